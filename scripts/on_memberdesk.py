@@ -6,9 +6,8 @@ import sys
 from contextlib import ExitStack
 from http.client import HTTPConnection, HTTPException
 
-from mockapp.testing import serve
-
 from mockapp import DEFAULT_PORT, PASSWORD, USERNAME
+from mockapp.testing import serve
 
 
 def is_running() -> bool:

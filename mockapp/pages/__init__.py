@@ -1,0 +1,1 @@
+"""MemberDesk's screens, one module to an area of the menu."""
