@@ -54,7 +54,8 @@
     let answer;
     try {
       const url = `/approvals/${path}`;
-      const response = await (method === "GET" ? fetch(`${url}?${sent}`) : fetch(url, { method, body: sent }));
+      const asked = method === "GET" ? fetch(`${url}?${sent}`) : fetch(url, { method, body: sent });
+      const response = await asked;
       if (response.redirected) location.assign(response.url);
       answer = await response.json();
     } catch (error) {
@@ -105,7 +106,12 @@
     inputSchema: takes("branch", "The branch's name"),
     consequence: "read",
   });
-  const filter = bind("filter_requests", { element: control("filter"), state, run: filterRequests });
+  const filter = bind("filter_requests", {
+    element: control("filter"),
+    when: () => control("branch").length > 0,
+    state,
+    run: filterRequests,
+  });
   ui("request-filter").onsubmit = (event) => {
     event.preventDefault();
     filter.perform({ branch: control("branch").value });
