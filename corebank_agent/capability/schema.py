@@ -1,0 +1,335 @@
+"""The capability document, format 1.
+
+Text that is matched against a screen is a template: `{name}` stands for an input and `*` for any text.
+A backslash makes the next character literal.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
+
+FORMAT = 1
+ID_PATTERN = r"^[a-z][a-z0-9_]*(\.[a-z][a-z0-9_]*)*$"
+
+Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$", max_length=80)]
+Risk = Literal["safe", "elevated", "irreversible"]
+Rung = Literal["semantic_exact", "semantic_normalized", "structural_anchor", "alias", "other_frame"]
+ScalarType = Literal["string", "integer", "decimal", "money", "date", "boolean", "enum"]
+Role = Literal["link", "button", "textbox", "combobox", "checkbox", "radio", "file", "cell", "text"]
+
+RISKS: tuple[Risk, ...] = get_args(Risk)
+RUNGS: tuple[Rung, ...] = get_args(Rung)
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, populate_by_name=True, defer_build=True)
+
+
+class InputSpec(Model):
+    type: ScalarType | Literal["file"] = "string"
+    description: str = ""
+    pattern: str | None = Field(None, description="A regular expression that the whole value must match.")
+    values: list[str] = Field([], description="The choices of an enum.")
+    format: str | None = Field(None, description="How the application wants a date typed, as for strftime.")
+    optional: bool = False
+    sensitive: bool = False
+
+
+class ColumnSpec(Model):
+    type: ScalarType = "string"
+    description: str = ""
+    values: list[str] = Field([], description="The choices of an enum.")
+    format: str | None = Field(None, description="How the application shows a date, as for strptime.")
+    optional: bool = Field(False, description="A blank is null, instead of a stop.")
+    sensitive: bool = False
+
+
+class OutputSpec(ColumnSpec):
+    type: ScalarType | Literal["table", "file"] = "string"  # type: ignore[assignment]
+    columns: dict[Name, ColumnSpec] = Field({}, description="The columns of a table.")
+    max_pages: int = Field(20, ge=1, le=1000, description="The most pages of a table that are read.")
+
+
+class InputRef(Model):
+    input: Name = Field(alias="$input")
+
+
+class SecretRef(Model):
+    secret: Name = Field(alias="$secret")
+
+
+class CodeRef(Model):
+    """A one-time code: made from this TOTP secret or, where that is not set, asked of a person."""
+
+    totp: Name = Field(alias="$totp")
+
+
+def _key_among(*keys: str) -> Discriminator:
+    """Tell the members of a union apart by the key that only one of them has."""
+
+    def tag(value: Any) -> str | None:
+        if isinstance(value, str):
+            return "literal"
+        present = value if isinstance(value, dict) else getattr(type(value), "model_fields", ())
+        return next((key for key in keys if key in present or f"${key}" in present), None)
+
+    message = f"Expected a mapping with one of the keys {', '.join(keys)}"
+    return Discriminator(tag, custom_error_type="unknown_kind", custom_error_message=message)
+
+
+Value = Annotated[
+    Annotated[str, Tag("literal")]
+    | Annotated[InputRef, Tag("input")]
+    | Annotated[SecretRef, Tag("secret")]
+    | Annotated[CodeRef, Tag("totp")],
+    _key_among("input", "secret", "totp"),
+]
+
+
+class TargetName(Model):
+    value: str
+    match: Literal["exact", "template"] = "exact"
+
+
+class Scope(Model):
+    frame: str = "top"
+    container: str | None = Field(None, description="The title or data-ui name of the section around it.")
+
+
+class LabelAnchor(Model):
+    """The label that the node stands beside (`row_of`) or under (`below`)."""
+
+    relation: Literal["row_of", "below"]
+    text: str
+
+
+class GridAnchor(Model):
+    """The row that holds `key`, in `key_column` if the grid has headers, and the node's own `column`."""
+
+    relation: Literal["grid"]
+    key: str
+    key_column: str | None = None
+    column: str | None = None
+
+
+Anchor = Annotated[LabelAnchor | GridAnchor, Field(discriminator="relation")]
+
+
+class Hints(Model):
+    css: str | None = None
+
+
+class Target(Model):
+    """One node. Role `cell` is whatever holds the value at an anchor; role `text` is a sentence with `{value}`."""
+
+    role: Role
+    name: TargetName | None = None
+    scope: Scope = Scope()
+    anchor: Anchor | None = None
+    hints: Hints = Hints()
+    fingerprint: str | None = None
+    recorded_strategy: Rung = "semantic_exact"
+
+
+class Click(Model):
+    type: Literal["click"]
+    target: Target
+    download: Name | None = Field(None, description="The output that takes the file this click downloads.")
+
+
+class Hover(Model):
+    type: Literal["hover"]
+    target: Target
+
+
+class Press(Model):
+    type: Literal["press"]
+    target: Target
+    key: str = Field(pattern=r"^(Enter|Tab|Escape|PageUp|PageDown|F([1-9]|1[0-2]))$")
+
+
+class Fill(Model):
+    """Give a field a value. `check` takes true or false for a checkbox, and true for a radio button."""
+
+    type: Literal["type", "select", "check", "upload"]
+    target: Target
+    value: Value
+
+
+class Read(Model):
+    type: Literal["read"]
+    target: Target
+    output: Name
+
+
+class ReadTable(Model):
+    type: Literal["read_table"]
+    scope: Scope = Scope()
+    columns: dict[Name, str] = Field(description="The header of each column.", min_length=1)
+    next: Target | None = Field(None, description="The control that leads to the next page, while there is one.")
+    output: Name
+
+
+class CallTool(Model):
+    """An action that the page itself declares."""
+
+    type: Literal["tool"]
+    name: str
+    scope: Scope = Scope()
+    input_schema: dict[str, Any] = {}
+    arguments: dict[str, Value] = {}
+
+
+Action = Annotated[Click | Hover | Press | Fill | Read | ReadTable | CallTool, Field(discriminator="type")]
+
+
+class TextCheck(Model):
+    """Some heading, message or other text reads like this, as a whole."""
+
+    text: str
+    frame: str = "top"
+
+
+class TitleCheck(Model):
+    title: str
+    frame: str = "top"
+
+
+class ValueCheck(Model):
+    """The value at a place reads like `shows`."""
+
+    at: Anchor
+    shows: str
+    frame: str = "top"
+    container: str | None = None
+
+
+class StatusCheck(Model):
+    status: int
+    frame: str = "top"
+
+
+class NoRowCheck(Model):
+    """A grid with this header has no row with `key`, or no rows at all if there is no key."""
+
+    no_row: str
+    key: str | None = None
+    frame: str = "top"
+
+
+Check = Annotated[
+    Annotated[TextCheck, Tag("text")]
+    | Annotated[TitleCheck, Tag("title")]
+    | Annotated[ValueCheck, Tag("at")]
+    | Annotated[StatusCheck, Tag("status")]
+    | Annotated[NoRowCheck, Tag("no_row")],
+    _key_among("text", "title", "at", "status", "no_row"),
+]
+
+
+class Screen(Model):
+    shows: list[Check] = Field([], description="What tells this screen from others.")
+    record: list[Check] = Field([], description="Where it shows the inputs, which ties it to the right record.")
+    labels: list[str] = Field([], description="Its labels. None of them is ever taken for a value.")
+    seen_once: bool = Field(False, description="It comes after a write, so no proof has confirmed it.")
+
+
+class Dialog(Model):
+    kind: Literal["alert", "confirm", "prompt", "beforeunload"]
+    text: str
+    answer: Literal["accept", "dismiss"] = "accept"
+    value: Value | None = Field(None, description="What a prompt is given.")
+
+
+class Step(Model):
+    id: Name
+    screen: Name | None = Field(None, description="The precondition: the screen that this step acts on.")
+    action: Action
+    expect: Name | None = Field(None, description="The postcondition: the screen that it leads to.")
+    risk: Risk = "safe"
+    conditional: bool = Field(False, description="Skip this step unless its screen is showing.")
+    dialogs: list[Dialog] = []
+    sends: list[str] = Field([], description="The requests other than GET that it made: method and path.")
+    loads: list[str] = Field([], description="The frames that it gives a new document.")
+
+
+class Outcome(Model):
+    description: str = ""
+    after: Name = Field(description="The step after which it can show.")
+    screen: Name
+    after_write: bool = False
+
+
+class Recovery(Model):
+    """`transient_load` and `session_expired` start over. `screen` dismisses a known interstitial."""
+
+    id: Name
+    when: Literal["transient_load", "session_expired", "screen"]
+    screen: Name | None = None
+    steps: list[Step] = []
+    max_attempts: int = Field(ge=1, le=10)
+    backoff_ms: int = Field(ge=0, le=60_000, description="The first wait. It doubles with each attempt.")
+
+
+class ReadBack(Model):
+    """Steps from the entry point, none a write, to a screen whose checks hold only once the write is made."""
+
+    steps: list[Step]
+    screen: Name
+
+
+class Entrypoint(Model):
+    url_pattern: str = Field(pattern=r"^\{base_url\}")
+
+
+class DiscoveredBy(Model):
+    run_id: str
+    planner: str
+    model: str | None = None
+
+
+class Provenance(Model):
+    discovered_by: DiscoveredBy
+    transcript_ref: str
+    warnings: list[str] = []
+
+
+class Capability(Model):
+    format: Literal[1]
+    id: str = Field(pattern=ID_PATTERN, max_length=64)
+    version: str = Field(pattern=r"^\d+\.\d+\.\d+$")
+    description: str
+    locale: str = "en_US"
+    inputs: dict[Name, InputSpec] = {}
+    outputs: dict[Name, OutputSpec] = {}
+    secrets: list[Name] = []
+    entrypoint: Entrypoint
+    sign_on: list[Step] = []
+    steps: list[Step] = Field(min_length=1)
+    screens: dict[Name, Screen] = {}
+    outcomes: dict[Name, Outcome] = {}
+    recovery: list[Recovery] = []
+    read_back: ReadBack | None = None
+    background: list[str] = Field([], description="Requests that a page makes by itself. None is waited for.")
+    examples: list[dict[Name, str]] = Field([], description="The inputs it was proven with, less any sensitive.")
+    provenance: Provenance
+    content_hash: str | None = Field(None, pattern=r"^sha256:[0-9a-f]{64}$")
+
+    @property
+    def ref(self) -> str:
+        return f"{self.id}@{self.version}"
+
+    @property
+    def writes(self) -> bool:
+        return any(step.risk == "irreversible" for step in self.steps)
+
+    def every_step(self) -> Iterator[Step]:
+        yield from self.sign_on
+        yield from self.steps
+        for rule in self.recovery:
+            yield from rule.steps
+        if self.read_back:
+            yield from self.read_back.steps

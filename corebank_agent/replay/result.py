@@ -1,0 +1,48 @@
+"""How a run ended. This object is the same from the shell, Python, HTTP and MCP."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Status = Literal["success", "business_outcome", "failed", "needs_human"]
+Effect = Literal["none", "verified", "refused", "unknown"]
+
+EXIT_CODES: dict[Status, int] = {"success": 0, "business_outcome": 0, "failed": 1, "needs_human": 2}
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class BusinessOutcome(_Part):
+    code: str
+    data: dict[str, Any]
+
+
+class Error(_Part):
+    code: str
+    message: str
+    step: str | None = None
+    wanted: str | None = None
+    found: str | None = None
+
+
+class Drift(_Part):
+    score: float = 0.0
+    strategies: dict[str, int] = {}
+
+
+class Result(_Part):
+    status: Status
+    capability: str
+    run_id: str
+    outputs: dict[str, Any] | None = None
+    outcome: BusinessOutcome | None = None
+    error: Error | None = None
+    effect: Effect = "none"
+    drift: Drift = Drift()
+    duration_ms: int = 0
+    evidence: str | None = None
+    warnings: list[str] = []
