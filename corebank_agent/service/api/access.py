@@ -1,0 +1,57 @@
+"""Who is calling, and what their role allows."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Annotated
+
+from fastapi import Depends
+from starlette.requests import HTTPConnection
+
+from corebank_agent.errors import CorebankError
+from corebank_agent.service.models import Principal
+from corebank_agent.service.node import Node
+
+COOKIE = "corebank_token"
+
+
+async def current_node(connection: HTTPConnection) -> Node:
+    node: Node = connection.app.state.node
+    return node
+
+
+async def identify(connection: HTTPConnection) -> Principal:
+    """A cookie is safe to take because the guard has refused requests from any other origin."""
+    if "principal" not in connection.scope:
+        scheme, _, bearer = connection.headers.get("authorization", "").partition(" ")
+        token = bearer.strip() if scheme.lower() == "bearer" else connection.cookies.get(COOKIE)
+        if not token:
+            raise CorebankError(
+                "unauthenticated", "Send a token in the header `Authorization: Bearer TOKEN`."
+            )
+        principal = await asyncio.to_thread(connection.app.state.node.tokens.identify, token)
+        if principal is None:
+            raise CorebankError("unauthenticated", "This token is unknown or has been revoked.")
+        connection.scope["principal"] = principal
+    known: Principal = connection.scope["principal"]
+    return known
+
+
+CurrentNode = Annotated[Node, Depends(current_node)]
+Caller = Annotated[Principal, Depends(identify)]
+
+
+async def overseer(caller: Caller) -> Principal:
+    if not caller.oversees:
+        raise CorebankError("forbidden", "This needs a token with the role operator or admin.")
+    return caller
+
+
+async def admin(caller: Caller) -> Principal:
+    if caller.role != "admin":
+        raise CorebankError("forbidden", "This needs a token with the role admin.")
+    return caller
+
+
+Overseer = Annotated[Principal, Depends(overseer)]
+Admin = Annotated[Principal, Depends(admin)]

@@ -1,0 +1,153 @@
+"""One transaction on one locked run. Each change of state is stored together with its event."""
+
+from __future__ import annotations
+
+import base64
+import json
+import secrets
+import time
+from typing import Any
+
+import sqlalchemy as sa
+
+from corebank_agent.errors import CorebankError
+from corebank_agent.evidence.vault import Vault
+from corebank_agent.replay.result import Result
+from corebank_agent.service.models import Kind, Owner, State
+from corebank_agent.service.tables import events, interventions, runs
+
+
+class Change:
+    def __init__(self, connection: sa.Connection, vault: Vault, row: dict[str, Any]) -> None:
+        self.connection = connection
+        self.vault = vault
+        self.row = row
+        self.run_id: str = row["run_id"]
+        self._values: dict[str, Any] = {}
+        self._events: list[dict[str, Any]] = []
+
+    @property
+    def call(self) -> dict[str, Any]:
+        call: dict[str, Any] = self.vault.open(self.row["call"])
+        return call
+
+    def set(self, **values: Any) -> None:
+        self.row.update(values)
+        self._values.update(values)
+
+    def event(self, type_: str, /, **data: Any) -> None:
+        """Events are stored in the clear, so `data` holds no input, output or note."""
+        self.set(last_event=self.row["last_event"] + 1)
+        self._events.append(
+            {
+                "run_id": self.run_id,
+                "seq": self.row["last_event"],
+                "at": time.time(),
+                "type": type_,
+                "data": json.dumps(data, default=str),
+            }
+        )
+
+    def save(self) -> None:
+        if self._values:
+            self.connection.execute(runs.update().where(runs.c.run_id == self.run_id), self._values)
+        if self._events:
+            self.connection.execute(events.insert(), self._events)
+
+    def hand_to(
+        self, owner: Owner, state: State, epoch: int | None = None, person: str | None = None
+    ) -> None:
+        if epoch is None:
+            epoch = self.row["epoch"] + (owner != self.row["owner"] and state != "done")
+        self.set(owner=owner, state=state, epoch=epoch, person=person)
+        self.event("state", state=state, owner=owner, epoch=epoch, person=person, worker=self.row["worker"])
+
+    def release(self) -> None:
+        """End the attempt: no worker holds the run, and what was asked about its session is moot."""
+        self.set(worker=None)
+        if self.row["waiting_for"] is not None:
+            mine = (interventions.c.run_id == self.run_id) & (interventions.c.state == "open")
+            withdraw = interventions.update().where(mine).values(state="withdrawn", closed_at=time.time())
+            for withdrawn in self.connection.scalars(withdraw.returning(interventions.c.id)).all():
+                self.event("intervention_withdrawn", id=withdrawn)
+            self.set(waiting_for=None)
+
+    def finish(self, result: Result) -> None:
+        self.release()
+        self.keep(result)
+        self.set(finished_at=time.time())
+        if result.effect == "unknown":
+            error = result.error.model_dump() if result.error else {}
+            self.open_intervention("unknown_effect", error, step=error.get("step"))
+        self.hand_to("nobody", "done")
+
+    def keep(self, result: Result) -> None:
+        self.set(
+            result=self.vault.seal(result.model_dump(mode="json")),
+            status=result.status,
+            effect=result.effect,
+            drift=result.drift.score,
+            duration_ms=result.duration_ms,
+        )
+        if result.effect == "none" and result.error is not None:
+            self.set(claim=None)  # Nothing was sent, so its key may run again.
+        self.event(
+            "result", status=result.status, effect=result.effect, code=result.error and result.error.code
+        )
+        self.announce()
+
+    def announce(self) -> None:
+        self.set(announce_at=time.time(), announce_tries=0)
+
+    def open_intervention(
+        self,
+        kind: Kind,
+        detail: dict[str, Any],
+        *,
+        step: str | None = None,
+        picture: bytes | None = None,
+        needed: int = 1,
+    ) -> str:
+        intervention_id = f"int-{secrets.token_hex(6)}"
+        self.connection.execute(
+            interventions.insert().values(
+                id=intervention_id,
+                run_id=self.run_id,
+                kind=kind,
+                state="open",
+                step=step,
+                needed=needed,
+                detail=self.vault.seal(detail),
+                answers=self.vault.seal([]),
+                picture=self.vault.seal(base64.b64encode(picture).decode()) if picture else None,
+                created_at=time.time(),
+            )
+        )
+        self.set(waiting_for=kind)
+        self.event("intervention_opened", id=intervention_id, kind=kind, step=step)
+        self.announce()
+        return intervention_id
+
+    def answer(self, intervention_id: str, by: str, answer: str, note: str = "") -> bool:
+        """True once it is closed. Only `approved` can need more than one person."""
+        this = interventions.c.id == intervention_id
+        row = self.connection.execute(sa.select(interventions).where(this)).one()
+        if row.state != "open":
+            raise CorebankError("intervention_closed", f"{intervention_id} has already been {row.state}.")
+        answers = self.vault.open(row.answers)
+        if answer == "approved" and any(earlier["by"] == by for earlier in answers):
+            raise CorebankError(
+                "second_approver_needed", f"{by} has already approved this. It needs a different approver."
+            )
+        answers.append({"by": by, "answer": answer, "note": note, "at": time.time()})
+        closed = answer != "approved" or len(answers) >= row.needed
+        values: dict[str, Any] = {"answers": self.vault.seal(answers)}
+        if closed:
+            values |= {"state": "answered", "closed_at": time.time()}
+            self.set(waiting_for=None)
+        self.connection.execute(interventions.update().where(this).values(values))
+        said = None if row.kind == "question" else answer
+        self.event(
+            "intervention_answered", id=intervention_id, kind=row.kind, by=by, answer=said, closed=closed
+        )
+        return closed

@@ -1,0 +1,92 @@
+"""What callers, operators and the console see of the service's state."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from corebank_agent.replay.result import Result
+
+Role = Literal["agent", "operator", "admin"]
+State = Literal["queued", "running", "waiting", "done"]
+Owner = Literal["automation", "person", "nobody"]
+Kind = Literal["approval", "question", "stop", "unknown_effect"]
+InterventionState = Literal["open", "answered", "withdrawn"]
+
+
+@dataclass(frozen=True)
+class Principal:
+    """Whoever holds a token. `capabilities` are ids or patterns such as `loans.*`; none means all."""
+
+    name: str
+    role: Role
+    capabilities: tuple[str, ...] = ()
+
+    @property
+    def oversees(self) -> bool:
+        return self.role != "agent"
+
+
+class _View(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Run(_View):
+    run_id: str
+    capability: str = Field(description="ID@VERSION")
+    deployment: str
+    caller: str
+    reason: str = Field(description="Why the caller asked, in its own words.")
+    inputs: dict[str, str] = Field(description="With sensitive values masked.")
+    state: State
+    owner: Owner = Field(description="Whose turn it is. A run that waits or is done belongs to nobody.")
+    person: str | None = Field(description="Who has the session, while a person does.")
+    epoch: int
+    attempt: int
+    worker: str | None
+    waiting_for: Kind | None
+    background: bool
+    cancelled_by: str | None
+    created_at: datetime
+    finished_at: datetime | None
+    result: Result | None = Field(description="Set once the run is done.")
+
+
+class Event(_View):
+    run_id: str
+    seq: int = Field(description="Counts from 1 within the run.")
+    at: datetime
+    type: str = Field(description="`ledger` carries a row of the trace. The others are changes of state.")
+    data: dict[str, Any]
+
+
+class Answer(_View):
+    by: str
+    answer: str
+    note: str = ""
+    at: datetime
+
+
+class Intervention(_View):
+    id: str
+    run_id: str
+    capability: str
+    caller: str
+    kind: Kind
+    state: InterventionState
+    step: str | None
+    detail: dict[str, Any]
+    needed: int = Field(description="How many different people must answer.")
+    answers: list[Answer]
+    has_picture: bool
+    created_at: datetime
+    closed_at: datetime | None
+
+
+class WorkerInfo(_View):
+    id: str
+    address: str | None
+    seen_at: datetime

@@ -1,0 +1,222 @@
+"""Runs, their events and their interventions, in the database that every node shares."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import json
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import sqlalchemy as sa
+
+from corebank_agent.control.database import engine_for, migrate
+from corebank_agent.errors import CorebankError
+from corebank_agent.evidence.vault import Vault
+from corebank_agent.service import tables
+from corebank_agent.service.change import Change
+from corebank_agent.service.models import (
+    Event,
+    Intervention,
+    InterventionState,
+    Kind,
+    Owner,
+    Run,
+    WorkerInfo,
+)
+from corebank_agent.service.tables import events, interventions, runs, workers
+from corebank_agent.settings import Settings
+
+POLL_SECONDS = 0.1
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        self.engine = engine_for(settings)
+        self.vault = Vault(settings)
+        migrate(self.engine, "service", tables.MIGRATIONS)
+        self._watchers: dict[str, set[tuple[asyncio.AbstractEventLoop, asyncio.Event]]] = {}
+
+    @contextmanager
+    def change(self, run_id: str, attempt: int | None = None) -> Iterator[Change]:
+        """Lock a run for one transaction. With `attempt`, refuse a worker that no longer holds the run."""
+        with self.engine.begin() as connection:
+            # An update locks the row on both databases, which SELECT FOR UPDATE does not.
+            lock = runs.update().where(runs.c.run_id == run_id).values(last_event=runs.c.last_event)
+            row = connection.execute(lock.returning(runs)).mappings().first()
+            if row is None:
+                raise _no_run(run_id)
+            if attempt is not None and (row["attempt"] != attempt or row["worker"] is None):
+                raise CorebankError("fenced", f"This worker no longer holds run {run_id}.")
+            change = Change(connection, self.vault, dict(row))
+            yield change
+            change.save()
+        for loop, woken in tuple(self._watchers.get(run_id, ())):
+            loop.call_soon_threadsafe(woken.set)
+
+    @contextmanager
+    def watch(self, run_id: str) -> Iterator[asyncio.Event]:
+        """An event that is set whenever this process changes the run."""
+        watcher = (asyncio.get_running_loop(), asyncio.Event())
+        self._watchers.setdefault(run_id, set()).add(watcher)
+        try:
+            yield watcher[1]
+        finally:
+            self._watchers[run_id].discard(watcher)
+            if not self._watchers[run_id]:
+                del self._watchers[run_id]
+
+    async def changed(self, run_id: str) -> None:
+        """Return when the run may have changed."""
+        with self.watch(run_id) as woken, suppress(TimeoutError):
+            await asyncio.wait_for(woken.wait(), POLL_SECONDS)
+
+    def rows(self, query: sa.Select[Any]) -> Sequence[sa.RowMapping]:
+        with self.engine.connect() as connection:
+            return connection.execute(query).mappings().all()
+
+    def run(self, run_id: str) -> Run:
+        found = self.rows(sa.select(runs).where(runs.c.run_id == run_id))
+        if not found:
+            raise _no_run(run_id)
+        return self.view(found[0])
+
+    def view(self, row: Any) -> Run:
+        call = self.vault.open(row["call"])
+        result = row["result"] and self.vault.open(row["result"])
+        return Run.model_validate(
+            {**row, "inputs": call["shown"], "reason": call["reason"], "result": result}
+        )
+
+    def runs(
+        self, *, limit: int = 50, before: str | None = None, since: float | None = None, **equal: str | None
+    ) -> list[Run]:
+        """Newest first. `before` is a run's id; `equal` filters on columns, such as `caller` or `status`."""
+        query = sa.select(runs).order_by(runs.c.created_at.desc(), runs.c.run_id.desc()).limit(limit)
+        query = query.where(*(runs.c[name] == value for name, value in equal.items() if value is not None))
+        if since is not None:
+            query = query.where(runs.c.created_at >= since)
+        if before is not None:
+            mark = runs.alias()
+            at = sa.select(mark.c.created_at).where(mark.c.run_id == before).scalar_subquery()
+            query = query.where(
+                (runs.c.created_at < at) | ((runs.c.created_at == at) & (runs.c.run_id < before))
+            )
+        return [self.view(row) for row in self.rows(query)]
+
+    def events(self, run_id: str, after: int = 0, limit: int = 1000) -> list[Event]:
+        query = sa.select(events).where(events.c.run_id == run_id, events.c.seq > after)
+        return [_event(row) for row in self.rows(query.order_by(events.c.seq).limit(limit))]
+
+    def activity(self, limit: int = 100) -> list[Event]:
+        """The latest changes of state in all runs, newest first."""
+        query = sa.select(events).where(events.c.type != "ledger")
+        return [_event(row) for row in self.rows(query.order_by(events.c.at.desc()).limit(limit))]
+
+    def add_event(self, run_id: str, type_: str, **data: Any) -> None:
+        with self.change(run_id) as change:
+            change.event(type_, **data)
+
+    def set_owner(
+        self, run_id: str, owner: Owner, *, attempt: int, epoch: int | None = None, person: str | None = None
+    ) -> None:
+        """Record whose turn it is in a run that has a session. It is `waiting` unless automation has it."""
+        with self.change(run_id, attempt) as change:
+            change.hand_to(owner, "running" if owner == "automation" else "waiting", epoch, person)
+
+    def set_background(self, run_id: str, by: str, background: bool = True) -> None:
+        with self.change(run_id) as change:
+            change.set(background=background)
+            change.event("background", by=by, background=background)
+
+    def open_intervention(
+        self,
+        run_id: str,
+        kind: Kind,
+        detail: dict[str, Any],
+        *,
+        attempt: int,
+        step: str | None = None,
+        picture: bytes | None = None,
+    ) -> str:
+        """Ask for a person, and return the intervention's id. It is withdrawn if the attempt ends first."""
+        with self.change(run_id, attempt) as change:
+            return change.open_intervention(kind, detail, step=step, picture=picture)
+
+    def answer(self, intervention_id: str, by: str, answer: str, note: str = "") -> Intervention:
+        """Close an open intervention. The answer is kept, so a secret one must be given as a stand-in."""
+        with self.change(self.intervention(intervention_id).run_id) as change:
+            change.answer(intervention_id, by, answer, note)
+        return self.intervention(intervention_id)
+
+    def intervention(self, intervention_id: str) -> Intervention:
+        found = self._interventions(interventions.c.id == intervention_id, limit=1)
+        if not found:
+            raise CorebankError("intervention_not_found", f"There is no intervention {intervention_id}.")
+        return found[0]
+
+    def interventions(
+        self,
+        *,
+        state: InterventionState | None = None,
+        kind: Kind | None = None,
+        run_id: str | None = None,
+        limit: int = 200,
+        offset: int = 0,
+    ) -> list[Intervention]:
+        """Newest first."""
+        equal = {"state": state, "kind": kind, "run_id": run_id}
+        tests = (interventions.c[name] == value for name, value in equal.items() if value is not None)
+        return self._interventions(*tests, limit=limit, offset=offset)
+
+    def _interventions(
+        self, *tests: sa.ColumnElement[bool], limit: int, offset: int = 0
+    ) -> list[Intervention]:
+        query = (
+            sa.select(
+                *(column for column in interventions.c if column.name != "picture"),
+                interventions.c.picture.is_not(None).label("has_picture"),
+                runs.c.capability,
+                runs.c.caller,
+            )
+            .join(runs, runs.c.run_id == interventions.c.run_id)
+            .where(*tests)
+            .order_by(interventions.c.created_at.desc())
+        )
+        return [
+            Intervention.model_validate(
+                {**row, **{key: self.vault.open(row[key]) for key in ("detail", "answers")}}
+            )
+            for row in self.rows(query.limit(limit).offset(offset))
+        ]
+
+    def picture(self, intervention_id: str) -> bytes | None:
+        found = self.rows(sa.select(interventions.c.picture).where(interventions.c.id == intervention_id))
+        return (
+            base64.b64decode(self.vault.open(found[0]["picture"])) if found and found[0]["picture"] else None
+        )
+
+    def workers(self) -> list[WorkerInfo]:
+        return [WorkerInfo.model_validate(dict(row)) for row in self.rows(sa.select(workers))]
+
+    def beat(self, worker_id: str, address: str | None) -> None:
+        values = {"address": address, "seen_at": time.time()}
+        with self.engine.begin() as connection:
+            if not connection.execute(
+                workers.update().where(workers.c.id == worker_id).values(values)
+            ).rowcount:
+                connection.execute(workers.insert().values(id=worker_id, **values))
+
+    def forget_worker(self, worker_id: str) -> None:
+        with self.engine.begin() as connection:
+            connection.execute(workers.delete().where(workers.c.id == worker_id))
+
+
+def _event(row: sa.RowMapping) -> Event:
+    return Event.model_validate({**row, "data": json.loads(row["data"])})
+
+
+def _no_run(run_id: str) -> CorebankError:
+    return CorebankError("run_not_found", f"There is no run {run_id}.")

@@ -1,0 +1,98 @@
+"""The service's tables. A change to them is a new entry at the end of `MIGRATIONS`."""
+
+from __future__ import annotations
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+
+runs = sa.Table(
+    "service_runs",
+    metadata,
+    sa.Column("run_id", sa.Text, primary_key=True),
+    sa.Column("capability_id", sa.Text, nullable=False),
+    sa.Column("capability", sa.Text, nullable=False),
+    sa.Column("deployment", sa.Text, nullable=False),
+    sa.Column("caller", sa.Text, nullable=False),
+    sa.Column(
+        "claim", sa.Text, unique=True, comment="A digest of the idempotency key, while the run holds it"
+    ),
+    sa.Column("call_digest", sa.Text, nullable=False),
+    sa.Column("call", sa.Text, nullable=False, comment="Sealed"),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("owner", sa.Text, nullable=False),
+    sa.Column("person", sa.Text),
+    sa.Column("epoch", sa.Integer, nullable=False),
+    sa.Column("attempt", sa.Integer, nullable=False),
+    sa.Column("losses", sa.Integer, nullable=False, default=0),
+    sa.Column("worker", sa.Text),
+    sa.Column("waiting_for", sa.Text),
+    sa.Column("background", sa.Boolean, nullable=False, default=False),
+    sa.Column("cancelled_by", sa.Text),
+    sa.Column("last_event", sa.Integer, nullable=False, default=0),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("finished_at", sa.Double),
+    sa.Column("result", sa.Text, comment="Sealed"),
+    sa.Column("status", sa.Text),
+    sa.Column("effect", sa.Text),
+    sa.Column("drift", sa.Double),
+    sa.Column("duration_ms", sa.Integer),
+    sa.Column("announce_at", sa.Double, comment="When the webhook is next due"),
+    sa.Column("announce_tries", sa.Integer, nullable=False, default=0),
+    sa.Index("service_runs_by_time", "created_at", "run_id"),
+    sa.Index("service_runs_by_caller", "caller", "created_at"),
+    sa.Index("service_runs_by_state", "state"),
+    sa.Index("service_runs_to_announce", "announce_at"),
+)
+
+events = sa.Table(
+    "service_events",
+    metadata,
+    sa.Column("run_id", sa.Text, primary_key=True),
+    sa.Column("seq", sa.Integer, primary_key=True),
+    sa.Column("at", sa.Double, nullable=False, index=True),
+    sa.Column("type", sa.Text, nullable=False),
+    sa.Column("data", sa.Text, nullable=False),
+)
+
+interventions = sa.Table(
+    "service_interventions",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("run_id", sa.Text, nullable=False, index=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("state", sa.Text, nullable=False, index=True),
+    sa.Column("step", sa.Text),
+    sa.Column("needed", sa.Integer, nullable=False),
+    sa.Column("detail", sa.Text, nullable=False, comment="Sealed"),
+    sa.Column("answers", sa.Text, nullable=False, comment="Sealed"),
+    sa.Column("picture", sa.Text, comment="Sealed"),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("closed_at", sa.Double),
+)
+
+workers = sa.Table(
+    "service_workers",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("address", sa.Text),
+    sa.Column("seen_at", sa.Double, nullable=False),
+)
+
+tokens = sa.Table(
+    "service_tokens",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("digest", sa.Text, nullable=False, unique=True),
+    sa.Column("role", sa.Text, nullable=False),
+    sa.Column("capabilities", sa.JSON, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("revoked_at", sa.Double),
+)
+
+
+def _create(connection: sa.Connection) -> None:
+    metadata.create_all(connection, tables=[runs, events, interventions, workers, tokens])
+
+
+MIGRATIONS = (_create,)

@@ -1,0 +1,80 @@
+"""Named, revocable tokens. Only a hash is stored, so a token is shown once."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import secrets
+import time
+from collections.abc import Sequence
+from datetime import datetime
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from corebank_agent.errors import CorebankError
+from corebank_agent.service.models import Principal, Role
+from corebank_agent.service.store import Store
+from corebank_agent.service.tables import tokens
+
+NAME_PATTERN = r"^[a-z0-9][a-z0-9._@-]{0,63}$"
+SCOPE_PATTERN = r"^[a-z0-9_.*]{1,64}$"
+
+
+class TokenInfo(BaseModel):
+    name: str
+    role: Role
+    capabilities: list[str]
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+class Tokens:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def create(self, name: str, role: Role, capabilities: Sequence[str] = ()) -> str:
+        """A revoked token's name can be used again, which is how a token is rotated."""
+        if not re.fullmatch(NAME_PATTERN, name):
+            raise CorebankError(
+                "token_invalid", "A token's name is up to 64 lower-case letters, digits and the signs . _ @ -"
+            )
+        if capabilities and role != "agent":
+            raise CorebankError("token_invalid", "Only an agent's token can be limited to some capabilities.")
+        for scope in capabilities:
+            if not re.fullmatch(SCOPE_PATTERN, scope):
+                raise CorebankError(
+                    "token_invalid", f"{scope!r} is not a capability's id, or a pattern such as loans.*"
+                )
+        token = f"cbk_{secrets.token_urlsafe(32)}"
+        row = {"name": name, "digest": _digest(token), "role": role, "capabilities": list(capabilities)}
+        try:
+            with self._store.engine.begin() as connection:
+                connection.execute(
+                    tokens.delete().where(tokens.c.name == name, tokens.c.revoked_at.is_not(None))
+                )
+                connection.execute(tokens.insert().values(created_at=time.time(), **row))
+        except sa.exc.IntegrityError:
+            raise CorebankError("token_exists", f"A token named {name} exists. Revoke it first.") from None
+        return token
+
+    def revoke(self, name: str) -> None:
+        live = (tokens.c.name == name) & tokens.c.revoked_at.is_(None)
+        with self._store.engine.begin() as connection:
+            if not connection.execute(tokens.update().where(live).values(revoked_at=time.time())).rowcount:
+                raise CorebankError("token_not_found", f"There is no live token named {name}.")
+
+    def all(self) -> list[TokenInfo]:
+        rows = self._store.rows(sa.select(tokens).order_by(tokens.c.name))
+        return [TokenInfo.model_validate(dict(row)) for row in rows]
+
+    def identify(self, token: str) -> Principal | None:
+        query = sa.select(tokens).where(tokens.c.digest == _digest(token), tokens.c.revoked_at.is_(None))
+        for row in self._store.rows(query):
+            return Principal(row["name"], row["role"], tuple(row["capabilities"]))
+        return None
+
+
+def _digest(token: str) -> str:
+    """A token is 256 random bits, so a slow hash would add nothing."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
