@@ -1,0 +1,173 @@
+"""Where a capability runs: one institution's address, secrets and labels."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+from urllib.parse import urlsplit
+
+import rfc8785
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from corebank_agent.capability.document import read_yaml
+from corebank_agent.capability.locales import check_locale
+from corebank_agent.capability.review import record_review, trusted_reviews
+from corebank_agent.capability.schema import Model, Name
+from corebank_agent.errors import CorebankError
+from corebank_agent.source import did_you_mean
+
+if TYPE_CHECKING:
+    from corebank_agent.settings import Settings
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_CONCURRENCY = 4
+
+
+def check_url(url: str) -> str:
+    """`url` in one spelling, with no trailing slash. A fault never quotes it: it may hold a password."""
+    url = url.strip()
+    try:
+        parts = urlsplit(url)
+        port, host = parts.port, (parts.hostname or "").encode("idna").decode()
+    except ValueError:
+        raise ValueError("the address has a bad host or port") from None
+    if parts.scheme not in _DEFAULT_PORTS or not host:
+        raise ValueError("the address must start with http:// or https:// and a host")
+    if "@" in parts.netloc:
+        raise ValueError(
+            "the address must not hold credentials. Give the secrets username and password instead"
+        )
+    if re.search(r"[?#\\\s]", url) or not url.isprintable():
+        raise ValueError(
+            "the address must have no spaces, query or fragment. Those belong in the task's `start`"
+        )
+    host = f"[{host}]" if ":" in host else host
+    suffix = "" if port in (None, _DEFAULT_PORTS[parts.scheme]) else f":{port}"
+    return f"{parts.scheme}://{host}{suffix}{parts.path.rstrip('/')}"
+
+
+def _check_proxy(url: str) -> str:
+    if not re.fullmatch(r"(https?|socks5)://[^\s/@]+/?", url):
+        raise ValueError("a proxy is written http://HOST:PORT or socks5://HOST:PORT, with no credentials")
+    return url
+
+
+def _check_variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+        raise ValueError("give the upper-case name of an environment variable, never the secret itself")
+    return name
+
+
+_Labels = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
+
+
+class DeploymentFile(Model):
+    format: Annotated[Literal[1], BeforeValidator(lambda text: 1 if text == "1" else text)] = 1
+    base_url: Annotated[str, AfterValidator(check_url)] | None = None
+    locale: Annotated[str, AfterValidator(check_locale)] | None = None
+    proxy: Annotated[str, AfterValidator(_check_proxy)] | None = None
+    ca_file: Path | None = Field(None, description="A PEM file, relative to this one.")
+    secrets: dict[Name, Annotated[str, AfterValidator(_check_variable)]] = Field(
+        {}, description="The environment variable that holds each secret."
+    )
+    aliases: dict[str, _Labels] = Field({}, description="Other names for a recorded label.")
+    trust_page_hints: bool = False
+    concurrency: int = Field(_CONCURRENCY, ge=1, le=1000)
+    rate_per_minute: int | None = Field(None, ge=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deployment:
+    base_url: str
+    name: str | None = None
+    locale: str | None = None
+    proxy: str | None = None
+    ca_file: Path | None = None
+    aliases: dict[str, list[str]] = field(default_factory=dict, hash=False)
+    trust_page_hints: bool = False
+    concurrency: int = _CONCURRENCY
+    rate_per_minute: int | None = None
+    secret_variables: dict[str, str] = field(default_factory=dict, hash=False, repr=False)
+
+    @property
+    def origin(self) -> str:
+        return "/".join(self.base_url.split("/")[:3])
+
+    @property
+    def scope(self) -> str:
+        """What idempotency keys and sessions are kept apart by."""
+        return self.name or self.base_url
+
+    def has_secret(self, name: str) -> bool:
+        return bool(os.environ.get(self._variable(name)))
+
+    def secret(self, name: str) -> str:
+        if value := os.environ.get(self._variable(name)):
+            return value
+        raise CorebankError("secret_missing", f"The secret {name} is not set. Set {self._variable(name)}.")
+
+    def _variable(self, name: str) -> str:
+        return self.secret_variables.get(name) or f"COREBANK_SECRET_{name.upper()}"
+
+
+def load_deployment(settings: Settings, name: str | None, base_url: str | None) -> Deployment:
+    try:
+        base_url = check_url(base_url) if base_url else None
+    except ValueError as error:
+        raise CorebankError("deployment_invalid", f"--base-url: {error}.") from None
+    if not name:
+        if not base_url:
+            raise CorebankError(
+                "deployment_missing", "Say where to run: --base-url URL or --deployment NAME."
+            )
+        return Deployment(base_url=base_url)
+    path = _path(settings, name)
+    said = read_yaml(path, DeploymentFile)
+    if base_url and said.base_url not in (None, base_url):
+        message = f"The deployment {name} is at {said.base_url}, and its secrets go nowhere else."
+        raise CorebankError("deployment_invalid", f"{message} Leave out --base-url or --deployment.")
+    if not (base_url := base_url or said.base_url):
+        raise CorebankError("deployment_invalid", f"{path} has no base_url. Add one, or give --base-url.")
+    if said.aliases and _aliases_hash(said) not in trusted_reviews(settings, path):
+        message = f"The aliases in {path} are not approved as they stand."
+        fix = f"Review them, then run: corebank approve --deployment {name}"
+        raise CorebankError("deployment_unapproved", f"{message} {fix}")
+    ca_file = said.ca_file and path.parent / said.ca_file.expanduser()
+    if ca_file and not ca_file.is_file():
+        raise CorebankError("deployment_invalid", f"{path}: ca_file: there is no file {ca_file}.")
+    return Deployment(
+        name=name,
+        base_url=base_url,
+        ca_file=ca_file,
+        secret_variables=said.secrets,
+        **said.model_dump(exclude={"format", "base_url", "ca_file", "secrets"}),
+    )
+
+
+def list_deployments(settings: Settings) -> list[str]:
+    """The names of the home's deployments."""
+    return sorted(path.stem for path in (settings.home / "deployments").glob("[!.]*.yaml"))
+
+
+def approve_deployment(settings: Settings, name: str, by: str) -> dict[str, list[str]]:
+    """Sign a deployment's aliases, and return them."""
+    path = _path(settings, name)
+    said = read_yaml(path, DeploymentFile)
+    record_review(settings, path, _aliases_hash(said), by)
+    return said.aliases
+
+
+def _path(settings: Settings, name: str) -> Path:
+    folder, known = settings.home / "deployments", list_deployments(settings)
+    if name not in known:
+        fix = did_you_mean(name, known) if known else "Describe it in a file NAME.yaml there."
+        raise CorebankError("deployment_not_found", f"There is no deployment {name[:100]} in {folder}. {fix}")
+    return folder / f"{name}.yaml"
+
+
+def _aliases_hash(said: DeploymentFile) -> str:
+    return "sha256:" + hashlib.sha256(rfc8785.dumps(said.aliases)).hexdigest()

@@ -1,0 +1,118 @@
+"""What changed between two versions, by meaning."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from corebank_agent.capability.schema import Capability, ColumnSpec, OutputSpec
+from corebank_agent.capability.seal import content
+
+_NOT_MEANING = ("version", "provenance", "content_hash")
+_KEPT = ("risk", "match", "recorded_strategy", "type", "optional", "sensitive", "frame", "scope", "locale")
+_SECTIONS = ("inputs", "outputs", "columns", "outcomes", "screens", "sign_on", "steps", "recovery")
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: Literal["added", "removed", "changed", "reordered"]
+    path: str
+    old: Any = None
+    new: Any = None
+
+    def __str__(self) -> str:
+        old, new = (json.dumps(side, ensure_ascii=False) for side in (self.old, self.new))
+        detail = {"added": new, "removed": old}.get(self.kind, f"{old} -> {new}")
+        return f"{self.kind} {self.path}: {detail}"
+
+
+@dataclass(frozen=True)
+class Diff:
+    old: str
+    new: str
+    changes: list[Change]
+    breaks: list[str]
+
+    @property
+    def contract_broken(self) -> bool:
+        """Whether a caller that was written for the old version could fail with the new."""
+        return bool(self.breaks)
+
+    def __str__(self) -> str:
+        lines = [f"{self.old} -> {self.new}", *(f"  {change}" for change in self.changes)]
+        if not self.changes:
+            lines.append("  No change of meaning.")
+        lines.append("The tool contract is broken:" if self.breaks else "The tool contract holds.")
+        return "\n".join([*lines, *(f"  {reason}" for reason in self.breaks)])
+
+
+def diff(old: Capability, new: Capability) -> Diff:
+    before, after = (
+        {key: value for key, value in content(side, _KEPT + _SECTIONS).items() if key not in _NOT_MEANING}
+        for side in (old, new)
+    )
+    return Diff(old.ref, new.ref, list(_changes("", before, after)), list(_breaks(old, new)))
+
+
+def _changes(path: str, old: Any, new: Any) -> Iterator[Change]:
+    if old == new:
+        return
+    if _has_ids(old) and _has_ids(new):
+        old, new = ({item["id"]: item for item in side} for side in (old, new))
+        was, now = [key for key in old if key in new], [key for key in new if key in old]
+        if was != now:
+            yield Change("reordered", path, was, now)
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        yield Change("changed", path, old, new)
+        return
+    for key in old | new:
+        below = f"{path}.{key}" if path else key
+        if key not in new:
+            yield Change("removed", below, old=old[key])
+        elif key not in old:
+            yield Change("added", below, new=new[key])
+        else:
+            yield from _changes(below, old[key], new[key])
+
+
+def _has_ids(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, dict) and "id" in item for item in value)
+
+
+def _breaks(old: Capability, new: Capability) -> Iterator[str]:
+    if old.id != new.id:
+        yield "the tool has another name"
+    if old.writes != new.writes:
+        yield "it now writes" if new.writes else "it no longer writes"
+    for name in old.inputs | new.inputs:
+        was, now = old.inputs.get(name), new.inputs.get(name)
+        if now is None:
+            yield f"input {name} is gone"
+        elif not now.optional and (was is None or was.optional):
+            yield f"input {name} is now required"
+        elif was and was.type != now.type:
+            yield f"input {name} was {was.type} and is now {now.type}"
+        elif was and (now.pattern not in (None, was.pattern) or set(was.values) - set(now.values)):
+            yield f"input {name} may refuse values that it took"
+    yield from _output_breaks("output ", old.outputs, new.outputs)
+    # A new outcome breaks nothing: the same case stopped the run before.
+    yield from (f"outcome {code} is gone" for code in old.outcomes if code not in new.outcomes)
+
+
+def _output_breaks(
+    prefix: str, old: Mapping[str, ColumnSpec], new: Mapping[str, ColumnSpec]
+) -> Iterator[str]:
+    for name, was in old.items():
+        now = new.get(name)
+        if now is None:
+            yield f"{prefix}{name} is gone"
+        elif was.type != now.type:
+            yield f"{prefix}{name} was {was.type} and is now {now.type}"
+        elif now.optional and not was.optional:
+            yield f"{prefix}{name} can now be null"
+        elif set(now.values) - set(was.values):
+            yield f"{prefix}{name} has new values"
+        elif isinstance(was, OutputSpec) and isinstance(now, OutputSpec):
+            yield from _output_breaks(f"{prefix}{name}.", was.columns, now.columns)

@@ -1,0 +1,128 @@
+"""What a capability must satisfy beyond its schema: every name that it uses stands for something."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from pydantic import BaseModel
+
+from corebank_agent.capability import schema
+from corebank_agent.capability.dates import check_date_format
+from corebank_agent.capability.locales import check_locale
+from corebank_agent.capability.schema import Capability, ColumnSpec, InputSpec, OutputSpec, Step
+from corebank_agent.source import Place, did_you_mean
+
+Faults = Iterator[tuple[Place, str]]
+
+_PLACEHOLDER = re.compile(r"\\.|\{([a-z][a-z0-9_]*)\}")
+_TEMPLATES: dict[type, str] = {
+    schema.LabelAnchor: "text",
+    schema.GridAnchor: "key",
+    schema.TextCheck: "text",
+    schema.TitleCheck: "title",
+    schema.ValueCheck: "shows",
+    schema.NoRowCheck: "key",
+    schema.Dialog: "text",
+}
+
+
+def capability_faults(capability: Capability) -> Faults:
+    try:
+        check_locale(capability.locale)
+    except ValueError as error:
+        yield ("locale",), f"{error}."
+    yield from spec_faults(("inputs",), capability.inputs)
+    yield from spec_faults(("outputs",), capability.outputs)
+    step_ids: set[str] = set()
+    read: set[str] = set()
+    for place, part in _parts((), capability):
+        for key, kind, name, known in _references(part, capability):
+            if name is not None and name not in known:
+                yield (*place, key), f"there is no {kind} '{name}'. {did_you_mean(name, known)}"
+        if isinstance(part, schema.Recovery) and part.when == "screen" and not part.screen:
+            yield place, "a rule for a screen needs `screen`."
+        if not isinstance(part, Step):
+            continue
+        if part.id in step_ids:
+            yield (*place, "id"), f"another step is already called '{part.id}'. Rename one."
+        step_ids.add(part.id)
+        if part.risk == "irreversible" and place[0] != "steps":
+            yield (*place, "risk"), f"{place[0]} may be repeated, so it cannot hold an irreversible step."
+        if part.conditional and not part.screen:
+            yield place, "a conditional step needs `screen`."
+        if (output := _output(part)) in capability.outputs:
+            read.add(output)
+            yield from _reading_faults((*place, "action"), part, capability.outputs[output])
+    for name in capability.outputs.keys() - read:
+        yield ("outputs", name), "no step reads it. Add one, or remove the output."
+
+
+def spec_faults(place: Place, specs: Mapping[str, InputSpec | ColumnSpec]) -> Faults:
+    for name, spec in specs.items():
+        if (spec.type == "enum") != bool(spec.values):
+            yield (*place, name), "`type: enum` and a list of `values` go together."
+        if isinstance(spec, InputSpec) and spec.pattern:
+            try:
+                re.compile(spec.pattern)
+            except (re.error, OverflowError) as error:
+                yield (*place, name, "pattern"), f"not a regular expression: {error}."
+        if spec.format:
+            try:
+                check_date_format(spec.format)
+            except ValueError as error:
+                yield (*place, name, "format"), f"{error}."
+        if isinstance(spec, OutputSpec):
+            if spec.columns and spec.type != "table":
+                yield (*place, name), "only `type: table` has `columns`."
+            yield from spec_faults((*place, name, "columns"), spec.columns)
+
+
+def _parts(place: Place, value: object) -> Iterator[tuple[Place, BaseModel]]:
+    children: Iterable[tuple[str | int, object]] = ()
+    if isinstance(value, BaseModel):
+        yield place, value
+        children = value.__dict__.items()
+    elif isinstance(value, dict | list):
+        children = value.items() if isinstance(value, dict) else enumerate(value)
+    for key, child in children:
+        if child and not isinstance(child, str):
+            yield from _parts((*place, key), child)
+
+
+def _references(part: BaseModel, whole: Capability) -> Iterator[tuple[str, str, str | None, Iterable[str]]]:
+    """Each name that `part` uses: its key, its kind, the name, and the names of that kind."""
+    match part:
+        case schema.InputRef():
+            yield "$input", "input", part.input, whole.inputs
+        case schema.SecretRef():
+            yield "$secret", "secret", part.secret, whole.secrets
+        case schema.CodeRef():
+            yield "$totp", "secret", part.totp, whole.secrets
+        case schema.Read() | schema.ReadTable():
+            yield "output", "output", part.output, whole.outputs
+        case schema.Click():
+            yield "download", "output", part.download, whole.outputs
+        case Step():
+            yield "expect", "screen", part.expect, whole.screens
+        case schema.Outcome():
+            yield "after", "step", part.after, [step.id for step in whole.every_step()]
+    if isinstance(part, Step | schema.Outcome | schema.Recovery | schema.ReadBack):
+        yield "screen", "screen", part.screen, whole.screens
+    is_template = isinstance(part, schema.TargetName) and part.match == "template"
+    if key := "value" if is_template else _TEMPLATES.get(type(part)):
+        for name in _PLACEHOLDER.findall(getattr(part, key) or ""):
+            if name not in ("", "value"):
+                yield key, "input", name, whole.inputs
+
+
+def _output(step: Step) -> str:
+    return getattr(step.action, "output", None) or getattr(step.action, "download", None) or ""
+
+
+def _reading_faults(place: Place, step: Step, spec: OutputSpec) -> Faults:
+    needed = {"table": "read_table", "file": "click"}.get(spec.type, "read")
+    if step.action.type != needed:
+        yield place, f"an output of type {spec.type} is taken by `{needed}`, not `{step.action.type}`."
+    elif isinstance(step.action, schema.ReadTable) and step.action.columns.keys() != spec.columns.keys():
+        yield (*place, "columns"), f"expected the output's columns: {', '.join(spec.columns) or 'none'}."

@@ -1,0 +1,187 @@
+"""Typed values on their three ways: in from a caller, out to a field, and back from a screen."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from datetime import date, datetime, time
+from decimal import Decimal
+from pathlib import Path
+
+from corebank_agent.capability.dates import date_format, read_date, write_date
+from corebank_agent.capability.locales import conventions
+from corebank_agent.capability.numbers import money_text, read_number
+from corebank_agent.capability.schema import ColumnSpec, InputSpec
+from corebank_agent.errors import CorebankError
+from corebank_agent.source import did_you_mean
+
+__all__ = ["canonical_input", "date_format", "parse", "same_value", "to_screen", "validate_inputs"]
+
+MAX_LENGTH = 2000
+
+Spec = ColumnSpec | InputSpec
+
+_NUMBERS = ("integer", "decimal", "money")
+_NOUNS = {"integer": "an integer", "decimal": "a decimal", "money": "an amount of money", "date": "a date"}
+_BOOLEANS = dict.fromkeys(("true", "yes", "y", "on", "1", "checked"), True) | dict.fromkeys(
+    ("false", "no", "n", "off", "0", "unchecked"), False
+)
+# The overrides of text direction are here because they make an approval read otherwise than it is.
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def validate_inputs(specs: Mapping[str, InputSpec], given: Mapping[str, object]) -> dict[str, str]:
+    """The canonical text of each input that has a value. All faults are reported at once."""
+    faults = [
+        f"{_quoted(name)} is not an input. {did_you_mean(name, specs)}" for name in given if name not in specs
+    ]
+    canonical = {}
+    for name, spec in specs.items():
+        try:
+            if text := canonical_input(given.get(name), spec):
+                canonical[name] = text
+        except ValueError as error:
+            faults.append(f"{name}: {error}.")
+    if faults:
+        raise CorebankError("input_validation_failed", " ".join(faults[:20]))
+    return canonical
+
+
+def canonical_input(value: object, spec: InputSpec) -> str:
+    """One input's canonical text, which is empty if it is optional and blank. Raises ValueError."""
+    text = _as_text(value, spec).strip()
+    if not text:
+        if spec.optional:
+            return ""
+        raise ValueError("a value is required")
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"the value is over the limit of {MAX_LENGTH} characters")
+    if found := _CONTROL.search(text):
+        raise ValueError(f"the value holds the control character U+{ord(found[0]):04X}")
+    if spec.type == "file":
+        path = Path(os.path.expanduser(text))  # noqa: PTH111 - pathlib raises for an unknown ~user
+        if not (os.path.isfile(path) and os.access(path, os.R_OK)):  # noqa: PTH113 - and for a long name
+            raise ValueError(f"{_shown(text, spec)} is not a file that can be read")
+        return str(path.absolute())
+    if spec.type in _NUMBERS:
+        _refuse_ambiguous_number(text, spec)
+    if spec.type == "date" and not re.match(r"[0-9]{4}\D|.*[A-Za-z]", text):
+        raise ValueError(f"{_shown(text, spec)} is not a date in the form YYYY-MM-DD")
+    if spec.type != "string":
+        typed = _parse(text, spec, "en_US", None)
+        text = str(typed).lower() if isinstance(typed, bool) else str(typed)
+    if spec.pattern and not re.fullmatch(spec.pattern, text):
+        raise ValueError(f"{_shown(text, spec)} does not match the pattern {spec.pattern}")
+    return text
+
+
+def parse(text: str, spec: Spec, locale: str) -> str | int | bool:
+    """The JSON value of a screen's text. Raises ValueError, with the cause, rather than guess."""
+    return _parse(text, spec, locale, spec.format)
+
+
+def same_value(text: str, canonical: str, spec: Spec, locale: str) -> bool:
+    """Whether a screen's `text` is the value `canonical`, compared by type."""
+    try:
+        if spec.type in _NUMBERS:
+            return read_number(text, locale, currency=spec.type != "integer") == Decimal(canonical)
+        if spec.type == "boolean":
+            return parse(text, spec, locale) == (canonical == "true")
+        if spec.type == "date":
+            return _shown_date(text, spec, locale) == canonical
+    except (ValueError, ArithmeticError):
+        return False
+    if spec.type == "file":
+        return re.split(r"[\\/]", text.strip())[-1] == Path(canonical).name
+    return _folded(text) == _folded(canonical)
+
+
+def to_screen(canonical: str, spec: Spec, locale: str) -> str:
+    """What is typed into a field for this value."""
+    if spec.type in ("decimal", "money"):
+        return canonical.replace(".", conventions(locale).decimal)
+    if spec.type == "date":
+        return write_date(date.fromisoformat(canonical), spec.format, locale)
+    return canonical
+
+
+def _parse(text: str, spec: Spec, locale: str, form: str | None) -> str | int | bool:
+    text = " ".join(text.split())
+    if not text:
+        raise ValueError("the value is blank")
+    try:
+        if spec.type == "date":
+            return read_date(text, form, locale).isoformat()
+        if spec.type in _NUMBERS:
+            number = read_number(text, locale, currency=spec.type != "integer")
+            if spec.type != "integer":
+                return money_text(number) if spec.type == "money" else f"{number:f}"
+            if number != int(number):
+                raise ValueError("it has a fraction")
+            return int(number)
+    except ValueError as error:
+        raise ValueError(f"{_shown(text, spec)} is not {_NOUNS[spec.type]}: {error}") from None
+    if spec.type == "boolean":
+        if text.casefold() not in _BOOLEANS:
+            raise ValueError(f"{_shown(text, spec)} is not true or false, yes or no")
+        return _BOOLEANS[text.casefold()]
+    if spec.type == "enum" and text not in spec.values:
+        choices = [choice for choice in spec.values if _folded(choice) == _folded(text)]
+        if len(choices) != 1:
+            raise ValueError(f"{_shown(text, spec)} is not one of: {', '.join(spec.values)}")
+        return choices[0]
+    return text
+
+
+def _shown_date(text: str, spec: Spec, locale: str) -> str:
+    try:
+        return read_date(text, spec.format, locale).isoformat()
+    except ValueError:
+        # An application often echoes a date in another form than it takes it in.
+        return read_date(text, None, locale).isoformat()
+
+
+def _as_text(value: object, spec: InputSpec) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    if isinstance(value, bool):
+        if spec.type == "boolean":
+            return str(value)
+    elif isinstance(value, int) and spec.type not in ("date", "file"):
+        return str(value) if value.bit_length() < 200 else "9" * (MAX_LENGTH + 1)
+    elif isinstance(value, float | Decimal) and spec.type in _NUMBERS:
+        number = Decimal(str(value))
+        if not number.is_finite() or abs(number.adjusted()) > 40:
+            raise ValueError("the number is out of range")
+        if isinstance(value, float) and len(number.normalize().as_tuple().digits) > 15:
+            raise ValueError("the number has more digits than a float holds exactly. Pass it as a string")
+        return money_text(number) if spec.type == "money" else f"{number:f}"
+    elif isinstance(value, date) and spec.type == "date":
+        if not isinstance(value, datetime) or value.time() == time():
+            return value.isoformat()[:10]
+    elif isinstance(value, Path) and spec.type == "file":
+        return str(value)
+    raise ValueError(f"expected {spec.type}, not {type(value).__name__}")
+
+
+def _refuse_ambiguous_number(text: str, spec: InputSpec) -> None:
+    """A caller has no locale, so a lone mark before three digits could be either kind."""
+    digits = re.sub("[^0-9.,]", "", text)
+    lone_comma = re.fullmatch("[1-9][0-9]{0,2},[0-9]{3}", digits)
+    lone_point = spec.type != "decimal" and re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]{2}0", digits)
+    if lone_comma or lone_point:
+        example = "1250" if spec.type == "integer" else "1250.00 or 1.25"
+        raise ValueError(f"{_shown(text, spec)} is ambiguous. Write it without grouping, such as {example}")
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.split()).casefold()
+
+
+def _shown(text: str, spec: Spec) -> str:
+    return "the value" if spec.sensitive else _quoted(text)
+
+
+def _quoted(text: str) -> str:
+    return repr(text if len(text) <= 60 else text[:57] + "...")

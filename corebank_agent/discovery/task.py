@@ -1,0 +1,177 @@
+"""The task file: what a person wants discovered."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+
+from corebank_agent.capability.document import read_yaml
+from corebank_agent.capability.integrity import spec_faults
+from corebank_agent.capability.locales import check_locale
+from corebank_agent.capability.schema import ID_PATTERN, ColumnSpec, InputSpec, Model, Name, OutputSpec
+from corebank_agent.capability.values import canonical_input, validate_inputs
+from corebank_agent.source import Fault, Place, did_you_mean
+
+
+class TaskInput(InputSpec):
+    example: str | None = None
+
+
+class TaskOutcome(Model):
+    inputs: dict[str, str] = Field({}, description="The inputs that differ from the examples.")
+    after_write: bool = Field(False, description="The application says this only once the write is sent.")
+    description: str = ""
+
+
+class Note(Model):
+    name: Name
+    text: str
+    slot: Literal["system", "messages", "tools"] = "system"
+    trigger: Literal["always", "screen", "action", "asked"] = "always"
+    when: str = Field(
+        "", description="Text of the screen, or the name of the control, that brings the note up."
+    )
+
+    @model_validator(mode="after")
+    def _says_when(self) -> Self:
+        if self.trigger in ("screen", "action") and not self.when:
+            raise ValueError(f"`trigger: {self.trigger}` needs `when`, the text that brings the note up")
+        return self
+
+
+class Interstitial(Model):
+    text: str = Field(min_length=1, description="Text that only this screen shows.")
+    press: str = Field(min_length=1, description="The control that dismisses it.")
+
+
+def _bare(key: str) -> Any:
+    """A scalar stands for the mapping that has it under `key`, and a blank for an empty one."""
+    return lambda value: {} if value is None else {key: value} if isinstance(value, str) else value
+
+
+def _output(value: Any) -> Any:
+    value = _bare("type")(value)
+    if isinstance(value, dict) and isinstance(columns := value.get("columns"), dict):
+        return {"type": "table"} | value | {"columns": {n: _bare("type")(c) for n, c in columns.items()}}
+    return value
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | dict) else value
+
+
+def _path(start: str) -> str:
+    if re.match(r"[A-Za-z][A-Za-z0-9+.-]*:|[/\\]{2}", start):
+        raise ValueError("give a path, such as /login. The host comes from --base-url or the deployment")
+    return start if start.startswith("/") else f"/{start}"
+
+
+class _BareOutput(OutputSpec):
+    columns: dict[Name, ColumnSpec | str] = Field({})  # type: ignore[assignment]
+
+
+_Input = Annotated[
+    TaskInput, BeforeValidator(_bare("example"), json_schema_input_type=TaskInput | str | float | bool)
+]
+_Output = Annotated[OutputSpec, BeforeValidator(_output, json_schema_input_type=_BareOutput | str)]
+_Sentences = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
+_Row = dict[str, str | float | bool | None]
+
+
+class Task(Model):
+    id: str = Field(pattern=ID_PATTERN, max_length=64)
+    goal: str = Field(min_length=1)
+    start: Annotated[str, AfterValidator(_path)] = "/"
+    secrets: list[Name] = Field([])
+    inputs: dict[Name, _Input] = Field({})
+    outputs: dict[Name, _Output] = Field({})
+    check_with: list[dict[str, str]] = Field(
+        [], description="More examples. Each is filled out from the first."
+    )
+    outcomes: dict[Name, TaskOutcome] = Field({})
+    writes: bool = False
+    irreversible: _Sentences = Field([], description="The names of controls that must be taken for writes.")
+    locale: Annotated[str, AfterValidator(check_locale)] = "en_US"
+    hints: _Sentences = Field([])
+    notes: list[Note] = Field([])
+    read_back: str | None = Field(None, description="Where the written value can be seen again.")
+    interstitials: list[Interstitial] = Field([])
+
+    def input_specs(self) -> dict[str, InputSpec]:
+        return {name: InputSpec(**spec.model_dump(exclude={"example"})) for name, spec in self.inputs.items()}
+
+    def examples(self) -> dict[str, str]:
+        return validate_inputs(self.inputs, {name: spec.example for name, spec in self.inputs.items()})
+
+    @field_validator("check_with", mode="before", json_schema_input_type=list[_Row] | _Row)
+    @classmethod
+    def _rows(cls, rows: Any) -> Any:
+        rows = _listed(rows)
+        return [_blanks(row) for row in rows] if isinstance(rows, list) else rows
+
+    @field_validator("outcomes", mode="before", json_schema_input_type=dict[Name, TaskOutcome | _Row])
+    @classmethod
+    def _gather_inputs(cls, outcomes: Any, info: ValidationInfo) -> Any:
+        if not isinstance(outcomes, dict):
+            return outcomes
+        own = {"after_write", "description"} - set(info.data.get("inputs", ()))
+
+        def gathered(said: Any) -> Any:
+            if not isinstance(said, dict) or isinstance(said.get("inputs"), dict):
+                return said
+            inputs = _blanks({key: value for key, value in said.items() if key not in own})
+            return {key: said[key] for key in own & said.keys()} | {"inputs": inputs}
+
+        return {code: gathered(said) for code, said in outcomes.items()}
+
+    @model_validator(mode="after")
+    def _check(self, info: ValidationInfo) -> Self:
+        folder = (info.context or {}).get("folder", Path())
+        for place, text in (*spec_faults(("inputs",), self.inputs), *spec_faults(("outputs",), self.outputs)):
+            raise Fault(place, text)
+        for name, spec in self.inputs.items():
+            if not spec.example and not spec.optional:
+                raise Fault(("inputs", name), "it needs an `example`: a real value that discovery can try.")
+            example = self._canonical(("inputs",), {name: spec.example or ""}, folder)[name]
+            self.inputs[name] = spec.model_copy(update={"example": example or None})
+        examples = self.examples()
+        for index, row in enumerate(self.check_with):
+            self.check_with[index] = examples | self._canonical(("check_with", index), row, folder)
+        for code, outcome in self.outcomes.items():
+            inputs = self._canonical(("outcomes", code), outcome.inputs, folder)
+            if all(examples.get(name, "") == value for name, value in inputs.items()):
+                raise Fault(("outcomes", code), "give an input that differs from its example and leads here.")
+            if outcome.after_write and not self.writes:
+                raise Fault(("outcomes", code, "after_write"), "this needs `writes: true` in the task.")
+            self.outcomes[code] = outcome.model_copy(update={"inputs": inputs})
+        if self.read_back and not self.writes:
+            raise Fault(("read_back",), "this needs `writes: true` in the task.")
+        return self
+
+    def _canonical(self, place: Place, row: Mapping[str, str], folder: Path) -> dict[str, str]:
+        canonical = {}
+        for name, value in row.items():
+            if (spec := self.inputs.get(name)) is None:
+                raise Fault((*place, name), f"there is no such input. {did_you_mean(name, self.inputs)}")
+            beside_the_task = spec.type == "file" and value and not value.startswith("~")
+            try:
+                canonical[name] = canonical_input(folder / value if beside_the_task else value, spec)
+            except ValueError as error:
+                raise Fault((*place, name), f"{error}.") from None
+        return canonical
+
+
+def _blanks(row: Any) -> Any:
+    return (
+        {name: "" if value is None else value for name, value in row.items()}
+        if isinstance(row, dict)
+        else row
+    )
+
+
+def load_task(path: Path | str) -> Task:
+    return read_yaml(path, Task)

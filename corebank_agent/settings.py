@@ -1,0 +1,116 @@
+"""Settings come from arguments, then COREBANK_* variables, then `corebank.yaml` in the home."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from corebank_agent.errors import CorebankError
+
+SETTINGS_FILE = "corebank.yaml"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="COREBANK_", env_ignore_empty=True, allow_inf_nan=False)
+
+    home: Path = Field(default_factory=Path.cwd)
+    browser: Path | None = None
+    headed: bool = False
+    step_timeout: float = Field(20, gt=0)
+    policy: Path | None = None
+    trusted_keys: Annotated[list[str], NoDecode] = []
+    database_url: str | None = Field(None, repr=False)
+    hold_seconds: float = Field(900, ge=0)
+    call_wait_seconds: float = Field(30, ge=0)
+    webhook_url: str | None = Field(None, repr=False)
+    webhook_secret: str | None = Field(None, repr=False)
+    retention_days: int | None = Field(None, ge=0)
+    llm_model: str = "gpt-4.1"
+    llm_menu: int = Field(0, ge=0)
+    llm_timeout: float = Field(120, gt=0)
+    discovery_max_moves: int = Field(200, ge=1)
+    discovery_max_tokens: int = Field(200_000, ge=1)
+    discovery_max_seconds: float = Field(600, gt=0)
+    view_tokens: int = Field(1500, ge=1)
+    embedding_model: str = "Xenova/all-MiniLM-L6-v2"
+
+    @field_validator("home", "policy")
+    @classmethod
+    def _absolute(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser().resolve()
+
+    @field_validator("browser")
+    @classmethod
+    def _expanded(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser()
+
+    @field_validator("trusted_keys", mode="before")
+    @classmethod
+    def _split(cls, keys: object) -> object:
+        return keys.replace(",", " ").split() if isinstance(keys, str) else keys
+
+    @model_validator(mode="after")
+    def _default_policy(self) -> Self:
+        if self.policy is None and (self.home / "policy.yaml").is_file():
+            self.policy = self.home / "policy.yaml"
+        return self
+
+    @property
+    def capabilities_dir(self) -> Path:
+        return self.home / "capabilities"
+
+    @property
+    def evidence_dir(self) -> Path:
+        return self.home / "evidence"
+
+    @property
+    def state_dir(self) -> Path:
+        """Keys, journals and tokens. It is made on first use, for its owner alone."""
+        path = self.home / ".corebank"
+        try:
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            message = f"{path} cannot be made: {error.strerror}. Set COREBANK_HOME to a writable folder."
+            raise CorebankError("home_unwritable", message) from None
+        return path
+
+
+def load_settings(**overrides: Any) -> Settings:
+    """Read the settings. An override of None is ignored, so an option that was not given can be passed on."""
+    given = {name: value for name, value in overrides.items() if value is not None}
+    home = Path(given.get("home") or os.environ.get("COREBANK_HOME") or ".").expanduser().resolve()
+    from_file: dict[str, Any] = {}
+    if (home / SETTINGS_FILE).exists():
+        from_file = {
+            name: value for name, value in _read_file(home).items() if not os.getenv(_variable(name))
+        }
+    try:
+        return Settings(**(from_file | given))
+    except ValidationError as error:
+        faults = [f"{_variable(str(fault['loc'][0]))}: {fault['msg']}." for fault in error.errors()]
+        raise CorebankError("settings_invalid", "\n".join(faults)) from None
+
+
+def _variable(name: str) -> str:
+    return f"COREBANK_{name.upper()}"
+
+
+def _read_file(home: Path) -> dict[str, Any]:
+    from pydantic import ConfigDict, create_model
+
+    from corebank_agent.source import read_source
+
+    source = read_source(home / SETTINGS_FILE, "settings_invalid")
+    fields: dict[str, Any] = {
+        name: (field.annotation, field) for name, field in Settings.model_fields.items()
+    }
+    del fields["home"]
+    model = create_model("SettingsFile", __config__=ConfigDict(extra="forbid"), **fields)
+    values: dict[str, Any] = source.validate(model).model_dump(exclude_unset=True)
+    if "policy" in values:
+        values["policy"] = home / values["policy"].expanduser()
+    return values

@@ -1,0 +1,285 @@
+"""A YAML file as its author typed it: every scalar is text, and every fault has a line."""
+
+from __future__ import annotations
+
+import codecs
+import difflib
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from corebank_agent.errors import CorebankError
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+    from pydantic_core import ErrorDetails
+
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 32
+MAX_FAULTS = 10
+
+M = TypeVar("M", bound="BaseModel")
+Place = tuple[str | int, ...]
+
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+_LEADING_SPACE = re.compile("^[ \xa0]+", re.MULTILINE)
+_FIXES = {
+    "string_type": "expected text. Put it in quotes if it holds ': ' or starts with { or [",
+    "list_type": "expected a list, such as [a, b], or one '- item' a line",
+    "dict_type": "expected a mapping, one 'key: value' a line",
+    "model_type": "expected a mapping, one 'key: value' a line",
+    "model_attributes_type": "expected a mapping, one 'key: value' a line",
+    "bool_parsing": "expected true or false",
+    "int_parsing": "expected a whole number",
+    "float_parsing": "expected a number",
+}
+
+
+class Unquoted(str):
+    """A scalar without quotes, which free-form data may take for a number, a boolean or null."""
+
+    __slots__ = ()
+
+
+class Fault(ValueError):
+    """Raised by a model's validator to point below the model itself."""
+
+    def __init__(self, place: Place, message: str) -> None:
+        super().__init__(message)
+        self.place = place
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest of `known`, or else all of them."""
+    known = list(known)
+    if near := difflib.get_close_matches(word.lower()[:100], known, n=1):
+        return f"Did you mean '{near[0]}'?"
+    return f"Choose from: {', '.join(known)}." if known else "There are none."
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    code: str
+    data: dict[str, Any] = field(default_factory=dict)
+    lines: dict[Place, int] = field(default_factory=dict)
+
+    def refusal(self, faults: Sequence[tuple[Place, str]]) -> CorebankError:
+        rows = sorted({(self._line(place), _spelt(place), text) for place, text in faults})
+        said = [f"{self.path}, line {n}: {where + ': ' if where else ''}{text}" for n, where, text in rows]
+        if len(said) > MAX_FAULTS:
+            said[MAX_FAULTS:] = [f"... and {len(said) - MAX_FAULTS} more."]
+        return CorebankError(self.code, "\n".join(said))
+
+    def validate(self, model: type[M]) -> M:
+        from pydantic import ValidationError
+
+        # A top-level key that is left blank takes its default.
+        data = {key: _nulled(value) for key, value in self.data.items() if not _is_null(value)}
+        try:
+            return model.model_validate(data, context={"folder": self.path.parent})
+        except ValidationError as error:
+            details = error.errors(include_url=False)[:200]
+        schema = model.model_json_schema()
+        shapes = [shape.get("properties", {}) for shape in (schema, *schema.get("$defs", {}).values())]
+        raise self.refusal([self._explain(detail, shapes) for detail in details])
+
+    def _line(self, place: Place) -> int:
+        while place and place not in self.lines:
+            place = place[:-1]
+        return self.lines.get(place, 1)
+
+    def _explain(self, detail: ErrorDetails, shapes: list[dict[str, Any]]) -> tuple[Place, str]:
+        kind, location, context = detail["type"], detail["loc"], detail.get("ctx", {})
+        if isinstance(cause := context.get("error"), Fault):
+            return (*location, *cause.place), str(cause)
+        if kind == "missing":
+            return self._find(location[:-1])[0], f"'{location[-1]}' is missing. Add it."
+        if kind == "extra_forbidden":
+            place, mapping = self._find(location[:-1])
+            keys = shapes[0]
+            if place:
+                near = difflib.get_close_matches(str(location[-1])[:100], _all(shapes), n=1)
+                given = {*mapping, *near}
+                keys = max(shapes[1:] or shapes, key=lambda shape: (len(given & set(shape)), -len(shape)))
+            return (*place, location[-1]), f"unknown key. {did_you_mean(str(location[-1]), keys)}"
+        place, _ = self._find(location)
+        if detail["input"] is None:
+            return place, "has no value. Give one, or remove it."
+        if kind == "literal_error":
+            return place, f"expected {context['expected']}."
+        if kind == "string_pattern_mismatch" and context["pattern"].startswith("^[a-z][a-z0-9_]*"):
+            return place, "a name takes lower-case letters, digits and _, and starts with a letter."
+        text = _FIXES.get(kind) or detail["msg"].removeprefix("Value error, ")
+        return place, text[0].lower() + text[1:] + ("" if text[-1] in ".?" else ".")
+
+    def _find(self, location: Place) -> tuple[Place, Any]:
+        """Follow a validator's location through the file, passing over the names of union members."""
+        place: Place = ()
+        node: Any = self.data
+        tag = None
+        for part in location:
+            if part == tag:
+                tag = None
+            elif (*place, part) in self.lines:
+                place, node = (*place, part), node[part]
+                is_action = part == "action" and isinstance(node, dict)
+                tag = node.get("type") if is_action else None
+        return place, node
+
+
+def _all(shapes: list[dict[str, Any]]) -> list[str]:
+    return [key for shape in shapes[1:] for key in shape]
+
+
+def _spelt(place: Place) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part[:80]}" for part in place).lstrip(".")
+
+
+def read_source(path: Path, code: str) -> Source:
+    """Parse `path`, whose top level must be a mapping. Every refusal carries `code`."""
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import MarkedYAMLError
+
+    source = Source(path, code)
+    text = _decode(source)
+    try:
+        _Builder(source, YAML(typ="safe").parse(text)).run()
+    except MarkedYAMLError as error:
+        unclosed = error.context_mark and re.search("flow|quoted|simple key", error.context or "")
+        line = (error.context_mark if unclosed else error.problem_mark).line + 1
+        row = "".join(text.split("\n")[line - 1 : line])
+        fix = (
+            "Check the indentation, brackets and quotes; quote text that holds ': ' or starts with a symbol."
+        )
+        if row.lstrip(" ").startswith("\t"):
+            fix = "Indent with spaces, not tabs."
+        raise _at(source, line, f"not valid YAML ({error.problem}). {fix}") from None
+    return source
+
+
+def _at(source: Source, line: int, text: str) -> CorebankError:
+    return CorebankError(source.code, f"{source.path}, line {line}: {text}")
+
+
+def _decode(source: Source) -> str:
+    try:
+        with source.path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise CorebankError(source.code, f"{source.path} cannot be read: {error.strerror}.") from None
+    if len(raw) > MAX_BYTES:
+        raise CorebankError(source.code, f"{source.path} is over the limit of 1 MB.")
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encodings = ["utf-16"]
+    elif b"\0" in raw[:2]:
+        encodings = ["utf-16-le" if raw[0] else "utf-16-be"]
+    else:
+        encodings = ["utf-8-sig", "cp1252"]
+    for encoding in encodings:
+        try:
+            text = raw.decode(encoding)
+            break
+        except UnicodeDecodeError:
+            continue
+    else:
+        raise CorebankError(source.code, f"{source.path} is not text. Save it as UTF-8.")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    if found := _UNPRINTABLE.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        raise _at(source, line, f"control character U+{ord(found[0]):04X}. Remove it, and save as UTF-8.")
+    # Text pasted from a web page or a mail is indented with no-break spaces.
+    return _LEADING_SPACE.sub(lambda spaces: " " * len(spaces[0]), text) if "\xa0" in text else text
+
+
+class _Builder:
+    """Builds from the parser's events, so that a limit is met before the rest of the file is parsed."""
+
+    def __init__(self, source: Source, events: Iterator[Any]) -> None:
+        self.source = source
+        self.events = events
+
+    def run(self) -> None:
+        for event in self.events:
+            if _kind(event) != "DocumentStart":
+                continue
+            first = next(self.events)
+            data = self._node(first, ())
+            if data == "":
+                continue
+            if self.source.data:
+                raise self._refusal(first, "a second document. Keep one to a file.")
+            if not isinstance(data, dict):
+                raise self._refusal(first, f"{_FIXES['dict_type']}.")
+            self.source.data.update(data)
+
+    def _refusal(self, event: Any, text: str) -> CorebankError:
+        return _at(self.source, event.start_mark.line + 1, text)
+
+    def _node(self, event: Any, place: Place) -> Any:
+        kind = _kind(event)
+        if kind == "Alias" or event.anchor:
+            fix = "Write the value out, and quote text that starts with & or *."
+            raise self._refusal(event, f"YAML anchors and aliases are not allowed. {fix}")
+        if event.tag and event.tag != "tag:yaml.org,2002:str":
+            raise self._refusal(event, "YAML tags are not allowed. Quote text that starts with !.")
+        if kind == "Scalar":
+            return event.value if event.style or event.tag else Unquoted(event.value)
+        if len(place) >= MAX_DEPTH:
+            raise self._refusal(event, f"nested deeper than the limit of {MAX_DEPTH}.")
+        return self._mapping(place) if kind == "MappingStart" else self._sequence(place)
+
+    def _sequence(self, place: Place) -> list[Any]:
+        items: list[Any] = []
+        while _kind(event := next(self.events)) != "SequenceEnd":
+            self.source.lines[*place, len(items)] = event.start_mark.line + 1
+            items.append(self._node(event, (*place, len(items))))
+        return items
+
+    def _mapping(self, place: Place) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        while _kind(event := next(self.events)) != "MappingEnd":
+            key = self._node(event, (*place, ""))
+            if not isinstance(key, str):
+                raise self._refusal(event, "a key must be text. Quote a value that starts with { or [.")
+            here = (*place, str(key))
+            if first := self.source.lines.get(here):
+                raise self._refusal(event, f"'{key}' is already given on line {first}. Keep one.")
+            self.source.lines[here] = event.start_mark.line + 1
+            mapping[str(key)] = self._node(next(self.events), here)
+        return mapping
+
+
+def _kind(event: object) -> str:
+    return type(event).__name__.removesuffix("Event")
+
+
+def _is_null(value: object) -> bool:
+    return isinstance(value, Unquoted) and value in ("", "~", "null")
+
+
+def _nulled(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _nulled(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_nulled(item) for item in value]
+    return None if _is_null(value) else value
+
+
+def as_json(value: Any) -> Any:
+    """Give free-form data the types that YAML would."""
+    if isinstance(value, Mapping):
+        return {key: as_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [as_json(item) for item in value]
+    if not isinstance(value, Unquoted):
+        return value
+    if _is_null(value):
+        return None
+    if value in ("true", "false"):
+        return value == "true"
+    if re.fullmatch(r"-?[0-9]{1,300}", value):
+        return int(value)
+    return float(value) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?", value) else str(value)
