@@ -1,0 +1,148 @@
+"""Commands on the evidence of past runs."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from corebank_agent.cli.options import Json
+from corebank_agent.cli.terminal import say, say_json, say_table
+from corebank_agent.errors import CorebankError
+
+RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or its folder.")]
+
+
+def register(app: typer.Typer) -> None:
+    for command in (verify, verify_live, why, drift, prune):
+        app.command()(command)
+
+
+def verify(run: RunName, as_json: Json = False) -> None:
+    """Check that a run's evidence is unaltered.
+
+    Exits 1 if it is damaged, and 2 if it is intact but its signer is not trusted here.
+    """
+    from corebank_agent.evidence.reader import load_run
+    from corebank_agent.evidence.verify import verify as check
+    from corebank_agent.settings import load_settings
+
+    settings = load_settings()
+    stored = load_run(settings, run)
+    found = check(settings, stored)
+    if as_json:
+        say_json({"run_id": stored.run_id, "intact": not found.damage, **vars(found)})
+    elif found.damage:
+        say("\n  ".join([f"DAMAGED  {stored.run_id}", *found.damage]))
+    else:
+        say(f"{'VERIFIED' if found.trusted else 'UNTRUSTED SIGNER'}  {stored.run_id}")
+        say(f"  {len(stored.rows)} rows and {len(stored.seal['files'])} files, sealed by {found.signer}")
+        if not found.trusted:
+            say("  If you know whose key that is, add it to trusted_keys in corebank.yaml.")
+    raise typer.Exit(1 if found.damage else 0 if found.trusted else 2)
+
+
+def verify_live(run: RunName, as_json: Json = False) -> None:
+    """Check that a real language model made a discovery."""
+    from corebank_agent.evidence.live import verify_live as check
+    from corebank_agent.evidence.reader import load_run
+    from corebank_agent.settings import load_settings
+
+    settings = load_settings()
+    stored = load_run(settings, run)
+    found = check(settings, stored)
+    if as_json:
+        say_json({"run_id": stored.run_id, "live": not found.faults, **vars(found)})
+    else:
+        spent = f"{found.calls} calls and {found.tokens} tokens on {', '.join(found.models)}"
+        lines = [*(found.faults or [spent]), *(f"Warning: {warning}" for warning in found.warnings)]
+        say("\n  ".join([f"{'NOT LIVE' if found.faults else 'LIVE'}  {stored.run_id}", *lines]))
+    raise typer.Exit(1 if found.faults else 0)
+
+
+def why(
+    run: RunName,
+    output: Annotated[str | None, typer.Argument(metavar="[OUTPUT]", help="The output to trace.")] = None,
+) -> None:
+    """Trace a value to its source, or a stop to its cause."""
+    from corebank_agent.cli.runs import discovery_behind, say_sections
+    from corebank_agent.evidence.explain import why as explain
+    from corebank_agent.evidence.reader import load_run
+    from corebank_agent.evidence.verify import verify as check
+    from corebank_agent.settings import load_settings
+
+    settings = load_settings()
+    stored = load_run(settings, run)
+    if damage := check(settings, stored).damage:
+        say(f"Warning: this evidence does not verify. {damage[0]}", err=True)
+    say_sections(explain(settings, stored, output, discovery_behind(settings, stored)))
+
+
+def drift(
+    capability: Annotated[str | None, typer.Argument(metavar="[ID[@VERSION]]", help="Only this one.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show which steps have been slipping or stopping."""
+    from corebank_agent.evidence.drift import slipping
+    from corebank_agent.evidence.reader import stored_runs
+    from corebank_agent.settings import load_settings
+
+    records = [
+        record
+        for run in stored_runs(load_settings(), "replay")
+        if (ref := (record := run.record).get("capability"))
+        and capability in (None, ref, ref.partition("@")[0])
+    ]
+    steps = slipping(records)
+    if as_json:
+        say_json({"runs": len(records), "steps": [vars(step) for step in steps]})
+    elif not records:
+        say(f"There are no replays{f' of {capability}' if capability else ''} in the evidence.")
+    elif not steps:
+        say(f"Nothing has slipped. Replays examined: {len(records)}.")
+    else:
+        header = (
+            "CAPABILITY",
+            "DEPLOYMENT",
+            "STEP",
+            "RECORDED",
+            "RUNS",
+            "SLIPPED OR STOPPED",
+            "SINCE",
+            "LAST",
+        )
+        rows = [
+            (
+                *(step.capability, step.deployment or "-", step.step, step.recorded or "-", step.runs),
+                ", ".join(f"{count} {name}" for name, count in (step.slipped + step.stopped).most_common()),
+                str(step.since)[:10],
+                step.last_run if step.still else f"{step.last_run} (since recovered)",
+            )
+            for step in steps
+        ]
+        say_table([header, *rows])
+
+
+def prune(
+    days: Annotated[int | None, typer.Option(min=0, help="Instead of the retention_days setting.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would go, and drop nothing.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Drop evidence and downloads past the retention period."""
+    from corebank_agent.control.retention import prune as drop
+    from corebank_agent.settings import load_settings
+
+    settings = load_settings(retention_days=days)
+    if settings.retention_days is None:
+        raise CorebankError("retention_not_set", "Give --days, or set retention_days in corebank.yaml.")
+    done = drop(settings, settings.retention_days, dry_run=dry_run)
+    if as_json:
+        say_json({"dry_run": dry_run, "dropped": done.dropped, "kept": done.kept, "bytes": done.size})
+        return
+    for run_id in done.dropped if dry_run else ():
+        say(f"would drop  {run_id}")
+    for run_id, reason in done.kept.items():
+        say(f"kept  {run_id}: {reason}")
+    runs = f"{len(done.dropped)} run{'' if len(done.dropped) == 1 else 's'}"
+    age = f"older than {settings.retention_days} days"
+    say(f"{'Would drop' if dry_run else 'Dropped'} {runs} {age} ({done.size / 1e6:.1f} MB).")

@@ -1,0 +1,117 @@
+"""Reading a run back. Damaged evidence is read as far as it goes; `verify` says what is wrong."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from corebank_agent.errors import CorebankError
+from corebank_agent.evidence import layout
+from corebank_agent.evidence.snapshots import assemble, entries_in
+
+if TYPE_CHECKING:
+    from corebank_agent.settings import Settings
+
+
+class Run:
+    """Each part is read when it is first asked for."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @cached_property
+    def run_id(self) -> str:
+        """A sample's folder may have any name."""
+        if layout.RUN_ID.fullmatch(self.folder.name):
+            return self.folder.name
+        return str(self.record.get("run_id") or self.folder.name)
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """Empty while the run is under way, and if it died."""
+        return self._document(layout.RECORD)
+
+    @cached_property
+    def seal(self) -> dict[str, Any]:
+        return self._document(layout.SEAL)
+
+    @cached_property
+    def trace(self) -> bytes:
+        return self._bytes(layout.TRACE)
+
+    @cached_property
+    def rows(self) -> list[dict[str, Any]]:
+        return list(entries_in(self.trace))
+
+    @cached_property
+    def snapshots(self) -> dict[str, dict[str, Any]]:
+        return assemble(self._bytes(layout.SNAPSHOTS))
+
+    @cached_property
+    def files(self) -> dict[str, Path]:
+        return layout.files_in(self.folder)
+
+    def rows_of(self, *kinds: str) -> list[dict[str, Any]]:
+        return [row for row in self.rows if row.get("kind") in kinds]
+
+    def node(self, snapshot: str, node_id: str) -> tuple[dict[str, Any], list[Any]] | None:
+        """A node and the frame that it is in."""
+        try:
+            frame_index, node_index = map(int, node_id.split("."))
+            frame = self.snapshots[snapshot]["frames"][frame_index]
+            return frame, frame["nodes"][node_index]
+        except (LookupError, ValueError):
+            return None
+
+    def _bytes(self, name: str) -> bytes:
+        try:
+            return (self.folder / name).read_bytes()
+        except FileNotFoundError:
+            return b""
+        except OSError as error:
+            message = f"Cannot read {self.folder / name}: {error.strerror}."
+            raise CorebankError("evidence_unreadable", message) from error
+
+    def _document(self, name: str) -> dict[str, Any]:
+        try:
+            document = json.loads(self._bytes(name))
+        except ValueError:
+            return {}
+        if not isinstance(document, dict):
+            return {}
+        if document.get("format", layout.FORMAT) != layout.FORMAT:
+            raise CorebankError(
+                "evidence_unreadable",
+                f"{self.folder / name} has format {document['format']}, and this version of corebank-agent "
+                f"reads format {layout.FORMAT}.",
+            )
+        return document
+
+
+def load_run(settings: Settings, run: str | Path) -> Run:
+    """Find a run by its id or by its folder. A committed sample is found by its id as well."""
+    name = str(run)
+    by_id = layout.RUN_ID.fullmatch(name) is not None
+    folders = [settings.evidence_dir / layout.KINDS[name[:3]] / name] if by_id else []
+    for folder in (*folders, Path(run), settings.home / run):
+        if _holds_a_run(folder):
+            return Run(folder.resolve())
+    for folder in sorted((settings.evidence_dir / "samples").rglob("*")) if by_id else ():
+        if _holds_a_run(folder) and (sample := Run(folder)).run_id == name:
+            return sample
+    message = f"There is no run {name} in {settings.evidence_dir}. Give a run's id or its folder."
+    raise CorebankError("run_not_found", message)
+
+
+def stored_runs(settings: Settings, kind: str) -> Iterator[Run]:
+    """Every `replay` or `discovery` run but the samples, in no order."""
+    for folder in (settings.evidence_dir / kind).glob("*"):
+        if layout.RUN_ID.fullmatch(folder.name) and folder.is_dir():
+            yield Run(folder)
+
+
+def _holds_a_run(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in (layout.TRACE, layout.RECORD, layout.SEAL))

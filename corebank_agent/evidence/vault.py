@@ -1,0 +1,88 @@
+"""Encryption for what must be kept whole, such as the result that belongs to an idempotency key."""
+
+from __future__ import annotations
+
+import base64
+import hmac
+import json
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from corebank_agent.errors import CorebankError
+
+if TYPE_CHECKING:
+    from corebank_agent.settings import Settings
+
+_VARIABLE = "COREBANK_VAULT_KEY"
+_PREFIX = "v1."
+_NONCE_BYTES = 12
+_SHORTEST_KEY = 32
+
+
+class Vault:
+    def __init__(self, settings: Settings) -> None:
+        key = _master_key(settings)
+        self._cipher = AESGCM(hmac.digest(key, b"seal", "sha256"))
+        self._digest_key = hmac.digest(key, b"digest", "sha256")
+
+    def seal(self, value: Any) -> str:
+        nonce = secrets.token_bytes(_NONCE_BYTES)
+        sealed = self._cipher.encrypt(nonce, json.dumps(value, default=str).encode(), _PREFIX.encode())
+        return _PREFIX + base64.urlsafe_b64encode(nonce + sealed).decode()
+
+    def open(self, sealed: str) -> Any:
+        try:
+            raw = base64.urlsafe_b64decode(sealed.removeprefix(_PREFIX))
+            return json.loads(self._cipher.decrypt(raw[:_NONCE_BYTES], raw[_NONCE_BYTES:], _PREFIX.encode()))
+        except (InvalidTag, ValueError):
+            raise CorebankError(
+                "vault_unreadable",
+                "A stored value cannot be decrypted: it is damaged, or was sealed with another key. "
+                f"Every node needs the same {_VARIABLE}.",
+            ) from None
+
+    def digest(self, value: Any) -> str:
+        """Equal for equal values, and of no use for guessing a short one without the key."""
+        canonical = json.dumps(value, sort_keys=True, separators=(",", ":"), default=str)
+        return hmac.digest(self._digest_key, canonical.encode(), "sha256").hex()
+
+
+def _master_key(settings: Settings) -> bytes:
+    source, key = _VARIABLE, os.environ.get(_VARIABLE, "").strip().encode()
+    if not key:
+        path = settings.state_dir / "vault.key"
+        try:
+            if not path.exists():
+                _make_key(path)
+            source, key = str(path), path.read_bytes().strip()
+        except OSError as error:
+            raise CorebankError("vault_key_invalid", f"Cannot use {path}: {error.strerror}.") from error
+    if len(key) < _SHORTEST_KEY:
+        raise CorebankError(
+            "vault_key_invalid",
+            f"{source} must hold at least {_SHORTEST_KEY} random characters, as from `openssl rand -hex 32`.",
+        )
+    return key
+
+
+def _make_key(path: Path) -> None:
+    """The key appears whole or not at all, and of two processes that race the first wins."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
+        draft.write(secrets.token_hex(32).encode() + b"\n")
+        draft.flush()
+        os.fsync(draft.fileno())
+        with suppress(FileExistsError):
+            os.link(draft.name, path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
