@@ -28,6 +28,11 @@ class Settings(BaseSettings):
     call_wait_seconds: float = Field(30, ge=0)
     webhook_url: str | None = Field(None, repr=False)
     webhook_secret: str | None = Field(None, repr=False)
+    queue_limit: int = Field(1000, ge=1)
+    worker_sessions: int = Field(2, ge=1, le=100)
+    worker_silence_seconds: float = Field(15, ge=1)
+    drain_seconds: float = Field(25, ge=0)
+    allowed_hosts: Annotated[list[str], NoDecode] = []
     retention_days: int | None = Field(None, ge=0)
     llm_model: str = "gpt-4.1"
     llm_menu: int = Field(0, ge=0)
@@ -48,7 +53,7 @@ class Settings(BaseSettings):
     def _expanded(cls, path: Path | None) -> Path | None:
         return path and path.expanduser()
 
-    @field_validator("trusted_keys", mode="before")
+    @field_validator("trusted_keys", "allowed_hosts", mode="before")
     @classmethod
     def _split(cls, keys: object) -> object:
         return keys.replace(",", " ").split() if isinstance(keys, str) else keys

@@ -45,7 +45,7 @@ def dump_yaml(data: dict[str, Any]) -> str:
             node, items = CommentedSeq(map(styled, value)), value
         else:
             return value
-        if len(str(value)) <= _FLOW_WIDTH and not any(isinstance(item, dict) and item for item in items):
+        if len(str(value)) <= _FLOW_WIDTH and not any(map(_holds_mapping, items)):
             node.fa.set_flow_style()
         return node
 
@@ -55,6 +55,14 @@ def dump_yaml(data: dict[str, Any]) -> str:
     yaml.width = 1_000_000
     yaml.dump(root, text)
     return text.getvalue()
+
+
+def _holds_mapping(value: Any) -> bool:
+    return (
+        any(map(_holds_mapping, value))
+        if isinstance(value, list)
+        else isinstance(value, dict) and bool(value)
+    )
 
 
 def write_whole(path: Path, text: str, *, replace: bool = False, mode: int = 0o666) -> bool:

@@ -143,7 +143,9 @@ class Task(Model):
             self.check_with[index] = examples | self._canonical(("check_with", index), row, folder)
         for code, outcome in self.outcomes.items():
             inputs = self._canonical(("outcomes", code), outcome.inputs, folder)
-            if all(examples.get(name, "") == value for name, value in inputs.items()):
+            differs = any(examples.get(name, "") != value for name, value in inputs.items())
+            # The same write sent again can be refused as a duplicate.
+            if not differs and not outcome.after_write:
                 raise Fault(("outcomes", code), "give an input that differs from its example and leads here.")
             if outcome.after_write and not self.writes:
                 raise Fault(("outcomes", code, "after_write"), "this needs `writes: true` in the task.")

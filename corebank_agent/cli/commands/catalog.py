@@ -1,0 +1,252 @@
+"""Commands that check, seal, show and approve the files in a home."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from corebank_agent.cli.options import DeploymentName, Json
+from corebank_agent.cli.terminal import say, say_json, say_table
+from corebank_agent.errors import CorebankError
+
+if TYPE_CHECKING:
+    from corebank_agent.capability.catalog import Catalog
+    from corebank_agent.capability.schema import Capability
+
+
+class FileKind(StrEnum):
+    TASK = "task"
+    CAPABILITY = "capability"
+    DEPLOYMENT = "deployment"
+
+
+def register(app: typer.Typer) -> None:
+    app.command("list")(list_)
+    for command in (show, validate, seal, approve, diff, tools, schema):
+        app.command()(command)
+
+
+def _catalog() -> Catalog:
+    from corebank_agent.capability.catalog import Catalog
+    from corebank_agent.settings import load_settings
+
+    return Catalog(load_settings())
+
+
+def list_(as_json: Json = False) -> None:
+    """List the capabilities, each a draft, approved or tampered."""
+    from corebank_agent.capability.contract import signature
+
+    entries = _catalog().entries()
+    if as_json:
+        say_json(
+            [
+                {
+                    "id": entry.id,
+                    "version": entry.version,
+                    "state": entry.state,
+                    "approved_by": entry.approved_by,
+                    "writes": entry.capability and entry.capability.writes,
+                    "signature": entry.capability and signature(entry.capability),
+                    "path": str(entry.path),
+                    "problem": entry.problem,
+                }
+                for entry in entries
+            ]
+        )
+        return
+    if not entries:
+        say("This home has no capabilities. Make one with `corebank discover`, or try `corebank demo`.")
+        return
+    rows = [("CAPABILITY", "STATE", "KIND", "DESCRIPTION")]
+    for entry in entries:
+        if known := entry.capability:
+            rows.append((entry.ref, entry.state, "write" if known.writes else "read", known.description))
+        else:
+            rows.append((entry.ref, entry.state, "", entry.problem or ""))
+    say_table(rows)
+
+
+def show(
+    ref: Annotated[str, typer.Argument(metavar="ID[@VERSION]|FILE|RUN")],
+    as_json: Json = False,
+) -> None:
+    """Show a capability in plain words, or what a run did."""
+    from corebank_agent.capability.seal import content
+    from corebank_agent.cli.review import describe
+    from corebank_agent.settings import load_settings
+
+    if ref.startswith(("rep-", "dis-")):
+        from corebank_agent.cli.runs import show_run
+
+        if as_json:
+            raise typer.BadParameter("--json is for a capability. A run's JSON is in its evidence folder.")
+        show_run(load_settings(), ref)
+        return
+    catalog = _catalog()
+    capability = catalog.get(ref)
+    if as_json:
+        say_json(content(capability), indent=2)
+    else:
+        say("\n".join(describe(capability, catalog.state(capability))))
+
+
+def validate(files: Annotated[list[Path], typer.Argument(metavar="FILE...")], as_json: Json = False) -> None:
+    """Check task, capability or deployment files."""
+    valid, faults = [], []
+    for path in files:
+        try:
+            kind, name = _validated(path)
+        except CorebankError as error:
+            faults.append(error)
+            continue
+        valid.append({"path": str(path), "kind": kind, "name": name})
+        if not as_json:
+            say(f"{path}: a valid {kind}, {name}")
+    if faults:
+        raise CorebankError(faults[0].code, "\n".join(fault.message for fault in faults))
+    if as_json:
+        say_json(valid)
+
+
+def _validated(path: Path) -> tuple[FileKind, str]:
+    from corebank_agent.capability.deployment import DeploymentFile
+    from corebank_agent.capability.seal import load_capability
+    from corebank_agent.discovery.task import Task
+    from corebank_agent.source import read_source
+
+    source = read_source(path, "file_invalid")
+    keys = source.data.keys()
+    if "goal" not in keys and keys & {"steps", "content_hash", "entrypoint"}:
+        return FileKind.CAPABILITY, load_capability(path).ref
+    if not keys & {"id", "goal"} and keys & {"base_url", "aliases"}:
+        source.validate(DeploymentFile)
+        return FileKind.DEPLOYMENT, path.stem
+    return FileKind.TASK, source.validate(Task).id
+
+
+def seal(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
+    """Make a hand-edited capability a new draft version."""
+    from corebank_agent.capability.diff import diff as compare
+    from corebank_agent.capability.seal import content_hash, load_unsealed
+
+    catalog, edited = _catalog(), load_unsealed(file)
+    entries = [entry for entry in catalog.entries() if entry.id == edited.id]
+    for entry in entries:
+        if entry.capability and not compare(entry.capability, edited).changes:
+            say(f"Nothing to seal: {file} means the same as {entry.ref}.")
+            return
+    warnings = edited.provenance.warnings
+    if edited.content_hash != content_hash(edited):
+        warnings = [*warnings, f"Edited by hand from {edited.ref}, and not proven since."]
+    provenance = edited.provenance.model_copy(update={"warnings": warnings})
+    draft = edited.model_copy(update={"version": catalog.next_version(edited), "provenance": provenance})
+    say(f"Sealed {draft.ref} as a draft: {catalog.save(draft)}")
+    if overwritten := next((entry for entry in entries if entry.path.resolve() == file.resolve()), None):
+        say(f"{file} was edited in place, so {overwritten.ref} is tampered. Restore it or remove it.")
+    say(f"Replay it, then run: corebank approve {draft.ref}")
+
+
+def approve(
+    ref: Annotated[str | None, typer.Argument(metavar="[ID[@VERSION]]")] = None,
+    deployment: DeploymentName = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The reviewer; by default, your login.")
+    ] = None,
+) -> None:
+    """Sign a reviewed capability, or a deployment's aliases.
+
+    Agents see only approved capabilities. A bare ID is its highest version.
+    """
+    from corebank_agent.capability.deployment import approve_deployment
+    from corebank_agent.capability.keys import public_key
+    from corebank_agent.cli.review import discovery_report, warnings
+    from corebank_agent.settings import load_settings
+
+    if bool(ref) == bool(deployment):
+        raise typer.BadParameter("give a capability's ID or --deployment NAME, but not both.")
+    settings, by = load_settings(), by or _login()
+    if deployment:
+        for label, names in approve_deployment(settings, deployment, by).items():
+            say(f'"{label}" may show as ' + " or ".join(f'"{name}"' for name in names))
+        subject = f"the aliases of {deployment}"
+    else:
+        entry = _catalog().approve(str(ref), by)
+        if entry.capability:
+            for text in filter(
+                None, (discovery_report(settings, entry.capability), *warnings(entry.capability))
+            ):
+                say(text)
+        subject = entry.ref
+    say(f"Approved {subject} as {by}, with the key {public_key(settings)}")
+
+
+def _login() -> str:
+    import getpass
+
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "unknown"
+
+
+def diff(
+    old: Annotated[str, typer.Argument(metavar="OLD", help="ID@VERSION or a file; alone, an ID's last two.")],
+    new: Annotated[str | None, typer.Argument(metavar="[NEW]")] = None,
+    as_json: Json = False,
+) -> None:
+    """Compare two versions by meaning and by tool contract."""
+    from dataclasses import asdict
+
+    from corebank_agent.capability.diff import diff as compare
+
+    catalog = _catalog()
+    if new is None:
+        refs = [entry.ref for entry in catalog.entries() if entry.id == old]
+        if len(refs) < 2:
+            raise typer.BadParameter(
+                f"{catalog.get(old).ref} needs a second version or file to compare with."
+            )
+        old, new = refs[-2:]
+    found = compare(_for_comparison(catalog, old), _for_comparison(catalog, new))
+    if as_json:
+        say_json(asdict(found) | {"contract_broken": found.contract_broken})
+    else:
+        say(found)
+
+
+def _for_comparison(catalog: Catalog, ref: str) -> Capability:
+    from corebank_agent.capability.catalog import is_path
+    from corebank_agent.capability.seal import load_unsealed
+
+    return load_unsealed(ref) if is_path(ref) else catalog.get(ref)
+
+
+def tools(as_json: Annotated[bool, typer.Option("--json", hidden=True)] = True) -> None:
+    """Print the approved capabilities as OpenAI functions."""
+    from corebank_agent.capability.contract import openai_tool
+
+    offered = _catalog().offered()
+    if not offered:
+        say("No capability is approved. Run: corebank approve ID", err=True)
+    say_json([openai_tool(capability) for capability in offered], indent=2)
+
+
+def schema(kind: Annotated[FileKind, typer.Argument(metavar="task|capability|deployment")]) -> None:
+    """Print the JSON Schema of a kind of file."""
+    from pydantic import BaseModel
+
+    from corebank_agent.capability.deployment import DeploymentFile
+    from corebank_agent.capability.schema import Capability
+    from corebank_agent.discovery.task import Task
+
+    models: dict[str, type[BaseModel]] = {
+        "task": Task,
+        "capability": Capability,
+        "deployment": DeploymentFile,
+    }
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    say_json(dialect | models[kind].model_json_schema(), indent=2)
