@@ -97,7 +97,8 @@ class Change:
         self.announce()
 
     def announce(self) -> None:
-        self.set(announce_at=time.time(), announce_tries=0)
+        if self.row["announces"]:
+            self.set(announce_at=time.time(), announce_tries=0)
 
     def open_intervention(
         self,

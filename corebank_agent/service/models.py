@@ -90,3 +90,11 @@ class WorkerInfo(_View):
     id: str
     address: str | None
     seen_at: datetime
+
+
+class Progress(Result):
+    """Stands in for the result of a run that has not ended. Collect the result later, by `run_id`."""
+
+    status: Literal["running", "needs_human"]  # type: ignore[assignment]
+    state: State
+    waiting_for: Kind | None = None

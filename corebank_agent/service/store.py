@@ -12,7 +12,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from corebank_agent.control.database import engine_for, migrate
+from corebank_agent.control.database import engine_for, migrate, translated_errors
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.vault import Vault
 from corebank_agent.service import tables
@@ -37,12 +37,23 @@ class Store:
         self.engine = engine_for(settings)
         self.vault = Vault(settings)
         migrate(self.engine, "service", tables.MIGRATIONS)
+        self._silence_ms = int(settings.worker_silence_seconds * 1000)
         self._watchers: dict[str, set[tuple[asyncio.AbstractEventLoop, asyncio.Event]]] = {}
+
+    @contextmanager
+    def transaction(self) -> Iterator[sa.Connection]:
+        with translated_errors(), self.engine.begin() as connection:
+            if self.engine.dialect.name == "postgresql":
+                # A worker that freezes in a transaction must lose its locks along with its runs.
+                connection.exec_driver_sql(
+                    f"SET LOCAL idle_in_transaction_session_timeout = {self._silence_ms}"
+                )
+            yield connection
 
     @contextmanager
     def change(self, run_id: str, attempt: int | None = None) -> Iterator[Change]:
         """Lock a run for one transaction. With `attempt`, refuse a worker that no longer holds the run."""
-        with self.engine.begin() as connection:
+        with self.transaction() as connection:
             # An update locks the row on both databases, which SELECT FOR UPDATE does not.
             lock = runs.update().where(runs.c.run_id == run_id).values(last_event=runs.c.last_event)
             row = connection.execute(lock.returning(runs)).mappings().first()
@@ -74,7 +85,7 @@ class Store:
             await asyncio.wait_for(woken.wait(), POLL_SECONDS)
 
     def rows(self, query: sa.Select[Any]) -> Sequence[sa.RowMapping]:
-        with self.engine.connect() as connection:
+        with translated_errors(), self.engine.connect() as connection:
             return connection.execute(query).mappings().all()
 
     def run(self, run_id: str) -> Run:
@@ -203,14 +214,14 @@ class Store:
 
     def beat(self, worker_id: str, address: str | None) -> None:
         values = {"address": address, "seen_at": time.time()}
-        with self.engine.begin() as connection:
+        with self.transaction() as connection:
             if not connection.execute(
                 workers.update().where(workers.c.id == worker_id).values(values)
             ).rowcount:
                 connection.execute(workers.insert().values(id=worker_id, **values))
 
     def forget_worker(self, worker_id: str) -> None:
-        with self.engine.begin() as connection:
+        with self.transaction() as connection:
             connection.execute(workers.delete().where(workers.c.id == worker_id))
 
 

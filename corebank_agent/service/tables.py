@@ -13,6 +13,7 @@ runs = sa.Table(
     sa.Column("capability_id", sa.Text, nullable=False),
     sa.Column("capability", sa.Text, nullable=False),
     sa.Column("deployment", sa.Text, nullable=False),
+    sa.Column("queue", sa.Text, nullable=False),
     sa.Column("caller", sa.Text, nullable=False),
     sa.Column(
         "claim", sa.Text, unique=True, comment="A digest of the idempotency key, while the run holds it"
@@ -37,6 +38,7 @@ runs = sa.Table(
     sa.Column("effect", sa.Text),
     sa.Column("drift", sa.Double),
     sa.Column("duration_ms", sa.Integer),
+    sa.Column("announces", sa.Boolean, nullable=False, default=False),
     sa.Column("announce_at", sa.Double, comment="When the webhook is next due"),
     sa.Column("announce_tries", sa.Integer, nullable=False, default=0),
     sa.Index("service_runs_by_time", "created_at", "run_id"),

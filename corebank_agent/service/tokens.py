@@ -48,19 +48,30 @@ class Tokens:
                 )
         token = f"cbk_{secrets.token_urlsafe(32)}"
         row = {"name": name, "digest": _digest(token), "role": role, "capabilities": list(capabilities)}
-        try:
-            with self._store.engine.begin() as connection:
+        with self._store.transaction() as connection:
+            try:
                 connection.execute(
                     tokens.delete().where(tokens.c.name == name, tokens.c.revoked_at.is_not(None))
                 )
                 connection.execute(tokens.insert().values(created_at=time.time(), **row))
-        except sa.exc.IntegrityError:
-            raise CorebankError("token_exists", f"A token named {name} exists. Revoke it first.") from None
+            except sa.exc.IntegrityError:
+                raise CorebankError(
+                    "token_exists", f"A token named {name} exists. Revoke it first."
+                ) from None
         return token
+
+    def first(self) -> str | None:
+        """An admin's token, unless there has ever been one."""
+        if any(token.role == "admin" or token.name == "admin" for token in self.all()):
+            return None
+        try:
+            return self.create("admin", "admin")
+        except CorebankError:
+            return None  # Another node started at the same moment, and has printed it.
 
     def revoke(self, name: str) -> None:
         live = (tokens.c.name == name) & tokens.c.revoked_at.is_(None)
-        with self._store.engine.begin() as connection:
+        with self._store.transaction() as connection:
             if not connection.execute(tokens.update().where(live).values(revoked_at=time.time())).rowcount:
                 raise CorebankError("token_not_found", f"There is no live token named {name}.")
 

@@ -15,6 +15,11 @@ from corebank_agent.service.node import Node
 COOKIE = "corebank_token"
 
 
+def sign_in_link(address: str, token: str) -> str:
+    """The token is in the fragment, which a browser sends to no server and no log."""
+    return f"{address}/signin#{token}"
+
+
 async def current_node(connection: HTTPConnection) -> Node:
     node: Node = connection.app.state.node
     return node
@@ -23,8 +28,7 @@ async def current_node(connection: HTTPConnection) -> Node:
 async def identify(connection: HTTPConnection) -> Principal:
     """A cookie is safe to take because the guard has refused requests from any other origin."""
     if "principal" not in connection.scope:
-        scheme, _, bearer = connection.headers.get("authorization", "").partition(" ")
-        token = bearer.strip() if scheme.lower() == "bearer" else connection.cookies.get(COOKIE)
+        token = _token(connection)
         if not token:
             raise CorebankError(
                 "unauthenticated", "Send a token in the header `Authorization: Bearer TOKEN`."
@@ -35,6 +39,16 @@ async def identify(connection: HTTPConnection) -> Principal:
         connection.scope["principal"] = principal
     known: Principal = connection.scope["principal"]
     return known
+
+
+async def still_valid(connection: HTTPConnection) -> bool:
+    """For a stream, which can outlast its token."""
+    return await asyncio.to_thread(connection.app.state.node.tokens.identify, _token(connection)) is not None
+
+
+def _token(connection: HTTPConnection) -> str:
+    scheme, _, bearer = connection.headers.get("authorization", "").partition(" ")
+    return bearer.strip() if scheme.lower() == "bearer" else connection.cookies.get(COOKIE, "")
 
 
 CurrentNode = Annotated[Node, Depends(current_node)]

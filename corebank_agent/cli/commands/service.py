@@ -1,0 +1,128 @@
+"""serve, worker, mcp and token."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from corebank_agent.cli.options import BaseUrl, DeploymentName, Json
+from corebank_agent.cli.terminal import say, say_json, say_table
+
+if TYPE_CHECKING:
+    from corebank_agent.service.node import Node
+    from corebank_agent.service.tokens import Tokens
+
+TokenName = Annotated[str, typer.Argument(metavar="NAME", help="The person or agent who holds it.")]
+
+
+class RoleName(StrEnum):
+    AGENT = "agent"
+    OPERATOR = "operator"
+    ADMIN = "admin"
+
+
+def register(app: typer.Typer) -> None:
+    for command in (serve, worker, mcp):
+        app.command()(command)
+    token = typer.Typer(help="Make, list and revoke the service's tokens.", rich_markup_mode=None)
+    token.command("create")(create_token)
+    token.command("list")(list_tokens)
+    token.command("revoke")(revoke_token)
+    app.add_typer(token, name="token")
+
+
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free port.")] = 8800,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    base_url: BaseUrl = None,
+    deployment: DeploymentName = None,
+    worker: Annotated[bool, typer.Option(help="Also take runs from the queues.")] = True,
+) -> None:
+    """Serve the HTTP API, MCP and the console."""
+    from corebank_agent.service import processes
+    from corebank_agent.service.api.access import sign_in_link
+
+    node = _node(deployment, base_url, works=worker)
+
+    def ready(url: str) -> None:
+        say(f"Serving on {url}")
+        if token := node.tokens.first():
+            say(f"This is the first start. The admin's token is shown only now: {token}")
+            say(f"Sign in: {sign_in_link(url, token)}")
+
+    processes.serve(node, host, port, ready)
+
+
+def worker() -> None:
+    """Take runs from the queues. Start any number, on the same database and home."""
+    import asyncio
+
+    from corebank_agent.service import processes
+
+    node = _node(None, None)
+    asyncio.run(processes.work(node, lambda: say(f"Worker {node.id} is ready.")))
+
+
+def mcp(base_url: BaseUrl = None, deployment: DeploymentName = None) -> None:
+    """Offer the approved capabilities as MCP tools, on standard input and output."""
+    import asyncio
+
+    from corebank_agent.service import processes
+
+    asyncio.run(processes.serve_stdio(_node(deployment, base_url)))
+
+
+def create_token(
+    name: TokenName,
+    role: Annotated[RoleName, typer.Option(help="What it may do.")] = RoleName.AGENT,
+    capability: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Limit an agent to this id or pattern. Repeatable.")
+    ] = None,
+) -> None:
+    """Make a token and print it. Only its hash is kept."""
+    say(_tokens().create(name, role.value, capability or ()))
+
+
+def list_tokens(as_json: Json = False) -> None:
+    """List the tokens, without their secrets."""
+    tokens = _tokens().all()
+    if as_json:
+        say_json([token.model_dump(mode="json") for token in tokens])
+        return
+    rows = [
+        (
+            t.name,
+            t.role,
+            " ".join(t.capabilities) or "all",
+            t.created_at.date(),
+            "revoked" if t.revoked_at else "live",
+        )
+        for t in tokens
+    ]
+    say_table([("NAME", "ROLE", "CAPABILITIES", "MADE", "STATE"), *rows])
+
+
+def revoke_token(name: TokenName) -> None:
+    """Revoke a token, on every node at once."""
+    _tokens().revoke(name)
+    say(f"Revoked {name}.")
+
+
+def _node(deployment: str | None, base_url: str | None, *, works: bool = True) -> Node:
+    import logging
+
+    from corebank_agent.service.node import Node
+    from corebank_agent.settings import load_settings
+
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    return Node(load_settings(), deployment=deployment, base_url=base_url, works=works)
+
+
+def _tokens() -> Tokens:
+    from corebank_agent.service.store import Store
+    from corebank_agent.service.tokens import Tokens
+    from corebank_agent.settings import load_settings
+
+    return Tokens(Store(load_settings()))

@@ -1,0 +1,81 @@
+"""One shape for every refusal, which is also the shape of a failed result."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Literal
+
+from fastapi import FastAPI, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+
+from corebank_agent.errors import CorebankError
+
+_STATUSES = {
+    401: ("unauthenticated",),
+    403: ("forbidden", "own_request", "origin_refused"),
+    404: (
+        "capability_not_found",
+        "run_not_found",
+        "intervention_not_found",
+        "token_not_found",
+        "file_not_found",
+    ),
+    413: ("body_too_large",),
+    421: ("host_refused",),
+    422: (
+        "input_validation_failed",
+        "idempotency_key_required",
+        "deployment_not_found",
+        "deployment_missing",
+        "settlement_invalid",
+        "token_invalid",
+    ),
+    429: ("queue_full",),
+    503: ("store_unavailable", "vault_unreadable", "draining"),
+}
+_STATUS_OF = {code: status for status, codes in _STATUSES.items() for code in codes}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "5"}}
+
+
+class Cause(BaseModel):
+    code: str
+    message: str
+
+
+class Refusal(BaseModel):
+    status: Literal["failed"]
+    error: Cause
+
+
+def refusal(
+    error: CorebankError, status: int | None = None, headers: Mapping[str, str] | None = None
+) -> Response:
+    """An error that has no status of its own conflicts with the state of the run or of the set-up."""
+    status = status or _STATUS_OF.get(error.code, 409)
+    body = json.dumps({"status": "failed", "error": {"code": error.code, "message": error.message}})
+    return Response(body, status, headers or _HEADERS.get(status), "application/json")
+
+
+def install(app: FastAPI) -> None:
+    @app.exception_handler(CorebankError)
+    async def refused(_: HTTPConnection, error: CorebankError) -> Response:
+        return refusal(error)
+
+    @app.exception_handler(RequestValidationError)
+    async def malformed(_: HTTPConnection, error: RequestValidationError) -> Response:
+        # FastAPI's own answer would echo the values, which may be sensitive.
+        faults = [
+            f"{'.'.join(map(str, fault['loc']))[:100]}: {fault['msg']}." for fault in error.errors()[:10]
+        ]
+        if isinstance(error.body, bytes):
+            faults = ["The body must be JSON, sent with `Content-Type: application/json`."]
+        return refusal(CorebankError("input_validation_failed", " ".join(faults)))
+
+    @app.exception_handler(HTTPException)
+    async def unrouted(_: HTTPConnection, error: HTTPException) -> Response:
+        code = "not_found" if error.status_code == 404 else "bad_request"
+        return refusal(CorebankError(code, f"{error.detail}."), error.status_code, error.headers)

@@ -1,0 +1,92 @@
+"""What waits for an operator, and the operator's answers."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Query, Response
+from pydantic import BaseModel, Field
+
+from corebank_agent.control.journal import Settled
+from corebank_agent.errors import CorebankError
+from corebank_agent.service.api.access import CurrentNode, Overseer, overseer
+from corebank_agent.service.api.parameters import Body, Filter, Id, Limit, Note
+from corebank_agent.service.models import Intervention, InterventionState, Kind
+
+router = APIRouter(prefix="/interventions", tags=["interventions"], dependencies=[Depends(overseer)])
+
+
+class Interventions(BaseModel):
+    interventions: list[Intervention]
+
+
+class Decision(Body):
+    note: Note = ""
+
+
+class Edit(Decision):
+    inputs: dict[str, Any] = Field(description="The inputs that change. The others stay.")
+
+
+class Settlement(Body):
+    effect: Settled = Field(description="What the application's own records show.")
+    reason: Note
+
+
+@router.get("")
+def list_interventions(
+    node: CurrentNode,
+    state: InterventionState = "open",
+    kind: Kind | None = None,
+    run_id: Filter = None,
+    limit: Limit = 50,
+    offset: Annotated[int, Query(ge=0, le=1_000_000)] = 0,
+) -> Interventions:
+    found = node.store.interventions(state=state, kind=kind, run_id=run_id, limit=limit, offset=offset)
+    return Interventions(interventions=found)
+
+
+@router.get("/{intervention_id}")
+def get_intervention(node: CurrentNode, intervention_id: Id) -> Intervention:
+    return node.store.intervention(intervention_id)
+
+
+@router.get(
+    "/{intervention_id}/picture",
+    response_class=Response,
+    responses={200: {"content": {"image/png": {}, "image/jpeg": {}}}},
+)
+def get_picture(node: CurrentNode, intervention_id: Id) -> Response:
+    """The screen as it was, masked."""
+    picture = node.store.picture(intervention_id)
+    if picture is None:
+        raise CorebankError("file_not_found", f"There is no picture for {intervention_id}.")
+    media_type = "image/png" if picture.startswith(b"\x89PNG") else "image/jpeg"
+    return Response(picture, media_type=media_type, headers={"Cache-Control": "private, no-store"})
+
+
+@router.post("/{intervention_id}/approve")
+def approve(
+    node: CurrentNode, who: Overseer, intervention_id: Id, body: Decision | None = None
+) -> Intervention:
+    """It stays open until as many different people have approved as the policy needs. The caller never can."""
+    return node.decisions.approve(who, intervention_id, body.note if body else "")
+
+
+@router.post("/{intervention_id}/edit")
+def edit(node: CurrentNode, who: Overseer, intervention_id: Id, body: Edit) -> Intervention:
+    """The run starts over with these inputs, and asks for approval again."""
+    return node.decisions.edit(who, intervention_id, body.inputs, body.note)
+
+
+@router.post("/{intervention_id}/decline")
+def decline(
+    node: CurrentNode, who: Overseer, intervention_id: Id, body: Decision | None = None
+) -> Intervention:
+    return node.decisions.decline(who, intervention_id, body.note if body else "")
+
+
+@router.post("/{intervention_id}/settle")
+def settle(node: CurrentNode, who: Overseer, intervention_id: Id, body: Settlement) -> Intervention:
+    """Say what became of a write of unknown effect. After `none`, its key may run again."""
+    return node.decisions.settle(who, intervention_id, body.effect, body.reason)

@@ -1,0 +1,148 @@
+"""Runs: their state, events, evidence and files."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Query, Request
+from fastapi.responses import FileResponse, StreamingResponse
+from pydantic import AwareDatetime, BaseModel
+
+from corebank_agent.errors import CorebankError
+from corebank_agent.evidence.reader import load_run
+from corebank_agent.evidence.verify import verify
+from corebank_agent.replay.result import Effect, Status
+from corebank_agent.service.api.access import Caller, CurrentNode, still_valid
+from corebank_agent.service.api.parameters import Filter, Id, Limit, Wait
+from corebank_agent.service.models import Owner, Run, State
+from corebank_agent.service.node import Node
+
+router = APIRouter(tags=["runs"])
+
+_KEEP_ALIVE_SECONDS = 15
+_MAX_SEQ = 2**31 - 1
+_NO_SNIFFING = {"X-Content-Type-Options": "nosniff"}
+_A_FILE: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-stream": {}}}}
+
+
+class Page(BaseModel):
+    runs: list[Run]
+    next: str | None
+
+
+class Evidence(BaseModel):
+    intact: bool
+    problems: list[str]
+    record: dict[str, Any]
+    files: list[str]
+
+
+@router.get("/runs")
+def list_runs(
+    node: CurrentNode,
+    who: Caller,
+    capability: Filter = None,
+    deployment: Filter = None,
+    caller: Filter = None,
+    state: State | None = None,
+    owner: Owner | None = None,
+    status: Status | None = None,
+    effect: Effect | None = None,
+    since: AwareDatetime | None = None,
+    before: Filter = None,
+    limit: Limit = 50,
+) -> Page:
+    """Newest first. For the next page, pass `next` as `before`. An agent sees only its own runs."""
+    if not who.oversees and caller not in (None, who.name):
+        return Page(runs=[], next=None)
+    found = node.store.runs(
+        limit=limit + 1,
+        before=before,
+        since=since.timestamp() if since else None,
+        deployment=deployment,
+        caller=caller if who.oversees else who.name,
+        state=state,
+        owner=owner,
+        status=status,
+        effect=effect,
+        **{"capability" if "@" in (capability or "") else "capability_id": capability},
+    )
+    return Page(runs=found[:limit], next=found[limit - 1].run_id if len(found) > limit else None)
+
+
+@router.get("/runs/{run_id}")
+async def get_run(node: CurrentNode, caller: Caller, run_id: Id, wait: Wait = None) -> Run:
+    run = await asyncio.to_thread(node.runs.get, caller, run_id)
+    return await node.runs.wait(run, wait or 0, for_people=True)
+
+
+@router.post("/runs/{run_id}/cancel")
+def cancel_run(node: CurrentNode, caller: Caller, run_id: Id) -> Run:
+    """A run that has a session ends before its next action. A write that has been sent stays sent."""
+    return node.runs.cancel(caller, run_id)
+
+
+@router.get(
+    "/runs/{run_id}/events",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"text/event-stream": {}}}},
+)
+async def stream_events(
+    request: Request,
+    node: CurrentNode,
+    caller: Caller,
+    run_id: Id,
+    after: Annotated[int, Query(ge=0, le=_MAX_SEQ)] = 0,
+    last_event_id: Annotated[int, Header(ge=0, le=_MAX_SEQ)] = 0,
+) -> StreamingResponse:
+    """Server-sent events, from the one after `Last-Event-ID`. The last, `done`, holds the result."""
+    await asyncio.to_thread(node.runs.get, caller, run_id)
+    events = _events(request, node, run_id, max(after, last_event_id))
+    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+    return StreamingResponse(events, media_type="text/event-stream", headers=headers)
+
+
+async def _events(request: Request, node: Node, run_id: str, after: int) -> AsyncIterator[str]:
+    checked = time.monotonic()
+    while not node.runs.closing:
+        run = await asyncio.to_thread(node.store.run, run_id)
+        while events := await asyncio.to_thread(node.store.events, run_id, after):
+            after = events[-1].seq
+            yield "".join(f"id: {e.seq}\nevent: {e.type}\ndata: {e.model_dump_json()}\n\n" for e in events)
+        if run.result is not None:
+            yield f"event: done\ndata: {run.result.model_dump_json()}\n\n"
+            return
+        if time.monotonic() - checked > _KEEP_ALIVE_SECONDS:
+            if not await still_valid(request):
+                return
+            checked = time.monotonic()
+            yield ": waiting\n\n"
+        await node.store.changed(run_id)
+
+
+@router.get("/runs/{run_id}/evidence")
+def get_evidence(node: CurrentNode, caller: Caller, run_id: Id) -> Evidence:
+    """The run's record and files, checked against its seal. A run that has not ended has no seal."""
+    evidence = load_run(node.settings, node.runs.get(caller, run_id).run_id)
+    problems = list(verify(node.settings, evidence).problems)
+    return Evidence(
+        intact=not problems, problems=problems, record=evidence.record, files=list(evidence.files)
+    )
+
+
+@router.get("/runs/{run_id}/evidence/{name:path}", response_class=FileResponse, responses=_A_FILE)
+def get_evidence_file(node: CurrentNode, caller: Caller, run_id: Id, name: str) -> FileResponse:
+    path = load_run(node.settings, node.runs.get(caller, run_id).run_id).files.get(name)
+    if path is None:
+        raise CorebankError("file_not_found", f"The evidence of {run_id} has no such file.")
+    return FileResponse(path, headers=_NO_SNIFFING, media_type="application/octet-stream", filename=path.name)
+
+
+@router.get("/runs/{run_id}/outputs/{name}", response_class=FileResponse, responses=_A_FILE)
+def get_output_file(node: CurrentNode, caller: Caller, run_id: Id, name: Id) -> FileResponse:
+    """The file that the run downloaded as this output."""
+    path = node.runs.download(caller, run_id, name)
+    return FileResponse(path, headers=_NO_SNIFFING, media_type="application/octet-stream", filename=path.name)

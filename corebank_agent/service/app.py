@@ -1,0 +1,72 @@
+"""The web application of `corebank serve`."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+import sqlalchemy as sa
+from fastapi import APIRouter, Depends, FastAPI
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.requests import HTTPConnection
+from starlette.types import Receive, Scope, Send
+
+from corebank_agent.errors import CorebankError
+from corebank_agent.service.api import capabilities, description, errors, interventions, metrics, runs, tokens
+from corebank_agent.service.api.access import identify
+from corebank_agent.service.api.guard import HEALTH, Guard
+from corebank_agent.service.mcp_server import Tools
+from corebank_agent.service.node import Node
+
+
+def create_app(node: Node, hosts: Sequence[str] = ()) -> FastAPI:
+    """The app's lifespan runs the node. `hosts` are names to answer to, beside loopback and the settings'."""
+    tools = Tools(node)
+    # With no MCP session to keep, any node can answer any request, and each request shows its token.
+    transport = StreamableHTTPSessionManager(tools.server, stateless=True)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        async with node.running(), transport.run(), tools.following_the_catalog():
+            yield
+
+    app = FastAPI(
+        title="corebank-agent",
+        version=version("corebank-agent"),
+        lifespan=lifespan,
+        openapi_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.node = node
+    app.state.tools = tools
+    app.add_middleware(Guard, hosts=[*hosts, *node.settings.allowed_hosts])
+    errors.install(app)
+
+    @app.get(HEALTH, tags=["service"], responses={503: {"model": errors.Refusal}})
+    def health() -> dict[str, str]:
+        """Whether this node reaches its database and is not shutting down. It needs no token."""
+        if node.draining:
+            raise CorebankError("draining", "This node is shutting down.")
+        try:
+            node.store.rows(sa.select(sa.literal(1)))
+        except CorebankError as error:
+            raise CorebankError(error.code, "The database cannot be reached.") from None
+        return {"status": "ok"}
+
+    refusals = {"model": errors.Refusal, "description": "A refusal"}
+    v1 = APIRouter(prefix="/v1", dependencies=[Depends(identify)], responses={"4XX": refusals})
+    for module in (capabilities, runs, interventions, tokens, metrics, description):
+        v1.include_router(module.router)
+    app.include_router(v1)
+    app.router.add_route("/mcp", _McpEndpoint(transport), include_in_schema=False)  # type: ignore[arg-type]
+    return app
+
+
+class _McpEndpoint:
+    def __init__(self, transport: StreamableHTTPSessionManager) -> None:
+        self._transport = transport
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await identify(HTTPConnection(scope))
+        await self._transport.handle_request(scope, receive, send)

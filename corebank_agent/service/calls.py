@@ -1,0 +1,113 @@
+"""A caller's request as it is checked, kept and later handed to the engine."""
+
+from __future__ import annotations
+
+import base64
+import binascii
+import re
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from corebank_agent.capability.schema import Capability
+from corebank_agent.capability.values import validate_inputs
+from corebank_agent.errors import CorebankError
+from corebank_agent.evidence.redaction import Redactor
+from corebank_agent.replay.request import Request
+from corebank_agent.settings import Settings
+
+MASK = "[hidden]"
+MAX_KEY_LENGTH = 200
+FILE_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "name": {"type": "string", "description": "The file's name, with no folder."},
+        "content": {"type": "string", "contentEncoding": "base64"},
+    },
+    "required": ["name", "content"],
+    "additionalProperties": False,
+}
+
+_FILE_NAME = re.compile(r"[^./\\:\s][^/\\:]*(?<!\s)")
+
+
+@dataclass(frozen=True)
+class Call:
+    """`capability` is an id, or `ID@VERSION` of an approved version."""
+
+    capability: str
+    inputs: Mapping[str, object] = field(default_factory=dict)
+    deployment: str | None = None
+    idempotency_key: str | None = None
+    dry_run: bool = False
+    reason: str = ""
+
+
+def checked_inputs(capability: Capability, given: Mapping[str, object]) -> dict[str, Any]:
+    """Canonical inputs. A file is its name and content, so a caller can never name a path on the server."""
+    files = {name: spec for name, spec in capability.inputs.items() if spec.type == "file"}
+    specs = {name: spec for name, spec in capability.inputs.items() if name not in files}
+    inputs: dict[str, Any] = validate_inputs(specs, {k: v for k, v in given.items() if k not in files})
+    for name, spec in files.items():
+        if given.get(name) is not None or not spec.optional:
+            inputs[name] = _checked_file(name, given.get(name))
+    return inputs
+
+
+def shown_inputs(capability: Capability, inputs: Mapping[str, Any]) -> dict[str, str]:
+    redactor = Redactor()
+    return {
+        name: MASK
+        if capability.inputs[name].sensitive
+        else redactor.text(value["name"] if isinstance(value, dict) else value)
+        for name, value in inputs.items()
+    }
+
+
+def request_for(settings: Settings, run_id: str, call: Mapping[str, Any]) -> Request:
+    """Files are written to the same place on every attempt, since an approval is bound to the inputs."""
+    inputs = dict(call["inputs"])
+    for name, value in inputs.items():
+        if isinstance(value, dict):
+            path = _uploads(settings, run_id) / name / value["name"]
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(base64.b64decode(value["content"]))
+            inputs[name] = str(path)
+    return Request(
+        call["capability"],
+        inputs,
+        base_url=call["base_url"],
+        deployment=call["deployment"],
+        idempotency_key=call["idempotency_key"],
+        dry_run=call["dry_run"],
+        caller=call["caller"],
+        run_id=run_id,
+    )
+
+
+def remove_uploads(settings: Settings, run_id: str) -> None:
+    shutil.rmtree(_uploads(settings, run_id), ignore_errors=True)
+
+
+def _uploads(settings: Settings, run_id: str) -> Path:
+    return settings.state_dir / "uploads" / run_id
+
+
+def _checked_file(input_name: str, value: object) -> dict[str, str]:
+    def refuse(fault: str) -> CorebankError:
+        return CorebankError("input_validation_failed", f"{input_name}: {fault}.")
+
+    if not isinstance(value, dict) or set(value) != {"name", "content"}:
+        raise refuse('a file is given as {"name": NAME, "content": BASE64}, never as a path')
+    name, content = value["name"], value["content"]
+    if not (isinstance(name, str) and name.isprintable() and _FILE_NAME.fullmatch(name)):
+        raise refuse("the file's name must be a plain name, with no folder")
+    if len(name.encode()) > 200:
+        raise refuse("the file's name is over the limit of 200 bytes")
+    try:
+        data = base64.b64decode("".join(content.split()), validate=True)
+    except (AttributeError, binascii.Error, ValueError):
+        raise refuse("the file's content is not base64") from None
+    return {"name": name, "content": base64.b64encode(data).decode()}

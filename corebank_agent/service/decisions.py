@@ -1,0 +1,98 @@
+"""What operators decide: whether a write goes ahead, and what became of one whose effect is unknown."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from corebank_agent.control.journal import Journal, Settled
+from corebank_agent.errors import CorebankError
+from corebank_agent.replay.result import Result
+from corebank_agent.service import endings
+from corebank_agent.service.calls import checked_inputs, shown_inputs
+from corebank_agent.service.models import Intervention, Kind, Principal
+from corebank_agent.service.runs import Runs
+
+
+class Decisions:
+    """Every method blocks."""
+
+    def __init__(self, runs: Runs, journal: Journal) -> None:
+        self._runs = runs
+        self._store = runs.store
+        self._journal = journal
+
+    def approve(self, who: Principal, intervention_id: str, note: str = "") -> Intervention:
+        """With the last approval that it needs, the run is queued again, and checks the screen anew."""
+        card = self._open(intervention_id, "approval")
+        if card.caller == who.name:
+            message = f"{who.name} asked for this write, so someone else must approve it."
+            raise CorebankError("own_request", message)
+        with self._store.change(card.run_id) as change:
+            if change.answer(card.id, who.name, "approved", note):
+                self._runs.queues.enqueue(change)
+        self._runs.queues.wake()
+        return self._store.intervention(card.id)
+
+    def edit(
+        self, who: Principal, intervention_id: str, inputs: Mapping[str, object], note: str = ""
+    ) -> Intervention:
+        """Replace some inputs. The run starts over with every check, and asks for approval again."""
+        card = self._open(intervention_id, "approval")
+        capability = self._runs.capability(who, card.capability)
+        with self._store.change(card.run_id) as change:
+            call = change.call
+            edited = checked_inputs(capability, {**call["inputs"], **inputs})
+            names = [name for name in capability.inputs if edited.get(name) != call["inputs"].get(name)]
+            if not names:
+                raise CorebankError("input_validation_failed", "These inputs are the same as before.")
+            change.answer(card.id, who.name, "edited", note)
+            call |= {"inputs": edited, "shown": shown_inputs(capability, edited)}
+            call["edits"] = [*call.get("edits", ()), {"by": who.name, "inputs": names}]
+            change.set(call=self._store.vault.seal(call))
+            change.event("inputs_edited", by=who.name, inputs=names)
+            self._runs.queues.enqueue(change)
+        self._runs.queues.wake()
+        return self._store.intervention(card.id)
+
+    def decline(self, who: Principal, intervention_id: str, note: str = "") -> Intervention:
+        card = self._open(intervention_id, "approval")
+        message = f"{who.name} declined the write. Nothing was sent." + (f" Note: {note}" if note else "")
+        result = endings.failed(card.capability, card.run_id, "approval_declined", message, card.step)
+        with self._store.change(card.run_id) as change:
+            change.answer(card.id, who.name, "declined", note)
+            change.finish(
+                endings.put_in_evidence(self._runs.settings, result, "declined", who.name, note=note)
+            )
+        return self._store.intervention(card.id)
+
+    def settle(self, who: Principal, intervention_id: str, effect: Settled, reason: str) -> Intervention:
+        """Say what the application's own records show. After `none`, the key may run again."""
+        card = self._open(intervention_id, "unknown_effect")
+        self._journal.settle(card.run_id, effect, who.name, reason)
+        if result := self.adopt_settlement(card):
+            endings.put_in_evidence(self._runs.settings, result, "settled", who.name, reason=reason)
+        return self._store.intervention(card.id)
+
+    def adopt_settlement(self, card: Intervention) -> Result | None:
+        """Close an unknown effect that the journal now knows: from a person, a read-back or a late worker."""
+        entry = self._journal.entry(card.run_id)
+        if entry is None or entry.result is None or entry.effect == "unknown":
+            return None
+        result = Result.model_validate(entry.result)
+        try:
+            with self._store.change(card.run_id) as change:
+                change.answer(card.id, entry.settled_by or "automation", entry.effect, entry.reason or "")
+                earlier = self._store.vault.open(change.row["result"])
+                change.keep(result.model_copy(update={"evidence": earlier["evidence"]}))
+        except CorebankError as error:
+            if error.code != "intervention_closed":
+                raise
+        return result
+
+    def _open(self, intervention_id: str, kind: Kind) -> Intervention:
+        card = self._store.intervention(intervention_id)
+        if card.kind != kind:
+            raise CorebankError("intervention_mismatch", f"{card.id} is of the kind {card.kind}, not {kind}.")
+        if card.state != "open":
+            raise CorebankError("intervention_closed", f"{card.id} has already been {card.state}.")
+        return card

@@ -1,0 +1,150 @@
+"""The only user of DBOS. Each attempt at a run is one workflow, on the queue of its deployment.
+
+DBOS would run a workflow again after a crash, writes included. So its recovery is off, no worker ever takes
+another's id, and a lost attempt comes back only as a new one, which asks the write journal first.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+
+import sqlalchemy as sa
+from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer
+
+from corebank_agent.capability.deployment import Deployment
+from corebank_agent.control.database import translated_errors
+from corebank_agent.service.change import Change
+from corebank_agent.settings import Settings
+
+_APPLICATION = "corebank"
+_WORKFLOW = "attempt"
+# Workers of different releases share the queues for as long as this stays the same.
+_PROTOCOL = "1"
+_POLL_SECONDS = 0.1
+_HISTORY = timedelta(hours=1)
+
+Attempt = tuple[str, int]
+
+
+class Queues:
+    """DBOS is a singleton, so a process has one of these open at a time. Every method blocks."""
+
+    def __init__(self, settings: Settings, engine: sa.Engine, node_id: str) -> None:
+        self._url = engine.url.render_as_string(hide_password=False)
+        self._settings = settings
+        self._node_id = node_id
+        self._limits: dict[str, tuple[int, int | None]] = {}
+        self._taking = False
+
+    def open(self, work: Callable[[str, int], None] | None) -> None:
+        """With `work`, this process takes attempts from the queues."""
+        config: DBOSConfig = {
+            "name": _APPLICATION,
+            "system_database_url": self._url,
+            "application_version": _PROTOCOL,
+            "executor_id": self._node_id,
+            "serializer": DBOSPortableJSONSerializer(),
+            "sys_db_pool_size": 5,
+            "sys_db_idle_transaction_timeout_sec": self._settings.worker_silence_seconds,
+            "use_listen_notify": False,
+            "log_level": "ERROR",
+        }
+        logging.getLogger("dbos").setLevel(logging.ERROR)
+        with translated_errors():
+            DBOS(config=config)
+            if work is None:
+                DBOS.listen_queues([])
+            else:
+
+                @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=0)
+                def attempt(run_id: str, number: int) -> None:
+                    work(run_id, number)
+
+            DBOS.launch()
+            self._client = DBOSClient(
+                system_database_url=self._url,
+                serializer=DBOSPortableJSONSerializer(),
+                application_name=_APPLICATION,
+                system_database_pool_size=2,
+                retry_connection_errors=False,
+                sys_db_idle_transaction_timeout_sec=self._settings.worker_silence_seconds,
+            )
+        self._taking = work is not None
+
+    def drain(self, seconds: int) -> None:
+        """Take nothing more, and give the attempts under way this long to end. Enqueueing still works."""
+        self._taking = False
+        DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=seconds)
+
+    def close(self) -> None:
+        self._client.destroy()
+
+    def prepare(self, deployment: Deployment) -> str:
+        """The name of the deployment's queue, whose limits follow the deployment's file."""
+        name = f"deployment {deployment.scope}"
+        limits = (deployment.concurrency, deployment.rate_per_minute)
+        if self._limits.get(name) != limits:
+            with translated_errors():
+                self._client.register_queue(
+                    name,
+                    global_concurrency=deployment.concurrency,
+                    worker_concurrency=min(self._settings.worker_sessions, deployment.concurrency),
+                    limiter={"limit": limits[1], "period": 60} if limits[1] else None,
+                    polling_interval_sec=_POLL_SECONDS,
+                )
+            self._limits[name] = limits
+        return name
+
+    def enqueue(self, change: Change) -> None:
+        """Queue the run's next attempt in the change's own transaction, so that neither exists alone."""
+        change.release()
+        change.set(attempt=change.row["attempt"] + 1)
+        change.hand_to("automation", "queued")
+        self._client.enqueue_in_transaction(
+            change.connection,
+            {
+                "workflow_name": _WORKFLOW,
+                "queue_name": change.row["queue"],
+                "workflow_id": f"{change.run_id}/{change.row['attempt']}",
+                "app_version": _PROTOCOL,
+            },
+            change.run_id,
+            change.row["attempt"],
+        )
+
+    def wake(self) -> None:
+        """Look at the queues now, instead of at the next poll."""
+        if self._taking:
+            for name in tuple(self._limits):
+                DBOS.wake_queue(name)
+
+    def unfinished(self) -> dict[Attempt, str | None]:
+        """Each attempt that is queued or under way, and the node that has taken it."""
+        with translated_errors():
+            found = self._client.list_workflows(
+                status=["ENQUEUED", "PENDING"], load_input=False, load_output=False
+            )
+        return {
+            (run_id, int(number)): flow.executor_id if flow.status == "PENDING" else None
+            for flow in found
+            for run_id, _, number in [flow.workflow_id.rpartition("/")]
+        }
+
+    def drop(self, attempt: Attempt) -> None:
+        """Free the attempt's place under its queue's limits."""
+        with translated_errors():
+            self._client.cancel_workflow(f"{attempt[0]}/{attempt[1]}")
+
+    def forget_history(self) -> None:
+        """A run's own record is in the store. DBOS needs an ended attempt only for the rate limit."""
+        with translated_errors():
+            ended = self._client.list_workflows(
+                completed_before=(datetime.now(UTC) - _HISTORY).isoformat(),
+                limit=5000,
+                load_input=False,
+                load_output=False,
+            )
+            if ended:
+                self._client.delete_workflows([flow.workflow_id for flow in ended])

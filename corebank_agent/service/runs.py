@@ -1,0 +1,207 @@
+"""What callers do with runs: start one, wait for it, cancel it."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from corebank_agent.capability.catalog import Catalog
+from corebank_agent.capability.deployment import Deployment, list_deployments, load_deployment
+from corebank_agent.capability.schema import Capability
+from corebank_agent.errors import CorebankError
+from corebank_agent.evidence.ledger import new_run_id
+from corebank_agent.service import endings
+from corebank_agent.service.calls import MAX_KEY_LENGTH, Call, checked_inputs, shown_inputs
+from corebank_agent.service.change import Change
+from corebank_agent.service.models import Principal, Run
+from corebank_agent.service.queues import Queues
+from corebank_agent.service.store import POLL_SECONDS, Store
+from corebank_agent.service.tables import runs
+from corebank_agent.settings import Settings
+from corebank_agent.source import did_you_mean
+
+MAX_REASON_LENGTH = 500
+
+
+class Runs:
+    """All methods but `wait` block."""
+
+    def __init__(
+        self, settings: Settings, store: Store, queues: Queues, deployment: str | None, base_url: str | None
+    ) -> None:
+        self.settings = settings
+        self.store = store
+        self.queues = queues
+        self.catalog = Catalog(settings)
+        self.closing = False
+        """Set when the node is about to go, which ends every wait and stream."""
+        self._default = (deployment, base_url)
+
+    def offered(self, who: Principal) -> list[Capability]:
+        return [capability for capability in self.catalog.offered() if _may_call(who, capability.id)]
+
+    def capability(self, who: Principal, ref: str) -> Capability:
+        """An approved capability. A name is looked up among the catalog's, and is never taken for a path."""
+        entries = [entry for entry in self.catalog.entries() if _may_call(who, entry.id)]
+        approved = [entry for entry in entries if entry.state == "approved" and entry.capability]
+        if not any(ref in (entry.id, entry.ref) for entry in approved):
+            hint = did_you_mean(ref[:100], {entry.id for entry in approved}) if approved else ""
+            message = f"No approved capability called {ref[:100]!r} is open to this caller. {hint}"
+            raise CorebankError("capability_not_found", message.strip())
+        return self.catalog.get(
+            next(e.path if ref == e.ref else e.id for e in approved if ref in (e.id, e.ref))
+        )
+
+    def deployment(self, name: str | None) -> Deployment:
+        if name not in (None, self._default[0]):
+            if name not in (known := list_deployments(self.settings)):
+                message = (
+                    f"There is no deployment {name!s:.100}. The choices are: {', '.join(known) or 'none'}."
+                )
+                raise CorebankError("deployment_not_found", message)
+            return load_deployment(self.settings, name, None)
+        if not any(self._default):
+            known = list_deployments(self.settings)
+            fix = (
+                f"Name one of: {', '.join(known)}." if known else "Start it with --base-url or --deployment."
+            )
+            raise CorebankError("deployment_missing", f"This service has no default deployment. {fix}")
+        return load_deployment(self.settings, *self._default)
+
+    def start(self, who: Principal, call: Call) -> Run:
+        """Accept a run, or find the one that holds the call's key. Once this returns, the run is never lost."""
+        capability = self.capability(who, call.capability)
+        inputs = checked_inputs(capability, call.inputs)
+        key = _checked_key(capability, call)
+        if len(call.reason) > MAX_REASON_LENGTH or not " ".join(call.reason.split()).isprintable():
+            message = f"reason: give plain text of up to {MAX_REASON_LENGTH} characters."
+            raise CorebankError("input_validation_failed", message)
+        deployment = self.deployment(call.deployment)
+        vault = self.store.vault
+        kept = {
+            "capability": capability.ref,
+            "inputs": inputs,
+            "shown": shown_inputs(capability, inputs),
+            "deployment": deployment.name,
+            "base_url": deployment.base_url,
+            "idempotency_key": key,
+            "dry_run": call.dry_run,
+            "caller": who.name,
+            "reason": call.reason,
+        }
+        run = self._accept(
+            {
+                "run_id": new_run_id("rep"),
+                "capability_id": capability.id,
+                "capability": capability.ref,
+                "deployment": deployment.name or "default",
+                "queue": self.queues.prepare(deployment),
+                "caller": who.name,
+                "claim": key and vault.digest([deployment.scope, capability.id, key]),
+                "call_digest": vault.digest(inputs),
+                "call": vault.seal(kept),
+                "state": "queued",
+                "owner": "automation",
+                "epoch": 1,
+                "attempt": 0,
+                "announces": self.settings.webhook_url is not None,
+                "created_at": time.time(),
+            }
+        )
+        self.queues.wake()
+        return run
+
+    def _accept(self, row: dict[str, Any]) -> Run:
+        insert = sqlite.insert if self.store.engine.dialect.name == "sqlite" else postgresql.insert
+        waiting = sa.select(sa.func.count()).select_from(runs).where(runs.c.state == "queued")
+        while True:
+            with self.store.transaction() as connection:
+                added = connection.execute(insert(runs).on_conflict_do_nothing().returning(runs), row)
+                if new := added.mappings().first():
+                    if connection.execute(waiting).scalar_one() > self.settings.queue_limit:
+                        message = (
+                            f"The queue is full, with {self.settings.queue_limit} runs. Try again shortly."
+                        )
+                        raise CorebankError("queue_full", message)
+                    change = Change(connection, self.store.vault, dict(new))
+                    self.queues.enqueue(change)
+                    change.save()
+                    return self.store.view(change.row)
+            for first in self.store.rows(sa.select(runs).where(runs.c.claim == row["claim"])):
+                if first["caller"] != row["caller"] or first["call_digest"] != row["call_digest"]:
+                    other = "by another caller" if first["caller"] != row["caller"] else "with other inputs"
+                    message = f"This idempotency key has been used {other}. Use a new key for a new write."
+                    raise CorebankError("idempotency_key_reused", message)
+                return self.store.view(first)
+
+    def get(self, who: Principal, run_id: str) -> Run:
+        """To an agent, another caller's run does not exist."""
+        run = self.store.run(run_id)
+        if not who.oversees and run.caller != who.name:
+            raise CorebankError("run_not_found", f"There is no run {run_id}.")
+        return run
+
+    async def wait(self, run: Run, seconds: float | None = None, *, for_people: bool = False) -> Run:
+        """The run once it is done or the time is up. Unless `for_people`, also as soon as it needs a person."""
+        deadline = time.monotonic() + (self.settings.call_wait_seconds if seconds is None else seconds)
+        ends = ("done",) if for_people else ("done", "waiting")
+        with self.store.watch(run.run_id) as woken:
+            while run.state not in ends and not self.closing and (left := deadline - time.monotonic()) > 0:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(woken.wait(), min(left, POLL_SECONDS))
+                woken.clear()
+                run = await asyncio.to_thread(self.store.run, run.run_id)
+        return run
+
+    def download(self, who: Principal, run_id: str, output: str) -> Path:
+        """The file that a run downloaded as one of its outputs."""
+        result = self.get(who, run_id).result
+        value = ((result and result.outputs) or {}).get(output)
+        if isinstance(value, dict) and "path" in value:
+            path = (self.settings.home / value["path"]).resolve()
+            if path.is_relative_to((self.settings.state_dir / "downloads").resolve()) and path.is_file():
+                return path
+        raise CorebankError("file_not_found", f"{run_id} has no file as its output {output!r}, or no longer.")
+
+    def cancel(self, who: Principal, run_id: str) -> Run:
+        """A run with a session ends before its next action. One that has ended is left as it is."""
+        run = self.get(who, run_id)
+        with self.store.change(run_id) as change:
+            if change.row["state"] != "done" and change.row["cancelled_by"] is None:
+                change.set(cancelled_by=who.name)
+                change.event("cancel_requested", by=who.name)
+                # After a lost worker there may be an intent, which the next attempt will look for.
+                if change.row["worker"] is None and not (
+                    change.row["losses"] and change.row["state"] == "queued"
+                ):
+                    result = endings.cancelled(run.capability, run_id, who.name)
+                    change.finish(endings.put_in_evidence(self.settings, result, "cancelled", who.name))
+        return self.store.run(run_id)
+
+
+def _may_call(who: Principal, capability_id: str) -> bool:
+    return not who.capabilities or any(fnmatchcase(capability_id, scope) for scope in who.capabilities)
+
+
+def _checked_key(capability: Capability, call: Call) -> str | None:
+    """A look-up is always run afresh, and so is a dry run, so neither keeps a key."""
+    if not capability.writes or call.dry_run:
+        return None
+    key = (call.idempotency_key or "").strip()
+    if not key:
+        raise CorebankError(
+            "idempotency_key_required",
+            f"{capability.id} makes a change, so the call needs an idempotency key: a new one for each "
+            "intended change, and the same one when a call is repeated.",
+        )
+    if len(key) > MAX_KEY_LENGTH or not key.isprintable():
+        message = f"An idempotency key is plain text of up to {MAX_KEY_LENGTH} characters."
+        raise CorebankError("input_validation_failed", message)
+    return key

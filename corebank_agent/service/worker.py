@@ -1,0 +1,213 @@
+"""Takes attempts from the queues and runs them on this process's browser sessions."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import logging
+import math
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from typing import Any, ClassVar, TypeVar
+
+import sqlalchemy as sa
+
+from corebank_agent.control.journal import Journal
+from corebank_agent.errors import CorebankError
+from corebank_agent.replay.engine import Engine
+from corebank_agent.replay.result import Result
+from corebank_agent.service import endings
+from corebank_agent.service.calls import remove_uploads, request_for
+from corebank_agent.service.change import Change
+from corebank_agent.service.chores import repeating
+from corebank_agent.service.models import Principal, Run
+from corebank_agent.service.runs import Runs
+from corebank_agent.service.supervisor import RunSupervisor
+from corebank_agent.service.tables import runs
+
+_log = logging.getLogger(__name__)
+_T = TypeVar("_T")
+
+MAX_LOSSES = 5
+_TEND_SECONDS = 0.2
+# How a late worker's last stirrings look to the attempt that has replaced it.
+_DISTURBED = ("fenced", "evidence_unwritable")
+
+
+class Worker:
+    supervisor_class: ClassVar[type[RunSupervisor]] = RunSupervisor
+    companions: ClassVar[list[Callable[[Worker], AbstractAsyncContextManager[object]]]] = []
+
+    def __init__(self, worker_id: str, service: Runs, journal: Journal) -> None:
+        self.id = worker_id
+        self.address: str | None = None
+        self.settings = service.settings
+        self.store = service.store
+        self.engine = Engine(self.settings, sessions=self.settings.worker_sessions)
+        self.live: dict[str, RunSupervisor] = {}
+        self._service = service
+        self._journal = journal
+        self._attempts: set[asyncio.Task[Any]] = set()
+        self._draining = False
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        self._loop = asyncio.get_running_loop()
+        async with AsyncExitStack() as stack:
+            await stack.enter_async_context(self.engine)
+            for companion in self.companions:
+                await stack.enter_async_context(companion(self))
+            stack.push_async_callback(asyncio.to_thread, self.store.forget_worker, self.id)
+            await self._beat()
+            await stack.enter_async_context(repeating(self._beat, self.settings.worker_silence_seconds / 5))
+            await stack.enter_async_context(repeating(self._tend, _TEND_SECONDS))
+            yield
+
+    def work(self, run_id: str, attempt: int) -> None:
+        """Called on one of the queue's threads, whose context must not reach the event loop."""
+        submit = asyncio.run_coroutine_threadsafe
+        contextvars.Context().run(submit, self._attempt(run_id, attempt), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.call_later, 0.02, self._service.queues.wake)
+
+    async def drain(self) -> None:
+        """Let the runs under way end. Those that cannot in time go back to the queue, as after a crash."""
+        self._draining = True
+        seconds = math.ceil(self.settings.drain_seconds) if self._attempts else 0
+        await asyncio.to_thread(self._service.queues.drain, seconds)
+        for supervisor in self.live.values():
+            supervisor.end()
+        if self._attempts:
+            await asyncio.wait(self._attempts, timeout=self.settings.step_timeout)
+
+    async def _beat(self) -> None:
+        await asyncio.to_thread(self.store.beat, self.id, self.address)
+
+    async def _tend(self) -> None:
+        """Publish what the live runs have done, and stop those that were cancelled or given to another."""
+        if live := dict(self.live):
+            query = sa.select(runs.c.run_id, runs.c.attempt, runs.c.cancelled_by).where(
+                runs.c.run_id.in_(live)
+            )
+            for row in await asyncio.to_thread(self.store.rows, query):
+                supervisor = live[row["run_id"]]
+                if row["cancelled_by"] or row["attempt"] != supervisor.run.attempt:
+                    supervisor.end()
+                await supervisor.publish()
+
+    async def _attempt(self, run_id: str, attempt: int) -> None:
+        task = asyncio.current_task()
+        assert task is not None
+        self._attempts.add(task)
+        try:
+            if not self._draining and (row := await self._surely(self._take, run_id, attempt)):
+                await self._run(self.store.view(row), self.store.vault.open(row["call"]), row["losses"])
+        except CorebankError as error:
+            _log.warning("%s: %s", run_id, error.message)
+        except Exception:
+            _log.exception("%s failed. It will be queued again.", run_id)
+        finally:
+            self._attempts.discard(task)
+
+    def _take(self, run_id: str, attempt: int) -> dict[str, Any] | None:
+        with self.store.change(run_id) as change:
+            if change.row["attempt"] != attempt or change.row["state"] != "queued":
+                return None
+            change.set(worker=self.id)
+            change.hand_to("automation", "running")
+        return change.row
+
+    async def _run(self, run: Run, call: dict[str, Any], losses: int) -> None:
+        supervisor = self.supervisor_class(self.settings, self.store, run)
+        self.live[run.run_id] = supervisor
+        try:
+            result = await self._surely(self._without_a_session, run, losses)
+            if result is None:
+                result = await self.engine.run(request_for(self.settings, run.run_id, call), supervisor)
+            await self._surely(self._conclude, supervisor, result)
+        finally:
+            if self.live.get(run.run_id) is supervisor:
+                del self.live[run.run_id]
+
+    def _without_a_session(self, run: Run, losses: int) -> Result | None:
+        """The ending of a run that must not be started."""
+        if losses and self._journal.fence(run.run_id):
+            entry = self._journal.entry(run.run_id)
+            result = endings.lost_in_a_write(run, entry)
+            if entry and entry.result and result.evidence:
+                return result
+        elif run.cancelled_by:
+            result = endings.cancelled(run.capability, run.run_id, run.cancelled_by)
+        elif losses >= MAX_LOSSES:
+            message = f"The run was cut off {losses} times, and is not tried again. Nothing was written."
+            result = endings.failed(run.capability, run.run_id, "worker_lost", message)
+        else:
+            try:
+                # Days may have passed since the call, and the capability's approval may be gone.
+                self._service.capability(Principal(self.id, "admin"), run.capability)
+            except CorebankError as error:
+                result = endings.failed(run.capability, run.run_id, error.code, error.message)
+            else:
+                return None
+        return endings.put_in_evidence(self.settings, result, "abandoned", "automation")
+
+    def _conclude(self, supervisor: RunSupervisor, result: Result) -> None:
+        run = supervisor.run
+        with self.store.change(run.run_id, run.attempt) as change:
+            supervisor.add_rows(change)
+            remove_uploads(self.settings, run.run_id)
+            code = result.error.code if result.error and result.effect == "none" else None
+            cancelled_by = change.row["cancelled_by"]
+            if supervisor.pending and code == "approval_required":
+                if cancelled_by:
+                    result = endings.cancelled(run.capability, run.run_id, cancelled_by)
+                    change.finish(endings.put_in_evidence(self.settings, result, "cancelled", cancelled_by))
+                else:
+                    _park(change, supervisor)
+            elif code and not cancelled_by and self._was_interrupted(supervisor, code, change.row["losses"]):
+                requeue(change, self._service, self.id)
+            else:
+                edits = [f"{e['by']} edited {', '.join(e['inputs'])}." for e in change.call.get("edits", ())]
+                change.finish(result.model_copy(update={"warnings": [*result.warnings, *edits]}))
+
+    def _was_interrupted(self, supervisor: RunSupervisor, code: str, losses: int) -> bool:
+        return supervisor.ended.is_set() or (code in _DISTURBED and 0 < losses < MAX_LOSSES)
+
+    async def _surely(self, step: Callable[..., _T], *args: Any) -> _T:
+        """Ride out a short outage of the database, rather than drop a result."""
+        deadline = time.monotonic() + self.settings.worker_silence_seconds
+        while True:
+            try:
+                return await asyncio.to_thread(step, *args)
+            except CorebankError as error:
+                if error.code != "store_unavailable" or time.monotonic() > deadline:
+                    raise
+            await asyncio.sleep(0.5)
+
+
+def requeue(change: Change, service: Runs, worker: str | None) -> None:
+    """Give up on an attempt. The next one fences it off in the journal before it does anything else."""
+    change.set(losses=change.row["losses"] + 1)
+    change.event("attempt_lost", attempt=change.row["attempt"], worker=worker)
+    service.queues.enqueue(change)
+
+
+def _park(change: Change, supervisor: RunSupervisor) -> None:
+    """Keep all that the card shows, so that it is the same after a restart, and let the session go."""
+    approval = supervisor.pending
+    assert approval is not None
+    detail = {
+        "digest": approval.digest,
+        "action": approval.action,
+        "inputs": approval.inputs,
+        "shown": approval.shown,
+        "reason": approval.reason,
+        "caller_reason": supervisor.run.reason,
+        "deployment": supervisor.run.deployment,
+        "edits": change.call.get("edits", []),
+    }
+    change.release()
+    change.open_intervention(
+        "approval", detail, step=approval.step, picture=approval.picture, needed=approval.approvers
+    )
+    change.hand_to("nobody", "waiting")
