@@ -24,7 +24,7 @@ M = TypeVar("M", bound="BaseModel")
 Place = tuple[str | int, ...]
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
-_LEADING_SPACE = re.compile("^[ \xa0]+", re.MULTILINE)
+_UP_TO_THE_VALUE = re.compile(r"^[ \xa0-]*([\w$]+:[ \xa0]+)?", re.MULTILINE)
 _FIXES = {
     "string_type": "expected text. Put it in quotes if it holds ': ' or starts with { or [",
     "list_type": "expected a list, such as [a, b], or one '- item' a line",
@@ -84,7 +84,14 @@ class Source:
             details = error.errors(include_url=False)[:200]
         schema = model.model_json_schema()
         shapes = [shape.get("properties", {}) for shape in (schema, *schema.get("$defs", {}).values())]
-        raise self.refusal([self._explain(detail, shapes) for detail in details])
+        faults: dict[Place, list[str]] = {}
+        for place, text in (self._explain(detail, shapes) for detail in details):
+            said = faults.setdefault(place, [])
+            # Each member of a union reports its own choices.
+            if said and said[-1].startswith("expected '") and text.startswith("expected '"):
+                text = f"{said.pop()[:-1].replace(' or ', ', ')}, {text.removeprefix('expected ')}"
+            said.append(text)
+        raise self.refusal([(place, text) for place, said in faults.items() for text in said])
 
     def _line(self, place: Place) -> int:
         while place and place not in self.lines:
@@ -96,7 +103,10 @@ class Source:
         if isinstance(cause := context.get("error"), Fault):
             return (*location, *cause.place), str(cause)
         if kind == "missing":
-            return self._find(location[:-1])[0], f"'{location[-1]}' is missing. Add it."
+            place, mapping = self._find(location[:-1])
+            if isinstance(mapping, dict) and location[-1] in mapping:
+                return (*place, location[-1]), "has no value. Give one."
+            return place, f"'{location[-1]}' is missing. Add it."
         if kind == "extra_forbidden":
             place, mapping = self._find(location[:-1])
             keys = shapes[0]
@@ -190,8 +200,12 @@ def _decode(source: Source) -> str:
     if found := _UNPRINTABLE.search(text):
         line = text.count("\n", 0, found.start()) + 1
         raise _at(source, line, f"control character U+{ord(found[0]):04X}. Remove it, and save as UTF-8.")
-    # Text pasted from a web page or a mail is indented with no-break spaces.
-    return _LEADING_SPACE.sub(lambda spaces: " " * len(spaces[0]), text) if "\xa0" in text else text
+    # Text pasted from a web page or a chat comes with no-break spaces, or inside a code fence.
+    if text.lstrip().startswith("```"):
+        text = re.sub(r"(?m)^```\w*$", "", text)
+    if "\xa0" in text:
+        text = _UP_TO_THE_VALUE.sub(lambda start: start[0].replace("\xa0", " "), text)
+    return text
 
 
 class _Builder:
@@ -206,11 +220,11 @@ class _Builder:
             if _kind(event) != "DocumentStart":
                 continue
             first = next(self.events)
-            data = self._node(first, ())
-            if data == "":
+            if getattr(first, "value", None) == "":
                 continue
             if self.source.data:
                 raise self._refusal(first, "a second document. Keep one to a file.")
+            data = self._node(first, ())
             if not isinstance(data, dict):
                 raise self._refusal(first, f"{_FIXES['dict_type']}.")
             self.source.data.update(data)
@@ -278,8 +292,8 @@ def as_json(value: Any) -> Any:
         return value
     if _is_null(value):
         return None
-    if value in ("true", "false"):
-        return value == "true"
+    if value.lower() in ("true", "false"):
+        return value.lower() == "true"
     if re.fullmatch(r"-?[0-9]{1,300}", value):
         return int(value)
     return float(value) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?", value) else str(value)

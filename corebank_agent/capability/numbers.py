@@ -56,7 +56,8 @@ def _digits(locale: str) -> re.Pattern[str]:
     group = " " if style.group.isspace() else re.escape(style.group.translate(_SIGNS))
     last, other = style.group_sizes
     grouped = f"[1-9][0-9]{{0,{other - 1}}}(?:{group}[0-9]{{{other}}})*{group}[0-9]{{{last}}}"
-    return re.compile(f"([0-9]+|{grouped})?(?:{re.escape(style.decimal)}([0-9]+))?")
+    thousands = f"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+"
+    return re.compile(f"([0-9]+|{grouped}|{thousands})?(?:{re.escape(style.decimal)}([0-9]+))?")
 
 
 def _is_currency(token: str, locale: str) -> bool:

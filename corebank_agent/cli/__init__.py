@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import io
 import os
@@ -46,10 +47,15 @@ def _root(
 
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
+    # Start-up makes many objects and little garbage, so the default threshold only rescans them.
+    gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:] if argv is None else argv))
+    exit_code = run(sys.argv[1:] if argv is None else argv)
+    # Otherwise the interpreter searches every module for cycles on its way out.
+    gc.freeze()
+    sys.exit(exit_code)
 
 
 def run(argv: Sequence[str]) -> int:
