@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from corebank_agent.capability.document import read_yaml
-from corebank_agent.capability.schema import Capability
+from corebank_agent.capability.seal import load_capability
 from corebank_agent.cli.terminal import say, say_table
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.explain import Section, details, summary
@@ -47,7 +46,7 @@ def discovery_behind(settings: Settings, run: Run) -> str | None:
     for path in settings.capabilities_dir.glob("*.yaml"):
         if path.stem == about.get("capability"):
             try:
-                capability = read_yaml(path, Capability)
+                capability = load_capability(path)
             except CorebankError:
                 return None
             if capability.content_hash == about.get("content_hash"):

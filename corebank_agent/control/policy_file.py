@@ -112,7 +112,7 @@ def _by_name(value: Any) -> Any:
 
 
 class PolicyFile(Model):
-    format: Literal[1] = 1
+    format: Literal["1"] = "1"
     allowed_origins: list[Annotated[str, AfterValidator(_origin)]] = Field([])
     forbidden_controls: list[Annotated[ForbiddenControl, BeforeValidator(_by_name)]] = Field([])
     ceilings: list[Ceiling] = Field([])

@@ -7,6 +7,7 @@ import logging
 import os
 import re
 import secrets
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -58,6 +59,8 @@ class Ledger:
         inside = self.folder.is_relative_to(settings.home)
         self.relative = (self.folder.relative_to(settings.home) if inside else self.folder).as_posix()
         self._settings = settings
+        # `sync` may be called in a worker thread while the run goes on writing rows.
+        self._lock = threading.RLock()
         self._failure: str | None = None
         self._started_at = _now()
         self._seq = 0
@@ -80,13 +83,14 @@ class Ledger:
         row |= {"epoch": epoch, **self._redacted(named), "prev": self._head}
         if not self._seq:
             row = {"format": layout.FORMAT, **row}
+            self._started_at = str(row["time"])
         line, row["hash"] = layout.chained(row)
         with self._writing():
             self._check_trace()
             if self._trace.write(line) != len(line):
                 raise OSError("the disk is full")
+            self._size += len(line)
         self._seq += 1
-        self._size += len(line)
         self._head = str(row["hash"])
         for listener in tuple(self.listeners):
             try:
@@ -159,7 +163,8 @@ class Ledger:
     def _writing(self) -> Iterator[None]:
         if self._failure is None:
             try:
-                yield
+                with self._lock:
+                    yield
             except OSError as error:
                 self._failure = error.strerror or str(error)
             else:

@@ -9,14 +9,17 @@ from collections.abc import Iterator
 Span = tuple[int, int, str]
 
 _GAP = r"(?:[ \xa0+-]|%20)"
-_NUMBER_RUN = re.compile(r"[0-9][0-9 \xa0+%-]{10,}")
+# A quick first look, which dates and amounts do not pass.
+_NUMBER_RUN = re.compile(
+    rf"[0-9][0-9][0-9](?:[0-9]{{10}}|[0-9]?{_GAP}[0-9]{{2,6}}{_GAP}[0-9]{{3}})[0-9 \xa0+%-]*"
+)
 # Look-aheads, so that a number which fails its check does not hide one that overlaps it.
 _CARD = re.compile(
     rf"(?=(?:[3-6]|2[2-7]))(?=(\d{{13,19}}|\d{{4}}(?:{_GAP}\d{{4}}){{3}}|\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}}))"
 )
 _US_SSN = re.compile(rf"(?=(\d{{3}}({_GAP})\d\d\2\d{{4}}))")
 _CA_SIN = re.compile(r"(?=(\d{3}-\d{3}-\d{3}))")
-_UK_NINO = re.compile(r"[A-CEGHJ-PR-TW-Z]{2}( ?)\d\d\1\d\d\1\d\d\1[A-D]\b")
+_UK_NINO = re.compile(r"[A-CEGHJ-PR-TW-Z][A-CEGHJ-NPR-TW-Z]( ?)\d\d\1\d\d\1\d\d\1[A-D]\b")
 _DOMAIN = re.compile(r"(?:@|%40)(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24}(?![^\W_])")
 _MAILBOX = re.compile(r"\w(?:[\w.+'-]|%2[Bb])*\Z")
 _BASIC = re.compile(r"Basic ([A-Za-z0-9+/]{4,}={0,2})")

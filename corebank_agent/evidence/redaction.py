@@ -31,6 +31,7 @@ class Redactor:
         self.revision = 0
         self._forms: dict[str, _Form] = {}
         self._labels: set[str] = set()
+        self._plain_names: set[str] = set()
         self._markers: set[str] = set()
         self._users: set[str] = set()
         self._passwords: set[str] = set()
@@ -66,7 +67,11 @@ class Redactor:
 
     def identifier(self, text: str) -> str:
         """Redact a name such as a step's id, which a short secret matches only by chance."""
-        return self._replace(text, list(self._secret_spans(text, only_distinctive=True)))
+        if text not in self._plain_names:
+            if spans := list(self._secret_spans(text, only_distinctive=True)):
+                return self._replace(text, spans)
+            self._plain_names.add(text)
+        return text
 
     def hides(self, text: str) -> bool:
         return self.text(text) != text
@@ -80,7 +85,8 @@ class Redactor:
 
     def changes(self, strings: Iterable[str]) -> dict[str, str]:
         """Those strings that redaction changes, each with its new text. One pass serves them all."""
-        before = list(strings)
+        if not (before := list(strings)):
+            return {}
         joined = _SEPARATOR.join(before)
         spans = self._spans(joined)
         if not spans:
@@ -98,6 +104,7 @@ class Redactor:
         key = text if form.exact_case else _fold(text)
         if key not in self._forms:
             self._forms[key] = form
+            self._plain_names.clear()
             self.revision += 1
 
     def _plain(self, value: Any, strings: set[str]) -> Any:

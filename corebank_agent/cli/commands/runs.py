@@ -62,7 +62,7 @@ def verify_live(run: RunName, as_json: Json = False) -> None:
 
 def why(
     run: RunName,
-    output: Annotated[str | None, typer.Argument(metavar="[OUTPUT]", help="The output to trace.")] = None,
+    output: Annotated[str | None, typer.Argument(metavar="OUTPUT", help="The output to trace.")] = None,
 ) -> None:
     """Trace a value to its source, or a stop to its cause."""
     from corebank_agent.cli.runs import discovery_behind, say_sections
@@ -79,7 +79,7 @@ def why(
 
 
 def drift(
-    capability: Annotated[str | None, typer.Argument(metavar="[ID[@VERSION]]", help="Only this one.")] = None,
+    capability: Annotated[str | None, typer.Argument(metavar="ID[@VERSION]", help="Only this one.")] = None,
     as_json: Json = False,
 ) -> None:
     """Show which steps have been slipping or stopping."""
