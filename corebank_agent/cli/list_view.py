@@ -1,0 +1,118 @@
+"""A running list as the shell sees it: progress, Ctrl-C and the counts. All of it goes to standard error."""
+
+from __future__ import annotations
+
+import asyncio
+import getpass
+import signal
+import sys
+import time
+from datetime import timedelta
+from pathlib import Path
+
+import typer
+
+from corebank_agent.cli import INTERRUPTED
+from corebank_agent.cli.terminal import say
+from corebank_agent.control.supervisor import Preapproved, Supervisor
+from corebank_agent.replay.result import EXIT_CODES, Result
+from corebank_agent.service.batch.brake import Halt
+from corebank_agent.service.batch.job import Job
+from corebank_agent.service.batch.rows import Row
+from corebank_agent.service.batch.runner import Tally
+
+_INTERRUPTION = Halt("it was interrupted", "failed")
+_MOST_FAULTS_SHOWN = 20
+_ERASE_LINE = "\r\x1b[K"
+
+
+def run_list(job: Job, out: Path, *, yes: bool, dry_run: bool) -> int:
+    good = _introduce(job)
+    if good and job.capability.writes and not (yes or dry_run) and sys.stdin.isatty() and sys.stderr.isatty():
+        yes = typer.confirm(f"Approve the irreversible step of all {good:,} rows?", err=True, abort=True)
+    meter = _Meter(len(job.list.rows))
+    try:
+        tally = asyncio.run(_run(job, Preapproved(getpass.getuser()) if yes else Supervisor(), meter))
+    finally:
+        meter.erase()
+    _conclude(tally, out)
+    return INTERRUPTED if tally.halt is _INTERRUPTION else tally.exit_code
+
+
+async def _run(job: Job, supervisor: Supervisor, meter: _Meter) -> Tally:
+    loop, signals = asyncio.get_running_loop(), (signal.SIGINT, signal.SIGTERM)
+
+    def interrupt(*_: object) -> None:
+        for number in signals:
+            signal.signal(number, signal.SIG_DFL)
+        loop.call_soon_threadsafe(job.brake.pull, _INTERRUPTION)
+        loop.call_soon_threadsafe(meter.say, "Letting the running rows end. Ctrl-C again quits at once.")
+
+    before = {number: signal.signal(number, interrupt) for number in signals}
+    try:
+        return await job.run(supervisor, meter.report)
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _introduce(job: Job) -> int:
+    faults = [row.fault for row in job.list.rows if row.fault]
+    bad = f", of which {len(faults):,} cannot run" if faults else ""
+    say(f"{job.capability.ref}: {_rows(len(job.list.rows))}{bad}.", err=True)
+    for line in [*job.list.notes, *(fault.message for fault in faults[:_MOST_FAULTS_SHOWN])]:
+        say(f"  {line}", err=True)
+    if len(faults) > _MOST_FAULTS_SHOWN:
+        say("  The results file names the others.", err=True)
+    return len(job.list.rows) - len(faults)
+
+
+def _conclude(tally: Tally, out: Path) -> None:
+    counts = [f"{tally.statuses[status]:,} {status}" for status in EXIT_CODES]
+    lines = [", ".join(counts) + (f", {tally.not_run:,} not run." if tally.not_run else ".")]
+    if tally.earlier:
+        lines.append(f"The results of {_rows(tally.earlier)} come from an earlier call.")
+    if tally.unknown:
+        lines.append(f"The effect of {_rows(tally.unknown)} is unknown. Settle each: corebank reconcile RUN")
+    if tally.halt:
+        lines.append(f"The list halted: {tally.halt.reason}. The same command carries on.")
+    say("\n".join([*lines, f"Results: {out}"]), err=True)
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'' if count == 1 else 's'}"
+
+
+class _Meter:
+    """One line that is redrawn on a terminal, and a line every ten seconds in a log."""
+
+    def __init__(self, total: int) -> None:
+        self._total = total
+        self._done = 0
+        self._ran = 0
+        self._live = sys.stderr.isatty()
+        self._began = self._drawn = time.monotonic()
+
+    def report(self, row: Row, result: Result, ran: bool) -> None:
+        self._done += 1
+        self._ran += ran
+        if result.error and not row.fault:
+            self.say(f"  Row {row.number}: {result.error.code}. {result.error.message}")
+        now = time.monotonic()
+        if now - self._drawn < (0.1 if self._live else 10):
+            return
+        self._drawn = now
+        line = f"{self._done:,} of {_rows(self._total)}"
+        if self._ran > 2:
+            left = (now - self._began) / self._ran * (self._total - self._done)
+            line += f", about {timedelta(seconds=round(left))} left"
+        sys.stderr.write(_ERASE_LINE + line if self._live else line + "\n")
+        sys.stderr.flush()
+
+    def say(self, text: str) -> None:
+        self.erase()
+        say(text, err=True)
+
+    def erase(self) -> None:
+        if self._live:
+            sys.stderr.write(_ERASE_LINE)

@@ -1,0 +1,1 @@
+"""Run one capability for every row of a list."""

@@ -1,0 +1,68 @@
+"""What every kind of list is read into: numbered lines of text cells."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from corebank_agent.errors import CorebankError
+
+MAX_ROWS = 1_000_000
+MAX_BYTES = 256 * 2**20
+HEADER_WITHIN = 50
+
+# Text pasted from a page brings no-break spaces, and marks that have no width.
+_PASTED = str.maketrans("\u00a0\u202f", "  ", "\ufeff\u200b\u200e\u200f\u202a\u202c\u2060")
+
+
+class Doubtful(str):
+    """A cell whose text is not what its author meant. It spoils a row only if the row needs it."""
+
+    __slots__ = ("cause",)
+    cause: str
+
+
+def doubtful(text: str, cause: str) -> Doubtful:
+    cell = Doubtful(text)
+    cell.cause = cause
+    return cell
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """`number` is the one that the author sees in a spreadsheet or an editor."""
+
+    number: int
+    cells: tuple[str, ...]
+    fault: str | None = None
+
+
+@dataclass(frozen=True)
+class Grid:
+    """One way to read a file: a sheet of a workbook, or text split at one delimiter.
+
+    `count` is a quick lower bound on the lines that hold something, so that a refusal need not read them.
+    """
+
+    lines: Callable[[], Iterator[Line]]
+    count: Callable[[], int] = int
+    sheet: str | None = None
+    delimiter: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def trim(text: str) -> str:
+    return text.strip() if text.isascii() else text.translate(_PASTED).strip()
+
+
+def header_key(text: str) -> str:
+    """What is left of a header once its case, spacing and punctuation are ignored."""
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
+def unreadable(message: str) -> CorebankError:
+    return CorebankError("list_unreadable", message)
+
+
+def too_long() -> CorebankError:
+    return CorebankError("list_too_large", f"The list has over {MAX_ROWS:,} rows. Split it into several.")
