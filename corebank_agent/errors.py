@@ -12,7 +12,7 @@ class CorebankError(Exception):
         self.message = message
 
 
-class Stop(Exception):  # noqa: N818 - the domain's word
+class Stop(Exception):
     """Someone must look. A run that meets one ends as `needs_human`."""
 
     def __init__(self, code: str, wanted: str, found: str, advice: str = "") -> None:

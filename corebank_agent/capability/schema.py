@@ -169,7 +169,9 @@ class ReadTable(Model):
     type: Literal["read_table"]
     scope: Scope = Scope()
     columns: dict[Name, str] = Field(description="The header of each column.", min_length=1)
-    next: Target | None = Field(None, description="The control that leads to the next page, while there is one.")
+    next: Target | None = Field(
+        None, description="The control that leads to the next page, while there is one."
+    )
     output: Name
 
 
@@ -232,7 +234,9 @@ Check = Annotated[
 
 class Screen(Model):
     shows: list[Check] = Field([], description="What tells this screen from others.")
-    record: list[Check] = Field([], description="Where it shows the inputs, which ties it to the right record.")
+    record: list[Check] = Field(
+        [], description="Where it shows the inputs, which ties it to the right record."
+    )
     labels: list[str] = Field([], description="Its labels. None of them is ever taken for a value.")
     seen_once: bool = Field(False, description="It comes after a write, so no proof has confirmed it.")
 
@@ -314,7 +318,9 @@ class Capability(Model):
     recovery: list[Recovery] = []
     read_back: ReadBack | None = None
     background: list[str] = Field([], description="Requests that a page makes by itself. None is waited for.")
-    examples: list[dict[Name, str]] = Field([], description="The inputs it was proven with, less any sensitive.")
+    examples: list[dict[Name, str]] = Field(
+        [], description="The inputs it was proven with, less any sensitive."
+    )
     provenance: Provenance
     content_hash: str | None = Field(None, pattern=r"^sha256:[0-9a-f]{64}$")
 

@@ -46,3 +46,4 @@ class Result(_Part):
     duration_ms: int = 0
     evidence: str | None = None
     warnings: list[str] = []
+    would_send: dict[str, Any] | None = None

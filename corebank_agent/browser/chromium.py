@@ -1,0 +1,85 @@
+"""Starts browsers. Each holds one session at a time, so all of its traffic is that session's."""
+
+from __future__ import annotations
+
+import asyncio
+from contextlib import suppress
+from typing import Self
+
+from playwright.async_api import Browser, Error, Playwright, async_playwright
+
+from corebank_agent.browser.install import MISSING, named_browser
+from corebank_agent.browser.session import Session
+from corebank_agent.capability.deployment import Deployment
+from corebank_agent.errors import CorebankError
+from corebank_agent.settings import Settings
+
+# Chromium takes the last --disable-features, so this repeats those of Playwright's that matter here.
+DISABLED_FEATURES = (
+    "AutofillServerCommunication,AvoidUnnecessaryBeforeUnloadCheckSync,BackForwardCache,DestroyProfileOnBrowserClose,"
+    "DialMediaRouteProvider,GlobalMediaControls,HttpsUpgrades,IsolateOrigins,IsolateSandboxedIframes,LensOverlay,"
+    "MediaRouter,OptimizationHints,OriginKeyedProcessesByDefault,PaintHolding,RenderDocument,"
+    "SpareRendererForSitePerProcess,ThirdPartyStoragePartitioning,Translate,site-per-process"
+)
+ARGUMENTS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    # All of a window's frames then share one process, and so one ordered stream of events.
+    "--disable-site-isolation-trials",
+    f"--disable-features={DISABLED_FEATURES}",
+    "--enable-features=WebMCP",
+]
+
+
+class Chromium:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._playwright: Playwright | None = None
+        self._idle: list[Browser] = []
+        self._starting = asyncio.Lock()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def open(self, deployment: Deployment, allowed_origins: tuple[str, ...] = ()) -> Session:
+        """A session with no cookies and no history."""
+        while self._idle:
+            with suppress(Error):
+                return await Session.open(self._idle.pop(), deployment, allowed_origins)
+        try:
+            return await Session.open(await self._launch(), deployment, allowed_origins)
+        except Error as error:
+            missing = "Executable doesn't exist" in error.message
+            message = MISSING if missing else f"The browser did not start: {error.message.splitlines()[0]}"
+            raise CorebankError("browser_missing" if missing else "browser_failed", message) from None
+
+    async def release(self, session: Session, keep_browser: bool = True) -> None:
+        await session.close()
+        if keep_browser and session.browser.is_connected() and not session.crashed:
+            self._idle.append(session.browser)
+        else:
+            with suppress(Error):
+                await session.browser.close()
+
+    async def close(self) -> None:
+        """Ends the driver, which takes its browsers with it."""
+        playwright, self._playwright, self._idle = self._playwright, None, []
+        if playwright:
+            await playwright.stop()
+
+    async def _launch(self) -> Browser:
+        path = named_browser(self._settings.browser)
+        async with self._starting:
+            self._playwright = self._playwright or await async_playwright().start()
+        # Signals are the caller's to handle: a write in flight must be seen to its end.
+        return await self._playwright.chromium.launch(
+            executable_path=path,
+            headless=not self._settings.headed,
+            args=ARGUMENTS,
+            handle_sigint=False,
+            handle_sigterm=False,
+        )

@@ -1,0 +1,173 @@
+// What Python calls. Clicks and keys are sent by the browser itself; this only says where, or why not.
+
+const aimed = { element: null, missed: false };
+
+function contains(outer, inner) {
+  for (let node = inner; node; node = node.assignedSlot || node.parentNode || node.host) if (node === outer) return true;
+  return false;
+}
+
+const reaches = (element, hit) =>
+  contains(element, hit) || [...(element.labels || [])].some((label) => contains(label, hit));
+
+function hitAt(owner, x, y) {
+  let hit = owner.elementFromPoint(x, y);
+  while (hit && hit.shadowRoot) {
+    const inner = hit.shadowRoot.elementFromPoint(x, y);
+    if (!inner || inner === hit) break;
+    hit = inner;
+  }
+  return hit;
+}
+
+const covered = (hit) => ({ refused: "covered", by: hit ? squeeze(hit.textContent).slice(0, 80) : "" });
+
+// Carries a point in a frame's viewport out to the window, as far as origins allow.
+function climb(owner, x, y) {
+  for (; owner; owner = owner.ownerDocument.defaultView.frameElement) {
+    const box = owner.getBoundingClientRect();
+    const style = owner.ownerDocument.defaultView.getComputedStyle(owner);
+    x += box.left + owner.clientLeft + parseFloat(style.paddingLeft);
+    y += box.top + owner.clientTop + parseFloat(style.paddingTop);
+    const hit = hitAt(owner.ownerDocument, x, y);
+    if (hit !== owner) return covered(hit);
+  }
+  return { x, y };
+}
+
+function pointOf(element) {
+  const box = [...element.getClientRects()].find((each) => each.width > 0 && each.height > 0) ||
+    (element.firstElementChild || element).getBoundingClientRect();
+  const x = (Math.max(box.left, 0) + Math.min(box.right, innerWidth)) / 2;
+  const y = (Math.max(box.top, 0) + Math.min(box.bottom, innerHeight)) / 2;
+  const hit = hitAt(document, x, y);
+  return reaches(element, hit) ? climb(window.frameElement, x, y) : covered(hit);
+}
+
+function originsCrossed() {
+  let depth = 0;
+  let view = window;
+  for (; view.frameElement; view = view.parent) depth += 1;
+  return view === view.parent ? null : depth;
+}
+
+// The page may move between aiming and clicking. A click that lands elsewhere must do nothing.
+for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]) {
+  on(window, type, (event) => {
+    if (!aimed.element || !event.isTrusted) return;
+    if (aimed.missed || (type === "pointerdown" && !reaches(aimed.element, event.composedPath()[0]))) {
+      aimed.missed = true;
+      event.preventDefault();
+      event.stopImmediatePropagation();
+    }
+  });
+}
+
+const hasFocus = (element) => element.getRootNode().activeElement === element;
+
+function fire(element, ...types) {
+  for (const type of types) element.dispatchEvent(new Event(type, { bubbles: true, composed: true }));
+}
+
+const api = {
+  // Resolves once the document is idle, with its nodes unless the caller has this revision already.
+  async settled(known, ignored, leaveField) {
+    ignore(ignored);
+    if (leaveField) document.activeElement?.blur();
+    await idle();
+    const tools = await declaredTools();
+    try {
+      observe();
+    } catch (error) {
+      if (error instanceof TooLarge) return toJson({ tooLarge: MOST_NODES });
+      throw error;
+    }
+    const state = toJson({
+      revision: seen.revision,
+      url: location.href,
+      title: squeeze(document.title),
+      status: performance.getEntriesByType("navigation")[0]?.responseStatus || 200,
+      failures: work.failures.splice(0),
+      repeating: [...work.repeating],
+      restless: work.restless,
+      missed: aimed.missed,
+      tools,
+      activity: newActivity(),
+    });
+    Object.assign(aimed, { element: null, missed: false });
+    return known === seen.revision ? state : `${state.slice(0, -1)},"nodes":${seen.json}}`;
+  },
+
+  waitingFor: () => [...work.open.values()],
+  ignore,
+
+  climb(owner, x, y) {
+    const point = climb(owner, x, y);
+    return point.refused ? point : { ...point, crossed: originsCrossed() };
+  },
+
+  aim(revision, index, how) {
+    if (work.dirty || mutations.takeRecords().length > 0) observe();
+    const element = seen.elements[index];
+    if (revision !== seen.revision || work.open.size > 0 || !element.isConnected) return { refused: "stale" };
+    let point = pointOf(element);
+    if (point.refused || originsCrossed() !== null) {
+      element.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
+      point = pointOf(element);
+    }
+    if (point.refused) return point;
+    Object.assign(work, { actedOn: true, dirty: true, restless: false });
+    work.ended.clear();
+    if (how === "click") aimed.element = element;
+    else if (how !== "hover") {
+      element.focus();
+      if (!hasFocus(element) && element.matches("input,select,textarea")) return { refused: "unfocused" };
+      if (how === "type" && element.type !== "date") element.select();
+    }
+    const keys = ["keydown", "keypress", "keyup"].some((type) => handles(element, type));
+    return { ...point, keys, crossed: originsCrossed() };
+  },
+
+  // The browser draws these controls' pickers outside the page, where no click reaches.
+  choose(index, option) {
+    const element = seen.elements[index];
+    if (typeof option === "string") element.value = option;
+    else if (element.selectedIndex === option && element.selectedOptions.length === 1) return;
+    else element.selectedIndex = option;
+    fire(element, "input", "change");
+  },
+
+  attach(index, name, type, base64) {
+    const transfer = new DataTransfer();
+    const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+    transfer.items.add(new File([bytes], name, { type }));
+    seen.elements[index].files = transfer.files;
+    fire(seen.elements[index], "input", "change");
+  },
+
+  // The node at a point of this frame's viewport, or the one that has the focus: its index, else -1.
+  nodeAt(x, y) {
+    if (work.dirty) observe();
+    let element = x === null ? document.activeElement : hitAt(document, x, y);
+    for (; element; element = element.parentElement || element.getRootNode().host) {
+      const index = seen.elements.lastIndexOf(element);
+      if (index >= 0) return index;
+    }
+    return -1;
+  },
+
+  // Paints over the given nodes for a picture, or over the whole document if they are not known.
+  mask(indexes, revision) {
+    const paint = { background: "#000", color: "#000", filter: "brightness(0)" };
+    const hidden = indexes && revision === seen.revision ? indexes.map((index) => seen.elements[index]) : [document.documentElement];
+    aimed.masks = hidden.filter(Boolean).map((element) => element.animate([paint, paint], { duration: 1e9 }));
+  },
+
+  unmask() {
+    for (const mask of aimed.masks || []) mask.cancel();
+  },
+
+  callTool,
+};
+
+Object.defineProperty(window, "__corebank", { value: Object.freeze(api) });

@@ -1,0 +1,128 @@
+// What one element is: its role, name, value and states.
+
+const FLAG = {
+  disabled: 1, checked: 2, strong: 4, password: 8, submit: 16, readonly: 32,
+  guessedRole: 64, opensOnHover: 128, header: 256, required: 512, part: 1024,
+};
+const UNSEEN = new Set(["SCRIPT", "STYLE", "NOSCRIPT", "TEMPLATE", "HEAD", "NOFRAMES", "IFRAME", "FRAME", "OBJECT", "svg"]);
+const INPUT_ROLES = {
+  submit: "button", button: "button", reset: "button", image: "button",
+  checkbox: "checkbox", radio: "radio", file: "file",
+};
+const ARIA_ROLES = {
+  button: "button", link: "link", menuitem: "button", tab: "button", treeitem: "button", option: "button",
+  checkbox: "checkbox", switch: "checkbox", radio: "radio",
+};
+const CONTROLS = "a[href],button,input:not([type=hidden]),select,textarea,[onclick],[role=button],[role=link]";
+const LONGEST_GUESSED_NAME = 80;
+const VISIBLE = { visibilityProperty: true, opacityProperty: true };
+
+const squeeze = (text) => text.replace(/[\s\u200b]+/g, " ").trim();
+
+function childrenOf(element) {
+  if (element.shadowRoot) {
+    watchRoot(element.shadowRoot);
+    return element.shadowRoot.childNodes;
+  }
+  const assigned = element.tagName === "SLOT" ? element.assignedNodes() : [];
+  return assigned.length > 0 ? assigned : element.childNodes;
+}
+
+function isHidden(element, style) {
+  if (style.display === "contents") return false;
+  if (!element.checkVisibility(VISIBLE)) return true;
+  const placed = style.position === "absolute" || style.position === "fixed";
+  if (!placed && style.overflow === "visible") return false;
+  const box = element.getBoundingClientRect();
+  if (placed && (box.right + scrollX <= 0 || box.bottom + scrollY <= 0)) return true;
+  return style.overflow !== "visible" && element !== document.body && (box.width <= 1 || box.height <= 1);
+}
+
+function visibleText(element) {
+  let text = "";
+  for (const child of childrenOf(element)) {
+    if (child.nodeType === Node.TEXT_NODE) text += child.data;
+    if (child.nodeType !== Node.ELEMENT_NODE || UNSEEN.has(child.tagName) || child.matches("select,textarea")) continue;
+    const style = getComputedStyle(child);
+    if (child.tagName === "BR") text += " ";
+    else if (isHidden(child, style)) continue;
+    else if (child.tagName === "IMG") text += ` ${child.alt || child.title} `;
+    else text += style.display === "inline" ? visibleText(child) : ` ${visibleText(child)} `;
+  }
+  return text;
+}
+
+function declaredRole(element) {
+  const aria = ARIA_ROLES[element.getAttribute("role")];
+  switch (element.tagName) {
+    case "INPUT": return INPUT_ROLES[element.type] || "textbox";
+    case "TEXTAREA": return "textbox";
+    case "SELECT": return "combobox";
+    case "BUTTON": case "SUMMARY": return aria || "button";
+    case "A": return aria || (element.hasAttribute("href") ? "link" : undefined);
+    default: return aria;
+  }
+}
+
+const isClickable = (element) => handles(element, "click") || handles(element, "mousedown");
+
+// A handler on a large container is delegation, and says nothing about the container itself.
+function actsAsButton(element, style) {
+  if (element.tagName === "LABEL" || element.tagName === "FORM") return false;
+  const pointer = style.cursor === "pointer" && !element.firstElementChild && element.textContent.trim() !== "";
+  if (!pointer && !isClickable(element)) return false;
+  return squeeze(element.textContent).length <= LONGEST_GUESSED_NAME && !element.querySelector(CONTROLS);
+}
+
+function ariaName(element) {
+  const ids = element.getAttribute("aria-labelledby");
+  const root = element.getRootNode();
+  const labelled = ids && ids.split(/\s+/).map((id) => root.getElementById(id)?.textContent || "").join(" ");
+  return squeeze(labelled || "") || squeeze(element.getAttribute("aria-label") || "");
+}
+
+function nameOf(element, role) {
+  const given = ariaName(element) || (element.labels && squeeze([...element.labels].map(visibleText).join(" ")));
+  if (given) return given;
+  let own = "";
+  if (element.tagName === "INPUT" && role === "button") {
+    const fallback = { submit: "Submit", reset: "Reset", image: element.title || "Submit" }[element.type];
+    own = (element.type === "image" && element.alt) || element.value || fallback || "";
+  } else if (element.tagName === "IMG") own = element.alt;
+  else if (!element.matches("input,select,textarea")) own = visibleText(element);
+  return squeeze(own) || squeeze(element.title || element.getAttribute("placeholder") || "");
+}
+
+function formOf(element, forms) {
+  if (!element.form) return undefined;
+  if (!forms.includes(element.form)) forms.push(element.form);
+  return forms.indexOf(element.form);
+}
+
+function describeControl(element, role, forms) {
+  let flags = 0;
+  let value = "";
+  const extra = { form: formOf(element, forms) };
+  if (element.matches(":disabled") || element.closest("[aria-disabled=true],[inert]")) flags |= FLAG.disabled;
+  if (element.readOnly) flags |= FLAG.readonly;
+  if (element.required) flags |= FLAG.required;
+  if (element.checked || element.getAttribute("aria-checked") === "true") flags |= FLAG.checked;
+  if (element.form && role === "button" && (element.type === "submit" || element.type === "image")) {
+    flags |= FLAG.submit;
+    extra.method = (element.getAttribute("formmethod") || element.form.getAttribute("method") || "get").toLowerCase();
+  }
+  if (element.type === "password" && role === "textbox") {
+    flags |= FLAG.password;
+    value = element.value ? "•••" : "";
+  } else if (role === "textbox") value = element.value;
+  else if (role === "file") value = [...element.files].map((file) => file.name).join(", ");
+  else if (role === "combobox") {
+    value = [...element.selectedOptions].map((option) => squeeze(option.label)).join(", ");
+    extra.options = [...element.options].map((option) => (option.disabled ? "" : squeeze(option.label)));
+  } else if (role === "link") extra.href = element.href;
+  if (element.type === "date") extra.iso = true;
+  const field = element.getAttribute("name");
+  if (field && element.form !== undefined) extra.css = `${element.localName}[name="${field}"]`;
+  if (element.hasAttribute("data-tool")) extra.tool = element.getAttribute("data-tool");
+  return { name: nameOf(element, role), value, flags, extra };
+}

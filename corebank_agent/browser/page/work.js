@@ -1,0 +1,257 @@
+// Keeps count of the work that a document has in hand, so that "done" is an event and not a wait.
+// Work that repeats by itself (intervals, timers that re-arm, what they request) is background.
+
+const LONGEST_TIMER_MS = 2000;
+const SHORT_TIMER_MS = 20;
+const SHORT_TIMER_REPEATS = 25; // promise libraries chain short timers from one call site
+
+const native = {
+  setTimeout: window.setTimeout.bind(window),
+  clearTimeout: window.clearTimeout.bind(window),
+  stringify: JSON.stringify,
+  Promise: window.Promise,
+  Map: window.Map,
+  listen: EventTarget.prototype.addEventListener,
+};
+const on = (target, type, handler) => native.listen.call(target, type, handler, true);
+
+const work = {
+  open: new native.Map(), // token -> what is being waited for
+  ended: new native.Map(), // call site -> how often work from it has ended since the last action
+  periodic: new Set(),
+  failures: [],
+  repeating: new Set(), // requests made in the background
+  ignored: [],
+  running: null, // the timer whose callback is on the stack
+  restless: false, // something that is not waited for may still change the screen
+  actedOn: false,
+  dirty: true,
+  wake: [],
+};
+
+function tell(message) {
+  if (typeof window.__corebankTell === "function") window.__corebankTell(message);
+}
+
+function touch() {
+  if (work.dirty) return;
+  work.dirty = true;
+  tell("changed");
+}
+
+function begin(token, what) {
+  work.open.set(token, what);
+  touch();
+}
+
+function end(token) {
+  if (work.open.delete(token)) for (const wake of work.wake.splice(0)) wake();
+}
+
+function isBackground(site, repeats) {
+  if ((work.ended.get(site) || 0) >= repeats) work.periodic.add(site);
+  const background = work.periodic.has(site) || Boolean(work.running && work.running.background);
+  if (background) work.restless = true;
+  return background;
+}
+
+const countEnd = (site) => work.ended.set(site, (work.ended.get(site) || 0) + 1);
+
+function runAs(timer, self, args) {
+  const outer = work.running;
+  work.running = timer;
+  try {
+    return typeof timer.callback === "function" ? timer.callback.apply(self, args) : (0, eval)(String(timer.callback));
+  } finally {
+    work.running = outer;
+  }
+}
+
+function watchTimer(setName, clearNames, kind) {
+  const set = window[setName];
+  window[setName] = function (callback, delay, ...rest) {
+    const ms = Number(delay) || 0;
+    const site = `${ms} ${new Error().stack} ${callback}`;
+    const rearmed = work.running !== null && work.running.callback === callback && ms >= SHORT_TIMER_MS;
+    const repeats = rearmed ? 0 : ms < SHORT_TIMER_MS ? SHORT_TIMER_REPEATS : 1;
+    const timer = { callback, ms, background: isBackground(site, repeats) || ms > LONGEST_TIMER_MS };
+    const fire = function (...args) {
+      countEnd(site);
+      try {
+        return runAs(timer, this, args);
+      } finally {
+        end(kind + id);
+      }
+    };
+    const id = set.call(window, fire, delay, ...rest);
+    if (timer.background) work.restless = true;
+    else begin(kind + id, `a timer of ${ms} ms`);
+    return id;
+  };
+  for (const name of clearNames) {
+    const clear = window[name];
+    window[name] = (id) => {
+      end(kind + id);
+      return clear.call(window, id);
+    };
+  }
+}
+
+watchTimer("setTimeout", ["clearTimeout", "clearInterval"], "timer");
+
+const nativeInterval = window.setInterval;
+window.setInterval = function (callback, delay, ...rest) {
+  const timer = { callback, background: true };
+  work.restless = true;
+  const fire = function (...args) {
+    return runAs(timer, this, args);
+  };
+  return nativeInterval.call(window, fire, delay, ...rest);
+};
+
+// Returns what to call with the status once the request has ended: 0 if it failed, null if it was aborted.
+function watchRequest(method, address) {
+  let url;
+  try {
+    url = new URL(address, document.baseURI);
+  } catch {
+    return () => {};
+  }
+  const request = `${String(method || "GET").toUpperCase()} ${url.origin}${url.pathname}`;
+  const site = `${request} ${url.search.replace(/\d{6,}/g, "")} ${new Error().stack}`;
+  if (isBackground(site, 1) || work.ignored.some((pattern) => pattern.test(request))) {
+    work.repeating.add(request);
+    return () => {};
+  }
+  const token = {};
+  begin(token, request);
+  return (status) => {
+    if (!work.open.has(token)) return;
+    if (status === 0 || status >= 400) work.failures.push([request, status]);
+    countEnd(site);
+    end(token);
+  };
+}
+
+const nativeFetch = window.fetch;
+window.fetch = function (resource, options) {
+  const given = resource instanceof Request ? resource : { url: String(resource) };
+  const ended = watchRequest((options && options.method) || given.method, given.url);
+  return nativeFetch.call(window, resource, options).then(
+    (response) => {
+      // The request lasts until its body is in, except for a stream that never ends.
+      if (/event-stream/.test(response.headers.get("content-type") || "")) ended(response.status);
+      else response.clone().arrayBuffer().then(() => ended(response.status), () => ended(0));
+      return response;
+    },
+    (error) => {
+      ended(error && error.name === "AbortError" ? null : 0);
+      throw error;
+    },
+  );
+};
+
+for (const name of ["text", "json", "blob", "arrayBuffer", "formData"]) {
+  const read = Response.prototype[name];
+  Response.prototype[name] = function () {
+    if (work.open.size === 0) return read.call(this);
+    const token = {};
+    begin(token, "a response body");
+    return read.call(this).finally(() => end(token));
+  };
+}
+
+const opened = new WeakMap();
+const { open: nativeOpen, send: nativeSend } = XMLHttpRequest.prototype;
+XMLHttpRequest.prototype.open = function (method, url) {
+  opened.set(this, [method, url]);
+  return nativeOpen.apply(this, arguments);
+};
+XMLHttpRequest.prototype.send = function () {
+  const ended = watchRequest(...(opened.get(this) || []));
+  on(this, "abort", () => ended(null));
+  on(this, "loadend", () => ended(this.status));
+  try {
+    return nativeSend.apply(this, arguments);
+  } catch (error) {
+    ended(0);
+    throw error;
+  }
+};
+
+// A document that reloads itself from a timer, with nobody acting on it, is a periodic refresh.
+if (window.navigation) {
+  on(window.navigation, "navigate", (event) => {
+    const samePlace = new URL(event.destination.url).pathname === location.pathname;
+    if (samePlace && work.running && (work.running.background || !work.actedOn)) tell(`refreshing ${work.running.ms}`);
+  });
+}
+
+function watchMetaRefresh() {
+  const meta = document.querySelector("meta[http-equiv=refresh i]");
+  const parts = meta && /^\s*([\d.]+)(?:\s*[;,]\s*(?:url\s*=\s*)?['"]?([^'"]*))?/i.exec(meta.content);
+  if (!parts) return;
+  work.restless = true;
+  const leaves = parts[2] && URL.parse(parts[2], document.baseURI)?.pathname !== location.pathname;
+  if (!leaves || parts[1] * 1000 > LONGEST_TIMER_MS) return;
+  begin(meta, "a redirect");
+  native.setTimeout(() => end(meta), parts[1] * 1000 + 250);
+}
+on(window, "DOMContentLoaded", watchMetaRefresh);
+
+const mutations = new MutationObserver(touch);
+const watchRoot = (root) =>
+  mutations.observe(root, { subtree: true, childList: true, attributes: true, characterData: true });
+
+for (const type of ["input", "change", "hashchange", "transitionend", "resize", "corebank-actions-change"]) {
+  on(window, type, touch);
+}
+
+// A script can set these without any mutation or event.
+for (const [kind, names] of [
+  [HTMLInputElement, ["value", "checked"]],
+  [HTMLTextAreaElement, ["value"]],
+  [HTMLSelectElement, ["value", "selectedIndex"]],
+  [HTMLOptionElement, ["selected"]],
+]) {
+  for (const name of names) {
+    const { get, set } = Object.getOwnPropertyDescriptor(kind.prototype, name);
+    const assign = function (value) {
+      touch();
+      set.call(this, value);
+    };
+    Object.defineProperty(kind.prototype, name, { get, set: assign, configurable: true, enumerable: true });
+  }
+}
+
+// Handlers are the only sign that a span is a button, or that a field listens to single keys.
+const listeners = new WeakMap();
+EventTarget.prototype.addEventListener = function (type) {
+  if (this instanceof Element) listeners.set(this, `${listeners.get(this) || " "}${type} `);
+  return native.listen.apply(this || window, arguments);
+};
+const handles = (element, type) =>
+  element.hasAttribute(`on${type}`) || Boolean(element[`on${type}`]) || (listeners.get(element) || "").includes(` ${type} `);
+
+const nextTask = () =>
+  new native.Promise((resolve) => {
+    const channel = new MessageChannel();
+    channel.port1.onmessage = resolve;
+    channel.port2.postMessage(0);
+  });
+
+async function idle() {
+  if (document.readyState === "loading") await new native.Promise((resolve) => on(document, "DOMContentLoaded", resolve));
+  // What was just set off, such as a javascript: link or the code after a response, runs in a later task.
+  let patient = work.actedOn;
+  while (patient || work.open.size > 0) {
+    if (work.open.size > 0) await new native.Promise((resolve) => work.wake.push(resolve));
+    await nextTask();
+    patient = false;
+  }
+}
+
+function ignore(patterns) {
+  work.ignored = patterns.map((pattern) => new RegExp(pattern));
+  for (const [token, what] of [...work.open]) if (work.ignored.some((pattern) => pattern.test(what))) end(token);
+}

@@ -1,0 +1,276 @@
+"""Takes one run from the entry point to its end: sign-on, steps, recovery, and hand-back from a person."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
+
+from corebank_agent.capability.schema import Fill, Recovery, SecretRef, Step
+from corebank_agent.control.gestures import Gesture
+from corebank_agent.errors import Stop
+from corebank_agent.replay import actions, trouble
+from corebank_agent.replay.performer import Interrupted, Performer
+from corebank_agent.replay.place import find_place
+from corebank_agent.replay.pool import Warm
+from corebank_agent.screen.snapshot import Snapshot
+from corebank_agent.screen.templates import normalize
+
+# Nothing that a person could do in the browser gets past these.
+NOT_FOR_HANDING_OVER = ("approval_required", "approval_declined", "policy_denied", "browser_crashed")
+
+
+class Executor:
+    def __init__(self, performer: Performer, warm: Warm, screenshots: bool = False) -> None:
+        self.performer = performer
+        self.capability = capability = performer.capability
+        self.operator = operator = performer.operator
+        self.warm = warm
+        self._screenshots = screenshots
+        self._attempts: Counter[str] = Counter()
+        self._stops = 0
+        self._signing_on = False
+        self._made = 0  # the index after the last write that has been sent
+
+        repeatable = [
+            each for step in capability.every_step() if step.risk != "irreversible" for each in step.sends
+        ]
+        writes = [step for step in capability.steps if step.risk == "irreversible"]
+        operator.may_send = actions.matcher([*repeatable, *capability.background])
+        is_write = actions.matcher(each for step in writes for each in step.sends)
+        names = {
+            normalize(target.name.value)
+            for step in writes
+            if (target := getattr(step.action, "target", None)) and target.name
+        }
+        # Where one address serves reads and the write alike, only the control that was used tells them apart.
+        operator.is_the_write = lambda request, control: (
+            is_write(request)
+            and (not operator.may_send(request) or control is None or normalize(control) in names)
+        )
+        operator.session.ignore(actions.in_page_patterns(capability.background))
+
+    async def run(self) -> None:
+        """Raises `Negative` for a declared outcome, and `Stop` if someone must look."""
+        place: int | None = None
+        while True:
+            try:
+                await self._run_from(place)
+                await self._confirm_write()
+                return
+            except Stop as stop:
+                await self.record_stop(stop)
+                place = await self._hand_over(stop)
+
+    async def read_back(self) -> None:
+        """Look again for what the write should have left. Raises `Stop` if it is not there."""
+        read_back = self.capability.read_back
+        assert read_back is not None
+        await self._enter(None)
+        await self._walk(read_back.steps)
+        _, snapshot = await self.performer.see(
+            lambda snapshot: _raise(self.performer.mismatch(read_back.screen, snapshot))
+        )
+        self.operator.row("read_back", snapshot=self.operator.store(snapshot))
+
+    async def record_stop(self, stop: Stop) -> None:
+        operator = self.operator
+        snapshot = operator.store(operator.session.current())
+        picture = None if operator.session.crashed else await operator.picture()
+        self._stops += 1
+        name = operator.ledger.file(f"stop-{self._stops}.png", picture) if picture else None
+        about = {"code": stop.code, "wanted": stop.wanted, "found": stop.found}
+        operator.row("stop", step=self.performer.step, **about, snapshot=snapshot, screenshot=name)
+
+    async def _hand_over(self, stop: Stop) -> int | None:
+        operator, performer = self.operator, self.performer
+        if stop.code in NOT_FOR_HANDING_OVER:
+            raise stop
+        while True:
+            operator.lease.pause()
+            if not await operator.mandate.supervisor.stopped(operator, stop, performer.step):
+                raise stop
+            performer.ticket = operator.lease.resume()
+            performer.filled.clear()
+            self._signing_on = False
+            self.warm.home = None  # a person has been in it, so it is no longer a known session
+            operator.session.happenings()
+            if operator.wrote and not self._made:
+                self._made = 1 + max(
+                    n for n, step in enumerate(self.capability.steps) if step.risk == "irreversible"
+                )
+            try:
+                return await find_place(performer, self._made)
+            except Stop as again:
+                stop = again
+                await self.record_stop(stop)
+
+    async def _run_from(self, place: int | None) -> None:
+        shortcut: Step | None = self.capability.steps[0]
+        while True:
+            try:
+                if place is None:
+                    await self._enter(shortcut)
+                await self._walk(self.capability.steps, place or 0)
+                return
+            except Stop as stop:
+                await self._recover(self._diagnose(stop))
+                place, shortcut = None, None
+
+    def _diagnose(self, stop: Stop) -> Stop:
+        wrong_screen = stop.code in (
+            "unexpected_screen",
+            "target_not_found",
+            "wrong_record",
+            "tool_not_offered",
+        )
+        snapshot = self.operator.session.current()
+        if (
+            wrong_screen
+            and not self._signing_on
+            and self.capability.sign_on
+            and trouble.asks_for_password(snapshot)
+        ):
+            return Stop("session_expired", stop.wanted, "a request to sign on again")
+        return stop
+
+    async def _recover(self, stop: Stop) -> None:
+        """Wait, and let the caller start over, if a rule covers this stop and has attempts left."""
+        rule = next((each for each in self.capability.recovery if each.when == stop.code), None)
+        if rule is None or self.operator.wrote:
+            raise stop
+        await self._spend(rule, stop.found)
+        self.performer.filled.clear()
+        self.performer.outputs.clear()
+        if rule.when == "session_expired":
+            self.warm.home = None
+            await self.operator.session.forget_cookies()
+
+    async def _spend(self, rule: Recovery, found: str) -> None:
+        spent = self._attempts[rule.id]
+        if spent >= rule.max_attempts:
+            wanted = f"the recovery rule {rule.id} to get past it within {rule.max_attempts} attempts"
+            raise Stop(
+                "recovery_exhausted",
+                wanted,
+                f"{found} after {spent} of {rule.max_attempts}",
+                "Try again later.",
+            )
+        self._attempts[rule.id] += 1
+        self.operator.row("recovery", step=self.performer.step, rule=rule.id, attempt=spent + 1, found=found)
+        await asyncio.sleep(rule.backoff_ms / 1000 * 2**spent)
+
+    async def _enter(self, first: Step | None) -> None:
+        """Reach the screen that the first step starts from, signed on."""
+        warm, session = self.warm, self.operator.session
+        if warm.home and session.retire(warm.home, first.loads if first else ()) and first:
+            if self._can_start(first, await self.operator.look()):
+                return
+        account = warm.account
+        # Until the password has been accepted once, sessions try it one at a time.
+        async with nullcontext() if account.accepted else account.trying:
+            account.check()
+            self._signing_on = True
+            await self._sign_on()
+            self._signing_on = False
+            account.accepted = True
+        warm.home = session.current()
+
+    async def _sign_on(self) -> None:
+        capability, session, performer = self.capability, self.operator.session, self.performer
+        url = capability.entrypoint.url_pattern.replace("{base_url}", session.deployment.base_url)
+        performer.step = "enter"
+        done = await self.operator.act(Gesture("go", "enter", text=url), performer.ticket)
+        if session.traffic.password_refused:
+            raise self.warm.account.refused()
+        if any(frame.name == "top" and frame.status in trouble.TRANSIENT for frame in done.snapshot.frames):
+            _raise(trouble.failed_load(done.snapshot))
+        steps = capability.sign_on
+        may_be_signed_on = self.warm.home is not None or bool(self._attempts)
+        if not steps or (may_be_signed_on and not self._can_start(steps[0], done.snapshot)):
+            return
+        try:
+            await self._walk(steps)
+        except Stop as stop:
+            typed = any(
+                isinstance(each.action.value, SecretRef) and each.checked for each in performer.filled
+            )
+            if (
+                typed
+                and stop.code in ("unexpected_screen", "target_not_found")
+                and trouble.refuses_sign_on(session.current())
+            ):
+                await self.record_stop(stop)
+                raise self.warm.account.refused() from None
+            raise
+        snapshot = session.current()
+        if trouble.asks_for_password(snapshot) and self._can_start(steps[0], snapshot):
+            raise self.warm.account.refused()
+        performer.filled.clear()
+
+    def _can_start(self, step: Step, snapshot: Snapshot) -> bool:
+        target = getattr(step.action, "target", None)
+        with suppress(Stop):
+            return target is not None and self.performer.find(target, step.screen, snapshot) is not None
+        return False
+
+    async def _walk(self, steps: Sequence[Step], start: int = 0) -> None:
+        performer = self.performer
+        for index in range(start, len(steps)):
+            step, following = steps[index], steps[index + 1] if index + 1 < len(steps) else None
+            if not await performer.applies(step):
+                continue
+            performed = False
+            while True:
+                try:
+                    if not performed:
+                        await self._perform(step, index)
+                    performed = True
+                    await performer.arrive(step, following)
+                    break
+                except Interrupted as interrupted:
+                    await self._dismiss(interrupted.rule, step)
+            if (
+                self._screenshots
+                and not isinstance(step.action, Fill)
+                and (picture := await self.operator.picture())
+            ):
+                self.operator.row(
+                    "picture", step=step.id, screenshot=self.operator.ledger.file(f"{step.id}.png", picture)
+                )
+
+    async def _perform(self, step: Step, index: int) -> None:
+        try:
+            await self.performer.perform(step)
+        finally:
+            if step.risk == "irreversible" and self.operator.wrote:
+                self._made = index + 1
+
+    async def _dismiss(self, rule: Recovery, step: Step) -> None:
+        if self.operator.wrote:
+            raise Stop(
+                "unexpected_screen",
+                "the result of the write",
+                f"the screen {rule.screen}",
+                "No rule acts after a write.",
+            )
+        await self._spend(rule, f"the screen {rule.screen}")
+        filled, self.performer.filled = self.performer.filled, []
+        await self._walk(rule.steps)
+        self.performer.filled, self.performer.step = filled, step.id
+
+    async def _confirm_write(self) -> None:
+        if not self.operator.wrote:
+            return
+        last = next(step for step in reversed(self.capability.steps) if step.risk == "irreversible")
+        if self.capability.read_back:
+            await self.read_back()
+        elif not last.expect and last is self.capability.steps[-1] and last.action.type != "tool":
+            advice = "Give the task a `read_back`, or settle this run with `corebank reconcile`."
+            raise Stop("effect_unconfirmed", "a sign that the write was made", "none declared", advice)
+
+
+def _raise(stop: Stop | None) -> None:
+    if stop:
+        raise stop

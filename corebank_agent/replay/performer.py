@@ -1,0 +1,377 @@
+"""Performs steps: precondition, target, action, postcondition."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from corebank_agent.browser.windows import Gone
+from corebank_agent.capability.schema import (
+    CallTool,
+    Capability,
+    Click,
+    Fill,
+    GridAnchor,
+    Hover,
+    Press,
+    Read,
+    ReadTable,
+    Recovery,
+    Rung,
+    Step,
+    Target,
+)
+from corebank_agent.capability.words import step_in_words
+from corebank_agent.control.operator import Done, Operator
+from corebank_agent.control.supervisor import Question
+from corebank_agent.errors import Stop
+from corebank_agent.replay import actions, outputs, trouble
+from corebank_agent.screen import layout, reading
+from corebank_agent.screen.conditions import labels_of, mismatch
+from corebank_agent.screen.resolver import Resolved, candidates, resolve
+from corebank_agent.screen.snapshot import DISABLED, SUBMIT, Node, Snapshot
+from corebank_agent.screen.wording import describe_target
+
+T = TypeVar("T")
+# How long a screen that is wrong, but has long timers or polls running, is given to come right.
+RESTLESS_SECONDS = 5.0
+
+
+class Negative(Exception):
+    """The screen is one of the declared outcomes."""
+
+    def __init__(self, code: str) -> None:
+        self.code = code
+
+
+class Interrupted(Exception):
+    """A declared interstitial is in the way."""
+
+    def __init__(self, rule: Recovery) -> None:
+        self.rule = rule
+
+
+@dataclass
+class Filled:
+    action: Fill
+    text: str
+    node: Node
+    checked: bool = False
+
+
+class Performer:
+    def __init__(self, capability: Capability, operator: Operator, downloads: Path) -> None:
+        self.capability = capability
+        self.operator = operator
+        self.ticket = operator.lease.ticket
+        self.bindings = operator.mandate.bindings
+        self.outputs: dict[str, Any] = {}
+        self.rungs: dict[str, tuple[Rung, Rung]] = {}
+        self.filled: list[Filled] = []
+        self.step: str | None = None
+        self._downloads = downloads
+        self._ignored = actions.matcher(capability.background)
+        if any(
+            each.sensitive for spec in capability.outputs.values() for each in (spec, *spec.columns.values())
+        ):
+            operator.on_snapshot = self._learn_sensitive
+
+    def mismatch(self, screen: str | None, snapshot: Snapshot) -> Stop | None:
+        return mismatch(self.capability.screens[screen], snapshot, self.bindings) if screen else None
+
+    def find(self, target: Target, screen: str | None, snapshot: Snapshot) -> Resolved:
+        if stop := self.mismatch(screen, snapshot):
+            raise stop
+        labels = labels_of(self.capability.screens.get(screen or ""), self.bindings)
+        return resolve(target, snapshot, self.bindings, labels)
+
+    async def see(self, judge: Callable[[Snapshot], T]) -> tuple[T, Snapshot]:
+        """Judge the settled screen. If it is wrong and nothing on it can still change, that is final."""
+        session, deadline = (
+            self.operator.session,
+            time.monotonic() + min(RESTLESS_SECONDS, self.operator.mandate.timeout),
+        )
+        while True:
+            snapshot = await self.operator.look()
+            self.operator.lease.check(self.ticket)
+            self._check_requests(session.happenings().failures)
+            self.operator.check_quiet()
+            try:
+                return judge(snapshot), snapshot
+            except Stop as stop:
+                for rule in self.capability.recovery:
+                    if rule.when == "screen" and not self.mismatch(rule.screen, snapshot):
+                        raise Interrupted(rule) from None
+                if failed := trouble.failed_load(snapshot):
+                    raise failed from None
+                may_come_right = session.restless and stop.code != "target_ambiguous"
+                if not (may_come_right and await session.changes(deadline - time.monotonic())):
+                    raise
+
+    def _check_requests(self, failures: Sequence[tuple[str, int]]) -> None:
+        if stop := trouble.failed_request([each for each in failures if not self._ignored(each[0])]):
+            raise stop
+
+    async def applies(self, step: Step) -> bool:
+        if any(name not in self.bindings.inputs for name in actions.inputs_needed(step)):
+            return False
+        return not (step.conditional and self.mismatch(step.screen, await self.operator.look()))
+
+    async def perform(self, step: Step) -> None:
+        """The step's action. Its postcondition is apart, since an interstitial may come between the two."""
+        self.step = step.id
+        action = step.action
+        if isinstance(action, Read):
+            await self._read(step, action)
+        elif isinstance(action, ReadTable):
+            await self._read_table(step, action)
+        else:
+            done = await self._act(step)
+            if isinstance(action, Click) and action.download:
+                self._note_download(step, action.download, done)
+
+    async def arrive(self, step: Step, following: Step | None) -> None:
+        """Check where a step has led: to a declared outcome, or to the screen that it expects."""
+        outcomes = {
+            code: each.screen for code, each in self.capability.outcomes.items() if each.after == step.id
+        }
+
+        def judge(snapshot: Snapshot) -> None:
+            seen = [code for code, screen in outcomes.items() if not self.mismatch(screen, snapshot)]
+            if len(seen) > 1:
+                raise Stop("outcome_ambiguous", "at most one outcome", " and ".join(seen))
+            if seen and not trouble.failed_load(snapshot):
+                self.operator.row(
+                    "outcome", step=step.id, code=seen[0], snapshot=self.operator.store(snapshot)
+                )
+                raise Negative(seen[0])
+            detour = following and following.conditional and not self.mismatch(following.screen, snapshot)
+            if not detour and (stop := self.mismatch(step.expect, snapshot)):
+                raise stop
+
+        if outcomes or step.expect:
+            await self.see(judge)
+
+    async def _act(self, step: Step) -> Done:
+        deadline = time.monotonic() + self.operator.mandate.timeout
+        while True:
+            try:
+                done = await (
+                    self._call_tool(step) if isinstance(step.action, CallTool) else self._use_control(step)
+                )
+            except Gone:
+                # Nothing was sent: the screen changed under the aim, or an approval took its time.
+                if self.operator.just_approved:
+                    deadline = time.monotonic() + self.operator.mandate.timeout
+                if time.monotonic() > deadline:
+                    raise Stop(
+                        "timeout", "a screen that holds still long enough to act", "one that keeps changing"
+                    ) from None
+            else:
+                self._check_requests(done.happenings.failures)
+                return done
+
+    async def _use_control(self, step: Step) -> Done:
+        action = step.action
+        assert isinstance(action, Click | Hover | Press | Fill)
+
+        def judge(snapshot: Snapshot) -> Resolved:
+            found = self.find(action.target, step.screen, snapshot)
+            if found.node.has(DISABLED):
+                raise Stop(
+                    "target_disabled",
+                    f"to use the {describe_target(action.target, self.bindings)}",
+                    "it disabled",
+                )
+            return found
+
+        try:
+            found, snapshot = await self.see(judge)
+        except Stop as stop:
+            found, snapshot = await self._ask_which_row(step, action.target, stop)
+        self._note(step, action.target, found, snapshot)
+        if isinstance(action, Click | Press):
+            self._read_back(step, found.node, snapshot)
+        done = await self.operator.act(
+            await actions.gesture_for(step, found.node, self.operator), self.ticket
+        )
+        if isinstance(action, Fill):
+            self.filled = [each for each in self.filled if each.action.target != action.target]
+            self.filled.append(Filled(action, done.text or "", found.node))
+        elif isinstance(action, Click | Press):
+            for each in self.filled:
+                each.checked = True
+        return done
+
+    async def _ask_which_row(self, step: Step, target: Target, stop: Stop) -> tuple[Resolved, Snapshot]:
+        snapshot = self.operator.session.current()
+        if stop.code != "target_ambiguous" or not isinstance(target.anchor, GridAnchor):
+            raise stop
+        nodes, rung = candidates(target, snapshot, self.bindings, ())
+        rows = [f"{number}. {_row_text(node)}" for number, node in enumerate(nodes, 1)]
+        question = Question(
+            step.id,
+            f"There is more than one {describe_target(target, self.bindings)}. Which is meant?",
+            tuple(rows),
+        )
+        answer = await self.operator.mandate.supervisor.ask(question)
+        if answer not in rows:
+            raise stop
+        self.operator.row("answer", step=step.id, choice=answer)
+        return Resolved(nodes[rows.index(answer)], rung), snapshot
+
+    def _read_back(self, step: Step, control: Node, snapshot: Snapshot) -> None:
+        """What was typed or selected must be there when it is first left, and again when its form is sent."""
+        sends = control.has(SUBMIT) or step.risk != "safe"
+        for each in self.filled:
+            same_form = each.node.frame.document == control.frame.document and each.node.extra.get(
+                "form"
+            ) == control.extra.get("form")
+            if each.checked and not (sends and same_form):
+                continue
+            nodes, _ = candidates(each.action.target, snapshot, self.bindings, ())
+            if len(nodes) != 1:
+                # A key can stop matching because of what was typed. The field is then still where it was.
+                frames = [frame for frame in snapshot.frames if frame.document == each.node.frame.document]
+                nodes = [
+                    node
+                    for frame in frames
+                    for node in frame.nodes[each.node.index :][:1]
+                    if node.extra == each.node.extra and node.role == each.node.role
+                ]
+            if nodes:
+                actions.check_kept(each.action, each.text, nodes[0], self.bindings)
+            elif not each.checked:
+                raise Stop(
+                    "value_not_kept",
+                    f"the {describe_target(each.action.target, self.bindings)} still filled",
+                    "it gone",
+                )
+
+    async def _call_tool(self, step: Step) -> Done:
+        action = step.action
+        assert isinstance(action, CallTool)
+
+        def judge(snapshot: Snapshot) -> Any:
+            if stop := self.mismatch(step.screen, snapshot):
+                raise stop
+            return actions.find_offer(action, snapshot)
+
+        call, snapshot = await self.see(judge)
+        self.operator.row(
+            "step", step=step.id, words=step_in_words(step), snapshot=self.operator.store(snapshot)
+        )
+        done = await self.operator.act(await actions.tool_gesture(step, call, self.operator), self.ticket)
+        reply = done.reply or {"invocation": "failed", "reason": "the page went away"}
+        self.operator.row(
+            "tool", step=step.id, **{key: reply.get(key) for key in ("invocation", "effect", "reason")}
+        )
+        declared = any(each.after == step.id for each in self.capability.outcomes.values())
+        if reply["invocation"] != "performed" or reply.get("effect") not in (None, "verified"):
+            if declared:
+                with suppress(Stop):
+                    await self.arrive(step, None)
+            found = f"it {reply.get('effect') or reply['invocation']}: {reply.get('reason')}"
+            raise Stop("tool_refused", f'"{action.name}" to be carried out', found)
+        return done
+
+    def _note(self, step: Step, target: Target, found: Resolved, snapshot: Snapshot) -> dict[str, str]:
+        reference = self.operator.store(snapshot)
+        about = {
+            "step": step.id,
+            "node": snapshot.id_of(found.node),
+            "rung": found.rung,
+            "snapshot": reference,
+        }
+        self.rungs[step.id] = (found.rung, target.recorded_strategy)
+        self.operator.row("step", step=step.id, words=step_in_words(step), snapshot=reference)
+        self.operator.row("resolved", **about, recorded=target.recorded_strategy)
+        return about
+
+    def _note_download(self, step: Step, output: str, done: Done) -> None:
+        self.outputs[output] = outputs.keep_download(done.happenings.downloads, self._downloads / output)
+        self.operator.row("read", step=step.id, output=output, value={**self.outputs[output], "path": None})
+
+    async def _read(self, step: Step, action: Read) -> None:
+        spec = self.capability.outputs[action.output]
+
+        def judge(snapshot: Snapshot) -> tuple[Resolved, str, Any]:
+            found = self.find(action.target, step.screen, snapshot)
+            text = reading.text_at(action.target, found.node, self.bindings)
+            where = f"in the {describe_target(action.target, self.bindings)}"
+            return found, text, reading.typed(text, spec, self.bindings.locale, where)
+
+        (found, text, value), snapshot = await self.see(judge)
+        self.outputs[action.output] = value
+        about = self._note(step, action.target, found, snapshot)
+        shown = (
+            {"text": f"[{action.output}]", "value": f"[{action.output}]"}
+            if spec.sensitive
+            else {"text": text, "value": value}
+        )
+        self.operator.row("read", **about, output=action.output, **shown)
+
+    async def _read_table(self, step: Step, action: ReadTable) -> None:
+        spec = self.capability.outputs[action.output]
+        rows: list[dict[str, Any]] = []
+        seen: list[list[dict[str, str]]] = []
+
+        def judge(snapshot: Snapshot) -> list[dict[str, str]]:
+            if stop := self.mismatch(step.screen, snapshot):
+                raise stop
+            return reading.table_texts(action, snapshot, self.bindings)
+
+        while True:
+            texts, snapshot = await self.see(judge)
+            if texts and texts in seen:
+                raise Stop(
+                    "table_incomplete", "a new page of the table", f"page {seen.index(texts) + 1} again"
+                )
+            seen.append(texts)
+            rows += [
+                reading.typed_row(each, spec.columns, self.bindings.locale, len(rows) + n)
+                for n, each in enumerate(texts, 1)
+            ]
+            reference = self.operator.store(snapshot)
+            self.operator.row("step", step=step.id, words=step_in_words(step), snapshot=reference)
+            self.operator.row(
+                "read",
+                step=step.id,
+                output=action.output,
+                snapshot=reference,
+                page=len(seen),
+                value=f"{len(texts)} rows",
+            )
+            onward = candidates(action.next, snapshot, self.bindings, ())[0] if action.next else []
+            more = any(not node.has(DISABLED) for node in onward)
+            if not more:
+                outputs.check_last_page(reading.find_grid(action, snapshot, self.bindings)[0][0].table.frame)
+            if not more or action.next is None or len(seen) == spec.max_pages:
+                self.outputs[action.output] = {"rows": rows, "truncated": more, "pages": len(seen)}
+                return
+            await self._act(step.model_copy(update={"action": Click(type="click", target=action.next)}))
+
+    def _learn_sensitive(self, snapshot: Snapshot) -> None:
+        """A sensitive output is kept out of the evidence wherever it shows, even if the run stops before reading it."""
+        redactor = self.operator.ledger.redactor
+        for step in self.capability.steps:
+            action = step.action
+            with suppress(Stop):
+                if isinstance(action, Read) and self.capability.outputs[action.output].sensitive:
+                    for node in candidates(action.target, snapshot, self.bindings, ())[0]:
+                        redactor.add(reading.text_at(action.target, node, self.bindings), action.output)
+                elif isinstance(action, ReadTable):
+                    spec = self.capability.outputs[action.output]
+                    for row in reading.table_texts(action, snapshot, self.bindings):
+                        for name, text in row.items():
+                            if spec.sensitive or (name in spec.columns and spec.columns[name].sensitive):
+                                redactor.add(text, name)
+
+
+def _row_text(node: Node) -> str:
+    box = next((each for each in node.outward() if each.role == "cell"), node)
+    return " | ".join(filter(None, map(layout.slot_text, layout.rows_around(box).rows[box.row])))

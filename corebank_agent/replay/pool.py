@@ -1,0 +1,136 @@
+"""Warm, signed-on sessions, kept apart by deployment and credentials."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from corebank_agent.browser.chromium import Chromium
+from corebank_agent.browser.session import Session
+from corebank_agent.capability.deployment import Deployment
+from corebank_agent.capability.schema import Capability, Fill
+from corebank_agent.errors import CorebankError
+from corebank_agent.screen.snapshot import Snapshot
+from corebank_agent.settings import Settings
+
+# A page's process and the driver's bookkeeping grow with every document, so both are replaced in time.
+RUNS_PER_SESSION = 250
+
+
+class Account:
+    """One set of credentials at one deployment. A password that was refused is not tried again."""
+
+    def __init__(self, settings: Settings, deployment: Deployment, secrets: list[str]) -> None:
+        self._settings = settings
+        self._identity = [
+            deployment.base_url,
+            *(deployment.secret(name) for name in sorted(secrets) if deployment.has_secret(name)),
+        ]
+        self.accepted = False
+        self.trying = asyncio.Lock()
+
+    def _marker(self) -> Path:
+        from corebank_agent.evidence.vault import Vault
+
+        return refusals(self._settings) / Vault(self._settings).digest(self._identity).rpartition(":")[2]
+
+    def check(self) -> None:
+        if refusals(self._settings).exists() and self._marker().exists():
+            raise self._refusal("refused these credentials before")
+
+    def refused(self) -> CorebankError:
+        self.accepted = False
+        refusals(self._settings).mkdir(parents=True, exist_ok=True)
+        self._marker().touch()
+        return self._refusal("refused the credentials")
+
+    @staticmethod
+    def _refusal(what: str) -> CorebankError:
+        advice = "Correct the secrets or, if they are right, run `corebank unlock`."
+        return CorebankError(
+            "sign_on_refused", f"The application {what}. Trying again could lock the account. {advice}"
+        )
+
+
+def refusals(settings: Settings) -> Path:
+    return settings.state_dir / "refused"
+
+
+@dataclass(eq=False)
+class Warm:
+    """`home` is the screen just after sign-on. A session goes back to the pool only if `reusable` is set."""
+
+    session: Session
+    key: str
+    account: Account
+    home: Snapshot | None = field(default=None, repr=False)
+    runs: int = 0
+    reusable: bool = False
+
+
+class Pool:
+    def __init__(self, settings: Settings, chromium: Chromium, size: int) -> None:
+        self._settings = settings
+        self._chromium = chromium
+        self._size = size
+        self._slots = asyncio.Semaphore(size)
+        self._idle: list[Warm] = []
+        self._out = 0
+        self._accounts: dict[str, dict[tuple[str, ...], Account]] = defaultdict(dict)
+
+    @asynccontextmanager
+    async def session(
+        self, capability: Capability, deployment: Deployment, origins: tuple[str, ...]
+    ) -> AsyncIterator[Warm]:
+        secrets = tuple(
+            deployment.secret(name) for name in sorted(capability.secrets) if deployment.has_secret(name)
+        )
+        accounts = self._accounts[deployment.base_url]
+        account = accounts.get(secrets) or accounts.setdefault(
+            secrets, Account(self._settings, deployment, capability.secrets)
+        )
+        account.check()
+        typed = [str(step.action.value) for step in capability.sign_on if isinstance(step.action, Fill)]
+        parts = [repr(deployment), secrets, capability.entrypoint.url_pattern, typed, origins]
+        key = hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+        async with self._slots:
+            self._out += 1
+            try:
+                warm = await self._take(key) or Warm(
+                    await self._chromium.open(deployment, origins), key, account
+                )
+                warm.reusable, warm.runs = False, warm.runs + 1
+                try:
+                    yield warm
+                finally:
+                    await self._give_back(warm)
+            finally:
+                self._out -= 1
+
+    async def drain(self) -> None:
+        while self._idle:
+            await self._chromium.release(self._idle.pop().session)
+
+    async def _take(self, key: str) -> Warm | None:
+        for warm in [each for each in reversed(self._idle) if each.key == key]:
+            if warm in self._idle:
+                self._idle.remove(warm)
+                if not warm.session.crashed:
+                    return warm
+                await self._chromium.release(warm.session)
+        if self._idle and len(self._idle) + self._out > self._size:
+            await self._chromium.release(self._idle.pop(0).session)
+        return None
+
+    async def _give_back(self, warm: Warm) -> None:
+        worn = warm.runs >= RUNS_PER_SESSION
+        if warm.reusable and not worn and not warm.session.crashed:
+            self._idle.append(warm)
+        else:
+            await self._chromium.release(warm.session, keep_browser=not worn)

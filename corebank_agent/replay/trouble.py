@@ -1,0 +1,48 @@
+"""Names the troubles that a capability can declare a recovery for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from corebank_agent.errors import Stop
+from corebank_agent.screen.conditions import is_prose
+from corebank_agent.screen.snapshot import PASSWORD, Snapshot
+
+TRANSIENT = (0, 502, 503, 504)
+_REFUSAL = re.compile(r"\b(invalid|incorrect|wrong|denied|locked|failed|not recogni[sz]ed)\b", re.IGNORECASE)
+
+
+def _status(status: int) -> str:
+    return f"HTTP {status}" if status else "a network error"
+
+
+def failed_load(snapshot: Snapshot) -> Stop | None:
+    for frame in snapshot.frames:
+        if frame.status in TRANSIENT:
+            return Stop("transient_load", f'frame "{frame.name}" to load', _status(frame.status))
+    return None
+
+
+def failed_request(failures: Sequence[tuple[str, int]]) -> Stop | None:
+    """A value that a failed request should have filled in may still show its placeholder."""
+    for request, status in failures:
+        code = (
+            "transient_load"
+            if status in TRANSIENT
+            else "session_expired"
+            if status == 401
+            else "request_failed"
+        )
+        return Stop(code, f"an answer to {request}", _status(status), "The screen may be incomplete.")
+    return None
+
+
+def asks_for_password(snapshot: Snapshot) -> bool:
+    return any(node.has(PASSWORD) for node in snapshot.nodes())
+
+
+def refuses_sign_on(snapshot: Snapshot) -> bool:
+    return asks_for_password(snapshot) or any(
+        is_prose(node) and _REFUSAL.search(node.name) for node in snapshot.nodes()
+    )

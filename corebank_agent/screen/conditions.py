@@ -1,0 +1,121 @@
+"""Whether a snapshot is the screen that a step expects, and shows the record that was asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from corebank_agent.capability.schema import (
+    Check,
+    NoRowCheck,
+    Screen,
+    StatusCheck,
+    TextCheck,
+    TitleCheck,
+    ValueCheck,
+)
+from corebank_agent.errors import Stop
+from corebank_agent.screen import layout
+from corebank_agent.screen.grids import grids_with, keyed_rows
+from corebank_agent.screen.resolver import Search
+from corebank_agent.screen.snapshot import FIELDS, Node, Snapshot
+from corebank_agent.screen.templates import Bindings, inputs_in, literal, normalize
+from corebank_agent.screen.wording import describe_anchor, describe_frames, listed
+
+
+def labels_of(screen: Screen | None, bindings: Bindings) -> frozenset[str]:
+    labels = screen.labels if screen else []
+    return frozenset(normalize(name) for label in labels for name in (label, *bindings.others(label)))
+
+
+def is_prose(node: Node) -> bool:
+    """Text that the screen says, as against a control that it offers: a menu names every screen."""
+    return node.role in ("text", "heading", "cell") and not any(
+        each.role in FIELDS
+        or (each.role in ("link", "button") and each.name == node.name and node.role != "heading")
+        for each in node.within()
+    )
+
+
+def shown_at(check: ValueCheck, search: Search) -> list[str]:
+    return [layout.slot_text(slot) for slot in search.contained(search.slots(check.at), check.container)]
+
+
+def holds(check: Check, snapshot: Snapshot, bindings: Bindings, labels: Collection[str] = ()) -> bool:
+    frames, _ = snapshot.scope(check.frame)
+    search = Search(frames, bindings, labels, aliased=True)
+    match check:
+        case TextCheck(text=template):
+            if not any(map(is_prose, search.texts(template))):
+                return False
+            prose = (node.name for frame in frames for node in frame.nodes if node.name and is_prose(node))
+            anchored = inputs_in(template) and template[0] not in "*{"
+            return not (anchored and any(bindings.names_another(template, text) for text in prose))
+        case TitleCheck(title=template):
+            return any(search.matches(template, frame.title) for frame in frames)
+        case ValueCheck():
+            shown = shown_at(check, search)
+            return bool(shown) and all(search.matches(check.shows, text) for text in shown)
+        case StatusCheck(status=status):
+            return any(frame.status == status for frame in frames)
+        case NoRowCheck():
+            names = [literal(name) or name for name in search.names(check.no_row)]
+            grids = [each for frame in frames for each in grids_with(frame, names)]
+            if check.key is None:
+                return bool(grids) and not any(grid.records() for grid, _ in grids)
+            keys = search.names(check.key)
+            return bool(grids) and not any(
+                keyed_rows(grid, header, key, bindings) for grid, header in grids for key in keys
+            )
+
+
+def template_in(check: Check) -> str:
+    """Every template of a check, as one text."""
+    match check:
+        case TextCheck():
+            return check.text
+        case TitleCheck():
+            return check.title
+        case ValueCheck():
+            return f"{check.shows} {getattr(check.at, 'key', '')}"
+        case NoRowCheck():
+            return check.key or ""
+        case StatusCheck():
+            return ""
+
+
+def describe_check(check: Check, bindings: Bindings) -> str:
+    match check:
+        case TextCheck():
+            what = f'the text "{bindings.fill(check.text)}"'
+        case TitleCheck():
+            what = f'the page title "{bindings.fill(check.title)}"'
+        case ValueCheck():
+            what = f'"{bindings.fill(check.shows)}" {describe_anchor(check.at, bindings)}'
+        case StatusCheck():
+            what = f"HTTP {check.status}"
+        case NoRowCheck():
+            what = f'no {f"{bindings.fill(check.key)!r} " if check.key else ""}row under "{check.no_row}"'
+    return f'{what} in frame "{check.frame}"'
+
+
+def mismatch(screen: Screen, snapshot: Snapshot, bindings: Bindings) -> Stop | None:
+    """Why this is not that screen, or None if it is."""
+    labels = labels_of(screen, bindings)
+    for checks, code in ((screen.shows, "unexpected_screen"), (screen.record, "wrong_record")):
+        for check in checks:
+            left_out = any(name not in bindings.inputs for name in inputs_in(template_in(check)))
+            if left_out or holds(check, snapshot, bindings, labels):
+                continue
+            frames, _ = snapshot.scope(check.frame)
+            shown = (
+                shown_at(check, Search(frames, bindings, labels, True))
+                if isinstance(check, ValueCheck)
+                else []
+            )
+            found = listed(shown) or ("a blank" if shown else describe_frames(frames))
+            advice = {
+                "unexpected_screen": "The capability does not know this screen, so a person must look at it.",
+                "wrong_record": "The screen does not show what was asked for, so nothing is read from it or sent.",
+            }[code]
+            return Stop(code, describe_check(check, bindings), found, advice)
+    return None

@@ -1,0 +1,107 @@
+"""Lists where a frame shows values: beside or below a label, in a grid, or in a sentence."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from corebank_agent.screen import layout
+from corebank_agent.screen.grids import Grid, grid_around, grids_in
+from corebank_agent.screen.snapshot import CONTROLS, FIELDS, PART, PASSWORD, STRONG, Frame, Node
+
+
+@dataclass(frozen=True)
+class Place:
+    slot: Node
+    label: Node
+    relation: Literal["row_of", "below"]
+
+    @property
+    def label_text(self) -> str:
+        return layout.slot_text(self.label).strip(" :*")
+
+
+def grids(frame: Frame) -> list[Grid]:
+    parents = [frame.root, *frame.nodes] if frame.nodes else []
+    return [grid for parent in parents if len(parent.children) > 1 for grid in grids_in(parent)]
+
+
+def places(frame: Frame) -> list[Place]:
+    """Every labelled value. The cells of a grid count only if it has just one row."""
+    if "places" not in frame.memo:
+        parents = [frame.root, *frame.nodes] if frame.nodes else []
+        found = [place for parent in parents if len(parent.children) > 1 for place in _places_in(parent)]
+        frame.memo["places"] = sorted(found, key=lambda place: place.slot.index)
+    listed: list[Place] = frame.memo["places"]
+    return listed
+
+
+def _places_in(parent: Node) -> Iterator[Place]:
+    rows = layout.rows_of(parent)
+    heads = {grid.top for grid in grids_in(parent)}
+    for grid in grids_in(parent):
+        records = grid.records()
+        for header in grid.headers() if len(records) == 1 else ():
+            if cell := grid.cell(records[0], header):
+                yield Place(cell, header, "below")
+    taken: set[Node] = set()
+    for row, cells in enumerate(rows.rows):
+        if row in heads or not cells or (grid_around(cells[0]) and not _breaks_the_grid(cells)):
+            continue
+        slots = [slot for slot in rows.slots(row) if slot.row == row]
+        for at, label in enumerate(slots):
+            if label in taken or not layout.can_label(label) or _is_menu(label):
+                continue
+            right = slots[at + 1] if at + 1 < len(slots) else None
+            under = layout.stacked(label)
+            if right and _holds_a_value(right) and not layout.is_label(right, label, ()):
+                taken.add(right)
+                yield Place(right, label, "row_of")
+            elif under and _holds_a_value(under) and _labels_what_is_below(label, under):
+                taken.add(under)
+                yield Place(under, label, "below")
+
+
+def _breaks_the_grid(cells: list[Node]) -> bool:
+    """A total or summary row under a grid is a label and a value."""
+    return any(cell.colspan > 1 for cell in cells) and len(cells) > 1
+
+
+def _is_menu(label: Node) -> bool:
+    return (
+        not label.has(STRONG)
+        and not label.name.endswith(":")
+        and any(each.role in CONTROLS for each in label.within())
+    )
+
+
+def _holds_a_value(slot: Node) -> bool:
+    found = layout.holder(slot)
+    return (
+        found is not None
+        and not (found.role == "button" and "form" in found.extra)
+        and found.role != "heading"
+    )
+
+
+def _labels_what_is_below(label: Node, under: Node) -> bool:
+    if label.role == "heading" or layout.is_label(under, label, ()) or under.has(PART):
+        return False
+    if layout.holds_field(under):
+        return any(
+            each.role in FIELDS and layout.label_of(each) == ("below", label) for each in under.within()
+        )
+    short = len(label.name) <= 40 and not any(map(str.isdigit, label.name)) and label.colspan == 1
+    return short and label.look != under.look and bool(under.name) and not label.name.endswith(".")
+
+
+def shown_values(frame: Frame) -> dict[str, str]:
+    """Each label with its value, as an approval shows them."""
+    shown: dict[str, str] = {}
+    for place in places(frame):
+        text = layout.slot_text(place.slot)
+        if text and not any(each.has(PASSWORD) for each in place.slot.within()):
+            name = place.label_text
+            shown[name if name not in shown else f"{name} ({len(shown) + 1})"] = text
+    return shown

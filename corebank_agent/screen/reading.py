@@ -1,0 +1,93 @@
+"""Typed values out of a snapshot. What does not parse strictly is a stop, never a guess."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from corebank_agent.capability.schema import ColumnSpec, ReadTable, Target
+from corebank_agent.capability.values import parse
+from corebank_agent.errors import Stop
+from corebank_agent.screen import layout
+from corebank_agent.screen.grids import Grid, grids_with
+from corebank_agent.screen.resolver import Search
+from corebank_agent.screen.snapshot import PASSWORD, Node, Snapshot
+from corebank_agent.screen.templates import Bindings
+from corebank_agent.screen.wording import describe_frames, describe_target, describe_twins, listed
+
+
+def text_at(target: Target, node: Node, bindings: Bindings) -> str:
+    """The text that a read of this target takes from the node it resolved to."""
+    if target.role == "text" and target.name:
+        names = [target.name.value, *bindings.others(target.name.value)]
+        return next((text for name in names if (text := bindings.capture(name, node.name))), "")
+    found = layout.holder(node)
+    if found is None or found.has(PASSWORD):
+        raise Stop(
+            "value_unreadable",
+            f"one value in the {describe_target(target, bindings)}",
+            "several, or a password",
+        )
+    return layout.text_of(found)
+
+
+def typed(text: str, spec: ColumnSpec, locale: str, where: str) -> Any:
+    if not text:
+        if spec.optional:
+            return None
+        raise Stop(
+            "value_empty",
+            f"a value {where}",
+            "a blank",
+            "If a blank is a fair answer, mark the output `optional`.",
+        )
+    try:
+        return parse(text, spec, locale)
+    except ValueError as error:
+        shown = "a value that does not parse" if spec.sensitive else f'"{text}" ({error})'
+        raise Stop(
+            "value_unreadable", f"a {spec.type} {where}", shown, "Nothing is guessed from it."
+        ) from None
+
+
+def find_grid(
+    action: ReadTable, snapshot: Snapshot, bindings: Bindings
+) -> list[tuple[Grid, dict[str, Node]]]:
+    """The one table that has all of the columns, in parts if it repeats its header."""
+    frames, _ = snapshot.scope(action.scope.frame)
+    search = Search(frames, bindings, aliased=True)
+    first = search.names(next(iter(action.columns.values())))
+    found = {}
+    for frame in frames:
+        for grid, header in grids_with(frame, first):
+            headers = {name: grid.find(search.names(text)) for name, text in action.columns.items()}
+            if all(len(each) == 1 for each in headers.values()):
+                found[header] = (grid, {name: each[0] for name, each in headers.items()})
+    kept = search.contained(list(found), action.scope.container)
+    if len({header.parent for header in kept}) == 1:
+        return [found[header] for header in kept]
+    wanted = f'one table with the columns {listed(action.columns.values())} in frame "{action.scope.frame}"'
+    if kept:
+        raise Stop("target_ambiguous", wanted, describe_twins(kept))
+    raise Stop("target_not_found", wanted, f"none, on {describe_frames(frames)}")
+
+
+def table_texts(action: ReadTable, snapshot: Snapshot, bindings: Bindings) -> list[dict[str, str]]:
+    """Each row's texts. A row that spans the columns (a title, a message, a total) is not a record."""
+    rows = []
+    for grid, headers in find_grid(action, snapshot, bindings):
+        for row in grid.rows():
+            cells = {name: grid.cell(row, header) for name, header in headers.items()}
+            texts = {name: layout.slot_text(cell) for name, cell in cells.items() if cell}
+            if len(texts) == len(headers) and any(texts.values()):
+                rows.append(texts)
+    return rows
+
+
+def typed_row(
+    texts: Mapping[str, str], columns: Mapping[str, ColumnSpec], locale: str, number: int
+) -> dict[str, Any]:
+    return {
+        name: typed(text, columns.get(name, ColumnSpec()), locale, f'in column "{name}" of row {number}')
+        for name, text in texts.items()
+    }

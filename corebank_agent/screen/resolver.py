@@ -1,0 +1,244 @@
+"""Finds the one node that a target means, or says why there is not exactly one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from corebank_agent.capability.schema import Anchor, GridAnchor, LabelAnchor, Rung, Target
+from corebank_agent.errors import Stop
+from corebank_agent.screen import layout
+from corebank_agent.screen.grids import grids_with, keyed_rows
+from corebank_agent.screen.snapshot import CONTROLS, FIELDS, PART, Frame, Node, Snapshot
+from corebank_agent.screen.templates import Bindings, escape, literal, normalize
+from corebank_agent.screen.wording import describe_found, describe_target, describe_twins
+
+
+@dataclass(frozen=True)
+class Resolved:
+    node: Node
+    rung: Rung
+
+
+@dataclass(frozen=True)
+class Search:
+    """One look through some frames. `aliased` lets a name stand for its approved aliases too."""
+
+    frames: Sequence[Frame]
+    bindings: Bindings
+    labels: Collection[str] = field(default_factory=frozenset)
+    aliased: bool = False
+
+    def names(self, template: str) -> list[str]:
+        return [template, *self.bindings.others(template)] if self.aliased else [template]
+
+    def texts(self, template: str) -> list[Node]:
+        """Every node whose whole name matches."""
+        found: list[Node] = []
+        for name in self.names(template):
+            text = self.bindings.exact_text(name)
+            for frame in self.frames:
+                if text is not None:
+                    found += frame.named(text)
+                else:
+                    found += [
+                        node for node in frame.nodes if node.name and self.bindings.matches(name, node.name)
+                    ]
+        return found
+
+    def matches(self, template: str, text: str) -> bool:
+        return any(self.bindings.matches(name, text) for name in self.names(template))
+
+    def slots(self, anchor: Anchor) -> list[Node]:
+        """The places that an anchor points to."""
+        if isinstance(anchor, GridAnchor):
+            return list(dict.fromkeys(self._grid_slots(anchor)))
+        labels = dict.fromkeys(
+            layout.whole_box(node) for node in self.texts(anchor.text) if node.role not in FIELDS
+        )
+        return [slot for label in labels if (slot := self._value_of(label, anchor.relation))]
+
+    def _value_of(self, label: Node, relation: str) -> Node | None:
+        right, under = layout.beside(label), layout.stacked(label)
+        recorded, other = (right, under) if relation == "row_of" else (under, right)
+        if recorded and not layout.is_label(recorded, label, self.labels):
+            turned = relation == "row_of" and under and recorded.look == label.look != under.look
+            if not (turned and layout.can_label(recorded) and self._heads_its_column(label)):
+                return recorded if relation == "row_of" or not self._lists_more(recorded) else None
+        # The layout has turned. Only a value that cannot be the next label is taken from there.
+        if other is None or layout.is_label(other, label, self.labels):
+            return None
+        if other is under and (self._lists_more(other) or (recorded and not self._heads_its_column(label))):
+            return None
+        following = layout.stacked(other) if other is under else layout.beside(other)
+        framed = following is None or normalize(layout.slot_text(following)) in self.labels
+        return other if other.look != label.look or framed or layout.holds_field(other) else None
+
+    def _heads_its_column(self, label: Node) -> bool:
+        """Whether the label's whole row is labels, over a row that has none."""
+        rows = layout.rows_around(label)
+        under = [layout.stacked(slot) for slot in rows.slots(label.row)]
+        return all(map(layout.can_label, rows.slots(label.row))) and not any(
+            slot is None or layout.is_label(slot, label, self.labels) for slot in under
+        )
+
+    def _lists_more(self, slot: Node) -> bool:
+        """Whether the row under this one is another record, so that the label heads a list and not one value."""
+        more = layout.stacked(slot)
+        if more is None or layout.is_blank(more) or len(layout.rows_around(slot).rows[slot.row]) == 1:
+            return False
+        label = layout.stacked(slot, -1)
+        return label is not None and not (layout.can_label(more) and more.look == label.look)
+
+    def _grid_slots(self, anchor: GridAnchor) -> Iterator[Node]:
+        if anchor.key_column is None:
+            for key in self.texts(anchor.key):
+                if key.role not in FIELDS:
+                    box = next(
+                        (
+                            each
+                            for each in key.outward()
+                            if len(layout.rows_around(each).rows[each.row]) > 1 and not each.has(PART)
+                        ),
+                        key,
+                    )
+                    yield from layout.rows_around(box).rows[box.row]
+            return
+        for frame in self.frames:
+            for grid, key_header in grids_with(frame, self._plain(anchor.key_column)):
+                rows = [
+                    row
+                    for key in self.names(anchor.key)
+                    for row in keyed_rows(grid, key_header, key, self.bindings)
+                ]
+                for row in rows:
+                    if anchor.column is None:
+                        yield from layout.rows_of(grid.table).rows[row]
+                    else:
+                        cells = (grid.cell(row, header) for header in grid.find(self._plain(anchor.column)))
+                        yield from (cell for cell in cells if cell)
+
+    def _plain(self, header: str) -> list[str]:
+        return [literal(name) or name for name in self.names(header)]
+
+    def anchored(self, target: Target) -> list[Node]:
+        """The nodes of the target's role at its anchor."""
+        anchor = target.anchor
+        if anchor is None:
+            return []
+        if target.role == "cell":
+            return self.slots(anchor)
+        if isinstance(anchor, LabelAnchor) and target.role in FIELDS:
+            labelled = ((node, layout.label_of(node)) for node in self.of_role(target.role))
+            return [
+                node
+                for node, label in labelled
+                if label and self.matches(anchor.text, layout.slot_text(label[1]))
+            ]
+        if isinstance(anchor, LabelAnchor):
+            labels = {layout.whole_box(node) for node in self.texts(anchor.text)}
+            return [node for node in self.of_role(target.role) if labels.intersection(row_before(node))]
+        return [node for slot in self.slots(anchor) for node in slot.within() if node.role == target.role]
+
+    def of_role(self, role: str) -> Iterator[Node]:
+        return (node for frame in self.frames for node in frame.nodes if node.role == role)
+
+    def by_name(self, target: Target, exact: bool) -> list[Node]:
+        if target.name is None:
+            return []
+        template = target.name.value if target.name.match == "template" else escape(target.name.value)
+        if target.role == "text":
+            return innermost([node for node in self.texts(template) if node.role not in CONTROLS])
+        # A row's key is part of what the target means, so it holds at every rung.
+        if isinstance(target.anchor, GridAnchor):
+            pool = self.anchored(target)
+        else:
+            pool = list(self.of_role(target.role))
+        if exact and target.name.match == "exact":
+            return [node for node in pool if layout.name_of(node) == target.name.value]
+        return [node for node in pool if self.matches(template, layout.name_of(node))]
+
+    def by_anchor(self, target: Target) -> list[Node]:
+        # What a button or link does is in its name. Its place alone never stands in for that.
+        return [] if target.name and target.role not in FIELDS else self.anchored(target)
+
+    def contained(self, nodes: list[Node], container: str | None) -> list[Node]:
+        """The nodes in that section. Of several, those for which it is the nearest."""
+        if container is None:
+            return nodes
+        titles = {node for node in self.texts(container) if not layout.is_title(node) and _stands_alone(node)}
+        depths = {}
+        for node in nodes:
+            around = layout.sections(node, titles)
+            depth = next((n for n, name in enumerate(around) if self.matches(container, name)), None)
+            if depth is not None:
+                depths[node] = depth
+        nearest = [node for node, depth in depths.items() if depth == 0]
+        return nearest or list(depths)
+
+
+def _stands_alone(node: Node) -> bool:
+    box = layout.whole_box(node)
+    return node.role not in FIELDS and len(layout.rows_around(box).slots(box.row)) <= 1
+
+
+def innermost(nodes: list[Node]) -> list[Node]:
+    """Without the boxes that have the same text only because they hold one of the others."""
+    outer = {box for node in nodes for box in node.outward() if box is not node}
+    return [node for node in dict.fromkeys(nodes) if node not in outer]
+
+
+def row_before(node: Node) -> Iterator[Node]:
+    """What stands to the left of a node: in its line, then in the row of the cell around it."""
+    for box in node.outward():
+        cells = layout.rows_around(box).rows[box.row]
+        yield from reversed(cells[: cells.index(box)])
+        if box.role == "cell":
+            return
+
+
+Finder = Callable[[Search, Target], list[Node]]
+LADDER: tuple[tuple[Rung, Finder], ...] = (
+    ("semantic_exact", lambda search, target: search.by_name(target, exact=True)),
+    ("semantic_normalized", lambda search, target: search.by_name(target, exact=False)),
+    ("structural_anchor", Search.by_anchor),
+)
+
+
+def candidates(
+    target: Target, snapshot: Snapshot, bindings: Bindings, labels: Collection[str]
+) -> tuple[list[Node], Rung]:
+    """What the first rung that finds anything finds, narrowed by the container and the anchor."""
+    frames, recorded_frame = snapshot.scope(target.scope.frame)
+    for aliased in (False, True) if bindings.aliases else (False,):
+        search = Search(frames, bindings, labels, aliased)
+        for rung, find in LADDER:
+            found = search.contained(find(search, target), target.scope.container)
+            if len(found) > 1 and target.anchor:
+                anchored = set(search.anchored(target))
+                found = [node for node in found if node in anchored] or found
+            if found:
+                return _without_repeats(
+                    found
+                ), "other_frame" if not recorded_frame else "alias" if aliased else rung
+    return [], "semantic_exact"
+
+
+def _without_repeats(found: list[Node]) -> list[Node]:
+    """Links of one name to one address, such as a pager above and below a list, are one target."""
+    addresses = {node.extra.get("href", "#") for node in found}
+    address = addresses.pop()
+    same = not addresses and address.startswith("http") and "#" not in address
+    return found[:1] if same and len({(node.frame, node.name) for node in found}) == 1 else found
+
+
+def resolve(target: Target, snapshot: Snapshot, bindings: Bindings, labels: Collection[str] = ()) -> Resolved:
+    found, rung = candidates(target, snapshot, bindings, labels)
+    if len(found) == 1:
+        return Resolved(found[0], rung)
+    wanted = f"one {describe_target(target, bindings)}"
+    if found:
+        advice = "The screen does not say which is meant, so a person must."
+        raise Stop("target_ambiguous", wanted, describe_twins(found), advice)
+    advice = "If the application has changed, `corebank repair` can mend the capability."
+    raise Stop("target_not_found", wanted, describe_found(target, snapshot), advice)

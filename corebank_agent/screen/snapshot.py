@@ -1,0 +1,150 @@
+"""What a browser saw at one moment. Plain data, so that a stop can be examined again without a browser."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from corebank_agent.screen.templates import normalize
+
+# The same bits as in the page script.
+DISABLED, CHECKED, STRONG, PASSWORD, SUBMIT, READONLY = 1, 2, 4, 8, 16, 32
+GUESSED_ROLE, OPENS_ON_HOVER, HEADER, REQUIRED, PART = 64, 128, 256, 512, 1024
+
+FIELDS = frozenset({"textbox", "combobox", "checkbox", "radio", "file"})
+CONTROLS = FIELDS | {"link", "button"}
+_NOTHING: Mapping[str, Any] = {}
+
+
+class Node:
+    """Stands at `row` and `col` of its parent: a cell in its table, anything else in the lines of a cell or frame."""
+
+    __slots__ = (
+        "children", "col", "colspan", "extra", "flags", "frame", "index", "look",
+        "name", "parent", "role", "row", "rowspan", "value",
+    )  # fmt: skip
+
+    def __init__(self, frame: Frame, index: int, parent: Node | None, data: Sequence[Any]) -> None:
+        self.frame = frame
+        self.index = index
+        self.parent = parent
+        self.role: str = data[0]
+        self.name: str = data[1]
+        self.value: str = data[2]
+        self.flags: int = data[3]
+        self.row: int = data[5]
+        self.col: int = data[6]
+        self.rowspan: int = data[7]
+        self.colspan: int = data[8]
+        self.look: int = data[9]
+        self.extra: Mapping[str, Any] = data[10] or _NOTHING
+        self.children: list[Node] = []
+
+    def __repr__(self) -> str:
+        return f"<{self.role} {self.name!r} at {self.index}>"
+
+    def has(self, flag: int) -> bool:
+        return bool(self.flags & flag)
+
+    def within(self) -> Iterator[Node]:
+        """This node and all that it contains."""
+        yield self
+        for child in self.children:
+            yield from child.within()
+
+    def outward(self) -> Iterator[Node]:
+        """This node and all that contain it."""
+        node: Node | None = self
+        while node is not None and node.index >= 0:
+            yield node
+            node = node.parent
+
+
+@dataclass(eq=False)
+class Frame:
+    """One document. `handle` and `document` are the adapter's, and say which frame and which load this is."""
+
+    name: str
+    url: str = ""
+    title: str = ""
+    status: int = 200
+    data: Sequence[Sequence[Any]] = ()
+    tools: Sequence[Mapping[str, Any]] = ()
+    handle: str = ""
+    document: int = 0
+    revision: int = 0
+    memo: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def root(self) -> Node:
+        return Node(self, -1, None, ("frame", "", "", 0, -1, 0, 0, 1, 1, 0, 0))
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        nodes: list[Node] = []
+        root = self.root
+        for index, data in enumerate(self.data):
+            parent = nodes[data[4]] if data[4] >= 0 else root
+            node = Node(self, index, parent, data)
+            parent.children.append(node)
+            nodes.append(node)
+        return nodes
+
+    @cached_property
+    def _by_text(self) -> dict[str, list[Node]]:
+        index: dict[str, list[Node]] = {}
+        for node in self.nodes:
+            if node.name:
+                index.setdefault(normalize(node.name), []).append(node)
+        return index
+
+    def named(self, text: str) -> list[Node]:
+        """The nodes whose whole name is `text`, whatever its case, spacing or decoration."""
+        return self._by_text.get(normalize(text), [])
+
+    @cached_property
+    def stored(self) -> dict[str, Any]:
+        stored = {
+            "name": self.name,
+            "url": self.url,
+            "title": self.title,
+            "status": self.status,
+            "nodes": self.data,
+        }
+        return stored | ({"tools": self.tools} if self.tools else {})
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    version: int
+    frames: tuple[Frame, ...]
+
+    def nodes(self) -> Iterator[Node]:
+        for frame in self.frames:
+            yield from frame.nodes
+
+    def id_of(self, node: Node) -> str:
+        return f"{self.frames.index(node.frame)}.{node.index}"
+
+    def scope(self, name: str) -> tuple[list[Frame], bool]:
+        """The frames of that name and True; or, if there is none any more, all frames and False."""
+        named = [frame for frame in self.frames if frame.name == name]
+        # A frameset has no content of its own, so what was in a whole page is now in some frame.
+        if name == "top" and len(self.frames) > 1 and not any(frame.data or frame.tools for frame in named):
+            named = []
+        return (named, True) if named else (list(self.frames), False)
+
+    def stored(self) -> dict[str, Any]:
+        return {"version": self.version, "frames": [frame.stored for frame in self.frames]}
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Snapshot:
+        frames = (
+            Frame(
+                each["name"], each["url"], each["title"], each["status"], each["nodes"], each.get("tools", ())
+            )
+            for each in stored["frames"]
+        )
+        return cls(stored["version"], tuple(frames))

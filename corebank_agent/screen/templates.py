@@ -1,0 +1,201 @@
+"""Text as it is compared: whole, never by likeness. `{name}` is an input, `*` any text, `\\` an escape."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from corebank_agent.capability.schema import InputSpec
+from corebank_agent.capability.values import same_value
+
+CAPTURE = "value"
+_PIECE = re.compile(r"\\(.)|\{([a-z][a-z0-9_]*)\}|(\*)|(.)", re.DOTALL)
+# An input is a whole token: 1 is not found in D7001, 1.5, 1-2 or 1/2/2027.
+_STARTS, _ENDS = r"(?<!\w)(?<!\w[-./,])", r"(?!\w)(?![-./,]\w)"
+_NUMBER = r"\(?[-\u2212]?(?:[^\w\s(),.:#\-] ?)?[-\u2212]?\d(?:[\d.,'\u2019]*\d)?(?:\)|-(?!\w))?"
+_DATE = r"\d{1,4}[-./]\w{1,3}[-./]\d{1,4}|\w{3,9}\.? \d{1,2}, \d{4}|\d{1,2}\.? \w{3,9}\.? \d{4}"
+_TYPED = {"money": _NUMBER, "decimal": _NUMBER, "integer": _NUMBER, "date": _DATE}
+
+
+def normalize(text: str) -> str:
+    """Drop what restyling changes: case, spacing, and a label's `:` or `*`."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text)
+    return " ".join(text.split()).strip(" :*").casefold()
+
+
+def escape(text: str) -> str:
+    return re.sub(r"([\\{*])", r"\\\1", text)
+
+
+@lru_cache(maxsize=4096)
+def pieces(template: str) -> tuple[tuple[str, str], ...]:
+    """Split into ("text", words), ("input", name) and ("any", "")."""
+    found: list[tuple[str, str]] = []
+    for escaped, name, star, plain in _PIECE.findall(template):
+        if name or star:
+            found.append(("input", name) if name else ("any", ""))
+        elif found and found[-1][0] == "text":
+            found[-1] = ("text", found[-1][1] + (escaped or plain))
+        else:
+            found.append(("text", escaped or plain))
+    return tuple(found)
+
+
+def literal(template: str) -> str | None:
+    """The plain text of a template that has no input and no wildcard."""
+    parts = pieces(template)
+    return "".join(text for _, text in parts) if all(kind == "text" for kind, _ in parts) else None
+
+
+def inputs_in(template: str) -> list[str]:
+    return [name for kind, name in pieces(template) if kind == "input"]
+
+
+@dataclass(frozen=True)
+class Bindings:
+    """What a run fills templates with, and the other names that its deployment has approved."""
+
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    specs: Mapping[str, InputSpec] = field(default_factory=dict)
+    locale: str = "en_US"
+    aliases: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    _patterns: dict[tuple[str, bool], re.Pattern[str]] = field(
+        default_factory=dict, repr=False, compare=False
+    )
+
+    def others(self, template: str) -> Sequence[str]:
+        """The approved aliases of a name."""
+        wanted = normalize(template)
+        return [
+            other for name, others in self.aliases.items() if normalize(name) == wanted for other in others
+        ]
+
+    def is_input(self, name: str, text: str) -> bool:
+        """Whether the whole of `text` is that input, compared by its type."""
+        if name not in self.inputs:
+            return False
+        if self._shape(name) is None:
+            return normalize(text) == normalize(self.inputs[name])
+        return same_value(text, self.inputs[name], self.specs[name], self.locale)
+
+    def matches(self, template: str, text: str) -> bool:
+        plain = literal(template)
+        if plain is not None:
+            return normalize(plain) == normalize(text)
+        parts = pieces(template)
+        if len(parts) == 1 and parts[0][0] == "input":
+            return self.is_input(parts[0][1], text)
+        return self.capture(template, text) is not None
+
+    def capture(self, template: str, text: str) -> str | None:
+        """What stands for `{value}` in `text`, or "" if the template has none. None if it does not match."""
+        found = self._pattern(template, loose=False).fullmatch(_tidy(text))
+        if found is None:
+            return None
+        captured = ""
+        for group, shown in found.groupdict().items():
+            name = group.rpartition("_")[0]
+            if name not in self.inputs:
+                captured = shown
+            elif not self.is_input(name, shown):
+                return None
+        return captured
+
+    def names_another(self, template: str, text: str) -> bool:
+        """Whether `text` has the template's shape, but with some other number in an input's place."""
+        found = self._pattern(template, loose=True).fullmatch(_tidy(text))
+        return found is not None and not self.matches(template, text)
+
+    def exact_text(self, template: str) -> str | None:
+        """The one text that matches, where there is only one."""
+        parts = pieces(template)
+        if any(
+            kind == "any" or (kind == "input" and (name not in self.inputs or self._shape(name)))
+            for kind, name in parts
+        ):
+            return None
+        return "".join(self.inputs[text] if kind == "input" else text for kind, text in parts)
+
+    def fill(self, template: str) -> str:
+        """The template as a person reads it in a message."""
+        words = {
+            "text": lambda text: text,
+            "any": lambda _: "…",
+            "input": lambda name: self.inputs.get(name, "…"),
+        }
+        return "".join(words[kind](text) for kind, text in pieces(template))  # type: ignore[no-untyped-call]
+
+    def template_of(self, text: str) -> str:
+        """`text`, with each input that it shows turned into its name."""
+        text = _tidy(text)
+        for name in self.inputs:
+            if self.is_input(name, text):
+                return f"{{{name}}}"
+        template, at = "", 0
+        for start, stop, name in sorted(self._occurrences(text), key=lambda each: (each[0], -each[1])):
+            if start >= at:
+                template, at = f"{template}{escape(text[at:start])}{{{name}}}", stop
+        return template + escape(text[at:])
+
+    def _occurrences(self, text: str) -> Iterator[tuple[int, int, str]]:
+        for name in self.inputs:
+            if name in self.specs and self.specs[name].type in ("boolean", "file"):
+                continue
+            for found in re.finditer(self._token(name), text, re.IGNORECASE):
+                if self.is_input(name, found[0]):
+                    yield found.start(), found.end(), name
+
+    def _shape(self, name: str) -> str | None:
+        return _TYPED.get(self.specs[name].type) if name in self.specs else None
+
+    def _token(self, name: str) -> str:
+        return f"{_STARTS}(?:{self._shape(name) or _words(_tidy(self.inputs[name]))}){_ENDS}"
+
+    def _pattern(self, template: str, loose: bool) -> re.Pattern[str]:
+        if (template, loose) not in self._patterns:
+            source = ""
+            for number, (kind, text) in enumerate(pieces(_tidy(template))):
+                if kind != "input":
+                    source += ".*?" if kind == "any" else _words(text)
+                elif text not in self.inputs:
+                    source += f"(?P<{text}_{number}>.+?)" if text == CAPTURE else "(?!)"
+                elif loose:
+                    source += rf"{_STARTS}\S*\d\S*?{_ENDS}"
+                else:
+                    source += f"(?P<{text}_{number}>{self._token(text)})"
+            self._patterns[template, loose] = re.compile(source + "[ :*]*", re.IGNORECASE)
+        return self._patterns[template, loose]
+
+
+def _tidy(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).split()).rstrip(" :")
+
+
+def _words(text: str) -> str:
+    return re.escape(text).replace(r"\ ", " ?").replace(":", " ?:? ?") if ":" in text else re.escape(text)
+
+
+def generalize(templates: Sequence[str]) -> str:
+    """One template for several texts: what they all begin and end with, their inputs, and `*` for the rest."""
+    if len({normalize(template) for template in templates}) == 1:
+        return templates[0]
+    split = [re.split(r"((?<!\\)\{[a-z][a-z0-9_]*\})", template) for template in templates]
+    if len({tuple(parts[1::2]) for parts in split}) > 1:
+        return _common_ends(templates)
+    return "".join(_common_ends(column) for column in zip(*split, strict=True))
+
+
+def _common_ends(texts: Sequence[str]) -> str:
+    if len(set(texts)) == 1:
+        return texts[0]
+    tokens = [re.findall(r"\\.|\{\w+\}|\w+(?:[-./,:]\w+)*|.", text) for text in texts]
+    shortest = min(map(len, tokens))
+    head = next((n for n in range(shortest) if len({each[n] for each in tokens}) > 1), shortest)
+    tail = next(
+        (n for n in range(shortest - head) if len({each[-1 - n] for each in tokens}) > 1), shortest - head
+    )
+    return "".join([*tokens[0][:head], "*", *tokens[0][len(tokens[0]) - tail :]])

@@ -1,0 +1,65 @@
+"""Targets and screens in the words that a stop uses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from corebank_agent.capability.schema import Anchor, GridAnchor, Target
+from corebank_agent.screen import layout
+from corebank_agent.screen.snapshot import Frame, Node, Snapshot
+from corebank_agent.screen.templates import Bindings
+
+MOST_LISTED = 8
+
+
+def listed(texts: Iterable[str]) -> str:
+    unique = [f'"{text[:80]}"' for text in dict.fromkeys(texts) if text]
+    more = f" and {len(unique) - MOST_LISTED} more" if len(unique) > MOST_LISTED else ""
+    return ", ".join(unique[:MOST_LISTED]) + more
+
+
+def describe_anchor(anchor: Anchor, bindings: Bindings) -> str:
+    if not isinstance(anchor, GridAnchor):
+        return f'{"beside" if anchor.relation == "row_of" else "below"} "{bindings.fill(anchor.text)}"'
+    column = f'under "{anchor.column}" ' if anchor.column else ""
+    key = f'whose "{anchor.key_column}" is' if anchor.key_column else "with"
+    return f'{column}in the row {key} "{bindings.fill(anchor.key)}"'
+
+
+def describe_target(target: Target, bindings: Bindings) -> str:
+    words: list[str] = [target.role]
+    if target.name:
+        words.append(
+            f'"{bindings.fill(target.name.value) if target.name.match == "template" else target.name.value}"'
+        )
+    if target.anchor and (target.name is None or isinstance(target.anchor, GridAnchor)):
+        words.append(describe_anchor(target.anchor, bindings))
+    if target.scope.container:
+        words.append(f'under "{bindings.fill(target.scope.container)}"')
+    return " ".join([*words, f'in frame "{target.scope.frame}"'])
+
+
+def describe_twins(nodes: Sequence[Node]) -> str:
+    places = [
+        f'under "{around[0]}"' if (around := layout.sections(node)) else "under no title"
+        for node in nodes[:MOST_LISTED]
+    ]
+    if len({node.frame for node in nodes}) > 1:
+        places = [f'in frame "{node.frame.name}"' for node in nodes[:MOST_LISTED]]
+    return f"{len(nodes)}: " + (f"all {places[0]}" if len(set(places)) == 1 else ", and ".join(places))
+
+
+def describe_frames(frames: Sequence[Frame]) -> str:
+    """What a person would say that these frames are showing."""
+    titles = listed(title.name for frame in frames for title in layout.titles(frame))
+    shown = titles or listed(node.name for frame in frames for node in frame.nodes[:40])
+    statuses = "".join(f" (HTTP {frame.status})" for frame in frames if frame.status >= 400)
+    return (f"a screen showing {shown}" if shown else "an empty screen") + statuses
+
+
+def describe_found(target: Target, snapshot: Snapshot) -> str:
+    frames, _ = snapshot.scope(target.scope.frame)
+    peers = [layout.name_of(node) for frame in frames for node in frame.nodes if node.role == target.role]
+    if target.role in ("cell", "text") or not any(peers):
+        return f"none, on {describe_frames(frames)}"
+    return f"none, on {describe_frames(frames)}, where each {target.role} is one of {listed(peers)}"
