@@ -36,6 +36,10 @@ class Line:
     cells: tuple[str, ...]
     fault: str | None = None
 
+    @property
+    def filled(self) -> bool:
+        return bool(self.fault) or any(self.cells)
+
 
 @dataclass(frozen=True)
 class Grid:

@@ -157,7 +157,7 @@ def _layout(grids: list[Grid], wanted: Wanted) -> _Layout:
 
 
 def _candidates(grid: Grid, wanted: Wanted) -> Iterator[_Layout]:
-    for line in islice((line for line in grid.lines() if any(line.cells)), HEADER_WITHIN):
+    for line in islice((line for line in grid.lines() if line.filled), HEADER_WITHIN):
         keys = [header_key(cell) or cell for cell in line.cells]
         places = {}
         for name in wanted.names:
@@ -185,7 +185,7 @@ def _below_header(layout: _Layout) -> Iterator[Line]:
     """Every line with something in it, but for a header that a report repeats on each page."""
     header = layout.header
     for line in layout.grid.lines():
-        if line.number > header.number and (line.fault or any(line.cells)) and line.cells != header.cells:
+        if line.number > header.number and line.filled and line.cells != header.cells:
             yield line
 
 
