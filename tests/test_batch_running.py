@@ -87,7 +87,6 @@ def test_results_keep_the_order_of_the_rows_and_a_bad_row_stops_no_other(bench):
     assert bench.written == ["1", "2", "bad", "3", "unknown_screen", "4", "5", "5"]
     assert bench.ran.count("5") == 2
     assert tally.statuses == {"success": 6, "failed": 1, "needs_human": 1}
-    assert bench.at_once[:2] == [1, 1]
     assert max(bench.at_once) == 3
 
 
@@ -134,7 +133,7 @@ def test_one_list_runs_in_one_process_at_a_time(bench):
     ],
 )
 def test_a_list_halts(bench, words, runs, reason, code):
-    tally = bench.go(words, workers=4 if runs == 1 else 1)
+    tally = bench.go(words)
     assert len(bench.ran) == runs
     assert bench.written[runs:] == ["not_run"] * (len(words.split()) - runs)
     assert reason in tally.halt.reason

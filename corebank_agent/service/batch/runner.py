@@ -52,36 +52,30 @@ class Runner:
 
     async def go(self, workers: int) -> Tally:
         pending = self._pending()
-        # One worker goes first: several that each try a wrong password would lock the operator out.
-        await self._work(pending, until_signed_on=True)
         await asyncio.gather(*(self._work(pending) for _ in range(workers)))
         if self._fault:
             raise self._fault
         return self.tally
 
-    async def _work(self, pending: Iterator[tuple[int, str]], *, until_signed_on: bool = False) -> None:
+    async def _work(self, pending: Iterator[tuple[int, str]]) -> None:
         try:
             for place, name in pending:
-                result = await self._attempt(place, name)
-                if until_signed_on and result and result.status != "failed":
-                    return
+                await self._attempt(place, name)
         except CorebankError as fault:
             self._fault = self._fault or fault
             self.brake.pull(Halt(fault.message, "failed"))
 
-    async def _attempt(self, place: int, name: str) -> Result | None:
-        """Give a row its result, and return it if it came from the application just now."""
+    async def _attempt(self, place: int, name: str) -> None:
         row = self.rows[place]
         earlier = self.recall(row)
         if earlier or not await self.brake.turn():
             self._skip(place, earlier)
-            return None
+            return
         result = await self.run(row)
         if result.error is None:
             self.progress.put(name, result)
         self._settle(place, result, ran=True)
         self.brake.saw(result)
-        return result
 
     def _pending(self) -> Iterator[tuple[int, str]]:
         """A row is known by what it asks, not by its place, so a list may be reordered between attempts."""
