@@ -115,7 +115,7 @@ def mismatch(screen: Screen, snapshot: Snapshot, bindings: Bindings) -> Stop | N
             found = listed(shown) or ("a blank" if shown else describe_frames(frames))
             advice = {
                 "unexpected_screen": "The capability does not know this screen, so a person must look at it.",
-                "wrong_record": "The screen does not show what was asked for, so nothing is read from it or sent.",
+                "wrong_record": "This is not what was asked for, so nothing is read from it or sent.",
             }[code]
             return Stop(code, describe_check(check, bindings), found, advice)
     return None

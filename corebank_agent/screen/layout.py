@@ -171,7 +171,7 @@ def is_label(slot: Node, like: Node, known: Container[str]) -> bool:
 
 
 def label_of(field: Node) -> tuple[str, Node] | None:
-    """The text that a person takes for a field's label, and whether the field is in its `row_of` or `below` it."""
+    """Whether a field is in the `row_of` its label or `below` it, and the label."""
     memo = field.frame.memo
     if ("label", field.index) not in memo:
         memo["label", field.index] = next(_labels(field), None)
@@ -182,11 +182,8 @@ def label_of(field: Node) -> tuple[str, Node] | None:
 def _labels(field: Node) -> Iterator[tuple[str, Node]]:
     for box in field.outward():
         left, up = beside(box, -1), stacked(box, -1)
-        if (
-            (field.role in ("checkbox", "radio")
-            and box is whole_box(field))
-            or (box is field
-            and field.role in ("checkbox", "radio"))
+        if (field.role in ("checkbox", "radio") and box is whole_box(field)) or (
+            box is field and field.role in ("checkbox", "radio")
         ):
             right = beside(box)
             leads = not rows_around(box).slots(box.row) or holds_field(rows_around(box).slots(box.row)[0])
@@ -234,8 +231,8 @@ def is_title(node: Node) -> bool:
     if any(child.role == "heading" for child in node.children):
         return True
     alone = sum(not is_blank(cell) for cell in rows_around(node).rows[node.row]) == 1
-    stands_out = (
-        (node.has(STRONG) and len(rows_around(node).rows[node.row]) == 1) or (node.colspan > 1 and node.col == 0)
+    stands_out = (node.has(STRONG) and len(rows_around(node).rows[node.row]) == 1) or (
+        node.colspan > 1 and node.col == 0
     )
     boxed_in = node.parent is not None and node.parent.role == "cell" and len(node.parent.children) == 1
     return alone and stands_out and not boxed_in and len(node.name) <= LONGEST_LABEL and not holds_field(node)

@@ -15,6 +15,8 @@ from corebank_agent.screen.snapshot import PASSWORD, Node, Snapshot
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.screen.wording import describe_frames, describe_target, describe_twins, listed
 
+_PLAIN_TEXT = ColumnSpec.model_validate({})
+
 
 def text_at(target: Target, node: Node, bindings: Bindings) -> str:
     """The text that a read of this target takes from the node it resolved to."""
@@ -88,6 +90,6 @@ def typed_row(
     texts: Mapping[str, str], columns: Mapping[str, ColumnSpec], locale: str, number: int
 ) -> dict[str, Any]:
     return {
-        name: typed(text, columns.get(name, ColumnSpec()), locale, f'in column "{name}" of row {number}')
+        name: typed(text, columns.get(name, _PLAIN_TEXT), locale, f'in column "{name}" of row {number}')
         for name, text in texts.items()
     }

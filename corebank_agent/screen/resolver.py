@@ -83,7 +83,7 @@ class Search:
         )
 
     def _lists_more(self, slot: Node) -> bool:
-        """Whether the row under this one is another record, so that the label heads a list and not one value."""
+        """Whether the next row is another record, so that the label heads a list and not one value."""
         more = layout.stacked(slot)
         if more is None or layout.is_blank(more) or len(layout.rows_around(slot).rows[slot.row]) == 1:
             return False

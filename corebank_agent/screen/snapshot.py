@@ -19,7 +19,7 @@ _NOTHING: Mapping[str, Any] = {}
 
 
 class Node:
-    """Stands at `row` and `col` of its parent: a cell in its table, anything else in the lines of a cell or frame."""
+    """Stands at `row` and `col` of its parent: a cell in its table, the rest in a cell's or frame's lines."""
 
     __slots__ = (
         "children", "col", "colspan", "extra", "flags", "frame", "index", "look",

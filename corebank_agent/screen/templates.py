@@ -180,7 +180,7 @@ def _words(text: str) -> str:
 
 
 def generalize(templates: Sequence[str]) -> str:
-    """One template for several texts: what they all begin and end with, their inputs, and `*` for the rest."""
+    """One template for several texts: their common start and end, their inputs, and `*` for the rest."""
     if len({normalize(template) for template in templates}) == 1:
         return templates[0]
     split = [re.split(r"((?<!\\)\{[a-z][a-z0-9_]*\})", template) for template in templates]
