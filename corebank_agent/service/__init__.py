@@ -9,10 +9,10 @@ The parts, from the bottom up:
 - `runs.Runs`: start, wait for, cancel; approve, edit, decline; settle an unknown effect.
 - `worker.Worker` takes runs from the queues, and `supervisor.RunSupervisor` stands behind each attempt.
 - `node.Node` holds all of these for one process. `app.create_app(node)` puts it on `app.state.node`.
-- `api.access`: `CurrentNode`, and the dependencies `Caller`, `Overseer` and `Admin`, which give a `Principal`.
+- `api.access`: `CurrentNode`, and the dependencies `Caller`, `Overseer` and `Admin`, giving a `Principal`.
 
 A run has two counters. `attempt` rises whenever the run is queued again, and fences off the worker that held
-it before. `epoch` mirrors the lease of its browser session, and rises whenever `owner` changes hands.
+it before. `epoch` mirrors the lease of that attempt's session, and rises whenever `owner` changes hands.
 
 Where to extend it:
 

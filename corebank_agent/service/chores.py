@@ -32,7 +32,7 @@ async def repeating(chore: Callable[[], Awaitable[object]], seconds: float) -> A
                 if error.message != last_fault:
                     _log.warning("%s", error.message)
                 last_fault = error.message
-            except Exception:
+            except Exception:  # noqa: BLE001 - the edge of a task
                 _log.exception("A background task failed")
             else:
                 last_fault = None

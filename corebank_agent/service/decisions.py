@@ -58,6 +58,7 @@ class Decisions:
         card = self._open(intervention_id, "approval")
         message = f"{who.name} declined the write. Nothing was sent." + (f" Note: {note}" if note else "")
         result = endings.failed(card.capability, card.run_id, "approval_declined", message, card.step)
+        result = result.model_copy(update={"status": "needs_human"})  # as when it is declined at the shell
         with self._store.change(card.run_id) as change:
             change.answer(card.id, who.name, "declined", note)
             change.finish(
@@ -68,14 +69,14 @@ class Decisions:
     def settle(self, who: Principal, intervention_id: str, effect: Settled, reason: str) -> Intervention:
         """Say what the application's own records show. After `none`, the key may run again."""
         card = self._open(intervention_id, "unknown_effect")
-        self._journal.settle(card.run_id, effect, who.name, reason)
+        self._journal.settle(self._writer(card), effect, who.name, reason)
         if result := self.adopt_settlement(card):
             endings.put_in_evidence(self._runs.settings, result, "settled", who.name, reason=reason)
         return self._store.intervention(card.id)
 
     def adopt_settlement(self, card: Intervention) -> Result | None:
         """Close an unknown effect that the journal now knows: from a person, a read-back or a late worker."""
-        entry = self._journal.entry(card.run_id)
+        entry = self._journal.entry(self._writer(card))
         if entry is None or entry.result is None or entry.effect == "unknown":
             return None
         result = Result.model_validate(entry.result)
@@ -88,6 +89,11 @@ class Decisions:
             if error.code != "intervention_closed":
                 raise
         return result
+
+    def _writer(self, card: Intervention) -> str:
+        """The run that made the intent. It is another if the key was first used at the shell."""
+        result = self._store.run(card.run_id).result
+        return result.run_id if result else card.run_id
 
     def _open(self, intervention_id: str, kind: Kind) -> Intervention:
         card = self._store.intervention(intervention_id)

@@ -52,7 +52,7 @@ def lost_in_a_write(run: Run, entry: Entry | None) -> Result:
         "The worker was lost after it had recorded its intent to write, so the write may or may not have "
         "been made. It will not be sent again. Look in the application, then settle the run."
     )
-    error = Error(code="effect_unknown", message=message, step=entry and entry.step)
+    error = Error(code="effect_unknown", message=message, step=entry.step if entry else None)
     return Result(
         status="needs_human", capability=run.capability, run_id=run.run_id, error=error, effect="unknown"
     )

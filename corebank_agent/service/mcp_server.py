@@ -186,14 +186,14 @@ class Tools:
 
 
 def _options(capability: Capability) -> Json:
-    """The arguments that are not inputs. An input of the same name keeps it, and these then start with `_`."""
+    """The arguments that are not inputs. One whose name an input has taken starts with `_`."""
     options: Json = {"deployment": {"type": "string", "description": "Where to run, if not the default."}}
     if capability.writes:
         options["idempotency_key"] = {
             "type": "string",
             "minLength": 1,
             "maxLength": MAX_KEY_LENGTH,
-            "description": "A new unique value for each intended change. A repeated call must use the same one.",
+            "description": "New for each intended change, and the same when a call is repeated.",
         }
         options["reason"] = {
             "type": "string",

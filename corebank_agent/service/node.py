@@ -12,6 +12,7 @@ from functools import partial
 
 from corebank_agent.capability.deployment import list_deployments
 from corebank_agent.control.journal import Journal
+from corebank_agent.control.policy import load_policy
 from corebank_agent.errors import CorebankError
 from corebank_agent.service.chores import repeating
 from corebank_agent.service.decisions import Decisions
@@ -36,6 +37,7 @@ class Node:
         base_url: str | None = None,
         works: bool = True,
     ) -> None:
+        load_policy(settings)  # A faulty policy should stop the start, not every run.
         self.id = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
         self.settings = settings
         self.store = Store(settings)

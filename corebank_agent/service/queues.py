@@ -101,7 +101,7 @@ class Queues:
         """Queue the run's next attempt in the change's own transaction, so that neither exists alone."""
         change.release()
         change.set(attempt=change.row["attempt"] + 1)
-        change.hand_to("automation", "queued")
+        change.hand_to("automation", "queued", epoch=1)
         self._client.enqueue_in_transaction(
             change.connection,
             {

@@ -76,7 +76,7 @@ class Runs:
         return load_deployment(self.settings, *self._default)
 
     def start(self, who: Principal, call: Call) -> Run:
-        """Accept a run, or find the one that holds the call's key. Once this returns, the run is never lost."""
+        """Accept a run, or find the one that holds the call's key. An accepted run is never lost."""
         capability = self.capability(who, call.capability)
         inputs = checked_inputs(capability, call.inputs)
         key = _checked_key(capability, call)
@@ -149,7 +149,7 @@ class Runs:
         return run
 
     async def wait(self, run: Run, seconds: float | None = None, *, for_people: bool = False) -> Run:
-        """The run once it is done or the time is up. Unless `for_people`, also as soon as it needs a person."""
+        """The run, once it is done, the time is up or, unless `for_people`, it needs a person."""
         deadline = time.monotonic() + (self.settings.call_wait_seconds if seconds is None else seconds)
         ends = ("done",) if for_people else ("done", "waiting")
         with self.store.watch(run.run_id) as woken:
@@ -165,7 +165,7 @@ class Runs:
         result = self.get(who, run_id).result
         value = ((result and result.outputs) or {}).get(output)
         if isinstance(value, dict) and "path" in value:
-            path = (self.settings.home / value["path"]).resolve()
+            path = (self.settings.home / str(value["path"])).resolve()
             if path.is_relative_to((self.settings.state_dir / "downloads").resolve()) and path.is_file():
                 return path
         raise CorebankError("file_not_found", f"{run_id} has no file as its output {output!r}, or no longer.")

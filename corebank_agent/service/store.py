@@ -84,7 +84,7 @@ class Store:
         with self.watch(run_id) as woken, suppress(TimeoutError):
             await asyncio.wait_for(woken.wait(), POLL_SECONDS)
 
-    def rows(self, query: sa.Select[Any]) -> Sequence[sa.RowMapping]:
+    def rows(self, query: sa.Executable) -> Sequence[sa.RowMapping]:
         with translated_errors(), self.engine.connect() as connection:
             return connection.execute(query).mappings().all()
 

@@ -68,7 +68,7 @@ class RunSupervisor(Supervisor):
             raise CorebankError("cancelled", f"{run.cancelled_by} cancelled the run. Nothing was written.")
 
     async def publish(self) -> None:
-        """Store the trace's new rows as events. They are gathered, so that a run never waits for the store."""
+        """Store the trace's new rows as events. They are gathered, so that no step waits for this."""
 
         def store() -> None:
             with self.store.change(self.run.run_id, self.run.attempt) as change:

@@ -104,7 +104,7 @@ class Worker:
                 await self._run(self.store.view(row), self.store.vault.open(row["call"]), row["losses"])
         except CorebankError as error:
             _log.warning("%s: %s", run_id, error.message)
-        except Exception:
+        except Exception:  # noqa: BLE001 - the edge of a run
             _log.exception("%s failed. It will be queued again.", run_id)
         finally:
             self._attempts.discard(task)

@@ -39,10 +39,12 @@ class Offers(BaseModel):
 
 
 class Invocation(Body):
-    inputs: dict[str, Any] = {}
-    deployment: str | None = Field(None, pattern=WORD, description="A deployment's name, if not the default.")
-    reason: Note = Field("", description="Why, for the operator who is asked to approve.")
-    dry_run: StrictBool = Field(False, description="Stop before the write.")
+    inputs: dict[str, Any] = Field(default={})
+    deployment: str | None = Field(
+        default=None, pattern=WORD, description="A deployment's name, if not the default."
+    )
+    reason: Note = Field(default="", description="Why, for the operator who is asked to approve.")
+    dry_run: StrictBool = Field(default=False, description="Stop before the write.")
 
 
 @router.get("/capabilities")

@@ -1,4 +1,4 @@
-"""The OpenAPI document: the fixed routes, and a typed operation for each capability that the caller may call."""
+"""OpenAPI: the fixed routes, and a typed operation for each of the caller's capabilities."""
 
 from __future__ import annotations
 

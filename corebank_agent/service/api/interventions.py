@@ -69,7 +69,7 @@ def get_picture(node: CurrentNode, intervention_id: Id) -> Response:
 def approve(
     node: CurrentNode, who: Overseer, intervention_id: Id, body: Decision | None = None
 ) -> Intervention:
-    """It stays open until as many different people have approved as the policy needs. The caller never can."""
+    """It stays open until enough different people have approved. The run's caller never can."""
     return node.decisions.approve(who, intervention_id, body.note if body else "")
 
 

@@ -35,7 +35,8 @@ class Page(BaseModel):
 
 class Evidence(BaseModel):
     intact: bool
-    problems: list[str]
+    trusted: bool
+    damage: list[str]
     record: dict[str, Any]
     files: list[str]
 
@@ -127,9 +128,13 @@ async def _events(request: Request, node: Node, run_id: str, after: int) -> Asyn
 def get_evidence(node: CurrentNode, caller: Caller, run_id: Id) -> Evidence:
     """The run's record and files, checked against its seal. A run that has not ended has no seal."""
     evidence = load_run(node.settings, node.runs.get(caller, run_id).run_id)
-    problems = list(verify(node.settings, evidence).problems)
+    found = verify(node.settings, evidence)
     return Evidence(
-        intact=not problems, problems=problems, record=evidence.record, files=list(evidence.files)
+        intact=not found.damage,
+        trusted=found.trusted,
+        damage=found.damage,
+        record=evidence.record,
+        files=list(evidence.files),
     )
 
 
