@@ -57,7 +57,7 @@ def _amount(n):
 
 
 def _call(client, operator, n, accepted, abandon):
-    """Start run `n`, have it approved, and wait until it has ended. A run that never ends is counted later."""
+    """Start run `n`, have it approved, and wait until it has ended. One that never ends is counted later."""
     name, inputs = (TRANSFER, transfer_of(_amount(n))) if n % 2 else (BALANCE, {"member_number": "12345"})
     path, key = f"/capabilities/{name}/invoke", {"Idempotency-Key": f"run-{n}"}
     answer = client.post(path, json={"inputs": inputs}, headers=key).raise_for_status().json()

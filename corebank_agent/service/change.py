@@ -16,6 +16,9 @@ from corebank_agent.replay.result import Result
 from corebank_agent.service.models import Kind, Owner, State
 from corebank_agent.service.tables import events, interventions, runs
 
+_SAVE = runs.update().where(runs.c.run_id == sa.bindparam("id"))
+_ADD_EVENTS = events.insert()
+
 
 class Change:
     def __init__(self, connection: sa.Connection, vault: Vault, row: dict[str, Any]) -> None:
@@ -50,9 +53,9 @@ class Change:
 
     def save(self) -> None:
         if self._values:
-            self.connection.execute(runs.update().where(runs.c.run_id == self.run_id), self._values)
+            self.connection.execute(_SAVE, {"id": self.run_id, **self._values})
         if self._events:
-            self.connection.execute(events.insert(), self._events)
+            self.connection.execute(_ADD_EVENTS, self._events)
 
     def hand_to(
         self, owner: Owner, state: State, epoch: int | None = None, person: str | None = None

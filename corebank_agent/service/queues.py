@@ -6,6 +6,7 @@ another's id, and a lost attempt comes back only as a new one, which asks the wr
 
 from __future__ import annotations
 
+import contextvars
 import logging
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -16,6 +17,7 @@ from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.control.database import translated_errors
 from corebank_agent.service.change import Change
+from corebank_agent.service.store import UnsyncedSqlite
 from corebank_agent.settings import Settings
 
 _APPLICATION = "corebank"
@@ -51,6 +53,8 @@ class Queues:
             "use_listen_notify": False,
             "log_level": "ERROR",
         }
+        if self._url.startswith("sqlite"):
+            config["db_engine_kwargs"] = {"connect_args": {"factory": UnsyncedSqlite}, "pool_pre_ping": False}
         logging.getLogger("dbos").setLevel(logging.ERROR)
         with translated_errors():
             DBOS(config=config)
@@ -60,7 +64,8 @@ class Queues:
 
                 @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=0)
                 def attempt(run_id: str, number: int) -> None:
-                    work(run_id, number)
+                    # In a new context, or DBOS would take whatever this sets off for part of the workflow.
+                    contextvars.Context().run(work, run_id, number)
 
             DBOS.launch()
             self._client = DBOSClient(

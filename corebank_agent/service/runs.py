@@ -12,8 +12,9 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from corebank_agent.capability.catalog import Catalog
+from corebank_agent.capability.catalog import Catalog, is_path
 from corebank_agent.capability.deployment import Deployment, list_deployments, load_deployment
+from corebank_agent.capability.review import trusted_reviews
 from corebank_agent.capability.schema import Capability
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import new_run_id
@@ -28,6 +29,12 @@ from corebank_agent.settings import Settings
 from corebank_agent.source import did_you_mean
 
 MAX_REASON_LENGTH = 500
+
+_ADD = {
+    "sqlite": sqlite.insert(runs).on_conflict_do_nothing().returning(runs),
+    "postgresql": postgresql.insert(runs).on_conflict_do_nothing().returning(runs),
+}
+_QUEUED = sa.select(sa.func.count()).select_from(runs).where(runs.c.state == "queued")
 
 
 class Runs:
@@ -49,15 +56,16 @@ class Runs:
 
     def capability(self, who: Principal, ref: str) -> Capability:
         """An approved capability. A name is looked up among the catalog's, and is never taken for a path."""
-        entries = [entry for entry in self.catalog.entries() if _may_call(who, entry.id)]
-        approved = [entry for entry in entries if entry.state == "approved" and entry.capability]
-        if not any(ref in (entry.id, entry.ref) for entry in approved):
-            hint = did_you_mean(ref[:100], {entry.id for entry in approved}) if approved else ""
-            message = f"No approved capability called {ref[:100]!r} is open to this caller. {hint}"
-            raise CorebankError("capability_not_found", message.strip())
-        return self.catalog.get(
-            next(e.path if ref == e.ref else e.id for e in approved if ref in (e.id, e.ref))
-        )
+        if not is_path(ref) and _may_call(who, ref.partition("@")[0]):
+            with suppress(CorebankError):
+                capability = self.catalog.get(ref)  # This has checked its content against its hash.
+                path = self.settings.capabilities_dir / f"{capability.ref}.yaml"
+                if capability.content_hash in trusted_reviews(self.settings, path):
+                    return capability
+        known = [capability.id for capability in self.offered(who) if capability.id != ref]
+        hint = did_you_mean(ref[:100], known) if known else ""
+        message = f"No approved, intact capability called {ref[:100]!r} is open to this caller. {hint}"
+        raise CorebankError("capability_not_found", message.strip())
 
     def deployment(self, name: str | None) -> Deployment:
         if name not in (None, self._default[0]):
@@ -119,13 +127,11 @@ class Runs:
         return run
 
     def _accept(self, row: dict[str, Any]) -> Run:
-        insert = sqlite.insert if self.store.engine.dialect.name == "sqlite" else postgresql.insert
-        waiting = sa.select(sa.func.count()).select_from(runs).where(runs.c.state == "queued")
         while True:
             with self.store.transaction() as connection:
-                added = connection.execute(insert(runs).on_conflict_do_nothing().returning(runs), row)
+                added = connection.execute(_ADD[connection.dialect.name], row)
                 if new := added.mappings().first():
-                    if connection.execute(waiting).scalar_one() > self.settings.queue_limit:
+                    if connection.execute(_QUEUED).scalar_one() > self.settings.queue_limit:
                         message = (
                             f"The queue is full, with {self.settings.queue_limit} runs. Try again shortly."
                         )
@@ -152,12 +158,12 @@ class Runs:
         """The run, once it is done, the time is up or, unless `for_people`, it needs a person."""
         deadline = time.monotonic() + (self.settings.call_wait_seconds if seconds is None else seconds)
         ends = ("done",) if for_people else ("done", "waiting")
-        with self.store.watch(run.run_id) as woken:
+        with self.store.watch(run.run_id) as changes:
             while run.state not in ends and not self.closing and (left := deadline - time.monotonic()) > 0:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(woken.wait(), min(left, POLL_SECONDS))
-                woken.clear()
-                run = await asyncio.to_thread(self.store.run, run.run_id)
+                try:
+                    run = self.store.view(await asyncio.wait_for(changes.get(), min(left, POLL_SECONDS)))
+                except TimeoutError:
+                    run = await asyncio.to_thread(self.store.run, run.run_id)
         return run
 
     def download(self, who: Principal, run_id: str, output: str) -> Path:

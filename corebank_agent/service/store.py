@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import base64
 import json
+import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -31,18 +32,38 @@ from corebank_agent.settings import Settings
 
 POLL_SECONDS = 0.1
 
+# Every call passes through these, and to build a statement takes longer than to run it.
+_THIS_RUN = runs.c.run_id == sa.bindparam("id")
+_READ = sa.select(runs).where(_THIS_RUN)
+# An update locks the row on both databases, which SELECT FOR UPDATE does not.
+_LOCK = runs.update().where(_THIS_RUN).values(last_event=runs.c.last_event).returning(runs)
+
+Watcher = tuple[asyncio.AbstractEventLoop, asyncio.Queue[dict[str, Any]]]
+
+
+class UnsyncedSqlite(sqlite3.Connection):
+    """Its commits survive a crash at once, and a power cut once any other connection has committed."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.execute("PRAGMA synchronous=NORMAL")
+
 
 class Store:
     def __init__(self, settings: Settings) -> None:
-        self.engine = engine_for(settings)
+        self.engine = self._unsynced = engine_for(settings)
         self.vault = Vault(settings)
         migrate(self.engine, "service", tables.MIGRATIONS)
+        if self.engine.dialect.name == "sqlite":
+            options = {"factory": UnsyncedSqlite, "timeout": 30}
+            self._unsynced = sa.create_engine(self.engine.url, hide_parameters=True, connect_args=options)
         self._silence_ms = int(settings.worker_silence_seconds * 1000)
-        self._watchers: dict[str, set[tuple[asyncio.AbstractEventLoop, asyncio.Event]]] = {}
+        self._watchers: dict[str, set[Watcher]] = {}
 
     @contextmanager
-    def transaction(self) -> Iterator[sa.Connection]:
-        with translated_errors(), self.engine.begin() as connection:
+    def transaction(self, *, synced: bool = True) -> Iterator[sa.Connection]:
+        """A worker's own progress need not be `synced`: to lose it is the same as to lose the worker."""
+        with translated_errors(), (self.engine if synced else self._unsynced).begin() as connection:
             if self.engine.dialect.name == "postgresql":
                 # A worker that freezes in a transaction must lose its locks along with its runs.
                 connection.exec_driver_sql(
@@ -51,12 +72,10 @@ class Store:
             yield connection
 
     @contextmanager
-    def change(self, run_id: str, attempt: int | None = None) -> Iterator[Change]:
+    def change(self, run_id: str, attempt: int | None = None, *, synced: bool = True) -> Iterator[Change]:
         """Lock a run for one transaction. With `attempt`, refuse a worker that no longer holds the run."""
-        with self.transaction() as connection:
-            # An update locks the row on both databases, which SELECT FOR UPDATE does not.
-            lock = runs.update().where(runs.c.run_id == run_id).values(last_event=runs.c.last_event)
-            row = connection.execute(lock.returning(runs)).mappings().first()
+        with self.transaction(synced=synced) as connection:
+            row = connection.execute(_LOCK, {"id": run_id}).mappings().first()
             if row is None:
                 raise _no_run(run_id)
             if attempt is not None and (row["attempt"] != attempt or row["worker"] is None):
@@ -64,13 +83,13 @@ class Store:
             change = Change(connection, self.vault, dict(row))
             yield change
             change.save()
-        for loop, woken in tuple(self._watchers.get(run_id, ())):
-            loop.call_soon_threadsafe(woken.set)
+        for loop, rows in tuple(self._watchers.get(run_id, ())):
+            loop.call_soon_threadsafe(rows.put_nowait, change.row)
 
     @contextmanager
-    def watch(self, run_id: str) -> Iterator[asyncio.Event]:
-        """An event that is set whenever this process changes the run."""
-        watcher = (asyncio.get_running_loop(), asyncio.Event())
+    def watch(self, run_id: str) -> Iterator[asyncio.Queue[dict[str, Any]]]:
+        """The run's row, after each change that this process makes to it."""
+        watcher: Watcher = (asyncio.get_running_loop(), asyncio.Queue())
         self._watchers.setdefault(run_id, set()).add(watcher)
         try:
             yield watcher[1]
@@ -81,15 +100,15 @@ class Store:
 
     async def changed(self, run_id: str) -> None:
         """Return when the run may have changed."""
-        with self.watch(run_id) as woken, suppress(TimeoutError):
-            await asyncio.wait_for(woken.wait(), POLL_SECONDS)
+        with self.watch(run_id) as rows, suppress(TimeoutError):
+            await asyncio.wait_for(rows.get(), POLL_SECONDS)
 
-    def rows(self, query: sa.Executable) -> Sequence[sa.RowMapping]:
+    def rows(self, query: sa.Executable, **parameters: Any) -> Sequence[sa.RowMapping]:
         with translated_errors(), self.engine.connect() as connection:
-            return connection.execute(query).mappings().all()
+            return connection.execute(query, parameters).mappings().all()
 
     def run(self, run_id: str) -> Run:
-        found = self.rows(sa.select(runs).where(runs.c.run_id == run_id))
+        found = self.rows(_READ, id=run_id)
         if not found:
             raise _no_run(run_id)
         return self.view(found[0])
@@ -214,7 +233,7 @@ class Store:
 
     def beat(self, worker_id: str, address: str | None) -> None:
         values = {"address": address, "seen_at": time.time()}
-        with self.transaction() as connection:
+        with self.transaction(synced=False) as connection:
             if not connection.execute(
                 workers.update().where(workers.c.id == worker_id).values(values)
             ).rowcount:

@@ -71,7 +71,7 @@ class RunSupervisor(Supervisor):
         """Store the trace's new rows as events. They are gathered, so that no step waits for this."""
 
         def store() -> None:
-            with self.store.change(self.run.run_id, self.run.attempt) as change:
+            with self.store.change(self.run.run_id, self.run.attempt, synced=False) as change:
                 self.add_rows(change)
 
         async with self._publishing:

@@ -20,6 +20,8 @@ from corebank_agent.service.tables import tokens
 NAME_PATTERN = r"^[a-z0-9][a-z0-9._@-]{0,63}$"
 SCOPE_PATTERN = r"^[a-z0-9_.*]{1,64}$"
 
+_HOLDER = sa.select(tokens).where(tokens.c.digest == sa.bindparam("digest"), tokens.c.revoked_at.is_(None))
+
 
 class TokenInfo(BaseModel):
     name: str
@@ -80,8 +82,7 @@ class Tokens:
         return [TokenInfo.model_validate(dict(row)) for row in rows]
 
     def identify(self, token: str) -> Principal | None:
-        query = sa.select(tokens).where(tokens.c.digest == _digest(token), tokens.c.revoked_at.is_(None))
-        for row in self._store.rows(query):
+        for row in self._store.rows(_HOLDER, digest=_digest(token)):
             return Principal(row["name"], row["role"], tuple(row["capabilities"]))
         return None
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import contextvars
 import logging
 import math
 import time
@@ -16,6 +15,7 @@ import sqlalchemy as sa
 from corebank_agent.control.journal import Journal
 from corebank_agent.errors import CorebankError
 from corebank_agent.replay.engine import Engine
+from corebank_agent.replay.request import Request
 from corebank_agent.replay.result import Result
 from corebank_agent.service import endings
 from corebank_agent.service.calls import remove_uploads, request_for
@@ -31,6 +31,7 @@ _T = TypeVar("_T")
 
 MAX_LOSSES = 5
 _TEND_SECONDS = 0.2
+_JUST_CHECKED_SECONDS = 1
 # How a late worker's last stirrings look to the attempt that has replaced it.
 _DISTURBED = ("fenced", "evidence_unwritable")
 
@@ -48,7 +49,7 @@ class Worker:
         self.live: dict[str, RunSupervisor] = {}
         self._service = service
         self._journal = journal
-        self._attempts: set[asyncio.Task[Any]] = set()
+        self._attempts: set[tuple[str, int]] = set()
         self._draining = False
 
     @asynccontextmanager
@@ -65,9 +66,18 @@ class Worker:
             yield
 
     def work(self, run_id: str, attempt: int) -> None:
-        """Called on one of the queue's threads, whose context must not reach the event loop."""
-        submit = asyncio.run_coroutine_threadsafe
-        contextvars.Context().run(submit, self._attempt(run_id, attempt), self._loop).result()
+        """Runs on one of the queue's threads. If it fails, the run is found and queued again."""
+        self._attempts.add(key := (run_id, attempt))
+        try:
+            if not self._draining and (row := self._surely(self._take, run_id, attempt)):
+                self._run(self.store.view(row), self.store.vault.open(row["call"]), row["losses"])
+        except CorebankError as error:
+            _log.warning("%s: %s", run_id, error.message)
+        except Exception:  # noqa: BLE001 - the edge of a run
+            _log.exception("%s failed. It will be queued again.", run_id)
+        finally:
+            self._attempts.discard(key)
+        # The queue has room again only once it has noted the end of this attempt.
         self._loop.call_soon_threadsafe(self._loop.call_later, 0.02, self._service.queues.wake)
 
     async def drain(self) -> None:
@@ -75,10 +85,11 @@ class Worker:
         self._draining = True
         seconds = math.ceil(self.settings.drain_seconds) if self._attempts else 0
         await asyncio.to_thread(self._service.queues.drain, seconds)
-        for supervisor in self.live.values():
-            supervisor.end()
-        if self._attempts:
-            await asyncio.wait(self._attempts, timeout=self.settings.step_timeout)
+        deadline = time.monotonic() + self.settings.step_timeout
+        while self._attempts and time.monotonic() < deadline:
+            for supervisor in self.live.values():
+                supervisor.end()
+            await asyncio.sleep(_TEND_SECONDS)
 
     async def _beat(self) -> None:
         await asyncio.to_thread(self.store.beat, self.id, self.address)
@@ -95,39 +106,30 @@ class Worker:
                     supervisor.end()
                 await supervisor.publish()
 
-    async def _attempt(self, run_id: str, attempt: int) -> None:
-        task = asyncio.current_task()
-        assert task is not None
-        self._attempts.add(task)
-        try:
-            if not self._draining and (row := await self._surely(self._take, run_id, attempt)):
-                await self._run(self.store.view(row), self.store.vault.open(row["call"]), row["losses"])
-        except CorebankError as error:
-            _log.warning("%s: %s", run_id, error.message)
-        except Exception:  # noqa: BLE001 - the edge of a run
-            _log.exception("%s failed. It will be queued again.", run_id)
-        finally:
-            self._attempts.discard(task)
-
     def _take(self, run_id: str, attempt: int) -> dict[str, Any] | None:
-        with self.store.change(run_id) as change:
+        with self.store.change(run_id, synced=False) as change:
             if change.row["attempt"] != attempt or change.row["state"] != "queued":
                 return None
             change.set(worker=self.id)
             change.hand_to("automation", "running")
         return change.row
 
-    async def _run(self, run: Run, call: dict[str, Any], losses: int) -> None:
+    def _run(self, run: Run, call: dict[str, Any], losses: int) -> None:
         supervisor = self.supervisor_class(self.settings, self.store, run)
-        self.live[run.run_id] = supervisor
+        result = self._surely(self._without_a_session, run, losses)
+        if result is None:
+            replay = self._replay(request_for(self.settings, run.run_id, call), supervisor)
+            result = asyncio.run_coroutine_threadsafe(replay, self._loop).result()
+        self._surely(self._conclude, supervisor, result)
+
+    async def _replay(self, request: Request, supervisor: RunSupervisor) -> Result:
+        run_id = supervisor.run.run_id
+        self.live[run_id] = supervisor
         try:
-            result = await self._surely(self._without_a_session, run, losses)
-            if result is None:
-                result = await self.engine.run(request_for(self.settings, run.run_id, call), supervisor)
-            await self._surely(self._conclude, supervisor, result)
+            return await self.engine.run(request, supervisor)
         finally:
-            if self.live.get(run.run_id) is supervisor:
-                del self.live[run.run_id]
+            if self.live.get(run_id) is supervisor:
+                del self.live[run_id]
 
     def _without_a_session(self, run: Run, losses: int) -> Result | None:
         """The ending of a run that must not be started."""
@@ -141,6 +143,8 @@ class Worker:
         elif losses >= MAX_LOSSES:
             message = f"The run was cut off {losses} times, and is not tried again. Nothing was written."
             result = endings.failed(run.capability, run.run_id, "worker_lost", message)
+        elif time.time() - run.created_at.timestamp() < _JUST_CHECKED_SECONDS:
+            return None
         else:
             try:
                 # Days may have passed since the call, and the capability's approval may be gone.
@@ -153,7 +157,7 @@ class Worker:
 
     def _conclude(self, supervisor: RunSupervisor, result: Result) -> None:
         run = supervisor.run
-        with self.store.change(run.run_id, run.attempt) as change:
+        with self.store.change(run.run_id, run.attempt, synced=False) as change:
             supervisor.add_rows(change)
             remove_uploads(self.settings, run.run_id)
             code = result.error.code if result.error and result.effect == "none" else None
@@ -173,16 +177,16 @@ class Worker:
     def _was_interrupted(self, supervisor: RunSupervisor, code: str, losses: int) -> bool:
         return supervisor.ended.is_set() or (code in _DISTURBED and 0 < losses < MAX_LOSSES)
 
-    async def _surely(self, step: Callable[..., _T], *args: Any) -> _T:
+    def _surely(self, step: Callable[..., _T], *args: Any) -> _T:
         """Ride out a short outage of the database, rather than drop a result."""
         deadline = time.monotonic() + self.settings.worker_silence_seconds
         while True:
             try:
-                return await asyncio.to_thread(step, *args)
+                return step(*args)
             except CorebankError as error:
                 if error.code != "store_unavailable" or time.monotonic() > deadline:
                     raise
-            await asyncio.sleep(0.5)
+            time.sleep(0.5)
 
 
 def requeue(change: Change, service: Runs, worker: str | None) -> None:

@@ -1,4 +1,4 @@
-"""What the service's tests do again and again. Each transfer has an amount of its own, which identifies it."""
+"""What the service's tests do again and again. A transfer is known by its amount."""
 
 from benchmarks.cluster import BALANCE, TRANSFER, transfer_of, until
 

@@ -1,0 +1,88 @@
+"""The store and the worker's rules, without a browser."""
+
+import base64
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+
+from corebank_agent.capability.seal import load_capability
+from corebank_agent.errors import CorebankError
+from corebank_agent.service import tables
+from corebank_agent.service.calls import checked_inputs, remove_uploads, request_for
+from corebank_agent.service.store import Store
+from corebank_agent.service.tokens import Tokens
+from corebank_agent.settings import load_settings
+
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+PAY_BILL = load_capability(FIXTURES / "capability-format-1.yaml")
+INPUTS = {"account": "12", "amount": "5.00", "speed": "Standard"}
+
+
+@pytest.fixture
+def first_schema(tmp_path, monkeypatch):
+    """A store as version 1 left it, with one run that waits for approval."""
+    monkeypatch.setenv("COREBANK_VAULT_KEY", "0" * 64)
+    settings = load_settings(home=tmp_path)
+    with closing(sqlite3.connect(settings.state_dir / "corebank.db")) as database:
+        database.executescript((FIXTURES / "service-1.sql").read_text())
+    return Store(settings)
+
+
+def test_a_store_of_the_first_schema_is_read_and_has_every_column(first_schema):
+    (run,) = first_schema.runs()
+    (card,) = first_schema.interventions(state="open")
+    assert (run.state, run.inputs["amount"], card.run_id, card.kind) == (
+        "waiting",
+        "9.00",
+        run.run_id,
+        "approval",
+    )
+    assert [token.name for token in Tokens(first_schema).all()] == ["admin", "agent"]
+    stored = sa.inspect(first_schema.engine)
+    for table in tables.metadata.sorted_tables:
+        assert {column["name"] for column in stored.get_columns(table.name)} == set(table.c.keys())
+
+
+def test_an_earlier_attempt_cannot_change_a_run(first_schema):
+    (run,) = first_schema.runs()
+    with first_schema.change(run.run_id) as change:
+        change.set(attempt=2, worker="successor")
+    with pytest.raises(CorebankError, match="no longer holds"):
+        first_schema.set_owner(run.run_id, "person", attempt=1, person="ana")
+    first_schema.set_owner(run.run_id, "person", attempt=2, person="ben")
+    assert first_schema.run(run.run_id).person == "ben"
+
+
+@pytest.mark.parametrize(
+    "invoice",
+    [
+        __file__,
+        {"path": __file__},
+        {"name": __file__, "content": ""},
+        {"name": "../up.pdf", "content": ""},
+        {"name": "..", "content": ""},
+        {"name": "a\\b.pdf", "content": ""},
+        {"name": "a\0.pdf", "content": ""},
+        {"name": "a" * 300, "content": ""},
+        {"name": "a.pdf", "content": "not base64!"},
+        {"name": "a.pdf", "content": 7},
+    ],
+    ids=range(10),
+)
+def test_a_file_input_is_never_a_path(invoice):
+    with pytest.raises(CorebankError, match=r"^invoice: "):
+        checked_inputs(PAY_BILL, INPUTS | {"invoice": invoice})
+
+
+def test_a_file_input_reaches_the_engine_under_its_name_and_is_removed(tmp_path):
+    settings = load_settings(home=tmp_path)
+    invoice = {"name": "März 2003.pdf", "content": base64.encodebytes(b"\0pdf" * 40).decode()}
+    call = dict.fromkeys(("capability", "base_url", "deployment", "idempotency_key", "dry_run", "caller"))
+    call["inputs"] = checked_inputs(PAY_BILL, INPUTS | {"invoice": invoice})
+    path = Path(request_for(settings, "rep-1", call).inputs["invoice"])
+    assert (path.name, path.read_bytes()) == ("März 2003.pdf", b"\0pdf" * 40)
+    remove_uploads(settings, "rep-1")
+    assert not path.exists()
