@@ -32,6 +32,7 @@ def answer_for(run: Run) -> Result:
         return Progress(status="running", **known)
     code, message = _WAITING.get(run.waiting_for or "", _HELD)
     error = Error(code=code, message=f"{message} The run goes on afterwards: collect its result by run_id.")
+    known["effect"] = "none" if run.waiting_for == "approval" else None
     return Progress(status="needs_human", waiting_for=run.waiting_for, error=error, **known)
 
 

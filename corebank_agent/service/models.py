@@ -96,5 +96,8 @@ class Progress(Result):
     """Stands in for the result of a run that has not ended. Collect the result later, by `run_id`."""
 
     status: Literal["running", "needs_human"]  # type: ignore[assignment]
+    effect: Literal["none"] | None = Field(  # type: ignore[assignment]
+        default=None, description="`none` while a write waits for approval. Otherwise it is too early to say."
+    )
     state: State
     waiting_for: Kind | None = None

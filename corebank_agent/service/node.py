@@ -6,6 +6,7 @@ import asyncio
 import os
 import secrets
 import socket
+import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
@@ -64,7 +65,7 @@ class Node:
             chores = (
                 (Recovery(self.runs).sweep, 1),
                 (self._adopt_settlements, 2),
-                (self.queues.forget_history, 300),
+                (self._forget_the_old, 300),
             )
             for chore, seconds in chores:
                 await stack.enter_async_context(repeating(partial(asyncio.to_thread, chore), seconds))
@@ -86,6 +87,11 @@ class Node:
         for name in list_deployments(self.settings):
             with suppress(CorebankError):  # A call that names it will be told why.
                 self.queues.prepare(self.runs.deployment(name))
+
+    def _forget_the_old(self) -> None:
+        self.queues.forget_history()
+        if (days := self.settings.retention_days) is not None:
+            self.store.prune(time.time() - max(days, 1) * 86_400)  # A caller must have time to collect.
 
     def _adopt_settlements(self) -> None:
         for card in self.store.interventions(state="open", kind="unknown_effect"):

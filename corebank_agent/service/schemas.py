@@ -24,6 +24,7 @@ def answer_schema(capability: Capability) -> Json:
     """The result object, or `Progress` in its place."""
     schema = contract.output_schema(capability)
     schema["properties"]["status"]["enum"].append("running")
+    schema["properties"]["effect"] = {"anyOf": [schema["properties"]["effect"], {"type": "null"}]}
     schema["properties"]["state"] = {
         "type": "string",
         "enum": [state for state in get_args(State) if state != "done"],

@@ -228,6 +228,14 @@ class Store:
             base64.b64decode(self.vault.open(found[0]["picture"])) if found and found[0]["picture"] else None
         )
 
+    def prune(self, before: float) -> None:
+        """Forget runs that ended before then, but no unsettled write. Their keys stay in the journal."""
+        old = sa.select(runs.c.run_id).where(runs.c.finished_at < before, runs.c.effect != "unknown")
+        while ids := [row["run_id"] for row in self.rows(old.limit(500))]:
+            with self.transaction() as connection:
+                for table in (events, interventions, runs):
+                    connection.execute(table.delete().where(table.c.run_id.in_(ids)))
+
     def workers(self) -> list[WorkerInfo]:
         return [WorkerInfo.model_validate(dict(row)) for row in self.rows(sa.select(workers))]
 

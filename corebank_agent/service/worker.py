@@ -7,7 +7,7 @@ import logging
 import math
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from typing import Any, ClassVar, TypeVar
 
 import sqlalchemy as sa
@@ -121,6 +121,9 @@ class Worker:
             replay = self._replay(request_for(self.settings, run.run_id, call), supervisor)
             result = asyncio.run_coroutine_threadsafe(replay, self._loop).result()
         self._surely(self._conclude, supervisor, result)
+        if result.effect == "unknown":
+            with suppress(CorebankError):  # With no read-back, it waits for a person.
+                asyncio.run_coroutine_threadsafe(self.engine.reconcile(result.run_id), self._loop).result()
 
     async def _replay(self, request: Request, supervisor: RunSupervisor) -> Result:
         run_id = supervisor.run.run_id

@@ -125,4 +125,4 @@ def test_schemathesis_finds_no_server_error(tmp_path):
         ]
         fuzzed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert fuzzed.returncode == 0, fuzzed.stdout
-        assert cluster.store.runs()
+        assert client.get("/runs").json()["runs"]

@@ -72,7 +72,7 @@ def test_each_capability_has_a_typed_operation_that_its_answers_fit(agent):
 def test_a_run_outlives_its_call_and_its_events_can_be_resumed(agent):
     started = look_up(agent, wait=0)
     run_id = started.json()["run_id"]
-    assert (started.status_code, started.json()["status"]) == (202, "running")
+    assert (started.status_code, started.json()["status"], started.json()["effect"]) == (202, "running", None)
     assert started.headers["Location"] == f"/v1/runs/{run_id}"
 
     def events(**headers):

@@ -2,6 +2,7 @@
 
 import base64
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import sqlalchemy as sa
 
 from corebank_agent.capability.seal import load_capability
 from corebank_agent.errors import CorebankError
+from corebank_agent.replay.result import Result
 from corebank_agent.service import tables
 from corebank_agent.service.calls import checked_inputs, remove_uploads, request_for
 from corebank_agent.service.store import Store
@@ -54,6 +56,20 @@ def test_an_earlier_attempt_cannot_change_a_run(first_schema):
         first_schema.set_owner(run.run_id, "person", attempt=1, person="ana")
     first_schema.set_owner(run.run_id, "person", attempt=2, person="ben")
     assert first_schema.run(run.run_id).person == "ben"
+
+
+@pytest.mark.parametrize(("effect", "left"), [(None, 1), ("unknown", 1), ("verified", 0)])
+def test_pruning_spares_runs_that_wait_and_unsettled_writes(first_schema, effect, left):
+    (run,) = first_schema.runs()
+    if effect:
+        with first_schema.change(run.run_id) as change:
+            change.finish(
+                Result(status="success", capability=run.capability, run_id=run.run_id, effect=effect)
+            )
+    first_schema.prune(time.time() - 60)
+    assert len(first_schema.runs()) == 1
+    first_schema.prune(time.time() + 60)
+    assert (len(first_schema.runs()), bool(first_schema.events(run.run_id))) == (left, bool(left))
 
 
 @pytest.mark.parametrize(
