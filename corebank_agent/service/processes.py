@@ -31,7 +31,8 @@ class Server(uvicorn.Server):
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
             self.listener = socket.create_server((host, port), family=family, backlog=2048)
         except OSError as error:
-            message = f"Cannot listen on {host} port {port}: {error.strerror}. Choose another with --port."
+            cause = str(error.strerror).partition(" (")[0]
+            message = f"Cannot listen on {host} port {port}: {cause}. See --host and --port."
             raise CorebankError("address_unavailable", message) from None
         # asyncio sets this only on sockets that it made. Without it, an answer's body waits 40 ms for an ACK.
         self.listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

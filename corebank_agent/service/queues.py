@@ -55,7 +55,6 @@ class Queues:
         }
         if self._url.startswith("sqlite"):
             config["db_engine_kwargs"] = {"connect_args": {"factory": UnsyncedSqlite}, "pool_pre_ping": False}
-        logging.getLogger("dbos").setLevel(logging.ERROR)
         with translated_errors():
             DBOS(config=config)
             if work is None:
@@ -82,6 +81,8 @@ class Queues:
         """Take nothing more, and give the attempts under way this long to end. Enqueueing still works."""
         self._taking = False
         DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=seconds)
+        # An attempt that ends later cannot tell DBOS, which would log a traceback for it.
+        logging.getLogger("dbos").setLevel(logging.CRITICAL)
 
     def close(self) -> None:
         self._client.destroy()

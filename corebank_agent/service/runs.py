@@ -163,7 +163,9 @@ class Runs:
                 try:
                     run = self.store.view(await asyncio.wait_for(changes.get(), min(left, POLL_SECONDS)))
                 except TimeoutError:
-                    run = await asyncio.to_thread(self.store.run, run.run_id)
+                    # The run has been accepted, so its caller is owed its id even if the database is away.
+                    with suppress(CorebankError):
+                        run = await asyncio.to_thread(self.store.run, run.run_id)
         return run
 
     def download(self, who: Principal, run_id: str, output: str) -> Path:

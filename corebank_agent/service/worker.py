@@ -86,6 +86,9 @@ class Worker:
         seconds = math.ceil(self.settings.drain_seconds) if self._attempts else 0
         await asyncio.to_thread(self._service.queues.drain, seconds)
         deadline = time.monotonic() + self.settings.step_timeout
+        for attempt in tuple(self._attempts):
+            with suppress(CorebankError):
+                await asyncio.to_thread(self._service.queues.drop, attempt)
         while self._attempts and time.monotonic() < deadline:
             for supervisor in self.live.values():
                 supervisor.end()
