@@ -1,0 +1,126 @@
+"""discover."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from corebank_agent.cli.options import BaseUrl, DeploymentName, Json, Yes
+from corebank_agent.cli.terminal import say
+
+if TYPE_CHECKING:
+    from corebank_agent.discovery.task import Task
+
+
+class PlannerName(StrEnum):
+    llm = "llm"
+    local = "local"
+    agent = "agent"
+    human = "human"
+
+
+def _many(name: str, metavar: str, text: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(name, metavar=metavar, help=text)
+    return option
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(discover)
+
+
+def discover(
+    task_file: Annotated[Path | None, typer.Argument(metavar="[TASK.yaml]")] = None,
+    base_url: BaseUrl = None,
+    deployment: DeploymentName = None,
+    planner: Annotated[
+        PlannerName | None,
+        typer.Option(help="Default: llm if OPENAI_API_KEY or OPENAI_BASE_URL is set, else local."),
+    ] = None,
+    task_id: Annotated[
+        str | None, typer.Option("--id", help="Without a task file: the capability's id.")
+    ] = None,
+    goal: Annotated[str | None, typer.Option(help="What to do, in a sentence.")] = None,
+    start: Annotated[str | None, typer.Option(metavar="PATH", help="The first page.")] = None,
+    secrets: Annotated[list[str] | None, _many("--secret", "NAME", "A secret that sign-on needs.")] = None,
+    inputs: Annotated[list[str] | None, _many("--input", "NAME[:TYPE]=EXAMPLE", "An input.")] = None,
+    outputs: Annotated[list[str] | None, _many("--output", "NAME[=TYPE]", "An output.")] = None,
+    check_with: Annotated[
+        list[str] | None, _many("--check-with", "NAME=VALUE[&...]", "Another example.")
+    ] = None,
+    outcomes: Annotated[
+        list[str] | None, _many("--outcome", "CODE:NAME=VALUE[&...]", "A negative answer.")
+    ] = None,
+    hints: Annotated[list[str] | None, _many("--hint", "TEXT", "A sentence for the planner.")] = None,
+    irreversible: Annotated[
+        list[str] | None, _many("--irreversible", "NAME", "A control that writes.")
+    ] = None,
+    locale: Annotated[str | None, typer.Option(help="How the application writes numbers and dates.")] = None,
+    writes: Annotated[bool, typer.Option("--writes", help="The task changes something.")] = False,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Work a task out once, prove it, and seal it as a capability."""
+    import asyncio
+
+    from corebank_agent.capability.deployment import load_deployment
+    from corebank_agent.cli.shell import Shell, end_with, named_values
+    from corebank_agent.discovery.discover import Discovery
+    from corebank_agent.discovery.planners import default_planner, make_planner
+    from corebank_agent.settings import load_settings
+
+    examples = {name.partition(":"): value for name, value in named_values(inputs or (), "--input").items()}
+    flags = {
+        "id": task_id,
+        "goal": goal,
+        "start": start,
+        "secrets": secrets,
+        "inputs": {
+            name: {"example": value, "type": kind or "string"} for (name, _, kind), value in examples.items()
+        },
+        "outputs": {each.partition("=")[0]: each.partition("=")[2] or "string" for each in outputs or ()},
+        "check_with": [named_values(each.split("&"), "--check-with") for each in check_with or ()],
+        "outcomes": {
+            each.partition(":")[0]: named_values(each.partition(":")[2].split("&"), "--outcome")
+            for each in outcomes or ()
+        },
+        "hints": hints,
+        "irreversible": irreversible,
+        "locale": locale,
+        "writes": writes,
+    }
+    task = _task(task_file, {key: value for key, value in flags.items() if value})
+    settings = load_settings()
+    where = load_deployment(settings, deployment, base_url)
+    name = planner.value if planner else default_planner()
+    say(f"Discovering {task.id} with the {name} planner", err=True)
+    discovery = Discovery(
+        settings, task, where, make_planner(name, settings), Shell(yes), lambda line: say(line, err=True)
+    )
+    end_with(asyncio.run(discovery.run()), as_json)
+
+
+def _task(path: Path | None, flags: dict[str, object]) -> Task:
+    from pydantic import ValidationError
+
+    from corebank_agent.discovery.task import Task, load_task
+    from corebank_agent.source import Fault
+
+    if path:
+        if set(flags) - {"hints"}:
+            raise typer.BadParameter(
+                "Give a task file or the task as flags, not both. Only --hint adds to a file."
+            )
+        task = load_task(path)
+        return task.model_copy(update={"hints": [*task.hints, *flags.get("hints", ())]})  # type: ignore[misc]
+    if not {"id", "goal"} <= flags.keys():
+        raise typer.BadParameter("Give a task file, or at least --id and --goal.")
+    try:
+        return Task.model_validate(flags)
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+        raise typer.BadParameter("; ".join(faults)) from None
+    except Fault as fault:
+        raise typer.BadParameter(str(fault)) from None

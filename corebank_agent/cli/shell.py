@@ -1,0 +1,134 @@
+"""The person at the shell: what they are asked, and how a result is shown to them."""
+
+from __future__ import annotations
+
+import asyncio
+import getpass
+import json
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import typer
+
+from corebank_agent.cli.terminal import say, say_json, say_table
+from corebank_agent.control.supervisor import Approval, Consent, Question, Supervisor
+from corebank_agent.replay.result import EXIT_CODES, Result
+
+
+def whoami() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "shell"
+
+
+class Shell(Supervisor):
+    def __init__(self, yes: bool) -> None:
+        self._yes = yes
+        self._terminal = sys.stdin is not None and sys.stdin.isatty()
+
+    async def approve(self, approval: Approval) -> Consent:
+        if self._yes:
+            return Consent("approved", (whoami(),), "--yes")
+        if not self._terminal:
+            return Consent("pending")
+        say(
+            f"\n{approval.capability} is about to: {approval.action}\n{approval.reason} The screen shows:",
+            err=True,
+        )
+        for label, value in approval.shown.items():
+            say(f"  {label}: {value}", err=True)
+        answer = await _read_line("Go ahead? [y/N] ")
+        return Consent("approved" if answer.lower() in ("y", "yes") else "declined", (whoami(),))
+
+    async def ask(self, question: Question) -> str | None:
+        if not self._terminal:
+            return None
+        say(f"\n{question.text}", err=True)
+        if question.secret:
+            return await asyncio.to_thread(getpass.getpass, "Answer: ")
+        for number, choice in enumerate(question.choices, 1):
+            say(f"  [{number}] {choice}", err=True)
+        answer = await _read_line("Answer (blank to stop): ")
+        return (
+            {str(n): choice for n, choice in enumerate(question.choices, 1)}.get(answer)
+            if question.choices
+            else answer or None
+        )
+
+
+async def _read_line(prompt: str) -> str:
+    print(prompt, end="", file=sys.stderr, flush=True)
+    return (await asyncio.to_thread(sys.stdin.readline)).strip()
+
+
+def named_values(pairs: Sequence[str], option: str) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not equals or name in values:
+            raise typer.BadParameter(
+                f"{name} is given twice." if equals else "Give it as NAME=VALUE.", param_hint=option
+            )
+        values[name] = value
+    return values
+
+
+def show_result(result: Result) -> None:
+    title = result.status.replace("_", " ").upper()
+    if error := result.error:
+        say(f"{title}  {error.code}" + (f" at step {error.step}" if error.step else ""))
+        advice = error.message.removeprefix(f"Wanted {error.wanted}; found {error.found}.").strip()
+        lines = [f"wanted  {error.wanted}", f"found   {error.found}"] if error.wanted else []
+        lines += [f"advice  {advice}"] if error.wanted and advice else advice.splitlines()
+        lines += [f"effect  {result.effect}"] if result.effect != "none" else []
+        lines += [f"next    corebank show {result.run_id}"] if result.evidence else []
+        say("\n".join(f"  {line}" for line in lines))
+    else:
+        ending = (
+            result.outcome.code if result.outcome else "dry run, nothing sent" if result.would_send else ""
+        )
+        effect = f"effect {result.effect}" if result.effect != "none" else ""
+        drift = f"drift {result.drift.score}" if result.drift.score else ""
+        say(
+            "  ".join(
+                filter(
+                    None,
+                    [
+                        title,
+                        ending,
+                        result.capability,
+                        f"{result.duration_ms} ms",
+                        effect,
+                        drift,
+                        result.run_id,
+                    ],
+                )
+            )
+        )
+        _show_values((result.outcome and result.outcome.data) or result.outputs or result.would_send or {})
+    for warning in result.warnings:
+        say(f"  warning: {warning}")
+
+
+def _show_values(values: dict[str, object]) -> None:
+    width = max(map(len, values), default=0)
+    for name, value in values.items():
+        if isinstance(value, dict) and isinstance(rows := value.get("rows"), list) and rows:
+            say(f"  {name}: {len(rows)} rows")
+            say_table(
+                [list(rows[0]), *(["" if cell is None else cell for cell in row.values()] for row in rows)]
+            )
+        else:
+            say(
+                f"  {name:{width}}  {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+            )
+
+
+def end_with(result: Result, as_json: bool) -> NoReturn:
+    if as_json:
+        say_json(result.model_dump(mode="json"))
+    else:
+        show_result(result)
+    raise typer.Exit(EXIT_CODES[result.status])

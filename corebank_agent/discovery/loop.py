@@ -1,0 +1,357 @@
+"""The discovery loop: show the screen, take a planner's decision, notice dead ends, and go back."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Protocol
+
+from corebank_agent.capability.schema import CallTool
+from corebank_agent.capability.words import step_in_words
+from corebank_agent.discovery import plans, risk, suggest, suggest_forms, suggest_reads
+from corebank_agent.discovery.likeness import Likeness
+from corebank_agent.discovery.moves import IllegalMove, Move
+from corebank_agent.discovery.task import Task
+from corebank_agent.discovery.trail import Planned, Taken, Trail, has_written, outputs_read, placed, signature
+from corebank_agent.discovery.walker import Walker
+from corebank_agent.errors import CorebankError, Stop
+from corebank_agent.screen.snapshot import PASSWORD, Node
+from corebank_agent.screen.view import View
+from corebank_agent.settings import Settings
+
+# What each step away from the start costs an option, so that the search does not run down one wrong path.
+COST_OF_A_STEP = 0.03
+# A person's no, or a browser that is gone, is not a dead end to search around.
+FINAL = ("approval_required", "approval_declined", "browser_crashed", "code_required")
+
+
+@dataclass(frozen=True)
+class Option:
+    """Moves that the loop suggests, on the screen that `trail` leads to."""
+
+    suggestion: suggest.Suggestion
+    score: float
+    view: View
+    trail: Trail
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Either `moves` on the view of that `version`, or one of the loop's options."""
+
+    reason: str
+    moves: Sequence[Move] = ()
+    version: int | None = None
+    option: Option | None = None
+    sure: bool = True
+    prompt: str | None = None
+    notes: Sequence[str] = ()
+
+
+class Planner(Protocol):
+    name: str
+    model: str | None
+
+    async def decide(self, loop: Loop) -> Decision: ...
+
+
+class Stuck(CorebankError):
+    def __init__(self, why: str, trail: Trail, task: Task) -> None:
+        unplaced, unread = set(task.examples()) - placed(trail), set(task.outputs) - outputs_read(trail)
+        lines = [
+            why,
+            "It got this far: "
+            + ("; ".join(step_in_words(taken.step) for taken in trail[-6:]) or "the entry page")
+            + ".",
+        ]
+        lines += [f"No field or row took: {', '.join(sorted(unplaced))}."] if unplaced else []
+        lines += [f"No label was found for: {', '.join(sorted(unread))}."] if unread else []
+        lines += (
+            ["A write may have been sent. Look in the application before you try again."]
+            if has_written(trail)
+            else []
+        )
+        lines.append(
+            'What would help: a hint with the menu path ("A > B"), names that match the screen\'s labels, or --planner agent.'
+        )
+        super().__init__("discovery_failed", "\n".join(lines))
+
+
+@dataclass
+class Loop:
+    """A planner reads `view`, `shown`, `feedback`, `trail` and `options`, and changes nothing here."""
+
+    walker: Walker
+    task: Task
+    settings: Settings
+    likeness: Callable[[], Likeness]
+    say: Callable[[str], None]
+    view: View = field(init=False)
+    trail: Trail = ()
+    furthest: Trail = ()
+    feedback: str = ""
+    decisions: int = 0
+    moves: int = 0
+    raised: set[int] = field(default_factory=set)
+    guesses: set[int] = field(default_factory=set)
+    is_done: Callable[[Trail], str | None] | None = None
+    _frontier: list[Option] = field(default_factory=list)
+    _expanded: set[object] = field(default_factory=set)
+    _tried: set[object] = field(default_factory=set)
+    _started: float = field(default_factory=time.monotonic)
+
+    async def begin(self, trail: Trail = ()) -> None:
+        self.trail = await self.walker.again(trail)
+        await self._look()
+
+    def shown(self, text: str) -> str:
+        """Text on its way to a planner: without secrets and personal data, and as the policy allows."""
+        operator = self.walker.operator
+        event = operator.event("window", "planner", operator.ledger.redactor.text(text))
+        return str(operator.mandate.policy.decide(event, operator.ledger, operator.lease.ticket.epoch).value)
+
+    def options(self) -> list[Option]:
+        """All that has not been tried, here and on the screens passed before, the most promising first."""
+        state = (
+            signature(self.view.snapshot),
+            frozenset(placed(self.trail)),
+            frozenset(outputs_read(self.trail)),
+        )
+        if state not in self._expanded:
+            self._expanded.add(state)
+            scene = suggest.Scene(
+                self.task, self.task.goal, self.view, self.trail, self.walker.bindings, self.likeness()
+            )
+            cost = COST_OF_A_STEP * sum(
+                taken.step.action.type in ("click", "hover", "press") for taken in self.trail
+            )
+            found = chain(suggest_reads.reads(scene), suggest_forms.forms(scene), suggest.clicks(scene))
+            self._frontier += [Option(each, each.score - cost, self.view, self.trail) for each in found]
+        wrote = has_written(self.trail)
+        open_to_us = [
+            each
+            for each in self._frontier
+            if self._key(each) not in self._tried and (not wrote or each.trail is self.trail)
+        ]
+        return sorted(open_to_us, key=lambda each: -each.score)
+
+    @staticmethod
+    def _key(option: Option) -> object:
+        """The same link, or the same form filled the same way, is tried once wherever it is offered."""
+        nodes = [option.view.node(move.node or "") for move in option.suggestion.moves]
+        link = len(nodes) == 1 and nodes[0] and nodes[0].extra.get("href", "")
+        if link and link.startswith("http") and "#" not in link:
+            return link, option.suggestion.words, frozenset(placed(option.trail))
+        frames = tuple(dict.fromkeys(node.frame for node in nodes if node))
+        where = signature(replace(option.view.snapshot, frames=frames)) if frames else id(option.trail)
+        offsets = tuple(node.index for node in nodes if node)
+        return (
+            where,
+            offsets,
+            option.suggestion.words,
+            frozenset(placed(option.trail)),
+            frozenset(outputs_read(option.trail)),
+        )
+
+    async def run(self, planner: Planner) -> Trail:
+        """Until the planner is done, and the task with it. Call it again to go on after a failed proof."""
+        while True:
+            if self.moves >= self.settings.discovery_max_moves:
+                raise Stuck(
+                    f"Discovery used up its {self.moves} moves (COREBANK_DISCOVERY_MAX_MOVES).",
+                    self.furthest,
+                    self.task,
+                )
+            if time.monotonic() - self._started > self.settings.discovery_max_seconds and planner.name in (
+                "llm",
+                "local",
+            ):
+                raise Stuck(
+                    "Discovery ran out of time (COREBANK_DISCOVERY_MAX_SECONDS).", self.furthest, self.task
+                )
+            if await self._follow(await planner.decide(self), planner):
+                return self.trail
+
+    async def _follow(self, decision: Decision, planner: Planner) -> bool:
+        self.decisions += 1
+        self.guesses.update([] if decision.sure else [self.decisions])
+        option, operator = decision.option, self.walker.operator
+        moves = option.suggestion.moves if option else decision.moves
+        said = [move.model_dump(exclude_defaults=True) for move in moves]
+        about = {
+            "n": self.decisions,
+            "planner": planner.name,
+            "reason": decision.reason,
+            "sure": decision.sure,
+        }
+        operator.row(
+            "decision",
+            **about,
+            moves=said,
+            prompt=decision.prompt,
+            notes=list(decision.notes),
+            snapshot=operator.store((option or self).view.snapshot),
+        )
+        before, done, self.feedback = signature(self.view.snapshot), False, ""
+        self.moves += not moves
+        try:
+            if option:
+                self._tried.add(self._key(option))
+            elif decision.version != self.view.snapshot.version:
+                raise IllegalMove(
+                    f"That was view {decision.version}, and the screen is now view {self.view.snapshot.version}."
+                )
+            done = await self._make(moves, option)
+        except IllegalMove as illegal:
+            self.feedback = f"Refused: {illegal}"
+        except Stop as stop:
+            if stop.code in FINAL:
+                raise
+            self.feedback = f"Stopped ({stop.code}): {stop.message}"
+            if stop.code == "unexpected_request":
+                self.feedback += " If this is the write, make the move again with the risk irreversible."
+        await self._look()
+        led = (
+            "done"
+            if done
+            else "refused"
+            if self.feedback
+            else "nowhere"
+            if before == signature(self.view.snapshot) and not any(move.do == "read" for move in moves)
+            else "onward"
+        )
+        if led == "nowhere":
+            self.feedback = "The screen did not change."
+        operator.row("result", n=self.decisions, led=led, feedback=self.feedback)
+        if self.feedback:
+            self.say(f"    {operator.ledger.redactor.text(self.feedback)}")
+        return done
+
+    async def _make(self, moves: Sequence[Move], option: Option | None) -> bool:
+        view = option.view if option else self.view
+        # Every id is of the view that was shown, so all are turned into targets before the first is acted on.
+        steps = [
+            None
+            if move.do in ("back", "done", "give_up")
+            else plans.plan(move, view, self.task, self.walker.bindings)
+            for move in moves
+        ]
+        if option and option.trail is not self.trail:
+            await self._return_to(option, [each[1] for each in steps if each])
+        for move, step in zip(moves, steps, strict=True):
+            self.moves += 1
+            if step:
+                await self._take(*step)
+            elif move.do == "back":
+                await self._back()
+            elif move.do == "give_up":
+                raise Stuck("The planner gave up.", self.furthest, self.task)
+            elif missing := (self.is_done or self._missing)(self.trail):
+                raise IllegalMove(f"The task is not done: {missing}")
+            else:
+                return True
+        return False
+
+    def _missing(self, trail: Trail) -> str | None:
+        if unread := set(self.task.outputs) - outputs_read(trail):
+            return f"{', '.join(sorted(unread))} has not been read."
+        if unplaced := set(self.walker.bindings.inputs) - placed(trail):
+            return f"{', '.join(sorted(unplaced))} has not been used."
+        return "nothing has been written." if self.task.writes and not has_written(trail) else None
+
+    async def _return_to(self, option: Option, nodes: Sequence[Node | None]) -> None:
+        if has_written(self.trail):
+            raise IllegalMove("There is no going back after a write.")
+        showing = self.view.snapshot.frames
+        # A menu that is still there as it was can be used from here, without walking the way to it again.
+        if (
+            nodes
+            and all(node and node.frame in showing for node in nodes)
+            and placed(option.trail) == placed(self.trail)
+        ):
+            self.trail = option.trail
+        else:
+            self.say("    going back")
+            self.trail = ()
+            self.trail = await self.walker.again(option.trail)
+
+    async def _back(self) -> None:
+        if has_written(self.trail):
+            raise IllegalMove("There is no going back after a write.")
+        moved = [
+            n for n, taken in enumerate(self.trail) if taken.step.action.type in ("click", "press", "tool")
+        ]
+        self.trail = await self.walker.again(self.trail[: moved[-1] if moved else 0])
+
+    async def _take(self, planned: Planned, node: Node | None) -> None:
+        if planned.step.risk == "irreversible":
+            self.raised.add(self.decisions)
+        if risk.suspected(planned, node, self.task, self.trail) or self._tool_may_write(planned):
+            planned = replace(planned, step=planned.step.model_copy(update={"risk": "irreversible"}))
+        if planned.step.risk == "irreversible" and not self.task.writes:
+            raise IllegalMove("That looks like a write, and this task does not say `writes: true`.")
+        if (
+            planned.secret
+            and placed(self.trail)
+            and not ((node and node.has(PASSWORD)) or plans.is_code(planned.secret))
+        ):
+            raise IllegalMove("After sign-on, a secret goes only into a password field.")
+        self.say(
+            f"{len(self.trail) + 1:3} {self.walker.operator.ledger.redactor.text(step_in_words(planned.step))}"
+        )
+        taken = replace(await self.walker.take(planned, self.trail), decision=self.decisions)
+        kept = tuple(
+            each
+            for each in self.trail
+            if not (planned.output and each.planned.output == planned.output and each.planned.reads)
+        )
+        self.trail = (*kept, taken)
+        if _progress(self.trail) >= _progress(self.furthest):
+            self.furthest = self.trail
+        self._check_sign_on(taken)
+
+    def _tool_may_write(self, planned: Planned) -> bool:
+        action = planned.step.action
+        if not isinstance(action, CallTool):
+            return False
+        offer = next(
+            tool for frame in self.view.snapshot.frames for tool in frame.tools if tool["name"] == action.name
+        )
+        consequence = offer.get("consequence")
+        if self.walker.operator.session.deployment.trust_page_hints and consequence:
+            return bool(consequence == "irreversible")
+        return (
+            consequence == "irreversible"
+            or risk.suggests_write(action.name)
+            or action.name in self.task.irreversible
+        )
+
+    def _check_sign_on(self, taken: Taken) -> None:
+        """A refused password ends discovery, since a search would try it again and again."""
+        if taken.node is None or not taken.step.sends:
+            return
+        form = taken.node.frame
+        sent_password = any(
+            each.node and each.node.has(PASSWORD) and each.node.frame.document == form.document
+            for each in self.trail
+        )
+        still_asks = any(node.has(PASSWORD) and node.frame.name == form.name for node in taken.after.nodes())
+        wants_code = any(
+            plans.is_code(name) and all(each.planned.secret != name for each in self.trail)
+            for name in self.task.secrets
+        )
+        if sent_password and still_asks and not wants_code:
+            raise CorebankError(
+                "sign_on_refused", "The application refused the credentials. They were tried once."
+            )
+
+    async def _look(self) -> None:
+        snapshot = await self.walker.look()
+        self.walker.operator.store(snapshot)
+        self.view = View(snapshot)
+
+
+def _progress(trail: Trail) -> tuple[int, int]:
+    return len(placed(trail)) + len(outputs_read(trail)), len(trail) > 0

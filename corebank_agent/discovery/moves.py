@@ -1,0 +1,38 @@
+"""What a planner may say. It names nodes of the view by their ids, and never writes a selector."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pydantic import Field
+
+from corebank_agent.capability.schema import Model, Risk
+
+Verb = Literal[
+    "click", "hover", "press", "type", "select", "check", "upload", "read", "call", "back", "done", "give_up"
+]
+
+
+class Move(Model):
+    do: Verb
+    node: str | None = Field(None, description="A node's id in the view. For `call`, the tool's name.")
+    value: str | None = Field(
+        None,
+        description="`{name}` for an input or a secret, or plain text. For `press`, the key. "
+        "For `read`, the part of a sentence that is the value. For `click`, what a prompt is given.",
+    )
+    output: str | None = Field(
+        None, description="The output that `read` fills, or that takes a click's download."
+    )
+    arguments: dict[str, str] = Field(
+        {}, description="A tool's arguments; or a table's columns and their headers."
+    )
+    next: str | None = Field(
+        None, description="For reading a table: the id of the control for its next page."
+    )
+    risk: Risk = Field("safe", description="A planner may raise a step's risk. It cannot lower it.")
+    conditional: bool = Field(False, description="This screen does not show on every run.")
+
+
+class IllegalMove(Exception):
+    """The move cannot be made here. The message tells the planner why."""

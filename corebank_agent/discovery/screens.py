@@ -1,0 +1,307 @@
+"""Derives a screen's checks from how it looked with each example. What varied between them is data."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from corebank_agent.capability.schema import Check, GridAnchor, LabelAnchor, TextCheck, TitleCheck, ValueCheck
+from corebank_agent.discovery.trail import Taken
+from corebank_agent.screen import describe, layout
+from corebank_agent.screen.conditions import holds, is_prose, shown_at, template_in
+from corebank_agent.screen.grids import grid_around
+from corebank_agent.screen.places import grids, places
+from corebank_agent.screen.resolver import Search, innermost
+from corebank_agent.screen.snapshot import FIELDS, PART, Frame, Node, Snapshot
+from corebank_agent.screen.templates import Bindings, escape, generalize, inputs_in, normalize, pieces
+
+LONGEST_MESSAGE = 300
+_SUCCESS = re.compile(
+    r"\b(success\w*|created|saved|posted|updated|edited|deleted|removed|complete\w*|accepted|approved|recorded|placed|ok|thank)\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One screen with one example's inputs. `earlier` are the steps that led to it."""
+
+    snapshot: Snapshot
+    bindings: Bindings
+    earlier: Sequence[Taken]
+
+    def frame(self, name: str) -> Frame:
+        return next(
+            (frame for frame in self.snapshot.frames if frame.name == name and frame.data), Frame(name)
+        )
+
+    def passes(self, check: Check) -> bool:
+        left_out = any(name not in self.bindings.inputs for name in inputs_in(template_in(check)))
+        return left_out or holds(check, self.snapshot, self.bindings)
+
+
+def says_something(template: str) -> bool:
+    return any(kind == "text" and re.search(r"[^\W\d]{2}", text) for kind, text in pieces(template))
+
+
+def value_nodes(frame: Frame) -> set[Node]:
+    slots = [place.slot for place in places(frame)]
+    slots += [
+        cell
+        for grid in grids(frame)
+        for row in grid.records()
+        for cell in layout.rows_of(grid.table).rows[row]
+    ]
+    return {each for slot in slots for each in slot.within()}
+
+
+def wording(text: str, frame: Frame, bindings: Bindings) -> str:
+    """A text as a template, less the numbers in it and the values that the screen shows elsewhere."""
+    template = bindings.template_of(text)
+    for place in places(frame):
+        value = layout.slot_text(place.slot)
+        if len(value) > 3 and value != text and " " in value:
+            template = template.replace(escape(value), "*")
+    return describe.without_numbers(template)
+
+
+def messages(frame: Frame) -> list[Node]:
+    """The texts that a frame says, apart from its labels, headers and values."""
+    taken = value_nodes(frame) | {
+        each for place in places(frame) for each in place.label.within() if not each.has(PART)
+    }
+    taken |= {each for grid in grids(frame) for header in grid.headers() for each in header.within()}
+    prose = [
+        node
+        for node in frame.nodes
+        if 0 < len(node.name) <= LONGEST_MESSAGE and not node.has(PART) and is_prose(node)
+    ]
+    return [node for node in innermost(prose) if node not in taken]
+
+
+def _blind(template: str) -> str:
+    return re.sub(r"\*(?: ?\*)+", "*", re.sub(r"(?<!\\)\{\w+\}", "*", template))
+
+
+def markers(name: str, sightings: Sequence[Sighting], hides: Callable[[str], bool]) -> list[Check]:
+    """What tells this screen from others: a title in it, else the page's title, else its first label."""
+    frames = [each.frame(name) for each in sightings]
+    titles = [
+        sorted(
+            layout.titles(frame), key=lambda title: not any(each.role == "heading" for each in title.within())
+        )
+        for frame in frames
+    ]
+    found: list[Check] = []
+    for nth in range(min(map(len, titles))):
+        texts = [
+            wording(each[nth].name, frame, sighting.bindings)
+            for each, frame, sighting in zip(titles, frames, sightings, strict=True)
+        ]
+        found.append(TextCheck(text=_blind(generalize(texts)), frame=name))
+    texts = [
+        wording(frame.title, frame, each.bindings) for frame, each in zip(frames, sightings, strict=True)
+    ]
+    pages: list[Check] = [TitleCheck(title=_blind(generalize(texts)), frame=name)]
+    pages += [TextCheck(text=escape(place.label_text), frame=name) for place in places(frames[0])[:1]]
+    usable = [
+        check
+        for check in (*found, *pages)
+        if says_something(template_in(check))
+        and not hides(template_in(check))
+        and all(each.passes(check) for each in sightings)
+    ]
+    first = sightings[0]
+    came_from = next((taken.before for taken in reversed(first.earlier) if name in taken.step.loads), None)
+    # A banner that every screen has tells nothing.
+    telling = [
+        check
+        for check in usable
+        if check in found and not (came_from and holds(check, came_from, first.bindings))
+    ]
+    return (telling or usable)[:1]
+
+
+def confirmation(name: str, sighting: Sighting, hides: Callable[[str], bool]) -> list[Check]:
+    """What a write's screen says that the screen before it did not. Empty if it says nothing new."""
+    before, frame = sighting.earlier[-1].before, sighting.frame(name)
+    said = [
+        TextCheck(text=_blind(wording(node.name, frame, sighting.bindings)), frame=name)
+        for node in messages(frame)
+    ]
+    new: list[Check] = [
+        check
+        for check in (
+            *markers(name, [sighting], hides),
+            *(each for each in said if _SUCCESS.search(each.text)),
+        )
+        if not hides(template_in(check))
+        and sighting.passes(check)
+        and not holds(check, before, sighting.bindings)
+    ]
+    # A message may go on to list what changed, which differs from one record to the next.
+    return [_around_success(check) for check in dict.fromkeys(new)][:2]
+
+
+def _around_success(check: Check) -> Check:
+    found = _SUCCESS.search(check.text) if isinstance(check, TextCheck) else None
+    if not isinstance(check, TextCheck) or found is None or "*" not in check.text[: found.start()]:
+        return check
+    head = check.text[: check.text.index("*")]
+    verb = re.search(r"[^\W\d]+ $", check.text[: found.start()])
+    return check.model_copy(
+        update={
+            "text": f"{head}*{verb[0] if verb and _SUCCESS.search(verb[0]) else ''}{check.text[found.start() :]}"
+        }
+    )
+
+
+def _just_typed(node: Node, sighting: Sighting) -> bool:
+    """A field that the run typed into, or the same search box echoed on the next page, proves nothing."""
+    fields = [each for each in node.within() if each.role in FIELDS]
+    for n, taken in enumerate(sighting.earlier):
+        typed = taken.node
+        if typed is None or typed.role not in FIELDS:
+            continue
+        sender = next(
+            (each.node for each in sighting.earlier[n:] if each.node and each.node.role == "button"), None
+        )
+        for each in fields:
+            alike = (
+                each.role == typed.role
+                and layout.name_of(each) == layout.name_of(typed)
+                and each.extra.get("css") == typed.extra.get("css")
+            )
+            buttons = {
+                other.name
+                for other in each.frame.nodes
+                if other.role == "button" and other.extra.get("form") == each.extra.get("form")
+            }
+            if alike and (
+                sender is None or each.frame.document == typed.frame.document or sender.name in buttons
+            ):
+                return True
+    return False
+
+
+def _tied(template: str) -> str:
+    """The words that lead up to the inputs, and `*` for whatever follows them."""
+    template = describe.without_numbers(template)
+    end = max(found.end() for found in re.finditer(r"(?<!\\)\{\w+\}", template))
+    return template[:end] + ("*" if template[end:] else "")
+
+
+def _shown_in_places(frame: Frame, sightings: Sequence[Sighting]) -> Iterator[Check]:
+    first = sightings[0]
+    slots = [
+        (place.slot, place)
+        for place in places(frame)
+        if not grid_around(place.slot) or place.relation == "row_of"
+    ]
+    rows = [
+        (cell, None)
+        for grid in grids(frame)
+        for row in grid.records()[:200]
+        for cell in layout.rows_of(grid.table).rows[row]
+    ]
+    for slot, place in [*slots, *rows]:
+        template = first.bindings.template_of(layout.slot_text(slot))
+        if not inputs_in(template) or _just_typed(slot, first):
+            continue
+        anchors: list[LabelAnchor | GridAnchor]
+        if place:
+            anchors = [LabelAnchor(relation=place.relation, text=escape(place.label_text))]
+        else:
+            anchors = [
+                each for each in describe.grid_anchors(slot, first.bindings, by_input=True) if each.column
+            ]
+            anchors.sort(
+                key=lambda each: (
+                    "*" not in getattr(each, "key", "") and len(pieces(getattr(each, "key", ""))) > 1
+                )
+            )
+        containers = [None, *(wording(name, frame, first.bindings) for name in layout.sections(slot)[:1])]
+        for anchor, container in ((anchor, container) for anchor in anchors[:1] for container in containers):
+            check = ValueCheck(at=anchor, shows=template, frame=frame.name, container=container)
+            texts = [
+                each.bindings.template_of(text)
+                for each in sightings
+                for text in shown_at(check, Search([each.frame(frame.name)], each.bindings))[:1]
+                if inputs_in(each.bindings.template_of(text))
+            ]
+            shape = generalize(texts or [template])
+            for shows in ([_tied(shape)] if inputs_in(shape) and place else []) + [
+                describe.around_inputs(template)
+            ]:
+                if all(each.passes(check.model_copy(update={"shows": shows})) for each in sightings):
+                    yield check.model_copy(update={"shows": shows})
+                    break
+            else:
+                continue
+            break
+
+
+def _shown_in_prose(frame: Frame, sightings: Sequence[Sighting]) -> Iterator[Check]:
+    def naming(sighting: Sighting) -> list[str]:
+        here = sighting.frame(frame.name)
+        return [
+            each for node in messages(here) if inputs_in(each := wording(node.name, here, sighting.bindings))
+        ]
+
+    texts = [naming(each) for each in sightings]
+    for nth, text in enumerate(texts[0]):
+        for shape in (generalize([each[nth] for each in texts if nth < len(each)]), text):
+            if inputs_in(shape):
+                yield TextCheck(text=_tied(shape), frame=frame.name)
+                break
+    titles = [
+        wording(each.frame(frame.name).title, each.frame(frame.name), each.bindings) for each in sightings
+    ]
+    if inputs_in(shape := generalize(titles)):
+        yield TitleCheck(title=_tied(shape), frame=frame.name)
+
+
+def record_checks(sightings: Sequence[Sighting], hides: Callable[[str], bool]) -> list[Check]:
+    """Every place where the screen shows an input, with all of the examples."""
+    first = sightings[0]
+    since = next((taken.before for taken in first.earlier if taken.planned.inputs), None)
+    frames = [frame for frame in first.snapshot.frames if since is None or frame not in since.frames]
+    found = [
+        check
+        for frame in frames
+        for check in (*_shown_in_places(frame, sightings), *_shown_in_prose(frame, sightings))
+    ]
+    return [
+        check
+        for check in dict.fromkeys(found)
+        if not hides(template_in(check)) and all(each.passes(check) for each in sightings)
+    ]
+
+
+def labels(name: str, sightings: Sequence[Sighting], hides: Callable[[str], bool]) -> list[str]:
+    """The labels that the screen has with every example, and that are nowhere its values."""
+    frames = [each.frame(name) for each in sightings]
+    listed = [
+        [
+            place.label_text
+            for place in places(frame)
+            if place.relation == "row_of" or not grid_around(place.slot)
+        ]
+        for frame in frames
+    ]
+    values = {normalize(layout.slot_text(node)) for frame in frames for node in value_nodes(frame)}
+    values |= {
+        normalize(option)
+        for frame in frames
+        for node in frame.nodes
+        for option in node.extra.get("options", ())
+    }
+    return [
+        label
+        for label in dict.fromkeys(listed[0])
+        if all(label in each for each in listed)
+        and normalize(label) not in values
+        and not re.search(r"\d", label)
+        and not hides(label)
+    ]

@@ -1,0 +1,180 @@
+"""The steps that have been taken, each with what the screen showed before and after it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from corebank_agent.capability.schema import (
+    CallTool,
+    Click,
+    CodeRef,
+    Fill,
+    InputRef,
+    Press,
+    Read,
+    ReadTable,
+    SecretRef,
+    Step,
+    Target,
+)
+from corebank_agent.screen import layout
+from corebank_agent.screen.snapshot import CONTROLS, Node, Snapshot
+from corebank_agent.screen.templates import inputs_in
+
+
+@dataclass(frozen=True)
+class Planned:
+    """A step whose target is not settled yet: `targets` are the ways to name its node, the best first."""
+
+    step: Step
+    targets: tuple[Target, ...] = ()
+
+    def aimed(self, target: Target) -> Step:
+        return self.step.model_copy(update={"action": self.step.action.model_copy(update={"target": target})})
+
+    @property
+    def inputs(self) -> set[str]:
+        """The inputs that this step places: in a value, or in the name or row of its target."""
+        action = self.step.action
+        values = (
+            [action.value]
+            if isinstance(action, Fill)
+            else list(action.arguments.values())
+            if isinstance(action, CallTool)
+            else []
+        )
+        values += [dialog.value for dialog in self.step.dialogs if dialog.value]
+        templates = [value for value in values if isinstance(value, str) and action.type == "select"]
+        for target in self.targets[:1]:
+            templates.append(getattr(target.anchor, "key", ""))
+            templates.append(target.name.value if target.name and target.name.match == "template" else "")
+        named = {value.input for value in values if isinstance(value, InputRef)}
+        return named | {name for template in templates for name in inputs_in(template)} - {"value"}
+
+    @property
+    def secret(self) -> str | None:
+        value = getattr(self.step.action, "value", None)
+        return (
+            value.secret
+            if isinstance(value, SecretRef)
+            else value.totp
+            if isinstance(value, CodeRef)
+            else None
+        )
+
+    @property
+    def output(self) -> str | None:
+        return getattr(self.step.action, "output", None) or getattr(self.step.action, "download", None)
+
+    @property
+    def reads(self) -> bool:
+        return isinstance(self.step.action, Read | ReadTable)
+
+    @property
+    def frame(self) -> str:
+        action = self.step.action
+        return action.scope.frame if isinstance(action, ReadTable | CallTool) else self.targets[0].scope.frame
+
+
+@dataclass(frozen=True)
+class Taken:
+    planned: Planned
+    before: Snapshot
+    after: Snapshot
+    node: Node | None = None
+    value: object = field(default=None, repr=False)
+    decision: int = 0
+
+    @property
+    def step(self) -> Step:
+        return self.planned.step
+
+
+Trail = tuple[Taken, ...]
+
+
+def placed(trail: Sequence[Taken]) -> set[str]:
+    return {name for taken in trail for name in taken.planned.inputs}
+
+
+def outputs_read(trail: Sequence[Taken]) -> set[str]:
+    return {taken.planned.output for taken in trail if taken.planned.output}
+
+
+def has_written(trail: Sequence[Taken]) -> bool:
+    return any(taken.step.risk == "irreversible" for taken in trail)
+
+
+def sign_on_length(trail: Sequence[Taken]) -> int:
+    """Sign-on ends with the click that sends the last secret typed before any input is used."""
+    first_input = next(
+        (n for n, taken in enumerate(trail) if taken.planned.inputs or taken.planned.output), len(trail)
+    )
+    last = max((n for n, taken in enumerate(trail[:first_input]) if taken.planned.secret), default=None)
+    sends = (
+        n + 1
+        for n, taken in enumerate(trail[:first_input])
+        if last is not None and n > last and isinstance(taken.step.action, Click | Press)
+    )
+    return next(sends, 0)
+
+
+def signature(snapshot: Snapshot) -> int:
+    """Equal for screens that offer the same things with the same contents in their fields."""
+    return hash(
+        tuple(
+            (
+                frame.name,
+                frame.status,
+                tuple(tool["name"] for tool in frame.tools),
+                tuple(title.name for title in layout.titles(frame)),
+            )
+            + tuple(
+                (node.role, node.name, node.value, node.flags)
+                for node in frame.nodes
+                if node.role in CONTROLS
+            )
+            + (len(frame.nodes),)
+            for frame in snapshot.frames
+        )
+    )
+
+
+def without_detours(trail: Sequence[Taken]) -> Trail:
+    """Drops what led nowhere: a way back to the same screen, a menu entry undone by the next, a field filled twice."""
+    kept: list[Taken] = []
+    for taken in trail:
+        floor = max(
+            (n + 1 for n, each in enumerate(kept) if each.planned.output or each.step.risk != "safe"),
+            default=0,
+        )
+        floor = max(floor, sign_on_length(kept))
+        for start in range(floor, len(kept)):
+            if _undone(kept[start:], taken):
+                del kept[start:]
+                break
+        if isinstance(taken.step.action, Fill):
+            run = next(
+                (n + 1 for n in reversed(range(len(kept))) if not isinstance(kept[n].step.action, Fill)), 0
+            )
+            kept[run:] = [
+                each
+                for each in kept[run:]
+                if each.planned.targets[:1] != taken.planned.targets[:1] or each.step.loads
+            ]
+        kept.append(taken)
+    return tuple(kept)
+
+
+def _undone(earlier: Sequence[Taken], taken: Taken) -> bool:
+    if any(each.planned.secret for each in earlier):
+        return False
+    start = earlier[0].before
+    if any(each.step.loads for each in earlier) and signature(start) == signature(taken.before):
+        return not placed(earlier) or taken.planned.inputs >= placed(earlier)
+    reloaded = {name for each in earlier for name in each.step.loads}
+    same_menu = (
+        taken.node is not None and taken.node.frame in start.frames and isinstance(taken.step.action, Click)
+    )
+    return same_menu and not placed(earlier) and bool(reloaded) and reloaded <= set(taken.step.loads)

@@ -1,0 +1,296 @@
+"""Takes planned steps in a live session, for the first time or again with other inputs."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from corebank_agent.browser.windows import Gone
+from corebank_agent.capability.schema import (
+    CallTool,
+    Click,
+    Dialog,
+    Fill,
+    Press,
+    Read,
+    ReadTable,
+    Step,
+    Target,
+)
+from corebank_agent.capability.values import date_format
+from corebank_agent.control.gestures import Gesture
+from corebank_agent.control.operator import Done, Operator
+from corebank_agent.discovery import risk
+from corebank_agent.discovery.task import Interstitial, Task
+from corebank_agent.discovery.trail import Planned, Taken, Trail, placed
+from corebank_agent.errors import Stop
+from corebank_agent.replay import actions, trouble
+from corebank_agent.screen import describe, layout, reading
+from corebank_agent.screen.places import places
+from corebank_agent.screen.resolver import candidates, resolve
+from corebank_agent.screen.snapshot import Node, Snapshot
+from corebank_agent.screen.templates import Bindings, escape, normalize
+
+# A request that is still open after this long, while nothing else is, is taken for a long poll.
+LONG_POLL_SECONDS = 8.0
+
+
+class Walker:
+    def __init__(self, operator: Operator, task: Task) -> None:
+        self.operator = operator
+        self.task = task
+        self.background: set[str] = set()
+        self.dismissed: dict[str, Target] = {}
+        self.dismissal_sends: dict[str, list[str]] = {}
+        operator.on_snapshot = self._learn_sensitive
+        self._sensitive: dict[str, Target] = {}
+
+    @property
+    def bindings(self) -> Bindings:
+        return self.operator.mandate.bindings
+
+    def bind(self, bindings: Bindings) -> None:
+        self.operator.mandate = replace(self.operator.mandate, bindings=bindings)
+
+    async def start(self) -> Snapshot:
+        """The entry page, signed off."""
+        session = self.operator.session
+        await session.forget_cookies()
+        session.traffic.forget_writes()
+        self.operator.may_send = lambda _: True
+        done = await self._act(Gesture("go", "enter", text=session.deployment.base_url + self.task.start))
+        self.background.update(map(self.request_template, done.sent))
+        if stop := trouble.failed_load(done.snapshot):
+            raise stop
+        return await self.look()
+
+    async def look(self) -> Snapshot:
+        """The settled screen, with any declared interstitial out of the way."""
+        snapshot = await self.operator.look()
+        for _ in range(3):
+            showing = [
+                (each.text, node)
+                for each in self.task.interstitials
+                if (node := self._dismissal(each, snapshot))
+            ]
+            if not showing or self.operator.wrote:
+                break
+            done = await self._act(Gesture("click", "dismiss", showing[0][1]))
+            snapshot, self.dismissal_sends[showing[0][0]] = (
+                done.snapshot,
+                list(map(self.request_template, done.sent)),
+            )
+        return snapshot
+
+    def _dismissal(self, interstitial: Interstitial, snapshot: Snapshot) -> Node | None:
+        for frame in snapshot.frames:
+            if any(normalize(interstitial.text) in normalize(node.name) for node in frame.nodes):
+                for node in frame.named(interstitial.press):
+                    if node.role in ("link", "button") and (
+                        ways := describe.control_targets(node, snapshot, self.bindings)
+                    ):
+                        self.dismissed[interstitial.text] = ways[0]
+                        return node
+        return None
+
+    async def again(self, trail: Sequence[Taken]) -> Trail:
+        """Start over and take the same steps."""
+        await self.start()
+        walked: list[Taken] = []
+        for taken in trail:
+            walked.append(replace(await self.take(taken.planned, walked), decision=taken.decision))
+        return tuple(walked)
+
+    def locate(self, planned: Planned, snapshot: Snapshot) -> tuple[Planned, Node | None]:
+        """Keeps the targets that find the same one node here as the best that finds any."""
+        if not planned.targets:
+            return planned, None
+        found = [(target, candidates(target, snapshot, self.bindings, ())[0]) for target in planned.targets]
+        usable = [(target, nodes[0]) for target, nodes in found if len(nodes) == 1]
+        if not usable:
+            resolve(planned.targets[0], snapshot, self.bindings)
+        node = usable[0][1]
+        targets = tuple(target for target, each in usable if each is node)
+        return Planned(planned.aimed(targets[0]), targets), node
+
+    async def take(self, planned: Planned, trail: Sequence[Taken]) -> Taken:
+        """Raises `Stop` if the step cannot be taken here."""
+        deadline = time.monotonic() + self.operator.mandate.timeout
+        while True:
+            before = await self.look()
+            planned, node = self.locate(planned, before)
+            if planned.reads:
+                value = self.read(planned, node, before)
+                self.operator.row(
+                    "read",
+                    step=planned.step.id,
+                    output=planned.output,
+                    snapshot=self.operator.store(before),
+                    node=node and before.id_of(node),
+                    value=value,
+                )
+                return Taken(planned, before, before, node, value)
+            try:
+                return await self._use(planned, node, before, trail)
+            except Gone:
+                if time.monotonic() > deadline and not self.operator.just_approved:
+                    raise Stop("timeout", "a screen that holds still", "one that keeps changing") from None
+
+    def read(self, planned: Planned, node: Node | None, snapshot: Snapshot) -> Any:
+        action, locale = planned.step.action, self.bindings.locale
+        assert isinstance(action, Read | ReadTable)
+        spec = self.task.outputs[action.output]
+        if isinstance(action, ReadTable):
+            rows = reading.table_texts(action, snapshot, self.bindings)
+            for row in rows:
+                for name, text in row.items():
+                    if spec.sensitive or (name in spec.columns and spec.columns[name].sensitive):
+                        self.operator.ledger.redactor.add(text, name)
+            typed = {
+                name: column.model_copy(update={"optional": True}) for name, column in spec.columns.items()
+            }
+            for number, row in enumerate(rows, 1):
+                reading.typed_row(
+                    {name: text for name, text in row.items() if name in typed}, typed, locale, number
+                )
+            return f"{len(rows)} rows"
+        assert node is not None
+        text = reading.text_at(action.target, node, self.bindings)
+        if spec.type == "date" and not spec.format:
+            spec = spec.model_copy(update={"format": date_format(text, locale)})
+        if spec.sensitive:
+            self._sensitive[action.output] = action.target
+            self.operator.ledger.redactor.add(text, action.output)
+        value = reading.typed(text, spec, locale, f"for {action.output}")
+        return f"[{action.output}]" if spec.sensitive else value
+
+    def _learn_sensitive(self, snapshot: Snapshot) -> None:
+        """A planner must not be shown a sensitive output, though nobody has said yet where it is."""
+        redactor = self.operator.ledger.redactor
+        for name, spec in self.task.outputs.items():
+            if not spec.sensitive:
+                continue
+            words = set(name.split("_"))
+            for place in (place for frame in snapshot.frames for place in places(frame)):
+                label = set(normalize(place.label_text).replace("-", " ").split())
+                if words <= label:
+                    redactor.add(layout.slot_text(place.slot), name)
+            if target := self._sensitive.get(name):
+                for node in candidates(target, snapshot, self.bindings, ())[0]:
+                    redactor.add(layout.slot_text(node), name)
+
+    async def _use(
+        self, planned: Planned, node: Node | None, before: Snapshot, trail: Sequence[Taken]
+    ) -> Taken:
+        step, operator = planned.step, self.operator
+        operator.row("step", step=step.id, snapshot=operator.store(before))
+        if isinstance(step.action, CallTool):
+            gesture = await actions.tool_gesture(step, actions.find_offer(step.action, before), operator)
+        else:
+            assert node is not None
+            if isinstance(step.action, Click | Press):
+                self._read_back(trail, before)
+            gesture = await actions.gesture_for(step, node, operator)
+        # Once every input is placed, only a step that was approved as the write may send anything but a GET.
+        open_to_writes = self.task.writes and placed(trail) and risk.all_placed(self.task, trail, planned)
+        known = actions.matcher([*step.sends, *self.background])
+        operator.may_send = (
+            known if open_to_writes and isinstance(step.action, Click | Press) else lambda _: True
+        )
+        seen: list[Dialog] = []
+        prompt = next((each.value for each in step.dialogs if each.kind == "prompt"), None)
+        reply = await actions.text_for(prompt or "", operator, step.id)
+
+        def answer(kind: str, text: str) -> tuple[bool, str | None]:
+            if kind == "confirm" and gesture.risk != "irreversible" and risk.suggests_write(text):
+                return False, None
+            template = describe.without_numbers(self.bindings.template_of(text))
+            seen.append(
+                Dialog.model_validate(
+                    {"kind": kind, "text": template, "value": prompt if kind == "prompt" else None}
+                )
+            )
+            return True, reply
+
+        done = await self._act(replace(gesture, dialogs=answer))
+        self._check_result(step, done)
+        sends = [self.request_template(each) for each in done.sent if each not in self.background]
+        learnt = {"risk": gesture.risk, "dialogs": seen, "loads": list(dict.fromkeys(done.loaded))}
+        step = step.model_copy(update=learnt | {"sends": sorted({*step.sends, *sends})})
+        return Taken(
+            replace(planned, step=step),
+            before,
+            await self.look(),
+            node,
+            done.text if isinstance(step.action, Fill) else None,
+        )
+
+    def _check_result(self, step: Step, done: Done) -> None:
+        if isinstance(step.action, Click) and step.action.download and not done.happenings.downloads:
+            raise Stop("download_missing", "a file to be downloaded", "none")
+        reply = done.reply
+        if isinstance(step.action, CallTool) and not (
+            reply and reply["invocation"] == "performed" and reply.get("effect") in (None, "verified")
+        ):
+            raise Stop(
+                "tool_refused", f'"{step.action.name}" to be carried out', str((reply or {}).get("reason"))
+            )
+
+    def request_template(self, request: str) -> str:
+        """A segment of the path that holds a number or an input names a record, not a kind of request."""
+        method, _, path = request.partition(" ")
+        values = {normalize(value) for value in self.bindings.inputs.values()}
+        segments = [
+            "*"
+            if normalize(each) in values
+            else describe.without_numbers(escape(each))
+            if n > 2 or not path.startswith("http")
+            else escape(each)
+            for n, each in enumerate(path.split("/"))
+        ]
+        return f"{method} {'/'.join(segments)}"
+
+    def _read_back(self, trail: Sequence[Taken], snapshot: Snapshot) -> None:
+        latest: dict[str, Taken] = {}
+        for taken in reversed(trail):
+            if isinstance(taken.step.action, Click | Press):
+                break
+            if isinstance(taken.step.action, Fill):
+                latest.setdefault(taken.planned.targets[0].model_dump_json(), taken)
+        for taken in latest.values():
+            action = taken.step.action
+            assert isinstance(action, Fill)
+            for node in candidates(action.target, snapshot, self.bindings, ())[0][:1]:
+                actions.check_kept(action, str(taken.value), node, self.bindings)
+
+    async def _act(self, gesture: Gesture) -> Done:
+        session = self.operator.session
+
+        async def give_up_on_long_polls() -> None:
+            stuck = [each for each in await session.pending() if each.startswith("GET ")]
+            if stuck and gesture.risk != "irreversible":
+                self._ignore(stuck)
+
+        timer = asyncio.get_running_loop().call_later(
+            LONG_POLL_SECONDS, lambda: session.spawn(give_up_on_long_polls())
+        )
+        try:
+            done = await self.operator.act(gesture, self.operator.lease.ticket)
+        finally:
+            timer.cancel()
+        # A request that fails on a screen that works is none of the task's business. Nor is a poll that posts.
+        broken = [
+            request
+            for request, status in done.happenings.failures
+            if status not in trouble.TRANSIENT and request.startswith("GET ")
+        ]
+        self._ignore([*broken, *(each for each in done.happenings.repeating if not each.startswith("GET "))])
+        return done
+
+    def _ignore(self, requests: list[str]) -> None:
+        if requests:
+            self.background.update(map(self.request_template, requests))
+            self.operator.session.ignore(actions.in_page_patterns(self.background))

@@ -1,0 +1,212 @@
+"""The ways to name a node so that the resolver finds it again, the best first."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Iterator
+from itertools import product
+
+from corebank_agent.capability.schema import Anchor, GridAnchor, Hints, LabelAnchor, Scope, Target, TargetName
+from corebank_agent.screen import layout
+from corebank_agent.screen.grids import grid_around
+from corebank_agent.screen.places import places
+from corebank_agent.screen.resolver import candidates, row_before
+from corebank_agent.screen.snapshot import CONTROLS, FIELDS, READONLY, Node, Snapshot
+from corebank_agent.screen.templates import CAPTURE, Bindings, escape, inputs_in, pieces
+
+LONGEST_KEY = 200
+MOST_WAYS = 12
+
+
+def without_numbers(template: str) -> str:
+    """A number that is no input is data, such as a count or a date."""
+    parts = (
+        re.sub(r"[$€£]?\d(?:[\d.,:/-]*\d)?", "*", escape(text))
+        if kind == "text"
+        else f"{{{text}}}"
+        if kind == "input"
+        else "*"
+        for kind, text in pieces(template)
+    )
+    return re.sub(r"(?<!\\)\*(?: ?\*)+", "*", "".join(parts))
+
+
+def around_inputs(template: str) -> str:
+    """Only the inputs of a template, with `*` for whatever stands around them."""
+    return re.sub(
+        r"\*+", "*", "".join(f"{{{text}}}" if kind == "input" else "*" for kind, text in pieces(template))
+    )
+
+
+def _row_box(node: Node) -> Node | None:
+    """The slot that puts a node in a row of a list: its cell, unless that cell is a whole region of the page."""
+    for box in node.outward():
+        if box.role == "cell":
+            return box if all(child.row == 0 for child in box.children) or grid_around(box) else None
+        if box.parent and box.parent.index < 0:
+            return box
+    return None
+
+
+def _is_editable(slot: Node) -> bool:
+    return any(each.role in FIELDS and not each.has(READONLY) for each in slot.within())
+
+
+def grid_anchors(node: Node, bindings: Bindings, by_input: bool) -> Iterator[GridAnchor]:
+    """Anchors through the node's row: keyed by an input, or else by a constant."""
+    box = _row_box(node)
+    if box is None:
+        return
+    grid = grid_around(box)
+    own = grid and grid.header_over(box)
+    column = escape(grid.header_text(own)) if grid and own else None
+    keys = []
+    for cell in layout.rows_around(box).rows[box.row]:
+        text, header = layout.slot_text(cell), grid and grid.header_over(cell)
+        if not text or len(text) > LONGEST_KEY or _is_editable(cell) or (grid and not header):
+            continue
+        template = bindings.template_of(text)
+        key_column = escape(grid.header_text(header)) if grid and header else None
+        if by_input and inputs_in(template) and (grid or cell is not box):
+            keys += [(template, key_column), (around_inputs(template), key_column)]
+        elif not by_input and cell is not box and not inputs_in(template) and not re.search(r"\d", text):
+            keys.append((template, key_column))
+    if not by_input and column:
+        keys.append(("" if node.role in FIELDS else "*", column))  # the one empty field, or the only row
+    for key, key_column in sorted(
+        dict.fromkeys(keys), key=lambda each: by_input and len(pieces(each[0])) > 1
+    ):
+        if node.role in ("link", "button") and node.name:
+            yield GridAnchor(relation="grid", key=key, key_column=key_column)
+        if column or node.role in CONTROLS:
+            yield GridAnchor(relation="grid", key=key, key_column=key_column, column=column)
+
+
+def _names(node: Node, bindings: Bindings) -> list[TargetName]:
+    name = layout.name_of(node)
+    template = bindings.template_of(name)
+    loose = without_numbers(template)
+    if inputs_in(template):
+        forms = [loose, template, around_inputs(template)]
+        return [TargetName(value=form, match="template") for form in dict.fromkeys(forms)]
+    counted = loose != template and re.search(r"[^\W\d]{3}", loose)
+    return [TargetName(value=name), *([TargetName(value=loose, match="template")] if counted else [])]
+
+
+def _containers(node: Node, bindings: Bindings) -> list[str]:
+    templates = (without_numbers(bindings.template_of(name)) for name in layout.sections(node))
+    return [template for template in templates if re.search(r"[^\W\d]{2}", template)]
+
+
+def _label_anchors(node: Node, bindings: Bindings) -> list[LabelAnchor]:
+    found: list[tuple[str, Node]]
+    if node.role in FIELDS:
+        found = list(filter(None, [layout.label_of(node)]))
+    else:
+        found = [("row_of", each) for each in row_before(node) if layout.can_label(each)][:2]
+    return [_label_anchor(relation, label, bindings) for relation, label in found]
+
+
+def _label_anchor(relation: str, label: Node, bindings: Bindings) -> LabelAnchor:
+    text = bindings.template_of(layout.slot_text(label).strip(" *:"))
+    return LabelAnchor(relation="below" if relation == "below" else "row_of", text=text)
+
+
+Way = tuple[TargetName | None, Anchor | None, str | None]
+
+
+def _ways_to_control(node: Node, bindings: Bindings) -> Iterator[Way]:
+    names, containers = _names(node, bindings), [None, *_containers(node, bindings)]
+    box = _row_box(node)
+    in_a_list = node.role not in FIELDS or (box is not None and grid_around(box) is not None)
+    keyed = list(grid_anchors(node, bindings, by_input=True)) if in_a_list else []
+    if keyed:
+        # The row is what makes this the right record, so no way without it is offered.
+        for container, anchor in product(containers, keyed):
+            yield from ((name, anchor, container) for name in ([None] if anchor.column else names))
+        return
+    labels = _label_anchors(node, bindings)
+    anchors: list[Anchor | None] = [*labels] if node.role in FIELDS and labels else [None]
+    anchors += [*labels, *grid_anchors(node, bindings, by_input=False)]
+    for way, container, name in product(anchors, containers, names):
+        yield (None if isinstance(way, GridAnchor) and way.column else name), way, container
+
+
+def _ways_to_value(slot: Node, bindings: Bindings) -> Iterator[Way]:
+    containers: list[str | None] = [*_containers(slot, bindings)]
+    page_titles = [
+        without_numbers(bindings.template_of(title.name)) for title in layout.titles(slot.frame)[:1]
+    ]
+    # The page's own title is checked with the screen. Any other section is part of what the value means.
+    containers.insert(0 if containers[:1] == page_titles else min(1, len(containers)), None)
+    keyed = list(grid_anchors(slot, bindings, by_input=True))
+    constant = list(grid_anchors(slot, bindings, by_input=False))
+    labelled = [
+        _label_anchor(each.relation, each.label, bindings) for each in places(slot.frame) if each.slot is slot
+    ]
+    for relation, label in (("row_of", layout.beside(slot, -1)), ("below", layout.stacked(slot, -1))):
+        if label and layout.can_label(label) and not labelled and not keyed and not constant:
+            labelled.append(_label_anchor(relation, label, bindings))
+    named_rows = [each for each in constant if each.key != "*"]
+    anchors: list[Anchor] = [*keyed] or [*named_rows, *labelled, *constant[len(named_rows) :]]
+    yield from ((None, anchor, container) for anchor, container in product(anchors, containers))
+
+
+def _verified(
+    role: str, ways: Iterator[Way], node: Node, snapshot: Snapshot, bindings: Bindings
+) -> list[Target]:
+    targets: list[Target] = []
+    for name, anchor, container in ways:
+        scope = Scope(frame=node.frame.name, container=container)
+        target = Target.model_validate({"role": role, "name": name, "anchor": anchor, "scope": scope})
+        found, rung = candidates(target, snapshot, bindings, ())
+        same_link = (
+            len(found) == 1 and node.role == "link" and found[0].extra.get("href") == node.extra.get("href")
+        )
+        if found == [node] or (same_link and found[0].name == node.name and found[0].index < node.index):
+            fingerprint = hashlib.sha256(target.model_dump_json().encode()).hexdigest()[:16]
+            recorded = {
+                "recorded_strategy": rung,
+                "fingerprint": fingerprint,
+                "hints": Hints(css=node.extra.get("css")),
+            }
+            if (target := target.model_copy(update=recorded)) not in targets:
+                targets.append(target)
+        if len(targets) == MOST_WAYS:
+            break
+    return targets
+
+
+def control_targets(node: Node, snapshot: Snapshot, bindings: Bindings) -> list[Target]:
+    return _verified(node.role, _ways_to_control(node, bindings), node, snapshot, bindings)
+
+
+def value_targets(node: Node, snapshot: Snapshot, bindings: Bindings) -> list[Target]:
+    """Targets for the value that a node holds, through the node itself or a box around it."""
+    held = layout.holder(node)
+    slots = [
+        box for box in node.outward() if held is not None and layout.slot_text(box) == layout.text_of(held)
+    ]
+    slots.sort(
+        key=lambda slot: not any(place.slot is slot for place in places(node.frame)) and slot.role != "cell"
+    )
+    for slot in slots:
+        if targets := _verified("cell", _ways_to_value(slot, bindings), slot, snapshot, bindings):
+            return targets
+    return []
+
+
+def sentence_targets(node: Node, part: str, snapshot: Snapshot, bindings: Bindings) -> list[Target]:
+    """Targets for a value that stands inside a sentence, such as the number in "Order 17 was created"."""
+    found = re.search(rf"(?<![^\W_]){re.escape(part)}(?![^\W_])", node.name)
+    if found is None:
+        return []
+    marker = "\ue000"  # stands in for the value while the rest becomes a template
+    template = without_numbers(
+        bindings.template_of(node.name[: found.start()] + marker + node.name[found.end() :])
+    )
+    name = TargetName(value=template.replace(marker, f"{{{CAPTURE}}}"), match="template")
+    if not re.search(r"[^\W\d]{3}", template) or bindings.capture(name.value, node.name) != part:
+        return []
+    return _verified("text", iter([(name, None, None)]), node, snapshot, bindings)

@@ -1,0 +1,165 @@
+"""The semantic view: what a planner is shown. Roles, names, states and ids, and no markup or coordinates."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+
+from corebank_agent.screen import layout
+from corebank_agent.screen.grids import Grid, grids_in
+from corebank_agent.screen.places import places
+from corebank_agent.screen.snapshot import (
+    CHECKED,
+    CONTROLS,
+    DISABLED,
+    FIELDS,
+    OPENS_ON_HOVER,
+    PART,
+    PASSWORD,
+    READONLY,
+    REQUIRED,
+    Frame,
+    Node,
+    Snapshot,
+)
+
+LONGEST_TEXT = 160
+MOST_OPTIONS = 12
+CHARACTERS_PER_TOKEN = 3
+STATES = {
+    DISABLED: "disabled",
+    CHECKED: "checked",
+    READONLY: "readonly",
+    REQUIRED: "required",
+    PASSWORD: "password",
+    OPENS_ON_HOVER: "has a menu",
+}
+
+
+def quoted(text: str) -> str:
+    """Page text is always in quotes, so that it cannot pass for a line of the view."""
+    return json.dumps(
+        text if len(text) <= LONGEST_TEXT else text[: LONGEST_TEXT - 1] + "…", ensure_ascii=False
+    )
+
+
+class View:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self._first: dict[Frame, int] = {}
+        count = 1
+        for frame in snapshot.frames:
+            self._first[frame] = count
+            count += len(frame.data)
+
+    def id_of(self, node: Node) -> str:
+        return f"n{self._first[node.frame] + node.index}"
+
+    def node(self, node_id: str) -> Node | None:
+        number = int(node_id[1:]) if node_id[:1] == "n" and node_id[1:].isdecimal() else 0
+        return next(
+            (
+                frame.nodes[number - first]
+                for frame, first in self._first.items()
+                if 0 <= number - first < len(frame.data)
+            ),
+            None,
+        )
+
+    def lines(self) -> list[str]:
+        lines = []
+        for frame in self.snapshot.frames:
+            if frame.data or frame.tools or frame.status != 200:
+                status = f" HTTP {frame.status or 'no answer'}" if frame.status != 200 else ""
+                lines.append(f"frame {quoted(frame.name)}{status}")
+                lines += [self._tool(tool) for tool in frame.tools]
+                lines += self._frame(frame)
+        return lines
+
+    def pages(self, tokens: int) -> list[str]:
+        """The view in parts of about that many tokens."""
+        pages: list[list[str]] = [[]]
+        room = tokens * CHARACTERS_PER_TOKEN
+        for line in self.lines():
+            if len(line) > room and pages[-1]:
+                pages.append([])
+                room = tokens * CHARACTERS_PER_TOKEN
+            pages[-1].append(line)
+            room -= len(line) + 1
+        return ["\n".join(page) for page in pages]
+
+    @staticmethod
+    def _tool(tool: dict[str, object] | object) -> str:
+        assert isinstance(tool, dict)
+        properties = tool["inputSchema"].get("properties", {})
+        arguments = ", ".join(
+            f"{quoted(name)}: {quoted(str(schema.get('type', 'any')))}" for name, schema in properties.items()
+        )
+        return f" tool {quoted(tool['name'])}({arguments}) {quoted(tool.get('description') or '')}"
+
+    def _frame(self, frame: Frame) -> Iterator[str]:
+        labelled = {place.slot: place for place in places(frame)}
+        said = {place.label for place in labelled.values()}
+        said |= {label[1] for node in frame.nodes if node.role in FIELDS and (label := layout.label_of(node))}
+        regions: list[str] = []
+
+        def walk(parent: Node) -> Iterator[str]:
+            in_grids = {row: grid for grid in grids_in(parent) for row in (grid.top, *grid.rows())}
+            for row, cells in enumerate(layout.rows_of(parent).rows):
+                cells = [cell for cell in cells if cell.row == row]
+                grid = in_grids.get(row)
+                if grid and not any(each.role == "table" for cell in cells for each in cell.within()):
+                    yield from filter(None, [self._grid_row(grid, row, cells)])
+                    continue
+                for cell in cells:
+                    yield from one(cell)
+
+        def one(node: Node) -> Iterator[str]:
+            for name in node.extra.get("regions", ())[:1]:
+                if [name] != regions[-1:]:
+                    regions.append(name)
+                    yield f" section {quoted(name)}"
+            plain = not any(each.role in CONTROLS or each.role == "table" for each in node.within())
+            if node.role in CONTROLS:
+                yield " " + self.control(node)
+            elif node in labelled and not layout.holds_field(node) and (plain or node.name):
+                yield f" {self.id_of(node)} {quoted(labelled[node].label_text)}: {quoted(layout.slot_text(node))}"
+                yield from (" " + self.control(each) for each in node.within() if each.role in CONTROLS)
+            elif node.children and not (plain and node.role == "heading"):
+                if all(child.has(PART) for child in node.children) and not said.intersection(node.children):
+                    yield f" {self.id_of(node)} text {quoted(node.name)}"
+                elif not (plain and node in said):
+                    yield from walk(node)
+            elif node.name and node not in said and any(map(str.isalnum, node.name)):
+                yield f" {self.id_of(node)} {'heading' if layout.is_title(node) else 'text'} {quoted(node.name)}"
+
+        if frame.nodes:
+            yield from walk(frame.root)
+
+    def _grid_row(self, grid: Grid, row: int, cells: list[Node]) -> str:
+        if row == grid.top:
+            return f" {self.id_of(grid.headers()[0])} table: " + " | ".join(
+                quoted(layout.slot_text(cell)) for cell in grid.headers()
+            )
+        parts = []
+        for cell in cells:
+            controls = [each for each in cell.within() if each.role in CONTROLS]
+            if controls or cell.name:
+                whole = cell.name and all(each.name != cell.name for each in controls)
+                own = [f"{self.id_of(cell)} {quoted(cell.name)}"] if whole else []
+                parts.append(" ".join([*own, *map(self.control, controls)]))
+            else:
+                parts.append("-")
+        return "  row: " + " | ".join(parts) if set(parts) - {"-"} else ""
+
+    def control(self, node: Node) -> str:
+        line = f"{self.id_of(node)} {node.role} {quoted(layout.name_of(node))}"
+        if node.value:
+            line += f" = {quoted(node.value)}"
+        if options := [each for each in node.extra.get("options", ()) if each]:
+            more = f", +{len(options) - MOST_OPTIONS}" if len(options) > MOST_OPTIONS else ""
+            line += f" of [{', '.join(map(quoted, options[:MOST_OPTIONS]))}{more}]"
+        if "tool" in node.extra:
+            line += f" runs {quoted(node.extra['tool'])}"
+        states = [word for flag, word in STATES.items() if node.has(flag)]
+        return f"{line} ({', '.join(states)})" if states else line
