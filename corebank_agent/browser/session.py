@@ -22,7 +22,7 @@ from corebank_agent.capability.deployment import Deployment
 from corebank_agent.errors import Stop
 from corebank_agent.screen.snapshot import Frame, Snapshot
 
-SCRIPT_PARTS = ("work", "controls", "observe", "tools", "act")
+SCRIPT_PARTS = ("work", "controls", "lines", "observe", "tools", "act")
 VIEWPORT = (1280, 800)
 # A frame that changes all the time, such as a clock, is taken as it is after this many looks.
 MOST_LOOKS = 4
@@ -149,22 +149,22 @@ class Session:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    def go(self, url: str) -> None:
-        """Start loading `url` in the main window, with every other window closed."""
+    def go(self, url: str, frame: str | None = None) -> None:
+        """Start loading `url` in the main window or in one of its frames, with every other window closed."""
         self.close_popups()
-        self.spawn(self._navigate(url), "the entry page")
+        self.spawn(self._navigate(url, frame), "the entry page")
 
     def close_popups(self) -> None:
         for window in self.windows[1:]:
             self.spawn(window.page.close(), "a window to close")
 
-    async def _navigate(self, url: str) -> None:
+    async def _navigate(self, url: str, frame_id: str | None) -> None:
         window = self.windows[0]
-        top = next(iter(window.frames.values()))
-        before, top.refreshing = top.document, False
-        await window.send("Page.navigate", url=url)
-        if top.document == before:
-            window.expect_load(top)
+        frame = window.frames.get(frame_id or "") or next(iter(window.frames.values()))
+        before, frame.refreshing = frame.document, False
+        await window.send("Page.navigate", url=url, frameId=frame.id)
+        if frame.document == before and not frame.loading:
+            window.expect_load(frame)
 
     async def settle(self, seconds: float) -> Snapshot:
         """The screen, once all the work that is waited for has ended."""
@@ -288,16 +288,16 @@ class Session:
         )
         return self._blanks.setdefault((frame.id, frame.document), blank)
 
-    def retire(self, home: Snapshot, about_to_load: Collection[str]) -> bool:
+    def retire(self, home: Snapshot) -> list[LiveFrame]:
         """Blank out every frame that differs from `home`, so that no run sees what the last one left.
 
-        True if all of them are about to be loaded anew, so that the run can start from here.
+        Gives the outermost of those frames.
         """
         self.close_popups()
         used = [frame for frame in self.windows[0].frames.values() if frame.view not in home.frames]
         for frame in used:
             frame.retired = frame.document
-        return all(any(each.name in about_to_load for each in frame.outward()) for frame in used)
+        return [frame for frame in used if not any(outer in used for outer in list(frame.outward())[1:])]
 
     def _check_health(self) -> None:
         if self.crashed:

@@ -14,7 +14,6 @@ from corebank_agent.capability.schema import (
     ValueCheck,
 )
 from corebank_agent.errors import Stop
-from corebank_agent.screen import layout
 from corebank_agent.screen.grids import grids_with, keyed_rows
 from corebank_agent.screen.resolver import Search
 from corebank_agent.screen.snapshot import FIELDS, Node, Snapshot
@@ -37,7 +36,8 @@ def is_prose(node: Node) -> bool:
 
 
 def shown_at(check: ValueCheck, search: Search) -> list[str]:
-    return [layout.slot_text(slot) for slot in search.contained(search.slots(check.at), check.container)]
+    slots = search.contained(search.slots(check.at), check.container)
+    return [search.text_in(slot, check.at) for slot in slots]
 
 
 def holds(check: Check, snapshot: Snapshot, bindings: Bindings, labels: Collection[str] = ()) -> bool:

@@ -2,10 +2,22 @@
 
 from __future__ import annotations
 
+import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import zip_longest
 
-from corebank_agent.screen.layout import can_label, is_blank, rows_around, rows_of, slot_text, whole_box
+from corebank_agent.screen import layout
+from corebank_agent.screen.layout import (
+    can_label,
+    is_blank,
+    is_separator,
+    rows_around,
+    rows_of,
+    slot_text,
+    whole_box,
+)
 from corebank_agent.screen.snapshot import FIELDS, HEADER, PART, STRONG, Frame, Node
 from corebank_agent.screen.templates import Bindings, normalize
 
@@ -18,6 +30,7 @@ class Grid:
 
     table: Node
     top: int
+    end: int | None = field(default=None, compare=False)
 
     def headers(self) -> list[Node]:
         return [cell for cell in rows_of(self.table).rows[self.top] if slot_text(cell)]
@@ -42,17 +55,35 @@ class Grid:
 
     def cell(self, row: int, header: Node) -> Node | None:
         """A cell that reaches over other columns, such as a total or a message, belongs to none of them."""
-        cell = rows_of(self.table).at(row, header.col)
-        return cell if cell and cell.col == header.col and cell.colspan <= header.colspan else None
+        rows = rows_of(self.table)
+        if header.colspan == 1:
+            cell = rows.at(row, header.col)
+            return cell if cell and cell.colspan == 1 else None
+        end = header.col + header.colspan
+        cells = [cell for cell in rows.rows[row] if header.col <= cell.col <= end - cell.colspan]
+        filled = [
+            cell for cell in cells if not (is_blank(cell) or is_separator(cell) or layout.is_sign(cell))
+        ]
+        return filled[0] if len(filled) == 1 else cells[0] if cells and not filled else None
 
     def rows(self) -> Iterator[int]:
         rows = rows_of(self.table)
         head = rows.rows[self.top]
         first = next((cell for cell in head if cell.name), head[0])
-        for row in range(self.top + 1, len(rows.rows)):
+        looks: list[int] | None = None
+        interrupted = False
+        for row in range(self.top + 1, self.end or len(rows.rows)):
             cells = rows.rows[row]
-            if not rows.is_table and len(cells) != len(head):
-                return
+            if not rows.is_table:
+                # Lines have no table around them. Past an odd one, only their look says they go on.
+                if len(cells) != len(head):
+                    if any(cell.role in ("heading", "table") for cell in cells):
+                        return
+                    interrupted = interrupted or not all(map(is_blank, cells))
+                    continue
+                if interrupted and [cell.look for cell in cells] != looks:
+                    return
+                looks = looks or [cell.look for cell in cells]
             repeat = rows.at(row, first.col)
             if repeat and repeat is not first and repeat.name == first.name and _texts(cells) == _texts(head):
                 return
@@ -86,11 +117,60 @@ def grids_with(frame: Frame, names: Sequence[str]) -> Iterator[tuple[Grid, Node]
     """Each grid that has a header with one of these names, and that header."""
     texts = {text for name in names for text in (name, name.rpartition(SPANNING)[2])}
     slots = {slot.index: slot for text in texts for node in frame.named(text) for slot in _slots(node)}
-    for slot in slots.values():
+    for _, slot in sorted(slots.items()):
         assert slot.parent is not None
         grid = Grid(slot.parent, slot.row + slot.rowspan - 1)
-        if slot in grid.find(names):
+        if not _has_a_value_beside_it(slot) and slot in grid.find(names):
             yield grid, slot
+
+
+def _has_a_value_beside_it(slot: Node) -> bool:
+    """Whether this is the label of a form or a record, and so heads no column."""
+    right = next(
+        (cell for cell in layout.rest_of_row(slot) if not (is_blank(cell) or is_separator(cell))), None
+    )
+    if right is None or right.has(HEADER):
+        return False
+    held = layout.holder(right)
+    if held and held.role in FIELDS:
+        return held.role != "checkbox" and not any(map(str.isalpha, right.name))
+    narrow = len(rows_around(slot).rows[slot.row]) == 2
+    return layout.is_figure(right) and not right.has(STRONG) and (narrow or right.look != slot.look)
+
+
+def signed_text(slot: Node, grid: Grid | None) -> str:
+    """A slot's text. An amount takes in the signs on either side, unless they have a column of their own."""
+    held = layout.holder(slot)
+    if held is None:
+        return ""
+    held = _without_links(held)
+    text = layout.text_of(held)
+    for box in held.outward() if layout.is_figure(held) else ():
+        over = grid if box is slot else None
+        before, after = ([sign.name for sign in _signs(box, step, over)] for step in (-1, 1))
+        ending = "".join(f" {sign}" if sign[0].isalpha() else sign for sign in after)
+        text = "".join(reversed(before)) + text + ending
+        if box is slot:
+            break
+    return text
+
+
+def _signs(box: Node, step: int, grid: Grid | None) -> Iterator[Node]:
+    sign = layout.beside(box, step)
+    while sign and layout.is_sign(sign):
+        if grid and grid.header_over(sign) not in (None, grid.header_over(box)):
+            return
+        yield sign
+        sign = layout.beside(sign, step)
+
+
+def _without_links(cell: Node) -> Node:
+    """An amount without the links after it, such as one to its history. A short link may be a sign."""
+    if len(cell.children) < 2:
+        return cell
+    first, *rest = cell.children
+    offers = all(each.role == "link" and len(each.name) > 3 and can_label(each) for each in rest)
+    return first if offers and layout.is_figure(first) and re.search(r"[.,]\d\d\)?$", first.name) else cell
 
 
 def _slots(node: Node) -> Iterator[Node]:
@@ -116,8 +196,9 @@ def keyed_rows(grid: Grid, header: Node, key: str, bindings: Bindings) -> list[i
 def grid_around(cell: Node) -> Grid | None:
     """The grid that a slot is a data cell of, judged by how the rows above it look."""
     assert cell.parent is not None
-    tops = [grid for grid in grids_in(cell.parent) if grid.top < cell.row]
-    return tops[-1] if tops and cell.row in _rows_cached(tops[-1]) else None
+    grids = grids_in(cell.parent)
+    above = bisect_left(grids, cell.row, key=lambda grid: grid.top)
+    return grids[above - 1] if above and cell.row in _rows_cached(grids[above - 1]) else None
 
 
 def _rows_cached(grid: Grid) -> set[int]:
@@ -131,21 +212,28 @@ def _rows_cached(grid: Grid) -> set[int]:
 def grids_in(table: Node) -> list[Grid]:
     memo = table.frame.memo
     if ("grids", table.index) not in memo:
-        found: list[Grid] = []
-        for row in range(len(rows_of(table).rows)):
-            if _is_header_row(table, row, first=not found):
-                if found and found[-1].top == row - 1:
-                    if not any(cell.colspan > 1 or cell.rowspan > 1 for cell in rows_of(table).rows[row - 1]):
-                        continue
-                    found.pop()
-                found.append(Grid(table, row))
-        memo["grids", table.index] = found
+        tops: list[int] = []
+        after_header = False
+        for row, _ in enumerate(rows := rows_of(table).rows):
+            is_header = _is_header_row(table, row, first=not tops)
+            if is_header and not after_header:
+                tops.append(row)
+            elif (
+                is_header
+                and tops[-1] == row - 1
+                and any(c.colspan > 1 or c.rowspan > 1 for c in rows[row - 1])
+            ):
+                tops[-1] = row
+            after_header = is_header
+        memo["grids", table.index] = [Grid(table, top, end) for top, end in zip_longest(tops, tops[1:])]
     grids: list[Grid] = memo["grids", table.index]
     return grids
 
 
 def _is_header_row(table: Node, row: int, first: bool) -> bool:
     rows = rows_of(table)
+    if not first and not any(cell.flags & STRONG for cell in rows.rows[row]):
+        return False
     cells = [cell for cell in rows.rows[row] if not is_blank(cell) and slot_text(cell) != "#"]
     worded = [cell for cell in cells if can_label(cell) and not slot_text(cell).endswith(":")]
     if len(worded) < 2 or any(any(map(str.isdigit, cell.name)) and not cell.has(HEADER) for cell in cells):

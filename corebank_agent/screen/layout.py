@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
+from itertools import islice
+from operator import attrgetter, itemgetter
 
-from corebank_agent.screen.snapshot import CHECKED, CONTROLS, FIELDS, HEADER, PART, STRONG, Frame, Node
+from corebank_agent.screen.snapshot import CHECKED, CONTROLS, FIELDS, PAIRED, PART, STRONG, Frame, Node
 from corebank_agent.screen.templates import normalize
 
 LONGEST_LABEL = 80
+LARGEST_GROUP = 100  # of radio buttons
+_SEPARATOR = re.compile(r"[:*|=?»•▸►▲▼△▽▴▾↑↓⇅ⓘ$€£¥]|\* ?:|: ?\*|[(\[][?*][)\]]:?|\.{2,}:?")
+DASHES = frozenset("-\u2212\u2013\u2014")
+_SIGN = re.compile(r"[-\u2212\u2013+()$€£¥% ]+|(?i:[CD]R|DB)\.?")
+PLAIN_TITLE = 8  # the level of a title that is not a heading
+_COL, _INDEX = attrgetter("col"), attrgetter("index")
 
 
 class Rows:
@@ -17,6 +27,7 @@ class Rows:
     def __init__(self, parent: Node) -> None:
         self.is_table = parent.role == "table"
         self.rows: list[list[Node]] = []
+        self._slots: dict[int, list[Node]] = {}
         for child in parent.children:
             while len(self.rows) < child.row + child.rowspan:
                 self.rows.append([])
@@ -27,34 +38,47 @@ class Rows:
                 cells.sort(key=lambda cell: cell.col)
 
     def at(self, row: int, col: int) -> Node | None:
-        if 0 <= row < len(self.rows):
-            for cell in self.rows[row]:
-                if cell.col <= col < cell.col + cell.colspan:
-                    return cell
-        return None
+        cells = self.rows[row] if 0 <= row < len(self.rows) else []
+        at = bisect_right(cells, col, key=_COL) - 1
+        return cells[at] if at >= 0 and col < cells[at].col + cells[at].colspan else None
 
     @cached_property
-    def _used_columns(self) -> set[tuple[int, int]]:
+    def _columns(self) -> dict[tuple[int, int], list[Node]]:
+        """What each column holds, apart from blanks and separators."""
+        columns: dict[tuple[int, int], list[Node]] = {}
+        for row, cells in enumerate(self.rows):
+            shape = self._shape(row)
+            for cell in cells if len(cells) > 1 else ():
+                if not is_blank(cell) and not is_separator(cell):
+                    columns.setdefault((shape, cell.col), []).append(cell)
+        return columns
+
+    @cached_property
+    def _dashes(self) -> set[tuple[int, int]]:
+        """The columns of dashes that stand between words and what follows, and so are not minus signs."""
         return {
-            (self._shape(row), cell.col)
-            for row, cells in enumerate(self.rows)
-            for cell in cells
-            if len(cells) > 1 and not is_blank(cell) and not _is_separator(cell)
+            column
+            for column, cells in self._columns.items()
+            if all(cell.name in DASHES for cell in cells)
+            and any((after := self.at(cell.row, cell.col + 1)) and can_label(after) for cell in cells)
+            and len(cells) > 1
         }
 
     def _shape(self, row: int) -> int:
         return 0 if self.is_table else len(self.rows[row])
 
     def is_spacer(self, cell: Node) -> bool:
-        """A column that is blank in every row, or a lone colon or currency sign."""
-        if _is_separator(cell):
-            return True
-        return is_blank(cell) and (self._shape(cell.row), cell.col) not in self._used_columns
+        """A column that is blank in every row, or a lone colon, star or currency sign."""
+        column = self._shape(cell.row), cell.col
+        if cell.name:
+            return is_separator(cell) or (cell.name in DASHES and column in self._dashes)
+        return is_blank(cell) and column not in self._columns
 
     def slots(self, row: int) -> list[Node]:
-        return (
-            [cell for cell in self.rows[row] if not self.is_spacer(cell)] if 0 <= row < len(self.rows) else []
-        )
+        if row not in self._slots:
+            cells = self.rows[row] if 0 <= row < len(self.rows) else []
+            self._slots[row] = [cell for cell in cells if not self.is_spacer(cell)]
+        return self._slots[row]
 
 
 def rows_of(parent: Node) -> Rows:
@@ -74,20 +98,38 @@ def is_blank(node: Node) -> bool:
     return not node.name and node.role not in CONTROLS and all(map(is_blank, node.children))
 
 
-def _is_separator(node: Node) -> bool:
-    return node.name in (":", "*", "$", "€", "£", "|") and not holds_field(node)
+def is_separator(node: Node) -> bool:
+    return _SEPARATOR.fullmatch(node.name) is not None and not holds_field(node)
+
+
+def is_sign(node: Node) -> bool:
+    """A cell, or a text around a field, that is part of the amount next to it."""
+    if not _SIGN.fullmatch(node.name) or holds_field(node) or rows_around(node).is_spacer(node):
+        return False
+    # In running text, a dash with space around it may be punctuation.
+    inline = node.role != "cell" and node.parent is not None and not holds_field(node.parent)
+    return not (inline and node.name in DASHES)
+
+
+def is_figure(slot: Node) -> bool:
+    text = slot_text(slot)
+    return any(map(str.isdigit, text)) and not any(map(str.isalpha, text))
 
 
 def holds_field(node: Node) -> bool:
-    return any(each.role in FIELDS for each in node.within())
+    return node.role in FIELDS or (bool(node.children) and node in node.frame.around_fields)
+
+
+def rest_of_row(node: Node) -> list[Node]:
+    cells = rows_around(node).rows[node.row]
+    return cells[bisect_right(cells, node.col, key=_COL) :]
 
 
 def beside(node: Node, step: int = 1) -> Node | None:
     """The next slot in the row, past any spacer. `step` -1 looks to the left."""
-    rows = rows_around(node)
-    cells = rows.rows[node.row]
-    rest = cells[cells.index(node) + 1 :] if step > 0 else reversed(cells[: cells.index(node)])
-    return next((cell for cell in rest if not rows.is_spacer(cell)), None)
+    slots = rows_around(node).slots(node.row)
+    at = bisect_right(slots, node.col, key=_COL) if step > 0 else bisect_left(slots, node.col, key=_COL) - 1
+    return slots[at] if 0 <= at < len(slots) else None
 
 
 def stacked(node: Node, step: int = 1) -> Node | None:
@@ -110,7 +152,7 @@ def whole_box(node: Node) -> Node:
     """The outermost node that holds this one and nothing else, such as the cell around a link."""
     while node.parent and node.parent.index >= 0 and not node.has(PART):
         if any(
-            other is not node and not is_blank(other) and not _is_separator(other)
+            other is not node and not is_blank(other) and not is_separator(other)
             for other in node.parent.children
         ):
             break
@@ -118,16 +160,29 @@ def whole_box(node: Node) -> Node:
     return node
 
 
+def label_box(node: Node) -> Node:
+    """The whole box of a label, short of a table in which an empty cell follows it."""
+    outermost = whole_box(node)
+    return next(
+        box for box in node.outward() if box is outermost or (box.role == "cell" and rest_of_row(box))
+    )
+
+
 def holder(slot: Node) -> Node | None:
     """The node that has a slot's value: its one field, else its text. None if it holds several values."""
-    fields = [each for each in slot.within() if each.role in FIELDS]
-    if fields:
-        if all(each.role == "radio" for each in fields) and len(fields) > 1:
-            return next((each for each in fields if each.has(CHECKED)), None)
-        return fields[0] if len(fields) == 1 else None
+    if holds_field(slot):
+        fields = (each for each in slot.within() if each.role in FIELDS)
+        first = list(islice(fields, 2))
+        if len(first) == 1:
+            return first[0]
+        group = [*first, *islice(fields, LARGEST_GROUP)]
+        radios = all(each.role == "radio" for each in group)
+        return next((each for each in group if each.has(CHECKED)), None) if radios else None
     if slot.name and slot.role != "table":
+        if slot.children and slot.children[-1].role != "text" and is_separator(slot.children[-1]):
+            return slot.children[0] if len(slot.children) == 2 else slot
         return slot
-    filled = [child for child in slot.children if not is_blank(child)]
+    filled = list(islice((child for child in slot.children if not is_blank(child)), 2))
     return slot if not filled else holder(filled[0]) if len(filled) == 1 else None
 
 
@@ -146,27 +201,37 @@ def slot_text(slot: Node) -> str:
 
 
 def can_label(node: Node) -> bool:
-    text = slot_text(node)
+    text = "" if holds_field(node) else slot_text(node)
     return (
         0 < len(text) <= LONGEST_LABEL
-        and any(character.isalpha() for character in text)
-        and not any(
-            each.role in FIELDS or (each.role == "button" and "form" in each.extra) for each in node.within()
-        )
+        and any(map(str.isalpha, text))
+        and not any(each.role == "button" and "form" in each.extra for each in node.within())
     )
 
 
 def is_label(slot: Node, like: Node, known: Container[str]) -> bool:
-    """Whether `slot`, found where the label `like` should have its value, is itself a label."""
+    """Whether `slot`, found where the label `like` should have its value, is a label or starts with one."""
+    start = slot
+    while start.children:
+        start = start.children[0]
+    if start.name and start.role not in FIELDS and normalize(start.name) in known:
+        return True
     if not can_label(slot):
         return False
     text = slot_text(slot)
-    if text.endswith(":") or normalize(text) in known or (slot.has(HEADER) and like.has(HEADER)):
+    if text.endswith(":") or normalize(text) in known or (slot.has(PAIRED) and not like.has(PAIRED)):
         return True
     # Styled like the label, and followed by something that is styled otherwise.
     after = beside(slot) or (stacked(slot) if len(rows_around(slot).rows[slot.row]) == 1 else None)
     return (
-        slot.look == like.look != 0 and after is not None and after.look != slot.look and not is_blank(after)
+        slot.look == like.look != 0
+        and not like.has(PAIRED)
+        and after is not None
+        and after.look != slot.look
+        and not is_blank(after)
+        and not is_sign(after)
+        and normalize(slot_text(after)) not in known
+        and not any(each.role in ("link", "button") for each in islice(after.within(), 2))
     )
 
 
@@ -180,29 +245,40 @@ def label_of(field: Node) -> tuple[str, Node] | None:
 
 
 def _labels(field: Node) -> Iterator[tuple[str, Node]]:
+    ticked = field.role in ("checkbox", "radio")
     for box in field.outward():
         left, up = beside(box, -1), stacked(box, -1)
-        if (field.role in ("checkbox", "radio") and box is whole_box(field)) or (
-            box is field and field.role in ("checkbox", "radio")
-        ):
+        if ticked and (box is field or box is whole_box(field)):
             right = beside(box)
-            leads = not rows_around(box).slots(box.row) or holds_field(rows_around(box).slots(box.row)[0])
-            if right and can_label(right) and (leads or box is field):
+            if right and can_label(right) and _ticks_come_first(box, field):
                 yield "row_of", right
-        if up and can_label(up) and _heads_a_column(up):
+        if up and can_label(up) and _heads_a_column(up) and not (left and _labels_a_field(box, left)):
             yield "below", up
         if left and can_label(left):
             yield "row_of", left
         if up and can_label(up) and not _labels_its_neighbour(up):
             yield "below", up
-        if left and holds_field(left) and box.role != "cell":
-            continue  # the second field of a cell, such as a range's end, shares the cell's label
-        if (
-            box.parent
-            and box.parent.role == "table"
-            and next(each for each in box.parent.within() if each.role in FIELDS) is not field
-        ):
+        if box.parent and box.parent.role == "table" and _first_field(box.parent) is not field:
             return
+
+
+def _ticks_come_first(box: Node, field: Node) -> bool:
+    """Whether the boxes of this row stand before their words, as they do if the row starts with one."""
+    slots = rows_around(box).slots(box.row)
+    return holds_field(slots[0]) or (box is field and not holds_field(slots[-1]))
+
+
+def _labels_a_field(box: Node, left: Node) -> bool:
+    """Whether `left` starts a row of just a label and a field, whatever headers stand above the two."""
+    return can_label(left) and rows_around(box).slots(box.row) == [left, box]
+
+
+def _first_field(table: Node) -> Node:
+    memo = table.frame.memo
+    if ("first field", table.index) not in memo:
+        memo["first field", table.index] = next(each for each in table.within() if each.role in FIELDS)
+    first: Node = memo["first field", table.index]
+    return first
 
 
 def _heads_a_column(node: Node) -> bool:
@@ -230,7 +306,7 @@ def is_title(node: Node) -> bool:
         return False
     if any(child.role == "heading" for child in node.children):
         return True
-    alone = sum(not is_blank(cell) for cell in rows_around(node).rows[node.row]) == 1
+    alone = all(cell is node or is_blank(cell) for cell in rows_around(node).rows[node.row])
     stands_out = (node.has(STRONG) and len(rows_around(node).rows[node.row]) == 1) or (
         node.colspan > 1 and node.col == 0
     )
@@ -249,29 +325,43 @@ def titles(frame: Frame) -> list[Node]:
 
 
 def _level(title: Node) -> int:
-    return min((each.extra["level"] for each in title.within() if "level" in each.extra), default=8)
+    return min((each.extra["level"] for each in title.within() if "level" in each.extra), default=PLAIN_TITLE)
 
 
-def sections(node: Node, also: Container[Node] = ()) -> list[str]:
+Outline = dict[Node, list[tuple[int, tuple[Node, ...]]]]
+
+
+def _outline(frame: Frame, also: frozenset[Node]) -> Outline:
+    """For each box, where each of its titles stands, and the titles in force from there on."""
+    if ("outline", also) not in frame.memo:
+        found = sorted({*titles(frame), *(node for node in also if node.frame is frame)}, key=_INDEX)
+        top = min(map(_level, found), default=0)
+        highest = [title for title in found if _level(title) == top and title.role == "heading"]
+        outline: Outline = {}
+        for title in found:
+            # A title covers what follows it in its own box. The page's one main heading covers the page.
+            box = frame.root if highest == [title] else whole_box(title).parent or frame.root
+            entries = outline.setdefault(box, [])
+            higher = (each for each in entries[-1][1] if _level(each) < _level(title)) if entries else ()
+            entries.append((title.index, (title, *higher)))
+        frame.memo["outline", also] = outline
+    kept: Outline = frame.memo["outline", also]
+    return kept
+
+
+def sections(node: Node, also: Iterable[Node] = ()) -> list[str]:
     """The names of the sections around a node, the nearest first. `also` counts as titles too."""
     around = list(node.outward())
     names = [name for each in around for name in each.extra.get("regions", ())]
+    outline = _outline(node.frame, frozenset(also))
     level = 9
-    before = node.frame.nodes[: node.index] if also else titles(node.frame)
-    for title in reversed(before):
-        if (
-            title.index >= node.index
-            or title in around
-            or (also and title not in also and not is_title(title))
-        ):
-            continue
-        if _level(title) < level and _governs(title, around):
-            names.append(title.name)
-            level = _level(title)
+    for box in [*around[1:], node.frame.root]:
+        entries = outline.get(box, [])
+        at = bisect_left(entries, node.index, key=itemgetter(0))
+        for title in entries[at - 1][1] if at else ():
+            # Plain titles have no level, so one in an outer box is taken to be the higher.
+            plain = _level(title) == level == PLAIN_TITLE
+            if (_level(title) < level or plain) and title not in around:
+                names.append(title.name)
+                level = _level(title)
     return list(dict.fromkeys(names))
-
-
-def _governs(title: Node, around: list[Node]) -> bool:
-    """A title covers what follows it in its own box, and nothing in a neighbouring column."""
-    box = whole_box(title)
-    return box.parent is not None and (box.parent.index < 0 or box.parent in around)

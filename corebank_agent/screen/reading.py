@@ -9,9 +9,9 @@ from corebank_agent.capability.schema import ColumnSpec, ReadTable, Target
 from corebank_agent.capability.values import parse
 from corebank_agent.errors import Stop
 from corebank_agent.screen import layout
-from corebank_agent.screen.grids import Grid, grids_with
+from corebank_agent.screen.grids import Grid, grids_with, signed_text
 from corebank_agent.screen.resolver import Search
-from corebank_agent.screen.snapshot import PASSWORD, Node, Snapshot
+from corebank_agent.screen.snapshot import GUESSED_ROLE, PASSWORD, Node, Snapshot
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.screen.wording import describe_frames, describe_target, describe_twins, listed
 
@@ -24,13 +24,12 @@ def text_at(target: Target, node: Node, bindings: Bindings) -> str:
         names = [target.name.value, *bindings.others(target.name.value)]
         return next((text for name in names if (text := bindings.capture(name, node.name))), "")
     found = layout.holder(node)
-    if found is None or found.has(PASSWORD):
-        raise Stop(
-            "value_unreadable",
-            f"one value in the {describe_target(target, bindings)}",
-            "several, or a password",
-        )
-    return layout.text_of(found)
+    if found is None or found.has(PASSWORD) or (found.role == "button" and not found.has(GUESSED_ROLE)):
+        what = "several" if found is None else "a password" if found.has(PASSWORD) else "a button"
+        raise Stop("value_unreadable", f"one value in the {describe_target(target, bindings)}", what)
+    if target.anchor is None:
+        return layout.text_of(found)
+    return Search([node.frame], bindings, aliased=True).text_in(node, target.anchor)
 
 
 def typed(text: str, spec: ColumnSpec, locale: str, where: str) -> Any:
@@ -80,7 +79,7 @@ def table_texts(action: ReadTable, snapshot: Snapshot, bindings: Bindings) -> li
     for grid, headers in find_grid(action, snapshot, bindings):
         for row in grid.rows():
             cells = {name: grid.cell(row, header) for name, header in headers.items()}
-            texts = {name: layout.slot_text(cell) for name, cell in cells.items() if cell}
+            texts = {name: signed_text(cell, grid) for name, cell in cells.items() if cell}
             if len(texts) == len(headers) and any(texts.values()):
                 rows.append(texts)
     return rows

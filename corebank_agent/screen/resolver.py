@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from corebank_agent.capability.schema import Anchor, GridAnchor, LabelAnchor, Rung, Target
 from corebank_agent.errors import Stop
 from corebank_agent.screen import layout
-from corebank_agent.screen.grids import grids_with, keyed_rows
+from corebank_agent.screen.grids import grids_with, keyed_rows, signed_text
+from corebank_agent.screen.pairs import Pairing
 from corebank_agent.screen.snapshot import CONTROLS, FIELDS, PART, Frame, Node, Snapshot
-from corebank_agent.screen.templates import Bindings, escape, literal, normalize
+from corebank_agent.screen.templates import Bindings, escape, literal
 from corebank_agent.screen.wording import describe_found, describe_target, describe_twins
 
 
@@ -53,42 +54,22 @@ class Search:
         """The places that an anchor points to."""
         if isinstance(anchor, GridAnchor):
             return list(dict.fromkeys(self._grid_slots(anchor)))
+        pairings = {frame: Pairing(frame, self.labels) for frame in self.frames}
         labels = dict.fromkeys(
-            layout.whole_box(node) for node in self.texts(anchor.text) if node.role not in FIELDS
+            layout.label_box(node) for node in self.texts(anchor.text) if node.role not in FIELDS
         )
-        return [slot for label in labels if (slot := self._value_of(label, anchor.relation))]
+        slots = (slot for label in labels for slot in pairings[label.frame].values(label, anchor.relation))
+        return list(dict.fromkeys(slots))
 
-    def _value_of(self, label: Node, relation: str) -> Node | None:
-        right, under = layout.beside(label), layout.stacked(label)
-        recorded, other = (right, under) if relation == "row_of" else (under, right)
-        if recorded and not layout.is_label(recorded, label, self.labels):
-            turned = relation == "row_of" and under and recorded.look == label.look != under.look
-            if not (turned and layout.can_label(recorded) and self._heads_its_column(label)):
-                return recorded if relation == "row_of" or not self._lists_more(recorded) else None
-        # The layout has turned. Only a value that cannot be the next label is taken from there.
-        if other is None or layout.is_label(other, label, self.labels):
-            return None
-        if other is under and (self._lists_more(other) or (recorded and not self._heads_its_column(label))):
-            return None
-        following = layout.stacked(other) if other is under else layout.beside(other)
-        framed = following is None or normalize(layout.slot_text(following)) in self.labels
-        return other if other.look != label.look or framed or layout.holds_field(other) else None
-
-    def _heads_its_column(self, label: Node) -> bool:
-        """Whether the label's whole row is labels, over a row that has none."""
-        rows = layout.rows_around(label)
-        under = [layout.stacked(slot) for slot in rows.slots(label.row)]
-        return all(map(layout.can_label, rows.slots(label.row))) and not any(
-            slot is None or layout.is_label(slot, label, self.labels) for slot in under
+    def text_in(self, slot: Node, anchor: Anchor) -> str:
+        """The text of a slot at that anchor, with any sign that stands in a cell of its own."""
+        header = anchor.column if isinstance(anchor, GridAnchor) else anchor.text
+        over = (
+            grid
+            for grid, cell in (grids_with(slot.frame, self._plain(header)) if header else ())
+            if grid.table is slot.parent and grid.top < slot.row and grid.header_over(slot) is cell
         )
-
-    def _lists_more(self, slot: Node) -> bool:
-        """Whether the next row is another record, so that the label heads a list and not one value."""
-        more = layout.stacked(slot)
-        if more is None or layout.is_blank(more) or len(layout.rows_around(slot).rows[slot.row]) == 1:
-            return False
-        label = layout.stacked(slot, -1)
-        return label is not None and not (layout.can_label(more) and more.look == label.look)
+        return signed_text(slot, next(over, None) if layout.is_figure(slot) else None)
 
     def _grid_slots(self, anchor: GridAnchor) -> Iterator[Node]:
         if anchor.key_column is None:
@@ -166,7 +147,7 @@ class Search:
         """The nodes in that section. Of several, those for which it is the nearest."""
         if container is None:
             return nodes
-        titles = {node for node in self.texts(container) if not layout.is_title(node) and _stands_alone(node)}
+        titles = frozenset(node for node in self.texts(container) if _stands_alone(node))
         depths = {}
         for node in nodes:
             around = layout.sections(node, titles)
@@ -179,7 +160,9 @@ class Search:
 
 def _stands_alone(node: Node) -> bool:
     box = layout.whole_box(node)
-    return node.role not in FIELDS and len(layout.rows_around(box).slots(box.row)) <= 1
+    return (
+        node.role not in CONTROLS and not node.has(PART) and len(layout.rows_around(box).slots(box.row)) <= 1
+    )
 
 
 def innermost(nodes: list[Node]) -> list[Node]:
@@ -192,7 +175,7 @@ def row_before(node: Node) -> Iterator[Node]:
     """What stands to the left of a node: in its line, then in the row of the cell around it."""
     for box in node.outward():
         cells = layout.rows_around(box).rows[box.row]
-        yield from reversed(cells[: cells.index(box)])
+        yield from (cell for cell in reversed(cells) if cell.col < box.col)
         if box.role == "cell":
             return
 
@@ -218,9 +201,8 @@ def candidates(
                 anchored = set(search.anchored(target))
                 found = [node for node in found if node in anchored] or found
             if found:
-                return _without_repeats(
-                    found
-                ), "other_frame" if not recorded_frame else "alias" if aliased else rung
+                used: Rung = "other_frame" if not recorded_frame else "alias" if aliased else rung
+                return _without_repeats(found), used
     return [], "semantic_exact"
 
 

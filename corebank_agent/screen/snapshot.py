@@ -12,6 +12,7 @@ from corebank_agent.screen.templates import normalize
 # The same bits as in the page script.
 DISABLED, CHECKED, STRONG, PASSWORD, SUBMIT, READONLY = 1, 2, 4, 8, 16, 32
 GUESSED_ROLE, OPENS_ON_HOVER, HEADER, REQUIRED, PART = 64, 128, 256, 512, 1024
+PAIRED = 2048  # the first of the only two things in some element
 
 FIELDS = frozenset({"textbox", "combobox", "checkbox", "radio", "file"})
 CONTROLS = FIELDS | {"link", "button"}
@@ -91,6 +92,11 @@ class Frame:
             parent.children.append(node)
             nodes.append(node)
         return nodes
+
+    @cached_property
+    def around_fields(self) -> frozenset[Node]:
+        """The fields, and all that contain one."""
+        return frozenset(box for node in self.nodes if node.role in FIELDS for box in node.outward())
 
     @cached_property
     def _by_text(self) -> dict[str, list[Node]]:

@@ -17,14 +17,22 @@ _PIECE = re.compile(r"\\(.)|\{([a-z][a-z0-9_]*)\}|(\*)|(.)", re.DOTALL)
 _STARTS, _ENDS = r"(?<!\w)(?<!\w[-./,])", r"(?!\w)(?![-./,]\w)"
 _NUMBER = r"\(?[-\u2212]?(?:[^\w\s(),.:#\-] ?)?[-\u2212]?\d(?:[\d.,'\u2019]*\d)?(?:\)|-(?!\w))?"
 _DATE = r"\d{1,4}[-./]\w{1,3}[-./]\d{1,4}|\w{3,9}\.? \d{1,2}, \d{4}|\d{1,2}\.? \w{3,9}\.? \d{4}"
+_BULLET = re.compile(r"^[*»•▸►] ?(?=[^\W\d])")
+# Matched on the reversed text. A run of stars is a mask, and one dot may be an abbreviation's.
+_ENDING = re.compile(r"(?:[ :▲▼△▽▴▾↑↓⇅]|\*(?!\*)|\.(?: ?\.)+)+")
 _TYPED = {"money": _NUMBER, "decimal": _NUMBER, "integer": _NUMBER, "date": _DATE}
 
 
 def normalize(text: str) -> str:
-    """Drop what restyling changes: case, spacing, and a label's `:` or `*`."""
+    """Drop what restyling changes: case, spacing, and a label's `:`, `*`, bullet, leader or sort arrow."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text)
-    return " ".join(text.split()).strip(" :*").casefold()
+    text = " ".join(text.split())
+    if not (text[:1].isalnum() and text[-1:].isalnum()):
+        start = _BULLET.sub("", text)
+        ending = _ENDING.match(start[::-1])
+        text = start[: len(start) - ending.end()] or text if ending else start
+    return text.casefold()
 
 
 def escape(text: str) -> str:

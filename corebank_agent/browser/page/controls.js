@@ -2,7 +2,7 @@
 
 const FLAG = {
   disabled: 1, checked: 2, strong: 4, password: 8, submit: 16, readonly: 32,
-  guessedRole: 64, opensOnHover: 128, header: 256, required: 512, part: 1024,
+  guessedRole: 64, opensOnHover: 128, header: 256, required: 512, part: 1024, paired: 2048,
 };
 const UNSEEN = new Set(["SCRIPT", "STYLE", "NOSCRIPT", "TEMPLATE", "HEAD", "NOFRAMES", "IFRAME", "FRAME", "OBJECT", "svg"]);
 const INPUT_ROLES = {
@@ -14,10 +14,14 @@ const ARIA_ROLES = {
   checkbox: "checkbox", switch: "checkbox", radio: "radio",
 };
 const CONTROLS = "a[href],button,input:not([type=hidden]),select,textarea,[onclick],[role=button],[role=link]";
+const VACANCIES = "span,div,p,dd,output,b,font";
 const LONGEST_GUESSED_NAME = 80;
+const CLIPPED_AWAY = /^(rect\([01]px, [01]px, [01]px, [01]px\)|inset\((50|100)%\)|circle\(0(px|%)?\))$/;
+const SIGN = /^"(\s*([-+()$€£\u2212\u2013]+|CR|DR)\s*)"$/;
+const FAR = 500; // pixels
 const VISIBLE = { visibilityProperty: true, opacityProperty: true };
 
-const squeeze = (text) => text.replace(/[\s\u200b]+/g, " ").trim();
+const squeeze = (text) => text.replace(/[\u00ad\u200b]/g, "").replace(/\s+/g, " ").trim();
 
 function childrenOf(element) {
   if (element.shadowRoot) {
@@ -30,12 +34,36 @@ function childrenOf(element) {
 
 function isHidden(element, style) {
   if (style.display === "contents") return false;
-  if (!element.checkVisibility(VISIBLE)) return true;
+  if (!element.checkVisibility(VISIBLE) || style.contentVisibility === "hidden") return true;
   const placed = style.position === "absolute" || style.position === "fixed";
-  if (!placed && style.overflow === "visible") return false;
+  if (CLIPPED_AWAY.test(style.clipPath) || (placed && CLIPPED_AWAY.test(style.clip))) return true;
+  const moved = style.position !== "static" || style.transform !== "none" || style.marginLeft.startsWith("-");
+  const clips = style.overflow !== "visible" && element !== document.body;
+  if (!moved && !clips) return false;
   const box = element.getBoundingClientRect();
-  if (placed && (box.right + scrollX <= 0 || box.bottom + scrollY <= 0)) return true;
-  return style.overflow !== "visible" && element !== document.body && (box.width <= 1 || box.height <= 1);
+  if ((clips || style.transform.startsWith("matrix(0, 0,")) && (box.width <= 1 || box.height <= 1)) {
+    return element.hasChildNodes() || !element.matches(VACANCIES);
+  }
+  if (style.position === "fixed" && box.left >= innerWidth) return true;
+  // What is only scrolled away is still on the screen, so the element's own offset must have put it there.
+  const [shiftX, shiftY] = style.transform.match(/-?[\d.]+/g)?.slice(4) || [];
+  const backwards = (...offsets) => offsets.some((offset) => parseFloat(offset) < 0);
+  return (
+    (box.right + scrollX <= 0 && backwards(style.left, style.marginLeft, shiftX)) ||
+    (box.bottom + scrollY <= 0 && backwards(style.top, shiftY))
+  );
+}
+
+// These hide an element's own text. A child can undo them.
+function hidesText(element, style) {
+  const clear = /^rgba\(.*, 0\)$/.test(style.color) && style.backgroundClip !== "text";
+  const folded = element.tagName === "DETAILS" && !element.open;
+  return clear || folded || parseFloat(style.fontSize) < 1 || parseFloat(style.textIndent) < -FAR;
+}
+
+// A style sheet can be what makes an amount negative.
+function drawnSign(element, side) {
+  return SIGN.exec(getComputedStyle(element, side).content)?.[1] || "";
 }
 
 function visibleText(element) {

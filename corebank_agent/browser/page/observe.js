@@ -2,17 +2,28 @@
 // and everything else in the lines of a cell or of the document. What is a label for what is not decided here.
 
 const MOST_NODES = 200000;
-const LABEL_AND_VALUE = /^([^:\d]{1,40}:) (\S.*)$/;
+const FEW_NODES = 2000; // past this many, cells that are styled alike are taken to show alike
+const LABEL_AND_VALUE = /^([^:\d]{1,40}:)[ :]* ([^ :].*)$/;
 const STRONG_TAGS = new Set(["TH", "DT", "LABEL", "LEGEND", "CAPTION"]);
-const HEADINGS = /^(H[1-6]|LEGEND|CAPTION)$/;
 
 class TooLarge extends Error {}
+
+function shownRows(table) {
+  const shown = (element) => !isHidden(element, getComputedStyle(element));
+  const groups = new Set([...table.children].filter(shown));
+  return [...table.rows].filter((row) => groups.has(row) || (groups.has(row.parentNode) && shown(row)));
+}
 
 function layOut() {
   const nodes = [];
   const elements = [];
   const forms = [];
   const looks = new native.Map();
+  // Counting is far quicker than laying out, and a table's cells are nodes unless they are hidden.
+  const cells = document.getElementsByTagName("td");
+  if (cells.length > MOST_NODES && [...cells].filter((cell) => cell.checkVisibility()).length > MOST_NODES) {
+    throw new TooLarge();
+  }
 
   // Elements that are styled alike share a number, so that labels can be told from values.
   function lookOf(element, outer = "") {
@@ -31,130 +42,6 @@ function layOut() {
     return nodes.push([role, name, value, flags, parent, row, col, 1, 1, look, extra]) - 1;
   }
 
-  function regionsOf(element, outer) {
-    const landmark = element.matches("section,nav,form,aside,dialog,table,[role=region],[role=group],[role=dialog]");
-    const legend = element.tagName === "FIELDSET" && element.querySelector(":scope>legend");
-    const name = element.getAttribute("data-ui") || (legend ? squeeze(visibleText(legend)) : landmark && ariaName(element));
-    return name ? [name, ...outer] : outer;
-  }
-
-  // Collects the pieces inside `box`, line by line.
-  function linesOf(box, outerRegions) {
-    const lines = [];
-    let line = null;
-    let space = false;
-    let count = 0;
-    const put = (piece) => {
-      if (!line) lines.push((line = []));
-      piece.space = space;
-      space = false;
-      count += 1;
-      line.push(piece);
-    };
-
-    function walk(parent, wrapper, regions) {
-      const before = count;
-      for (const child of childrenOf(parent)) {
-        if (child.nodeType === Node.TEXT_NODE) {
-          const text = squeeze(child.data);
-          space ||= /^\s/.test(child.data);
-          if (!text) continue;
-          put({ text, node: child, element: parent, wrapper, regions });
-          space = /\s$/.test(child.data);
-        } else if (child.nodeType === Node.ELEMENT_NODE && !UNSEEN.has(child.tagName)) {
-          if (child.tagName === "BR") line = null;
-          else visit(child, wrapper, regions, count > before);
-        }
-      }
-    }
-
-    function visit(element, wrapper, outer, follows) {
-      const style = getComputedStyle(element);
-      if (isHidden(element, style)) {
-        if (follows && element.querySelector("a[href],[onclick]")) lines.at(-1).at(-1).hover = true;
-        return;
-      }
-      const regions = regionsOf(element, outer);
-      const block = !style.display.startsWith("inline") && style.display !== "contents";
-      if (block) line = null;
-      if (element.tagName === "DD" && lines.at(-1)?.at(-1).element.closest("dt")) line = lines.at(-1);
-      const declared = declaredRole(element);
-      if (element.tagName === "TABLE") put({ table: true, element, regions });
-      else if (declared || actsAsButton(element, style)) put({ role: declared || "button", declared, element, regions });
-      else if (HEADINGS.test(element.tagName) || element.getAttribute("role") === "heading") {
-        put({ heading: true, text: squeeze(visibleText(element)), element, regions });
-      } else if (element.tagName === "IMG") {
-        if (squeeze(element.alt)) put({ text: squeeze(element.alt), element, wrapper: wrapper || element, regions });
-      } else {
-        const before = count;
-        walk(element, block ? null : wrapper || element, regions);
-        const vacant = count === before && !element.firstElementChild && element.matches("span,div,dd,output,b,font");
-        if (vacant) put({ text: "", element, wrapper: element, regions });
-        else if (count === before + 1 && (handles(element, "mouseover") || handles(element, "mouseenter"))) {
-          lines.at(-1).at(-1).hover = true;
-        }
-      }
-      if (block) line = null;
-    }
-
-    walk(box, null, outerRegions);
-    return joinSideBySide(lines.map(mergeRuns));
-  }
-
-  const isPlain = (piece) => piece.text !== undefined && !piece.heading && !piece.hover;
-
-  // Formatting splits one sentence or value into several runs. A label stays apart from its value.
-  function mergeRuns(line) {
-    if (line.length === 1) return line;
-    const first = line[0];
-    const wrapsAll = line.every((piece) => piece.wrapper === first.wrapper);
-    const isBare = (piece) => !piece.wrapper || (wrapsAll && piece.element === piece.wrapper);
-    const isLabel = (piece) =>
-      piece.text.endsWith(":") ||
-      piece.element.matches("label,dt") ||
-      (!isBare(first) && !isBare(piece) && lookOf(piece.element) === lookOf(first.element));
-    const merged = [first];
-    for (const piece of line.slice(1)) {
-      const last = merged.at(-1);
-      const together =
-        isPlain(last) && isPlain(piece) && last.text && piece.text && !last.text.endsWith(":") &&
-        last.element.closest("dt") === piece.element.closest("dt") &&
-        ((!wrapsAll && piece.wrapper && last.wrapper === piece.wrapper) ||
-          ((isBare(last) || isBare(piece)) && !isLabel(last) && !isLabel(piece)));
-      if (!together) merged.push(piece);
-      else {
-        const parts = last.merged ? null : [last.text, piece.text];
-        merged[merged.length - 1] = { ...last, text: last.text + (piece.space ? " " : "") + piece.text, merged: true, parts };
-      }
-    }
-    return merged;
-  }
-
-  function boxOf(piece) {
-    if (!piece.node) return piece.element.getBoundingClientRect();
-    const range = document.createRange();
-    range.selectNode(piece.node);
-    return range.getBoundingClientRect();
-  }
-
-  // Floats, flex boxes and grids put blocks on one line.
-  function joinSideBySide(lines) {
-    const joined = [];
-    for (const line of lines) {
-      const last = joined.at(-1)?.at(-1);
-      const left = last && !last.table && !line[0].table && boxOf(last);
-      const right = left && boxOf(line[0]);
-      const beside = right && right.left >= left.right - 1 && right.left > left.left &&
-        right.top < Math.max(left.bottom - 2, left.top + 4) && left.top < Math.max(right.bottom - 2, right.top + 4);
-      if (!beside) joined.push(line);
-      else {
-        line[0].space = true;
-        joined.at(-1).push(...line);
-      }
-    }
-    return joined;
-  }
-
   function addParts(element, text, parts, parent) {
     const pair = text.includes(": ") ? LABEL_AND_VALUE.exec(text)?.slice(1) : parts;
     if (pair) pair.forEach((part, col) => add(element, "text", part, "", FLAG.part, parent, 0, col, 0, 0));
@@ -168,19 +55,25 @@ function layOut() {
 
   function addPiece(piece, parent, row, col) {
     const { element, regions } = piece;
-    if (piece.table) return addTable(element, parent, row, col, regions);
+    if (piece.tables) return addTable(piece.tables, parent, row, col, regions);
+    if (piece.lines) {
+      const look = lookOf(element);
+      const index = add(element, "cell", "", "", look.flags, parent, row, col, look.id, 0);
+      nodes[index][1] = addLines(piece.lines, index);
+      return index;
+    }
     if (piece.role || (piece.hover && !piece.heading)) {
       const flags = (piece.declared ? 0 : FLAG.guessedRole) | (piece.hover ? FLAG.opensOnHover : 0);
       const index = addControl(element, piece.role || "button", flags, parent, row, col, regions);
       if (!piece.role) nodes[index][1] = piece.text;
       return index;
     }
-    const look = lookOf(element);
+    const look = lookOf(element, piece.column && piece.column !== element ? lookOf(piece.column).id : "");
     const extra = regions.length > 0 ? { regions } : {};
     if (piece.heading) extra.level = Number(element.tagName[1]) || Number(element.getAttribute("aria-level")) || 7;
     const role = piece.heading ? "heading" : "text";
     const index = add(element, role, piece.text, "", look.flags, parent, row, col, look.id, extra.regions || extra.level ? extra : 0);
-    if (piece.heading && element.querySelector(CONTROLS)) addLines(linesOf(element, regions), index);
+    if (piece.heading && element.querySelector(CONTROLS)) addLines(linesOf(element, regions, lookOf), index);
     else addParts(element, piece.text, piece.parts, index);
     return index;
   }
@@ -190,24 +83,35 @@ function layOut() {
     let text = "";
     lines.forEach((line, row) => {
       line.forEach((piece, col) => {
-        const [role, name] = nodes[addPiece(piece, parent, row, col)];
-        const worded = role === "text" || role === "heading" || role === "link" || (role === "button" && !piece.declared);
+        const node = nodes[addPiece(piece, parent, row, col)];
+        const [role, name] = node;
+        if (piece.partner && piece.partner === (line[col + 1] || lines[row + 1]?.[0])) node[3] |= FLAG.paired;
+        const worded = ["text", "heading", "link", "cell"].includes(role) || (role === "button" && !piece.declared);
         if (worded) text += (piece.space || col === 0 ? " " : "") + name;
       });
     });
     return squeeze(text);
   }
 
-  function addCell(cell, table, row, col, rowLook, rowClickable, regions) {
-    const look = lookOf(cell, rowLook);
+  // Whether a cell's text is all there is to it, which spares a long table a look at each cell's style.
+  function isOrdinary(cell, look) {
+    if (look.ordinary && nodes.length > FEW_NODES) return true;
+    const style = getComputedStyle(cell);
+    const signed = /\d/.test(cell.textContent) && (drawnSign(cell, "::before") || drawnSign(cell, "::after"));
+    const ordinary = !signed && !hidesText(cell, style) && !isHidden(cell, style);
+    look.ordinary = ordinary && look.ordinary !== false;
+    return ordinary;
+  }
+
+  function addCell(cell, table, row, col, look, ordinary, rowClickable) {
     const flags = look.flags | (cell.tagName === "TH" ? FLAG.header : 0);
     const index = add(cell, "cell", "", "", flags, table, row, col, look.id, 0);
     const node = nodes[index];
-    if (!cell.firstElementChild) {
+    if (ordinary && !cell.firstElementChild) {
       node[1] = squeeze(cell.textContent);
       addParts(cell, node[1], null, index);
     } else {
-      const lines = linesOf(cell, cell.hasAttribute("data-ui") ? regionsOf(cell, regions) : []);
+      const lines = linesOf(cell, cell.hasAttribute("data-ui") ? regionsOf(cell, []) : [], lookOf);
       const only = lines.length === 1 && lines[0].length === 1 && isPlain(lines[0][0]) && lines[0][0];
       if (only && only.regions.length === 0) {
         const inner = only.element === cell ? look : lookOf(only.element, look.id);
@@ -223,26 +127,29 @@ function layOut() {
     return node;
   }
 
-  function addTable(table, parent, atRow, atCol, regions) {
+  function addTable(tables, parent, atRow, atCol, regions) {
+    const [table] = tables;
     const caption = table.caption ? squeeze(visibleText(table.caption)) : "";
     const named = caption ? [caption, ...regions] : regions;
     const index = add(table, "table", caption, "", 0, parent, atRow, atCol, 0, named.length > 0 ? { regions: named } : 0);
     const takenUntil = []; // per column, the first row that no rowspan covers
     let row = 0;
-    for (const line of table.rows) {
-      if (!line.checkVisibility(VISIBLE)) continue;
-      const rowLook = `${line.parentNode.tagName === "THEAD"}${line.className}${line.bgColor}>`;
+    for (const line of tables.flatMap(shownRows)) {
+      const rowLook = `${line.parentNode.tagName === "THEAD"}${line.className}${line.bgColor}${line.getAttribute("style")}>`;
       const rowClickable = isClickable(line);
       let col = 0;
       for (let cell = line.firstElementChild; cell; cell = cell.nextElementSibling) {
         if (cell.colSpan === undefined) continue;
-        const shown = cell.checkVisibility(VISIBLE);
-        if (!shown && !cell.checkVisibility()) continue;
+        const look = lookOf(cell, rowLook);
+        const ordinary = cell.checkVisibility(VISIBLE) && isOrdinary(cell, look);
+        const style = ordinary ? null : getComputedStyle(cell);
+        const hidden = !ordinary && isHidden(cell, style);
+        if (hidden && (style.display === "none" || style.position === "absolute")) continue;
         while (takenUntil[col] > row) col += 1;
         // A cell that is invisible but keeps its room is a blank.
-        const node = shown
-          ? addCell(cell, index, row, col, rowLook, rowClickable, [])
-          : nodes[add(cell, "cell", "", "", 0, index, row, col, 0, 0)];
+        const node = hidden
+          ? nodes[add(cell, "cell", "", "", 0, index, row, col, 0, 0)]
+          : addCell(cell, index, row, col, look, ordinary, rowClickable);
         node[7] = Math.min(cell.rowSpan || 1, 1000);
         node[8] = cell.colSpan;
         if (node[7] > 1) for (let taken = 0; taken < node[8]; taken += 1) takenUntil[col + taken] = row + node[7];
@@ -253,7 +160,7 @@ function layOut() {
     return index;
   }
 
-  if (document.body && document.body.tagName !== "FRAMESET") addLines(linesOf(document.body, []), -1);
+  if (document.body && document.body.tagName !== "FRAMESET") addLines(linesOf(document.body, [], lookOf), -1);
   return { nodes, elements };
 }
 

@@ -1,0 +1,211 @@
+"""The value that a label stands for. Where the layout allows two readings, both count, which is a stop."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+from corebank_agent.screen import layout
+from corebank_agent.screen.snapshot import FIELDS, PAIRED, PART, STRONG, Frame, Node
+from corebank_agent.screen.templates import normalize
+
+MOST_PEERS = 50
+
+
+@dataclass
+class Pairing:
+    """`known` is the screen's labels as they were recorded. How they are laid out now is the evidence."""
+
+    frame: Frame
+    known: Collection[str]
+
+    @cached_property
+    def _labels(self) -> list[Node]:
+        nodes = (node for text in sorted(self.known) for node in self.frame.named(text)[:2])
+        boxes = dict.fromkeys(layout.label_box(node) for node in nodes if node.role not in FIELDS)
+        return list(boxes)[:MOST_PEERS]
+
+    def _peers(self, label: Node) -> list[Node]:
+        return [peer for peer in self._labels if peer is not label]
+
+    def values(self, label: Node, relation: str) -> list[Node]:
+        right, under = layout.beside(label), layout.stacked(label)
+        if right and self._reads_across(label, right, under, relation):
+            found = self._across(label, right)
+        elif under and not self._is_label(under, label):
+            reads_down = right is None or relation == "below" or self._heads_a_row(label)
+            found = self._below(label, under, relation) if reads_down else []
+        else:
+            found = []
+        if not found and not self._heads_a_row(label):
+            return [cell for cell in layout.rest_of_row(label)[:1] if layout.is_blank(cell)]
+        return found + self._beside_the_box(label) if found else []
+
+    def _is_label(self, slot: Node, like: Node) -> bool:
+        if layout.is_label(slot, like, self.known):
+            return True
+        # Where each label shares a box with its value, the next box is another pair.
+        return len(slot.children) > 1 and any(
+            peer.parent and peer.parent.parent is slot.parent and peer.parent.look == slot.look
+            for peer in self._peers(like)
+        )
+
+    def _is_known(self, slot: Node) -> bool:
+        return normalize(layout.slot_text(slot)) in self.known
+
+    def _reads_across(self, label: Node, right: Node, under: Node | None, relation: str) -> bool:
+        if self._is_label(right, label) or self._heads_a_row(label):
+            return False
+        if relation == "row_of" or under is None or self._is_label(under, label):
+            return True
+        return _is_words(under) and under.look == label.look and self._column_of_labels(label)
+
+    def _column_of_labels(self, label: Node) -> bool:
+        """Whether this is one of several labels, one above another, that have their values beside them."""
+        right = layout.beside(label)
+        return (right is not None and (right.look != label.look or not _is_words(right))) or any(
+            peer.parent is label.parent and peer.col == label.col and self._has_value_beside(peer)
+            for peer in self._peers(label)
+        )
+
+    def _has_value_beside(self, label: Node) -> bool:
+        right = layout.beside(label)
+        return right is not None and not self._is_label(right, label) and not self._among_labels(label)
+
+    def _among_labels(self, label: Node) -> bool:
+        slots = layout.rows_around(label).slots(label.row)
+        return all(map(layout.can_label, slots)) and any(
+            self._is_known(one) and self._is_known(other) for one, other in pairwise(slots)
+        )
+
+    def _heads_a_row(self, label: Node) -> bool:
+        """Whether the label's whole row is labels, over a row that has none."""
+        slots = layout.rows_around(label).slots(label.row)
+        if len(slots) < 2 or not all(slot.has(STRONG) or layout.can_label(slot) for slot in slots):
+            return False
+        under = layout.stacked(label)
+        if under is None or self._is_known(under):
+            return False
+        if self._among_labels(label):
+            return True
+        if all(slot.has(STRONG) and not layout.holds_field(slot) for slot in slots):
+            return not under.has(STRONG)
+        alike = all(slot.look == label.look != under.look for slot in slots)
+        return alike and self._others_stand_above(label, under)
+
+    def _others_stand_above(self, label: Node, value: Node) -> bool:
+        """Whether another label has its value under it, in just the same way."""
+        return any(
+            (under := layout.stacked(peer)) is not None
+            and (peer.look, peer.has(PAIRED), under.look) == (label.look, label.has(PAIRED), value.look)
+            and not self._is_label(under, peer)
+            and not self._has_value_beside(peer)
+            for peer in self._peers(label)
+        )
+
+    def _across(self, label: Node, right: Node) -> list[Node]:
+        rest = [cell for cell in layout.rest_of_row(label) if not layout.is_separator(cell)]
+        run = self._run(label, rest[rest.index(right) :])
+        value = run[0]
+        if label.rowspan > value.rowspan:
+            lower = layout.rows_around(value).at(value.row + value.rowspan, value.col)
+            if lower and not layout.is_blank(lower):
+                return [value, lower]
+        skipped = rest[0] if layout.is_blank(rest[0]) else None
+        if not _is_words(value):
+            more = run[1:2] if not layout.is_blank(value) else []
+            return [value, *(cell for cell in more if not layout.can_label(cell))]
+        if self._styled_as_a_value(label, value) and value.role == "cell" and not skipped:
+            return [value]
+        # Words are a value only if what follows them falls into pairs. Otherwise they may be the next label.
+        unproven = skipped and rest[-1] is not value and not _spaced_like_another_row(label, value)
+        if len(run) % 2 == 0 or unproven:
+            return [skipped] if skipped and unproven else [value, run[-1]]
+        return [value]
+
+    def _run(self, label: Node, rest: list[Node]) -> list[Node]:
+        """The slots from a value up to the next known label, without the signs around it or any controls."""
+        rows = layout.rows_around(label)
+        slots = [cell for cell in rest if not rows.is_spacer(cell)]
+        figure = next((at for at, cell in enumerate(slots) if not layout.is_sign(cell)), 0)
+        if not layout.is_figure(slots[figure]):
+            figure = 0
+        run = [slots[figure]]
+        for cell in slots[figure + 1 :]:
+            text = layout.slot_text(cell)
+            if self._is_known(cell) or (text.endswith(":") and len(run) == 1) or self._is_pair(cell, label):
+                break
+            signs_it = len(run) == 1 and layout.is_sign(cell) and layout.is_figure(run[0])
+            ends_a_pair = len(run) % 2 == 0
+            if not signs_it and (ends_a_pair or not (layout.is_blank(cell) or _is_control(cell))):
+                run.append(cell)
+        return run
+
+    def _is_pair(self, cell: Node, label: Node) -> bool:
+        return bool(cell.children) and (cell.role == "table" or self._is_label(cell, label))
+
+    def _styled_as_a_value(self, label: Node, value: Node) -> bool:
+        return value.look != label.look and any(
+            peer.look == label.look and (right := layout.beside(peer)) and right.look == value.look
+            for peer in self._peers(label)
+        )
+
+    def _below(self, label: Node, under: Node, relation: str) -> list[Node]:
+        if under.role in ("heading", "table"):
+            return []
+        if self._heads_a_list(label, under):
+            # A grid's header is no twin of a label, but a lone text over several values may be.
+            return [] if len(layout.rows_around(label).slots(label.row)) > 1 else [label, under]
+        paired = label.has(PAIRED) and not layout.rest_of_row(label)
+        boxed = paired or (label.parent is not None and _holds_only_a_pair(label.parent))
+        if relation == "below" or boxed or self._heads_a_row(label) or self._others_stand_above(label, under):
+            following = layout.stacked(under)
+            unpaired = under.look == label.look and _is_words(under) and not self._heads_a_row(label)
+            if boxed or relation == "below" or not unpaired or not following or self._is_known(following):
+                return [under]
+        field = layout.holder(under)
+        if field and field.role in FIELDS and layout.label_of(field) == ("below", label):
+            return [under]
+        # It cannot be read, but neither can a twin of the label be taken for the only one.
+        return [label, under] if layout.is_figure(under) and label.role != "heading" else []
+
+    def _heads_a_list(self, label: Node, under: Node) -> bool:
+        more = layout.stacked(under)
+        if more is None or layout.is_blank(more) or self._is_known(more) or label.has(PAIRED):
+            return False
+        if len(layout.rows_around(under).rows[under.row]) == 1:
+            return more.look == under.look != label.look or (
+                layout.is_figure(more) and layout.is_figure(under)
+            )
+        return not (layout.can_label(more) and more.look == label.look and layout.stacked(more))
+
+    def _beside_the_box(self, label: Node) -> list[Node]:
+        """A lone value next to a box of two pieces, which may then be one longer label."""
+        box = label.parent
+        if box is None or not _holds_only_a_pair(box) or layout.holds_field(box):
+            return []
+        right = layout.beside(layout.whole_box(box))
+        lone = right and right.name and not right.children and not _is_control(right)
+        return [right] if right and lone and not self._is_label(right, box) else []
+
+
+def _holds_only_a_pair(box: Node) -> bool:
+    return box.index >= 0 and box.role != "table" and len(box.children) == 2
+
+
+def _is_words(slot: Node) -> bool:
+    """Whether a slot might as well be a label."""
+    return layout.can_label(slot) and not any(map(str.isdigit, layout.slot_text(slot)))
+
+
+def _is_control(slot: Node) -> bool:
+    leaves = [each for each in slot.within() if not each.children and not each.has(PART)]
+    return bool(leaves) and all(each.role in ("link", "button") for each in leaves)
+
+
+def _spaced_like_another_row(label: Node, value: Node) -> bool:
+    rows = layout.rows_around(label)
+    pairs = ((rows.at(row, label.col), rows.at(row, value.col)) for row in range(len(rows.rows)))
+    return any(one and other and one is not label and one is not other and other.name for one, other in pairs)

@@ -1,0 +1,26 @@
+# A status that is not there. Text always parses, so only the layout can keep the next text from being read.
+- <table><tr><td class=l>Borrower</td><td class=v>Ann</td></tr><tr><td class=l>Status</td><td class=v></td><td>Officer</td><td>J. Reed</td></tr></table>
+- <table><tr><td>Status</td><td></td><td>Officer</td><td>J. Reed</td></tr></table>
+- <table><tr><td>Status</td><td>&nbsp;</td><td>Officer</td><td></td></tr></table>
+- <table><tr><td>Status</td><td>Officer:</td><td>J. Reed</td></tr></table>
+- <table><tr><td>Status</td><td>Officer</td><td>J. Reed</td></tr></table>
+- <table><tr><th>Status</th><th>Officer</th><td>J. Reed</td></tr></table>
+- <table><tr><td>Status</td></tr><tr><td>Officer</td><td>J. Reed</td></tr></table>
+- <table><tr><td>Status</td><td></td></tr><tr><td>Officer</td><td>J. Reed</td></tr></table>
+- <table><tr><td>Status</td><td><a href="#edit" hidden>Edit</a></td></tr></table>
+- <table><tr><td>Status</td><td><input type=button value=Edit></td></tr></table>
+- <table><tr><td>Status</td><td><table><tr><td>Officer</td><td>J. Reed</td></tr></table></td></tr></table>
+- <div><span>Status</span> <span></span> <span>Officer</span> <span>J. Reed</span></div>
+- <div><span class=l>Status</span> <span class=v>&nbsp;</span> <span class=l>Officer</span> <span class=v>J. Reed</span></div>
+- <div><span class=l>Status</span> <span class=l>Officer</span> <span class=v>J. Reed</span></div>
+- <div><b>Status:</b> <b>Officer:</b> J. Reed</div>
+- <div><span>Status</span> <span></span></div><div>Printed by J. Reed</div>
+- <div><span>Status</span></div><p>Printed by J. Reed</p>
+- <p><b>Status:</b> </p><p>Printed by J. Reed</p>
+- <b>Status:</b><br>Officer&#58; J. Reed
+- <div><div>Status</div><div></div></div><div><div>Officer</div><div>J. Reed</div></div>
+- <div><div>Status</div></div><div><div>Officer</div><div>J. Reed</div></div>
+- <div class=l>Status</div><div class=l>Officer</div><div class=v>J. Reed</div>
+- <div class=l>Status</div><h3>Notes</h3>
+- <dl><dt>Status</dt><dd></dd><dt>Officer</dt><dd>J. Reed</dd></dl>
+- <dl><dt>Status</dt><dt>Officer</dt><dd>J. Reed</dd></dl>

@@ -1,0 +1,35 @@
+import json
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from corebank_agent.browser.session import page_script
+from corebank_agent.screen.snapshot import Frame, Snapshot
+
+OBSERVE = """(html) => {
+  document.body.setHTMLUnsafe(html);
+  return __corebank.settled(-1, [], false);
+}"""
+
+
+@pytest.fixture(scope="module")
+def tab():
+    """Module-scoped, because no other test can start an event loop while the sync API is open."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page()
+        page.add_init_script(page_script())
+        page.goto("data:text/html,<body>")
+        yield page
+        browser.close()
+
+
+@pytest.fixture(scope="module")
+def see(tab):
+    """The snapshot of a document with this body."""
+
+    def snapshot(html):
+        return Snapshot(1, (Frame("top", data=json.loads(tab.evaluate(OBSERVE, html))["nodes"]),))
+
+    return snapshot

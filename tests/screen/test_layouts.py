@@ -1,0 +1,113 @@
+"""What was recorded on a plain table, replayed on other layouts: the right value or a stop."""
+
+import pytest
+
+from tests.screen.recorded import (
+    ANSWER,
+    DETAILS,
+    HEADING,
+    VIEW,
+    Stopped,
+    cases,
+    cell,
+    field,
+    lay_out,
+    look_up,
+    read,
+    which,
+)
+
+LAYOUTS, GRIDS = cases("layouts"), cases("grids")
+PAIRS = list(DETAILS.items())
+BALANCE = "Principal Balance"
+NO_STATUS = list((DETAILS | {"Status": ""}).items())
+HARMLESS = {
+    "unchanged": PAIRS,
+    "reordered": PAIRS[::-1],
+    "decorated": [(f"{label.upper()}:&nbsp;", value) for label, value in PAIRS],
+    "in fields": [(label, f'<input readonly size=9 value="{value}">') for label, value in PAIRS],
+    "one more": [*PAIRS[:5], ("Officer", "J. Reed"), PAIRS[5]],
+}
+# Each fault, and the output that it must stop. The others are right, or stop too.
+FAULTS = {
+    "two balances": ([*PAIRS, (BALANCE, "$3.00")], BALANCE),
+    "lookalike": ([(f"Original {k}" if k == BALANCE else k, v) for k, v in PAIRS], BALANCE),
+    "empty": (NO_STATUS, "Status"),
+    "empty before a new label": ([*NO_STATUS[:5], ("Officer", "J. Reed"), NO_STATUS[5]], "Status"),
+    "empty at the end": ([*NO_STATUS[:4], NO_STATUS[5], NO_STATUS[4]], "Status"),
+    "another record": ([("Loan Number", "204551"), *PAIRS[1:], ("Linked Loan", "20455")], BALANCE),
+}
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_a_harmless_change_gives_the_answer(see, name):
+    for change, pairs in HARMLESS.items():
+        assert look_up(see(HEADING + lay_out(LAYOUTS[name], pairs))) == ANSWER, change
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_a_fault_stops_and_gives_no_other_value(see, name):
+    for fault, (pairs, stopped) in FAULTS.items():
+        got = look_up(see(HEADING + lay_out(LAYOUTS[name], pairs) + "<p>Printed by J. Reed</p>"))
+        assert isinstance(got[stopped], Stopped), (fault, got[stopped])
+        assert all(isinstance(got[k], Stopped) or got[k] == ANSWER[k] for k in got), (fault, got)
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_a_field_is_found_by_its_label(see, name):
+    labels = ["Borrower Name", "Loan Number", "Branch", "Officer"]
+    for form in ("{}", "{}:", "{} <i>*</i>"):
+        pairs = [(form.format(label), f"<input size=9 name=n{n}>") for n, label in enumerate(labels)]
+        snapshot = see(f"<h2>Inquiry</h2><form>{lay_out(LAYOUTS[name], pairs)}<input type=submit></form>")
+        assert [which(snapshot, field(label)) for label in labels] == ["n0", "n1", "n2", "n3"], form
+
+
+@pytest.mark.parametrize(
+    ("rows", "ends"),
+    [
+        pytest.param(rows, group["ends"], id=f"{name}-{n}")
+        for name, group in cases("values").items()
+        for n, rows in enumerate(group["rows"])
+    ],
+)
+def test_the_balance(see, rows, ends):
+    plain = {label: f"<tr><td>{label}</td><td>{value}</td></tr>" for label, value in PAIRS}
+    changed = plain | {BALANCE: rows.replace("ROW", plain[BALANCE])}
+    got = look_up(see(f"{HEADING}<table>{''.join(changed.values())}</table>"))[BALANCE]
+    assert got in (ends if isinstance(ends, list) else [ends]), rows
+
+
+@pytest.mark.parametrize("html", cases("empty_status"), ids=range(len(cases("empty_status"))))
+def test_a_blank_never_reads_on(see, html):
+    got = read(see(HEADING + html), cell("Status"))
+    assert isinstance(got, Stopped), (got, html)
+
+
+def results(grid, numbers, order=(0, 1, 2), borrower="Ann Lee"):
+    def line(part, texts):
+        return "".join(grid[part].replace("TEXT", texts[column]) for column in order)
+
+    rows = "".join(
+        grid["row"].replace("CELLS", line("cell", [number, borrower, f'<a href="#{n}">View</a>']))
+        for n, number in enumerate(numbers)
+    )
+    heads = line("head", ["Loan Number", "Borrower", ""])
+    return "<h2>Results</h2>" + grid["around"].replace("HEADS", heads).replace("ROWS", rows) + "<p>End</p>"
+
+
+@pytest.mark.parametrize("name", GRIDS)
+def test_a_row_is_found_by_its_key(see, name):
+    def ends(*args, **changes):
+        return which(see(results(GRIDS[name], *args, **changes)), VIEW)
+
+    near = ["204551", "20455", "204559"]
+    assert ends(near) == "1"
+    assert ends(near, order=(1, 0, 2)) == "1"
+    assert ends(near, order=(2, 1, 0)) == "1"
+    assert ends(near, borrower="") == "1"
+    assert ends(["204551", "<mark>204</mark>55"]) == "1"
+    assert ends(["20455"]) == "0"
+    assert ends(["<b>20455</b>1"]) == "target_not_found"
+    assert ends(["204551"], borrower="20455") == "target_not_found"
+    assert ends([""], borrower="20455") == "target_not_found"
+    assert ends(["20455", "20455"]) == "target_ambiguous"
