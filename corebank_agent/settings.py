@@ -30,6 +30,7 @@ class Settings(BaseSettings):
     webhook_secret: str | None = Field(None, repr=False)
     queue_limit: int = Field(1000, ge=1)
     worker_sessions: int = Field(2, ge=1, le=100)
+    worker_host: str = "127.0.0.1"
     worker_silence_seconds: float = Field(15, ge=1)
     drain_seconds: float = Field(25, ge=0)
     allowed_hosts: Annotated[list[str], NoDecode] = []

@@ -13,7 +13,9 @@ from corebank_agent.capability.schema import Risk
 from corebank_agent.screen import layout
 from corebank_agent.screen.snapshot import CHECKED, Frame, Node
 
-Kind = Literal["go", "click", "hover", "press", "type", "select", "check", "upload", "tool", "raw"]
+Kind = Literal[
+    "go", "click", "hover", "press", "type", "select", "check", "upload", "tool", "raw", "scroll", "close"
+]
 DialogAnswer = Callable[[str, str], tuple[bool, str | None]]
 
 
@@ -31,7 +33,10 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Gesture:
-    """`text` is the address, key, text, option, `true`/`false` or file. `raw` is a person's own input."""
+    """`text` is the address, key, text, option, `true`/`false` or file.
+
+    `raw` sends a person's own input, and `at` is where they pointed.
+    """
 
     kind: Kind
     step: str
@@ -41,7 +46,9 @@ class Gesture:
     secret: bool = False
     dialogs: DialogAnswer = no_dialog
     tool: ToolCall | None = None
+    into: str | None = None
     raw: Callable[[], Awaitable[None]] | None = None
+    at: tuple[float, float] | None = None
 
     @property
     def control(self) -> str | None:
@@ -82,7 +89,7 @@ async def send(session: Session, gesture: Gesture, aim: hands.Aim | None) -> Any
         frame.dirty = True
         return reply
     elif aim is None:
-        session.go(text)
+        session.go(text, gesture.into)
     elif gesture.kind == "click" or (gesture.kind == "check" and not _is_set(gesture)):
         await hands.click(aim)
     elif gesture.kind == "hover":

@@ -208,7 +208,7 @@ class Operator:
         self.row("intent", step=step)
         self.ledger.sync()
 
-    def _let_person_send(self, gesture: Gesture) -> Callable[[str], bool]:
+    def _let_person_send(self, gesture: Gesture, ticket: Ticket) -> Callable[[str], bool]:
         """A person may send anything. If it is the capability's write, it is journaled and sent once like ours."""
 
         def may_send(request: str) -> bool:
@@ -217,6 +217,11 @@ class Operator:
             if self.wrote or self.mandate.dry_run:
                 return False
             try:
+                # The person's own hand is one approval. It does not stand in for a second.
+                event = self.event("before_action", ticket.actor, None, replace(gesture, risk="irreversible"))
+                ask = self.mandate.policy.decide(event, self.ledger, ticket.epoch).ask
+                if ask and ask.approvers > 1:
+                    return False
                 self._intend(gesture.step)
             except (Stop, CorebankError):
                 return False
@@ -233,11 +238,12 @@ class Operator:
             "step": gesture.step,
             "action": gesture.kind,
         }
-        where = {"x": round(aim.x), "y": round(aim.y)} if aim else {}
+        point = (aim.x, aim.y) if aim else gesture.at
+        where = {"x": round(point[0]), "y": round(point[1])} if point else {}
         key = {"key": gesture.text} if gesture.kind == "press" else {}
         self.ledger.row("started", **about, control=gesture.control, risk=gesture.risk, **where, **key)
         by_person = ticket.actor.startswith("person:")
-        traffic.may_send = self._let_person_send(gesture) if by_person else self.may_send
+        traffic.may_send = self._let_person_send(gesture, ticket) if by_person else self.may_send
         traffic.sent = []
         dialogs: list[tuple[str, str]] = []
         replies: list[Any] = []

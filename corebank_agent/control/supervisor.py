@@ -63,6 +63,9 @@ class Supervisor:
         """Hold the session for a person. True once it has been handed back and the run should go on."""
         return False
 
+    async def finished(self) -> None:
+        """The run is about to give up its session, which nobody may watch or touch afterwards."""
+
     async def before_write(self) -> None:
         """The last moment before an intent is recorded. Raise `CorebankError` to keep the write from being sent."""
 

@@ -317,6 +317,7 @@ class Engine:
                 )
             finally:
                 run.step = performer.step
+                await supervisor.finished()
             warm.reusable = warm.home is not None
             decision = self.policy.decide(
                 operator.event("output", "automation", performer.outputs),

@@ -57,6 +57,7 @@ class Executor:
         while True:
             try:
                 await self._run_from(place)
+                self.operator.lease.check(self.performer.ticket)
                 await self._confirm_write()
                 return
             except Stop as stop:
@@ -164,9 +165,8 @@ class Executor:
     async def _enter(self, first: Step | None) -> None:
         """Reach the screen that the first step starts from, signed on."""
         warm, session = self.warm, self.operator.session
-        if warm.home and session.retire(warm.home, first.loads if first else ()) and first:
-            if self._can_start(first, await self.operator.look()):
-                return
+        if warm.home and first and await self._return_home(warm.home, first):
+            return
         account = warm.account
         # Until the password has been accepted once, sessions try it one at a time.
         async with nullcontext() if account.accepted else account.trying:
@@ -176,6 +176,23 @@ class Executor:
             self._signing_on = False
             account.accepted = True
         warm.home = session.current()
+
+    async def _return_home(self, home: Snapshot, first: Step) -> bool:
+        """Load again only the frames that the last run used, less those that the first step loads anyway."""
+        session = self.operator.session
+        addresses = {frame.handle: frame.url.partition("#")[0] for frame in home.frames}
+        for frame in session.retire(home):
+            if frame.name in first.loads and frame.parent:
+                continue
+            if not addresses.get(frame.id, "").startswith("http"):
+                return False
+            await self.operator.act(Gesture("go", "enter", text=addresses[frame.id], into=frame.id), self.performer.ticket)
+        snapshot = await self.operator.look()
+        kept = {frame.handle: frame for frame in home.frames if frame.name in first.loads}
+        if not self._can_start(first, snapshot):
+            return False
+        self.warm.home = Snapshot(0, tuple(frame if frame.data else kept.get(frame.handle, frame) for frame in snapshot.frames))
+        return True
 
     async def _sign_on(self) -> None:
         capability, session, performer = self.capability, self.operator.session, self.performer

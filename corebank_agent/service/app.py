@@ -16,12 +16,17 @@ from corebank_agent.errors import CorebankError
 from corebank_agent.service.api import capabilities, description, errors, interventions, metrics, runs, tokens
 from corebank_agent.service.api.access import identify
 from corebank_agent.service.api.guard import HEALTH, Guard
+from corebank_agent.service.console import routes as console
+from corebank_agent.service.handoff import door
+from corebank_agent.service.handoff import routes as handoffs
 from corebank_agent.service.mcp_server import Tools
 from corebank_agent.service.node import Node
 
 
 def create_app(node: Node, hosts: Sequence[str] = ()) -> FastAPI:
     """The app's lifespan runs the node. `hosts` are names to answer to, beside loopback and the settings'."""
+    if node.worker:
+        door.attach(node.worker)
     tools = Tools(node)
     # With no MCP session to keep, any node can answer any request, and each request shows its token.
     transport = StreamableHTTPSessionManager(tools.server, stateless=True)
@@ -56,9 +61,10 @@ def create_app(node: Node, hosts: Sequence[str] = ()) -> FastAPI:
 
     refusals = {"model": errors.Refusal, "description": "A refusal"}
     v1 = APIRouter(prefix="/v1", dependencies=[Depends(identify)], responses={"4XX": refusals})
-    for module in (capabilities, runs, interventions, tokens, metrics, description):
+    for module in (capabilities, runs, interventions, handoffs, tokens, metrics, description):
         v1.include_router(module.router)
     app.include_router(v1)
+    console.install(app)
     app.router.add_route("/mcp", _McpEndpoint(transport), include_in_schema=False)  # type: ignore[arg-type]
     return app
 

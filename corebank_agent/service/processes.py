@@ -14,6 +14,7 @@ import uvicorn
 
 from corebank_agent.errors import CorebankError
 from corebank_agent.service.app import create_app
+from corebank_agent.service.handoff import door
 from corebank_agent.service.mcp_server import Tools
 from corebank_agent.service.models import Principal
 from corebank_agent.service.node import Node
@@ -73,6 +74,8 @@ def serve(node: Node, host: str, port: int, ready: Callable[[str], None]) -> Non
 
 async def work(node: Node, ready: Callable[[], None]) -> None:
     stop = _on_signal()
+    assert node.worker is not None
+    door.attach(node.worker)
     async with node.running():
         ready()
         await stop.wait()

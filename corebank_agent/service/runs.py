@@ -166,6 +166,8 @@ class Runs:
                     # The run has been accepted, so its caller is owed its id even if the database is away.
                     with suppress(CorebankError):
                         run = await asyncio.to_thread(self.store.run, run.run_id)
+                if run.background and not for_people:
+                    break
         return run
 
     def download(self, who: Principal, run_id: str, output: str) -> Path:

@@ -8,7 +8,7 @@ import math
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
@@ -23,8 +23,10 @@ from corebank_agent.service.change import Change
 from corebank_agent.service.chores import repeating
 from corebank_agent.service.models import Principal, Run
 from corebank_agent.service.runs import Runs
+from corebank_agent.service.store import Store
 from corebank_agent.service.supervisor import RunSupervisor
 from corebank_agent.service.tables import runs
+from corebank_agent.settings import Settings
 
 _log = logging.getLogger(__name__)
 _T = TypeVar("_T")
@@ -37,9 +39,6 @@ _DISTURBED = ("fenced", "evidence_unwritable")
 
 
 class Worker:
-    supervisor_class: ClassVar[type[RunSupervisor]] = RunSupervisor
-    companions: ClassVar[list[Callable[[Worker], AbstractAsyncContextManager[object]]]] = []
-
     def __init__(self, worker_id: str, service: Runs, journal: Journal) -> None:
         self.id = worker_id
         self.address: str | None = None
@@ -47,6 +46,9 @@ class Worker:
         self.store = service.store
         self.engine = Engine(self.settings, sessions=self.settings.worker_sessions)
         self.live: dict[str, RunSupervisor] = {}
+        self.supervisor_class: Callable[[Settings, Store, Run], RunSupervisor] = RunSupervisor
+        self.companions: list[Callable[[Worker], AbstractAsyncContextManager[object]]] = []
+        self.request_for = request_for
         self._service = service
         self._journal = journal
         self._attempts: set[tuple[str, int]] = set()
@@ -121,7 +123,7 @@ class Worker:
         supervisor = self.supervisor_class(self.settings, self.store, run)
         result = self._surely(self._without_a_session, run, losses)
         if result is None:
-            replay = self._replay(request_for(self.settings, run.run_id, call), supervisor)
+            replay = self._replay(self.request_for(self.settings, run.run_id, call), supervisor)
             result = asyncio.run_coroutine_threadsafe(replay, self._loop).result()
         self._surely(self._conclude, supervisor, result)
         if result.effect == "unknown":

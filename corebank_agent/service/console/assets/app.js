@@ -1,0 +1,150 @@
+// The shell: sign-in, navigation, the background tray, and the one loop that keeps every page current.
+
+import { api, bus, moveRun, stopRun, toast, toasts } from "./api.js";
+import { capabilityPage, catalog } from "./catalog.js";
+import { button, draw, empty, fill, h } from "./dom.js";
+import { field, form } from "./forms.js";
+import { interventions } from "./interventions.js";
+import { overview } from "./overview.js";
+import { runPage } from "./run.js";
+import { runs } from "./runs.js";
+import { OWNERS, resultWords, turnChip, turnWords } from "./words.js";
+
+const SECTIONS = {
+  "": ["Overview", overview],
+  interventions: ["Interventions", interventions],
+  runs: ["Runs", runs, runPage],
+  catalog: ["Catalog", catalog, capabilityPage],
+};
+const [PULSE_MS, HURRIED_MS] = [1000, 300];
+const THEMES = ["system", "light", "dark"];
+
+const [links, owners, tray, account] = [h("ul.links"), h("ul.owners"), h(".tray"), h(".account")];
+const [trouble, content] = [h("p.trouble", { role: "alert" }), h(".stack")];
+const main = h("main", { tabindex: -1 }, trouble, content);
+const brand = () => h(".brand", h("img", { src: "/assets/icon.svg", alt: "", width: 24, height: 24 }), "Corebank");
+let page = null;
+let section = "";
+let wake = () => {};
+let stale = false;
+
+function route() {
+  const [path, query] = location.hash.replace(/^#\/?/, "").split("?");
+  const [name, id] = path.split("/");
+  section = Object.hasOwn(SECTIONS, name) ? name : "";
+  const [, list, one] = SECTIONS[section];
+  const first = page === null;
+  page?.close?.();
+  page = (id && one ? one : list)(new URLSearchParams(query), id?.replaceAll("%40", "@"));
+  fill(content, page.element);
+  if (!first) main.focus({ preventScroll: true });
+  scrollTo(0, 0);
+  hurry();
+}
+
+function hurry() {
+  stale = true;
+  wake();
+}
+
+function drawShell(pulse) {
+  draw(links, [section, pulse.cards.length], () => Object.entries(SECTIONS).map(([name, [title]]) =>
+    h("li", h("a", { href: `#/${name}`, "aria-current": name === section && "page" }, title,
+      name === "interventions" && pulse.cards.length > 0 && h("span.count", String(pulse.cards.length))))));
+  draw(owners, pulse.owners, () => Object.entries(OWNERS).map(([owner, words]) =>
+    h(`li.${pulse.owners[owner] ? owner : ""}`, h("a", { href: `#/runs?turn=${owner}` }, words, h("b", String(pulse.owners[owner] || 0))))));
+  draw(tray, pulse.background, (all) => all.length > 0 && [h("h2", "Background"), all.map(trayItem)]);
+  draw(account, [pulse.me, theme()], () => [
+    h("span.grow", h("b", pulse.me.name), h("small.id", pulse.me.role)),
+    button(`Theme: ${theme()}`, () => setTheme(THEMES[(THEMES.indexOf(theme()) + 1) % THEMES.length]), "quiet"),
+    button("Sign out", () => api("/console/signout", {}).then(() => location.reload()), "quiet"),
+  ]);
+}
+
+function trayItem(run) {
+  const done = run.state === "done";
+  return h(".tray-item", h("a", { href: `#/runs/${run.run_id}` }, run.capability.split("@")[0]), turnChip(run),
+    button(done ? "Clear" : "Stop run", () => (done ? moveRun(run, false) : stopRun(run)), "quiet"));
+}
+
+function announce(before, pulse) {
+  for (const run of pulse.background) {
+    if (run.state !== "done" || before.background.some((each) => each.run_id === run.run_id && each.state === "done")) continue;
+    toast([h("a", { href: `#/runs/${run.run_id}` }, run.capability), h("div", h("b", turnWords(run)), ` ${resultWords(run.result)}`)], { lasting: true });
+  }
+}
+
+function setTitle(pulse) {
+  const owner = Object.keys(OWNERS).find((each) => pulse.owners[each]);
+  const ofAll = owner && !page.ownsTitle ? `${OWNERS[owner]} (${pulse.owners[owner]}) · ` : "";
+  document.title = `${ofAll}${page.title} · Corebank`;
+}
+
+const theme = () => localStorage.getItem("theme") || "system";
+
+function setTheme(name) {
+  localStorage.setItem("theme", name);
+  document.documentElement.dataset.theme = name;
+  hurry();
+}
+
+async function keepCurrent() {
+  let before = null;
+  for (;;) {
+    stale = false;
+    const updating = page;
+    let fault = "";
+    try {
+      const pulse = await api("/console/pulse");
+      drawShell(pulse);
+      if (before) announce(before, pulse);
+      before = pulse;
+      await updating.update(pulse);
+      setTitle(pulse);
+    } catch (error) {
+      if (error.code === "unauthenticated") return location.reload();
+      fault = error.code === "unreachable" ? "The service does not answer, so this page may be out of date." : error.message;
+      if (error.code === "unreachable") document.title = "Not connected · Corebank";
+    }
+    draw(trouble, updating === page ? fault : "", (text) => text);
+    if (stale) continue;
+    await new Promise((resolve) => {
+      wake = resolve;
+      setTimeout(resolve, page.hurried ? HURRIED_MS : PULSE_MS);
+    });
+  }
+}
+
+function showConsole() {
+  const skip = h("button.skip", { type: "button", onclick: () => main.focus() }, "Skip to the content");
+  fill(document.body, h(".shell", h("nav", { "aria-label": "Console" }, skip, brand(), links, owners, tray, account), main), toasts);
+  addEventListener("hashchange", route);
+  bus.addEventListener("refresh", hurry);
+  route();
+  keepCurrent();
+}
+
+function showSignIn(fault) {
+  const token = h("input", { type: "password", required: true, autocomplete: "off" });
+  const signIn = () => api("/signin", { token: token.value }).then(showConsole);
+  document.title = "Sign in · Corebank";
+  fill(document.body, h("main.sign-in", h("section.panel.padded", brand(), h("h1", "Sign in"), fault && h("p.fault", fault),
+    form(signIn, field("Token", token), h(".actions", h("button.primary", "Sign in"))),
+    empty(["Make one with ", h("code", "corebank token create NAME --role operator")]))));
+  token.focus();
+}
+
+// A sign-in link is /signin#TOKEN, and may go on with the page to open.
+async function start() {
+  document.documentElement.dataset.theme = theme();
+  const [token, ...rest] = location.pathname === "/signin" ? location.hash.slice(1).split("/") : [];
+  if (location.pathname === "/signin") history.replaceState(null, "", `/#/${rest.join("/")}`);
+  try {
+    await (token ? api("/signin", { token }) : api("/console/pulse"));
+  } catch (refusal) {
+    return showSignIn((token || refusal.code !== "unauthenticated") && refusal.message);
+  }
+  showConsole();
+}
+
+start();

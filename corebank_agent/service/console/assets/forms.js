@@ -1,0 +1,77 @@
+// Forms: fields made from a capability's inputs, and a submit that says what was wrong and loses nothing.
+
+import { refresh } from "./api.js";
+import { h } from "./dom.js";
+import { label } from "./words.js";
+
+const HINTS = { money: "An amount, such as 1250.75", decimal: "A number, such as 4.125", integer: "A whole number" };
+let fields = 0;
+
+export function field(text, control, hint) {
+  control.id = `field-${++fields}`;
+  if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);
+  return h(".field", h("label", { for: control.id }, text), control, hint && h("small", { id: `${control.id}-hint` }, hint));
+}
+
+// `options` are pairs of a value and its text.
+export function select(attributes, options, chosen) {
+  return h("select", attributes, options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)));
+}
+
+// With `current`, the form edits a run's inputs, and a field that is left alone is not sent.
+export function inputFields(specs, current) {
+  const controls = Object.entries(specs).map(([name, spec]) => {
+    const value = spec.sensitive || spec.type === "file" ? "" : (current?.[name] ?? "");
+    return { name, spec, value, control: controlFor(spec, value, !spec.optional && !current) };
+  });
+  const elements = controls.map(({ name, spec, control, value }) => {
+    const kept = current && !value ? "Leave it empty to keep it" : "";
+    const hint = [spec.description, HINTS[spec.type], kept].filter(Boolean).map((each) => each.replace(/\.$/, "")).join(". ");
+    return field(label(name) + (spec.optional ? " (optional)" : ""), control, hint);
+  });
+
+  async function values() {
+    const given = controls.filter(({ control, value }) => control.value !== value);
+    return Object.fromEntries(await Promise.all(given.map(async ({ name, control }) => [name, control.files ? await encoded(control.files[0]) : control.value])));
+  }
+
+  return { elements, values };
+}
+
+function controlFor(spec, value, required) {
+  const choices = { enum: spec.values.map((each) => [each, each]), boolean: [["true", "Yes"], ["false", "No"]] }[spec.type];
+  if (choices) return select({ required }, [["", ""], ...choices], value);
+  const type = spec.type === "file" ? "file" : spec.sensitive ? "password" : spec.type === "date" ? "date" : "text";
+  const inputmode = { money: "decimal", decimal: "decimal", integer: "numeric" }[spec.type];
+  return h("input", { type, inputmode, required, value: value || null, autocomplete: "off", spellcheck: "false" });
+}
+
+function encoded(file) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve({ name: file.name, content: reader.result.split(",")[1] ?? "" });
+    reader.onerror = () => reject(new Error(`${file.name} cannot be read.`));
+    reader.readAsDataURL(file);
+  });
+}
+
+// `submit` is given the value of the button that was pressed.
+export function form(submit, ...children) {
+  const fault = h("p.fault", { role: "alert" });
+  let busy = false;
+  const element = h("form", children, fault);
+  element.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    if (busy) return;
+    busy = true;
+    fault.textContent = "";
+    try {
+      await submit(event.submitter?.value);
+    } catch (refusal) {
+      fault.textContent = refusal.message;
+    }
+    busy = false;
+    refresh();
+  });
+  return element;
+}

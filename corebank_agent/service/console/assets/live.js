@@ -1,0 +1,154 @@
+// The live view of a session, and its controls. It needs only the address of a stage's socket.
+
+import { refresh, toast } from "./api.js";
+import { button, draw, fill, h } from "./dom.js";
+import { field, select } from "./forms.js";
+import { listen } from "./inputs.js";
+
+const GLIDE_MS = 120;
+const RETRY_MS = 700;
+
+export function liveView(path) {
+  let socket = null;
+  let retry = null;
+  let closed = false;
+  let state = null;
+  let size = { width: 1280, height: 800 };
+  let lastAction = 0;
+
+  const picture = h("img", { alt: "", draggable: "false", hidden: true });
+  const keyLabel = h("span.key");
+  const cursor = h(".cursor", { hidden: true, "aria-hidden": "true" },
+    h("svg", { viewBox: "0 0 16 22", width: 16, height: 22 }, h("path", { d: "M1 1v17l4.500-4 3 7 3-1.300-3-6.700H15z" })), keyLabel);
+  // Keys, pastes and composed text arrive only at a field, so one lies unseen over the picture.
+  const keyboard = h("textarea.keyboard", { "aria-label": "The application's screen. Keys go to it. Press Escape twice to leave.", autocapitalize: "off", autocomplete: "off", spellcheck: "false", hidden: true });
+  const waiting = h("p.empty", "Connecting to the session…");
+  const overlay = h(".overlay", { hidden: true });
+  const screen = h(".screen", waiting, picture, cursor, keyboard, overlay);
+  const [hint, controls, popup] = [h("span.muted.grow"), h(".actions"), h("span")];
+  const element = h("section.panel.live", { "aria-label": "Live view" }, h("header", h("h2", "Live view"), hint, popup, controls), screen);
+
+  const send = (message) => socket?.readyState === WebSocket.OPEN && socket.send(JSON.stringify(message));
+  const command = (type) => () => send({ type });
+  listen(keyboard, { send, size: () => size, leave: () => controls.querySelector("button")?.focus() });
+
+  const handlers = {
+    picture(message) {
+      size = { width: message.width, height: message.height };
+      picture.onload = picture.onerror = command("seen");
+      picture.src = `data:image/jpeg;base64,${message.jpeg}`;
+      [picture.hidden, waiting.hidden] = [false, true];
+      popup.dataset.open = message.popup || "";
+      showPopup();
+    },
+    state(message) {
+      const became = message.mine && !state?.mine;
+      state = message;
+      showState();
+      if (became && !state.dialog) keyboard.focus({ preventScroll: true });
+      refresh();
+    },
+    action: point,
+    options: ({ options, chosen }) => showOptions(options, chosen),
+    notice: ({ text }) => toast(text),
+    unavailable({ code, text }) {
+      if (code !== "no_session") waiting.textContent = text;
+    },
+  };
+
+  function connect() {
+    socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}${path}`);
+    socket.onmessage = ({ data }) => {
+      const message = JSON.parse(data);
+      handlers[message.type]?.(message);
+    };
+    socket.onclose = () => {
+      if (closed) return;
+      state = null;
+      showState();
+      refresh();
+      retry = setTimeout(connect, RETRY_MS);
+    };
+  }
+
+  function showState() {
+    const { owner, mine, person, dialog } = state || {};
+    element.dataset.owner = owner || "";
+    keyboard.hidden = !mine;
+    cursor.classList.toggle("mine", Boolean(mine));
+    hint.textContent = mine ? "You have it. All that you do is recorded in your name."
+      : { person: `You are watching ${person}.`, nobody: "The session is held for a person.", automation: "You are watching." }[owner] || "Not connected.";
+    draw(controls, [owner, mine], () => {
+      if (mine) return [button("Hand back", command("hand_back"), "primary"), button("Leave paused", command("release"))];
+      if (owner === "nobody") return [button("Take over", command("take"), "primary"), button("Resume as it is", command("hand_back"))];
+      return owner === "automation" && button("Take over", command("take"));
+    });
+    showPopup();
+    if (dialog) showDialog(dialog);
+    else hideOverlay();
+  }
+
+  function showPopup() {
+    draw(popup, [state?.mine, popup.dataset.open], ([mine, open]) => mine && open && button("Close the pop-up", command("close_popup")));
+  }
+
+  // An action that comes while the cursor is still gliding is jumped to, so the cursor never falls behind.
+  function point({ action, x, y, key }) {
+    const now = performance.now();
+    keyLabel.textContent = key || { type: "typing", select: "choosing" }[action] || "";
+    if (x === null) return;
+    cursor.style.transitionDuration = cursor.hidden || now - lastAction < GLIDE_MS ? "0s" : `${GLIDE_MS}ms`;
+    lastAction = now;
+    cursor.hidden = false;
+    const place = { left: `${(100 * x) / size.width}%`, top: `${(100 * y) / size.height}%` };
+    Object.assign(cursor.style, place);
+    if (action !== "click" && action !== "check") return;
+    const mark = h(".click-mark");
+    Object.assign(mark.style, place);
+    screen.append(mark);
+    setTimeout(() => mark.remove(), 600);
+  }
+
+  function showOverlay(name, cancel, ...content) {
+    const onkeydown = (event) => event.key === "Escape" && cancel();
+    fill(overlay, h(".sheet", { role: "dialog", "aria-label": name, onkeydown }, content));
+    overlay.hidden = false;
+    overlay.querySelector("input,select,button").focus({ preventScroll: true });
+  }
+
+  function hideOverlay() {
+    if (overlay.hidden) return;
+    overlay.hidden = true;
+    keyboard.focus({ preventScroll: true });
+  }
+
+  function showDialog({ kind, text }) {
+    const reply = kind === "prompt" && h("input", { autocomplete: "off" });
+    const answer = (given) => send({ type: "dialog", text: given });
+    showOverlay("The application's dialog", () => answer(null), h("h3", "The application says"),
+      h("p", text || "Leave this page? Changes may not be saved."), reply && field("Reply", reply),
+      h(".actions", button("OK", () => answer(reply ? reply.value : ""), "primary"), kind !== "alert" && button("Cancel", () => answer(null))));
+  }
+
+  function showOptions(options, chosen) {
+    const usable = options.map((text, index) => [String(index), text]).filter(([, text]) => text !== null);
+    const list = select({ size: Math.max(2, Math.min(usable.length, 10)) }, usable, String(options.indexOf(chosen)));
+    const choose = () => {
+      if (list.value) send({ type: "choose", option: Number(list.value) });
+      hideOverlay();
+    };
+    list.addEventListener("dblclick", choose);
+    list.addEventListener("keydown", (event) => event.key === "Enter" && (event.preventDefault(), choose()));
+    showOverlay("The list's options", hideOverlay, field("Options", list), h(".actions", button("Choose", choose, "primary"), button("Cancel", hideOverlay)));
+  }
+
+  connect();
+  return {
+    element,
+    close() {
+      closed = true;
+      clearTimeout(retry);
+      socket.close();
+    },
+  };
+}

@@ -1,0 +1,74 @@
+import { api, moveRun, stopRun } from "./api.js";
+import { cardList } from "./cards.js";
+import { button, draw, fill, h } from "./dom.js";
+import { answeredTable } from "./interventions.js";
+import { liveView } from "./live.js";
+import { stepsView, summaryView, timeline } from "./story.js";
+import { turnChip, turnWords } from "./words.js";
+
+export function runPage(query, id) {
+  const base = `/console/runs/${encodeURIComponent(id)}`;
+  const [heading, stage, summary, steps, answered] = [h("header.heading"), h("div"), h("div"), h("div"), h("div")];
+  const cards = cardList({ onRunPage: true });
+  const snapshots = new Map();
+  const moments = timeline({
+    picture: (name) => `${base}/pictures/${encodeURIComponent(name)}`,
+    async snapshot(ref) {
+      if (!snapshots.get(ref)) snapshots.set(ref, await api(`${base}/snapshots/${encodeURIComponent(ref)}`).catch(() => null));
+      return snapshots.get(ref);
+    },
+  });
+  let live = null;
+  let settled = false;
+  let closed = false;
+
+  function watch(wanted) {
+    if (wanted === Boolean(live)) return;
+    live?.close();
+    live = wanted ? liveView(`${base}/live`) : null;
+    fill(stage, live?.element);
+  }
+
+  async function update(pulse) {
+    if (settled) return;
+    const { run, story, cards: all } = await api(base);
+    if (closed) return;
+    const open = all.filter((card) => card.state === "open");
+    settled = run.state === "done" && open.length === 0;
+    page.title = `${turnWords(run)} · ${run.capability}`;
+    page.hurried = run.state === "running" || run.state === "queued" || run.owner === "person";
+    draw(heading, [run, Boolean(story)], () => [
+      h("div", h("h1", run.capability), h("p.muted", h("code", run.run_id), run.state !== "done" && ` · epoch ${run.epoch}`)),
+      h("span", { role: "status" }, turnChip(run)),
+      h(".actions.end", run.state === "done" ? story && h("a.button", { href: `${base}/report` }, "Download report") : [
+        button(run.background ? "Bring to the front" : "Send to background", () => move(run)),
+        button("Stop run", () => stopRun(run), "danger"),
+      ]),
+    ]);
+    cards.update(open.filter((card) => card.detail.code !== "taken_over"), () => run, pulse.me);
+    watch(run.worker !== null && run.state !== "done");
+    // The evidence's copy of the outputs has the sensitive ones hidden.
+    const result = run.result && { ...run.result, outputs: story?.result?.outputs };
+    draw(summary, [{ ...run, result }, story?.seal], ([about, seal]) => summaryView(about, seal));
+    draw(steps, [story?.steps || [], run.state === "running"], (data) => stepsView(...data));
+    draw(answered, all.filter((card) => card.state === "answered"), (past) => past.length > 0 && answeredTable(past));
+    moments.update(story?.moments || []);
+  }
+
+  async function move(run) {
+    await moveRun(run, !run.background);
+    if (!run.background) location.hash = "#/";
+  }
+
+  const page = {
+    title: "Run",
+    ownsTitle: true,
+    update,
+    element: [heading, cards.element, stage, summary, steps, moments.element, answered],
+    close() {
+      closed = true;
+      watch(false);
+    },
+  };
+  return page;
+}

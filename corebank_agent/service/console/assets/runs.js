@@ -1,0 +1,54 @@
+import { api, refresh } from "./api.js";
+import { draw, empty, h, table } from "./dom.js";
+import { field, select } from "./forms.js";
+import { duration, OWNERS, pairs, resultWords, STATUSES, turnChip, when } from "./words.js";
+
+// A run that is done also belongs to nobody, so that filter asks for the state too.
+const TURNS = { nobody: { owner: "nobody", state: "waiting" }, person: { owner: "person" }, automation: { owner: "automation" }, unknown: { effect: "unknown" } };
+const PERIODS = [["", "Any time"], ["1", "The last hour"], ["24", "The last day"], ["168", "The last week"]];
+
+export function runsTable(runs) {
+  return table("Runs", ["Capability", "State", "Inputs", "Result", "Asked by", "Started", "Took"], runs.map((run) => [
+    [h("a", { href: `#/runs/${run.run_id}` }, run.capability), h("small.id", run.run_id, run.background && " · background")],
+    turnChip(run),
+    h("span.clip", pairs(run.inputs)),
+    run.result && h("span.clip", resultWords(run.result)),
+    run.caller,
+    when(run.created_at),
+    h("span.nowrap", duration(run.result?.duration_ms)),
+  ]));
+}
+
+export function runs(query) {
+  const list = h("section.panel");
+  const change = (event) => {
+    query.set(event.target.name, event.target.value.trim());
+    query.delete("before");
+    history.replaceState(null, "", `#/runs?${query}`);
+    refresh();
+  };
+  const states = [["", "Any"], ...Object.entries(OWNERS), ...Object.entries(STATUSES).map(([status, [words]]) => [status, words]), ["unknown", "Unknown effect"]];
+  const capabilities = h("span");
+  const filters = h(".filters", { role: "search", onchange: change },
+    field("State", select({ name: "turn" }, states, query.get("turn"))),
+    capabilities,
+    field("Asked by", h("input", { name: "caller", value: query.get("caller") })),
+    field("Started", select({ name: "hours" }, PERIODS, query.get("hours"))));
+  let ids = null;
+
+  async function update() {
+    ids ||= [...new Set((await api("/console/catalog")).entries.map((entry) => entry.id))];
+    draw(capabilities, ids, () => field("Capability", select({ name: "capability" }, [["", "Any"], ...ids.map((id) => [id, id])], query.get("capability"))));
+    const { turn, hours, capability, caller, before } = Object.fromEntries(query);
+    const since = Number(hours) > 0 && new Date(Date.now() - hours * 3_600_000).toISOString();
+    const asked = Object.entries({ ...(TURNS[turn] || { status: turn }), capability, caller, before, since }).filter(([, value]) => value);
+    const page = await api(`/v1/runs?${new URLSearchParams(asked)}`).catch((refusal) => ({ runs: [], fault: refusal.message }));
+    const link = (from, text) => h("a.button", { href: `#/runs?${new URLSearchParams({ ...Object.fromEntries(query), before: from })}` }, text);
+    draw(list, [page, String(query)], () => [
+      page.runs.length ? runsTable(page.runs) : empty(page.fault || (asked.length ? "No run matches these filters." : "There are no runs yet. Start one from the catalog.")),
+      (page.next || before) && h("footer.actions", before && link("", "Newest"), page.next && link(page.next, "Older")),
+    ]);
+  }
+
+  return { title: "Runs", update, element: [h("header.heading", h("h1", "Runs")), filters, list] };
+}

@@ -1,0 +1,75 @@
+"""What the overview and the catalog show."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import asdict
+from typing import Any
+
+import sqlalchemy as sa
+
+from corebank_agent.capability import contract
+from corebank_agent.capability.catalog import Catalog, Entry
+from corebank_agent.capability.diff import diff
+from corebank_agent.capability.schema import Capability, Step
+from corebank_agent.capability.words import step_in_words
+from corebank_agent.errors import CorebankError
+from corebank_agent.service.store import Store
+from corebank_agent.service.tables import runs
+
+Json = dict[str, Any]
+DAYS = 14
+_DAY = 86_400
+
+
+def history(store: Store, east_minutes: int) -> list[Json]:
+    """Each of the last days, in the viewer's time zone: how its runs ended, and their mean drift."""
+    east = east_minutes * 60
+    first = (time.time() + east) // _DAY * _DAY - east - (DAYS - 1) * _DAY
+    starts = [first + number * _DAY for number in range(DAYS)]
+    day = sa.case(*((runs.c.created_at < start + _DAY, n) for n, start in enumerate(starts)), else_=DAYS - 1)
+    ended = (
+        sa.select(day.label("day"), runs.c.status, runs.c.drift)
+        .where(runs.c.created_at >= first, runs.c.state == "done")
+        .subquery()
+    )
+    totals = sa.func.count().label("runs"), sa.func.sum(ended.c.drift).label("drift")
+    days: list[Json] = [{"start": start, "statuses": {}, "drift": 0.0} for start in starts]
+    for row in store.rows(
+        sa.select(ended.c.day, ended.c.status, *totals).group_by(ended.c.day, ended.c.status)
+    ):
+        days[row["day"]]["statuses"][row["status"]] = row["runs"]
+        days[row["day"]]["drift"] += row["drift"] or 0
+    return [day | {"drift": day["drift"] / max(1, sum(day["statuses"].values()))} for day in days]
+
+
+def catalog_entry(entry: Entry) -> Json:
+    about = {"ref": entry.ref, "id": entry.id, "version": entry.version, "state": entry.state}
+    about_it = {"problem": entry.problem, "approved_by": entry.approved_by}
+    return about | about_it | (_described(entry.capability) if entry.capability else {})
+
+
+def _described(capability: Capability) -> Json:
+    return {
+        "description": capability.description,
+        "signature": contract.signature(capability),
+        "writes": capability.writes,
+        "content_hash": capability.content_hash,
+        "provenance": capability.provenance.model_dump(),
+        "inputs": {name: spec.model_dump() for name, spec in capability.inputs.items()},
+        "outcomes": {code: outcome.description for code, outcome in capability.outcomes.items()},
+        "sign_on": [*map(_step, capability.sign_on)],
+        "steps": [*map(_step, capability.steps)],
+    }
+
+
+def _step(step: Step) -> Json:
+    return {"id": step.id, "words": step_in_words(step), "risk": step.risk}
+
+
+def difference(catalog: Catalog, old: str, new: str) -> Json:
+    """Names are looked up among the catalog's, and never taken for paths."""
+    intact = {entry.ref: entry.capability for entry in catalog.entries() if entry.capability}
+    if old not in intact or new not in intact:
+        raise CorebankError("capability_not_found", "Both versions must be in the catalog, with whole seals.")
+    return asdict(diff(intact[old], intact[new]))

@@ -1,0 +1,205 @@
+"""The console's pages, its sign-in, and what the pages ask for."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import time
+from contextlib import suppress
+from typing import Annotated, Any
+
+import sqlalchemy as sa
+from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response, WebSocket, WebSocketDisconnect
+from fastapi.responses import FileResponse
+from pydantic import Field
+
+from corebank_agent.capability.deployment import list_deployments
+from corebank_agent.errors import CorebankError
+from corebank_agent.evidence.reader import Run as Evidence
+from corebank_agent.evidence.reader import load_run
+from corebank_agent.service.api.access import COOKIE, CurrentNode, Overseer, overseer, still_valid
+from corebank_agent.service.api.parameters import Body, Id
+from corebank_agent.service.console import figures
+from corebank_agent.service.console.report import ASSETS, report
+from corebank_agent.service.console.story import story
+from corebank_agent.service.handoff import door
+from corebank_agent.service.node import Node
+from corebank_agent.service.tables import runs
+
+Json = dict[str, Any]
+MOST_SHOWN = 100
+SIGN_IN_SECONDS = 12 * 3600
+_TOKEN_CHECK_SECONDS = 5
+_ANNOUNCED_SECONDS = 24 * 3600
+_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".html": "text/html"}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "img-src 'self' data:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-cache",
+}
+
+
+def _not_stored(response: Response) -> None:
+    response.headers["Cache-Control"] = "no-store"
+
+
+public = APIRouter(include_in_schema=False)
+"""Code that holds no data, and the way in."""
+private = APIRouter(
+    prefix="/console", include_in_schema=False, dependencies=[Depends(overseer), Depends(_not_stored)]
+)
+
+
+def install(app: FastAPI) -> None:
+    app.include_router(public)
+    app.include_router(private)
+
+
+@public.get("/")
+@public.get("/signin")
+def page() -> FileResponse:
+    return asset("index.html")
+
+
+@public.get("/assets/{name}")
+def asset(name: str) -> FileResponse:
+    for path in ASSETS.iterdir():
+        if path.name == name and path.suffix in _TYPES:
+            return FileResponse(path, media_type=_TYPES[path.suffix], headers=_HEADERS)
+    raise CorebankError("file_not_found", "The console has no such file.")
+
+
+class SignIn(Body):
+    token: str = Field(max_length=200, repr=False)
+
+
+@public.post("/signin", status_code=204)
+def sign_in(request: Request, response: Response, node: CurrentNode, body: SignIn) -> None:
+    token = body.token.strip()
+    who = node.tokens.identify(token)
+    if who is None:
+        raise CorebankError("unauthenticated", "This token is unknown or has been revoked.")
+    if not who.oversees:
+        raise CorebankError("forbidden", "The console needs a token with the role operator or admin.")
+    secure = request.headers.get("origin", str(request.url)).startswith("https:")
+    response.set_cookie(COOKIE, token, SIGN_IN_SECONDS, httponly=True, samesite="strict", secure=secure)
+
+
+@private.post("/signout", status_code=204)
+def sign_out(response: Response) -> None:
+    response.delete_cookie(COOKIE, httponly=True, samesite="strict")
+
+
+@private.get("/pulse")
+def pulse(node: CurrentNode, who: Overseer) -> Json:
+    """All that is under way. Every page draws whose turn it is from this one answer."""
+    store = node.store
+    open_now = runs.c.state.in_(("queued", "running", "waiting"))
+    owners = sa.select(runs.c.owner, sa.func.count().label("runs")).where(open_now).group_by(runs.c.owner)
+    needs_a_person_first = sa.case((runs.c.state == "waiting", 0), (runs.c.state == "running", 1), else_=2)
+    under_way = sa.select(runs).where(open_now).order_by(needs_a_person_first, runs.c.created_at)
+    recent = runs.c.created_at > time.time() - 7 * _ANNOUNCED_SECONDS
+    announced = runs.c.finished_at > time.time() - _ANNOUNCED_SECONDS
+    behind = sa.select(runs).where(runs.c.background, open_now | (recent & announced))
+    return {
+        "me": {"name": who.name, "role": who.role},
+        "owners": {row["owner"]: row["runs"] for row in store.rows(owners)},
+        "runs": [store.view(row) for row in store.rows(under_way.limit(MOST_SHOWN))],
+        "background": [store.view(row) for row in store.rows(behind.order_by(runs.c.created_at).limit(20))],
+        "cards": store.interventions(state="open", limit=MOST_SHOWN),
+    }
+
+
+@private.get("/history")
+def history(node: CurrentNode, east: Annotated[int, Query(ge=-900, le=900)] = 0) -> list[Json]:
+    return figures.history(node.store, east)
+
+
+@private.get("/catalog")
+def catalog(node: CurrentNode) -> Json:
+    entries = [figures.catalog_entry(entry) for entry in node.runs.catalog.entries()]
+    try:
+        default = node.runs.deployment(None) is not None
+    except CorebankError:
+        default = False
+    return {"entries": entries, "deployments": list_deployments(node.settings), "has_default": default}
+
+
+@private.get("/diff")
+def difference(node: CurrentNode, old: str, new: str) -> Json:
+    return figures.difference(node.runs.catalog, old, new)
+
+
+def _evidence(node: Node, run_id: str) -> Evidence:
+    return load_run(node.settings, node.store.run(run_id).run_id)
+
+
+@private.get("/runs/{run_id}")
+def run_page(node: CurrentNode, run_id: Id) -> Json:
+    run = node.store.run(run_id)
+    try:
+        told = story(node.settings, _evidence(node, run_id))
+    except CorebankError:  # It is still queued, or its evidence has been pruned.
+        told = None
+    return {"run": run, "story": told, "cards": node.store.interventions(run_id=run_id)}
+
+
+@private.get("/runs/{run_id}/snapshots/{ref}")
+def snapshot(node: CurrentNode, run_id: Id, ref: Id) -> Json | None:
+    return _evidence(node, run_id).snapshots.get(ref)
+
+
+@private.get("/runs/{run_id}/pictures/{name}")
+def picture(node: CurrentNode, run_id: Id, name: str) -> FileResponse:
+    path = _evidence(node, run_id).files.get(name)
+    if path is None or path.suffix != ".png":
+        raise CorebankError("file_not_found", f"The evidence of {run_id} has no such picture.")
+    return FileResponse(path, media_type="image/png", headers=_HEADERS | {"Cache-Control": "no-store"})
+
+
+@private.get("/runs/{run_id}/report")
+def download_report(node: CurrentNode, run_id: Id) -> Response:
+    evidence = _evidence(node, run_id)
+    saved = {"Content-Disposition": f'attachment; filename="{evidence.run_id}.html"'}
+    return Response(report(node.settings, evidence), media_type="text/html", headers=_HEADERS | saved)
+
+
+@private.websocket("/runs/{run_id}/live")
+async def live(socket: WebSocket, node: CurrentNode, who: Overseer, run_id: str) -> None:
+    """Passes messages between a viewer and the run's stage."""
+    await socket.accept()
+    with suppress(WebSocketDisconnect):
+        try:
+            async with door.reach(node.store, run_id, who.name) as link:
+                await _pass_between(socket, link)
+        except CorebankError as error:
+            await socket.send_json({"type": "unavailable", "code": error.code, "text": error.message})
+        with suppress(RuntimeError):  # The viewer has closed it first.
+            await socket.close()
+
+
+async def _pass_between(socket: WebSocket, link: door.SealedLink) -> None:
+    async def outward() -> None:
+        while (message := await link.receive()) is not None and message["type"] != "ended":
+            await socket.send_json(message)
+
+    async def inward() -> None:
+        while (text := (await socket.receive()).get("text")) is not None:
+            with suppress(ValueError):
+                message = json.loads(text)
+                await link.send(message if isinstance(message, dict) and len(text) < 100_000 else {})
+
+    async def signed_in() -> None:
+        while await still_valid(socket):  # noqa: ASYNC110 - a token is revoked in the database, by any node
+            await asyncio.sleep(_TOKEN_CHECK_SECONDS)
+
+    tasks = [asyncio.create_task(each()) for each in (outward, inward, signed_in)]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

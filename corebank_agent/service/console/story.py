@@ -1,0 +1,192 @@
+"""A run's evidence as a person reads it: a row for each step, and one log for people and automation."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from corebank_agent.capability.catalog import Catalog
+from corebank_agent.capability.schema import Capability, CodeRef, InputRef, SecretRef, Step
+from corebank_agent.capability.words import step_in_words
+from corebank_agent.errors import CorebankError
+from corebank_agent.evidence.explain import details
+from corebank_agent.evidence.reader import Run
+from corebank_agent.evidence.verify import verify
+from corebank_agent.settings import Settings
+
+Row = dict[str, Any]
+
+_LEASE = {
+    "started": "Has the session",
+    "paused": "Paused: nobody has the session",
+    "taken": "Took over",
+    "released": "Released the session",
+    "resumed": "Resumed",
+}
+_ACTIONS = {
+    "go": "Opened the application",
+    "click": "Clicked {control}",
+    "hover": "Pointed at {control}",
+    "press": "Pressed {key} in {control}",
+    "type": "Typed into {control}",
+    "select": "Chose an option in {control}",
+    "check": "Set {control}",
+    "upload": "Attached a file to {control}",
+    "tool": "Called {control}",
+    "scroll": "Scrolled",
+    "close": "Closed a pop-up",
+    "raw": "Answered a dialog",
+}
+_SENTENCES = {
+    "run_started": "Started for {caller}",
+    "read": "Read {output}: {value}",
+    "outcome": "Saw the outcome {code}",
+    "stop": "Stopped: wanted {wanted}; found {found}",
+    "recovery": "Recovered by the rule {rule}, attempt {attempt}: {found}",
+    "intent": "Recorded the intent to write",
+    "refused": "An action was refused, because the turn had passed",
+    "place": "Found its place at {step}",
+    "question": "Asked: {text}",
+    "answered": "Answered: {answer}",
+    "go_on": "Told automation to go on",
+    "lease_abandoned": "Was away too long, and lost the session",
+    "dialog": "The page said: {text}",
+    "approval": "Approval to {action}: {answer}",
+    "resumed": "Started again",
+    "read_back": "Found the write in the application",
+    "picture": "Took a picture",
+    "gate": "The rule {rule} said {verdict}: {reason}",
+}
+_PART_OF_ANOTHER = ("step", "resolved", "changed", "done", "answer")
+
+
+class _Blanks(dict[str, Any]):
+    def __missing__(self, key: str) -> str:
+        return ""
+
+
+def story(settings: Settings, run: Run) -> Row:
+    about = next(iter(run.rows_of("run_started")), {}) | run.record
+    found = verify(settings, run) if run.seal else None
+    return {
+        "run_id": run.run_id,
+        **{key: about.get(key) for key in ("capability", "deployment", "caller", "inputs", "result")},
+        "started_at": about.get("started_at") or about.get("time"),
+        "seal": found and {"damage": found.damage, "trusted": found.trusted},
+        "steps": _steps(run, _capability(settings, about), about),
+        "moments": _moments(run.rows),
+    }
+
+
+def _capability(settings: Settings, about: Row) -> Capability | None:
+    with suppress(CorebankError):
+        capability = Catalog(settings).get(str(about.get("capability")))
+        if capability.content_hash == about.get("content_hash"):
+            return capability
+    return None
+
+
+def _steps(run: Run, capability: Capability | None, about: Row) -> list[Row]:
+    """Those that were reached, in their order, and then those still to come."""
+    known = {step.id: step for step in capability.every_step()} if capability else {}
+    steps: dict[str, Row] = {}
+
+    def entry(name: str, status: str) -> Row:
+        step = known.get(name)
+        about_it = {"words": step and step_in_words(step), "input": step and _input(step, about)}
+        return steps.setdefault(name, {"id": name, **about_it}) | {"status": status}
+
+    current: Row | None = None
+    for row in run.rows:
+        kind, name = row.get("kind"), str(row.get("step"))
+        if kind == "step":
+            if current and current["status"] == "running":
+                current["status"] = "done"
+            current = steps[name] = entry(name, "running") | {
+                "words": row.get("words"),
+                "time": row.get("time"),
+            }
+        elif kind == "stop" and row.get("step") and row.get("code") != "stale_epoch":
+            current = steps[name] = entry(name, "stopped")
+        elif kind == "place" and current and current["status"] == "stopped":
+            current["status"] = "handed over"
+        elif current and name == current["id"] and kind in ("resolved", "read", "done", "outcome"):
+            current |= {key: row[key] for key in ("rung", "recorded") if key in row}
+            if kind != "resolved":
+                current |= {"status": "done", "ms": _elapsed(current.get("time"), row.get("time"))}
+            if kind in ("read", "outcome"):
+                current["output"] = row.get("code") or f"{row.get('output')} = {row.get('value')}"
+    for step in capability.steps if capability else ():
+        if step.id not in steps:
+            steps[step.id] = entry(step.id, "not run" if about.get("result") else "to come")
+    order = {step.id: number for number, step in enumerate(capability.steps if capability else ())}
+    return sorted(steps.values(), key=lambda step: order.get(step["id"], -1))
+
+
+def _input(step: Step, about: Row) -> str | None:
+    match value := getattr(step.action, "value", None):
+        case InputRef():
+            return (about.get("inputs") or {}).get(value.input)
+        case SecretRef() | CodeRef():
+            return "[secret]"
+    return value
+
+
+def _elapsed(start: Any, end: Any) -> int | None:
+    with suppress(TypeError, ValueError):
+        return round((datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds() * 1000)
+    return None
+
+
+def _moments(rows: list[Row]) -> list[Row]:
+    """Each moment carries the latest snapshot, and the target and gates' decisions that led to it."""
+    moments: list[Row] = []
+    gates: list[Row] = []
+    snapshot, target = None, {}
+    for row in rows:
+        kind = row.get("kind")
+        snapshot = row.get("snapshot") or snapshot
+        if kind == "resolved":
+            target = {key: row.get(key) for key in ("node", "rung", "recorded")}
+        if kind == "gate":
+            gate = {key: row.get(key) for key in ("moment", "rule", "verdict", "reason")}
+            (gates if row.get("moment") == "before_action" or not moments else moments[-1]["gates"]).append(
+                gate
+            )
+        if kind in _PART_OF_ANOTHER or (kind == "gate" and row.get("verdict") == "allow"):
+            continue
+        moment = {
+            key: row.get(key) for key in ("seq", "time", "kind", "actor", "epoch", "step", "screenshot")
+        }
+        moment |= {"text": _sentence(row), "snapshot": snapshot, "gates": gates}
+        if kind in ("started", "read", "approval"):
+            moment |= target
+        if kind in ("started", "read", "stop"):
+            target = {}
+        gates = []
+        # A person's typing is an action for each key.
+        if moments and row.get("action") in ("type", "scroll") and _same(moments[-1], moment):
+            continue
+        moments.append(moment)
+    return moments
+
+
+def _same(one: Row, other: Row) -> bool:
+    return all(one[key] == other[key] for key in ("text", "actor", "step"))
+
+
+def _sentence(row: Row) -> str:
+    kind = str(row.get("kind"))
+    if kind == "lease":
+        return _LEASE.get(str(row.get("change")), details(row))
+    if kind == "started":
+        control = f'"{row["control"]}"' if row.get("control") else "the page"
+        return _ACTIONS.get(str(row.get("action")), "Acted").format(control=control, key=row.get("key"))
+    if kind == "stop" and row.get("code") == "stale_epoch":
+        return "Gave way to a person"
+    if kind == "approval" and row.get("by"):
+        return f"Approval to {row.get('action')}: {row.get('answer')} by {' and '.join(map(str, row['by']))}"
+    if kind in _SENTENCES:
+        return _SENTENCES[kind].format_map(_Blanks(row))
+    return f"{kind.replace('_', ' ').capitalize()}  {details(row)}".strip()

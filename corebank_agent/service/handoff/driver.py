@@ -1,0 +1,238 @@
+"""One person's turn: each of their inputs becomes a gesture, and passes the same gates as automation's."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from corebank_agent.browser import live
+from corebank_agent.browser.session import dismiss
+from corebank_agent.browser.windows import Gone, LiveFrame
+from corebank_agent.control.gestures import Gesture
+from corebank_agent.control.lease import Ticket
+from corebank_agent.control.operator import Operator
+from corebank_agent.errors import CorebankError, Stop
+from corebank_agent.screen.snapshot import DISABLED, Node
+from corebank_agent.service.handoff import messages
+from corebank_agent.service.handoff.messages import Input, Message
+
+STEP = "take_over"
+MOST_WAITING = 500
+_HELD_BACK = (
+    "That would send this run's write, and it was stopped before it left: the write has been sent already, "
+    "or this is a dry run, or the policy wants more than your word for it."
+)
+
+
+class Driver:
+    """`tell` reaches this person's viewers. `changed` is called when `dialog` has changed."""
+
+    def __init__(
+        self, operator: Operator, ticket: Ticket, tell: Callable[[Message], None], changed: Callable[[], None]
+    ) -> None:
+        self.ticket = ticket
+        self.dialog: Message | None = None
+        self._operator = operator
+        self._session = operator.session
+        self._tell = tell
+        self._changed = changed
+        self._waiting: deque[Input] = deque()
+        self._working: asyncio.Task[None] | None = None
+        self._acts: set[asyncio.Task[None]] = set()
+        self._sent = asyncio.Event()
+        self._reply: asyncio.Future[str | None] | None = None
+        self._last: Gesture | None = None
+        self._hovered: Node | None = None
+        self._picker: tuple[live.Point | None, list[str | None]] | None = None
+        self._secret: tuple[LiveFrame, str] | None = None
+        self._session.on_dialog = self._show_dialog
+
+    def put(self, given: Input) -> None:
+        if self.dialog or len(self._waiting) >= MOST_WAITING:
+            return
+        self._waiting.append(given)
+        if self._working is None or self._working.done():
+            self._working = asyncio.create_task(self._work())
+
+    def reply(self, text: str | None) -> None:
+        """Answer the dialog, as a use of the control that opened it: accepting may be what sends a write."""
+        if reply := self._reply:
+
+            async def answer() -> None:
+                if not reply.done():
+                    reply.set_result(text)
+
+            self._start(Gesture("raw", STEP, self._last.node if self._last else None, raw=answer))
+
+    async def finish(self) -> None:
+        """Let what the person has sent take effect, so that automation starts from a screen at rest."""
+        self._session.on_dialog = dismiss
+        if self._reply and not self._reply.done():
+            self._reply.set_result(None)
+        if self._working:
+            await self._working
+        await self._learn_secrets()
+        if self._acts:
+            await asyncio.wait(self._acts)
+
+    def drop_waiting(self) -> None:
+        self._waiting.clear()
+
+    async def _work(self) -> None:
+        while self._waiting:
+            given = self._waiting.popleft()
+            if self._session.traffic.writing and not await self._write_has_ended():
+                continue
+            try:
+                gesture = await self._gesture(given)
+            except Gone:
+                if not isinstance(given, messages.Hover | messages.Wheel):
+                    self._notice("The page was changing, so that input was not sent. Try it again.")
+                continue
+            if gesture:
+                self._last = gesture
+                await self._start(gesture).wait()
+
+    async def _write_has_ended(self) -> bool:
+        """While a write is in flight its requests pass unchecked, so nothing else may be sent beside it."""
+        with suppress(Stop):
+            await self._operator.look()
+            await asyncio.sleep(0)
+            self._session.traffic.writing = False
+            return True
+        self._notice("The write is still on its way, so that input was not sent.")
+        return False
+
+    async def _gesture(self, given: Input) -> Gesture | None:
+        window = self._session.windows[-1]
+        if not isinstance(given, messages.Text | messages.Hover | messages.Wheel) and not _edits(given):
+            await self._learn_secrets()
+        match given:
+            case messages.Click(at=at):
+                spot = await live.spot(window, at)
+                if self._offer_options(spot, at):
+                    return None
+                click = partial(
+                    live.click, window, at, given.to or at, given.button, given.count, [*given.held]
+                )
+                return Gesture("click", STEP, spot.node, raw=click, at=at)
+            case messages.Hover(at=at):
+                # A request is put down to the latest gesture, which must stay the click that caused it.
+                node = None if self._acts else (await live.spot(window, at)).node
+                if node is None or node is self._hovered:
+                    return None
+                self._hovered = node
+                return Gesture("hover", STEP, node, raw=partial(live.move, window, at), at=at)
+            case messages.Wheel(at=at):
+                node = self._last.node if self._acts and self._last else None
+                return Gesture("scroll", STEP, node, raw=partial(live.wheel, window, at, given.by), at=at)
+            case messages.Press(key=key):
+                spot = await live.spot(window, None)
+                if key == "Alt+ArrowDown" and self._offer_options(spot, None):
+                    return None
+                return Gesture("press", STEP, spot.node, key, raw=partial(live.press, window, key))
+            case messages.Text():
+                return await self._typing(given)
+            case messages.Choose():
+                return await self._choice(given.option)
+            case _:
+                return Gesture("close", STEP, raw=partial(live.close, window)) if window.is_popup else None
+
+    async def _typing(self, given: messages.Text) -> Gesture | None:
+        window = self._session.windows[-1]
+        spot = await live.spot(window, None)
+        if given.text == " " and self._offer_options(spot, None):
+            return None
+        write = partial(live.write, window, given.text, given.type == "paste")
+        if spot.secret:
+            self._secret = (spot.frame, (self._secret[1] if self._secret else "") + given.text)
+            return Gesture("type", STEP, spot.node, secret=True, raw=write)
+        # A rule is shown the field's text so far, since one character tells it nothing.
+        return Gesture(
+            "type", STEP, spot.node, (spot.node.value if spot.node else "") + given.text, raw=write
+        )
+
+    def _offer_options(self, spot: live.Spot, at: live.Point | None) -> bool:
+        """The browser draws a list's picker outside the page, where no picture shows it."""
+        if spot.options is None or spot.node is None or spot.node.has(DISABLED):
+            return False
+        self._picker = (at, spot.options)
+        self._tell({"type": "options", "options": spot.options, "chosen": spot.node.value})
+        return True
+
+    async def _choice(self, option: int) -> Gesture | None:
+        picker, self._picker = self._picker, None
+        if picker is None or option >= len(picker[1]) or picker[1][option] is None:
+            return None
+        at, options = picker
+        window = self._session.windows[-1]
+        spot = await live.spot(window, at)
+        if spot.node is None or spot.options != options:
+            raise Gone(spot.frame.name)
+        choose = partial(window.call, spot.frame, "choose", spot.node.index, option)
+        return Gesture("select", STEP, spot.node, options[option], raw=choose, at=at)
+
+    async def _learn_secrets(self) -> None:
+        """Once it is whole: redacting each prefix of a password would eat ordinary words."""
+        secret, self._secret = self._secret, None
+        if secret:
+            frame, typed = secret
+            values: list[str] = []
+            with suppress(Gone):
+                values = await live.secrets_in(frame)
+            for value in values or [typed]:
+                self._operator.ledger.redactor.add(value, "password")
+
+    def _start(self, gesture: Gesture) -> asyncio.Event:
+        """The event is set once the input has gone or been refused. The screen settles in its own time."""
+        self._sent = sent = asyncio.Event()
+        send = gesture.raw
+        assert send is not None
+
+        async def sending(send: Callable[[], Awaitable[None]] = send) -> None:
+            try:
+                await send()
+            finally:
+                sent.set()
+
+        async def act() -> None:
+            try:
+                await self._operator.act(replace(gesture, raw=sending), self.ticket)
+            except (Stop, CorebankError) as refusal:
+                if refusal.code != "timeout":
+                    held_back = refusal.code in ("unexpected_request", "repeated_write")
+                    self._notice(_HELD_BACK if held_back else refusal.message)
+            finally:
+                sent.set()
+
+        task = asyncio.create_task(act())
+        self._acts.add(task)
+        task.add_done_callback(self._acts.discard)
+        return sent
+
+    async def _show_dialog(self, kind: str, text: str) -> str | None:
+        self._reply = asyncio.get_running_loop().create_future()
+        self.dialog = {"kind": kind, "text": text}
+        self._waiting.clear()
+        self._sent.set()  # The input that opened a dialog does not return until it closes.
+        self._changed()
+        answer = await self._reply
+        self.dialog = self._reply = None
+        self._changed()
+        with suppress(CorebankError):
+            self._operator.row("dialog", step=STEP, dialog=kind, text=text, accepted=answer is not None)
+        return answer
+
+    def _notice(self, text: str) -> None:
+        self._tell({"type": "notice", "text": self._operator.ledger.redactor.text(text)})
+
+
+def _edits(given: Input) -> bool:
+    """Whether this key stays within the field."""
+    return isinstance(given, messages.Press) and given.key.endswith(
+        ("Backspace", "Delete", "ArrowLeft", "ArrowRight", "Home", "End")
+    )

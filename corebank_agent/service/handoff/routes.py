@@ -1,0 +1,53 @@
+"""The hand-offs that belong to the public API: answering a question, and sending a run to the background."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+
+from fastapi import APIRouter
+from pydantic import Field, StrictBool
+
+from corebank_agent.errors import CorebankError
+from corebank_agent.service.api.access import CurrentNode, Overseer
+from corebank_agent.service.api.parameters import Body, Id
+from corebank_agent.service.handoff import door
+from corebank_agent.service.models import Intervention, Run
+
+router = APIRouter()
+
+_CLOSING_SECONDS = 5
+
+
+class Reply(Body):
+    answer: str = Field(min_length=1, max_length=2000, repr=False)
+
+
+class Placement(Body):
+    background: StrictBool = True
+
+
+@router.post("/interventions/{intervention_id}/answer", tags=["interventions"])
+async def answer(node: CurrentNode, who: Overseer, intervention_id: Id, body: Reply) -> Intervention:
+    """Answer a run's question. It goes straight to the session, and a secret answer is stored nowhere."""
+    card = await asyncio.to_thread(node.store.intervention, intervention_id)
+    if card.kind != "question":
+        raise CorebankError("intervention_mismatch", f"{card.id} is of the kind {card.kind}, not question.")
+    if card.state != "open":
+        raise CorebankError("intervention_closed", f"{card.id} has already been {card.state}.")
+    async with door.reach(node.store, card.run_id, who.name, card=card.id, answer=body.answer):
+        deadline = time.monotonic() + _CLOSING_SECONDS
+    while card.state == "open" and time.monotonic() < deadline:
+        await node.store.changed(card.run_id)
+        card = await asyncio.to_thread(node.store.intervention, card.id)
+    return card
+
+
+@router.post("/runs/{run_id}/background", tags=["runs"])
+def background(node: CurrentNode, who: Overseer, run_id: Id, body: Placement | None = None) -> Run:
+    """A caller that is waiting gets the run's id at once. The run goes on, and can still be cancelled."""
+    wanted = body.background if body else True
+    if wanted and node.store.run(run_id).state == "done":
+        raise CorebankError("run_ended", f"{run_id} has already ended.")
+    node.store.set_background(run_id, who.name, wanted)
+    return node.store.run(run_id)

@@ -1,0 +1,208 @@
+"""The live view of one session, and who has its controls."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from pydantic import ValidationError
+
+from corebank_agent.browser.live import Screencast
+from corebank_agent.control.operator import Operator
+from corebank_agent.errors import CorebankError, Stop
+from corebank_agent.service.handoff import messages
+from corebank_agent.service.handoff.driver import Driver
+from corebank_agent.service.handoff.messages import Link, Message
+
+# A lease is abandoned when its holder has closed the view, or has sent nothing, for this long.
+AWAY_SECONDS = 15.0
+IDLE_SECONDS = 300.0
+_MOST_UNSENT = 200
+_CURSOR = ("actor", "action", "control", "x", "y", "key")
+
+
+class Viewer:
+    """Nothing waits for a viewer: a slow one skips pictures, and loses its oldest messages."""
+
+    def __init__(self, person: str) -> None:
+        self.person = person
+        self.messages: deque[Message] = deque(maxlen=_MOST_UNSENT)
+        self.picture: Message | None = None
+        self.wants_picture = True
+        self.woken = asyncio.Event()
+
+    def tell(self, message: Message) -> None:
+        self.messages.append(message)
+        self.woken.set()
+
+    async def deliver(self, link: Link) -> None:
+        while True:
+            await self.woken.wait()
+            self.woken.clear()
+            while self.messages:
+                await link.send(self.messages.popleft())
+            if self.picture and self.wants_picture:
+                picture, self.picture, self.wants_picture = self.picture, None, False
+                await link.send(picture)
+
+
+class Stage:
+    """Whoever runs the operator waits for `handed_back`, clears it, and resumes the lease.
+
+    `changed` is called when the lease or `handed_back` has. Call `close` before the session is given up.
+    """
+
+    def __init__(self, operator: Operator, changed: Callable[[], None] = lambda: None) -> None:
+        self.operator = operator
+        self.handed_back: str | None = None
+        """Who has asked automation to go on."""
+        self.touched = False
+        self._changed = changed
+        self._viewers: set[Viewer] = set()
+        self._driver: Driver | None = None
+        self._leaving: asyncio.Task[None] | None = None
+        self._watchdog: asyncio.Task[None] | None = None
+        self._casting: asyncio.Task[None] | None = None
+        self._picture: Message | None = None
+        self._last_input = 0.0
+        self._closed = False
+        operator.ledger.listeners.append(self._heard)
+
+    @property
+    def person(self) -> str | None:
+        lease = self.operator.lease
+        return lease.ticket.actor.removeprefix("person:") if lease.owner == "person" else None
+
+    async def attend(self, person: str, link: Link) -> None:
+        """Serve one viewer until their link closes. They are sent `ended` when the session is over."""
+        viewer = Viewer(person)
+        self._viewers.add(viewer)
+        viewer.picture = self._picture
+        viewer.tell({"type": "ended"} if self._closed else self._state(viewer))
+        if self._casting is None and not self._closed:
+            self._casting = asyncio.create_task(self._cast())
+        delivering = asyncio.create_task(viewer.deliver(link))
+        try:
+            while (message := await link.receive()) is not None:
+                try:
+                    self._obey(viewer, message)
+                except CorebankError as refusal:
+                    viewer.tell({"type": "notice", "text": refusal.message})
+        finally:
+            self._viewers.discard(viewer)
+            delivering.cancel()
+
+    async def close(self) -> None:
+        self._closed = True
+        if self._driver:
+            self._driver.drop_waiting()
+            self._leave(hand_back=False)
+        for task in (self._leaving, self._casting):
+            if task:
+                await asyncio.wait([task], timeout=self.operator.mandate.timeout)
+        for viewer in self._viewers:
+            viewer.tell({"type": "ended"})
+
+    def _obey(self, viewer: Viewer, message: Message) -> None:
+        try:
+            given = messages.FROM_VIEWER.validate_python(message)
+        except ValidationError as error:
+            raise CorebankError(
+                "bad_request", f"That input was not sent: {error.errors()[0]['msg']}."
+            ) from None
+        lease = self.operator.lease
+        if given.type == "seen":
+            viewer.wants_picture = True
+            viewer.woken.set()
+        elif self._closed:
+            raise CorebankError("no_session", "The run has ended.")
+        elif self.person not in (None, viewer.person):
+            raise CorebankError("lease_held", f"{self.person} has this session. One person drives at a time.")
+        elif given.type == "take":
+            self._take(viewer.person)
+        elif given.type == "hand_back" and lease.owner == "nobody":
+            self.operator.ledger.row("go_on", actor=f"person:{viewer.person}", epoch=lease.ticket.epoch)
+            self.handed_back = viewer.person
+            self._changed()
+        elif self._driver is None:
+            raise CorebankError("not_your_turn", "Take over first. That input was not sent.")
+        elif isinstance(given, messages.Command):
+            self._leave(hand_back=given.type == "hand_back")
+        else:
+            self._last_input = time.monotonic()
+            if isinstance(given, messages.DialogReply):
+                self._driver.reply(given.text)
+            else:
+                self._driver.put(given)
+
+    def _take(self, person: str) -> None:
+        if self.person is None:
+            self.handed_back, self.touched, self._last_input = None, True, time.monotonic()
+
+            def tell(message: Message) -> None:
+                for viewer in self._viewers:
+                    if viewer.person == person:
+                        viewer.tell(message)
+
+            self._driver = Driver(self.operator, self.operator.lease.take(person), tell, self._announce)
+            self._watchdog = asyncio.create_task(self._watch_over(person))
+
+    def _leave(self, *, hand_back: bool) -> None:
+        driver, self._driver, person = self._driver, None, self.person
+        assert driver is not None and self._watchdog is not None
+        self._watchdog.cancel()
+
+        async def leave() -> None:
+            await driver.finish()
+            self.handed_back = person if hand_back else None
+            with suppress(Stop, CorebankError):
+                self.operator.lease.release(driver.ticket)
+
+        self._leaving = asyncio.create_task(leave())
+
+    async def _watch_over(self, person: str) -> None:
+        present = time.monotonic()
+        while (now := time.monotonic()) - present < AWAY_SECONDS and now - self._last_input < IDLE_SECONDS:
+            await asyncio.sleep(min(1, AWAY_SECONDS / 2))
+            if any(viewer.person == person for viewer in self._viewers):
+                present = time.monotonic()
+        with suppress(CorebankError):
+            self.operator.row("lease_abandoned")
+        self._leave(hand_back=False)
+
+    async def _cast(self) -> None:
+        def wanted() -> bool:
+            return bool(self._viewers) and not self._closed and not self.operator.session.crashed
+
+        while wanted():
+            await Screencast(self.operator.session, self._show).run(wanted)
+        self._casting = self._picture = None
+
+    def _show(self, picture: dict[str, Any]) -> None:
+        if not self._closed:
+            self._picture = {"type": "picture", **picture}
+            for viewer in self._viewers:
+                viewer.picture = self._picture
+                viewer.woken.set()
+
+    def _heard(self, row: dict[str, Any]) -> None:
+        if row["kind"] == "lease":
+            self._announce()
+            self._changed()
+        elif row["kind"] == "started":
+            for viewer in self._viewers:
+                viewer.tell({"type": "action", **{key: row.get(key) for key in _CURSOR}})
+
+    def _announce(self) -> None:
+        for viewer in self._viewers:
+            viewer.tell(self._state(viewer))
+
+    def _state(self, viewer: Viewer) -> Message:
+        lease, mine = self.operator.lease, self.person == viewer.person
+        dialog = self._driver.dialog if self._driver and mine else None
+        about = {"owner": lease.owner, "person": self.person, "epoch": lease.ticket.epoch}
+        return {"type": "state", **about, "mine": mine, "dialog": dialog}

@@ -1,0 +1,225 @@
+"""A person's input on a real session, below the console: every kind of it, and what is refused."""
+
+import asyncio
+import base64
+import io
+import threading
+from contextlib import asynccontextmanager
+from functools import wraps
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from PIL import Image
+
+from corebank_agent.browser.chromium import Chromium
+from corebank_agent.capability.deployment import load_deployment
+from corebank_agent.control.gates import Deny
+from corebank_agent.control.gestures import Gesture
+from corebank_agent.control.operator import Mandate, Operator
+from corebank_agent.control.policy import Policy
+from corebank_agent.control.supervisor import Supervisor
+from corebank_agent.errors import Stop
+from corebank_agent.evidence.ledger import Ledger, new_run_id
+from corebank_agent.evidence.reader import Run
+from corebank_agent.evidence.redaction import Redactor
+from corebank_agent.screen.templates import Bindings
+from corebank_agent.service.handoff import stage as stages
+from corebank_agent.settings import load_settings
+
+PAGES = {
+    "/": """<body style="height: 3000px">
+        <p><label>Name <input id=name></label> <label>Password <input id=password type=password></label>
+        <p><label>Branch <select id=branch><option>North<option disabled>East<option>South</select></label>
+        <p><button id=ask onclick="said.textContent = prompt('Why?')">Ask</button>
+        <button id=echo onclick="said.textContent = 'You typed ' + password.value">Echo</button>
+        <button id=purge onclick="said.textContent = 'purged'">Purge</button>
+        <button id=more onclick="window.open('/more', 'more', 'width=400,height=300')">More</button>
+        <p id=said>Nothing</p><iframe src=/inner></iframe>
+        <button id=far style="position: absolute; top: 1200px">Far</button>""",
+    "/inner": "<label>Note <input id=note></label>",
+    "/more": """<button id=pick onclick="opener.said.textContent = 'picked'">Pick</button>""",
+    "/record": "<body style='margin: 0'><div style='height: 100vh; background: red'>A record</div>",
+}
+
+
+@pytest.fixture(scope="module")
+def site():
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+            self.wfile.write(f"<!doctype html>{PAGES.get(self.path, '')}".encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def run_async(test):
+    return wraps(test)(lambda **fixtures: asyncio.run(test(**fixtures)))
+
+
+async def until(look):
+    async with asyncio.timeout(20):
+        while True:
+            seen = look()
+            if seen := await seen if asyncio.iscoroutine(seen) else seen:
+                return seen
+            await asyncio.sleep(0.02)
+
+
+class Person:
+    def __init__(self, stage, name):
+        self.heard = []
+        self._said = asyncio.Queue()
+        self._attending = asyncio.create_task(stage.attend(name, self))
+
+    async def send(self, message):
+        self.heard.append(message)
+        if message["type"] == "picture":
+            self.say("seen")
+
+    async def receive(self):
+        return await self._said.get()
+
+    def say(self, kind, **more):
+        self._said.put_nowait({"type": kind, **more})
+
+    def leave(self):
+        self._said.put_nowait(None)
+
+    async def click(self, frame, name):
+        box = await frame.locator(f"#{name}").bounding_box()
+        self.say("click", at=[box["x"] + box["width"] / 2, box["y"] + box["height"] / 2])
+
+    async def hears(self, kind, test=lambda _: True):
+        return await until(lambda: next((m for m in self.heard if m["type"] == kind and test(m)), None))
+
+
+@asynccontextmanager
+async def staged(home, url, path="/"):
+    settings = load_settings(home=home)
+    policy = Policy((("no_purging", lambda event: Deny("Not here.") if event.control == "Purge" else None),))
+    async with Chromium(settings) as chromium:
+        session = await chromium.open(load_deployment(settings, None, url))
+        ledger = Ledger(settings, new_run_id("rep"), Redactor())
+        mandate = Mandate("site.page@1.0.0", "", Bindings({}, {}, "en_US"), policy, Supervisor(), 20)
+        operator = Operator(session, ledger, mandate)
+        await operator.act(Gesture("go", "enter", text=url + path), operator.lease.ticket)
+        stage = stages.Stage(operator)
+        yield stage, session.windows[0].page
+        await stage.close()
+
+
+def says(page, text):
+    async def look():
+        return await page.text_content("#said") == text
+
+    return until(look)
+
+
+@run_async
+async def test_every_kind_of_input_reaches_the_session_through_the_gates(tmp_path, site):
+    async with staged(tmp_path, site) as (stage, page):
+        operator, late = stage.operator, stage.operator.lease.ticket
+        ann, bob = Person(stage, "ann"), Person(stage, "bob")
+        await ann.click(page, "echo")
+        await ann.hears("notice", lambda m: "Take over first" in m["text"])
+        ann.say("take")
+        await bob.hears("state", lambda m: m["person"] == "ann" and not m["mine"])
+        bob.say("take")
+        await bob.hears("notice", lambda m: "ann has this session" in m["text"])
+        with pytest.raises(Stop, match="epoch 3"):
+            await operator.act(Gesture("go", "late", text=f"{site}/more"), late)
+
+        await ann.click(page, "name")
+        for key in "Adx":
+            ann.say("type", text=key)
+        ann.say("press", key="Backspace")
+        ann.say("paste", text="é Byron")
+        ann.say("press", key="Tab")
+        for key in "hunter-two!":
+            ann.say("type", text=key)
+        ann.say("press", key="Backspace")
+        await ann.click(page, "echo")
+        await says(page, "You typed hunter-two")
+        assert await page.input_value("#name") == "Adé Byron"
+        operator.store(await operator.look())
+
+        await ann.click(page, "branch")
+        assert (await ann.hears("options"))["options"] == ["North", None, "South"]
+        ann.say("choose", option=2)
+        await ann.click(page.frames[1], "note")
+        ann.say("paste", text="in a frame")
+        await ann.click(page, "purge")
+        await ann.hears("notice", lambda m: "no_purging" in m["text"])
+        assert await page.text_content("#said") == "You typed hunter-two"
+        assert await page.input_value("#branch") == "South"
+        assert await page.frames[1].input_value("#note") == "in a frame"
+
+        await ann.click(page, "ask")
+        await ann.hears("state", lambda m: m["dialog"] == {"kind": "prompt", "text": "Why?"})
+        ann.say("dialog", text="Because")
+        await says(page, "Because")
+
+        await ann.click(page, "more")
+        await ann.hears("picture", lambda m: m["popup"])
+        await ann.click(operator.session.windows[-1].page, "pick")
+        await says(page, "picked")
+        ann.heard.clear()
+        ann.say("close_popup")
+        await ann.hears("picture", lambda m: not m["popup"])
+
+        ann.say("wheel", at=[600, 400], by=[0, 900])
+        await page.wait_for_function("scrollY === 900")
+        await ann.click(page, "far")
+        await bob.hears("action", lambda m: m["control"] == "Far")
+        ann.say("press", key="a")
+        await ann.hears("notice", lambda m: "was not sent" in m["text"])
+        ann.say("hand_back")
+        await until(lambda: operator.lease.owner == "nobody")
+        assert stage.handed_back == "ann"
+
+    operator.ledger.close({})
+    run = Run(operator.ledger.folder)
+    done = {(row["action"], row["control"]) for row in run.rows_of("started") if row["actor"] == "person:ann"}
+    assert done >= {
+        ("type", "Name"),
+        ("type", "Password"),
+        ("select", "Branch"),
+        ("type", "Note"),
+        ("click", "Pick"),
+    }
+    stored = b"".join(path.read_bytes() for path in run.files.values())
+    assert b"You typed [redacted password]" in stored
+    assert b"hunter" not in stored
+
+
+@run_async
+async def test_the_last_runs_record_is_hidden_and_an_abandoned_lease_is_paused(tmp_path, site, monkeypatch):
+    def is_red(picture):
+        red, green, _ = Image.open(io.BytesIO(base64.b64decode(picture["jpeg"]))).getpixel((600, 400))
+        return red > 200 > green
+
+    monkeypatch.setattr(stages, "AWAY_SECONDS", 0.2)
+    async with staged(tmp_path, site, "/record") as (stage, _):
+        operator = stage.operator
+        ann = Person(stage, "ann")
+        await ann.hears("picture", is_red)
+        ann.say("take")
+        ann.leave()
+        await until(lambda: operator.lease.ticket.epoch == 4)
+        assert (operator.lease.owner, stage.handed_back) == ("nobody", None)
+
+        for frame in operator.session.frames():
+            frame.retired = frame.document
+        bob = Person(stage, "bob")
+        await bob.hears("picture")
+        await asyncio.sleep(0.3)
+        assert not any(is_red(message) for message in bob.heard if message["type"] == "picture")
+    await bob.hears("ended")
