@@ -19,6 +19,7 @@ from mockapp import PASSWORD, USERNAME
 from mockapp.testing import MemberDesk
 
 ROOT = Path(__file__).resolve().parent.parent
+CAPABILITIES = ROOT / "capabilities"
 COREBANK = str(Path(sys.executable).with_name("corebank"))
 
 
@@ -46,7 +47,7 @@ def scratch_home() -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
         (home / "capabilities").mkdir()
-        for capability in (ROOT / "capabilities").glob("memberdesk.*@*.yaml"):
+        for capability in CAPABILITIES.glob("memberdesk.*@*.yaml"):
             shutil.copy(capability, home / "capabilities")
         settings = {"HOME": folder, "SECRET_USERNAME": USERNAME, "SECRET_PASSWORD": PASSWORD}
         others = {name: value for name, value in os.environ.items() if not name.startswith("COREBANK_")}

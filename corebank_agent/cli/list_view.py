@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import getpass
 import signal
 import sys
 import time
@@ -13,8 +12,9 @@ from pathlib import Path
 import typer
 
 from corebank_agent.cli import INTERRUPTED
+from corebank_agent.cli.shell import Shell
 from corebank_agent.cli.terminal import say
-from corebank_agent.control.supervisor import Preapproved, Supervisor
+from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.replay.result import EXIT_CODES, Result
 from corebank_agent.service.batch.brake import Halt
 from corebank_agent.service.batch.job import Job
@@ -28,11 +28,11 @@ _ERASE_LINE = "\r\x1b[K"
 
 def run_list(job: Job, out: Path, *, yes: bool, dry_run: bool) -> int:
     good = _introduce(job)
-    if good and job.capability.writes and not (yes or dry_run) and sys.stdin.isatty() and sys.stderr.isatty():
+    if good and job.capability.writes and not (yes or dry_run) and sys.stdin.isatty():
         yes = typer.confirm(f"Approve the irreversible step of all {good:,} rows?", err=True, abort=True)
     meter = _Meter(len(job.list.rows))
     try:
-        tally = asyncio.run(_run(job, Preapproved(getpass.getuser()) if yes else Supervisor(), meter))
+        tally = asyncio.run(_run(job, Shell(yes), meter))
     finally:
         meter.erase()
     _conclude(tally, out)
