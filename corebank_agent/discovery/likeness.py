@@ -133,7 +133,7 @@ def _embedder(model: str) -> Callable[[list[str]], Any]:
         cached = try_to_load_from_cache(model, name)
         return cached if isinstance(cached, str) else str(hf_hub_download(model, name))
 
-    tokenizer = Tokenizer.from_file(fetch("tokenizer.json"))
+    tokenizer = Tokenizer.from_file(fetch("tokenizer.json")).compile()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(

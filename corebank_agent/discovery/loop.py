@@ -14,7 +14,17 @@ from corebank_agent.discovery import plans, risk, suggest, suggest_forms, sugges
 from corebank_agent.discovery.likeness import Likeness
 from corebank_agent.discovery.moves import IllegalMove, Move
 from corebank_agent.discovery.task import Task
-from corebank_agent.discovery.trail import Planned, Taken, Trail, has_written, outputs_read, placed, signature
+from corebank_agent.discovery.trail import (
+    Planned,
+    Taken,
+    Trail,
+    achieved,
+    has_written,
+    outputs_read,
+    placed,
+    sign_on_length,
+    signature,
+)
 from corebank_agent.discovery.walker import Walker
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.screen.snapshot import PASSWORD, Node
@@ -116,8 +126,7 @@ class Loop:
         """All that has not been tried, here and on the screens passed before, the most promising first."""
         state = (
             signature(self.view.snapshot),
-            frozenset(placed(self.trail)),
-            frozenset(outputs_read(self.trail)),
+            achieved(self.trail),
         )
         if state not in self._expanded:
             self._expanded.add(state)
@@ -129,6 +138,9 @@ class Loop:
             )
             found = chain(suggest_reads.reads(scene), suggest_forms.forms(scene), suggest.clicks(scene))
             self._frontier += [Option(each, each.score - cost, self.view, self.trail) for each in found]
+        # What was on offer before sign-on is on offer after it too.
+        signed_on = sign_on_length(self.trail)
+        self._frontier = [each for each in self._frontier if len(each.trail) >= signed_on]
         wrote = has_written(self.trail)
         open_to_us = [
             each
@@ -143,7 +155,7 @@ class Loop:
         nodes = [option.view.node(move.node or "") for move in option.suggestion.moves]
         link = len(nodes) == 1 and nodes[0] and nodes[0].extra.get("href", "")
         if link and link.startswith("http") and "#" not in link:
-            return link, option.suggestion.words, frozenset(placed(option.trail))
+            return link, option.suggestion.words, achieved(option.trail)
         frames = tuple(dict.fromkeys(node.frame for node in nodes if node))
         where = signature(replace(option.view.snapshot, frames=frames)) if frames else id(option.trail)
         offsets = tuple(node.index for node in nodes if node)
@@ -151,8 +163,7 @@ class Loop:
             where,
             offsets,
             option.suggestion.words,
-            frozenset(placed(option.trail)),
-            frozenset(outputs_read(option.trail)),
+            achieved(option.trail),
         )
 
     async def run(self, planner: Planner) -> Trail:
@@ -269,7 +280,7 @@ class Loop:
         if (
             nodes
             and all(node and node.frame in showing for node in nodes)
-            and placed(option.trail) == placed(self.trail)
+            and achieved(option.trail) == achieved(self.trail)
         ):
             self.trail = option.trail
         else:

@@ -102,6 +102,12 @@ def outputs_read(trail: Sequence[Taken]) -> set[str]:
     return {taken.planned.output for taken in trail if taken.planned.output}
 
 
+def achieved(trail: Sequence[Taken]) -> frozenset[str]:
+    """The secrets sent, the inputs placed and the outputs read."""
+    secrets = {f"secret {taken.planned.secret}" for taken in trail if taken.planned.secret}
+    return frozenset(secrets | placed(trail) | {f"output {name}" for name in outputs_read(trail)})
+
+
 def has_written(trail: Sequence[Taken]) -> bool:
     return any(taken.step.risk == "irreversible" for taken in trail)
 

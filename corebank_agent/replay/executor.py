@@ -186,12 +186,16 @@ class Executor:
                 continue
             if not addresses.get(frame.id, "").startswith("http"):
                 return False
-            await self.operator.act(Gesture("go", "enter", text=addresses[frame.id], into=frame.id), self.performer.ticket)
+            await self.operator.act(
+                Gesture("go", "enter", text=addresses[frame.id], into=frame.id), self.performer.ticket
+            )
         snapshot = await self.operator.look()
         kept = {frame.handle: frame for frame in home.frames if frame.name in first.loads}
         if not self._can_start(first, snapshot):
             return False
-        self.warm.home = Snapshot(0, tuple(frame if frame.data else kept.get(frame.handle, frame) for frame in snapshot.frames))
+        self.warm.home = Snapshot(
+            0, tuple(frame if frame.data else kept.get(frame.handle, frame) for frame in snapshot.frames)
+        )
         return True
 
     async def _sign_on(self) -> None:
