@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 
 from corebank_agent.capability.schema import (
     Check,
@@ -14,9 +14,10 @@ from corebank_agent.capability.schema import (
     ValueCheck,
 )
 from corebank_agent.errors import Stop
-from corebank_agent.screen.grids import grids_with, keyed_rows
+from corebank_agent.screen import layout
+from corebank_agent.screen.grids import Grid, grids_with, keyed_rows
 from corebank_agent.screen.resolver import Search
-from corebank_agent.screen.snapshot import FIELDS, Node, Snapshot
+from corebank_agent.screen.snapshot import FIELDS, Frame, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in, literal, normalize
 from corebank_agent.screen.wording import describe_anchor, describe_frames, listed
 
@@ -45,7 +46,8 @@ def holds(check: Check, snapshot: Snapshot, bindings: Bindings, labels: Collecti
     search = Search(frames, bindings, labels, aliased=True)
     match check:
         case TextCheck(text=template):
-            if not any(map(is_prose, search.texts(template))):
+            whole = any(map(is_prose, search.texts(template)))
+            if not whole and not any(search.matches(template, line) for line in _split_lines(frames)):
                 return False
             prose = (node.name for frame in frames for node in frame.nodes if node.name and is_prose(node))
             anchored = inputs_in(template) and template[0] not in "*{"
@@ -60,12 +62,28 @@ def holds(check: Check, snapshot: Snapshot, bindings: Bindings, labels: Collecti
         case NoRowCheck():
             names = [literal(name) or name for name in search.names(check.no_row)]
             grids = [each for frame in frames for each in grids_with(frame, names)]
-            if check.key is None:
-                return bool(grids) and not any(grid.records() for grid, _ in grids)
-            keys = search.names(check.key)
-            return bool(grids) and not any(
-                keyed_rows(grid, header, key, bindings) for grid, header in grids for key in keys
-            )
+            keys = search.names(check.key) if check.key else []
+            return bool(grids) and all(_lacks(grid, header, keys, bindings) for grid, header in grids)
+
+
+def _lacks(grid: Grid, header: Node, keys: Sequence[str], bindings: Bindings) -> bool:
+    """Whether a grid surely has no row with one of these keys, or no row at all if there are none."""
+    if grid.misfits():
+        return False
+    if keys:
+        return not any(keyed_rows(grid, header, key, bindings) for key in keys)
+    cells = (grid.cell(row, header) for row in grid.rows())
+    return not grid.records() and not any(cell and layout.is_figure(cell) for cell in cells)
+
+
+def _split_lines(frames: Sequence[Frame]) -> Iterator[str]:
+    """The sentences that markup has cut into several texts."""
+    for frame in frames:
+        for parent in (frame.root, *frame.nodes):
+            if len(parent.children) > 1 and parent.role != "table":
+                for cells in layout.rows_of(parent).rows:
+                    if len(cells) > 1 and all(cell.role == "text" for cell in cells):
+                        yield " ".join(cell.name for cell in cells)
 
 
 def template_in(check: Check) -> str:

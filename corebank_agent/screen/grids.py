@@ -18,7 +18,7 @@ from corebank_agent.screen.layout import (
     slot_text,
     whole_box,
 )
-from corebank_agent.screen.snapshot import FIELDS, HEADER, PART, STRONG, Frame, Node
+from corebank_agent.screen.snapshot import CONTROLS, FIELDS, HEADER, PART, STRONG, Frame, Node
 from corebank_agent.screen.templates import Bindings, normalize
 
 SPANNING = " / "  # joins a header to the one that spans it, as in "Current / Balance"
@@ -89,6 +89,24 @@ class Grid:
                 return
             if cells and repeat is not first:
                 yield row
+
+    def misfits(self) -> list[int]:
+        """The lines that start like a row of this grid, but do not fall into its columns."""
+        rows = rows_of(self.table)
+        if rows.is_table:
+            return []
+        fitting = set(self.rows())
+        starts = {rows.rows[row][0].look for row in fitting}
+        found = []
+        for row in range(self.top + 1, self.end or len(rows.rows)):
+            cells = rows.rows[row]
+            if any(cell.role in ("heading", "table") for cell in cells) or _texts(cells) == _texts(
+                rows.rows[self.top]
+            ):
+                break
+            if row not in fitting and len(rows.slots(row)) > 1 and cells[0].role not in CONTROLS:
+                found += [row] if not starts or cells[0].look in starts else []
+        return found
 
     def records(self) -> list[int]:
         """The rows that hold data, without blank ones, group titles and messages."""
@@ -174,7 +192,11 @@ def _without_links(cell: Node) -> Node:
 
 
 def _slots(node: Node) -> Iterator[Node]:
-    if node.role not in FIELDS and not node.has(PART):
+    if (
+        node.role not in FIELDS
+        and not node.has(PART)
+        and (node.role != "heading" or whole_box(node) is not node)
+    ):
         box = whole_box(node)
         yield next((each for each in node.outward() if each.role == "cell" and box.index <= each.index), box)
 

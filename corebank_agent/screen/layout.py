@@ -13,6 +13,7 @@ from corebank_agent.screen.snapshot import CHECKED, CONTROLS, FIELDS, PAIRED, PA
 from corebank_agent.screen.templates import normalize
 
 LONGEST_LABEL = 80
+FARTHEST = 60  # cells to the right that can bear on a label
 LARGEST_GROUP = 100  # of radio buttons
 _SEPARATOR = re.compile(r"[:*|=?»•▸►▲▼△▽▴▾↑↓⇅ⓘ$€£¥]|\* ?:|: ?\*|[(\[][?*][)\]]:?|\.{2,}:?")
 DASHES = frozenset("-\u2212\u2013\u2014")
@@ -122,7 +123,8 @@ def holds_field(node: Node) -> bool:
 
 def rest_of_row(node: Node) -> list[Node]:
     cells = rows_around(node).rows[node.row]
-    return cells[bisect_right(cells, node.col, key=_COL) :]
+    at = bisect_right(cells, node.col, key=_COL)
+    return cells[at : at + FARTHEST]
 
 
 def beside(node: Node, step: int = 1) -> Node | None:

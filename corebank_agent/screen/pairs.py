@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
 from corebank_agent.screen import layout
-from corebank_agent.screen.snapshot import FIELDS, PAIRED, PART, STRONG, Frame, Node
+from corebank_agent.screen.snapshot import FIELDS, HEADER, PAIRED, PART, STRONG, Frame, Node
 from corebank_agent.screen.templates import normalize
 
 MOST_PEERS = 50
+_AMOUNT = re.compile(r"(?:[A-Z]{2,3})?\W*\d[\d\W]*(?:[A-Z]{2,3})?")
 
 
 @dataclass
@@ -107,23 +109,25 @@ class Pairing:
 
     def _across(self, label: Node, right: Node) -> list[Node]:
         rest = [cell for cell in layout.rest_of_row(label) if not layout.is_separator(cell)]
-        run = self._run(label, rest[rest.index(right) :])
+        run = self._run(label, [right, *(cell for cell in rest if cell.col > right.col)])
         value = run[0]
         if label.rowspan > value.rowspan:
             lower = layout.rows_around(value).at(value.row + value.rowspan, value.col)
             if lower and not layout.is_blank(lower):
                 return [value, lower]
-        skipped = rest[0] if layout.is_blank(rest[0]) else None
-        if not _is_words(value):
-            more = run[1:2] if not layout.is_blank(value) else []
-            return [value, *(cell for cell in more if not layout.can_label(cell))]
-        if self._styled_as_a_value(label, value) and value.role == "cell" and not skipped:
+        if layout.is_blank(value):
             return [value]
-        # Words are a value only if what follows them falls into pairs. Otherwise they may be the next label.
-        unproven = skipped and rest[-1] is not value and not _spaced_like_another_row(label, value)
-        if len(run) % 2 == 0 or unproven:
-            return [skipped] if skipped and unproven else [value, run[-1]]
-        return [value]
+        if not _is_words(value):
+            return [value, *(cell for cell in run[1:2] if not _may_start_a_pair(cell))]
+        skipped = next(filter(layout.is_blank, rest[:1]), None)
+        if skipped and rest[-1] is not value and not _spaced_like_another_row(label, value):
+            return [skipped]
+        # Words are a value if what follows them falls into pairs. Otherwise they may be the next label.
+        if len(run) % 2 or (
+            not skipped and run[1].look != value.look and self._styled_as_a_value(label, value)
+        ):
+            return [value]
+        return [value, run[-1]]
 
     def _run(self, label: Node, rest: list[Node]) -> list[Node]:
         """The slots from a value up to the next known label, without the signs around it or any controls."""
@@ -135,7 +139,8 @@ class Pairing:
         run = [slots[figure]]
         for cell in slots[figure + 1 :]:
             text = layout.slot_text(cell)
-            if self._is_known(cell) or (text.endswith(":") and len(run) == 1) or self._is_pair(cell, label):
+            marked = text.endswith(":") or (cell.look == label.look != run[0].look and layout.can_label(cell))
+            if self._is_known(cell) or (marked and len(run) == 1) or self._is_pair(cell, label):
                 break
             signs_it = len(run) == 1 and layout.is_sign(cell) and layout.is_figure(run[0])
             ends_a_pair = len(run) % 2 == 0
@@ -147,7 +152,9 @@ class Pairing:
         return bool(cell.children) and (cell.role == "table" or self._is_label(cell, label))
 
     def _styled_as_a_value(self, label: Node, value: Node) -> bool:
-        return value.look != label.look and any(
+        if value.role != "cell" or value.look == label.look:
+            return False
+        return (label.has(HEADER) and not value.has(STRONG)) or any(
             peer.look == label.look and (right := layout.beside(peer)) and right.look == value.look
             for peer in self._peers(label)
         )
@@ -198,6 +205,11 @@ def _holds_only_a_pair(box: Node) -> bool:
 def _is_words(slot: Node) -> bool:
     """Whether a slot might as well be a label."""
     return layout.can_label(slot) and not any(map(str.isdigit, layout.slot_text(slot)))
+
+
+def _may_start_a_pair(slot: Node) -> bool:
+    """Whether what follows an amount is a label or a remark, and not a second amount."""
+    return layout.can_label(slot) and not _AMOUNT.fullmatch(layout.slot_text(slot))
 
 
 def _is_control(slot: Node) -> bool:

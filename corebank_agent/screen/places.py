@@ -51,7 +51,7 @@ def _places_in(parent: Node) -> Iterator[Place]:
             continue
         slots = [slot for slot in rows.slots(row) if slot.row == row]
         for at, label in enumerate(slots):
-            if label in taken or not layout.can_label(label) or _is_menu(label):
+            if label in taken or not layout.can_label(label) or _is_menu(label) or _holds_places(label):
                 continue
             right = slots[at + 1] if at + 1 < len(slots) else None
             under = layout.stacked(label)
@@ -66,6 +66,11 @@ def _places_in(parent: Node) -> Iterator[Place]:
 def _breaks_the_grid(cells: list[Node]) -> bool:
     """A total or summary row under a grid is a label and a value."""
     return any(cell.colspan > 1 for cell in cells) and len(cells) > 1
+
+
+def _holds_places(box: Node) -> bool:
+    """A card with a label and a value of its own is not the label of the next card."""
+    return len(box.children) > 1 and not box.children[0].has(PART) and any(_places_in(box))
 
 
 def _is_menu(label: Node) -> bool:

@@ -13,8 +13,9 @@ from corebank_agent.screen.grids import Grid, grids_with, signed_text
 from corebank_agent.screen.resolver import Search
 from corebank_agent.screen.snapshot import GUESSED_ROLE, PASSWORD, Node, Snapshot
 from corebank_agent.screen.templates import Bindings
-from corebank_agent.screen.wording import describe_frames, describe_target, describe_twins, listed
+from corebank_agent.screen.wording import UNDECIDED, describe_frames, describe_target, describe_twins, listed
 
+_NO_GUESS = "Nothing is guessed from it."
 _PLAIN_TEXT = ColumnSpec.model_validate({})
 
 
@@ -46,9 +47,7 @@ def typed(text: str, spec: ColumnSpec, locale: str, where: str) -> Any:
         return parse(text, spec, locale)
     except ValueError as error:
         shown = "a value that does not parse" if spec.sensitive else f'"{text}" ({error})'
-        raise Stop(
-            "value_unreadable", f"a {spec.type} {where}", shown, "Nothing is guessed from it."
-        ) from None
+        raise Stop("value_unreadable", f"a value of type {spec.type} {where}", shown, _NO_GUESS) from None
 
 
 def find_grid(
@@ -69,7 +68,7 @@ def find_grid(
         return [found[header] for header in kept]
     wanted = f'one table with the columns {listed(action.columns.values())} in frame "{action.scope.frame}"'
     if kept:
-        raise Stop("target_ambiguous", wanted, describe_twins(kept))
+        raise Stop("target_ambiguous", wanted, describe_twins(kept), UNDECIDED)
     raise Stop("target_not_found", wanted, f"none, on {describe_frames(frames)}")
 
 
@@ -77,10 +76,15 @@ def table_texts(action: ReadTable, snapshot: Snapshot, bindings: Bindings) -> li
     """Each row's texts. A row that spans the columns (a title, a message, a total) is not a record."""
     rows = []
     for grid, headers in find_grid(action, snapshot, bindings):
+        if misfits := grid.misfits():
+            cells_found = listed(cell.name for cell in layout.rows_of(grid.table).rows[misfits[0]])
+            raise Stop("value_unreadable", "a cell for each column", f"a row of {cells_found}", _NO_GUESS)
+        leftmost = grid.headers()[0]
         for row in grid.rows():
             cells = {name: grid.cell(row, header) for name, header in headers.items()}
-            texts = {name: signed_text(cell, grid) for name, cell in cells.items() if cell}
-            if len(texts) == len(headers) and any(texts.values()):
+            texts = {name: signed_text(cell, grid) if cell else "" for name, cell in cells.items()}
+            start = grid.cell(row, leftmost)
+            if (all(cells.values()) and any(texts.values())) or (start and layout.is_figure(start)):
                 rows.append(texts)
     return rows
 

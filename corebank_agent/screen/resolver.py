@@ -12,7 +12,7 @@ from corebank_agent.screen.grids import grids_with, keyed_rows, signed_text
 from corebank_agent.screen.pairs import Pairing
 from corebank_agent.screen.snapshot import CONTROLS, FIELDS, PART, Frame, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, escape, literal
-from corebank_agent.screen.wording import describe_found, describe_target, describe_twins
+from corebank_agent.screen.wording import UNDECIDED, describe_found, describe_target, describe_twins
 
 
 @dataclass(frozen=True)
@@ -220,7 +220,6 @@ def resolve(target: Target, snapshot: Snapshot, bindings: Bindings, labels: Coll
         return Resolved(found[0], rung)
     wanted = f"one {describe_target(target, bindings)}"
     if found:
-        advice = "The screen does not say which is meant, so a person must."
-        raise Stop("target_ambiguous", wanted, describe_twins(found), advice)
+        raise Stop("target_ambiguous", wanted, describe_twins(found), UNDECIDED)
     advice = "If the application has changed, `corebank repair` can mend the capability."
-    raise Stop("target_not_found", wanted, describe_found(target, snapshot), advice)
+    raise Stop("target_not_found", wanted, describe_found(target, snapshot, bindings), advice)

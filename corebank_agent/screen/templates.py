@@ -16,10 +16,11 @@ _PIECE = re.compile(r"\\(.)|\{([a-z][a-z0-9_]*)\}|(\*)|(.)", re.DOTALL)
 # An input is a whole token: 1 is not found in D7001, 1.5, 1-2 or 1/2/2027.
 _STARTS, _ENDS = r"(?<!\w)(?<!\w[-./,])", r"(?!\w)(?![-./,]\w)"
 _NUMBER = r"\(?[-\u2212]?(?:[^\w\s(),.:#\-] ?)?[-\u2212]?\d(?:[\d.,'\u2019]*\d)?(?:\)|-(?!\w))?"
+_ANY_NUMBER = rf"{_STARTS}[^\s\d]*\d\S*?{_ENDS}"
 _DATE = r"\d{1,4}[-./]\w{1,3}[-./]\d{1,4}|\w{3,9}\.? \d{1,2}, \d{4}|\d{1,2}\.? \w{3,9}\.? \d{4}"
 _BULLET = re.compile(r"^[*»•▸►] ?(?=[^\W\d])")
-# Matched on the reversed text. A run of stars is a mask, and one dot may be an abbreviation's.
-_ENDING = re.compile(r"(?:[ :▲▼△▽▴▾↑↓⇅]|\*(?!\*)|\.(?: ?\.)+)+")
+# Matched on the reversed text. A run of stars is a mask, and three dots are text that was cut short.
+_ENDING = re.compile(r"(?:: ?\.(?: ?\.)+|[ :▲▼△▽▴▾↑↓⇅]|\*(?!\*)|\.(?: ?\.){3,})+")
 _TYPED = {"money": _NUMBER, "decimal": _NUMBER, "integer": _NUMBER, "date": _DATE}
 
 
@@ -71,9 +72,6 @@ class Bindings:
     specs: Mapping[str, InputSpec] = field(default_factory=dict)
     locale: str = "en_US"
     aliases: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    _patterns: dict[tuple[str, bool], re.Pattern[str]] = field(
-        default_factory=dict, repr=False, compare=False
-    )
 
     def others(self, template: str) -> Sequence[str]:
         """The approved aliases of a name."""
@@ -101,22 +99,16 @@ class Bindings:
 
     def capture(self, template: str, text: str) -> str | None:
         """What stands for `{value}` in `text`, or "" if the template has none. None if it does not match."""
-        found = self._pattern(template, loose=False).fullmatch(_tidy(text))
-        if found is None:
-            return None
-        captured = ""
-        for group, shown in found.groupdict().items():
-            name = group.rpartition("_")[0]
-            if name not in self.inputs:
-                captured = shown
-            elif not self.is_input(name, shown):
-                return None
-        return captured
+        text = _tidy(text)
+        found = _pattern(template, tuple(self._shown(name, text) for name in inputs_in(template))).fullmatch(
+            text
+        )
+        return None if found is None else found.groupdict().get(CAPTURE, "")
 
     def names_another(self, template: str, text: str) -> bool:
         """Whether `text` has the template's shape, but with some other number in an input's place."""
-        found = self._pattern(template, loose=True).fullmatch(_tidy(text))
-        return found is not None and not self.matches(template, text)
+        numbers = tuple(_ANY_NUMBER for _ in inputs_in(template))
+        return bool(_pattern(template, numbers).fullmatch(_tidy(text))) and not self.matches(template, text)
 
     def exact_text(self, template: str) -> str | None:
         """The one text that matches, where there is only one."""
@@ -130,12 +122,9 @@ class Bindings:
 
     def fill(self, template: str) -> str:
         """The template as a person reads it in a message."""
-        words = {
-            "text": lambda text: text,
-            "any": lambda _: "…",
-            "input": lambda name: self.inputs.get(name, "…"),
-        }
-        return "".join(words[kind](text) for kind, text in pieces(template))  # type: ignore[no-untyped-call]
+        return "".join(
+            text if kind == "text" else self.inputs.get(text, "…") for kind, text in pieces(template)
+        )
 
     def template_of(self, text: str) -> str:
         """`text`, with each input that it shows turned into its name."""
@@ -163,20 +152,33 @@ class Bindings:
     def _token(self, name: str) -> str:
         return f"{_STARTS}(?:{self._shape(name) or _words(_tidy(self.inputs[name]))}){_ENDS}"
 
-    def _pattern(self, template: str, loose: bool) -> re.Pattern[str]:
-        if (template, loose) not in self._patterns:
-            source = ""
-            for number, (kind, text) in enumerate(pieces(_tidy(template))):
-                if kind != "input":
-                    source += ".*?" if kind == "any" else _words(text)
-                elif text not in self.inputs:
-                    source += f"(?P<{text}_{number}>.+?)" if text == CAPTURE else "(?!)"
-                elif loose:
-                    source += rf"{_STARTS}\S*\d\S*?{_ENDS}"
-                else:
-                    source += f"(?P<{text}_{number}>{self._token(text)})"
-            self._patterns[template, loose] = re.compile(source + "[ :*]*", re.IGNORECASE)
-        return self._patterns[template, loose]
+    def _shown(self, name: str, text: str) -> str:
+        """A pattern for the forms in which `text` shows that input."""
+        if name not in self.inputs:
+            return f"(?P<{CAPTURE}>.+?)" if name == CAPTURE else "(?!)"
+        if self._shape(name) is None:
+            return self._token(name)
+        forms = {found[0] for found in re.finditer(self._token(name), text)}
+        same = sorted(re.escape(form) for form in forms if self.is_input(name, form))
+        return f"{_STARTS}(?:{'|'.join(same) or '(?!)'}){_ENDS}"
+
+
+@lru_cache(maxsize=1024)
+def _pattern(template: str, inputs: tuple[str, ...]) -> re.Pattern[str]:
+    parts, shown = pieces(_tidy(template)), iter(inputs)
+    stretches = [""]
+    for kind, text in parts:
+        if kind == "any":
+            stretches.append("")
+        else:
+            stretches[-1] += _words(text) if kind == "text" else next(shown)
+    first, *rest = stretches
+    # Each stretch is taken where it is first found. Going back over them would take for ever on a long text.
+    source = (
+        first + "".join(f"(?>.*?{each})" for each in rest[:-1]) + "".join(f".*?{each}" for each in rest[-1:])
+    )
+    ending = "" if parts[-1:] == (("input", CAPTURE),) else r"(?: ?\*)?"
+    return re.compile(source + ending, re.IGNORECASE)
 
 
 def _tidy(text: str) -> str:

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Sequence
 
 from corebank_agent.capability.schema import Anchor, GridAnchor, Target
 from corebank_agent.screen import layout
+from corebank_agent.screen.grids import grids_with, keyed_rows
 from corebank_agent.screen.snapshot import Frame, Node, Snapshot
 from corebank_agent.screen.templates import Bindings
 
 MOST_LISTED = 8
+UNDECIDED = "The screen does not say which is meant, so a person must."
 
 
 def listed(texts: Iterable[str]) -> str:
@@ -57,8 +59,14 @@ def describe_frames(frames: Sequence[Frame]) -> str:
     return (f"a screen showing {shown}" if shown else "an empty screen") + statuses
 
 
-def describe_found(target: Target, snapshot: Snapshot) -> str:
+def describe_found(target: Target, snapshot: Snapshot, bindings: Bindings) -> str:
     frames, _ = snapshot.scope(target.scope.frame)
+    if isinstance(anchor := target.anchor, GridAnchor) and anchor.key_column:
+        column = bindings.fill(anchor.key_column)
+        grids = [each for frame in frames for each in grids_with(frame, [column])]
+        if not any(keyed_rows(grid, header, anchor.key, bindings) for grid, header in grids):
+            lack = f'no row has that "{column}"' if grids else f'no column is headed "{column}"'
+            return f"none, on {describe_frames(frames)}, where {lack}"
     peers = [layout.name_of(node) for frame in frames for node in frame.nodes if node.role == target.role]
     if target.role in ("cell", "text") or not any(peers):
         return f"none, on {describe_frames(frames)}"

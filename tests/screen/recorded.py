@@ -90,3 +90,17 @@ def lay_out(layout, pairs):
             )
             rows.append(layout.get("row", "CELLS").replace("CELLS", "".join(cells)))
     return layout.get("around", "ROWS").replace("ROWS", "".join(rows))
+
+
+def results(grid, numbers, order=(0, 1, 2), borrower="Ann Lee"):
+    """A layout of cases/grids.yaml, with a row for each number."""
+
+    def line(part, texts):
+        return "".join(grid[part].replace("TEXT", texts[column]) for column in order)
+
+    rows = "".join(
+        grid["row"].replace("CELLS", line("cell", [number, borrower, f'<a href="#{n}">View</a>']))
+        for n, number in enumerate(numbers)
+    )
+    heads = line("head", ["Loan Number", "Borrower", ""])
+    return "<h2>Results</h2>" + grid["around"].replace("HEADS", heads).replace("ROWS", rows) + "<p>End</p>"

@@ -14,6 +14,7 @@ from tests.screen.recorded import (
     lay_out,
     look_up,
     read,
+    results,
     which,
 )
 
@@ -81,18 +82,6 @@ def test_the_balance(see, rows, ends):
 def test_a_blank_never_reads_on(see, html):
     got = read(see(HEADING + html), cell("Status"))
     assert isinstance(got, Stopped), (got, html)
-
-
-def results(grid, numbers, order=(0, 1, 2), borrower="Ann Lee"):
-    def line(part, texts):
-        return "".join(grid[part].replace("TEXT", texts[column]) for column in order)
-
-    rows = "".join(
-        grid["row"].replace("CELLS", line("cell", [number, borrower, f'<a href="#{n}">View</a>']))
-        for n, number in enumerate(numbers)
-    )
-    heads = line("head", ["Loan Number", "Borrower", ""])
-    return "<h2>Results</h2>" + grid["around"].replace("HEADS", heads).replace("ROWS", rows) + "<p>End</p>"
 
 
 @pytest.mark.parametrize("name", GRIDS)

@@ -18,6 +18,7 @@ const VACANCIES = "span,div,p,dd,output,b,font";
 const LONGEST_GUESSED_NAME = 80;
 const CLIPPED_AWAY = /^(rect\([01]px, [01]px, [01]px, [01]px\)|inset\((50|100)%\)|circle\(0(px|%)?\))$/;
 const SIGN = /^"(\s*([-+()$€£\u2212\u2013]+|CR|DR)\s*)"$/;
+const SAMPLE = 200;
 const FAR = 500; // pixels
 const VISIBLE = { visibilityProperty: true, opacityProperty: true };
 
@@ -61,23 +62,36 @@ function hidesText(element, style) {
   return clear || folded || parseFloat(style.fontSize) < 1 || parseFloat(style.textIndent) < -FAR;
 }
 
-// A style sheet can be what makes an amount negative.
-function drawnSign(element, side) {
-  return SIGN.exec(getComputedStyle(element, side).content)?.[1] || "";
+// A style sheet can be what makes an amount negative. Asking is slow, so on a long page an element
+// is passed over if others of its tag and class have had no sign.
+const unsigned = new native.Map();
+
+function drawnSigns(element) {
+  const key = `${element.tagName}.${element.className}`;
+  const times = unsigned.get(key) || 0;
+  if (times > SAMPLE) return ["", ""];
+  const signs = ["::before", "::after"].map((side) => SIGN.exec(getComputedStyle(element, side).content)?.[1] || "");
+  unsigned.set(key, signs.some(Boolean) ? -Infinity : times + 1);
+  return signs;
 }
 
 function visibleText(element) {
   let text = "";
+  let ornaments = "";
   for (const child of childrenOf(element)) {
     if (child.nodeType === Node.TEXT_NODE) text += child.data;
-    if (child.nodeType !== Node.ELEMENT_NODE || UNSEEN.has(child.tagName) || child.matches("select,textarea")) continue;
+    if (child.nodeType !== Node.ELEMENT_NODE || child.matches("select,textarea")) continue;
+    if (UNSEEN.has(child.tagName) && child.tagName !== "svg") continue;
     const style = getComputedStyle(child);
     if (child.tagName === "BR") text += " ";
     else if (isHidden(child, style)) continue;
+    else if (child.ariaHidden === "true") ornaments += child.textContent;
+    else if (child.ariaLabel && !child.matches("input")) text += ` ${child.ariaLabel} `;
+    else if (child.tagName === "svg") text += ` ${child.querySelector("title")?.textContent || ""} `;
     else if (child.tagName === "IMG") text += ` ${child.alt || child.title} `;
     else text += style.display === "inline" ? visibleText(child) : ` ${visibleText(child)} `;
   }
-  return text;
+  return text.trim() || element.title ? text : text + ornaments;
 }
 
 function declaredRole(element) {
@@ -131,7 +145,7 @@ function describeControl(element, role, forms) {
   let flags = 0;
   let value = "";
   const extra = { form: formOf(element, forms) };
-  if (element.matches(":disabled") || element.closest("[aria-disabled=true],[inert]")) flags |= FLAG.disabled;
+  if (element.closest(":disabled:not(fieldset),[aria-disabled=true],[inert]")) flags |= FLAG.disabled;
   if (element.readOnly) flags |= FLAG.readonly;
   if (element.required) flags |= FLAG.required;
   if (element.checked || element.getAttribute("aria-checked") === "true") flags |= FLAG.checked;

@@ -42,11 +42,12 @@ function linesOf(box, outerRegions, lookOf) {
   }
 
   function putText(data, piece, style) {
-    (style.whiteSpaceCollapse === "collapse" ? [data] : data.split("\n")).forEach((run, number) => {
+    const breaks = data.includes("\n") && style.whiteSpaceCollapse !== "collapse";
+    (breaks ? data.split("\n") : [data]).forEach((run, number) => {
       if (number > 0) line = null;
       const text = squeeze(run);
       // A raised digit is a footnote or the cents, and never the amount's next digit.
-      space ||= /^\s/.test(run) || (style.verticalAlign === "super" && /^\d/.test(text));
+      space ||= /^\s/.test(run) || (/^\d/.test(text) && style.verticalAlign === "super");
       if (!text) return;
       put({ ...piece, text });
       space = /\s$/.test(run);
@@ -67,8 +68,9 @@ function linesOf(box, outerRegions, lookOf) {
     }
     const held = pieces.length - before;
     if (held > 0 && held < 4 && pieces.slice(before).every(isPlain) && /\d/.test(pieces.at(-1).text)) {
-      pieces[before].text = squeeze(drawnSign(parent, "::before") + pieces[before].text);
-      pieces.at(-1).text = squeeze(pieces.at(-1).text + drawnSign(parent, "::after"));
+      const [opening, closing] = drawnSigns(parent);
+      pieces[before].text = squeeze(opening + pieces[before].text);
+      pieces.at(-1).text = squeeze(pieces.at(-1).text + closing);
     }
     if (held === 2 && parent !== box) pieces[before].partner = pieces.at(-1);
   }
@@ -113,6 +115,7 @@ function linesOf(box, outerRegions, lookOf) {
   }
 
   walk(box, getComputedStyle(box), null, outerRegions);
+  if (pieces.length < 2) return lines;
   return joinHeaderTables(joinSideBySide(lines.map((each) => mergeRuns(mendWords(each), lookOf))));
 }
 

@@ -19,6 +19,7 @@ function layOut() {
   const elements = [];
   const forms = [];
   const looks = new native.Map();
+  unsigned.clear();
   // Counting is far quicker than laying out, and a table's cells are nodes unless they are hidden.
   const cells = document.getElementsByTagName("td");
   if (cells.length > MOST_NODES && [...cells].filter((cell) => cell.checkVisibility()).length > MOST_NODES) {
@@ -97,7 +98,7 @@ function layOut() {
   function isOrdinary(cell, look) {
     if (look.ordinary && nodes.length > FEW_NODES) return true;
     const style = getComputedStyle(cell);
-    const signed = /\d/.test(cell.textContent) && (drawnSign(cell, "::before") || drawnSign(cell, "::after"));
+    const signed = /\d/.test(cell.textContent) && drawnSigns(cell).some(Boolean);
     const ordinary = !signed && !hidesText(cell, style) && !isHidden(cell, style);
     look.ordinary = ordinary && look.ordinary !== false;
     return ordinary;

@@ -24,3 +24,12 @@
 - <div class=l>Status</div><h3>Notes</h3>
 - <dl><dt>Status</dt><dd></dd><dt>Officer</dt><dd>J. Reed</dd></dl>
 - <dl><dt>Status</dt><dt>Officer</dt><dd>J. Reed</dd></dl>
+- <table><tr><td class=l>Status</td><td class=v>Current</td><td class=v>Closed</td></tr></table>
+- <table><tr><td>Status</td><td><span></span></td><td>Officer</td></tr><tr><td>Branch</td><td>North</td></tr></table>
+- <table><tr><td>Status</td><td colspan=2></td><td>Officer</td><td>J. Reed</td></tr></table>
+- <table><tr><td>Status</td><td style="display:none">Current</td><td>Officer</td><td>J. Reed</td></tr></table>
+- <table><tr><td>Status</td><td><select><option><option>Current</select></td></tr></table>
+- <table><tr><td>Status</td><td>:</td><td></td><td>Officer</td><td>:</td><td>J. Reed</td></tr></table>
+- <div><span>Status</span> <span></span> <span>Officer</span></div>
+- <div><span>Status</span> <span></span> <a href="#edit">Edit</a></div>
+- <div><span>Status</span> <span></span> Officer J. Reed</div>

@@ -3,6 +3,12 @@
 hidden_twins:
   ends: "9104.20"
   rows:
+  - ROW<tr><td colspan=2><div style="height:0;overflow:hidden"><table><tr><td>Principal Balance</td><td>$1.00</td></tr></table></div></td></tr>
+  - ROW<tr><td colspan=2><noscript><b>Principal Balance</b> $1.00</noscript></td></tr>
+  - <tr style="filter:opacity(0)"><td>Principal Balance</td><td>$1.00</td></tr>ROW
+  - <tr style="transform:translateX(-9999px)"><td>Principal Balance</td><td>$1.00</td></tr>ROW
+  - <tr style="transform:scaleY(0)"><td>Principal Balance</td><td>$1.00</td></tr>ROW
+  - <tr style="position:absolute;right:200vw"><td>Principal Balance</td><td>$1.00</td></tr>ROW
   - <tr hidden><td>Principal Balance</td><td>$1.00</td></tr>ROW
   - <tr style="display:none"><td>Principal Balance</td><td>$1.00</td></tr>ROW
   - ROW<tr style="visibility:hidden"><td>Principal Balance</td><td>$1.00</td></tr>
@@ -40,6 +46,9 @@ hidden_twins:
 twins_that_a_person_can_see:
   ends: target_ambiguous
   rows:
+  - ROW</table><p>Principal Balance $1.00</p><p><b>Principal Balance</b><br>$1.00</p><table>
+  - ROW</table><table><tr><th>Principal Balance</th><th>Fee</th></tr><tr><td>$1.00</td><td>$2.00</td></tr></table><table>
+  - ROW<tr><td>Principal Balance</td><td>Not known</td></tr>
   - ROW<tr aria-hidden=true><td>Principal Balance</td><td>$1.00</td></tr>
   - ROW<tr><td>PRINCIPAL BALANCE:</td><td>$1.00</td></tr>
   - ROW<tr><td>Principal Balance</td><td></td></tr>
@@ -50,6 +59,14 @@ twins_that_a_person_can_see:
 two_values_for_one_label:
   ends: [target_ambiguous, value_unreadable, target_not_found]
   rows:
+  - <tr><td>Principal Balance</td><td>1.00 USD</td><td>9,104.20 USD</td></tr>
+  - <tr><td>Principal Balance</td><td>$1.00</td><td></td><td>$9,104.20</td></tr>
+  - <tr><td>Principal Balance</td><td>$1.00</td><td>&rarr;</td><td>$9,104.20</td></tr>
+  - <tr><td>Principal Balance</td><td>$1.00 <input readonly value=9104.20></td></tr>
+  - <tr><td>Principal Balance</td><td>$1.00</td><td><a href="#now">$9,104.20</a></td></tr>
+  - <tr><td>Principal Balance</td><td><table><tr><td>$1.00</td></tr><tr><td>$9,104.20</td></tr></table></td></tr>
+  - <tr><td>Principal Balance</td><td>$1.00</td></tr><tr><td></td><td>$9,104.20</td></tr>
+  - <tr><td>Principal Balance</td><td><span>9,104</span> <span>20</span></td></tr>
   - <tr><td>Principal Balance</td><td>$1.00<br>$9,104.20</td></tr>
   - <tr><td>Principal Balance</td><td>$1.00</td><td>$9,104.20</td></tr>
   - <tr><td rowspan=2>Principal Balance</td><td>$1.00</td></tr><tr><td>$9,104.20</td></tr>
@@ -85,11 +102,18 @@ lookalikes:
 decorated_labels:
   ends: "9104.20"
   rows:
+  - <tr><td>Principal Balance (*)</td><td>$9,104.20</td></tr>
+  - <tr><td>Principal Balance -</td><td>$9,104.20</td></tr>
+  - <tr><td>Principal Balance <span title=Help>&#9432;</span></td><td>$9,104.20</td></tr>
+  - <tr><td>[Principal Balance]</td><td>$9,104.20</td></tr>
+  - <tr><td>Principal Balance<span style="position:absolute;clip:rect(0,0,0,0)">required</span></td><td>$9,104.20</td></tr>
+  - <tr><td><span>*</span><span>Principal Balance</span><span>:</span></td><td>$9,104.20</td></tr>
+  - <tr><td>Principal Balance <button type=button>?</button></td><td>$9,104.20</td></tr>
   - <tr><td>* Principal&nbsp;Balance :</td><td>$9,104.20</td></tr>
   - <tr><td>Principal Balance<span class=req>*</span></td><td>$9,104.20</td></tr>
   - <tr><td>Principal Balance<sup>*</sup>:</td><td>$9,104.20</td></tr>
   - <tr><td>Principal Balance . . . . :</td><td>$9,104.20</td></tr>
-  - <tr><td>» Principal Balance…</td><td>$9,104.20</td></tr>
+  - <tr><td>» Principal Balance......</td><td>$9,104.20</td></tr>
   - <tr><td>Principal Balance：</td><td>$9,104.20</td></tr>
   - <tr><td>Prin&shy;cipal Bal&#8203;ance</td><td>$9,104.20</td></tr>
   - <tr><td>Principal<br>Balance</td><td>$9,104.20</td></tr>
@@ -105,6 +129,17 @@ decorated_labels:
 values_in_other_forms:
   ends: "9104.20"
   rows:
+  - <tr><td>Principal Balance</td><td>$9,104.20</td><td>as of 01/02/2027</td></tr>
+  - <tr><td>Principal Balance</td><td><table><tr><td>$</td><td>9,104.20</td></tr></table></td></tr>
+  - <tr><td>Principal Balance</td><td>USD</td><td>9,104.20</td></tr>
+  - <tr><td>Principal Balance</td><td><div style="display:flex"><span>$</span><span>9,104.20</span></div></td></tr>
+  - <tr><td>Principal Balance</td><td>$9,104.20<sup>*</sup></td></tr>
+  - <tr><td>Principal Balance</td><td>$9,104.20 <img alt=Info width=9 height=9></td></tr>
+  - <tr><td>Principal Balance</td><td>&#10;  $9,104.20&nbsp;&#8206;</td></tr>
+  - <tr><td>Principal Balance</td><td><input type=checkbox hidden><nobr><tt>$9,104.20</tt></nobr></td></tr>
+  - <tr><td>Principal Balance</td><td><h3>$9,104.20</h3></td></tr>
+  - </table><div><div>Principal Balance</div><h3>$9,104.20</h3></div><table>
+  - <tr><td colspan=2>Principal Balance:$9,104.20</td></tr>
   - <tr><td>Principal Balance</td><td><input readonly value="$9,104.20"></td></tr>
   - <tr><td>Principal Balance</td><td>$ <input disabled value="9,104.20"></td></tr>
   - <tr><td>Principal Balance</td><td><textarea readonly>$9,104.20</textarea></td></tr>
@@ -131,6 +166,12 @@ values_in_other_forms:
 signs_that_stand_apart:
   ends: "-9104.20"
   rows:
+  - <tr><td>Principal Balance</td><td>-$</td><td>9,104.20</td></tr>
+  - <tr><td>Principal Balance</td><td>-</td><td>$</td><td>9,104.20</td></tr>
+  - <tr><td>Principal Balance</td><td>$9,104.20<span>-</span></td></tr>
+  - <tr><td>Principal Balance</td><td><span style="display:inline-block">-</span>$9,104.20</td></tr>
+  - <tr><td>Principal Balance</td><td>(<a href="#more">$9,104.20</a>)</td></tr>
+  - <tr><td>Principal Balance</td><td><table><tr><td>-</td><td>$9,104.20</td></tr></table></td></tr>
   - <tr><td>Principal Balance</td><td><span class=neg>-</span>$9,104.20</td></tr>
   - <tr><td>Principal Balance</td><td><span>&minus;</span><span>$9,104.20</span></td></tr>
   - <tr><td>Principal Balance</td><td>-</td><td>$9,104.20</td></tr>
@@ -147,6 +188,11 @@ signs_that_stand_apart:
 marks_that_may_be_signs:
   ends: [value_unreadable, target_ambiguous]
   rows:
+  - <tr><td>Principal Balance</td><td><input readonly value=9104.20> CR</td></tr>
+  - <tr><td>Principal Balance</td><td><input readonly value=9104.20> overdrawn by 3</td></tr>
+  - <tr><td>Principal Balance</td><td>$9,104.20</td><td>(CR)</td></tr>
+  - <tr><td>Principal Balance</td><td>$9,104.20 <img alt=CR width=9 height=9></td></tr>
+  - </table><div style="display:flex"><div>Principal Balance</div><div>$9,104.20</div><div>-</div></div><table>
   - <tr><td>Principal Balance</td><td>$9,104.20</td><td>CR</td></tr>
   - <tr><td>Principal Balance</td><td>$9,104.20 <a href="#why">CR</a></td></tr>
   - </table><div><span>Principal Balance</span> <span>$9,104.20</span> <span>CR</span></div><table>
