@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import argparse
+import math
 import random
 import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from benchmarks.fault_caller import Caller
@@ -101,7 +103,7 @@ def postings(trial: Trial, books: list[Record]) -> list[Record]:
     return [posted for posted in books if trial.inputs.items() <= posted.items()]
 
 
-def campaign(trials: list[Trial], report: Callable[[Trial], None] = lambda _: None) -> list[Record]:
+def campaign(trials: Iterable[Trial], report: Callable[[Trial], None] = lambda _: None) -> list[Record]:
     """Run the trials, filling in their results. Returns the transfers that MemberDesk posted meanwhile."""
     caller = Caller()
     saboteur = Saboteur(caller)
@@ -175,17 +177,22 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.faults", description=__doc__)
     parser.add_argument("--transfers", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--minutes", type=float, default=math.inf, help="start no transfer after this long")
     args = parser.parse_args()
+    trials: list[Trial] = []
+    deadline = time.monotonic() + 60 * args.minutes
 
     def report(trial: Trial) -> None:
+        trials.append(trial)
         first, second = (result["effect"] if result else "died" for result in (trial.first, trial.second))
         path, phase = trial.moment
         print(
             f"{trial.inputs['amount']}: {trial.fault} {phase} {path}: {first}, then {second}", file=sys.stderr
         )
 
-    trials = list(plan(args.transfers, args.seed))
-    books = campaign(trials, report)
+    books = campaign(
+        takewhile(lambda _: time.monotonic() < deadline, plan(args.transfers, args.seed)), report
+    )
     faults = judge(trials, books)
     print(summary(trials, books), "", *faults, f"Contradicted by the books: {len(faults)}", sep="\n")
     return int(bool(faults))
