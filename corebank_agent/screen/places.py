@@ -84,10 +84,17 @@ def _is_menu(label: Node) -> bool:
 def _holds_a_value(slot: Node) -> bool:
     found = layout.holder(slot)
     return (
-        found is not None
-        and not (found.role == "button" and "form" in found.extra)
-        and found.role != "heading"
+        found is not None and not (found.role == "button" and "form" in found.extra) and not _is_region(slot)
     )
+
+
+def _is_region(slot: Node) -> bool:
+    """A layout cell that holds a heading or a whole screen's worth of lines is not one value."""
+    lines = [child for child in slot.children if child.col == 0 and not layout.is_blank(child)]
+    parted = len(lines) > 1 and any(
+        each.role in ("table", "heading") or layout.is_title(each) for each in lines
+    )
+    return slot.role == "heading" or parted or any(child.role == "heading" for child in slot.children)
 
 
 def _labels_what_is_below(label: Node, under: Node) -> bool:
