@@ -31,6 +31,7 @@ MOMENTS: dict[tuple[str, Phase], int] = {
     (WRITE, "before"): 4,
     (WRITE, "after"): 6,
 }
+WARM_UPS = (-1, 0)
 
 Record = dict[str, Any]
 
@@ -114,18 +115,21 @@ def campaign(trials: Iterable[Trial], report: Callable[[Trial], None] = lambda _
 
     with scratch_home(), serve() as desk:
         with proxy(desk.url, saboteur.hook) as url, closing(caller):
-            result = call(Trial(transfer(0)))
-            if not result or result["effect"] != "verified":
-                raise RuntimeError(f"A transfer with no fault did not go through: {result}")
+            for number in WARM_UPS:
+                result = call(Trial(transfer(number)))
+                if not result or result["effect"] != "verified":
+                    raise RuntimeError(f"A transfer with no fault did not go through: {result}")
             saboteur.learn_pace()
             for trial in trials:
                 saboteur.trial = trial
                 trial.first = call(trial)
+                if not trial.struck and trial.first and trial.first["effect"] == "none":
+                    trial.first = call(trial)  # It met the browser that the last trial killed as it ended.
                 saboteur.stand_down()
                 trial.posted_by_first = bool(postings(trial, _books(desk)))
                 trial.second = call(trial)
                 report(trial)
-        return _books(desk)[1:]
+        return _books(desk)[len(WARM_UPS) :]
 
 
 def _books(desk: MemberDesk) -> list[Record]:
