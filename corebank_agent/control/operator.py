@@ -64,6 +64,7 @@ class Operator:
         self.just_approved = False
         self.may_send: Callable[[str], bool] = lambda _: False
         self.is_the_write: Callable[[str, str | None], bool] = lambda request, control: False
+        self.may_not_write: set[str] = set()
         self.on_snapshot: Callable[[Snapshot], None] = lambda _: None
         self._approved: set[str] = set()
         self._stored: tuple[Snapshot | None, str] = (None, "")
@@ -214,7 +215,7 @@ class Operator:
         def may_send(request: str) -> bool:
             if not self.is_the_write(request, gesture.control):
                 return True
-            if self.wrote or self.mandate.dry_run:
+            if self.wrote or self.mandate.dry_run or ticket.actor in self.may_not_write:
                 return False
             try:
                 # The person's own hand is one approval. It does not stand in for a second.

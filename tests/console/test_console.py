@@ -105,9 +105,10 @@ def test_a_write_that_the_person_made_is_not_made_again(page, service, desk, but
     assert [row["actor"] for row in load_run(service.settings, run_id).rows_of("intent")] == ["person:ann"]
 
 
-def test_taking_over_does_not_stand_in_for_a_second_approver(page, service, desk, buttons):
+@pytest.mark.parametrize(("caller", "amount"), [("agent", "1007.02"), ("operator", "7.02")])
+def test_taking_over_is_no_way_round_another_approver(page, service, desk, buttons, caller, amount):
     desk.switch(notice={"path": "/transfer/review"})
-    run_id = opened(page, transfer(service.agent, "1007.02"))
+    run_id = opened(page, transfer(getattr(service, caller), amount))
     press(page, "Take over")
     click_in_the_session(page, buttons["Acknowledge"])
     until(lambda: acted(service, run_id))
@@ -120,7 +121,7 @@ def test_taking_over_does_not_stand_in_for_a_second_approver(page, service, desk
     page.get_by_role("radio", name="Start over").check()
     press(page, "Send answer")
     turn_is(page, "Nobody has it · needs approval")
-    assert posted(desk, "1007.02") == 0
+    assert posted(desk, amount) == 0
 
 
 def test_ask_takes_a_one_time_code_and_keeps_it_nowhere(page, service, desk):

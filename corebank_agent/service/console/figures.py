@@ -57,6 +57,7 @@ def _described(capability: Capability) -> Json:
         "content_hash": capability.content_hash,
         "provenance": capability.provenance.model_dump(),
         "inputs": {name: spec.model_dump() for name, spec in capability.inputs.items()},
+        "plain_outputs": [name for name, spec in capability.outputs.items() if not spec.sensitive],
         "outcomes": {code: outcome.description for code, outcome in capability.outcomes.items()},
         "sign_on": [*map(_step, capability.sign_on)],
         "steps": [*map(_step, capability.steps)],

@@ -13,6 +13,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 from corebank_agent.capability.deployment import Deployment, load_deployment
@@ -58,16 +59,17 @@ async def replay_with_console(
         except CorebankError as error:
             return endings.failed(request.capability, new_run_id("rep"), error.code, error.message)
         token = node.tokens.create(_person(), "operator")
-        up = asyncio.Event()
-        server = Server(node, "127.0.0.1", 0, lambda _: up.set())
+        up: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+        server = _Server(node, "127.0.0.1", 0, up.set_result)
         serving = asyncio.create_task(server.serve())
         try:
-            await asyncio.wait([serving, asyncio.create_task(up.wait())], return_when=asyncio.FIRST_COMPLETED)
-            if up.is_set():
+            await asyncio.wait([serving, up], return_when=asyncio.FIRST_COMPLETED)
+            if up.done():
                 announce(f"{sign_in_link(server.url, token)}/runs/{run.run_id}")
                 run = await node.see_through(run, lambda: server.should_exit)
                 await asyncio.wait([serving], timeout=_LINGER_SECONDS)
         finally:
+            node.through.set()
             server.should_exit = True
             await serving
             node.store.engine.dispose()
@@ -80,6 +82,12 @@ def _person() -> str:
     with suppress(KeyError, OSError):
         return re.sub(r"[^a-z0-9._@-]|^[._@-]+", "", getpass.getuser().lower())[:64] or "operator"
     return f"user-{os.getuid()}"
+
+
+class _Server(Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Uvicorn would raise the signal again on its way out, and the run's result would be lost."""
+        self.should_exit = True
 
 
 class _NoQueue(Queues):
@@ -144,6 +152,7 @@ class _OneRun(Node):
         door.attach(self.worker)
         if yes:
             self.worker.supervisor_class = _Consenting
+        self.through = asyncio.Event()
         self._caller = Principal(f"shell:{request.caller}", "operator")
 
     def accept(self) -> Run:
@@ -179,15 +188,14 @@ class _OneRun(Node):
                     raise CorebankError("internal_error", message)
         finally:
             watching.cancel()
-            self._through.set()
+            self.through.set()
         return run
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Node]:
-        self._through = asyncio.Event()
         async with self.worker.running():
             yield self
 
     async def drain(self) -> None:
-        await self._through.wait()
+        await self.through.wait()
         self.draining = self.runs.closing = True

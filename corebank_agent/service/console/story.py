@@ -116,7 +116,7 @@ def _steps(run: Run, capability: Capability | None, about: Row) -> list[Row]:
             if kind != "resolved":
                 current |= {"status": "done", "ms": _elapsed(current.get("time"), row.get("time"))}
             if kind in ("read", "outcome"):
-                current["output"] = row.get("code") or f"{row.get('output')} = {row.get('value')}"
+                current["output"] = row.get("code") or _plain(row.get("value"))
     for step in capability.steps if capability else ():
         if step.id not in steps:
             steps[step.id] = entry(step.id, "not run" if about.get("result") else "to come")
@@ -131,6 +131,10 @@ def _input(step: Step, about: Row) -> str | None:
         case SecretRef() | CodeRef():
             return "[secret]"
     return value
+
+
+def _plain(value: Any) -> str:
+    return str(value.get("name")) if isinstance(value, dict) else "none" if value is None else str(value)
 
 
 def _elapsed(start: Any, end: Any) -> int | None:
@@ -154,7 +158,9 @@ def _moments(rows: list[Row]) -> list[Row]:
             (gates if row.get("moment") == "before_action" or not moments else moments[-1]["gates"]).append(
                 gate
             )
-        if kind in _PART_OF_ANOTHER or (kind == "gate" and row.get("verdict") == "allow"):
+        # A person may send anything, so what they sent is told.
+        by_hand = kind == "changed" and row.get("sent") and row.get("actor") != "automation"
+        if (kind in _PART_OF_ANOTHER and not by_hand) or (kind == "gate" and row.get("verdict") == "allow"):
             continue
         moment = {
             key: row.get(key) for key in ("seq", "time", "kind", "actor", "epoch", "step", "screenshot")
@@ -183,6 +189,8 @@ def _sentence(row: Row) -> str:
     if kind == "started":
         control = f'"{row["control"]}"' if row.get("control") else "the page"
         return _ACTIONS.get(str(row.get("action")), "Acted").format(control=control, key=row.get("key"))
+    if kind == "changed":
+        return f"Sent {', '.join(map(str, row['sent']))}"
     if kind == "stop" and row.get("code") == "stale_epoch":
         return "Gave way to a person"
     if kind == "approval" and row.get("by"):

@@ -23,8 +23,8 @@ from corebank_agent.service.handoff.messages import Input, Message
 STEP = "take_over"
 MOST_WAITING = 500
 _HELD_BACK = (
-    "That would send this run's write, and it was stopped before it left: the write has been sent already, "
-    "or this is a dry run, or the policy wants more than your word for it."
+    "That would send this run's write, and it was stopped before it left: it has been sent already, "
+    "or this is a dry run, or it needs someone else's approval."
 )
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -38,6 +37,7 @@ class HandoffSupervisor(RunSupervisor):
 
     async def started(self, operator: Operator) -> None:
         await super().started(operator)
+        operator.may_not_write.add(f"person:{self.run.caller}")  # As nobody approves their own request.
         self.stage = Stage(operator, self._stir)
 
     async def finished(self) -> None:
@@ -140,7 +140,7 @@ class HandoffSupervisor(RunSupervisor):
     async def _open(self, kind: Kind, step: str | None, detail: dict[str, Any]) -> str:
         assert self.operator is not None
         picture = await self.operator.picture()
-        detail = detail | {"held_until": time.time() + self.settings.hold_seconds}
+        detail = detail | {"hold_seconds": self.settings.hold_seconds}
         await super().publish()
         return await asyncio.to_thread(
             self.store.open_intervention,

@@ -3,7 +3,7 @@
 import { api, toast } from "./api.js";
 import { button, chip, draw, facts, fill, h } from "./dom.js";
 import { field, form, inputFields } from "./forms.js";
-import { KINDS, label, turnChip, when } from "./words.js";
+import { duration, KINDS, label, turnChip, when } from "./words.js";
 
 const BODIES = { approval, question, stop, unknown_effect: unknownEffect };
 const decide = (card, what, body) => api(`/v1/interventions/${card.id}/${what}`, body);
@@ -44,7 +44,8 @@ function cardView(card, run, me, onRunPage) {
   const element = h(`article.panel.card.${card.kind}`, { "aria-label": `${KINDS[card.kind]} for ${card.run_id}` },
     h("header", h("h2", `${KINDS[card.kind]}: ${headline(card)}`), turn),
     h(".card-body", h(".card-main",
-      h("p.muted", h("a", { href: `#/runs/${card.run_id}` }, card.capability), card.step && [" at step ", h("code", card.step)], " · ", when(card.created_at)),
+      h("p.muted", !onRunPage && [h("a", { href: `#/runs/${card.run_id}` }, card.capability), " · "],
+        card.step && ["Step ", h("code", card.step), " · "], when(card.created_at)),
       BODIES[card.kind](card, run, me, onRunPage)), picture));
   return { element, turn };
 }
@@ -111,11 +112,11 @@ function question(card) {
 
 function stop(card, run, me, onRunPage) {
   const { detail } = card;
-  const told = detail.code !== "taken_over" && facts([["Expected", detail.wanted], ["Found", detail.found], ["Advice", detail.advice]]);
-  return [told, !onRunPage && [
-    facts([["Held until", [when(detail.held_until * 1000), ", unless someone takes it"]]]),
-    h(".actions", h("a.button.primary", { href: `#/runs/${card.run_id}` }, "Open the live session")),
-  ]];
+  const cause = detail.code === "taken_over" ? [] : [["Expected", detail.wanted], ["Found", detail.found], ["Advice", detail.advice]];
+  return [
+    facts([...cause, ["Held", `The run ends once nobody has had it for ${duration(detail.hold_seconds * 1000)}.`]]),
+    !onRunPage && h(".actions", h("a.button.primary", { href: `#/runs/${card.run_id}` }, "Open the live session")),
+  ];
 }
 
 function unknownEffect(card, run) {

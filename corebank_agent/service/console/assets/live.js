@@ -5,7 +5,7 @@ import { button, draw, fill, h } from "./dom.js";
 import { field, select } from "./forms.js";
 import { listen } from "./inputs.js";
 
-const GLIDE_MS = 120;
+const GLIDE_MS = 100;
 const RETRY_MS = 700;
 
 export function liveView(path) {

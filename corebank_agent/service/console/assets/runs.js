@@ -7,12 +7,13 @@ import { duration, OWNERS, pairs, resultWords, STATUSES, turnChip, when } from "
 const TURNS = { nobody: { owner: "nobody", state: "waiting" }, person: { owner: "person" }, automation: { owner: "automation" }, unknown: { effect: "unknown" } };
 const PERIODS = [["", "Any time"], ["1", "The last hour"], ["24", "The last day"], ["168", "The last week"]];
 
-export function runsTable(runs) {
+export function runsTable(runs, entries = []) {
+  const shown = (run) => entries.find((entry) => entry.ref === run.capability)?.plain_outputs;
   return table("Runs", ["Capability", "State", "Inputs", "Result", "Asked by", "Started", "Took"], runs.map((run) => [
     [h("a", { href: `#/runs/${run.run_id}` }, run.capability), h("small.id", run.run_id, run.background && " · background")],
     turnChip(run),
     h("span.clip", pairs(run.inputs)),
-    run.result && h("span.clip", resultWords(run.result)),
+    run.result && h("span.clip", resultWords(run.result, shown(run))),
     run.caller,
     when(run.created_at),
     h("span.nowrap", duration(run.result?.duration_ms)),
@@ -34,10 +35,11 @@ export function runs(query) {
     capabilities,
     field("Asked by", h("input", { name: "caller", value: query.get("caller") })),
     field("Started", select({ name: "hours" }, PERIODS, query.get("hours"))));
-  let ids = null;
+  let entries = null;
 
   async function update() {
-    ids ||= [...new Set((await api("/console/catalog")).entries.map((entry) => entry.id))];
+    entries ||= (await api("/console/catalog")).entries;
+    const ids = [...new Set(entries.map((entry) => entry.id))];
     draw(capabilities, ids, () => field("Capability", select({ name: "capability" }, [["", "Any"], ...ids.map((id) => [id, id])], query.get("capability"))));
     const { turn, hours, capability, caller, before } = Object.fromEntries(query);
     const since = Number(hours) > 0 && new Date(Date.now() - hours * 3_600_000).toISOString();
@@ -45,7 +47,7 @@ export function runs(query) {
     const page = await api(`/v1/runs?${new URLSearchParams(asked)}`).catch((refusal) => ({ runs: [], fault: refusal.message }));
     const link = (from, text) => h("a.button", { href: `#/runs?${new URLSearchParams({ ...Object.fromEntries(query), before: from })}` }, text);
     draw(list, [page, String(query)], () => [
-      page.runs.length ? runsTable(page.runs) : empty(page.fault || (asked.length ? "No run matches these filters." : "There are no runs yet. Start one from the catalog.")),
+      page.runs.length ? runsTable(page.runs, entries) : empty(page.fault || (asked.length ? "No run matches these filters." : "There are no runs yet. Start one from the catalog.")),
       (page.next || before) && h("footer.actions", before && link("", "Newest"), page.next && link(page.next, "Older")),
     ]);
   }

@@ -12,7 +12,7 @@ export const STATUSES = {
 export const KINDS = { approval: "Approval", question: "Question", stop: "Stop", unknown_effect: "Unknown effect" };
 const WAITS = { approval: "needs approval", question: "needs an answer", stop: "stopped" };
 const EFFECTS = {
-  none: "Nothing was written",
+  none: "The run wrote nothing",
   verified: "Written and verified",
   refused: "Refused by the application",
   unknown: "Unknown: it may have been written",
@@ -43,8 +43,10 @@ export function plain(value) {
   return value?.sha256 ? value.name : String(value ?? "none");
 }
 
-export function resultWords(result) {
-  return result.error?.code || result.outcome?.code || pairs(result.outputs);
+// Only the outputs that are named in `shown` are given, since others may be sensitive.
+export function resultWords(result, shown = []) {
+  const outputs = Object.entries(result.outputs || {}).filter(([name]) => shown.includes(name));
+  return result.error?.code || result.outcome?.code || pairs(Object.fromEntries(outputs));
 }
 
 export function duration(ms) {
