@@ -15,13 +15,14 @@ from corebank_agent.capability.deployment import Deployment
 from corebank_agent.capability.schema import Capability, ReadBack
 from corebank_agent.capability.seal import seal
 from corebank_agent.capability.values import validate_inputs
+from corebank_agent.control.gates import GateEvent
 from corebank_agent.control.operator import Mandate, Operator
 from corebank_agent.control.policy import load_policy
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.discovery import plans, risk
 from corebank_agent.discovery.compiler import Compiler, Unproven
 from corebank_agent.discovery.likeness import load_likeness
-from corebank_agent.discovery.loop import Loop, Planner
+from corebank_agent.discovery.loop import Loop, Planner, Proposer
 from corebank_agent.discovery.proof import Trial, prove
 from corebank_agent.discovery.read_back import find_read_back
 from corebank_agent.discovery.rehearsal import Rehearsal, rehearse
@@ -84,6 +85,8 @@ class Discovery:
         )
         ending: dict[str, Any] = {"status": "failed", "capability": task.id}
         try:
+            if isinstance(self.planner, Proposer) and not (task.inputs or task.outputs):
+                task = self.task = await self._proposed(self.planner, ledger)
             async with self.looping(ledger) as (loop, chromium):
                 capability, outputs = await self._until_proven(loop, chromium)
             ending |= {
@@ -121,6 +124,21 @@ class Discovery:
                 }
             )
         return result
+
+    async def _proposed(self, proposer: Proposer, ledger: Ledger) -> Task:
+        policy = load_policy(self.settings)
+
+        def shown(text: str) -> str:
+            event = GateEvent("window", self.task.id, "planner", {}, self._redactor.text(text))
+            return str(policy.decide(event, ledger).value)
+
+        task = await proposer.propose(self.task, ledger, shown)
+        self.say(f"The model proposes ({ledger.relative}/task.yaml):")
+        for name, given in task.inputs.items():
+            self.say(self._redactor.text(f"    input {name} ({given.type}), such as {given.example}"))
+        for name, read in task.outputs.items():
+            self.say(f"    output {name} ({read.type})")
+        return task
 
     @asynccontextmanager
     async def looping(self, ledger: Ledger) -> AsyncIterator[tuple[Loop, Chromium]]:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from corebank_agent.capability.schema import CallTool
 from corebank_agent.capability.words import step_in_words
@@ -27,6 +27,7 @@ from corebank_agent.discovery.trail import (
 )
 from corebank_agent.discovery.walker import Walker
 from corebank_agent.errors import CorebankError, Stop
+from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.screen.snapshot import PASSWORD, Node
 from corebank_agent.screen.view import View
 from corebank_agent.settings import Settings
@@ -65,6 +66,13 @@ class Planner(Protocol):
     model: str | None
 
     async def decide(self, loop: Loop) -> Decision: ...
+
+
+@runtime_checkable
+class Proposer(Protocol):
+    """A planner that can name the inputs and outputs of a task that has only a goal."""
+
+    async def propose(self, task: Task, ledger: Ledger, shown: Callable[[str], str]) -> Task: ...
 
 
 class Stuck(CorebankError):
@@ -121,6 +129,10 @@ class Loop:
         operator = self.walker.operator
         event = operator.event("window", "planner", operator.ledger.redactor.text(text))
         return str(operator.mandate.policy.decide(event, operator.ledger, operator.lease.ticket.epoch).value)
+
+    def forget_reads(self) -> None:
+        """For a planner whose earlier reads are not to be trusted."""
+        self.trail = tuple(taken for taken in self.trail if not taken.planned.reads)
 
     def options(self) -> list[Option]:
         """All that has not been tried, here and on the screens passed before, the most promising first."""

@@ -22,4 +22,8 @@ def make_planner(name: str, settings: Settings) -> Planner:
         from corebank_agent.discovery.planners.local import LocalPlanner
 
         return LocalPlanner()
+    if name == "llm":
+        from corebank_agent.discovery.planners.llm import LlmPlanner
+
+        return LlmPlanner(settings)
     raise CorebankError("planner_unavailable", f"The planner {name} cannot be used here.")

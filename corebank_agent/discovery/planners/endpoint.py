@@ -1,0 +1,249 @@
+"""An OpenAI-compatible endpoint: one bounded, recorded call that gives a validated reply."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+from urllib.parse import urlsplit
+
+import openai
+from pydantic import BaseModel, ValidationError
+
+from corebank_agent.errors import CorebankError
+from corebank_agent.evidence.ledger import Ledger
+from corebank_agent.screen.view import CHARACTERS_PER_TOKEN
+from corebank_agent.settings import Settings
+
+Reply = TypeVar("Reply", bound=BaseModel)
+Schema = dict[str, Any]
+
+OPENAI = "https://api.openai.com/v1"
+# A reasoning model's thoughts count against this too.
+MOST_REPLY_TOKENS = 4096
+MOST_MALFORMED = 3
+# A local server takes any word for a key, and that word must not vanish from the screens.
+SHORTEST_KEY = 12
+# What an endpoint may lack, and the words by which its refusal says so. Each is given up at most once.
+_OPTIONAL = {
+    "temperature": "temperature",
+    "max_completion_tokens": "max_completion_tokens",
+    "json_schema": "response.?format|schema|structured|grammar",
+    "json_object": "response.?format|json",
+}
+
+
+def closed(**properties: Schema) -> Schema:
+    """An object as strict mode wants it: every property required, and no others."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+@dataclass(frozen=True)
+class Question(Generic[Reply]):
+    """The texts must spell out the reply's form, since some endpoints never show the model the schema."""
+
+    system: str
+    user: str
+    schema: Schema
+    reply: type[Reply]
+
+
+class Malformed(CorebankError):
+    def __init__(self, fault: str) -> None:
+        super().__init__(
+            "llm_malformed_reply",
+            f"The model's reply could not be used: {fault} Try a stronger model (COREBANK_LLM_MODEL).",
+        )
+        self.fault = fault
+
+
+class Endpoint:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._url = os.environ.get("OPENAI_BASE_URL") or OPENAI
+        self._key = os.environ.get("OPENAI_API_KEY", "").strip()
+        if not self._key and self._url == OPENAI:
+            raise CorebankError(
+                "llm_not_configured",
+                "The llm planner needs OPENAI_API_KEY, or OPENAI_BASE_URL for an endpoint of your own. "
+                "--planner local needs neither.",
+            )
+        if not re.fullmatch(r"https?://[^/\s]+\S*", self._url):
+            raise CorebankError(
+                "llm_not_configured", "OPENAI_BASE_URL must be a URL, such as http://127.0.0.1:8080/v1."
+            )
+        self.provider = urlsplit(self._url).netloc.rpartition("@")[2]
+        self.model: str | None = None
+        self.calls = self.tokens = 0
+        self._lacks: set[str] = set()
+
+    async def ask(
+        self,
+        question: Question[Reply],
+        ledger: Ledger,
+        shown: Callable[[str], str],
+        check: Callable[[Reply], str | None] = lambda _: None,
+    ) -> tuple[Reply, str]:
+        """The reply, and the file that holds its prompt. A reply that is unusable is asked for again."""
+        if len(self._key) >= SHORTEST_KEY:
+            ledger.redactor.add(self._key, "api_key")
+        system, again = shown(question.system), ""
+        for _ in range(MOST_MALFORMED):
+            user = shown(question.user + again)
+            text, prompt = await self._call(system, user, question.schema, ledger)
+            try:
+                reply = question.reply.model_validate_json(_object_in(text))
+                fault = check(reply)
+            except ValidationError as error:
+                first = error.errors()[0]
+                fault = f"{'.'.join(map(str, first['loc'])) or 'reply'}: {first['msg']}."
+            if not fault:
+                return reply, prompt
+            again = f"\nYour last reply was unusable ({fault}) Reply with the JSON object alone."
+        raise Malformed(str(fault))
+
+    async def _call(self, system: str, user: str, schema: Schema, ledger: Ledger) -> tuple[str, str]:
+        settings = self._settings
+        estimate = len(system + user) // CHARACTERS_PER_TOKEN
+        room = settings.discovery_max_tokens - self.tokens - estimate
+        if room <= 0:
+            raise CorebankError(
+                "llm_budget_spent",
+                f"{self.calls} calls have used {self.tokens} tokens, and the next would pass the limit of "
+                f"{settings.discovery_max_tokens} (COREBANK_DISCOVERY_MAX_TOKENS).",
+            )
+        self.calls += 1
+        prompt = ledger.file(
+            f"prompts/{self.calls:03}.txt", f"[system]\n{system}\n\n[user]\n{user}\n".encode()
+        )
+        messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
+        started = time.monotonic()
+        try:
+            async with asyncio.timeout(settings.llm_timeout):
+                body, request_id = await self._send(messages, schema, min(room, MOST_REPLY_TOKENS))
+            answer = _Completion.model_validate_json(body)
+        except (openai.APIError, TimeoutError, ValidationError) as error:
+            raise self._explained(error) from None
+        text, usage = (
+            next((each.message.content or "" for each in answer.choices), ""),
+            answer.usage or _Usage(),
+        )
+        # An endpoint that reports no usage must still run into the limit.
+        self.tokens += usage.prompt_tokens + usage.completion_tokens or (
+            estimate + len(text) // CHARACTERS_PER_TOKEN
+        )
+        self.model = answer.model or settings.llm_model
+        ledger.row(
+            "model_call",
+            actor="planner",
+            model=self.model,
+            provider=self.provider,
+            request_id=request_id or answer.id,
+            **usage.model_dump(),
+            latency_ms=round((time.monotonic() - started) * 1000),
+            scripted=False,
+            prompt=prompt,
+            reply=text,
+        )
+        return text, prompt
+
+    async def _send(
+        self, messages: list[dict[str, str]], schema: Schema, most: int
+    ) -> tuple[str, str | None]:
+        async with openai.AsyncOpenAI(
+            base_url=self._url, api_key=self._key or "none", timeout=None
+        ) as client:
+            while True:
+                request = self._request(schema, most) | {"messages": messages}
+                try:
+                    raw = await client.chat.completions.with_raw_response.create(**request)
+                    return raw.text, raw.headers.get("x-request-id")
+                except (openai.BadRequestError, openai.UnprocessableEntityError) as refusal:
+                    named = [
+                        feature
+                        for feature, words in _OPTIONAL.items()
+                        if feature not in self._lacks and re.search(words, refusal.message, re.IGNORECASE)
+                    ]
+                    if not named:
+                        raise
+                    self._lacks.add(named[0])
+
+    def _request(self, schema: Schema, most: int) -> dict[str, Any]:
+        lacks = self._lacks
+        request: dict[str, Any] = {"model": self._settings.llm_model}
+        request["max_tokens" if "max_completion_tokens" in lacks else "max_completion_tokens"] = most
+        if "temperature" not in lacks:
+            request["temperature"] = 0
+        if "json_schema" not in lacks:
+            strict = {"name": "reply", "strict": True, "schema": schema}
+            request["response_format"] = {"type": "json_schema", "json_schema": strict}
+        elif "json_object" not in lacks:
+            request["response_format"] = {"type": "json_object"}
+        return request
+
+    def _explained(self, error: Exception) -> CorebankError:
+        where, model = self.provider, self._settings.llm_model
+        if isinstance(error, TimeoutError):
+            limit = f"{self._settings.llm_timeout:g} s (COREBANK_LLM_TIMEOUT)"
+            return CorebankError("llm_timeout", f"{where} did not answer within {limit}.")
+        if isinstance(error, openai.APIConnectionError):
+            return CorebankError("llm_unreachable", f"{where} cannot be reached. Check OPENAI_BASE_URL.")
+        status = error.status_code if isinstance(error, openai.APIStatusError) else 404
+        said = error.body if isinstance(error, openai.APIStatusError) else None
+        said = " ".join(str(said.get("message") or said if isinstance(said, dict) else said).split())[:300]
+        if status in (401, 403):
+            # The endpoint's own words are left out, because they often quote a part of the key.
+            return CorebankError("llm_key_refused", f"{where} refused the key. Check OPENAI_API_KEY.")
+        if status == 429:
+            return CorebankError(
+                "llm_rate_limited", f"{where} is over its rate limit or quota, also after retries: {said}"
+            )
+        if status in (400, 404) and re.search(
+            r"model.*(not.found|exist)|(unknown|invalid).model", said, re.I
+        ):
+            return CorebankError(
+                "llm_model_unknown", f"{where} has no model {model}. Name one in COREBANK_LLM_MODEL."
+            )
+        if status in (404, 405):
+            return CorebankError(
+                "llm_unreachable",
+                f"{where} does not answer as a chat completions endpoint. OPENAI_BASE_URL usually ends in /v1.",
+            )
+        return CorebankError("llm_failed", f"{where} answered HTTP {status}: {said}")
+
+
+class _Usage(BaseModel):
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
+class _Message(BaseModel):
+    content: str | None = None
+
+
+class _Choice(BaseModel):
+    message: _Message
+
+
+class _Completion(BaseModel):
+    """The client does not check what comes back, and compatible endpoints leave out much."""
+
+    id: str | None = None
+    model: str | None = None
+    choices: list[_Choice]
+    usage: _Usage | None = None
+
+
+def _object_in(text: str) -> str:
+    """Without an enforced schema, models wrap the object in thoughts, prose or a code fence."""
+    text = text.rpartition("</think>")[2]
+    return text[text.find("{") : text.rfind("}") + 1] or text

@@ -1,0 +1,121 @@
+"""A language model chooses: freely on the screen, or from a menu when it is too weak for that."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from corebank_agent.discovery.loop import Decision, Loop, Option, Stuck
+from corebank_agent.discovery.notes import notes_for, on_request
+from corebank_agent.discovery.planners.endpoint import Endpoint, Malformed
+from corebank_agent.discovery.planners.prompt import Choice, menu_question, moves_question
+from corebank_agent.discovery.propose import propose
+from corebank_agent.discovery.task import Task
+from corebank_agent.discovery.trail import achieved, signature
+from corebank_agent.evidence.ledger import Ledger
+from corebank_agent.settings import Settings
+
+MOST_FRUITLESS = 3
+FALLBACK_MENU = 4
+# How far below the best score a menu reaches. A poor pick within it costs a detour, and no more.
+NEAR_THE_BEST = 1.0
+MOST_LOOKS = 12
+MOST_REMEMBERED = 8
+
+
+class LlmPlanner:
+    name = "llm"
+
+    def __init__(self, settings: Settings) -> None:
+        self.model: str | None = None
+        self._endpoint = Endpoint(settings)
+        self._menu = settings.llm_menu
+        self._asked: set[str] = set()
+        self._seen: set[object] = set()
+        self._fruitless = 0
+        self._earlier: list[str] = []
+
+    async def propose(self, task: Task, ledger: Ledger, shown: Callable[[str], str]) -> Task:
+        return await propose(task, self._endpoint, ledger, shown)
+
+    async def decide(self, loop: Loop) -> Decision:
+        decision = None if self._menu else await self._freely(loop)
+        if decision is None:
+            if not self._menu:
+                self._menu = FALLBACK_MENU
+                loop.say("    the model is getting nowhere, so from here it picks from a menu")
+                loop.forget_reads()
+            decision = await self._from_menu(loop)
+        self.model = self._endpoint.model
+        return decision
+
+    async def _freely(self, loop: Loop) -> Decision | None:
+        """None when the model has shown that it cannot work this way."""
+        state = (loop.task.goal, signature(loop.view.snapshot), achieved(loop.trail))
+        self._fruitless = self._fruitless + 1 if state in self._seen else 0
+        self._seen.add(state)
+        if self._fruitless >= MOST_FRUITLESS:
+            return None
+        if loop.feedback:
+            self._earlier.append(f"  Result: {loop.feedback}")
+        page, ledger = 1, loop.walker.operator.ledger
+        for _ in range(MOST_LOOKS):
+            notes = notes_for(loop.task.notes, loop.view, loop.trail, self._asked)
+            question = moves_question(loop, notes, page, self._earlier[-MOST_REMEMBERED:])
+            try:
+                reply, prompt = await self._endpoint.ask(question, ledger, loop.shown)
+            except Malformed:
+                return None
+            self._earlier.append(f"You said: {' '.join(reply.reason.split())[:200]}")
+            looks = [said for said in reply.moves if said.do in ("more", "note")]
+            if moves := [said.move() for said in reply.moves if said not in looks]:
+                decision = Decision(reply.reason, moves, loop.view.snapshot.version, sure=reply.sure)
+                return replace(decision, prompt=prompt, notes=[note.name for note in notes])
+            for said in looks:
+                if said.do == "more":
+                    page = int(str(said.value)) if str(said.value).isdecimal() else page + 1
+                elif said.value in on_request(loop.task.notes):
+                    self._asked.add(str(said.value))
+        return None
+
+    async def _from_menu(self, loop: Loop) -> Decision:
+        options = shortlist(loop.options(), self._menu, loop.task)
+        if not options:
+            raise Stuck("Every move that looked useful has been tried.", loop.furthest, loop.task)
+        if len(options) == 1:
+            only = options[0]
+            return Decision(
+                f"{only.suggestion.words}: the only likely move, so no model was asked", option=only
+            )
+
+        def off_the_menu(reply: Choice) -> str | None:
+            return None if 1 <= reply.choice <= len(options) else f"choice: give 1 to {len(options)}."
+
+        notes = notes_for(loop.task.notes, loop.view, loop.trail, self._asked)
+        reply, prompt = await self._endpoint.ask(
+            menu_question(loop, notes, options), loop.walker.operator.ledger, loop.shown, off_the_menu
+        )
+        option = options[reply.choice - 1]
+        return Decision(
+            f"{option.suggestion.words}: the model chose line {reply.choice} of {len(options)}",
+            option=option,
+            sure=reply.choice == 1,
+            prompt=prompt,
+            notes=[note.name for note in notes],
+        )
+
+
+def shortlist(options: list[Option], most: int, task: Task) -> list[Option]:
+    """What a search can undo may be a runner-up. A read, an ending or a write's form must be the best."""
+
+    def lasts(option: Option) -> bool:
+        return any(
+            move.output or move.do == "done" or (task.writes and move.do not in ("click", "hover"))
+            for move in option.suggestion.moves
+        )
+
+    menu: dict[str, Option] = {}
+    for option in options:
+        if option is options[0] or (option.score >= options[0].score - NEAR_THE_BEST and not lasts(option)):
+            menu.setdefault(option.suggestion.words, option)
+    return list(menu.values())[:most]
