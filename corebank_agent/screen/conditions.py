@@ -37,7 +37,7 @@ def is_prose(node: Node) -> bool:
 
 
 def shown_at(check: ValueCheck, search: Search) -> list[str]:
-    slots = search.contained(search.slots(check.at), check.container)
+    slots = search.contained(search.slots(check.at), check.container, check.at)
     return [search.text_in(slot, check.at) for slot in slots]
 
 

@@ -223,6 +223,13 @@ def grid_around(cell: Node) -> Grid | None:
     return grids[above - 1] if above and cell.row in _rows_cached(grids[above - 1]) else None
 
 
+def is_header(slot: Node) -> bool:
+    assert slot.parent is not None
+    grids = grids_in(slot.parent)
+    at = bisect_left(grids, slot.row, key=lambda grid: grid.top)
+    return at < len(grids) and grids[at].top == slot.row + slot.rowspan - 1
+
+
 def _rows_cached(grid: Grid) -> set[int]:
     memo = grid.table.frame.memo
     if ("grid rows", grid.table.index, grid.top) not in memo:

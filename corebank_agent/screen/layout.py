@@ -17,7 +17,7 @@ FARTHEST = 60  # cells to the right that can bear on a label
 LARGEST_GROUP = 100  # of radio buttons
 _SEPARATOR = re.compile(r"[:*|=?»•▸►▲▼△▽▴▾↑↓⇅ⓘ$€£¥]|\* ?:|: ?\*|[(\[][?*][)\]]:?|\.{2,}:?")
 DASHES = frozenset("-\u2212\u2013\u2014")
-_SIGN = re.compile(r"[-\u2212\u2013+()$€£¥% ]+|(?i:[CD]R|DB)\.?")
+_SIGN = re.compile(r"[-\u2212\u2013+()$€£¥% ]+|\(?(?i:[CD]R|DB)\.?\)?")
 PLAIN_TITLE = 8  # the level of a title that is not a heading
 _COL, _INDEX = attrgetter("col"), attrgetter("index")
 
@@ -184,7 +184,8 @@ def holder(slot: Node) -> Node | None:
         if slot.children and slot.children[-1].role != "text" and is_separator(slot.children[-1]):
             return slot.children[0] if len(slot.children) == 2 else slot
         return slot
-    filled = list(islice((child for child in slot.children if not is_blank(child)), 2))
+    filled = list(islice((child for child in slot.children if not is_blank(child)), 5))
+    filled = [child for child in filled if not (is_separator(child) or is_sign(child))] or filled
     return slot if not filled else holder(filled[0]) if len(filled) == 1 else None
 
 

@@ -101,7 +101,8 @@ class Pairing:
         """Whether another label has its value under it, in just the same way."""
         return any(
             (under := layout.stacked(peer)) is not None
-            and (peer.look, peer.has(PAIRED), under.look) == (label.look, label.has(PAIRED), value.look)
+            and (peer.look, peer.has(PAIRED)) == (label.look, label.has(PAIRED))
+            and (under.look == value.look or (layout.is_blank(value) and under.look != peer.look))
             and not self._is_label(under, peer)
             and not self._has_value_beside(peer)
             for peer in self._peers(label)
@@ -111,17 +112,16 @@ class Pairing:
         rest = [cell for cell in layout.rest_of_row(label) if not layout.is_separator(cell)]
         run = self._run(label, [right, *(cell for cell in rest if cell.col > right.col)])
         value = run[0]
-        if label.rowspan > value.rowspan:
-            lower = layout.rows_around(value).at(value.row + value.rowspan, value.col)
-            if lower and not layout.is_blank(lower):
-                return [value, lower]
+        if lower := _continued_below(label, value):
+            return [value, lower]
         if layout.is_blank(value):
             return [value]
         if not _is_words(value):
             return [value, *(cell for cell in run[1:2] if not _may_start_a_pair(cell))]
         skipped = next(filter(layout.is_blank, rest[:1]), None)
-        if skipped and rest[-1] is not value and not _spaced_like_another_row(label, value):
-            return [skipped]
+        ends_a_row = value.role == "cell" and rest[-1] is value
+        if skipped and not ends_a_row and not _spaced_like_another_row(label, value):
+            return [skipped, value]
         # Words are a value if what follows them falls into pairs. Otherwise they may be the next label.
         if len(run) % 2 or (
             not skipped and run[1].look != value.look and self._styled_as_a_value(label, value)
@@ -160,7 +160,7 @@ class Pairing:
         )
 
     def _below(self, label: Node, under: Node, relation: str) -> list[Node]:
-        if under.role in ("heading", "table"):
+        if under.role == "table" or (under.role == "heading" and not layout.is_figure(under)):
             return []
         if self._heads_a_list(label, under):
             # A grid's header is no twin of a label, but a lone text over several values may be.
@@ -198,6 +198,16 @@ class Pairing:
         return [right] if right and lone and not self._is_label(right, box) else []
 
 
+def _continued_below(label: Node, value: Node) -> Node | None:
+    """A second value in the next row, if the label reaches that row or it is an amount with no label."""
+    rows, row = layout.rows_around(value), value.row + value.rowspan
+    lower, its_label = rows.at(row, value.col), rows.at(row, label.col)
+    if lower is None or its_label is None or layout.is_blank(lower):
+        return None
+    unlabelled = layout.is_blank(its_label) and layout.is_figure(lower) and layout.is_figure(value)
+    return lower if its_label is label or unlabelled else None
+
+
 def _holds_only_a_pair(box: Node) -> bool:
     return box.index >= 0 and box.role != "table" and len(box.children) == 2
 
@@ -214,10 +224,14 @@ def _may_start_a_pair(slot: Node) -> bool:
 
 def _is_control(slot: Node) -> bool:
     leaves = [each for each in slot.within() if not each.children and not each.has(PART)]
-    return bool(leaves) and all(each.role in ("link", "button") for each in leaves)
+    return bool(leaves) and all(
+        each.role in ("link", "button") and not layout.is_figure(each) for each in leaves
+    )
 
 
 def _spaced_like_another_row(label: Node, value: Node) -> bool:
     rows = layout.rows_around(label)
-    pairs = ((rows.at(row, label.col), rows.at(row, value.col)) for row in range(len(rows.rows)))
+    width = len(rows.rows[label.row])
+    alike = (row for row, cells in enumerate(rows.rows) if rows.is_table or len(cells) == width)
+    pairs = ((rows.at(row, label.col), rows.at(row, value.col)) for row in alike)
     return any(one and other and one is not label and one is not other and other.name for one, other in pairs)

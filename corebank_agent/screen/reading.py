@@ -11,7 +11,7 @@ from corebank_agent.errors import Stop
 from corebank_agent.screen import layout
 from corebank_agent.screen.grids import Grid, grids_with, signed_text
 from corebank_agent.screen.resolver import Search
-from corebank_agent.screen.snapshot import GUESSED_ROLE, PASSWORD, Node, Snapshot
+from corebank_agent.screen.snapshot import FIELDS, GUESSED_ROLE, PASSWORD, Node, Snapshot
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.screen.wording import UNDECIDED, describe_frames, describe_target, describe_twins, listed
 
@@ -25,6 +25,12 @@ def text_at(target: Target, node: Node, bindings: Bindings) -> str:
         names = [target.name.value, *bindings.others(target.name.value)]
         return next((text for name in names if (text := bindings.capture(name, node.name))), "")
     found = layout.holder(node)
+    if (
+        found
+        and found.role in FIELDS
+        and any(each.role == "text" and layout.is_figure(each) for each in node.children)
+    ):
+        found = None
     if found is None or found.has(PASSWORD) or (found.role == "button" and not found.has(GUESSED_ROLE)):
         what = "several" if found is None else "a password" if found.has(PASSWORD) else "a button"
         raise Stop("value_unreadable", f"one value in the {describe_target(target, bindings)}", what)

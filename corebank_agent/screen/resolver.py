@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from corebank_agent.capability.schema import Anchor, GridAnchor, LabelAnchor, Rung, Target
 from corebank_agent.errors import Stop
 from corebank_agent.screen import layout
-from corebank_agent.screen.grids import grids_with, keyed_rows, signed_text
+from corebank_agent.screen.grids import grids_with, is_header, keyed_rows, signed_text
 from corebank_agent.screen.pairs import Pairing
 from corebank_agent.screen.snapshot import CONTROLS, FIELDS, PART, Frame, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, escape, literal
@@ -58,8 +58,15 @@ class Search:
         labels = dict.fromkeys(
             layout.label_box(node) for node in self.texts(anchor.text) if node.role not in FIELDS
         )
-        slots = (slot for label in labels for slot in pairings[label.frame].values(label, anchor.relation))
-        return list(dict.fromkeys(slots))
+        values = {label: pairings[label.frame].values(label, anchor.relation) for label in labels}
+        # A twin that is styled like the label counts against it, even if its own value cannot be made out.
+        looks = {(label.frame, label.look) for label, found in values.items() if found}
+        twins = [
+            label
+            for label, found in values.items()
+            if not found and (label.frame, label.look) in looks and not is_header(label)
+        ]
+        return list(dict.fromkeys([*(slot for found in values.values() for slot in found), *twins]))
 
     def text_in(self, slot: Node, anchor: Anchor) -> str:
         """The text of a slot at that anchor, with any sign that stands in a cell of its own."""
@@ -143,7 +150,7 @@ class Search:
         # What a button or link does is in its name. Its place alone never stands in for that.
         return [] if target.name and target.role not in FIELDS else self.anchored(target)
 
-    def contained(self, nodes: list[Node], container: str | None) -> list[Node]:
+    def contained(self, nodes: list[Node], container: str | None, anchor: Anchor | None = None) -> list[Node]:
         """The nodes in that section. Of several, those for which it is the nearest."""
         if container is None:
             return nodes
@@ -151,6 +158,8 @@ class Search:
         depths = {}
         for node in nodes:
             around = layout.sections(node, titles)
+            if around and isinstance(anchor, LabelAnchor) and self.matches(anchor.text, around[0]):
+                around = around[1:] or around  # a bold label above its value is not a section of its own
             depth = next((n for n, name in enumerate(around) if self.matches(container, name)), None)
             if depth is not None:
                 depths[node] = depth
@@ -196,7 +205,7 @@ def candidates(
     for aliased in (False, True) if bindings.aliases else (False,):
         search = Search(frames, bindings, labels, aliased)
         for rung, find in LADDER:
-            found = search.contained(find(search, target), target.scope.container)
+            found = search.contained(find(search, target), target.scope.container, target.anchor)
             if len(found) > 1 and target.anchor:
                 anchored = set(search.anchored(target))
                 found = [node for node in found if node in anchored] or found

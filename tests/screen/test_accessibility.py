@@ -38,7 +38,7 @@ PAGES = f"""
 <div role=tablist><div role=tab>Cards</div></div> <div role=menu><div role=menuitem>Quit</div></div>
 <span role=button aria-disabled=true>Wait</span> <details><summary>More</summary><a href=#>In</a></details>
 <h1>Top</h1><h3>Lower <small>part</small></h3><div role=heading aria-level=2>Made</div>
-<button hidden>A</button><button style="visibility:hidden">B</button><dialog><button>C</button></dialog><h1>D</h1>
+<button hidden>A</button><button style="visibility:hidden">B</button><dialog><h1>C</h1></dialog><h1>D</h1>
 <div><template shadowrootmode=open><button><slot></slot></button></template>Slotted</div>
 <table><tr><td>Beside</td><td><input></td><td><a href=#>View</a></td></tr></table>
 """.strip().splitlines()

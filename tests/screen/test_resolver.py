@@ -27,6 +27,8 @@ from tests.screen.recorded import (
 
 GRIDS, LAYOUTS = cases("grids"), cases("layouts")
 ALIASED = Bindings({"number": "20455"}, aliases={"Loan Number": ["Note No"]})
+TICK_A, TICK_B = "<input type=checkbox name=a>", "<input type=checkbox name=b>"
+LOANS = "Loan Number|Borrower"
 HISTORY = ReadTable(type="read_table", columns={"day": "Date", "sum": "Amount"}, output="rows")
 
 
@@ -69,12 +71,12 @@ def test_another_frame_counts_only_once_the_recorded_one_is_gone(see):
 @pytest.mark.parametrize(
     ("html", "target", "ends"),
     [
-        ("<input type=checkbox name=a> Joint <input type=checkbox name=b> Sole", field("Joint", "checkbox"), "a"),
-        ("<input type=checkbox name=a> Joint <input type=checkbox name=b> Sole", field("Sole", "checkbox"), "b"),
-        ("Joint <input type=checkbox name=a> Sole <input type=checkbox name=b>", field("Sole", "checkbox"), "b"),
+        (f"{TICK_A} Joint {TICK_B} Sole", field("Joint", "checkbox"), "a"),
+        (f"{TICK_A} Joint {TICK_B} Sole", field("Sole", "checkbox"), "b"),
+        (f"Joint {TICK_A} Sole {TICK_B}", field("Sole", "checkbox"), "b"),
         (table("Kind|<input type=radio name=a>New <input type=radio name=b>Old"), field("Old", "radio"), "b"),
-        (table("<input type=checkbox name=a>|Joint|<input type=checkbox name=b>|Sole"), field("Joint", "checkbox"), "a"),
-        (table("Joint|<input type=checkbox name=a>|Sole|<input type=checkbox name=b>"), field("Sole", "checkbox"), "b"),
+        (table(f"{TICK_A}|Joint|{TICK_B}|Sole"), field("Joint", "checkbox"), "a"),
+        (table(f"Joint|{TICK_A}|Sole|{TICK_B}"), field("Sole", "checkbox"), "b"),
         (table("Amount|$ <input name=a> per month"), field("Amount"), "a"),
         (table("Amount|<input name=a><br><small>No commas</small>", "Fee|<input name=b>"), field("Fee"), "b"),
         (table("Amount|<input name=a> <input name=b>"), field("Amount"), "target_ambiguous"),
@@ -82,7 +84,7 @@ def test_another_frame_counts_only_once_the_recorded_one_is_gone(see):
         (table("Amount||Fee|<input name=a>"), field("Amount"), "target_not_found"),
         (table("Amount|<label>Fee <input name=a></label>"), field("Amount"), "target_not_found"),
         (table("Amount|<label for=b>Fee</label><input id=b name=a>"), field("Amount"), "target_not_found"),
-        ("<input name=a style='position:absolute;left:-999px' title=Amount>", field("Amount"), "target_not_found"),
+        ("<input style='position:absolute;left:-999px' title=Fee>", field("Fee"), "target_not_found"),
         ("<a href=#a>Order 204551</a> <a href=#b>Order 20455</a>",
          Target(role="link", name={"value": "Order {number}", "match": "template"}), "b"),
         (table("Home|<a href=#a>Edit</a>", "Work|<a href=#b>Edit</a>"),
@@ -187,14 +189,14 @@ def test_a_value_recorded_below_its_label(see):
         ({"text": "Loan {number}"}, "<p>Loan 20455</p><h2>Loan 204551</h2>", False),
         ({"text": "{number}"}, "<input value=20455>", False),
         ({"status": 404}, "Fine", False),
-        ({"no_row": "Loan Number"}, table(head="Loan Number|Borrower"), True),
-        ({"no_row": "Loan Number"}, table(head="Loan Number|Borrower").replace("</t", "<tr><td colspan=2>None</t"), True),
-        ({"no_row": "Loan Number"}, table("1|Ann", head="Loan Number|Borrower"), False),
-        ({"no_row": "Loan Number"}, table("1|", head="Loan Number|Borrower"), False),
+        ({"no_row": "Loan Number"}, table(head=LOANS), True),
+        ({"no_row": "Loan Number"}, table(head=LOANS).replace("</table>", "<tr><td colspan=2>None"), True),
+        ({"no_row": "Loan Number"}, table("1|Ann", head=LOANS), False),
+        ({"no_row": "Loan Number"}, table("1|", head=LOANS), False),
         ({"no_row": "Loan Number"}, table("Loan Number|<input>"), False),
         ({"no_row": "Loan Number"}, "<h2>Loan Number</h2>", False),
-        ({"no_row": "Loan Number", "key": "{number}"}, table("204551|Ann", head="Loan Number|Borrower"), True),
-        ({"no_row": "Loan Number", "key": "{number}"}, table("20455|Ann", head="Loan Number|Borrower"), False),
+        ({"no_row": "Loan Number", "key": "{number}"}, table("204551|Ann", head=LOANS), True),
+        ({"no_row": "Loan Number", "key": "{number}"}, table("20455|Ann", head=LOANS), False),
         ({"no_row": "Loan Number", "key": "{number}"}, table("Loan Number|20455", "Borrower|Ann"), False),
     ],
 )  # fmt: skip
@@ -212,7 +214,8 @@ def test_a_grid_that_has_the_row_is_never_taken_for_one_without(see, name):
 @pytest.mark.parametrize(
     "name",
     ["table", "bare_table", "header_cells", "spacer_cell", "two_pairs_to_a_row", "nested_tables", "spans",
-     "header_row_above", "definition_list", "flex_rows", "stacked_divs", "line_breaks", "plain_lines", "flex_cards"],
+     "header_row_above", "definition_list", "flex_rows", "stacked_divs", "line_breaks",
+     "plain_lines", "flex_cards"],
 )  # fmt: skip
 def test_places_are_the_labelled_values(see, name):
     assert shown_values(see(HEADING + lay_out(LAYOUTS[name], list(DETAILS.items()))).frames[0]) == DETAILS
@@ -220,7 +223,8 @@ def test_places_are_the_labelled_values(see, name):
 
 def test_a_table_gives_its_records_alone(see):
     html = table("02/03/2027|x|$1.00", "||", "02/04/2027|y|($2.00)", head="Date|Memo|Amount")
-    more = "<tr><td colspan=3>March<tr><th>Date<th>Memo<th>Amount<tr><td>03/01/2027<td><td>3<tr><td colspan=2>Total<td>2"
+    more = "<tr><td colspan=3>March<tr><th>Date<th>Memo<th>Amount"
+    more += "<tr><td>03/01/2027<td><td>3<tr><td colspan=2>Total<td>2"
     texts = reading.table_texts(HISTORY, see(html.replace("</table>", more)), BINDINGS)
     columns = {"day": ColumnSpec(type="date"), "sum": ColumnSpec(type="money")}
     assert [list(reading.typed_row(row, columns, "en_US", 1).values()) for row in texts] == [

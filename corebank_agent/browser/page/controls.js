@@ -36,13 +36,14 @@ function childrenOf(element) {
 function isHidden(element, style) {
   if (style.display === "contents") return false;
   if (!element.checkVisibility(VISIBLE) || style.contentVisibility === "hidden") return true;
+  if (style.filter === "opacity(0)") return true;
   const placed = style.position === "absolute" || style.position === "fixed";
   if (CLIPPED_AWAY.test(style.clipPath) || (placed && CLIPPED_AWAY.test(style.clip))) return true;
   const moved = style.position !== "static" || style.transform !== "none" || style.marginLeft.startsWith("-");
   const clips = style.overflow !== "visible" && element !== document.body;
   if (!moved && !clips) return false;
   const box = element.getBoundingClientRect();
-  if ((clips || style.transform.startsWith("matrix(0, 0,")) && (box.width <= 1 || box.height <= 1)) {
+  if ((clips || style.transform !== "none") && (box.width <= 1 || box.height <= 1)) {
     return element.hasChildNodes() || !element.matches(VACANCIES);
   }
   if (style.position === "fixed" && box.left >= innerWidth) return true;

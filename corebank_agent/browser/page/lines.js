@@ -144,7 +144,7 @@ function mendWords(line) {
   const mended = [];
   kept.forEach((piece, at) => {
     const last = mended.at(-1);
-    if (last && isPlain(last) && isPlain(piece) && LETTER.test(last.text) && /^:( |$)/.test(piece.text)) {
+    if (last && isPlain(last) && isPlain(piece) && /\D$/.test(last.text) && /^:( |$)/.test(piece.text)) {
       last.text += ":";
       if (piece.text !== ":") mended.push({ ...piece, text: piece.text.slice(2), space: true });
     } else if (last && !piece.space && isFigure(last) && isFigure(piece) && boxOf(piece).left - boxOf(kept[at - 1]).right < 2) {

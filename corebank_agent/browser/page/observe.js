@@ -3,7 +3,7 @@
 
 const MOST_NODES = 200000;
 const FEW_NODES = 2000; // past this many, cells that are styled alike are taken to show alike
-const LABEL_AND_VALUE = /^([^:\d]{1,40}:)[ :]* ([^ :].*)$/;
+const LABEL_AND_VALUE = /^([^:\d]{1,40}:)(?:[ :]* |(?=[$€£(\d]))([^ :].*)$/;
 const STRONG_TAGS = new Set(["TH", "DT", "LABEL", "LEGEND", "CAPTION"]);
 
 class TooLarge extends Error {}
@@ -44,7 +44,7 @@ function layOut() {
   }
 
   function addParts(element, text, parts, parent) {
-    const pair = text.includes(": ") ? LABEL_AND_VALUE.exec(text)?.slice(1) : parts;
+    const pair = (text.includes(":") && LABEL_AND_VALUE.exec(text)?.slice(1)) || parts;
     if (pair) pair.forEach((part, col) => add(element, "text", part, "", FLAG.part, parent, 0, col, 0, 0));
   }
 

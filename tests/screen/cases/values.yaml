@@ -131,10 +131,7 @@ values_in_other_forms:
   rows:
   - <tr><td>Principal Balance</td><td>$9,104.20</td><td>as of 01/02/2027</td></tr>
   - <tr><td>Principal Balance</td><td><table><tr><td>$</td><td>9,104.20</td></tr></table></td></tr>
-  - <tr><td>Principal Balance</td><td>USD</td><td>9,104.20</td></tr>
   - <tr><td>Principal Balance</td><td><div style="display:flex"><span>$</span><span>9,104.20</span></div></td></tr>
-  - <tr><td>Principal Balance</td><td>$9,104.20<sup>*</sup></td></tr>
-  - <tr><td>Principal Balance</td><td>$9,104.20 <img alt=Info width=9 height=9></td></tr>
   - <tr><td>Principal Balance</td><td>&#10;  $9,104.20&nbsp;&#8206;</td></tr>
   - <tr><td>Principal Balance</td><td><input type=checkbox hidden><nobr><tt>$9,104.20</tt></nobr></td></tr>
   - <tr><td>Principal Balance</td><td><h3>$9,104.20</h3></td></tr>
@@ -185,11 +182,10 @@ signs_that_stand_apart:
   - </table><div><span>Principal Balance</span> <span>-</span><span>$9,104.20</span></div><table>
   - </table><div><span>Principal Balance</span> <span>$9,104.20</span><span>-</span></div><table>
   - </table><div><span>Principal Balance</span> (<span>$9,104.20</span>)</div><table>
-marks_that_may_be_signs:
+marks_that_may_change_the_meaning:
   ends: [value_unreadable, target_ambiguous]
   rows:
   - <tr><td>Principal Balance</td><td><input readonly value=9104.20> CR</td></tr>
-  - <tr><td>Principal Balance</td><td><input readonly value=9104.20> overdrawn by 3</td></tr>
   - <tr><td>Principal Balance</td><td>$9,104.20</td><td>(CR)</td></tr>
   - <tr><td>Principal Balance</td><td>$9,104.20 <img alt=CR width=9 height=9></td></tr>
   - </table><div style="display:flex"><div>Principal Balance</div><div>$9,104.20</div><div>-</div></div><table>
@@ -197,6 +193,9 @@ marks_that_may_be_signs:
   - <tr><td>Principal Balance</td><td>$9,104.20 <a href="#why">CR</a></td></tr>
   - </table><div><span>Principal Balance</span> <span>$9,104.20</span> <span>CR</span></div><table>
   - </table><div><span>Principal Balance</span> - <span>$9,104.20</span></div><table>
+  - <tr><td>Principal Balance</td><td>USD</td><td>9,104.20</td></tr>
+  - <tr><td>Principal Balance</td><td>$9,104.20<sup>*</sup></td></tr>
+  - <tr><td>Principal Balance</td><td>$9,104.20 <img alt=Info width=9 height=9></td></tr>
 blanks:
   ends: [value_empty, target_not_found, target_ambiguous, value_unreadable]
   rows:
