@@ -41,6 +41,7 @@ class Settings(BaseSettings):
     discovery_max_moves: int = Field(200, ge=1)
     discovery_max_tokens: int = Field(200_000, ge=1)
     discovery_max_seconds: float = Field(600, gt=0)
+    agent_idle_seconds: float = Field(1800, gt=0)
     view_tokens: int = Field(1500, ge=1)
     embedding_model: str = "Xenova/all-MiniLM-L6-v2"
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from corebank_agent.cli.commands.agent import tell
 from corebank_agent.cli.options import BaseUrl, DeploymentName, Json, Yes
 from corebank_agent.cli.terminal import say
 
@@ -66,9 +67,9 @@ def discover(
     import asyncio
 
     from corebank_agent.capability.deployment import load_deployment
-    from corebank_agent.cli.shell import Shell, end_with, named_values
+    from corebank_agent.cli.shell import Shell, end_with, named_values, whoami
     from corebank_agent.discovery.discover import Discovery
-    from corebank_agent.discovery.planners import default_planner, make_planner
+    from corebank_agent.discovery.planners import agent_link, default_planner, make_planner
     from corebank_agent.settings import load_settings
 
     examples = {name.partition(":"): value for name, value in named_values(inputs or (), "--input").items()}
@@ -96,6 +97,9 @@ def discover(
     where = load_deployment(settings, deployment, base_url)
     name = planner.value if planner else default_planner()
     say(f"Discovering {task.id} with the {name} planner", err=True)
+    if name == "agent":
+        approver = whoami() if yes else None
+        tell(agent_link.start(settings, task, deployment, base_url, approver), as_json, do="look")
     discovery = Discovery(
         settings, task, where, make_planner(name, settings), Shell(yes), lambda line: say(line, err=True)
     )
