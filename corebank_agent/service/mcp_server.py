@@ -110,9 +110,10 @@ def extra_tools(node: Node, who: Principal) -> list[ExtraTool]:
 class Tools:
     """With `local`, every request is that principal's. Otherwise the HTTP layer has named one."""
 
-    def __init__(self, node: Node, local: Principal | None = None) -> None:
+    def __init__(self, node: Node, local: Principal | None = None, *, discovery: bool = False) -> None:
         self._node = node
         self._local = local
+        self._discovery = discovery
         self._changes = InMemorySubscriptionBus()
         self._session: ServerSession | None = None
         self._listed: list[str | None] | None = None
@@ -155,6 +156,10 @@ class Tools:
 
     def _tools(self, who: Principal) -> tuple[dict[str, Capability], dict[str, ExtraTool]]:
         extras = {extra.tool.name: extra for extra in extra_tools(self._node, who)}
+        if self._discovery or who.role == "admin":
+            from corebank_agent.service.discovery_tools import discovery_tools
+
+            extras |= {extra.tool.name: extra for extra in discovery_tools(self._node)}
         offered = {contract.tool_name(each): each for each in self._node.runs.offered(who)}
         return {name: each for name, each in offered.items() if name not in extras}, extras
 

@@ -81,12 +81,15 @@ async def work(node: Node, ready: Callable[[], None]) -> None:
         await stop.wait()
 
 
-async def serve_stdio(node: Node) -> None:
+async def serve_stdio(node: Node, *, discovery: bool = False) -> None:
     """Whoever can start this process can read the home, so there is no token to ask for."""
     stop = _on_signal()
     who = Principal(f"stdio:{_user()}", "agent")
     async with node.running():
-        tasks = [asyncio.create_task(Tools(node, who).serve_stdio()), asyncio.create_task(stop.wait())]
+        tasks = [
+            asyncio.create_task(Tools(node, who, discovery=discovery).serve_stdio()),
+            asyncio.create_task(stop.wait()),
+        ]
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     if not tasks[0].done():
         os._exit(0)  # The thread that reads standard input cannot be interrupted.

@@ -65,13 +65,19 @@ def worker() -> None:
     asyncio.run(processes.work(node, lambda: say(f"Worker {node.id} is ready.")))
 
 
-def mcp(base_url: BaseUrl = None, deployment: DeploymentName = None) -> None:
+def mcp(
+    base_url: BaseUrl = None,
+    deployment: DeploymentName = None,
+    discovery: Annotated[
+        bool, typer.Option("--discovery", help="Also offer the tools that work a new task out.")
+    ] = False,
+) -> None:
     """Offer the approved capabilities as MCP tools, on standard input and output."""
     import asyncio
 
     from corebank_agent.service import processes
 
-    asyncio.run(processes.serve_stdio(_node(deployment, base_url)))
+    asyncio.run(processes.serve_stdio(_node(deployment, base_url), discovery=discovery))
 
 
 def create_token(

@@ -12,6 +12,7 @@ from corebank_agent.browser.chromium import Chromium
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.control.operator import Operator
 from corebank_agent.control.supervisor import Approval, Consent, Question, Supervisor
+from corebank_agent.discovery import notes
 from corebank_agent.discovery.discover import Discovery
 from corebank_agent.discovery.loop import Decision, Loop, Stuck
 from corebank_agent.discovery.moves import IllegalMove
@@ -78,6 +79,8 @@ class AgentPlanner(Supervisor):
         self._briefed: Loop | None = None
         self._operator: Operator | None = None
         self._pending: list[str] = []
+        self._asked: set[str] = set()
+        self._told: list[str] = []
         self._ending: Reply | None = None
 
     async def run(self) -> Reply:
@@ -123,6 +126,11 @@ class AgentPlanner(Supervisor):
             return Reply(self.run_id, self._state, stop.message, refused=True)
 
     def _accept(self, ask: Ask) -> None:
+        if ask.do == "note":
+            names = notes.on_request(self.discovery.task.notes)
+            if ask.text not in names:
+                raise IllegalMove(f"There is no such note. There are: {', '.join(names) or 'none'}.")
+            self._asked.add(ask.text)
         if ask.do in ("look", "note"):
             return
         if ask.do == "stop":
@@ -161,7 +169,7 @@ class AgentPlanner(Supervisor):
         if ask.do == "stop":
             raise Stuck("The discovery was stopped.", loop.furthest, loop.task)
         moves = [agent_words.parse_move(line) for line in ask.moves]
-        return Decision(ask.reason, moves, ask.view, sure=ask.sure)
+        return Decision(ask.reason, moves, ask.view, sure=ask.sure, notes=self._told)
 
     async def started(self, operator: Operator) -> None:
         self._operator = self._operator or operator
@@ -203,14 +211,15 @@ class AgentPlanner(Supervisor):
         return replace(reply, text=loop.shown("\n".join(said)))
 
     def _view(self, loop: Loop, ask: Ask, said: list[str]) -> list[str]:
-        pages = loop.view.pages(self._settings.view_tokens)
-        if not 1 <= ask.page <= len(pages):
-            raise IllegalMove(f"This view has {len(pages)} page{'s' * (len(pages) > 1)}.")
-        brief = loop is not self._briefed or (ask.do == "look" and ask.page == 1)
+        text, page, pages = notes.page_of(loop.view, self._settings.view_tokens, ask.page)
+        brief = loop is not self._briefed or (ask.do == "look" and page == 1)
         self._briefed = loop
         lines = agent_words.briefing(loop) if brief else []
+        held = notes.notes_for(loop.task.notes, loop.view, loop.trail, self._asked)
+        lines += notes.in_words([note for note in held if brief or note.name not in self._told])
+        self._told = [note.name for note in held]
         lines += [loop.feedback] if loop.feedback and not any(loop.feedback in each for each in said) else []
-        part = f", page {ask.page} of {len(pages)}" if len(pages) > 1 else ""
-        lines += [f"View {loop.view.snapshot.version}{part}", pages[ask.page - 1]]
-        lines += [f"There is more: look at page {ask.page + 1}."] if ask.page < len(pages) else []
+        part = f", page {page} of {pages}" if pages > 1 else ""
+        lines += [f"View {loop.view.snapshot.version}{part}", text]
+        lines += [f"There is more: look --page {page + 1}"] if page < pages else []
         return [*lines, agent_words.left_to_do(loop), agent_words.legal_moves(loop)]
