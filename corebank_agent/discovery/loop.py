@@ -373,7 +373,7 @@ class Loop:
     async def _look(self) -> None:
         snapshot = await self.walker.look()
         self.walker.operator.store(snapshot)
-        self.view = View(snapshot)
+        self.view = View(snapshot, self.walker.operator.ledger.redactor.text)
 
 
 def _progress(trail: Trail) -> tuple[int, int]:

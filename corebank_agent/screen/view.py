@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from corebank_agent.screen import layout
 from corebank_agent.screen.grids import Grid, grids_in
@@ -44,13 +44,18 @@ def quoted(text: str) -> str:
 
 
 class View:
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, redact: Callable[[str], str] = str) -> None:
         self.snapshot = snapshot
+        self._redact = redact
         self._first: dict[Frame, int] = {}
         count = 1
         for frame in snapshot.frames:
             self._first[frame] = count
             count += len(frame.data)
+
+    def _quoted(self, text: str) -> str:
+        """Redacted before it is cut short, since half of a secret is not recognised afterwards."""
+        return quoted(self._redact(text) if len(text) > LONGEST_TEXT else text)
 
     def id_of(self, node: Node) -> str:
         return f"n{self._first[node.frame] + node.index}"
@@ -71,7 +76,7 @@ class View:
         for frame in self.snapshot.frames:
             if frame.data or frame.tools or frame.status != 200:
                 status = f" HTTP {frame.status or 'no answer'}" if frame.status != 200 else ""
-                lines.append(f"frame {quoted(frame.name)}{status}")
+                lines.append(f"frame {self._quoted(frame.name)}{status}")
                 lines += [self._tool(tool) for tool in frame.tools]
                 lines += self._frame(frame)
         return lines
@@ -88,14 +93,16 @@ class View:
             room -= len(line) + 1
         return ["\n".join(page) for page in pages]
 
-    @staticmethod
-    def _tool(tool: dict[str, object] | object) -> str:
+    def _tool(self, tool: dict[str, object] | object) -> str:
         assert isinstance(tool, dict)
         properties = tool["inputSchema"].get("properties", {})
         arguments = ", ".join(
-            f"{quoted(name)}: {quoted(str(schema.get('type', 'any')))}" for name, schema in properties.items()
+            f"{self._quoted(name)}: {self._quoted(str(schema.get('type', 'any')))}"
+            for name, schema in properties.items()
         )
-        return f" tool {quoted(tool['name'])}({arguments}) {quoted(tool.get('description') or '')}"
+        return (
+            f" tool {self._quoted(tool['name'])}({arguments}) {self._quoted(tool.get('description') or '')}"
+        )
 
     def _frame(self, frame: Frame) -> Iterator[str]:
         labelled = {place.slot: place for place in places(frame)}
@@ -118,20 +125,22 @@ class View:
             for name in node.extra.get("regions", ())[:1]:
                 if [name] != regions[-1:]:
                     regions.append(name)
-                    yield f" section {quoted(name)}"
+                    yield f" section {self._quoted(name)}"
             plain = not any(each.role in CONTROLS or each.role == "table" for each in node.within())
             if node.role in CONTROLS:
                 yield " " + self.control(node)
             elif node in labelled and not layout.holds_field(node) and (plain or node.name):
-                yield f" {self.id_of(node)} {quoted(labelled[node].label_text)}: {quoted(layout.slot_text(node))}"
+                label, text = labelled[node].label_text, layout.slot_text(node)
+                yield f" {self.id_of(node)} {self._quoted(label)}: {self._quoted(text)}"
                 yield from (" " + self.control(each) for each in node.within() if each.role in CONTROLS)
             elif node.children and not (plain and node.role == "heading"):
                 if all(child.has(PART) for child in node.children) and not said.intersection(node.children):
-                    yield f" {self.id_of(node)} text {quoted(node.name)}"
+                    yield f" {self.id_of(node)} text {self._quoted(node.name)}"
                 elif not (plain and node in said):
                     yield from walk(node)
             elif node.name and node not in said and any(map(str.isalnum, node.name)):
-                yield f" {self.id_of(node)} {'heading' if layout.is_title(node) else 'text'} {quoted(node.name)}"
+                kind = "heading" if layout.is_title(node) else "text"
+                yield f" {self.id_of(node)} {kind} {self._quoted(node.name)}"
 
         if frame.nodes:
             yield from walk(frame.root)
@@ -139,27 +148,27 @@ class View:
     def _grid_row(self, grid: Grid, row: int, cells: list[Node]) -> str:
         if row == grid.top:
             return f" {self.id_of(grid.headers()[0])} table: " + " | ".join(
-                quoted(layout.slot_text(cell)) for cell in grid.headers()
+                self._quoted(layout.slot_text(cell)) for cell in grid.headers()
             )
         parts = []
         for cell in cells:
             controls = [each for each in cell.within() if each.role in CONTROLS]
             if controls or cell.name:
                 whole = cell.name and all(each.name != cell.name for each in controls)
-                own = [f"{self.id_of(cell)} {quoted(cell.name)}"] if whole else []
+                own = [f"{self.id_of(cell)} {self._quoted(cell.name)}"] if whole else []
                 parts.append(" ".join([*own, *map(self.control, controls)]))
             else:
                 parts.append("-")
         return "  row: " + " | ".join(parts) if set(parts) - {"-"} else ""
 
     def control(self, node: Node) -> str:
-        line = f"{self.id_of(node)} {node.role} {quoted(layout.name_of(node))}"
+        line = f"{self.id_of(node)} {node.role} {self._quoted(layout.name_of(node))}"
         if node.value:
-            line += f" = {quoted(node.value)}"
+            line += f" = {self._quoted(node.value)}"
         if options := [each for each in node.extra.get("options", ()) if each]:
             more = f", +{len(options) - MOST_OPTIONS}" if len(options) > MOST_OPTIONS else ""
-            line += f" of [{', '.join(map(quoted, options[:MOST_OPTIONS]))}{more}]"
+            line += f" of [{', '.join(map(self._quoted, options[:MOST_OPTIONS]))}{more}]"
         if "tool" in node.extra:
-            line += f" runs {quoted(node.extra['tool'])}"
+            line += f" runs {self._quoted(node.extra['tool'])}"
         states = [word for flag, word in STATES.items() if node.has(flag)]
         return f"{line} ({', '.join(states)})" if states else line
