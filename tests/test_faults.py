@@ -1,0 +1,45 @@
+"""A short form of the fault campaign, and its judge."""
+
+from dataclasses import replace
+
+import pytest
+
+from benchmarks.faults import REVIEW, WRITE, Trial, campaign, judge, postings, transfer
+
+
+def test_a_transfer_is_posted_at_most_once_whatever_breaks_around_its_write():
+    trials = [
+        Trial(transfer(1), "drop", (WRITE, "after")),
+        Trial(transfer(2), "502", (WRITE, "before")),
+        Trial(transfer(3), "kill browser", (REVIEW, "before")),
+        Trial(transfer(4), "kill process", (WRITE, "before")),
+    ]
+    books = campaign(trials)
+
+    assert judge(trials, books) == []
+    assert [len(postings(trial, books)) for trial in trials] == [1, 0, 1, 1]
+    assert [trial.second["effect"] for trial in trials] == ["unknown", "unknown", "verified", "unknown"]
+    assert trials[-1].first is None
+
+
+POSTED = transfer(1) | {"confirmation": "TR1"}
+VERIFIED = {"status": "success", "effect": "verified", "outputs": {"confirmation_number": "TR1"}}
+NOT_SENT = {"status": "needs_human", "effect": "none", "outputs": None}
+
+
+@pytest.mark.parametrize(
+    ("changes", "books", "found"),
+    [
+        ({}, [POSTED], []),
+        ({}, [POSTED, POSTED], ["duplicate"]),
+        ({}, [], ["false effect, second call"]),
+        ({}, [POSTED | {"confirmation": "TR2"}], ["false effect, second call"]),
+        ({"second": NOT_SENT}, [POSTED], ["false effect, second call"]),
+        ({"first": NOT_SENT, "posted_by_first": True}, [POSTED], ["false effect, first call"]),
+        ({"struck": False}, [POSTED], ["the fault never struck"]),
+        ({}, [POSTED, POSTED | transfer(2)], ["never asked for"]),
+    ],
+)
+def test_the_judge_finds_what_the_books_contradict(changes, books, found):
+    trial = replace(Trial(transfer(1), struck=True, second=VERIFIED), **changes)
+    assert [fault.split(":")[0] for fault in judge([trial], books)] == found
