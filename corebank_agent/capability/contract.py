@@ -83,6 +83,7 @@ def output_schema(capability: Capability) -> Json:
             "duration_ms": count,
             "evidence": maybe_text,
             "warnings": {"type": "array", "items": text},
+            "would_send": _or_null({"type": "object"}),
         }
     )
 

@@ -1,0 +1,156 @@
+"""The Python API: list capabilities and call them by name."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import Coroutine, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from corebank_agent.capability import contract
+from corebank_agent.control.supervisor import Preapproved
+from corebank_agent.replay.engine import Engine
+from corebank_agent.replay.request import Request
+from corebank_agent.replay.result import Result
+from corebank_agent.settings import load_settings
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Tool:
+    """An approved capability, as a caller needs to know it."""
+
+    name: str
+    capability: str
+    description: str
+    input_schema: dict[str, Any]
+    output_schema: dict[str, Any]
+    outcomes: tuple[str, ...]
+    writes: bool
+
+
+class AsyncCorebank:
+    """Keeps up to `sessions` signed-on browsers warm between calls. Close it, or use it with `async with`."""
+
+    def __init__(
+        self,
+        *,
+        base_url: str | None = None,
+        deployment: str | None = None,
+        home: str | Path | None = None,
+        sessions: int = 1,
+    ) -> None:
+        if sessions < 1:
+            raise ValueError("sessions must be at least 1")
+        self._engine = Engine(load_settings(**({"home": Path(home)} if home else {})), sessions)
+        self._base_url, self._deployment = base_url, deployment
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._engine.__aexit__()
+
+    def tools(self) -> list[Tool]:
+        """The approved capabilities."""
+        return [
+            Tool(
+                contract.tool_name(each),
+                each.ref,
+                contract.tool_description(each),
+                contract.input_schema(each),
+                contract.output_schema(each),
+                tuple(each.outcomes),
+                each.writes,
+            )
+            for each in self._engine.catalog.offered()
+        ]
+
+    async def invoke(
+        self,
+        name: str,
+        inputs: Mapping[str, object] | None = None,
+        *,
+        idempotency_key: str | None = None,
+        approved_by: str | None = None,
+        dry_run: bool = False,
+    ) -> Result:
+        """Run an approved tool by its name, or any capability by `ID[@VERSION]` or path.
+
+        Every ending is a `Result`. Without `approved_by`, the person who answers for this call's
+        irreversible steps, the run stops before them.
+        """
+        offered = () if "." in name or "@" in name else self._engine.catalog.offered()
+        capability = next((each.ref for each in offered if contract.tool_name(each) == name), name)
+        request = Request(
+            capability,
+            inputs or {},
+            self._base_url,
+            self._deployment,
+            idempotency_key,
+            dry_run,
+            caller="python",
+        )
+        # A caller that gives up must not cut a write off in the middle.
+        return await asyncio.shield(
+            self._engine.run(request, Preapproved(approved_by) if approved_by else None)
+        )
+
+
+class Corebank:
+    """The same, for code that is not async. It may be shared between threads."""
+
+    def __init__(
+        self,
+        *,
+        base_url: str | None = None,
+        deployment: str | None = None,
+        home: str | Path | None = None,
+        sessions: int = 1,
+    ) -> None:
+        self._inner = AsyncCorebank(base_url=base_url, deployment=deployment, home=home, sessions=sessions)
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="corebank", daemon=True)
+        self._thread.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if not self._loop.is_closed():
+            self._wait(self._inner.close())
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
+
+    def tools(self) -> list[Tool]:
+        """The approved capabilities."""
+        return self._inner.tools()
+
+    def invoke(
+        self,
+        name: str,
+        inputs: Mapping[str, object] | None = None,
+        *,
+        idempotency_key: str | None = None,
+        approved_by: str | None = None,
+        dry_run: bool = False,
+    ) -> Result:
+        """See `AsyncCorebank.invoke`."""
+        return self._wait(
+            self._inner.invoke(
+                name, inputs, idempotency_key=idempotency_key, approved_by=approved_by, dry_run=dry_run
+            )
+        )
+
+    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
