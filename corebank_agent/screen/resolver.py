@@ -164,7 +164,9 @@ class Search:
             if depth is not None:
                 depths[node] = depth
         nearest = [node for node, depth in depths.items() if depth == 0]
-        return nearest or list(depths)
+        # Among lines, a bold value looks like a subtitle, so only a table or a box sets a twin apart.
+        lines = {node.parent for node in nearest if node.parent and node.parent.role != "table"}
+        return [node for node, depth in depths.items() if depth == 0 or node.parent in lines or not nearest]
 
 
 def _stands_alone(node: Node) -> bool:

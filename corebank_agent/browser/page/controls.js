@@ -17,6 +17,7 @@ const CONTROLS = "a[href],button,input:not([type=hidden]),select,textarea,[oncli
 const VACANCIES = "span,div,p,dd,output,b,font";
 const LONGEST_GUESSED_NAME = 80;
 const CLIPPED_AWAY = /^(rect\([01]px, [01]px, [01]px, [01]px\)|inset\((50|100)%\)|circle\(0(px|%)?\))$/;
+const FLATTENED = /^matrix\((0, 0,|[^,]+, 0, 0, 0,)/;
 const SIGN = /^"(\s*([-+()$€£\u2212\u2013]+|CR|DR)\s*)"$/;
 const SAMPLE = 200;
 const FAR = 500; // pixels
@@ -43,7 +44,7 @@ function isHidden(element, style) {
   const clips = style.overflow !== "visible" && element !== document.body;
   if (!moved && !clips) return false;
   const box = element.getBoundingClientRect();
-  if ((clips || style.transform !== "none") && (box.width <= 1 || box.height <= 1)) {
+  if ((clips || FLATTENED.test(style.transform)) && (box.width <= 1 || box.height <= 1)) {
     return element.hasChildNodes() || !element.matches(VACANCIES);
   }
   if (style.position === "fixed" && box.left >= innerWidth) return true;

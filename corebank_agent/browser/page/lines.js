@@ -110,7 +110,7 @@ function linesOf(box, outerRegions, lookOf) {
         opensOnHover(pieces.at(-1));
       }
     }
-    if (column) pieces.at(-1).column = element;
+    if (column && pieces.length > before) pieces.at(-1).column = element;
     if (block) line = null;
   }
 

@@ -77,3 +77,5 @@ flat_stacked_divs: {pair: <div class=l>LABEL</div><div class=v>VALUE</div>}
 small_headings: {pair: <h4>LABEL</h4><p>VALUE</p>}
 beside_a_menu: {around: "<div style='display:flex;gap:2em'><div><div>Reports</div><div>Help</div></div><div>ROWS</div></div>", pair: <div><span>LABEL</span> <span>VALUE</span></div>}
 shadow_roots: {pair: <div><template shadowrootmode=open><span>LABEL</span> <span><slot></slot></span></template>VALUE</div>}
+floated_pictures: {pair: "<div><img style='float:left' width=9 height=9><span>LABEL</span> <span>VALUE</span></div>"}
+floats_in_a_moved_box: {around: "<div style='transform:translateX(1px)'>ROWS</div>", pair: "<div style='float:left;clear:left;width:14em'>LABEL</div><div style='float:left'>VALUE</div>"}
