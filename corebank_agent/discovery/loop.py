@@ -235,6 +235,9 @@ class Loop:
             self.feedback = f"Stopped ({stop.code}): {stop.message}"
             if stop.code == "unexpected_request":
                 self.feedback += " If this is the write, make the move again with the risk irreversible."
+            if stop.code in ("origin_not_allowed", "unexpected_request") and not operator.wrote:
+                # A request that was held back leaves an error page, and `back` would undo a good step.
+                self.trail = await self.walker.again(self.trail)
         await self._look()
         led = (
             "done"
