@@ -56,7 +56,7 @@ class Discovery:
     run_id: str = field(default_factory=lambda: new_run_id("dis"))
 
     def __post_init__(self) -> None:
-        self._redactor = Redactor()
+        self.redactor = Redactor()
         self._record: dict[str, Any] = {}
         self._operator: Operator | None = None
 
@@ -64,7 +64,7 @@ class Discovery:
         specs = self.task.input_specs()
         locale = self.deployment.locale or self.task.locale
         bindings = Bindings(validate_inputs(specs, {**self.task.examples(), **inputs}), specs, locale)
-        guard_secrets(self._redactor, bindings, self.deployment, self.task.secrets)
+        guard_secrets(self.redactor, bindings, self.deployment, self.task.secrets)
         return bindings
 
     async def run(self) -> Result:
@@ -75,7 +75,7 @@ class Discovery:
                 self.deployment.secret(name)
         for inputs in ({}, *task.check_with, *(each.inputs for each in task.outcomes.values())):
             self.bindings(inputs)
-        ledger = Ledger(self.settings, self.run_id, self._redactor)
+        ledger = Ledger(self.settings, self.run_id, self.redactor)
         ledger.row(
             "run_started",
             capability=task.id,
@@ -98,7 +98,7 @@ class Discovery:
             self._record["content_hash"] = capability.content_hash
         except (Stop, CorebankError) as cause:
             ending |= {"status": "needs_human" if isinstance(cause, Stop) else "failed"}
-            ending["error"] = Error(code=cause.code, message=self._redactor.text(cause.message))
+            ending["error"] = Error(code=cause.code, message=self.redactor.text(cause.message))
         finally:
             wrote = self._operator is not None and self._operator.wrote
             effect = "none" if not wrote else "verified" if ending["status"] == "success" else "unknown"
@@ -129,13 +129,13 @@ class Discovery:
         policy = load_policy(self.settings)
 
         def shown(text: str) -> str:
-            event = GateEvent("window", self.task.id, "planner", {}, self._redactor.text(text))
+            event = GateEvent("window", self.task.id, "planner", {}, self.redactor.text(text))
             return str(policy.decide(event, ledger).value)
 
         task = await proposer.propose(self.task, ledger, shown)
         self.say(f"The model proposes ({ledger.relative}/task.yaml):")
         for name, given in task.inputs.items():
-            self.say(self._redactor.text(f"    input {name} ({given.type}), such as {given.example}"))
+            self.say(self.redactor.text(f"    input {name} ({given.type}), such as {given.example}"))
         for name, read in task.outputs.items():
             self.say(f"    output {name} ({read.type})")
         return task
@@ -187,7 +187,7 @@ class Discovery:
                 first = first or unproven
                 if has_written(found):
                     raise
-                self.say(f"    not proven: {self._redactor.text(unproven.message)}")
+                self.say(f"    not proven: {self.redactor.text(unproven.message)}")
                 await loop.begin(tuple(taken for taken in found if not taken.planned.output))
                 loop.feedback = f"That could not be proven. {unproven.message} Find another way, or give up."
         assert first is not None
@@ -208,7 +208,7 @@ class Discovery:
                 )
             plan = rehearsal.plan
             rehearsals.append(rehearsal)
-        compiler = Compiler(task, walker.bindings, trail, plan, rehearsals, self._redactor.hides)
+        compiler = Compiler(task, walker.bindings, trail, plan, rehearsals, self.redactor.hides)
         compiler.compile_steps()
         values = {
             taken.planned.output: taken.value

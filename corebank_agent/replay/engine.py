@@ -216,7 +216,11 @@ class Engine:
             if spec.sensitive or any(each.sensitive for each in spec.columns.values())
         ]
         about = {"content_hash": capability.content_hash, "deployment": deployment.name, "inputs": inputs}
-        run.record = about | {"sensitive": sensitive} | ({"proof": True} if draft else {})
+        run.record = (
+            about
+            | {"base_url": deployment.base_url, "sensitive": sensitive}
+            | ({"proof": True} if draft else {})
+        )
         ledger.row("run_started", capability=run.ref, caller=request.caller, **about)
         amounts = {
             name: Decimal(value) for name, value in inputs.items() if capability.inputs[name].type == "money"

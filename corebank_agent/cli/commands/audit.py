@@ -1,0 +1,80 @@
+"""audit and view."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from corebank_agent.cli.options import DeploymentName, Json
+from corebank_agent.cli.terminal import say, say_json
+
+if TYPE_CHECKING:
+    from corebank_agent.screen.snapshot import Snapshot
+
+Url = Annotated[str, typer.Argument(metavar="URL")]
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(audit)
+    app.command()(view)
+
+
+def _visit(url: str, deployment: str | None) -> tuple[Snapshot, str]:
+    import asyncio
+
+    from corebank_agent.browser.chromium import Chromium
+    from corebank_agent.replay.visit import visit
+    from corebank_agent.settings import load_settings
+
+    async def run() -> tuple[Snapshot, str]:
+        settings = load_settings()
+        async with Chromium(settings) as chromium:
+            return await visit(settings, url, deployment, chromium)
+
+    return asyncio.run(run())
+
+
+def audit(url: Url, deployment: DeploymentName = None, as_json: Json = False) -> None:
+    """Say how operable a screen is, in all of its frames, and how to fix what is not."""
+    from dataclasses import asdict
+
+    from corebank_agent.screen.audit import audit as findings_in
+    from corebank_agent.screen.snapshot import CONTROLS
+
+    snapshot, _ = _visit(url, deployment)
+    findings = findings_in(snapshot)
+    controls = sum(node.role in CONTROLS for node in snapshot.nodes())
+    frames = [{"name": frame.name, "status": frame.status} for frame in snapshot.frames]
+    if as_json:
+        say_json(
+            {
+                "url": url,
+                "frames": frames,
+                "controls": controls,
+                "findings": [asdict(each) for each in findings],
+            }
+        )
+        return
+    for each in findings:
+        say(
+            f'{each.severity.upper()}  {each.kind} in frame "{each.frame}"'
+            + (f"  {each.element}" if each.element else "")
+        )
+        say(f"  {each.message}\n  fix  {each.fix}")
+    for frame in snapshot.frames:
+        if frame.status != 200:
+            say(
+                f'The frame "{frame.name}" answered with HTTP {frame.status}, so this may not be the screen you meant.'
+            )
+    counts = ", ".join(
+        f"{sum(each.severity == kind for each in findings)} {kind}s" for kind in ("problem", "warning")
+    )
+    say(
+        f"{controls} controls in {len(frames)} frame(s): {counts}, {sum(len(frame.tools) for frame in snapshot.frames)} declared tools."
+    )
+
+
+def view(url: Url, deployment: DeploymentName = None) -> None:
+    """Print what a planner would see at an address."""
+    say(_visit(url, deployment)[1])

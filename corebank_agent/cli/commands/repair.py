@@ -1,0 +1,113 @@
+"""repair and check."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from corebank_agent.cli.options import BaseUrl, DeploymentName, Json
+from corebank_agent.cli.terminal import say, say_json, say_table
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(repair)
+    app.command()(check)
+
+
+def repair(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A replay that stopped or drifted.")],
+    base_url: BaseUrl = None,
+    deployment: DeploymentName = None,
+    planner: Annotated[str | None, typer.Option(metavar="llm|local", help="Who looks for a new way.")] = None,
+    outcome: Annotated[
+        str | None, typer.Option(metavar="CODE", help="Declare the screen it stopped on as this outcome.")
+    ] = None,
+    inputs: Annotated[
+        list[str] | None, typer.Option("--input", metavar="NAME=VALUE", help="An example to mend it with.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Mend only what broke, prove it, and leave a new draft version to approve."""
+    import asyncio
+    import json
+    import re
+    from dataclasses import asdict
+
+    from corebank_agent.capability.deployment import load_deployment
+    from corebank_agent.cli.shell import Shell, named_values
+    from corebank_agent.discovery.planners import default_planner, make_planner
+    from corebank_agent.discovery.repair.run import Repair
+    from corebank_agent.evidence.reader import load_run
+    from corebank_agent.settings import load_settings
+
+    if outcome and not re.fullmatch(r"[a-z][a-z0-9_]{0,79}", outcome):
+        raise typer.BadParameter("Use lower-case letters, digits and _.", param_hint="--outcome")
+    settings = load_settings()
+    stopped = load_run(settings, run)
+    if not (base_url or deployment):
+        base_url, deployment = stopped.record.get("base_url"), stopped.record.get("deployment")
+    work = Repair(
+        settings,
+        stopped,
+        load_deployment(settings, deployment, base_url),
+        make_planner(planner or default_planner(), settings),
+        Shell(yes=False),
+        lambda line: say(line, err=True),
+        named_values(inputs or (), "--input"),
+        outcome,
+    )
+    made = asyncio.run(work.make())
+    if as_json:
+        say_json({"capability": made.capability.ref, "diff": asdict(made.diff), "aliases": made.aliases})
+        return
+    say(
+        f"{made.diff}\n\n{made.capability.ref} is a draft. Review it, then: corebank approve {made.capability.ref}"
+    )
+    if made.aliases:
+        say(
+            "If only this institution has the new wording, keep the old version and add to its deployment file:"
+        )
+        say(
+            "  aliases:\n"
+            + "\n".join(f"    {json.dumps(old)}: [{json.dumps(new)}]" for old, new in made.aliases.items())
+        )
+
+
+def check(
+    capabilities: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID...]", help="Default: all of them.")
+    ] = None,
+    base_url: BaseUrl = None,
+    deployment: DeploymentName = None,
+    max_drift: Annotated[
+        float, typer.Option(min=0, max=1, help="Count a higher drift score as a fault.")
+    ] = 1.0,
+    as_json: Json = False,
+) -> None:
+    """Replay each capability's examples, short of any write: a canary for cron or CI."""
+    import asyncio
+
+    from corebank_agent.replay.canary import Checked, check_examples
+    from corebank_agent.replay.engine import Engine
+    from corebank_agent.settings import load_settings
+
+    async def run() -> list[Checked]:
+        async with Engine(load_settings()) as engine:
+            return await check_examples(engine, capabilities or [], base_url, deployment, max_drift)
+
+    checked = asyncio.run(run())
+    if as_json:
+        say_json([each.model_dump() for each in checked])
+    else:
+        say_table(
+            [
+                ("CAPABILITY", "EXAMPLE", "VERDICT", "RUN", "WHY"),
+                *(
+                    (each.capability, each.example or "", each.verdict, each.run_id or "", each.why)
+                    for each in checked
+                ),
+            ]
+        )
+    verdicts = {each.verdict for each in checked}
+    raise typer.Exit(1 if "failed" in verdicts else 2 if verdicts & {"needs_human", "drifted"} else 0)

@@ -1,0 +1,107 @@
+"""What a stopped run's own evidence teaches: a recovery rule from a take-over, or a name for an unknown screen."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from corebank_agent.capability.schema import Capability, Click, Outcome, Recovery, Screen, Step
+from corebank_agent.discovery import risk, screens
+from corebank_agent.discovery.compiler import Unproven
+from corebank_agent.discovery.outcomes import outcome_screen
+from corebank_agent.discovery.plans import slug
+from corebank_agent.discovery.task import Task
+from corebank_agent.evidence.reader import Run
+from corebank_agent.screen import describe
+from corebank_agent.screen.conditions import template_in
+from corebank_agent.screen.snapshot import Snapshot
+from corebank_agent.screen.templates import Bindings
+
+Hides = Callable[[str], bool]
+
+
+def _first_stop(run: Run) -> tuple[dict[str, Any], Snapshot]:
+    stops = [row for row in run.rows_of("stop") if row.get("snapshot") in run.snapshots]
+    if not stops:
+        raise Unproven(f"The run {run.run_id} did not stop on a screen.")
+    return stops[0], Snapshot.from_stored(run.snapshots[stops[0]["snapshot"]])
+
+
+def person_moves(run: Run) -> list[dict[str, Any]]:
+    by_person = [row for row in run.rows_of("started") if row["actor"].startswith("person:")]
+    return [row for row in by_person if row["action"] not in ("hover", "scroll", "raw")]
+
+
+def with_recovery(
+    capability: Capability, run: Run, task: Task, bindings: Bindings, hides: Hides
+) -> Capability:
+    """A rule that does what the operator did, if that was one click that is not a write."""
+    (_, snapshot), moves = _first_stop(run), person_moves(run)
+    if len(moves) != 1 or moves[0]["action"] != "click":
+        raise Unproven(
+            f"The operator made {len(moves)} moves. Only a single click that gets past a screen becomes a rule."
+        )
+    nodes = [
+        node
+        for node in snapshot.nodes()
+        if node.role in ("link", "button") and node.name == moves[0]["control"]
+    ]
+    targets = describe.control_targets(nodes[0], snapshot, bindings) if len(nodes) == 1 else []
+    if not targets or risk.looks_like_write(nodes[0], task) or run.rows_of("intent"):
+        raise Unproven(
+            f'The click on "{moves[0]["control"]}" cannot be a rule: it may be a write, or several controls have that name.'
+        )
+    shows = screens.markers(nodes[0].frame.name, [screens.Sighting(snapshot, bindings, ())], hides)
+    if not shows or any(screen.shows == shows for screen in capability.screens.values()):
+        raise Unproven(
+            "Nothing tells the screen that the operator dismissed from those that the capability knows."
+        )
+    name = slug(template_in(shows[0]), "interstitial")
+    sends = {
+        request
+        for row in run.rows_of("changed")
+        if row["actor"].startswith("person:")
+        for request in row.get("sent", ())
+    }
+    step = Step(
+        id=f"dismiss_{name}", screen=name, action=Click(type="click", target=targets[0]), sends=sorted(sends)
+    )
+    rule = Recovery(id=name, when="screen", screen=name, steps=[step], max_attempts=2, backoff_ms=0)
+    return capability.model_copy(
+        update={
+            "screens": capability.screens | {name: Screen(shows=shows)},
+            "recovery": [*capability.recovery, rule],
+        }
+    )
+
+
+def with_outcome(capability: Capability, run: Run, code: str, bindings: Bindings, hides: Hides) -> Capability:
+    """Declares the screen that the run stopped on as a negative answer."""
+    stop, snapshot = _first_stop(run)
+    ids = [step.id for step in capability.steps]
+    acted = [row["step"] for row in run.rows_of("done") if row["seq"] < stop["seq"] and row["step"] in ids]
+    if not acted or code in capability.outcomes or code in capability.screens:
+        raise Unproven(
+            f"There is already a screen or outcome {code}."
+            if acted
+            else "The run stopped before its first step."
+        )
+    after = capability.steps[ids.index(acted[-1])]
+    blocked = capability.steps[ids.index(stop["step"])] if stop["step"] in ids else None
+    earlier = {row["snapshot"] for row in run.rows_of("step") if row["seq"] < stop["seq"]} - {
+        stop["snapshot"]
+    }
+    others = [
+        screens.Sighting(Snapshot.from_stored(run.snapshots[name]), bindings, ()) for name in sorted(earlier)
+    ]
+    record = capability.screens[after.expect].record if after.expect else []
+    screen = outcome_screen(screens.Sighting(snapshot, bindings, ()), blocked, others, record, hides)
+    if screen is None:
+        raise Unproven("The screen has no message, empty list or status that could stand for an outcome.")
+    outcome = Outcome(after=after.id, screen=code, after_write=bool(run.rows_of("intent")))
+    return capability.model_copy(
+        update={
+            "screens": capability.screens | {code: screen},
+            "outcomes": capability.outcomes | {code: outcome},
+        }
+    )

@@ -1,0 +1,284 @@
+"""Walks a capability's steps on today's application, and changes only those that no longer hold."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from corebank_agent.capability.schema import RUNGS, Capability, LabelAnchor, Screen, Step, Target
+from corebank_agent.discovery import risk, screens
+from corebank_agent.discovery.compiler import Compiler, Unproven
+from corebank_agent.discovery.loop import Decision, Loop, Planner
+from corebank_agent.discovery.moves import Move
+from corebank_agent.discovery.trail import Planned, Taken, Trail
+from corebank_agent.errors import Stop
+from corebank_agent.replay.actions import inputs_needed
+from corebank_agent.screen import describe, layout
+from corebank_agent.screen.conditions import labels_of, mismatch, template_in
+from corebank_agent.screen.places import places
+from corebank_agent.screen.resolver import Resolved, resolve
+from corebank_agent.screen.snapshot import DISABLED, Node, Snapshot
+from corebank_agent.screen.templates import inputs_in, normalize
+
+MOST_STAND_INS = 4
+# Nothing on the next screen shows that a wrong label was read, so a new one must at least be like the old.
+LIKE_THE_OLD_LABEL = 0.45
+
+
+def target_of(step: Step) -> Target | None:
+    return getattr(step.action, "target", None)
+
+
+def label_in(target: Target) -> str:
+    return (
+        target.name.value
+        if target.name
+        else target.anchor.text
+        if isinstance(target.anchor, LabelAnchor)
+        else ""
+    )
+
+
+def planned(step: Step) -> Planned:
+    target = target_of(step)
+    return Planned(step, (target,) if target else ())
+
+
+@dataclass
+class Mender:
+    """`steps` and `screens` start as the capability's, sign-on first, and end as the mended ones."""
+
+    capability: Capability
+    loop: Loop
+    planner: Planner
+    steps: list[Step] = field(init=False)
+    screens: dict[str, Screen] = field(init=False)
+    renamed: dict[str, str] = field(default_factory=dict)
+    _trail: Trail = ()
+
+    def __post_init__(self) -> None:
+        self.steps = [*self.capability.sign_on, *self.capability.steps]
+        self.screens = dict(self.capability.screens)
+        self._walker = self.loop.walker
+
+    async def mend(self) -> None:
+        """Stops short of the first irreversible step, which is mended but not taken."""
+        await self._walker.start()
+        index = 0
+        while index < len(self.steps):
+            step, snapshot = self.steps[index], await self._walker.look()
+            left_out = any(name not in self._walker.bindings.inputs for name in inputs_needed(step))
+            if left_out or (step.conditional and self._mismatch(step.screen, snapshot)):
+                index += 1
+                continue
+            found = self._find(step, snapshot)
+            if target_of(step) and found is None and not await self._stand_in(index, snapshot):
+                index += await self._rediscover(index)
+                continue
+            if found and self._has_slipped(step, found):
+                self.steps[index] = self._retargeted(step, found.node, snapshot) or step
+            self._mend_screen(self.steps[index], await self._walker.look())
+            if step.risk == "irreversible":
+                return
+            taken = await self._walker.take(planned(self.steps[index]), self._trail)
+            self._trail = (*self._trail, taken)
+            self._note_requests(index, taken)
+            index += 1
+
+    def _mismatch(self, screen: str | None, snapshot: Snapshot) -> Stop | None:
+        return mismatch(self.screens[screen], snapshot, self._walker.bindings) if screen else None
+
+    def _find(self, step: Step, snapshot: Snapshot) -> Resolved | None:
+        target, bindings = target_of(step), self._walker.bindings
+        with suppress(Stop):
+            return target and resolve(
+                target, snapshot, bindings, labels_of(self.screens.get(step.screen or ""), bindings)
+            )
+        return None
+
+    @staticmethod
+    def _has_slipped(step: Step, found: Resolved) -> bool:
+        target = target_of(step)
+        return target is not None and RUNGS.index(found.rung) > RUNGS.index(target.recorded_strategy)
+
+    def _retargeted(self, step: Step, node: Node, snapshot: Snapshot) -> Step | None:
+        describing = describe.value_targets if step.action.type == "read" else describe.control_targets
+        targets = describing(node, snapshot, self._walker.bindings)
+        # A target that was tied to an input's row must stay so.
+        tied = [each for each in targets if Planned(step, (each,)).inputs >= planned(step).inputs]
+        return planned(step).aimed(tied[0]) if tied else None
+
+    def _note_requests(self, index: int, taken: Taken) -> None:
+        learnt = {"sends": taken.step.sends, "dialogs": taken.step.dialogs or self.steps[index].dialogs}
+        self.steps[index] = self.steps[index].model_copy(update=learnt)
+
+    def _mend_screen(self, step: Step, snapshot: Snapshot) -> None:
+        """The step's target is here, so this is its screen. Its checks are taken again where they fail."""
+        if step.screen is None:
+            return
+        old, frame = self.screens[step.screen], planned(step).frame
+        seen, hides = (
+            [screens.Sighting(snapshot, self._walker.bindings, self._trail)],
+            self._walker.operator.ledger.redactor.hides,
+        )
+        shows, record = old.shows, old.record
+        if not all(map(seen[0].passes, shows)):
+            shows = screens.markers(frame, seen, hides)
+        if not all(map(seen[0].passes, record)):
+            record = screens.record_checks(seen, hides)
+            lost = _inputs_of(old) - _inputs_of(Screen(record=record))
+            if lost:
+                raise Unproven(
+                    f"The screen {step.screen} no longer shows {', '.join(sorted(lost))}, so an answer could not be tied to it."
+                )
+        self.screens[step.screen] = old.model_copy(update={"shows": shows, "record": record})
+
+    def _stand_ins(self, step: Step, snapshot: Snapshot) -> Iterator[tuple[Node, str]]:
+        """Nodes of the same kind that no other step claims, the most alike first."""
+        target = target_of(step)
+        assert target is not None
+        frames, _ = snapshot.scope(target.scope.frame)
+        claimed = {found.node for other in self.steps if (found := self._find(other, snapshot))}
+        if target.role == "cell":
+            known = {normalize(label) for label in self.screens[step.screen].labels} if step.screen else set()
+            named = [
+                (place.slot, place.label_text)
+                for frame in frames
+                for place in places(frame)
+                if normalize(place.label_text) not in known
+            ]
+        else:
+            nodes = [
+                node
+                for frame in frames
+                for node in frame.nodes
+                if node.role == target.role and not node.has(DISABLED)
+            ]
+            writes = step.risk == "irreversible"
+            named = [
+                (node, layout.name_of(node))
+                for node in nodes
+                if not risk.signs_off(node) and (writes or not risk.looks_like_write(node, self.loop.task))
+            ]
+        likeness, old = self.loop.likeness(), label_in(target)
+        scores = {
+            node: likeness.same(old, name)
+            + (0.5 if target.hints.css and node.extra.get("css") == target.hints.css else 0)
+            for node, name in named
+        }
+        # Where the next screen bears a choice out, any name may be tried.
+        borne_out = step.action.type == "click" and step.risk != "irreversible"
+        for node, name in sorted(named, key=lambda each: -scores[each[0]]):
+            if node not in claimed and (borne_out or scores[node] >= LIKE_THE_OLD_LABEL):
+                yield node, name
+
+    async def _stand_in(self, index: int, snapshot: Snapshot) -> bool:
+        """Try to put another node in the broken target's place, and leave the session just before the step."""
+        step, old = self.steps[index], target_of(self.steps[index])
+        assert old is not None
+        if self._mismatch(step.screen, snapshot) and step.action.type == "click":
+            return False
+        options = [
+            (mended, name)
+            for node, name in self._stand_ins(step, snapshot)
+            if (mended := self._retargeted(step, node, snapshot))
+        ]
+        for mended, name in options[:MOST_STAND_INS]:
+            self.loop.say(f'    {step.id}: trying "{name}" for "{label_in(old)}"')
+            if step.risk == "irreversible" or await self._leads_on(index, mended):
+                self.steps[index], self.renamed[label_in(old)] = mended, name.strip(" :*")
+                return True
+        return False
+
+    async def _leads_on(self, index: int, mended: Step) -> bool:
+        try:
+            after = (await self._walker.take(planned(mended), self._trail)).after
+        except Stop:
+            after = None
+        if mended.action.type not in ("click", "press"):
+            return after is not None
+        following = self.steps[index + 1 : index + 2]
+        good = after is not None and (
+            (bool(mended.expect) and not self._mismatch(mended.expect, after))
+            or any(self._find(each, after) for each in following)
+        )
+        self._trail = await self._walker.again(self._trail)
+        return good
+
+    async def _rediscover(self, index: int) -> int:
+        """Have the planner find a way from here to a later step, and put that in place of what is skipped.
+
+        Gives the number of new steps, which have been taken.
+        """
+        loop, start = self.loop, len(self._trail)
+
+        def rejoins(trail: Trail) -> int | None:
+            snapshot, placed = loop.view.snapshot, {name for taken in trail for name in taken.planned.inputs}
+            for later in range(index, len(self.steps)):
+                step = self.steps[later]
+                if (
+                    len(trail) > start
+                    and self._find(step, snapshot)
+                    and not self._mismatch(step.screen, snapshot)
+                ):
+                    return later
+                read = {taken.planned.output for taken in trail}
+                if (
+                    step.risk == "irreversible"
+                    or planned(step).inputs - placed
+                    or planned(step).output not in read | {None}
+                ):
+                    return None
+            return len(self.steps) if len(trail) > start else None
+
+        loop.say(f"    {self.steps[index].id}: asking the {self.planner.name} planner for a new way")
+        loop.is_done = lambda trail: (
+            None if rejoins(trail) is not None else "this is not yet a screen of the old steps."
+        )
+        await loop.begin(self._trail)
+        self._trail = await loop.run(_Rejoining(self.planner))
+        compiler = Compiler(
+            loop.task,
+            self._walker.bindings,
+            self._trail,
+            [taken.planned for taken in self._trail],
+            [],
+            self._walker.operator.ledger.redactor.hides,
+            self.screens,
+        )
+        compiler.compile_steps()
+        later, taken_ids = (
+            rejoins(self._trail) or len(self.steps),
+            {step.id for step in self.capability.every_step()},
+        )
+        new = [
+            step.model_copy(update={"id": f"{step.id}_new"} if step.id in taken_ids else {})
+            for step in compiler.steps[start:]
+        ]
+        if new and later > index:
+            # Outcomes are declared after a step, so the one that arrives where the old one did keeps its id.
+            last = self.steps[later - 1]
+            new[-1] = new[-1].model_copy(update={"id": last.id, "expect": last.expect or new[-1].expect})
+        if index:
+            self.steps[index - 1] = self.steps[index - 1].model_copy(
+                update={"expect": compiler.steps[start - 1].expect}
+            )
+        self.steps[index:later] = new
+        return len(new)
+
+
+def _inputs_of(screen: Screen) -> set[str]:
+    return {name for check in screen.record for name in inputs_in(template_in(check))}
+
+
+class _Rejoining:
+    """Ends a planner's turn as soon as the old steps can take over."""
+
+    def __init__(self, planner: Planner) -> None:
+        self._planner, self.name, self.model = planner, planner.name, planner.model
+
+    async def decide(self, loop: Loop) -> Decision:
+        if loop.is_done and loop.is_done(loop.trail) is None:
+            return Decision("The old steps hold from here.", [Move(do="done")], loop.view.snapshot.version)
+        return await self._planner.decide(loop)

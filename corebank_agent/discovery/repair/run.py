@@ -1,0 +1,179 @@
+"""One repair: from a run's evidence to a proven draft and its diff."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from corebank_agent.browser.chromium import Chromium
+from corebank_agent.capability.catalog import Catalog
+from corebank_agent.capability.deployment import Deployment
+from corebank_agent.capability.diff import Diff, diff
+from corebank_agent.capability.schema import Capability, DiscoveredBy, Provenance
+from corebank_agent.capability.seal import seal
+from corebank_agent.control.supervisor import Supervisor
+from corebank_agent.discovery.compiler import Unproven
+from corebank_agent.discovery.discover import Discovery
+from corebank_agent.discovery.loop import Loop, Planner
+from corebank_agent.discovery.proof import Trial, prove
+from corebank_agent.discovery.repair import lessons
+from corebank_agent.discovery.repair.mender import Mender
+from corebank_agent.discovery.task import Task
+from corebank_agent.errors import CorebankError
+from corebank_agent.evidence.ledger import Ledger
+from corebank_agent.evidence.reader import Run
+from corebank_agent.replay.request import Request
+from corebank_agent.settings import Settings
+
+
+@dataclass(frozen=True)
+class Repaired:
+    capability: Capability
+    diff: Diff
+    aliases: dict[str, str]
+
+
+def _task_of(capability: Capability, example: Mapping[str, str]) -> Task:
+    """What the capability says of itself, as a task that can never write."""
+    inputs = {
+        name: spec.model_dump() | {"example": example.get(name)} for name, spec in capability.inputs.items()
+    }
+    return Task.model_validate(
+        {
+            "id": capability.id,
+            "goal": capability.description,
+            "start": capability.entrypoint.url_pattern.removeprefix("{base_url}") or "/",
+            "secrets": capability.secrets,
+            "inputs": inputs,
+            "outputs": {name: spec.model_dump() for name, spec in capability.outputs.items()},
+            "locale": capability.locale,
+        }
+    )
+
+
+@dataclass
+class Repair:
+    """`inputs` stand in for the capability's examples. `outcome` names the screen that the run stopped on."""
+
+    settings: Settings
+    run: Run
+    deployment: Deployment
+    planner: Planner
+    supervisor: Supervisor
+    say: Callable[[str], None]
+    inputs: Mapping[str, str]
+    outcome: str | None = None
+    chromium: Chromium | None = None
+
+    async def make(self) -> Repaired:
+        if self.run.record.get("kind") != "replay":
+            raise CorebankError("not_repairable", f"{self.run.run_id} is not a replay that has ended.")
+        old = Catalog(self.settings).get(self.run.record["capability"])
+        examples = [dict(self.inputs)] if self.inputs and not self.outcome else old.examples
+        if old.inputs and not examples:
+            raise CorebankError(
+                "not_repairable",
+                f"{old.ref} keeps no example, since an input is sensitive or a file. Give one with --input.",
+            )
+        task = _task_of(old, examples[0] if examples else {})
+        discovery = Discovery(
+            self.settings, task, self.deployment, self.planner, self.supervisor, self.say, self.chromium
+        )
+        ledger = Ledger(self.settings, discovery.run_id, discovery.redactor)
+        ledger.row("run_started", capability=old.ref, planner=self.planner.name, repairs=self.run.run_id)
+        record = {
+            "kind": "discovery",
+            "run_id": discovery.run_id,
+            "planner": self.planner.name,
+            "capability": old.ref,
+        }
+        try:
+            async with discovery.looping(ledger) as (loop, chromium):
+                trials: list[Trial] = [(each, None) for each in examples or [{}]]
+                draft, aliases, warnings = await self._changed(old, discovery, loop, trials)
+                if not diff(old, draft).changes:
+                    raise CorebankError(
+                        "nothing_to_repair",
+                        f"{old.ref} holds on the application as it is now, so nothing was changed.",
+                    )
+                by = DiscoveredBy(
+                    run_id=discovery.run_id, planner=self.planner.name, model=self.planner.model
+                )
+                provenance = Provenance(
+                    discovered_by=by,
+                    transcript_ref=ledger.relative,
+                    warnings=[*old.provenance.warnings, *warnings],
+                )
+                catalog = Catalog(self.settings)
+                draft = seal(
+                    draft.model_copy(
+                        update={"version": catalog.next_version(draft), "provenance": provenance}
+                    )
+                )
+                self.say("Proving it by replay in a fresh browser")
+                request = Request(
+                    old.id,
+                    base_url=self.deployment.base_url,
+                    deployment=self.deployment.name,
+                    caller=discovery.run_id,
+                )
+                await prove(draft, trials, request, self.settings, chromium, self.supervisor, self.say)
+            changes = diff(old, draft)
+            ledger.file(
+                "report.md",
+                f"# {draft.ref}\n\nA repair of {old.ref}, from {self.run.run_id}.\n\n```\n{changes}\n```\n".encode(),
+            )
+            catalog.save(draft)
+            record |= {"capability": draft.ref, "content_hash": draft.content_hash or ""}
+        finally:
+            ledger.close(record | {"repairs": self.run.run_id})
+        return Repaired(draft, changes, aliases)
+
+    async def _changed(
+        self, old: Capability, discovery: Discovery, loop: Loop, trials: list[Trial]
+    ) -> tuple[Capability, dict[str, str], list[str]]:
+        hides = discovery.redactor.hides
+        if self.outcome:
+            asked = {**self.run.record.get("inputs", {}), **self.inputs}
+            draft = lessons.with_outcome(old, self.run, self.outcome, discovery.bindings(asked), hides)
+            if draft.outcomes[self.outcome].after_write:
+                return (
+                    draft,
+                    {},
+                    [f"The outcome {self.outcome} was seen once, after a write, and not replayed."],
+                )
+            trials.append((asked, self.outcome))
+            return draft, {}, []
+        if lessons.person_moves(self.run):
+            draft = lessons.with_recovery(old, self.run, loop.task, loop.walker.bindings, hides)
+            return (
+                draft,
+                {},
+                [
+                    f"The rule {draft.recovery[-1].id} repeats what an operator did once, in {self.run.run_id}."
+                ],
+            )
+        mender = Mender(old, loop, self.planner)
+        await mender.mend()
+        kept = {step.id for step in mender.steps}
+        if lost := [code for code, outcome in old.outcomes.items() if outcome.after not in kept]:
+            raise Unproven(f"The step that {', '.join(lost)} follows is gone. Discover the task again.")
+        main = next(
+            n
+            for n, step in enumerate([*mender.steps, old.steps[0]])
+            if step.id not in {each.id for each in old.sign_on}
+        )
+        draft = old.model_copy(
+            update={"sign_on": mender.steps[:main], "steps": mender.steps[main:], "screens": mender.screens}
+        )
+        used = {
+            name for step in draft.every_step() for name in (step.screen, step.expect)
+        } | old.screens.keys()
+        draft = draft.model_copy(
+            update={"screens": {name: each for name, each in draft.screens.items() if name in used}}
+        )
+        unproven = [
+            f'"{new}" was taken for "{name}". Check that it means the same.'
+            for name, new in mender.renamed.items()
+        ]
+        return draft, mender.renamed, unproven

@@ -1,0 +1,47 @@
+"""Opens one address and looks at it, through the same gates as a run. It presses nothing."""
+
+from __future__ import annotations
+
+from urllib.parse import urlsplit
+
+from corebank_agent.browser.chromium import Chromium
+from corebank_agent.capability.deployment import load_deployment
+from corebank_agent.control.gestures import Gesture
+from corebank_agent.control.operator import Mandate, Operator
+from corebank_agent.control.policy import load_policy
+from corebank_agent.control.supervisor import Supervisor
+from corebank_agent.errors import CorebankError
+from corebank_agent.evidence.ledger import Ledger, new_run_id
+from corebank_agent.evidence.redaction import Redactor
+from corebank_agent.replay.engine import guard_secrets
+from corebank_agent.screen.snapshot import Snapshot
+from corebank_agent.screen.templates import Bindings
+from corebank_agent.screen.view import View
+from corebank_agent.settings import Settings
+
+
+async def visit(
+    settings: Settings, url: str, deployment_name: str | None, chromium: Chromium
+) -> tuple[Snapshot, str]:
+    """The settled screen without secrets and personal data, and its view as the policy lets a planner see it."""
+    parts = urlsplit(url)
+    origin = f"{parts.scheme}://{parts.netloc}" if parts.netloc else url
+    deployment = load_deployment(settings, deployment_name, None if deployment_name else origin)
+    policy, redactor, run_id = load_policy(settings), Redactor(), new_run_id("dis")
+    guard_secrets(redactor, Bindings(), deployment, [])
+    ledger = Ledger(settings, run_id, redactor)
+    session = await chromium.open(deployment, policy.allowed_origins)
+    try:
+        mandate = Mandate("view", "", Bindings(), policy, Supervisor(), settings.step_timeout)
+        operator = Operator(session, ledger, mandate, actor="planner")
+        operator.may_send = lambda _: True  # what a page sends as it loads is its own business
+        done = await operator.act(Gesture("go", "enter", text=url), operator.lease.ticket)
+        if done.snapshot.frames[0].status == 0:
+            raise CorebankError("unreachable", f"Nothing answered at {origin}.")
+        operator.store(done.snapshot)
+        snapshot = Snapshot.from_stored(redactor.data(done.snapshot.stored()))
+        shown = policy.decide(operator.event("window", "planner", "\n".join(View(snapshot).lines())), ledger)
+        return snapshot, str(shown.value)
+    finally:
+        await chromium.release(session)
+        ledger.close({"kind": "discovery", "run_id": run_id, "capability": "view"})

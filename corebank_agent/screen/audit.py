@@ -1,0 +1,144 @@
+"""How operable a screen is, for the application's owner: what had to be inferred, and the fix for each."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from corebank_agent.screen import describe, layout
+from corebank_agent.screen.grids import grid_around
+from corebank_agent.screen.snapshot import CONTROLS, FIELDS, GUESSED_ROLE, Frame, Node, Snapshot
+from corebank_agent.screen.templates import Bindings, normalize
+
+Kind = Literal["no_name", "no_role", "inferred_name", "duplicate", "unnamed_frame", "declared_tool"]
+Severity = Literal["problem", "warning", "note"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: Kind
+    severity: Severity
+    frame: str
+    role: str
+    name: str
+    element: str | None
+    message: str
+    fix: str
+
+
+def audit(snapshot: Snapshot) -> list[Finding]:
+    findings = [
+        each
+        for frame in snapshot.frames
+        for each in (*_controls(frame), *_duplicates(frame, snapshot), *_frame(frame))
+    ]
+    return sorted(findings, key=lambda each: ("problem", "warning", "note").index(each.severity))
+
+
+def _about(node: Node, kind: Kind, severity: Severity, message: str, fix: str) -> Finding:
+    return Finding(
+        kind, severity, node.frame.name, node.role, layout.name_of(node), node.extra.get("css"), message, fix
+    )
+
+
+def _controls(frame: Frame) -> Iterator[Finding]:
+    for node in frame.nodes:
+        if node.role not in CONTROLS:
+            continue
+        name = layout.name_of(node)
+        if not name:
+            fix = (
+                "Give it a <label for> or an aria-label."
+                if node.role in FIELDS
+                else "Give it text, an aria-label, or alt text on its image."
+            )
+            yield _about(
+                node,
+                "no_name",
+                "problem",
+                f"This {node.role} has no name, and no text near it could be one.",
+                fix,
+            )
+        elif not node.name and (label := layout.label_of(node)):
+            where = "beside" if label[0] == "row_of" else "above"
+            message = (
+                f'This {node.role} has no name of its own. It was inferred from the text "{name}" {where} it.'
+            )
+            yield _about(
+                node,
+                "inferred_name",
+                "warning",
+                message,
+                f'Give the field an id, and put "{name}" in a <label for> that id.',
+            )
+        if node.has(GUESSED_ROLE):
+            message = f'"{name}" answers the mouse but has no role, so it was guessed to be a button.'
+            yield _about(
+                node,
+                "no_role",
+                "warning",
+                message,
+                'Make it a <button> or <a href>, or add role="button" and tabindex="0".',
+            )
+
+
+def _duplicates(frame: Frame, snapshot: Snapshot) -> Iterator[Finding]:
+    alike: dict[tuple[str, str], list[Node]] = defaultdict(list)
+    for node in frame.nodes:
+        if node.role in CONTROLS and (name := normalize(layout.name_of(node))):
+            alike[node.role, name].append(node)
+    for nodes in alike.values():
+        if len(nodes) < 2:
+            continue
+        first = nodes[0]
+        in_rows = all(
+            any(box.role == "cell" and grid_around(box) for box in node.outward()) for node in nodes[:20]
+        )
+        told_apart = in_rows or all(
+            describe.control_targets(node, snapshot, Bindings()) for node in nodes[:20]
+        )
+        how = (
+            "Their row or section tells them apart."
+            if told_apart
+            else "Nothing but position tells them apart, so replay would stop."
+        )
+        fix = "Give each its own aria-label, or put each in a section with a heading, a legend or a data-ui name."
+        message = f'{len(nodes)} of this {first.role} are named "{layout.name_of(first)}". {how}'
+        yield _about(first, "duplicate", "warning" if told_apart else "problem", message, fix)
+
+
+def _frame(frame: Frame) -> Iterator[Finding]:
+    if frame.name.endswith("unnamed") and frame.data:
+        message = "This frame has no name, so it cannot be told from other unnamed frames."
+        yield Finding(
+            "unnamed_frame",
+            "warning",
+            frame.name,
+            "frame",
+            "",
+            None,
+            message,
+            "Give the frame a name attribute.",
+        )
+    for tool in frame.tools:
+        gaps = [
+            what
+            for what, given in (
+                ("a description", tool.get("description")),
+                ("a consequence", tool.get("consequence")),
+            )
+            if not given
+        ]
+        fix = f"Give it {' and '.join(gaps)}." if gaps else "None needed."
+        yield Finding(
+            "declared_tool",
+            "note",
+            frame.name,
+            "tool",
+            tool["name"],
+            None,
+            f'The page declares the tool "{tool["name"]}".',
+            fix,
+        )
