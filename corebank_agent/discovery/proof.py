@@ -1,4 +1,4 @@
-"""Replays a draft in fresh browsers. Only a capability that passes is sealed."""
+"""Replays a draft in a fresh browser. Only a capability that passes is sealed."""
 
 from __future__ import annotations
 
@@ -28,19 +28,22 @@ async def prove(
 ) -> list[tuple[Trial, Result]]:
     """Each trial is some inputs, and the outcome that they must give or None. A write is never sent."""
     results = []
-    for inputs, expected in trials:
-        async with Engine(settings, chromium=chromium) as engine:
+    # One engine, so that the later trials also prove the way back from a warm session, and need no sign-on.
+    async with Engine(settings, chromium=chromium) as engine:
+        for inputs, expected in trials:
             result = await engine.run(replace(request, inputs=inputs, dry_run=True), supervisor, draft)
-        shown = ", ".join(
-            f"{name}={'[sensitive]' if draft.inputs[name].sensitive else value}"
-            for name, value in inputs.items()
-        )
-        ending = result.outcome.code if result.outcome else result.status
-        if ending != (expected or "success"):
-            why = f" at {result.error.step}: {result.error.message}" if result.error else "."
-            raise Unproven(
-                f"Replay with {shown or 'no inputs'} should give {expected or 'success'}, but gave {ending}{why}"
+            shown = ", ".join(
+                f"{name}={'[sensitive]' if draft.inputs[name].sensitive else value}"
+                for name, value in inputs.items()
             )
-        say(f"    proven: {shown} gives {'the write, which is not sent' if result.would_send else ending}")
-        results.append(((inputs, expected), result))
+            ending = result.outcome.code if result.outcome else result.status
+            if ending != (expected or "success"):
+                why = f" at {result.error.step}: {result.error.message}" if result.error else "."
+                raise Unproven(
+                    f"Replay with {shown or 'no inputs'} should give {expected or 'success'}, but gave {ending}{why}"
+                )
+            say(
+                f"    proven: {shown} gives {'the write, which is not sent' if result.would_send else ending}"
+            )
+            results.append(((inputs, expected), result))
     return results

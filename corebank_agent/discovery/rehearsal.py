@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from corebank_agent.discovery.loop import FINAL
@@ -12,7 +11,7 @@ from corebank_agent.discovery.trail import Planned, Taken
 from corebank_agent.discovery.walker import Walker
 from corebank_agent.errors import Stop
 from corebank_agent.replay.actions import inputs_needed
-from corebank_agent.screen.snapshot import Snapshot
+from corebank_agent.screen.snapshot import HEADER, Snapshot
 from corebank_agent.screen.templates import Bindings
 
 
@@ -35,8 +34,9 @@ async def rehearse(
     own = walker.bindings
     walker.bind(bindings)
     try:
-        snapshot = await walker.start()
-        for index, planned in enumerate(plan):
+        behind, snapshot = await walker.restart(plan)
+        trail += behind
+        for index, planned in list(enumerate(plan))[len(behind) :]:
             rehearsal.stopped_at = index
             if any(name not in bindings.inputs for name in inputs_needed(planned.step)):
                 continue
@@ -60,6 +60,7 @@ async def rehearse(
             if planned.reads and planned.output:
                 rehearsal.values[planned.output] = trail[-1].value
         rehearsal.stopped_at = len(plan)
+        walker.operator.store(snapshot)
         rehearsal.sightings[len(plan)] = Sighting(snapshot, bindings, tuple(trail))
     except Stop as stop:
         if stop.code in FINAL:
@@ -74,18 +75,12 @@ async def rehearse(
     return rehearsal
 
 
-def _finds(walker: Walker, planned: Planned, snapshot: Snapshot) -> bool:
-    with suppress(Stop):
-        return walker.locate(planned, snapshot)[1] is not None
-    return False
-
-
 def _passed_over(walker: Walker, plan: Sequence[Planned], index: int, snapshot: Snapshot) -> bool:
     """Some applications skip a screen, such as a list with one hit, and show the next."""
     step = plan[index].step
-    if _finds(walker, plan[index], snapshot) or not plan[index].targets or plan[index].output:
+    if walker.finds(plan[index], snapshot) or not plan[index].targets or plan[index].output:
         return False
     leads_on = step.action.type == "click" and step.risk == "safe" and index + 1 < len(plan)
     return step.conditional or (
-        leads_on and plan[index + 1].frame == plan[index].frame and _finds(walker, plan[index + 1], snapshot)
+        leads_on and plan[index + 1].frame == plan[index].frame and walker.finds(plan[index + 1], snapshot)
     )

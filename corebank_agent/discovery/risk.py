@@ -24,11 +24,17 @@ _WRITING_LINK = re.compile(
     r"^\W*(delete|remove|drop|truncate|erase|purge|confirm|approve|authori[sz]e|decline|reject|void|reverse|retire|save|commit|yes)\b",
     re.IGNORECASE,
 )
+# In "Show transfer" and "Find issue", what follows the verb is a noun.
+_ONLY_LOOKS = re.compile(
+    r"\W*(show|view|find|search|list|display|look ?up|go to)\b(?!.*(\b(and|then|or)\b|[&+/,;.?]))",
+    re.IGNORECASE | re.DOTALL,
+)
 _SIGN_OFF = re.compile(r"\b(sign|log)[ -]?(off|out)\b|^\W*(exit|quit)\b", re.IGNORECASE)
 
 
 def suggests_write(text: str) -> bool:
-    return _WRITE.search(text.replace("_", " ")) is not None
+    words = text.replace("_", " ")
+    return bool(_WRITE.search(words)) and not _ONLY_LOOKS.match(words)
 
 
 def signs_off(node: Node) -> bool:

@@ -61,7 +61,9 @@ def wording(text: str, frame: Frame, bindings: Bindings) -> str:
     template = bindings.template_of(text)
     for place in places(frame):
         value = layout.slot_text(place.slot)
-        if len(value) > 3 and value != text and " " in value:
+        # "Error: what went wrong" looks like a label and its value, and is one message.
+        is_the_text = normalize(text.replace(value, "")) in ("", normalize(place.label_text))
+        if len(value) > 3 and " " in value and not is_the_text:
             template = template.replace(escape(value), "*")
     return describe.without_numbers(template)
 

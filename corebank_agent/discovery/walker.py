@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -25,7 +26,7 @@ from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.operator import Done, Operator
 from corebank_agent.discovery import risk
 from corebank_agent.discovery.task import Interstitial, Task
-from corebank_agent.discovery.trail import Planned, Taken, Trail, placed
+from corebank_agent.discovery.trail import Planned, Taken, Trail, placed, sign_on_length
 from corebank_agent.errors import Stop
 from corebank_agent.replay import actions, trouble
 from corebank_agent.screen import describe, layout, reading
@@ -47,6 +48,8 @@ class Walker:
         self.dismissal_sends: dict[str, list[str]] = {}
         operator.on_snapshot = self._learn_sensitive
         self._sensitive: dict[str, Target] = {}
+        self._sign_on: Trail = ()
+        self._stays_signed_on = True
 
     @property
     def bindings(self) -> Bindings:
@@ -57,8 +60,29 @@ class Walker:
 
     async def start(self) -> Snapshot:
         """The entry page, signed off."""
+        await self.operator.session.forget_cookies()
+        self._sign_on = ()
+        return await self._enter()
+
+    async def restart(self, plan: Sequence[Planned]) -> tuple[Trail, Snapshot]:
+        """The entry page, and the steps of `plan` that are behind us there. Applications ration sign-ons."""
+        done, count = self._sign_on, len(self._sign_on)
+        same = [each.step.action for each in done] == [each.step.action for each in plan[:count]]
+        if done and same and self._stays_signed_on:
+            snapshot = await self._enter()
+            goes_on = all(self.finds(each, snapshot) for each in plan[count:][:1])
+            if goes_on and not trouble.asks_for_password(snapshot) and not self.finds(plan[0], snapshot):
+                return (*done[:-1], replace(done[-1], after=snapshot)), snapshot
+            self._stays_signed_on = False
+        return (), await self.start()
+
+    def finds(self, planned: Planned, snapshot: Snapshot) -> bool:
+        with suppress(Stop):
+            return self.locate(planned, snapshot)[1] is not None
+        return False
+
+    async def _enter(self) -> Snapshot:
         session = self.operator.session
-        await session.forget_cookies()
         session.traffic.forget_writes()
         self.operator.may_send = lambda _: True
         done = await self._act(Gesture("go", "enter", text=session.deployment.base_url + self.task.start))
@@ -98,9 +122,9 @@ class Walker:
 
     async def again(self, trail: Sequence[Taken]) -> Trail:
         """Start over and take the same steps."""
-        await self.start()
-        walked: list[Taken] = []
-        for taken in trail:
+        behind, _ = await self.restart([taken.planned for taken in trail])
+        walked = [replace(each, decision=was.decision) for each, was in zip(behind, trail, strict=False)]
+        for taken in trail[len(behind) :]:
             walked.append(replace(await self.take(taken.planned, walked), decision=taken.decision))
         return tuple(walked)
 
@@ -134,10 +158,14 @@ class Walker:
                 )
                 return Taken(planned, before, before, node, value)
             try:
-                return await self._use(planned, node, before, trail)
+                walked = (*trail, await self._use(planned, node, before, trail))
             except Gone:
                 if time.monotonic() > deadline and not self.operator.just_approved:
                     raise Stop("timeout", "a screen that holds still", "one that keeps changing") from None
+            else:
+                if sign_on_length(walked) == len(walked):
+                    self._sign_on = walked
+                return walked[-1]
 
     def read(self, planned: Planned, node: Node | None, snapshot: Snapshot) -> Any:
         action, locale = planned.step.action, self.bindings.locale
@@ -217,7 +245,8 @@ class Walker:
 
         done = await self._act(replace(gesture, dialogs=answer))
         self._check_result(step, done)
-        sends = [self.request_template(each) for each in done.sent if each not in self.background]
+        polls = operator.session.polls()
+        sends = [self.request_template(each) for each in done.sent if each not in polls]
         learnt = {"risk": gesture.risk, "dialogs": seen, "loads": list(dict.fromkeys(done.loaded))}
         step = step.model_copy(update=learnt | {"sends": sorted({*step.sends, *sends})})
         return Taken(
@@ -281,16 +310,25 @@ class Walker:
             done = await self.operator.act(gesture, self.operator.lease.ticket)
         finally:
             timer.cancel()
-        # A request that fails on a screen that works is none of the task's business. Nor is a poll that posts.
+        # A request that fails on a screen that works is none of the task's business. With an outcome's
+        # example, it may be the very request that brings the answer.
+        inputs = self.bindings.inputs
+        negative = any(
+            each.inputs and all(inputs.get(name, "") == value for name, value in each.inputs.items())
+            for each in self.task.outcomes.values()
+        )
         broken = [
             request
             for request, status in done.happenings.failures
-            if status not in trouble.TRANSIENT and request.startswith("GET ")
+            if " http" in request or (status not in trouble.TRANSIENT and request.startswith("GET "))
         ]
-        self._ignore([*broken, *(each for each in done.happenings.repeating if not each.startswith("GET "))])
+        posting_polls = [each for each in session.polls() if not each.startswith("GET ")]
+        self._ignore(posting_polls if negative else [*broken, *posting_polls])
         return done
 
     def _ignore(self, requests: list[str]) -> None:
         if requests:
             self.background.update(map(self.request_template, requests))
-            self.operator.session.ignore(actions.in_page_patterns(self.background))
+            # An address that takes posts may serve the steps too.
+            reads = [each for each in self.background if each.startswith("GET ")]
+            self.operator.session.ignore(actions.in_page_patterns(reads))

@@ -20,7 +20,10 @@ _CARD = re.compile(
 _US_SSN = re.compile(rf"(?=(\d{{3}}({_GAP})\d\d\2\d{{4}}))")
 _CA_SIN = re.compile(r"(?=(\d{3}-\d{3}-\d{3}))")
 _UK_NINO = re.compile(r"[A-CEGHJ-PR-TW-Z][A-CEGHJ-NPR-TW-Z]( ?)\d\d\1\d\d\1\d\d\1[A-D]\b")
-_DOMAIN = re.compile(r"(?:@|%40)(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24}(?![^\W_])")
+# What starts with a version is a capability's file, such as ID@1.0.0.yaml.
+_DOMAIN = re.compile(
+    r"(?:@|%40)(?!\d+\.\d+\.\d+\.yaml(?![\w-]|\.\w))(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24}(?![^\W_])"
+)
 _MAILBOX = re.compile(r"\w(?:[\w.+'-]|%2[Bb])*\Z")
 _BASIC = re.compile(r"Basic ([A-Za-z0-9+/]{4,}={0,2})")
 _ESCAPE = re.compile(r"(?:%[0-9A-Fa-f]{2}|\\[nrt])\Z")
