@@ -264,6 +264,9 @@ def _is_header_row(table: Node, row: int, first: bool) -> bool:
     if not first and not any(cell.flags & STRONG for cell in rows.rows[row]):
         return False
     cells = [cell for cell in rows.rows[row] if not is_blank(cell) and slot_text(cell) != "#"]
+    ticks_all = cells and (held := layout.holder(cells[0])) and held.role == "checkbox"
+    if ticks_all and all(cell.has(HEADER) for cell in cells[1:]):
+        cells = cells[1:]
     worded = [cell for cell in cells if can_label(cell) and not slot_text(cell).endswith(":")]
     if len(worded) < 2 or any(any(map(str.isdigit, cell.name)) and not cell.has(HEADER) for cell in cells):
         return False

@@ -8,11 +8,20 @@ const LARGEST_ICON = 24; // pixels
 
 const isPlain = (piece) => piece.text !== undefined && !piece.heading && !piece.hover;
 
+// A submenu is named by the entry just before it, if that entry's script or aria-controls has its id.
+function openerName(element) {
+  const opener = element.id && element.previousElementSibling;
+  if (!opener || !element.querySelector("a[href],[onclick]")) return "";
+  const said = `${opener.getAttribute("onclick") ?? ""} ${opener.getAttribute("aria-controls") ?? ""}`;
+  return said.split(/[^\w-]+/).includes(element.id) ? squeeze(visibleText(opener)) : "";
+}
+
 function regionsOf(element, outer) {
   const legend = element.tagName === "FIELDSET" && element.querySelector(":scope>legend");
   const name =
     element.getAttribute("data-ui") ||
-    (legend ? squeeze(visibleText(legend)) : element.matches(LANDMARKS) && ariaName(element));
+    (legend ? squeeze(visibleText(legend)) : element.matches(LANDMARKS) && ariaName(element)) ||
+    openerName(element);
   return name ? [name, ...outer] : outer;
 }
 
