@@ -69,6 +69,7 @@ class Session:
         self.windows: list[Window] = []
         self.on_dialog: DialogHandler = dismiss
         self.ignored: list[str] = []
+        self.essential: frozenset[str] = frozenset()
         self.crashed = False
         self.leave_field: LiveFrame | None = None
         self._happenings = Happenings()
@@ -122,6 +123,16 @@ class Session:
                 return each
         raise Gone(frame.name)
 
+    def is_aside(self, name: str) -> bool:
+        """Whether the run reads and fills nothing in a frame. Once a frame it needs is missing, any may be that one."""
+        present = {frame.name for frame in self.frames()}
+        known = all(each in present or each.startswith("popup") for each in self.essential)
+        return bool(self.essential) and known and name not in self.essential
+
+    def polls(self) -> set[str]:
+        """The requests that pages have made by themselves, as a capability names them."""
+        return {self._relative(each) for window in self.windows for each in window.polls}
+
     def happenings(self) -> Happenings:
         taken, self._happenings = self._happenings, Happenings()
         return taken
@@ -174,6 +185,8 @@ class Session:
             self._changed.clear()
             self._check_health()
             frames = self.frames()
+            for frame in frames:
+                frame.essential = frame.name in self.essential
             waiting = any(count > 0 for count in self._awaited.values()) or any(
                 frame.busy for frame in frames
             )
@@ -235,9 +248,8 @@ class Session:
         leave, self.leave_field = (True, None) if self.leave_field is frame else (False, self.leave_field)
         try:
             ignored = self.ignored + frame.refresh_timers
-            state = json.loads(
-                await frame.window.call(frame, "settled", known.revision if known else -1, ignored, leave)
-            )
+            revision, aside = known.revision if known else -1, self.is_aside(frame.name)
+            state = json.loads(await frame.window.call(frame, "settled", revision, ignored, leave, aside))
         except Gone:
             frame.dirty = True
             return

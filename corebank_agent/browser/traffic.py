@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from base64 import b64decode, b64encode
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -12,12 +11,11 @@ from urllib.parse import unquote, urlsplit
 
 from playwright.async_api import CDPSession, Error
 
+from corebank_agent.browser.writes import READS, Asked, Reply, Writes
 from corebank_agent.capability.deployment import Deployment
 
 WATCHED = ("Document", "XHR", "Fetch", "Ping")
-READS = ("GET", "HEAD", "OPTIONS")
 LONGEST_WRITE_SECONDS = 300
-Reply = dict[str, Any] | None
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ class Traffic:
         self._embedded: set[tuple[str, str]] = set()
         self._challenged: set[str] = set()
         self._basic = False
-        self._writes: dict[tuple[str, str, bytes], asyncio.Task[Reply]] = {}
+        self._writes = Writes()
         self.may_send: Callable[[str], bool] = lambda _: False
         self.writing = False
         self.sent: list[str] = []
@@ -64,7 +62,7 @@ class Traffic:
         await self._cdp.send("Fetch.enable", {"patterns": patterns, "handleAuthRequests": True})
 
     def forget_writes(self) -> None:
-        self._writes.clear()
+        self._writes = Writes()
 
     def describe(self, method: str, url: str) -> str:
         """A request as a capability names it: its method, and its path under the base URL."""
@@ -90,28 +88,19 @@ class Traffic:
         if not own and not await self._may_leave(event):
             return self._block(Blocked("origin", named), quietly=event["resourceType"] not in WATCHED[:3])
         body = b"".join(b64decode(entry.get("bytes", "")) for entry in request.get("postDataEntries", ()))
-        key = (method, url, body)
-        guarded = own or event["resourceType"] == "Document"
+        kind = event["resourceType"]
+        guarded = (own or kind == "Document") and (method not in READS or kind in WATCHED)
+        asked = Asked(method, url, body, kind == "Document")
+        if guarded and self._writes.forbids(asked, self.writing):
+            return self._block(Blocked("repeated_write", named))
         if method not in READS and guarded:
-            if key in self._writes and not self.writing:
-                return self._block(Blocked("repeated_write", named))
             if not self.writing and not self.may_send(named):
-                return self._block(
-                    Blocked("unexpected_request", named), quietly=event["resourceType"] == "Ping"
-                )
+                return self._block(Blocked("unexpected_request", named), quietly=kind == "Ping")
             self.sent.append(named)
         # Chromium sends a request again if a kept-alive connection drops before the reply. The relay never does.
-        # An old application may write on a GET too, so whatever a write's click asks for first counts.
-        leads = event["resourceType"] in WATCHED and not self._writes
-        if (
-            self.writing
-            and guarded
-            and (method not in READS or (leads and event["resourceType"] == "Document"))
-        ):
-            if key not in self._writes:
-                self._writes[key] = asyncio.create_task(self._relay(request, body))
-            reply = await self._writes[key]
-        elif (self.writing and guarded and leads) or (self._deployment.ca_file and url.startswith("https")):
+        if self.writing and guarded and "text/event-stream" not in request["headers"].values():
+            reply = await self._writes.once(asked, lambda: self._relay(request, body))
+        elif self._deployment.ca_file and url.startswith("https"):
             reply = await self._relay(request, body)
         else:
             return "Fetch.continueRequest", {}

@@ -40,6 +40,7 @@ class LiveFrame:
     dirty: bool = True
     asking: bool = False
     restless: bool = False
+    essential: bool = False
     retired: int = -1
     view: Frame | None = None
 
@@ -52,7 +53,8 @@ class LiveFrame:
 
     @property
     def busy(self) -> bool:
-        if any(frame.refreshing for frame in self.outward()):
+        # What a run reads or fills must not be on its way out, even if it leaves by itself.
+        if not self.essential and any(frame.refreshing for frame in self.outward()):
             return False
         return self.loading or self.requested is not None
 
@@ -70,6 +72,7 @@ class Window:
         self.is_popup = is_popup
         self.frames: dict[str, LiveFrame] = {}
         self.abandoned_loads = 0
+        self.polls: set[str] = set()
         self._notify = notify
 
     async def follow(self) -> None:
@@ -191,6 +194,8 @@ class Window:
             if frame.context == event["executionContextId"] and event["name"] == "__corebankTell":
                 word, _, period = event["payload"].partition(" ")
                 frame.dirty = True
-                if word == "refreshing":
+                if word == "polls":
+                    self.polls.add(period)
+                elif word == "refreshing":
                     frame.refreshing = True
                     frame.refresh_timers = [f"^a timer of {period} ms$"] if period.isdigit() else []

@@ -14,6 +14,7 @@ from corebank_agent.screen.conditions import is_prose
 from corebank_agent.screen.places import shown_values
 
 _CLOCK = re.compile(r"\b\d{1,2}:\d{2}(:\d{2})?( ?[AP]M)?\b", re.IGNORECASE)
+_COUNTDOWN = re.compile(r"\b\d+ ?(?=(s|secs?|seconds?|mins?|minutes?)\b)", re.IGNORECASE)
 
 
 class WouldSend(Exception):
@@ -28,12 +29,9 @@ def approval_for(
 ) -> Approval:
     frame = gesture.frame
     shown = shown_values(frame) if frame else {}
-    # The time of day is the one thing that may move on. A message that was not there before may not.
-    messages = (
-        [node.name for node in frame.nodes if is_prose(node) and not re.search(r"\d", node.name)]
-        if frame
-        else []
-    )
+    # Only a clock or a countdown may move on. A message that was not there before may not.
+    prose = [node.name for node in frame.nodes if is_prose(node)] if frame else []
+    messages = [_COUNTDOWN.sub("", text) for text in prose]
     screen: object = [shown, messages]
     verb = "Call" if gesture.tool else gesture.kind.capitalize()
     if gesture.tool:

@@ -299,8 +299,10 @@ class Operator:
         unexpected, self._unexpected = self._unexpected, []
         for each in blocked:
             self.row("gate", moment="before_action", rule=each.why, verdict="deny", reason=each.request)
-        if blocked:
-            raise _held_back(blocked[0])
+        for each in blocked:
+            # A poll that is new is held back too, but no step sent it, so no step has failed.
+            if each.why != "unexpected_request" or each.request not in self.session.polls():
+                raise _held_back(each)
         if unexpected:
             kind, text = unexpected[0]
             raise Stop(

@@ -32,7 +32,7 @@ from corebank_agent.replay import actions, trouble
 from corebank_agent.screen import describe, layout, reading
 from corebank_agent.screen.places import places
 from corebank_agent.screen.resolver import candidates, resolve
-from corebank_agent.screen.snapshot import Node, Snapshot
+from corebank_agent.screen.snapshot import HEADER, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, escape, normalize
 
 # A request that is still open after this long, while nothing else is, is taken for a long poll.
@@ -78,7 +78,11 @@ class Walker:
 
     def finds(self, planned: Planned, snapshot: Snapshot) -> bool:
         with suppress(Stop):
-            return self.locate(planned, snapshot)[1] is not None
+            node = self.locate(planned, snapshot)[1]
+            # The header row of an empty list can look like a label and its value.
+            return node is not None and not (
+                planned.reads and (node.has(HEADER) or not layout.slot_text(node))
+            )
         return False
 
     async def _enter(self) -> Snapshot:

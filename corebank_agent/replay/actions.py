@@ -9,6 +9,7 @@ from typing import Any
 
 from corebank_agent.capability.schema import (
     CallTool,
+    Capability,
     Click,
     CodeRef,
     Dialog,
@@ -16,6 +17,7 @@ from corebank_agent.capability.schema import (
     Hover,
     InputRef,
     Press,
+    ReadTable,
     SecretRef,
     Step,
     Value,
@@ -204,6 +206,27 @@ def inputs_needed(step: Step) -> list[str]:
     return named + (
         inputs_in(action.value) if action.type == "select" and isinstance(action.value, str) else []
     )
+
+
+def essential_frames(capability: Capability) -> frozenset[str]:
+    """The frames in which something is filled, read, written or concluded."""
+    frames = set()
+    for step in capability.every_step():
+        action = step.action
+        if isinstance(action, ReadTable | CallTool):
+            frames.add(action.scope.frame)
+        elif step.risk != "safe" or not isinstance(action, Click | Hover):
+            frames.add(action.target.scope.frame)
+    endings = {each.screen for each in capability.outcomes.values()} | {capability.steps[-1].expect}
+    for name, screen in capability.screens.items():
+        frames.update(check.frame for check in (*screen.record, *(screen.shows if name in endings else ())))
+    return frozenset(frames)
+
+
+def unawaited(capability: Capability) -> list[str]:
+    """Where one address serves a poll and a step alike, its requests are waited for."""
+    sent = {each for step in capability.every_step() for each in step.sends}
+    return [each for each in capability.background if each not in sent]
 
 
 def request_pattern(template: str) -> str:

@@ -7,18 +7,23 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 
-from corebank_agent.capability.schema import Fill, Recovery, SecretRef, Step
+from corebank_agent.capability.schema import Fill, Recovery, Step
 from corebank_agent.control.gestures import Gesture
 from corebank_agent.errors import Stop
 from corebank_agent.replay import actions, trouble
 from corebank_agent.replay.performer import Interrupted, Performer
 from corebank_agent.replay.place import find_place
 from corebank_agent.replay.pool import Warm
-from corebank_agent.screen.snapshot import Snapshot
+from corebank_agent.screen.snapshot import PASSWORD, Snapshot
 from corebank_agent.screen.templates import normalize
 
 # Nothing that a person could do in the browser gets past these.
 NOT_FOR_HANDING_OVER = ("approval_required", "approval_declined", "policy_denied", "browser_crashed")
+
+# A password can be refused by a page, by an alert, or by the status of a script's request.
+SIGNS_OF_REFUSAL = (
+    "unexpected_screen", "target_not_found", "unexpected_dialog", "session_expired", "request_failed",
+)  # fmt: skip
 
 
 class Executor:
@@ -49,7 +54,8 @@ class Executor:
             is_write(request)
             and (not operator.may_send(request) or control is None or normalize(control) in names)
         )
-        operator.session.ignore(actions.in_page_patterns(capability.background))
+        operator.session.ignore(actions.in_page_patterns(actions.unawaited(capability)))
+        operator.session.essential = actions.essential_frames(capability)
 
     async def run(self) -> None:
         """Raises `Negative` for a declared outcome, and `Stop` if someone must look."""
@@ -214,14 +220,11 @@ class Executor:
         try:
             await self._walk(steps)
         except Stop as stop:
-            typed = any(
-                isinstance(each.action.value, SecretRef) and each.checked for each in performer.filled
+            sent = any(
+                each.node.has(PASSWORD) and (each.checked or session.traffic.sent)
+                for each in performer.filled
             )
-            if (
-                typed
-                and stop.code in ("unexpected_screen", "target_not_found")
-                and trouble.refuses_sign_on(session.current())
-            ):
+            if sent and stop.code in SIGNS_OF_REFUSAL and trouble.refuses_sign_on(session.current()):
                 await self.record_stop(stop)
                 raise self.warm.account.refused() from None
             raise

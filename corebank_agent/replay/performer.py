@@ -17,6 +17,7 @@ from corebank_agent.capability.schema import (
     Fill,
     GridAnchor,
     Hover,
+    NoRowCheck,
     Press,
     Read,
     ReadTable,
@@ -24,6 +25,7 @@ from corebank_agent.capability.schema import (
     Rung,
     Step,
     Target,
+    TextCheck,
 )
 from corebank_agent.capability.words import step_in_words
 from corebank_agent.control.operator import Done, Operator
@@ -74,7 +76,7 @@ class Performer:
         self.filled: list[Filled] = []
         self.step: str | None = None
         self._downloads = downloads
-        self._ignored = actions.matcher(capability.background)
+        self._ignored = actions.matcher(actions.unawaited(capability))
         if any(
             each.sensitive for spec in capability.outputs.values() for each in (spec, *spec.columns.values())
         ):
@@ -144,7 +146,7 @@ class Performer:
             seen = [code for code, screen in outcomes.items() if not self.mismatch(screen, snapshot)]
             if len(seen) > 1:
                 raise Stop("outcome_ambiguous", "at most one outcome", " and ".join(seen))
-            if seen and not trouble.failed_load(snapshot):
+            if seen and not trouble.failed_load(snapshot, self.operator.session.is_aside):
                 self.operator.row(
                     "outcome", step=step.id, code=seen[0], snapshot=self.operator.store(snapshot)
                 )
@@ -172,8 +174,25 @@ class Performer:
                         "timeout", "a screen that holds still long enough to act", "one that keeps changing"
                     ) from None
             else:
-                self._check_requests(done.happenings.failures)
+                failures = done.happenings.failures
+                if failures and all(status in trouble.NEGATIVE for _, status in failures):
+                    self._check_message(step, done.snapshot)
+                self._check_requests(failures)
                 return done
+
+    def _check_message(self, step: Step, snapshot: Snapshot) -> None:
+        """After a refused request, only an outcome that is said in words counts: an empty list proves nothing."""
+        seen = [
+            code
+            for code, each in self.capability.outcomes.items()
+            if each.after == step.id
+            and any(isinstance(check, TextCheck) for check in self.capability.screens[each.screen].shows)
+            and not any(isinstance(check, NoRowCheck) for check in self.capability.screens[each.screen].shows)
+            and not self.mismatch(each.screen, snapshot)
+        ]
+        if len(seen) == 1:
+            self.operator.row("outcome", step=step.id, code=seen[0], snapshot=self.operator.store(snapshot))
+            raise Negative(seen[0])
 
     async def _use_control(self, step: Step) -> Done:
         action = step.action
@@ -303,6 +322,10 @@ class Performer:
             found = self.find(action.target, step.screen, snapshot)
             text = reading.text_at(action.target, found.node, self.bindings)
             where = f"in the {describe_target(action.target, self.bindings)}"
+            if self.operator.session.restless and trouble.is_placeholder(text):
+                raise Stop(
+                    "value_pending", f"a value {where}", f'"{text}"', "The page is still working on it."
+                )
             return found, text, reading.typed(text, spec, self.bindings.locale, where)
 
         (found, text, value), snapshot = await self.see(judge)

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from corebank_agent.errors import Stop
 from corebank_agent.screen.conditions import is_prose
 from corebank_agent.screen.snapshot import PASSWORD, Snapshot
 
 TRANSIENT = (0, 502, 503, 504)
+# With these an application answers a script's request, and the page may then show a declared outcome.
+NEGATIVE = (400, 403, 404, 409, 410, 422)
+_PLACEHOLDER = re.compile(
+    r"\W*(loading|fetching|retrieving|calculating|please wait)\b.{0,20}|\.\.\.|…", re.IGNORECASE
+)
 _REFUSAL = re.compile(r"\b(invalid|incorrect|wrong|denied|locked|failed|not recogni[sz]ed)\b", re.IGNORECASE)
 
 
@@ -17,9 +22,9 @@ def _status(status: int) -> str:
     return f"HTTP {status}" if status else "a network error"
 
 
-def failed_load(snapshot: Snapshot) -> Stop | None:
+def failed_load(snapshot: Snapshot, is_aside: Callable[[str], bool] = lambda _: False) -> Stop | None:
     for frame in snapshot.frames:
-        if frame.status in TRANSIENT:
+        if frame.status in TRANSIENT and not is_aside(frame.name):
             return Stop("transient_load", f'frame "{frame.name}" to load', _status(frame.status))
     return None
 
@@ -36,6 +41,10 @@ def failed_request(failures: Sequence[tuple[str, int]]) -> Stop | None:
         )
         return Stop(code, f"an answer to {request}", _status(status), "The screen may be incomplete.")
     return None
+
+
+def is_placeholder(text: str) -> bool:
+    return _PLACEHOLDER.fullmatch(text) is not None
 
 
 def asks_for_password(snapshot: Snapshot) -> bool:

@@ -72,8 +72,10 @@ function fire(element, ...types) {
 
 const api = {
   // Resolves once the document is idle, with its nodes unless the caller has this revision already.
-  async settled(known, ignored, leaveField) {
+  async settled(known, ignored, leaveField, aside) {
     ignore(ignored);
+    work.aside = aside;
+    letGoOfRequests();
     if (leaveField) document.activeElement?.blur();
     await idle();
     const tools = await declaredTools();
@@ -88,7 +90,7 @@ const api = {
       url: location.href,
       title: squeeze(document.title),
       status: performance.getEntriesByType("navigation")[0]?.responseStatus || 200,
-      failures: work.failures.splice(0),
+      failures: work.failures.splice(0).filter(() => !aside || work.actedOn),
       repeating: [...work.repeating],
       restless: work.restless,
       missed: aimed.missed,

@@ -3,6 +3,7 @@
 
 const LONGEST_TIMER_MS = 2000;
 const SHORT_TIMER_MS = 20;
+const LONGEST_FRAME_MS = 100; // a frame that is out of sight may never be painted
 const SHORT_TIMER_REPEATS = 25; // promise libraries chain short timers from one call site
 
 const native = {
@@ -22,6 +23,7 @@ const work = {
   failures: [],
   repeating: new Set(), // requests made in the background
   ignored: [],
+  aside: false, // the run reads and fills nothing in this document
   running: null, // the timer whose callback is on the stack
   restless: false, // something that is not waited for may still change the screen
   actedOn: false,
@@ -54,6 +56,14 @@ function isBackground(site, repeats) {
   if (background) work.restless = true;
   return background;
 }
+
+// A query without what only defeats a cache: the time, or a random fraction. An account number stays.
+const steadyQuery = (url) =>
+  url.search.replace(/0\.\d{6,}|\d{10,13}/g, (digits) => {
+    const isNow = [1, 1000].some((unit) => Math.abs(digits * unit - Date.now()) < 864e5);
+    return digits < 1 || isNow ? "" : digits;
+  });
+const isHere = (url) => Boolean(url) && url.pathname + steadyQuery(url) === location.pathname + steadyQuery(location);
 
 const countEnd = (site) => work.ended.set(site, (work.ended.get(site) || 0) + 1);
 
@@ -104,13 +114,52 @@ window.setInterval = function (callback, delay, ...rest) {
   const timer = { callback, background: true };
   work.restless = true;
   const fire = function (...args) {
+    timer.background = !work.open.has(`timer${id}`);
     return runAs(timer, this, args);
   };
-  return nativeInterval.call(window, fire, delay, ...rest);
+  const id = nativeInterval.call(window, fire, delay, ...rest);
+  // An interval that clears itself is an old way to write "once this is ready", so it gets a timer's time.
+  const ms = Number(delay) || 0;
+  if (ms <= LONGEST_TIMER_MS && !work.running?.background && !work.aside && /\bclearInterval\b/.test(callback)) {
+    begin(`timer${id}`, `a timer of ${ms} ms`);
+    native.setTimeout(() => end(`timer${id}`), ms < LONGEST_TIMER_MS / 2 ? LONGEST_TIMER_MS : ms + SHORT_TIMER_MS);
+  }
+  return id;
 };
 
+const nativeFrame = window.requestAnimationFrame;
+window.requestAnimationFrame = function (callback) {
+  const site = `frame ${callback}`;
+  const timer = { callback, background: isBackground(site, work.running?.callback === callback ? 0 : 2) };
+  if (!timer.background) {
+    begin(timer, "a paint");
+    native.setTimeout(() => end(timer), LONGEST_FRAME_MS);
+  }
+  return nativeFrame.call(window, (...args) => {
+    countEnd(site);
+    try {
+      runAs(timer, window, args);
+    } finally {
+      end(timer);
+    }
+  });
+};
+
+// A request that stays open where the run reads nothing is a long poll, or no business of the run's.
+function letGoOfRequests() {
+  for (const token of work.aside ? [...work.open.keys()] : []) {
+    if (!token.isRead) continue;
+    const letGo = () => {
+      work.restless ||= work.open.has(token);
+      end(token);
+    };
+    token.isRead = false;
+    native.setTimeout(letGo, token.started + LONGEST_TIMER_MS - performance.now());
+  }
+}
+
 // Returns what to call with the status once the request has ended: 0 if it failed, null if it was aborted.
-function watchRequest(method, address) {
+function watchRequest(method, address, body) {
   let url;
   try {
     url = new URL(address, document.baseURI);
@@ -118,13 +167,15 @@ function watchRequest(method, address) {
     return () => {};
   }
   const request = `${String(method || "GET").toUpperCase()} ${url.origin}${url.pathname}`;
-  const site = `${request} ${url.search.replace(/\d{6,}/g, "")} ${new Error().stack}`;
+  const site = `${request} ${steadyQuery(url)} ${steadyQuery({ search: String(body) })} ${new Error().stack}`;
   if (isBackground(site, 1) || work.ignored.some((pattern) => pattern.test(request))) {
+    if (!work.repeating.has(request)) tell(`polls ${request}`);
     work.repeating.add(request);
     return () => {};
   }
-  const token = {};
+  const token = { isRead: request.startsWith("GET "), started: performance.now() };
   begin(token, request);
+  letGoOfRequests();
   return (status) => {
     if (!work.open.has(token)) return;
     if (status === 0 || status >= 400) work.failures.push([request, status]);
@@ -136,7 +187,7 @@ function watchRequest(method, address) {
 const nativeFetch = window.fetch;
 window.fetch = function (resource, options) {
   const given = resource instanceof Request ? resource : { url: String(resource) };
-  const ended = watchRequest((options && options.method) || given.method, given.url);
+  const ended = watchRequest(options?.method || given.method, given.url, options?.body);
   return nativeFetch.call(window, resource, options).then(
     (response) => {
       // The request lasts until its body is in, except for a stream that never ends.
@@ -167,8 +218,8 @@ XMLHttpRequest.prototype.open = function (method, url) {
   opened.set(this, [method, url]);
   return nativeOpen.apply(this, arguments);
 };
-XMLHttpRequest.prototype.send = function () {
-  const ended = watchRequest(...(opened.get(this) || []));
+XMLHttpRequest.prototype.send = function (body) {
+  const ended = watchRequest(...(opened.get(this) || []), body);
   on(this, "abort", () => ended(null));
   on(this, "loadend", () => ended(this.status));
   try {
@@ -179,10 +230,26 @@ XMLHttpRequest.prototype.send = function () {
   }
 };
 
+// Before fetch, a value came as a script that the page added to itself.
+const nativeCreate = Document.prototype.createElement;
+Document.prototype.createElement = function () {
+  const element = nativeCreate.apply(this, arguments);
+  if (element.localName !== "script") return element;
+  const timer = { background: work.running?.background, callback() {
+    const loads = element.isConnected && !element.noModule && /^$|javascript|module/i.test(element.type);
+    if (!loads || !element.src.startsWith(`${location.origin}/`)) return;
+    const ended = watchRequest("GET", element.src);
+    on(element, "load", () => ended(200));
+    on(element, "error", () => ended(0));
+  } };
+  queueMicrotask(() => runAs(timer));
+  return element;
+};
+
 // A document that reloads itself from a timer, with nobody acting on it, is a periodic refresh.
 if (window.navigation) {
   on(window.navigation, "navigate", (event) => {
-    const samePlace = new URL(event.destination.url).pathname === location.pathname;
+    const samePlace = isHere(new URL(event.destination.url)) && !event.destination.sameDocument;
     if (samePlace && work.running && (work.running.background || !work.actedOn)) tell(`refreshing ${work.running.ms}`);
   });
 }
@@ -192,7 +259,7 @@ function watchMetaRefresh() {
   const parts = meta && /^\s*([\d.]+)(?:\s*[;,]\s*(?:url\s*=\s*)?['"]?([^'"]*))?/i.exec(meta.content);
   if (!parts) return;
   work.restless = true;
-  const leaves = parts[2] && URL.parse(parts[2], document.baseURI)?.pathname !== location.pathname;
+  const leaves = parts[2] && !isHere(URL.parse(parts[2], document.baseURI));
   if (!leaves || parts[1] * 1000 > LONGEST_TIMER_MS) return;
   begin(meta, "a redirect");
   native.setTimeout(() => end(meta), parts[1] * 1000 + 250);
