@@ -208,7 +208,7 @@ class Endpoint:
                 "llm_rate_limited", f"{where} is over its rate limit or quota, also after retries: {said}"
             )
         if status in (400, 404) and re.search(
-            r"model.*(not.found|exist)|(unknown|invalid).model", said, re.I
+            r"model.*(not.found|exist)|(unknown|invalid).model", said, re.IGNORECASE
         ):
             return CorebankError(
                 "llm_model_unknown", f"{where} has no model {model}. Name one in COREBANK_LLM_MODEL."
@@ -216,7 +216,8 @@ class Endpoint:
         if status in (404, 405):
             return CorebankError(
                 "llm_unreachable",
-                f"{where} does not answer as a chat completions endpoint. OPENAI_BASE_URL usually ends in /v1.",
+                f"{where} does not answer as a chat completions endpoint. "
+                "OPENAI_BASE_URL usually ends in /v1.",
             )
         return CorebankError("llm_failed", f"{where} answered HTTP {status}: {said}")
 

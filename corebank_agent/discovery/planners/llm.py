@@ -11,7 +11,7 @@ from corebank_agent.discovery.planners.endpoint import Endpoint, Malformed
 from corebank_agent.discovery.planners.prompt import Choice, menu_question, moves_question
 from corebank_agent.discovery.propose import propose
 from corebank_agent.discovery.task import Task
-from corebank_agent.discovery.trail import achieved, signature
+from corebank_agent.discovery.trail import achieved, has_written, signature
 from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.settings import Settings
 
@@ -66,7 +66,8 @@ class LlmPlanner:
                 reply, prompt = await self._endpoint.ask(question, ledger, loop.shown)
             except Malformed:
                 return None
-            self._earlier.append(f"You said: {' '.join(reply.reason.split())[:200]}")
+            made = ", ".join(f"{said.do} {said.node or ''}".strip() for said in reply.moves)
+            self._earlier.append(f"You said: {' '.join(reply.reason.split())[:200]} ({made})")
             looks = [said for said in reply.moves if said.do in ("more", "note")]
             if moves := [said.move() for said in reply.moves if said not in looks]:
                 decision = Decision(reply.reason, moves, loop.view.snapshot.version, sure=reply.sure)
@@ -106,10 +107,10 @@ class LlmPlanner:
 
 
 def shortlist(options: list[Option], most: int, task: Task) -> list[Option]:
-    """What a search can undo may be a runner-up. A read, an ending or a write's form must be the best."""
+    """What a search can undo may be a runner-up. A read, an ending or part of a write must be the best."""
 
     def lasts(option: Option) -> bool:
-        return any(
+        return has_written(option.trail) or any(
             move.output or move.do == "done" or (task.writes and move.do not in ("click", "hover"))
             for move in option.suggestion.moves
         )
