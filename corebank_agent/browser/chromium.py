@@ -14,17 +14,25 @@ from corebank_agent.capability.deployment import Deployment
 from corebank_agent.errors import CorebankError
 from corebank_agent.settings import Settings
 
-# Chromium takes the last --disable-features, so this repeats those of Playwright's that matter here.
-DISABLED_FEATURES = (
-    "AutofillServerCommunication,AvoidUnnecessaryBeforeUnloadCheckSync,BackForwardCache,DestroyProfileOnBrowserClose,"
-    "DialMediaRouteProvider,GlobalMediaControls,HttpsUpgrades,IsolateOrigins,IsolateSandboxedIframes,LensOverlay,"
-    "MediaRouter,OptimizationHints,OriginKeyedProcessesByDefault,PaintHolding,RenderDocument,"
-    "SpareRendererForSitePerProcess,ThirdPartyStoragePartitioning,Translate,site-per-process"
+DISABLED_FEATURES = ",".join(
+    [
+        # Chromium takes only the last --disable-features, so Playwright's own are repeated.
+        "AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,LensOverlay,MediaRouter",
+        "HttpsFirstBalancedModeAutoEnable,PaintHolding,ThirdPartyStoragePartitioning,OptimizationHints,AimEnabled",
+        "AvoidCorsURLLoaderRestartOnRedirect,NetworkTimeServiceQuerying,PreconnectToSearch",
+        # One process and one frame object for each frame, and no old page kept alive.
+        "IsolateOrigins,IsolateSandboxedIframes,OriginKeyedProcessesByDefault,site-per-process,RenderDocument",
+        "BackForwardCache,SpareRendererForSitePerProcess",
+        # Parts of the browser's own window that nobody sees. They are web pages, with a process of their own.
+        "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,PreloadTopChromeWebUI,InitialWebUI",
+        "WebUIReloadButton,AutofillServerCommunication,Translate,GlobalMediaControls",
+    ]
 )
 ARGUMENTS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-quic",
+    "--disable-gpu",
     # All of a window's frames then share one process, and so one ordered stream of events.
     "--disable-site-isolation-trials",
     f"--disable-features={DISABLED_FEATURES}",
