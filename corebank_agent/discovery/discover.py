@@ -200,8 +200,9 @@ class Discovery:
         trail = risk.settle_risks(without_detours(found), task, walker.bindings, loop.raised)
         self.say("Trying the steps with the other examples")
         plan, rehearsals = [taken.planned for taken in trail], list[Rehearsal]()
+        signed_on = trail[: sign_on_length(trail)]
         for inputs in task.check_with:
-            rehearsal = await rehearse(walker, plan, self.bindings(inputs))
+            rehearsal = await rehearse(walker, plan, self.bindings(inputs), signed_on=signed_on)
             if rehearsal.stop:
                 raise Unproven(
                     f"With {dict(inputs)}, the step {plan[rehearsal.stopped_at].step.id} fails. {rehearsal.stop.message}"
@@ -219,7 +220,7 @@ class Discovery:
             raise Unproven("Every example gives the same answer, and the screen does not show whose it is.")
         read_back = await find_read_back(loop, compiler, self.planner) if has_written(trail) else None
         endings = {
-            code: await rehearse(walker, plan, self.bindings(each.inputs), each.after_write)
+            code: await rehearse(walker, plan, self.bindings(each.inputs), each.after_write, signed_on)
             for code, each in task.outcomes.items()
         }
         draft = self._draft(compiler, endings, read_back, walker)

@@ -7,55 +7,13 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
-_FILLER = frozenset(
-    [
-        "a",
-        "an",
-        "the",
-        "of",
-        "to",
-        "for",
-        "by",
-        "its",
-        "it",
-        "and",
-        "or",
-        "in",
-        "on",
-        "at",
-        "with",
-        "from",
-        "this",
-        "that",
-        "is",
-        "are",
-        "his",
-        "her",
-        "their",
-        "s",
-    ]
-)
-_SHORT = {
-    "no": "number",
-    "num": "number",
-    "nr": "number",
-    "acct": "account",
-    "amt": "amount",
-    "bal": "balance",
-    "ref": "reference",
-    "desc": "description",
-}
+from corebank_agent.discovery.vocabulary import KINDS, words, words_in_order
 
-
-@lru_cache(maxsize=20_000)
-def words(text: str) -> frozenset[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).replace("#", " number ")
-    found = (_SHORT.get(word, word) for word in re.findall(r"[^\W_]+", spaced.casefold()))
-    kept = [
-        word.removesuffix("s") if len(word) > 3 and not word.endswith(("ss", "us")) else word
-        for word in found
-    ]
-    return frozenset([word for word in kept if word not in _FILLER] or kept)
+# How well a label stands for a name, by how their words differ.
+SAME, EACH_WORD_LEFT_OUT = 1.0, 0.04
+LABEL_SAYS_MORE, LABEL_SAYS_LESS, OTHER_WORDS, AT_ODDS = 0.72, 0.66, 0.7, 0.4
+# The cosine from which two different words are taken for one meaning.
+NEAR_IN_MEANING = 0.72
 
 
 class Likeness:
@@ -93,11 +51,45 @@ class Likeness:
         by_words = shared / len(mine | theirs) + (0.25 if shared == min(len(mine), len(theirs)) else 0)
         return min(0.95, max(by_words, self.cosine(one, other), (by_words + self.cosine(one, other)) / 2))
 
+    def stands_for(self, name: str, label: str, understood: frozenset[str] = frozenset()) -> float:
+        """Like `same`, but low for near neighbours such as a gross and a net amount.
+
+        `understood` are the words that go without saying, such as the kind of record.
+        """
+        mine, theirs = words(name), words(label)
+        if not mine or not theirs:
+            return 0.0
+        if mine == theirs or _joined(name) == _joined(label):
+            return SAME
+        shared, only_mine, only_theirs = mine & theirs, mine - theirs, theirs - mine
+        unsaid, added = only_mine - KINDS - understood, only_theirs - KINDS - understood
+        if only_mine & KINDS and only_theirs & KINDS:
+            return min(AT_ODDS, self.same(name, label))
+        if shared and not unsaid and not added:
+            return SAME - EACH_WORD_LEFT_OUT * (len(only_mine | only_theirs) + (shared <= KINDS))
+        if shared and not unsaid and (shared - understood or not only_mine):
+            return LABEL_SAYS_MORE - EACH_WORD_LEFT_OUT * (len(added) - 1)
+        if not added and _head(name) in shared - understood:
+            return LABEL_SAYS_LESS
+        rest = (_without(text, shared | understood) for text in (name, label))
+        if unsaid and added and self.cosine(*rest) >= NEAR_IN_MEANING:
+            return OTHER_WORDS
+        return min(AT_ODDS, self.same(name, label))
+
     def about(self, name: str, goal: str) -> float:
         """How much a short name has to do with a sentence."""
         mine = words(name)
         covered = len(mine & words(goal)) / len(mine) if mine else 0.0
         return 0.5 * covered + 0.5 * self.cosine(name, goal) if self._embed else 0.7 * covered
+
+
+def _head(name: str) -> str:
+    """The word that says what a thing is, where those before it say which."""
+    return next((word for word in reversed(words_in_order(name)) if word not in KINDS), "")
+
+
+def _without(text: str, dropped: frozenset[str]) -> str:
+    return " ".join(word for word in re.findall(r"[^\W_]+", text) if not words(word) <= dropped)
 
 
 def _plain(text: str) -> str:

@@ -8,9 +8,18 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Protocol, runtime_checkable
 
-from corebank_agent.capability.schema import CallTool
+from corebank_agent.capability.schema import CallTool, Press
 from corebank_agent.capability.words import step_in_words
-from corebank_agent.discovery import plans, risk, suggest, suggest_forms, suggest_reads
+from corebank_agent.discovery import (
+    plans,
+    read_only,
+    restart,
+    risk,
+    suggest,
+    suggest_clicks,
+    suggest_forms,
+    suggest_reads,
+)
 from corebank_agent.discovery.likeness import Likeness
 from corebank_agent.discovery.moves import IllegalMove, Move
 from corebank_agent.discovery.task import Task
@@ -121,7 +130,7 @@ class Loop:
     _started: float = field(default_factory=time.monotonic)
 
     async def begin(self, trail: Trail = ()) -> None:
-        self.trail = await self.walker.again(trail)
+        self.trail = await restart.again(self.walker, trail)
         await self._look()
 
     def shown(self, text: str) -> str:
@@ -148,7 +157,9 @@ class Loop:
             cost = COST_OF_A_STEP * sum(
                 taken.step.action.type in ("click", "hover", "press") for taken in self.trail
             )
-            found = chain(suggest_reads.reads(scene), suggest_forms.forms(scene), suggest.clicks(scene))
+            found = chain(
+                suggest_reads.reads(scene), suggest_forms.forms(scene), suggest_clicks.clicks(scene)
+            )
             self._frontier += [Option(each, each.score - cost, self.view, self.trail) for each in found]
         # What was on offer before sign-on is on offer after it too.
         signed_on = sign_on_length(self.trail)
@@ -237,7 +248,7 @@ class Loop:
                 self.feedback += " If this is the write, make the move again with the risk irreversible."
             if stop.code in ("origin_not_allowed", "unexpected_request") and not operator.wrote:
                 # A request that was held back leaves an error page, and `back` would undo a good step.
-                self.trail = await self.walker.again(self.trail)
+                self.trail = await restart.again(self.walker, self.trail)
         await self._look()
         led = (
             "done"
@@ -301,7 +312,7 @@ class Loop:
         else:
             self.say("    going back")
             self.trail = ()
-            self.trail = await self.walker.again(option.trail)
+            self.trail = await restart.again(self.walker, option.trail)
 
     async def _back(self) -> None:
         if has_written(self.trail):
@@ -309,14 +320,14 @@ class Loop:
         moved = [
             n for n, taken in enumerate(self.trail) if taken.step.action.type in ("click", "press", "tool")
         ]
-        self.trail = await self.walker.again(self.trail[: moved[-1] if moved else 0])
+        self.trail = await restart.again(self.walker, self.trail[: moved[-1] if moved else 0])
 
     async def _take(self, planned: Planned, node: Node | None) -> None:
         if planned.step.risk == "irreversible":
             self.raised.add(self.decisions)
         if risk.suspected(planned, node, self.task, self.trail) or self._tool_may_write(planned):
             planned = replace(planned, step=planned.step.model_copy(update={"risk": "irreversible"}))
-        if planned.step.risk == "irreversible" and not self.task.writes:
+        if not self.task.writes and (planned.step.risk == "irreversible" or self._may_save(planned, node)):
             raise IllegalMove("That looks like a write, and this task does not say `writes: true`.")
         if (
             planned.secret
@@ -337,6 +348,13 @@ class Loop:
         if _progress(self.trail) >= _progress(self.furthest):
             self.furthest = self.trail
         self._check_sign_on(taken)
+
+    def _may_save(self, planned: Planned, node: Node | None) -> bool:
+        action = planned.step.action
+        entered = isinstance(action, Press) and action.key == "Enter"
+        button = node and (risk.default_button(node) if entered else node if action.type == "click" else None)
+        filled = [taken.node for taken in self.trail if taken.node and not taken.planned.reads]
+        return button is not None and read_only.may_save(button, filled)
 
     def _tool_may_write(self, planned: Planned) -> bool:
         action = planned.step.action

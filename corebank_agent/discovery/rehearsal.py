@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 
 from corebank_agent.discovery.loop import FINAL
 from corebank_agent.discovery.screens import Sighting
-from corebank_agent.discovery.trail import Planned, Taken
+from corebank_agent.discovery.trail import Planned, Taken, Trail
 from corebank_agent.discovery.walker import Walker
 from corebank_agent.errors import Stop
 from corebank_agent.replay.actions import inputs_needed
-from corebank_agent.screen.snapshot import HEADER, Snapshot
+from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings
 
 
@@ -27,9 +27,9 @@ class Rehearsal:
 
 
 async def rehearse(
-    walker: Walker, plan: Sequence[Planned], bindings: Bindings, write: bool = False
+    walker: Walker, plan: Sequence[Planned], bindings: Bindings, write: bool = False, signed_on: Trail = ()
 ) -> Rehearsal:
-    """Halts before the first irreversible step, unless told to `write`."""
+    """Halts before the first irreversible step, unless told to `write`. `signed_on` may save a sign-on."""
     rehearsal, trail = Rehearsal(list(plan)), list[Taken]()
     own = walker.bindings
     walker.bind(bindings)

@@ -1,46 +1,28 @@
-"""Lists what could be done on a screen, with a score for each. It knows forms and lists, and no application."""
+"""What the suggesters share: a screen, how far the task has come, and the form that a suggestion takes."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from corebank_agent.discovery import risk
-from corebank_agent.discovery.likeness import Likeness, words
+from corebank_agent.capability.schema import Fill
+from corebank_agent.discovery import read_only
+from corebank_agent.discovery.likeness import Likeness
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.task import Task
-from corebank_agent.discovery.trail import Trail, has_written, outputs_read, placed
-from corebank_agent.screen import describe, layout
-from corebank_agent.screen.snapshot import DISABLED, OPENS_ON_HOVER, Frame, Node
+from corebank_agent.discovery.trail import Taken, Trail, outputs_read, placed, sign_on_length
+from corebank_agent.discovery.vocabulary import KINDS, words
+from corebank_agent.screen import layout
+from corebank_agent.screen.snapshot import FIELDS, Frame, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in, normalize
 from corebank_agent.screen.view import View
 
-# Words that lead towards a record in any back office.
-_WAY_IN = frozenset(
-    [
-        "search",
-        "find",
-        "lookup",
-        "look",
-        "inquiry",
-        "inquire",
-        "enquiry",
-        "query",
-        "view",
-        "detail",
-        "show",
-        "list",
-        "report",
-        "select",
-        "open",
-        "browse",
-    ]
-)
-_ONWARD = re.compile(r"\b(continue|next|ok|proceed|confirm|yes|submit|go|acknowledge)\b", re.IGNORECASE)
 BACKWARD = re.compile(r"\b(cancel|back|reset|clear|previous|help|print|home|no)\b", re.IGNORECASE)
-MOST_CLICKS = 25
+_PATH_SEPARATOR = re.compile(r"\s*(?:->|>|→|»| / |, then|,| then )\s*")
+_WHOSE = re.compile(r"(\w+)['’]s\b")
+LONGEST_TEXT = 300
 
 
 @dataclass(frozen=True)
@@ -52,7 +34,7 @@ class Suggestion:
 
 @dataclass(frozen=True)
 class Scene:
-    """A screen, and how far the task has come."""
+    """A screen, and how far the task has come. `promise` is what earlier discoveries found behind a control."""
 
     task: Task
     goal: str
@@ -60,6 +42,7 @@ class Scene:
     trail: Trail
     bindings: Bindings
     likeness: Likeness
+    promise: Callable[[Scene, Node], float] = lambda _scene, _node: 0.0
 
     @cached_property
     def unplaced(self) -> list[str]:
@@ -78,109 +61,81 @@ class Scene:
         return " ".join([self.goal, *self.task.inputs, *self.task.outputs]).replace("_", " ")
 
     @cached_property
+    def record_words(self) -> frozenset[str]:
+        """What kind of record the task is about, from its first input and from "a member's" in the goal."""
+        return words(" ".join([*list(self.task.inputs)[:1], *_WHOSE.findall(self.goal)[:1]])) - KINDS
+
+    @cached_property
+    def way(self) -> Trail:
+        return self.trail[sign_on_length(self.trail) :]
+
+    @cached_property
     def next_hints(self) -> set[str]:
-        """The names that the hints give and that have not been clicked yet, of a menu path only the first."""
+        """The names that the hints give and that have not been used yet, of a menu path only the first."""
         clicked = [normalize(layout.name_of(taken.node)) for taken in self.trail if taken.node]
+        used = {*clicked, *(normalize(str(taken.value)) for taken in self.trail if taken.value)}
         names = set()
         for hint in self.task.hints:
-            path = [
-                normalize(part.strip("\"'. "))
-                for part in re.split(r"\s*(?:->|>|→|»|, then|,| then )\s*", hint)
-            ]
+            path = [normalize(part.strip("\"'. ")) for part in _PATH_SEPARATOR.split(hint)]
             rest = iter(clicked)
             names.update([part for part in path if not any(_names(part, name) for name in rest)][:1])
-            names.update(
-                normalize(name) for name in re.findall(r'"([^"]+)"', hint) if normalize(name) not in clicked
-            )
+            names.update({normalize(name) for name in re.findall(r'"([^"]+)"', hint)} - used)
         return names
 
     def hinted(self, name: str) -> bool:
-        return any(_names(part, normalize(name)) for part in self.next_hints)
+        entered = (taken.value for taken in self.trail if isinstance(taken.step.action, Fill))
+        return any(_names(part, normalize(name)) for part in self.next_hints) and name not in entered
 
     def is_fresh(self, frame: Frame) -> bool:
         return not self.trail or frame not in self.trail[-1].before.frames
+
+    def is_new(self, control: Node) -> bool:
+        """Whether the last step brought this control up."""
+        return not self.trail or _is_new(control, self.trail[-1].before)
+
+    def shows_an_input(self, frame: Frame) -> bool:
+        """A search form that still holds what was typed does not count."""
+        texts = {frame.title} | {node.name for node in frame.nodes if len(node.name) < LONGEST_TEXT}
+        fields = (node for node in frame.nodes if node.role in FIELDS and self.holds_input(node.value))
+        return any(map(self.holds_input, texts)) or not all(map(read_only.is_search, fields))
+
+    def holds_input(self, text: str) -> bool:
+        return bool(text and inputs_in(self.bindings.template_of(text)))
+
+    @cached_property
+    def has_strayed(self) -> bool:
+        """Whether, since an input was sent, the way has led through a menu that was there all along."""
+        first = next((n for n, taken in enumerate(self.trail) if taken.planned.inputs), len(self.trail))
+        clicks = [taken for taken in self.trail[first:] if taken.step.action.type in ("click", "press")]
+        return any(_was_there(taken, self.trail[first].before) for taken in clicks[1:])
 
     def move(self, do: str, node: Node, value: str | None = None, **more: object) -> Move:
         return Move.model_validate({"do": do, "node": self.view.id_of(node), "value": value, **more})
 
 
+def _was_there(taken: Taken, snapshot: Snapshot) -> bool:
+    return taken.node is not None and taken.node.role == "link" and not _is_new(taken.node, snapshot)
+
+
+def _is_new(control: Node, before: Snapshot) -> bool:
+    """Twins are told apart by the control before them, so a second "Reports" that a menu unfolds is new."""
+    olds = [
+        old
+        for frame in before.frames
+        if frame.name == control.frame.name
+        for old in frame.named(control.name)
+        if old.role == control.role and old.extra.get("href") == control.extra.get("href")
+    ]
+    twins = [each for each in control.frame.named(control.name) if each.role == control.role]
+    if olds and "href" not in control.extra and len(twins) > len(olds):
+        return _name_before(control) not in map(_name_before, olds)
+    return not olds
+
+
+def _name_before(node: Node) -> str:
+    return node.frame.nodes[node.index - 1].name if node.index else ""
+
+
 def _names(part: str, name: str) -> bool:
     """Whether a part of a hint, such as "open reports", names a control."""
     return bool(name) and (part == name or part.endswith(f" {name}") or part.startswith(f"{name} "))
-
-
-def clicks(scene: Scene) -> Iterator[Suggestion]:
-    nodes = [
-        node
-        for node in scene.view.snapshot.nodes()
-        if node.role in ("link", "button") and node.name and not node.has(DISABLED)
-    ]
-    nodes = [node for node in nodes if not risk.signs_off(node)]
-    scene.likeness.learn(node.name for node in nodes[:400])
-    before = {
-        (node.frame.name, node.name, node.extra.get("href"))
-        for taken in scene.trail[-1:]
-        for node in taken.before.nodes()
-    }
-    found = []
-    for node in nodes[:2000]:
-        score = _click_score(
-            scene, node, is_new=(node.frame.name, node.name, node.extra.get("href")) not in before
-        )
-        if score is None:
-            continue
-        if node.has(OPENS_ON_HOVER):
-            found.append(Suggestion((scene.move("hover", node),), score - 0.02, f'Hover over "{node.name}"'))
-        found.append(Suggestion((scene.move("click", node),), score, f'Click the {node.role} "{node.name}"'))
-    yield from sorted(found, key=lambda each: -each.score)[:MOST_CLICKS]
-
-
-def _click_score(scene: Scene, node: Node, is_new: bool) -> float | None:
-    task, name = scene.task, node.name
-    writing = task.writes and not scene.unplaced
-    if risk.looks_like_write(node, task) and not writing:
-        return None
-    if has_written(scene.trail):
-        return _score_after_submit(scene, node)
-    score = scene.likeness.about(name, scene.subject) + (0.1 if is_new else -0.15)
-    if words(name) & _WAY_IN:
-        score += 0.15
-    if (not task.writes and risk.suggests_write(name)) or BACKWARD.search(name):
-        score -= 0.3
-    if scene.hinted(name):
-        score += 1.0
-    keys = [anchor.key for anchor in describe.grid_anchors(node, scene.bindings, by_input=True)]
-    named = inputs_in(scene.bindings.template_of(name))
-    if (keys or named) and is_new:
-        score = max(score, 0.4) + (0.6 if placed(scene.trail) else 0.1) + (0.05 if named else 0)
-    elif risk.is_button(node) and "form" in node.extra:
-        fields = any(
-            each.extra.get("form") == node.extra["form"] and each.role == "textbox"
-            for each in node.frame.nodes
-        )
-        score += -0.3 if fields and not placed(scene.trail) else 0.2 if _ONWARD.search(name) else 0
-    if writing and risk.is_button(node) and not (is_new or scene.is_fresh(node.frame)):
-        return None
-    return score
-
-
-def _score_after_submit(scene: Scene, node: Node) -> float | None:
-    """After what may have been the write, the only way on is the next button of a review screen."""
-    last = next(taken for taken in reversed(scene.trail) if taken.step.risk == "irreversible")
-    same_form = (
-        last.node is not None and node.name == last.node.name and risk.looks_like_write(node, scene.task)
-    )
-    if not scene.is_fresh(node.frame) or BACKWARD.search(node.name) or same_form:
-        return None
-    if last.node is not None and risk.looks_like_write(last.node, scene.task):
-        fields = any(each.role == "textbox" for each in node.frame.nodes)
-        return (
-            1.5
-            if risk.is_button(node) and _ONWARD.search(node.name) and not fields and last is scene.trail[-1]
-            else None
-        )
-    if not risk.is_button(node):
-        return 0.9 if any(describe.grid_anchors(node, scene.bindings, by_input=True)) else None
-    relevance = scene.likeness.about(node.name, scene.goal)
-    goes_on = _ONWARD.search(node.name) or (risk.looks_like_write(node, scene.task) and relevance > 0.3)
-    return 1.2 + relevance if goes_on else None

@@ -5,22 +5,41 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from corebank_agent.discovery import risk
-from corebank_agent.discovery.likeness import words
+from corebank_agent.discovery import read_only, risk
 from corebank_agent.discovery.moves import Move
-from corebank_agent.discovery.plans import is_code
 from corebank_agent.discovery.suggest import BACKWARD, Scene, Suggestion
+from corebank_agent.discovery.suggest_sign_on import constants, secret_fields
 from corebank_agent.discovery.trail import has_written
+from corebank_agent.discovery.vocabulary import IDENTIFIERS, WAYS_IN, words
 from corebank_agent.screen import layout
 from corebank_agent.screen.snapshot import DISABLED, FIELDS, PASSWORD, READONLY, SUBMIT, Frame, Node
 from corebank_agent.screen.templates import inputs_in, normalize
 
+# How well a field suits an input, between 0 and 1.
 GOOD_FIT = 0.45
+OFFERS_THE_VALUE, HINTED_FIELD, IS_THE_VALUE = 0.5, 0.8, 0.9
+SEARCH_BOX, LONE_BOX = 0.6, 0.3
+SECOND_HAND = 0.9  # what a description, a button or the markup's name is worth beside a label
+# A form starts from the fit of its fields.
+SIGN_ON = 3.0
+ANY_PART, EVERY_INPUT, TITLE = 0.6, 0.5, 0.3
+STALE, HALF_A_WRITE, HINT_POINTS_ELSEWHERE, UNSENT = -0.1, -0.25, -0.3, -0.1
+# What the control that sends it adds.
+RELEVANT_NAME, SENDING_NAME, SUBMITS, NO_SUBMIT, HINTED, EACH_LATER = 0.15, 0.1, 0.05, -0.1, 0.3, -0.01
+PLAIN_SAVE, UNASKED_DEED, ENTER = 0.2, -0.15, -0.05
+TOOL, EACH_ARGUMENT, RELEVANT_TOOL = 1.3, 0.3, 0.4
+MOST_OPTIONS = 500
+
+VERBS = {"textbox": "type", "combobox": "select", "checkbox": "check", "radio": "check", "file": "upload"}
 _SENDS = re.compile(
     r"\b(search|find|go|continue|next|submit|ok|look|show|select|view|sign|log|review|verify)", re.IGNORECASE
 )
-_CODE = re.compile(r"code|token|otp|passcode", re.IGNORECASE)
-VERBS = {"textbox": "type", "combobox": "select", "checkbox": "check", "radio": "check", "file": "upload"}
+_SAVES = re.compile(r"\W*(save|post|submit\b.*)\W*", re.IGNORECASE)
+_OTHER_DEED = re.compile(r"delete|remove|drop|void|\bnew\b", re.IGNORECASE)
+_ANY_TEXT = re.compile(r"search|find|keyword|\btext\b|query", re.IGNORECASE)
+
+Choice = dict[str, tuple[float, Node]]
+Send = tuple[Move, float, str]
 
 
 def forms(scene: Scene) -> Iterator[Suggestion]:
@@ -32,207 +51,167 @@ def forms(scene: Scene) -> Iterator[Suggestion]:
         for form in dict.fromkeys(node.extra.get("form") for node in usable):
             fields = [node for node in usable if node.extra.get("form") == form]
             yield from _sign_on(scene, fields)
-            if not any(field.has(PASSWORD) for field in fields):
-                yield from _fillings(scene, fields)
+            if scene.unplaced and not any(field.has(PASSWORD) for field in fields):
+                for choice in _choices(scene, fields):
+                    yield from _filled(scene, fields, choice)
         yield from _tools(scene, frame)
 
 
 def _sign_on(scene: Scene, fields: list[Node]) -> Iterator[Suggestion]:
-    typed = {taken.planned.secret for taken in scene.trail}
-    secrets = [name for name in scene.task.secrets if name not in typed]
-    boxes = [field for field in fields if field.role == "textbox"]
-    given: dict[Node, str] = {}
-    hidden = next((box for box in boxes if box.has(PASSWORD)), None)
-    for name in sorted(secrets, key=lambda name: not re.search("pass|pin", name)):
-        free = [box for box in boxes if box not in given]
-        if is_code(name):
-            box = next((box for box in free if _CODE.search(layout.name_of(box))), None)
-        elif re.search("pass|pin", name):
-            box = next((box for box in free if box.has(PASSWORD)), None)
-        elif re.search("user|login|operator", name):
-            asks = [box for box in free if not box.has(PASSWORD) and (not hidden or box.index < hidden.index)]
-            fit = {
-                box: max(
-                    scene.likeness.same(each, layout.name_of(box))
-                    for each in (name, "user id", "operator", "login name")
-                )
-                for box in asks
-            }
-            box = (
-                max(reversed(asks), key=fit.__getitem__)
-                if asks and (hidden or max(fit.values()) > 0.7)
-                else None
-            )
-        else:
-            box = next((box for box in free if scene.likeness.same(name, layout.name_of(box)) > 0.6), None)
-        if box:
-            given[box] = f"{{{name}}}"
-    if given:
-        moves = _constants(scene, [field for field in fields if field not in given])
-        moves += [
-            scene.move("type", box, value)
-            for box, value in sorted(given.items(), key=lambda each: each[0].index)
-        ]
+    if given := secret_fields(scene, fields):
+        moves = constants(scene, [field for field in fields if field not in given], signing_on=True)
+        moves += [scene.move("type", box, f"{{{name}}}") for box, name in given.items()]
+        names = ", ".join(f"{{{name}}}" for name in given.values())
         for send, _, said in _sends(scene, list(given), writing=False)[:1]:
-            yield Suggestion((*moves, send), 3.0, f"Sign on with {', '.join(given.values())} and {said}")
+            yield Suggestion((*moves, send), SIGN_ON, f"Sign on with {names} and {said}")
 
 
-def _constants(scene: Scene, fields: list[Node]) -> list[Move]:
-    """What the goal or a hint spells out: a field's label and then its value, as in `Branch "North"`."""
-    moves = []
-    for field in fields:
-        label = re.escape(layout.name_of(field).strip(" :*"))
-        said = label and re.search(
-            rf"\b{label}\b\W{{0,2}}(?:(?:is|to|as|of) )?(?:[\"'`]([^\"'`]+)[\"'`]|(\S*[\w][._/]\w\S*\w))",
-            scene.told,
-            re.IGNORECASE,
-        )
-        options = [each for each in field.extra.get("options", ()) if each and each != field.value]
-        named = [
-            each
-            for each in options
-            if label
-            and re.search(rf"\b{label}\b.{{0,12}}(?<!\w){re.escape(each)}(?!\w)", scene.told, re.IGNORECASE)
-        ]
-        if named:
-            moves.append(scene.move("select", field, max(named, key=len)))
-        elif said and field.role == "textbox" and not field.has(PASSWORD):
-            moves.append(scene.move("type", field, said[1] or said[2]))
-        elif (
-            field.role == "checkbox"
-            and label
-            and re.search(rf"\b(check|tick)\W+(the )?\W?{label}\b", scene.told, re.IGNORECASE)
-        ):
-            moves.append(scene.move("check", field, "true"))
-    return moves
+def input_fit(scene: Scene, name: str, label: str) -> float:
+    """An input called `customer` whose example is a code wants "Customer Number" more than "Customer"."""
+    spec, likeness = scene.bindings.specs[name], scene.likeness
+    is_code = spec.type in ("string", "integer") and re.fullmatch(
+        r"[\w/-]*\d[\w/-]*", scene.bindings.inputs[name]
+    )
+    alike = max(likeness.same(name, label), SECOND_HAND * likeness.same(spec.description, label))
+    if not is_code or not words(name) <= scene.record_words | IDENTIFIERS:
+        return alike
+    full = " ".join(sorted(words(name) - IDENTIFIERS or scene.record_words))
+    return max(
+        SECOND_HAND * alike, *(likeness.stands_for(f"{full} {each}", label) for each in ("number", "code"))
+    )
 
 
 def _fit(scene: Scene, name: str, field: Node) -> float:
-    spec, label = scene.bindings.specs[name], layout.name_of(field)
-    alike = max(scene.likeness.same(name, label), 0.9 * scene.likeness.same(spec.description, label))
+    kind, label = scene.bindings.specs[name].type, layout.name_of(field)
+    alike = input_fit(scene, name, label)
     if field.role == "combobox":
-        offers = any(
-            name in inputs_in(scene.bindings.template_of(each)) for each in field.extra["options"][:500]
-        )
-        return 0.5 + alike / 2 if offers else 0.0
+        options = field.extra["options"][:MOST_OPTIONS]
+        offers = any(name in inputs_in(scene.bindings.template_of(each)) for each in options)
+        return OFFERS_THE_VALUE + alike / 2 if offers else 0.0
     if field.role == "radio":
-        return 0.9 if scene.bindings.is_input(name, label) else 0.0
-    if (field.role == "file") != (spec.type == "file") or (field.role == "checkbox") != (
-        spec.type == "boolean"
-    ):
+        return IS_THE_VALUE if scene.bindings.is_input(name, label) else 0.0
+    if (field.role == "file") != (kind == "file") or (field.role == "checkbox") != (kind == "boolean"):
         return 0.0
     if field.role == "file":
-        return 0.5 + alike / 2
-    quoted = any(
-        normalize(label) and normalize(label) in normalize(hint) and words(name) & words(hint)
-        for hint in scene.task.hints
-    )
-    return max(alike, 0.8 if quoted else 0.0)
+        return OFFERS_THE_VALUE + alike / 2
+    hints = [hint for hint in scene.task.hints if normalize(label) and normalize(label) in normalize(hint)]
+    hinted = any(words(name) & words(hint) or len(scene.bindings.inputs) == 1 for hint in hints)
+    return max(alike, HINTED_FIELD if hinted else 0.0, _as_a_look_up(scene, name, field))
 
 
-def _fillings(scene: Scene, fields: list[Node]) -> Iterator[Suggestion]:
+def _as_a_look_up(scene: Scene, name: str, field: Node) -> float:
+    """A look-up box is often unlabelled, or named for what it does."""
+    members = read_only.form_of(field)
+    if name != scene.unplaced[0] or read_only.is_editor(field) or not members:
+        return 0.0
+    buttons = [each.name for each in members if each.role == "button"]
+    if sum(each.role == "textbox" for each in members) > 1:
+        said = layout.name_of(field) or " ".join(layout.sections(field)[:1])
+        return SEARCH_BOX if _ANY_TEXT.search(said) and not field.value else 0.0
+    markup = field.extra.get("css", "").partition("=")[2]
+    clues = [" ".join(sorted(words(text) - WAYS_IN)) for text in (*buttons, markup)]
+    searches = any(map(read_only.LOOKS_UP.search, buttons)) and not field.value
+    named = SECOND_HAND * max(input_fit(scene, name, clue) for clue in clues)
+    return max(named, SEARCH_BOX if searches else LONE_BOX)
+
+
+def _choices(scene: Scene, fields: list[Node]) -> list[Choice]:
     """The best match of inputs to fields, and for a single input its next best too."""
     names = scene.unplaced
-    ranked = sorted(
-        ((_fit(scene, name, field), -field.index, name, field) for name in names for field in fields),
-        key=lambda each: each[:2],
-        reverse=True,
-    )
-    best: dict[str, tuple[float, Node]] = {}
-    for fit, _, name, field in ranked:
+    fits = ((_fit(scene, name, field), name, field) for name in names for field in fields)
+    ranked = sorted(fits, key=lambda each: (-each[0], each[2].index))
+    best: Choice = {}
+    for fit, name, field in ranked:
         if fit >= GOOD_FIT and name not in best and all(field is not other for _, other in best.values()):
             best[name] = (fit, field)
     choices = [best] if best else []
-    if not scene.task.writes or len(names) > 1:
-        # A look-up box is often unlabelled or named for what it finds. Trying it costs little.
-        boxes = [field for field in fields if field.role == "textbox"]
-        first = [
-            (fit, field)
-            for fit, _, name, field in ranked
+    boxes = [field for field in fields if field.role == "textbox"]
+    only_the_write_is_left = scene.task.writes and len(names) == 1
+    if not only_the_write_is_left and (len(names) == 1 or (len(boxes) == 1 and not best)):
+        others = [
+            (max(fit, LONE_BOX if len(boxes) == 1 else 0), field)
+            for fit, name, field in ranked
             if name == names[0] and field in boxes and (fit, field) != best.get(name)
         ]
-        if len(names) == 1 or (len(boxes) == 1 and not best):
-            choices += [
-                {names[0]: (max(fit, 0.3 if len(boxes) == 1 else 0), field)} for fit, field in first[:2]
-            ]
-    for choice in choices:
-        yield from _filled(scene, fields, choice)
+        choices += [{names[0]: each} for each in others[:2]]
+    return choices
 
 
-def _filled(scene: Scene, fields: list[Node], choice: dict[str, tuple[float, Node]]) -> Iterator[Suggestion]:
-    chosen = sorted(choice.items(), key=lambda each: each[1][1].index)
-    used = [field for _, (_, field) in chosen]
-    moves = _constants(scene, [field for field in fields if field not in used])
-    moves += [scene.move(VERBS[field.role], field, f"{{{name}}}") for name, (_, field) in chosen]
-    complete = len(choice) == len(scene.unplaced)
-    fit = sum(fit for fit, _ in choice.values()) / len(choice)
-    titles = [title.name for title in layout.titles(used[0].frame)[:3]]
-    setting = max((scene.likeness.about(title, scene.subject) for title in titles), default=0.0)
-    score = (
-        fit * (0.6 + 0.5 * len(choice) / len(scene.unplaced))
-        + 0.3 * setting
-        - (0 if scene.is_fresh(used[0].frame) else 0.1)
-    )
-    if scene.task.writes and not complete:
-        score -= 0.25
-    if scene.next_hints and any(
-        scene.hinted(node.name)
-        for node in scene.view.snapshot.nodes()
-        if node.role in ("link", "button") and "form" not in node.extra
-    ):
-        score -= 0.3
-    what = ", ".join(f'{{{name}}} in "{layout.name_of(field)}"' for name, (_, field) in chosen)
-    sends = _sends(scene, used, writing=scene.task.writes and complete)
-    for send, bonus, said in sends[:2]:
+def _filled(scene: Scene, fields: list[Node], choice: Choice) -> Iterator[Suggestion]:
+    chosen = sorted(((field, name) for name, (_, field) in choice.items()), key=lambda each: each[0].index)
+    used = [field for field, _ in chosen]
+    moves = constants(scene, [field for field in fields if field not in used])
+    moves += [scene.move(VERBS[field.role], field, f"{{{name}}}") for field, name in chosen]
+    complete, score = len(choice) == len(scene.unplaced), _form_score(scene, choice, used[0].frame)
+    what = ", ".join(f'{{{name}}} in "{layout.name_of(field)}"' for field, name in chosen)
+    for send, bonus, said in _sends(scene, used, writing=scene.task.writes and complete)[:2]:
         yield Suggestion((*moves, send), score + bonus, f"Put {what} and {said}")
     if not complete and any(field.role == "combobox" for field in used):
-        yield Suggestion(tuple(moves), score - 0.1, f"Put {what}")  # a choice may bring more fields
+        yield Suggestion(tuple(moves), score + UNSENT, f"Put {what}")  # a choice may bring more fields
 
 
-def _sends(scene: Scene, used: list[Node], writing: bool) -> list[tuple[Move, float, str]]:
+def _form_score(scene: Scene, choice: Choice, frame: Frame) -> float:
+    share = len(choice) / len(scene.unplaced)
+    fit = sum(fit for fit, _ in choice.values()) / len(choice)
+    titles = (scene.likeness.about(title.name, scene.subject) for title in layout.titles(frame)[:3])
+    menus = (node for node in scene.view.snapshot.nodes() if node.role in ("link", "button"))
+    return (
+        fit * (ANY_PART + EVERY_INPUT * share)
+        + TITLE * max(titles, default=0.0)
+        + STALE * (not scene.is_fresh(frame))
+        + HALF_A_WRITE * (scene.task.writes and share < 1)
+        + HINT_POINTS_ELSEWHERE * any(scene.hinted(node.name) and "form" not in node.extra for node in menus)
+    )
+
+
+def _sends(scene: Scene, used: list[Node], writing: bool) -> list[Send]:
     """The ways to send a form, the likeliest first, each with what it adds to the score."""
-    last, form = used[-1], used[-1].extra.get("form")
-    after = [
-        node for node in last.frame.nodes if node.index > last.index and node.role in ("link", "button")
-    ][:3]
-    buttons = [
-        node
-        for node in last.frame.nodes
-        if node.role == "button" and form is not None and node.extra.get("form") == form
+    last = used[-1]
+    buttons = [node for node in read_only.form_of(last) if node.role == "button"]
+    after = [node for node in last.frame.nodes[last.index :] if node.role in ("link", "button")][:3]
+    near = [node for node in after if node not in buttons and (not buttons or _sends_by_script(node))]
+    usable = [node for node in (*buttons, *near) if _can_send(scene, node, used, writing)]
+    ranked = [
+        (
+            scene.move("click", node),
+            _send_bonus(scene, node, writing) + EACH_LATER * n,
+            f'press "{node.name}"',
+        )
+        for n, node in enumerate(usable)
     ]
-    ranked = []
-    for node in buttons + [
-        each for each in after if each not in buttons and (not buttons or _SENDS.search(each.name))
-    ]:
-        looks_written = risk.looks_like_write(node, scene.task)
-        if (
-            node.has(DISABLED)
-            or BACKWARD.search(node.name)
-            or risk.signs_off(node)
-            or (looks_written and not writing)
-        ):
-            continue
-        bonus = 0.15 * scene.likeness.about(node.name, scene.subject) + (
-            0.1 if _SENDS.search(node.name) else 0
-        )
-        bonus += (
-            (0.05 if node.has(SUBMIT) else -0.1)
-            + (0.3 if scene.hinted(node.name) else 0)
-            - 0.01 * len(ranked)
-        )
-        if writing and re.fullmatch(r"\W*(save|post|submit\b.*)\W*", node.name, re.IGNORECASE):
-            bonus += 0.2
-        if (
-            writing
-            and looks_written
-            and re.search(r"delete|remove|drop|void|\bnew\b", node.name, re.IGNORECASE)
-            and not words(node.name) <= words(scene.goal)
-        ):
-            bonus -= 0.15
-        ranked.append((scene.move("click", node), bonus, f'press "{node.name}"'))
     if not buttons and last.role == "textbox":
-        ranked.append((scene.move("press", last, "Enter"), -0.05, "press Enter"))
+        ranked.append((scene.move("press", last, "Enter"), ENTER, "press Enter"))
     return sorted(ranked, key=lambda each: -each[1])
+
+
+def _sends_by_script(node: Node) -> bool:
+    """Another form's button, or a link to an address, leaves this form unsent."""
+    address = node.extra.get("href", "#")
+    scripted = "form" not in node.extra and ("#" in address or not address.startswith("http"))
+    return scripted and bool(_SENDS.search(node.name))
+
+
+def _can_send(scene: Scene, node: Node, used: list[Node], writing: bool) -> bool:
+    if node.has(DISABLED) or BACKWARD.search(node.name) or risk.signs_off(node):
+        return False
+    if writing:
+        return True
+    # An editor's other buttons, such as "Ship To", often save it too.
+    edits = read_only.may_save(node, used) or (
+        not scene.task.writes and read_only.is_editor(node) and not _SENDS.search(node.name)
+    )
+    return not edits and not risk.looks_like_write(node, scene.task)
+
+
+def _send_bonus(scene: Scene, node: Node, writing: bool) -> float:
+    bonus = RELEVANT_NAME * scene.likeness.about(node.name, scene.subject)
+    bonus += SENDING_NAME * bool(_SENDS.search(node.name)) + HINTED * scene.hinted(node.name)
+    bonus += SUBMITS if node.has(SUBMIT) else NO_SUBMIT
+    if writing and _SAVES.fullmatch(node.name):
+        bonus += PLAIN_SAVE
+    if writing and _OTHER_DEED.search(node.name) and not words(node.name) <= words(scene.goal):
+        bonus += UNASKED_DEED
+    return bonus
 
 
 def _tools(scene: Scene, frame: Frame) -> Iterator[Suggestion]:
@@ -256,10 +235,10 @@ def _tools(scene: Scene, frame: Frame) -> Iterator[Suggestion]:
         ):
             continue
         relevance = scene.likeness.about(tool["name"], scene.subject)
-        if not writes or relevance > 0.4:
+        if not writes or relevance > RELEVANT_TOOL:
             move = Move(do="call", node=tool["name"], arguments=arguments)
             yield Suggestion(
                 (move,),
-                1.3 + relevance + 0.3 * (len(scene.unplaced) - len(left)),
+                TOOL + relevance + EACH_ARGUMENT * (len(scene.unplaced) - len(left)),
                 f'Call the tool "{tool["name"]}"',
             )

@@ -39,7 +39,7 @@ def around_inputs(template: str) -> str:
     )
 
 
-def _row_box(node: Node) -> Node | None:
+def row_box(node: Node) -> Node | None:
     """The slot that puts a node in a row of a list: its cell, unless that cell is a whole region of the page."""
     for box in node.outward():
         if box.role == "cell":
@@ -55,7 +55,7 @@ def _is_editable(slot: Node) -> bool:
 
 def grid_anchors(node: Node, bindings: Bindings, by_input: bool) -> Iterator[GridAnchor]:
     """Anchors through the node's row: keyed by an input, or else by a constant."""
-    box = _row_box(node)
+    box = row_box(node)
     if box is None:
         return
     grid = grid_around(box)
@@ -118,7 +118,7 @@ Way = tuple[TargetName | None, Anchor | None, str | None]
 
 def _ways_to_control(node: Node, bindings: Bindings) -> Iterator[Way]:
     names, containers = _names(node, bindings), [None, *_containers(node, bindings)]
-    box = _row_box(node)
+    box = row_box(node)
     in_a_list = node.role not in FIELDS or (box is not None and grid_around(box) is not None)
     keyed = list(grid_anchors(node, bindings, by_input=True)) if in_a_list else []
     if keyed:

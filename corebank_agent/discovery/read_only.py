@@ -1,0 +1,57 @@
+"""Tells a look-up form from an editor, so that a task that only reads never posts the editor."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+from corebank_agent.discovery import risk
+from corebank_agent.screen import layout
+from corebank_agent.screen.snapshot import FIELDS, PASSWORD, Node
+
+LOOKS_UP = re.compile(
+    r"\b(search|find|look ?up|show|view|display|list|[ie]nquir[ey]|query|retrieve|fetch|get|filter|locate)\b",
+    re.IGNORECASE,
+)
+_EDITS = re.compile(r"\b(edit\w*|modify|amend|new|add|create|register|rename|store|set)\b", re.IGNORECASE)
+
+
+def form_of(node: Node) -> list[Node]:
+    form = node.extra.get("form")
+    return [each for each in node.frame.nodes if form is not None and each.extra.get("form") == form]
+
+
+def _changes_something(name: str) -> bool:
+    return not LOOKS_UP.match(name) and bool(risk.suggests_write(name) or _EDITS.search(name))
+
+
+def is_editor(member: Node) -> bool:
+    """Whether the form that a field or button belongs to saves what it holds."""
+    return any(each.role == "button" and _changes_something(each.name) for each in form_of(member))
+
+
+def is_search(member: Node) -> bool:
+    buttons = [each for each in form_of(member) if each.role == "button"]
+    return any(LOOKS_UP.search(each.name) for each in buttons) and not is_editor(member)
+
+
+def may_save(button: Node, filled: Collection[Node]) -> bool:
+    """Whether pressing this might store the fields that were `filled`, each as it was before that."""
+    if button.extra.get("method") != "post" or LOOKS_UP.search(button.name):
+        return False
+    members = form_of(button)
+    if any(each.has(PASSWORD) for each in members) and not _changes_something(button.name):
+        return False
+    mine = [
+        field
+        for field in filled
+        if field.role in FIELDS
+        and field.frame.document == button.frame.document
+        and field.extra.get("form") == button.extra["form"]
+    ]
+    if not mine:
+        return _changes_something(button.name)
+    if _changes_something(button.name):
+        return True
+    titled = " ".join(layout.sections(mine[0])[:1])
+    return not LOOKS_UP.search(titled) and bool(_EDITS.search(titled))

@@ -1,0 +1,46 @@
+"""Goes back to the start without signing on again, since applications limit how often one may."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from corebank_agent.control.gestures import Gesture
+from corebank_agent.discovery.trail import Trail, sign_on_length
+from corebank_agent.discovery.walker import Walker
+from corebank_agent.errors import Stop
+from corebank_agent.screen.snapshot import CONTROLS, PASSWORD, Snapshot
+
+# A greeting shown once may bring a control or two of its own.
+SAME_SCREEN = 0.9
+
+
+async def again(walker: Walker, trail: Trail) -> Trail:
+    """Take the same steps from the start."""
+    signed_on = trail[: sign_on_length(trail)]
+    snapshot = await home(walker, signed_on)
+    if snapshot is None:
+        return await walker.again(trail)
+    walked = [*signed_on[:-1], replace(signed_on[-1], after=snapshot)]
+    for taken in trail[len(signed_on) :]:
+        walked.append(replace(await walker.take(taken.planned, walked), decision=taken.decision))
+    return tuple(walked)
+
+
+async def home(walker: Walker, signed_on: Trail) -> Snapshot | None:
+    """The screen that sign-on led to, if its address still gives it. After a write, the session is left."""
+    if not signed_on or walker.operator.wrote:
+        return None
+    operator, known = walker.operator, signed_on[-1].after
+    operator.may_send = lambda _: True
+    try:
+        await operator.act(Gesture("go", "enter", text=known.frames[0].url), operator.lease.ticket)
+        snapshot = await walker.look()
+    except Stop:
+        return None
+    then, now = _controls(known), _controls(snapshot)
+    asks = any(node.has(PASSWORD) for node in snapshot.nodes())
+    return snapshot if now and not asks and len(then & now) >= SAME_SCREEN * len(then | now) else None
+
+
+def _controls(snapshot: Snapshot) -> set[tuple[str, str, str]]:
+    return {(node.frame.name, node.role, node.name) for node in snapshot.nodes() if node.role in CONTROLS}
