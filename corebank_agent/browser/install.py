@@ -11,7 +11,10 @@ from pathlib import Path
 from corebank_agent.errors import CorebankError
 
 ON_PATH = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
-MISSING = "No browser found: install Chromium or Chrome (or run `playwright install chromium`), or set COREBANK_BROWSER."
+MISSING = (
+    "No browser found: install Chromium or Chrome (or run `playwright install chromium`), "
+    "or set COREBANK_BROWSER."
+)
 
 
 def named_browser(setting: Path | str | None) -> str | None:

@@ -1,4 +1,4 @@
-"""Sends one of the browser's requests on its behalf, through the deployment's proxy and certificate authority."""
+"""Sends one of the browser's requests for it, through the deployment's proxy and certificate authority."""
 
 from __future__ import annotations
 

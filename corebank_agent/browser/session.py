@@ -124,7 +124,7 @@ class Session:
         raise Gone(frame.name)
 
     def is_aside(self, name: str) -> bool:
-        """Whether the run reads and fills nothing in a frame. Once a frame it needs is missing, any may be that one."""
+        """Whether the run reads and fills nothing there. A frame that it needs may have any new name."""
         present = {frame.name for frame in self.frames()}
         known = all(each in present or each.startswith("popup") for each in self.essential)
         return bool(self.essential) and known and name not in self.essential

@@ -97,7 +97,7 @@ class Traffic:
             if not self.writing and not self.may_send(named):
                 return self._block(Blocked("unexpected_request", named), quietly=kind == "Ping")
             self.sent.append(named)
-        # Chromium sends a request again if a kept-alive connection drops before the reply. The relay never does.
+        # Chromium sends a request again if a kept-alive connection drops first. The relay never does.
         if self.writing and guarded and "text/event-stream" not in request["headers"].values():
             reply = await self._writes.once(asked, lambda: self._relay(request, body))
         elif self._deployment.ca_file and url.startswith("https"):
@@ -116,7 +116,7 @@ class Traffic:
         return "Fetch.failRequest", {"errorReason": "BlockedByClient"}
 
     async def _may_leave(self, event: dict[str, Any]) -> bool:
-        """With no list of origins, a page may embed and fetch what it likes, but nothing may lead away from it."""
+        """With no list of origins, a page may embed and fetch anything, but nothing may lead away."""
         if self._strict:
             return False
         place = (event["frameId"], origin_of(event["request"]["url"]))

@@ -29,7 +29,8 @@ class Lease:
 
     def check(self, ticket: Ticket) -> None:
         if ticket != self.ticket or self.owner == "nobody":
-            found = f"that it is {'nobody' if self.owner == 'nobody' else self.ticket.actor}'s, at epoch {self.ticket.epoch}"
+            holder = "nobody" if self.owner == "nobody" else self.ticket.actor
+            found = f"that it is {holder}'s, at epoch {self.ticket.epoch}"
             self._ledger.row("refused", actor=ticket.actor, epoch=ticket.epoch, reason="stale_epoch")
             raise Stop("stale_epoch", f"the turn of {ticket.actor} at epoch {ticket.epoch}", found)
 

@@ -188,7 +188,7 @@ class Operator:
                 "none yet" if enough or not consent.by else "one",
                 advice,
             )
-        # The screen may have changed meanwhile. The caller looks again, and a changed screen is asked about again.
+        # The caller looks again, and a screen that has changed meanwhile is asked about again.
         self._approved.add(approval.digest)
         self.just_approved = True
         if gesture.raw is None:
@@ -210,7 +210,7 @@ class Operator:
         self.ledger.sync()
 
     def _let_person_send(self, gesture: Gesture, ticket: Ticket) -> Callable[[str], bool]:
-        """A person may send anything. If it is the capability's write, it is journaled and sent once like ours."""
+        """A person may send anything. The capability's write is journaled and sent once like ours."""
 
         def may_send(request: str) -> bool:
             if not self.is_the_write(request, gesture.control):
@@ -231,7 +231,7 @@ class Operator:
         return may_send
 
     def _dispatch(self, gesture: Gesture, aim: hands.Aim | None, ticket: Ticket) -> asyncio.Future[Done]:
-        """Sends without yielding first, so that no other owner can come between the lease check and the input."""
+        """Sends without yielding first, so no other owner comes between the lease check and the input."""
         session, traffic = self.session, self.session.traffic
         about: dict[str, Any] = {
             "actor": ticket.actor,

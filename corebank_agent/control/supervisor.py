@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Approval:
-    """A step that waits for consent. `digest` binds it to the capability's hash, the inputs and the screen."""
+    """A step awaiting consent. `digest` binds it to the capability's hash, the inputs and the screen."""
 
     digest: str
     capability: str
@@ -67,7 +67,7 @@ class Supervisor:
         """The run is about to give up its session, which nobody may watch or touch afterwards."""
 
     async def before_write(self) -> None:
-        """The last moment before an intent is recorded. Raise `CorebankError` to keep the write from being sent."""
+        """The last moment before an intent is recorded. Raise `CorebankError` to hold the write back."""
 
 
 class Preapproved(Supervisor):

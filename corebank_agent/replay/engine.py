@@ -127,11 +127,11 @@ class Engine:
     async def run(
         self, request: Request, supervisor: Supervisor | None = None, draft: Capability | None = None
     ) -> Result:
-        """Never raises for a fault of the run's own. `draft` is a capability that is not in the catalog yet."""
+        """Never raises for a fault of the run's own. `draft` is a capability not yet in the catalog."""
         return await self._to_its_end(request, supervisor or Supervisor(), draft, reading_back=False)
 
     async def reconcile(self, run_id: str, by: str = "read-back") -> Result:
-        """Settle an unknown effect as verified, if the capability's read-back finds what the write should have left."""
+        """Settle an unknown effect as verified, if the read-back finds what the write should have left."""
         entry = await asyncio.to_thread(self.journal.entry, run_id)
         if entry is None or entry.effect != "unknown" or entry.running:
             raise CorebankError(
@@ -233,10 +233,10 @@ class Engine:
         bindings = Bindings(inputs, capability.inputs, locale, deployment.aliases)
         guard_secrets(run.redactor, bindings, deployment, [])
 
-        if capability.writes and not request.dry_run and not reading_back:
-            if first := await self._claim(run, capability, deployment, inputs):
-                ledger.row("repeat", first=first.run_id)
-                return first
+        sends = capability.writes and not request.dry_run and not reading_back
+        if sends and (first := await self._claim(run, capability, deployment, inputs)):
+            ledger.row("repeat", first=first.run_id)
+            return first
         return await self._drive(run, capability, deployment, bindings, supervisor, reading_back)
 
     async def _claim(
@@ -335,7 +335,8 @@ class Engine:
                 if spec.type == "table" and (outputs.get(name) or {}).get("truncated")
             ]
             warnings = [
-                f"The table {name} has more than {capability.outputs[name].max_pages} pages. The rest were not read."
+                f"The table {name} has more than {capability.outputs[name].max_pages} pages. "
+                "The rest were not read."
                 for name in cut
             ]
             return run.result(

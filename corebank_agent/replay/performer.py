@@ -181,7 +181,7 @@ class Performer:
                 return done
 
     def _check_message(self, step: Step, snapshot: Snapshot) -> None:
-        """After a refused request, only an outcome that is said in words counts: an empty list proves nothing."""
+        """After a refused request, only an outcome said in words counts: an empty list proves nothing."""
         seen = [
             code
             for code, each in self.capability.outcomes.items()
@@ -379,7 +379,7 @@ class Performer:
             await self._act(step.model_copy(update={"action": Click(type="click", target=action.next)}))
 
     def _learn_sensitive(self, snapshot: Snapshot) -> None:
-        """A sensitive output is kept out of the evidence wherever it shows, even if the run stops before reading it."""
+        """A sensitive output stays out of the evidence, even if the run stops before reading it."""
         redactor = self.operator.ledger.redactor
         for step in self.capability.steps:
             action = step.action
