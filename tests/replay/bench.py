@@ -1,0 +1,113 @@
+"""One event loop and one browser, on which a module discovers its capabilities and replays them."""
+
+import asyncio
+import json
+from dataclasses import replace
+
+from corebank_agent.browser.chromium import Chromium
+from corebank_agent.capability.deployment import Deployment
+from corebank_agent.control.supervisor import Preapproved
+from corebank_agent.discovery.discover import Discovery
+from corebank_agent.discovery.loop import Decision
+from corebank_agent.discovery.moves import Move
+from corebank_agent.discovery.task import Task
+from corebank_agent.replay.engine import Engine
+from corebank_agent.replay.request import Request
+from corebank_agent.screen import layout
+from corebank_agent.screen.places import places
+from corebank_agent.screen.snapshot import CONTROLS
+from corebank_agent.settings import Settings
+
+YES = Preapproved("tester")
+
+
+class Impatient(Preapproved):
+    """Shortens the deadline once a page of this title shows, so that a slow machine gets that far."""
+
+    def __init__(self, title):
+        super().__init__("tester")
+        self.title = title
+
+    async def started(self, operator):
+        def shorten(snapshot):
+            if any(frame.title == self.title for frame in snapshot.frames):
+                operator.mandate = replace(operator.mandate, timeout=3)
+
+        operator.on_snapshot = shorten
+
+
+class Script:
+    """A planner that follows (verb, name on the screen, value or output, more fields of the move)."""
+
+    name, model = "agent", None
+
+    def __init__(self, moves):
+        self.moves = list(moves)
+
+    async def decide(self, loop):
+        view = loop.view
+        shown = "\n".join(view.lines())
+        assert loop.feedback in ("", "The screen did not change."), f"{loop.feedback}\n{shown}"
+        if not self.moves:
+            return Decision("All is done.", [Move(do="done")], view.snapshot.version)
+        verb, name, said, more = (*self.moves.pop(0), None, None)[:4]
+        if verb == "read":
+            found = [each for frame in view.snapshot.frames for each in places(frame)]
+            nodes = [each.slot for each in found if each.label_text == name]
+            nodes = nodes or [node for node in view.snapshot.nodes() if node.name == name]
+        else:
+            nodes = [each for each in view.snapshot.nodes() if each.role in CONTROLS]
+            nodes = [node for node in nodes if layout.name_of(node) == name]
+        assert nodes, f"{name} is not in\n{shown}"
+        fields = {"output" if verb == "read" else "value": said} | (more or {})
+        return Decision(
+            "Scripted.", [Move(do=verb, node=view.id_of(nodes[0]), **fields)], view.snapshot.version
+        )
+
+
+class Bench:
+    def __init__(self, home):
+        self.home = home
+        self.settings = Settings(home=home)
+        self.chromium = Chromium(self.settings)
+        self._runner = asyncio.Runner()
+        self.wait = self._runner.run
+
+    def close(self):
+        self.wait(self.chromium.close())
+        self._runner.close()
+
+    def discover(self, task, url, moves):
+        task = Task.model_validate({"goal": "A task under test."} | task)
+        discovery = Discovery(
+            self.settings, task, Deployment(base_url=url), Script(moves), YES, chromium=self.chromium
+        )
+        result = self.wait(discovery.run())
+        assert result.status == "success", result.error
+        return result
+
+    def engine(self, sessions=1, **settings):
+        return Engine(self.settings.model_copy(update=settings), sessions, self.chromium)
+
+    def replay(self, capability, url, inputs, supervisor=YES, settings=None, **request):
+        async def run():
+            async with self.engine(**settings or {}) as engine:
+                return await engine.run(Request(capability, inputs, url, **request), supervisor)
+
+        return self.wait(run())
+
+    async def reconcile(self, run_id):
+        async with self.engine() as engine:
+            return await engine.reconcile(run_id)
+
+    def evidence(self, result):
+        return "".join(path.read_text() for path in (self.home / result.evidence).glob("*.json*"))
+
+    def rows(self, result, kind):
+        lines = (self.home / result.evidence / "trace.jsonl").read_text().splitlines()
+        return [row for row in map(json.loads, lines) if row["kind"] == kind]
+
+
+def ending(result):
+    """The outputs, or the code of the outcome or error."""
+    return result.outputs if result.status == "success" else (result.outcome or result.error).code

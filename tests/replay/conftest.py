@@ -1,0 +1,66 @@
+import shutil
+from functools import partial
+
+import pytest
+
+from corebank_agent.replay.request import Request
+from tests.replay import ledgers
+from tests.replay.bench import YES, Bench
+from tests.replay.site import PASSWORD, USERNAME, serve
+
+
+@pytest.fixture(scope="module")
+def bench(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COREBANK_SECRET_USERNAME", USERNAME)
+        patch.setenv("COREBANK_SECRET_PASSWORD", PASSWORD)
+        made = Bench(tmp_path_factory.mktemp("home"))
+        yield made
+        made.close()
+
+
+@pytest.fixture(scope="session")
+def discovered():
+    return {}
+
+
+def discover_once(bench, discovered, task, moves):
+    """A capability is discovered by the first module that needs it, and copied to the others."""
+    if task["id"] in discovered:
+        bench.settings.capabilities_dir.mkdir(exist_ok=True)
+        shutil.copy(discovered[task["id"]], bench.settings.capabilities_dir)
+    else:
+        with serve(ledgers.PAGES) as site:
+            result = bench.discover(task, site.url, moves)
+        discovered[task["id"]] = bench.settings.capabilities_dir / f"{result.capability}.yaml"
+
+
+@pytest.fixture(scope="module")
+def replay(bench):
+    """Replays with some pages changed, and gives the result and the site.
+
+    A case runs on the last one's session, unless it changes the settings or what a session starts with.
+    """
+    engine = bench.engine()
+
+    def run(task, inputs, changes, supervisor=YES, settings=None, **request):
+        if settings or changes.keys() & {"/", "/banner", "/menu", "/home", "/signon"}:
+            with serve(ledgers.PAGES | changes) as site:
+                return bench.replay(task["id"], site.url, inputs, supervisor, settings, **request), site
+        shared.pages, shared.asked = ledgers.PAGES | changes, []
+        return bench.wait(engine.run(Request(task["id"], inputs, shared.url, **request), supervisor)), shared
+
+    with serve({}) as shared:
+        yield run
+
+
+@pytest.fixture(scope="module")
+def look_up(bench, discovered, replay):
+    discover_once(bench, discovered, ledgers.LOOK_UP, ledgers.LOOK_UP_MOVES)
+    return lambda changes, number="1003", **more: replay(ledgers.LOOK_UP, {"number": number}, changes, **more)
+
+
+@pytest.fixture(scope="module")
+def pay(bench, discovered, replay):
+    discover_once(bench, discovered, ledgers.PAY, ledgers.PAY_MOVES)
+    return partial(replay, ledgers.PAY, ledgers.PAYMENT)
