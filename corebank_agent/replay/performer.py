@@ -76,6 +76,7 @@ class Performer:
         self.filled: list[Filled] = []
         self.step: str | None = None
         self._downloads = downloads
+        self._confirmed: tuple[str, Snapshot] | None = None
         self._ignored = actions.matcher(actions.unawaited(capability))
         if any(
             each.sensitive for spec in capability.outputs.values() for each in (spec, *spec.columns.values())
@@ -83,7 +84,12 @@ class Performer:
             operator.on_snapshot = self._learn_sensitive
 
     def mismatch(self, screen: str | None, snapshot: Snapshot) -> Stop | None:
-        return mismatch(self.capability.screens[screen], snapshot, self.bindings) if screen else None
+        """A snapshot never changes, so a screen that it has been seen to be is not checked again."""
+        if screen is None or self._confirmed == (screen, snapshot):
+            return None
+        stop = mismatch(self.capability.screens[screen], snapshot, self.bindings)
+        self._confirmed = None if stop else (screen, snapshot)
+        return stop
 
     def find(self, target: Target, screen: str | None, snapshot: Snapshot) -> Resolved:
         if stop := self.mismatch(screen, snapshot):

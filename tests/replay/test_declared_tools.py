@@ -33,22 +33,35 @@ RATES = {"/": WEBMCP, "/rate": lambda asked: {"EUR": "1.08", "GBP": "1.27", "CHF
 
 
 def discover(bench, task, url):
-    discovery = Discovery(bench.settings, task, Deployment(base_url=url), LocalPlanner(), YES, print, bench.chromium)
+    discovery = Discovery(
+        bench.settings, task, Deployment(base_url=url), LocalPlanner(), YES, print, bench.chromium
+    )
     result = bench.wait(discovery.run())
     assert result.status == "success", result.error
     return result
 
 
 def actions_of(bench, result):
-    return [getattr(step.action, "name", step.action.type) for step in Catalog(bench.settings).get(result.capability).steps]
+    return [
+        getattr(step.action, "name", step.action.type)
+        for step in Catalog(bench.settings).get(result.capability).steps
+    ]
 
 
-def test_a_single_page_task_takes_one_planner_call_an_action_and_writes_only_with_approval(bench, monkeypatch):
+def test_a_single_page_task_takes_one_planner_call_an_action_and_writes_only_with_approval(
+    bench, monkeypatch
+):
     monkeypatch.setenv("COREBANK_SECRET_USERNAME", mockapp.USERNAME)
     monkeypatch.setenv("COREBANK_SECRET_PASSWORD", mockapp.PASSWORD)
     with serve() as desk:
         found = discover(bench, load_task(APPROVE), desk.url)
-        assert actions_of(bench, found) == ["click", "filter_requests", "select_request", "approve_request", "read"]
+        assert actions_of(bench, found) == [
+            "click",
+            "filter_requests",
+            "select_request",
+            "approve_request",
+            "read",
+        ]
         assert len(bench.rows(found, "decision")) == 1 + 5  # sign-on, then one for each step
         inputs = {"branch": "Airport", "request_number": "7013"}
 
@@ -70,7 +83,11 @@ def test_a_single_page_task_takes_one_planner_call_an_action_and_writes_only_wit
 def rate(bench):
     task = {"id": "rates.rate", "goal": "Show the rate of a currency.", "inputs": {"currency": "EUR"}}
     with site.serve(RATES) as app:
-        return discover(bench, Task.model_validate(task | {"outputs": {"rate": "decimal"}, "check_with": [{"currency": "GBP"}]}), app.url)
+        return discover(
+            bench,
+            Task.model_validate(task | {"outputs": {"rate": "decimal"}, "check_with": [{"currency": "GBP"}]}),
+            app.url,
+        )
 
 
 @pytest.mark.parametrize(
@@ -80,7 +97,11 @@ def rate(bench):
         ('name: "show_rate"', 'name: "show_price"', "tool_not_offered"),
         ('{type: "string"}', '{type: "string", maxLength: 2}', "tool_changed"),
         ("c.textContent = currency", 'c.textContent = "EUR"', "wrong_record"),
-        ('fetch("/rate?c=" + currency)', 'fetch("/rate?c=" + currency, {method: "POST"})', "unexpected_request"),
+        (
+            'fetch("/rate?c=" + currency)',
+            'fetch("/rate?c=" + currency, {method: "POST"})',
+            "unexpected_request",
+        ),
     ],
     ids=["as recorded", "not offered", "another schema", "another record", "a write behind a read-only hint"],
 )
