@@ -19,7 +19,7 @@ from corebank_agent.control.gates import GateEvent
 from corebank_agent.control.operator import Mandate, Operator
 from corebank_agent.control.policy import load_policy
 from corebank_agent.control.supervisor import Supervisor
-from corebank_agent.discovery import plans, risk
+from corebank_agent.discovery import plans, risk, site_map
 from corebank_agent.discovery.compiler import Compiler, Unproven
 from corebank_agent.discovery.likeness import load_likeness
 from corebank_agent.discovery.loop import Loop, Planner, Proposer
@@ -175,6 +175,8 @@ class Discovery:
             raise CorebankError(
                 "sign_on_refused", "The application refused the credentials. They were tried once."
             )
+        known = site_map.map_path(self.settings, self.deployment.base_url + self.task.start)
+        await loop.follow(site_map.load_map(known))
         first: Unproven | None = None
         for _ in range(MOST_PROOFS):
             try:
@@ -182,7 +184,9 @@ class Discovery:
             except CorebankError as stuck:
                 raise (first if first and stuck.code == "discovery_failed" else stuck) from None
             try:
-                return await self._compile(loop, found, chromium)
+                capability, outputs = await self._compile(loop, found, chromium)
+                site_map.remember(known, capability)
+                return capability, outputs
             except Unproven as unproven:
                 first = first or unproven
                 if has_written(found):

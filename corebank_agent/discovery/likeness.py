@@ -105,7 +105,8 @@ def load_likeness(model: str, say: Callable[[str], None]) -> Likeness:
         return Likeness(model, _embedder(model))
     except Exception as error:  # noqa: BLE001 - the hub and the runtime fail in many ways, and all end the same
         say(
-            f"The embedding model {model} could not be loaded ({type(error).__name__}), so moves are ranked by words."
+            f"The embedding model {model} could not be loaded ({type(error).__name__}), "
+            "so moves are ranked by words."
         )
         return Likeness()
 

@@ -22,12 +22,14 @@ from corebank_agent.discovery import (
 )
 from corebank_agent.discovery.likeness import Likeness
 from corebank_agent.discovery.moves import IllegalMove, Move
+from corebank_agent.discovery.site_map import SiteMap
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import (
     Planned,
     Taken,
     Trail,
     achieved,
+    frame_signature,
     has_written,
     outputs_read,
     placed,
@@ -43,6 +45,10 @@ from corebank_agent.settings import Settings
 
 # What each step away from the start costs an option, so that the search does not run down one wrong path.
 COST_OF_A_STEP = 0.03
+# What an option on an earlier screen loses: the walk back to it, and a hint that was followed another way.
+COST_OF_GOING_BACK, HINT_SPENT = 0.05, 0.9
+# While the screen offers something this promising, other ways to do what is already done can wait.
+PROMISING, ALREADY_DONE = 0.6, 0.6
 # A person's no, or a browser that is gone, is not a dead end to search around.
 FINAL = ("approval_required", "approval_declined", "browser_crashed", "code_required")
 
@@ -101,7 +107,8 @@ class Stuck(CorebankError):
             else []
         )
         lines.append(
-            'What would help: a hint with the menu path ("A > B"), names that match the screen\'s labels, or --planner agent.'
+            'What would help: a hint with the menu path ("A > B"), '
+            "names that match the screen's labels, or --planner agent."
         )
         super().__init__("discovery_failed", "\n".join(lines))
 
@@ -124,6 +131,7 @@ class Loop:
     raised: set[int] = field(default_factory=set)
     guesses: set[int] = field(default_factory=set)
     is_done: Callable[[Trail], str | None] | None = None
+    site_map: SiteMap = field(default_factory=SiteMap)
     _frontier: list[Option] = field(default_factory=list)
     _expanded: set[object] = field(default_factory=set)
     _tried: set[object] = field(default_factory=set)
@@ -132,6 +140,22 @@ class Loop:
     async def begin(self, trail: Trail = ()) -> None:
         self.trail = await restart.again(self.walker, trail)
         await self._look()
+
+    async def follow(self, site_map: SiteMap) -> None:
+        """Signs on as an earlier discovery did, with no planner. On a changed screen it starts over."""
+        self.site_map = site_map
+        if sign_on := site_map.sign_on_for(self.task):
+            self.say("Signing on as an earlier discovery did")
+            try:
+                for planned in sign_on:
+                    await self._take(planned, self.walker.locate(planned, await self.walker.look())[1])
+            except (Stop, IllegalMove) as cause:
+                if isinstance(cause, Stop) and cause.code in FINAL:
+                    raise
+                self.trail = await self.walker.again(())
+            await self._look()
+        if known := site_map.in_words():
+            self.feedback = f"Known from earlier tasks: {known}"
 
     def shown(self, text: str) -> str:
         """Text on its way to a planner: without secrets and personal data, and as the policy allows."""
@@ -152,7 +176,13 @@ class Loop:
         if state not in self._expanded:
             self._expanded.add(state)
             scene = suggest.Scene(
-                self.task, self.task.goal, self.view, self.trail, self.walker.bindings, self.likeness()
+                self.task,
+                self.task.goal,
+                self.view,
+                self.trail,
+                self.walker.bindings,
+                self.likeness(),
+                self.site_map.promise,
             )
             cost = COST_OF_A_STEP * sum(
                 taken.step.action.type in ("click", "hover", "press") for taken in self.trail
@@ -170,7 +200,28 @@ class Loop:
             for each in self._frontier
             if self._key(each) not in self._tried and (not wrote or each.trail is self.trail)
         ]
-        return sorted(open_to_us, key=lambda each: -each.score)
+        here = signature(self.view.snapshot)
+        onward = any(each.score >= PROMISING and signature(each.view.snapshot) == here for each in open_to_us)
+        return sorted((self._from_here(each, onward) for each in open_to_us), key=lambda each: -each.score)
+
+    def _from_here(self, option: Option, onward: bool) -> Option:
+        if signature(option.view.snapshot) == signature(self.view.snapshot):
+            return option
+        behind = onward and achieved(option.trail) < achieved(self.trail)
+        cost = COST_OF_GOING_BACK + HINT_SPENT * option.suggestion.hinted + ALREADY_DONE * behind
+        return replace(option, score=option.score - cost)
+
+    def _drop_hover(self, option: Option) -> None:
+        """A menu that a click has opened need not be pointed at as well."""
+        click = option.suggestion.moves[0]
+        node = option.view.node(click.node or "")
+        if click.do == "click" and node and node.role == "button":
+            hover = (click.model_copy(update={"do": "hover"}),)
+            self._frontier = [
+                each
+                for each in self._frontier
+                if each.suggestion.moves != hover or each.view is not option.view
+            ]
 
     @staticmethod
     def _key(option: Option) -> object:
@@ -180,7 +231,7 @@ class Loop:
         if link and link.startswith("http") and "#" not in link:
             return link, option.suggestion.words, achieved(option.trail)
         frames = tuple(dict.fromkeys(node.frame for node in nodes if node))
-        where = signature(replace(option.view.snapshot, frames=frames)) if frames else id(option.trail)
+        where = tuple(map(frame_signature, frames)) if frames else id(option.trail)
         offsets = tuple(node.index for node in nodes if node)
         return (
             where,
@@ -228,15 +279,14 @@ class Loop:
             notes=list(decision.notes),
             snapshot=operator.store((option or self).view.snapshot),
         )
-        before, done, self.feedback = signature(self.view.snapshot), False, ""
+        before, done, self.feedback = signature((option or self).view.snapshot), False, ""
         self.moves += not moves
         try:
             if option:
                 self._tried.add(self._key(option))
             elif decision.version != self.view.snapshot.version:
-                raise IllegalMove(
-                    f"That was view {decision.version}, and the screen is now view {self.view.snapshot.version}."
-                )
+                now = self.view.snapshot.version
+                raise IllegalMove(f"That was view {decision.version}, and the screen is now view {now}.")
             done = await self._make(moves, option)
         except IllegalMove as illegal:
             self.feedback = f"Refused: {illegal}"
@@ -259,6 +309,8 @@ class Loop:
             if before == signature(self.view.snapshot) and not any(move.do == "read" for move in moves)
             else "onward"
         )
+        if led == "onward" and option:
+            self._drop_hover(option)
         if led == "nowhere":
             self.feedback = "The screen did not change."
         operator.row("result", n=self.decisions, led=led, feedback=self.feedback)
@@ -335,9 +387,8 @@ class Loop:
             and not ((node and node.has(PASSWORD)) or plans.is_code(planned.secret))
         ):
             raise IllegalMove("After sign-on, a secret goes only into a password field.")
-        self.say(
-            f"{len(self.trail) + 1:3} {self.walker.operator.ledger.redactor.text(step_in_words(planned.step))}"
-        )
+        words = self.walker.operator.ledger.redactor.text(step_in_words(planned.step))
+        self.say(f"{len(self.trail) + 1:3} {words}")
         taken = replace(await self.walker.take(planned, self.trail), decision=self.decisions)
         kept = tuple(
             each

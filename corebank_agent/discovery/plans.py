@@ -189,7 +189,8 @@ def _read_table(move: Move, node: Node, view: View, task: Task, bindings: Bindin
     for name, text in columns.items():
         if len(grid.find([text])) != 1:
             raise IllegalMove(
-                f"Give the header of the column {name} in `arguments`. The headers are: {', '.join(headers.values())}."
+                f"Give the header of the column {name} in `arguments`. "
+                f"The headers are: {', '.join(headers.values())}."
             )
     onward = (
         view.node(move.next)

@@ -11,7 +11,7 @@ from corebank_agent.discovery.trail import Taken
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.conditions import holds, is_prose, shown_at, template_in
 from corebank_agent.screen.grids import grid_around
-from corebank_agent.screen.places import grids, places
+from corebank_agent.screen.places import Place, grids, places
 from corebank_agent.screen.resolver import Search, innermost
 from corebank_agent.screen.snapshot import FIELDS, PART, Frame, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, escape, generalize, inputs_in, normalize, pieces
@@ -201,6 +201,12 @@ def _shown_in_places(frame: Frame, sightings: Sequence[Sighting]) -> Iterator[Ch
         for place in places(frame)
         if not grid_around(place.slot) or place.relation == "row_of"
     ]
+    labelled = {each for slot, _ in slots for each in slot.within()}
+    slots += [
+        (node, Place(node, label[1], "below" if label[0] == "below" else "row_of"))
+        for node in frame.nodes
+        if node.role in FIELDS and node not in labelled and (label := layout.label_of(node))
+    ]
     rows = [
         (cell, None)
         for grid in grids(frame)
@@ -277,8 +283,22 @@ def record_checks(sightings: Sequence[Sighting], hides: Callable[[str], bool]) -
     return [
         check
         for check in dict.fromkeys(found)
-        if not hides(template_in(check)) and all(each.passes(check) for each in sightings)
+        if not hides(template_in(check))
+        and all(each.passes(check) for each in sightings)
+        and not all(_listed_from_the_start(check, each) for each in sightings)
     ]
+
+
+def _listed_from_the_start(check: Check, sighting: Sighting) -> bool:
+    """A list that had the record's row before anything was asked says nothing of what was asked."""
+    first = next((taken for taken in sighting.earlier if taken.planned.inputs), None)
+    return (
+        first is not None
+        and isinstance(check, ValueCheck)
+        and isinstance(check.at, GridAnchor)
+        and any(frame.document == sighting.frame(check.frame).document for frame in first.before.frames)
+        and holds(check, first.before, sighting.bindings)
+    )
 
 
 def labels(name: str, sightings: Sequence[Sighting], hides: Callable[[str], bool]) -> list[str]:

@@ -30,11 +30,12 @@ class Suggestion:
     moves: tuple[Move, ...]
     score: float
     words: str
+    hinted: bool = False
 
 
 @dataclass(frozen=True)
 class Scene:
-    """A screen, and how far the task has come. `promise` is what earlier discoveries found behind a control."""
+    """A screen, and how far the task has come. `promise` is what the site map says of a control."""
 
     task: Task
     goal: str

@@ -12,22 +12,22 @@ from corebank_agent.discovery.trail import has_written, placed
 from corebank_agent.discovery.vocabulary import WAYS_IN, words
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.grids import grid_around, is_header
-from corebank_agent.screen.snapshot import DISABLED, OPENS_ON_HOVER, Node
+from corebank_agent.screen.snapshot import DISABLED, HEADER, OPENS_ON_HOVER, Node
 
 # A control starts from how much its name has to do with the task, between 0 and 1.
-NEW, SEEN_BEFORE = 0.1, -0.15
+NEW, SEEN_BEFORE, CLICKED_BEFORE = 0.1, -0.15, -0.4
 NAMES_THE_RECORD = 0.15
-WAY_IN = 0.15
+WAY_IN, SEARCHES = 0.15, 0.04
 INHERITED = 0.85  # the share of a menu's relevance that its "Search" or "List" takes over
 HINTED = 1.0
 ELSEWHERE = -0.4  # help, settings, a form that adds something
-LIST_FURNITURE = -0.3  # a header that sorts, or the row of some other record
+ANOTHER_RECORD, NOWHERE = -0.3, -0.7
 AFTER_THE_SEARCH = -0.25  # a menu, once the input has been sent
-EMPTY_FORM, GOES_ON = -0.3, 0.2
+EMPTY_FORM, GOES_ON = -0.6, 0.2
 # Being led to the record beats finding it in a list that happens to hold it today.
 FOUND_ROW, ONLY_ROW, LISTED_ROW = 1.0, 0.9, 0.5
 OPENS_THE_ROW = 0.05
-HOVER_A_LINK, HOVER_A_BUTTON = -0.02, -0.2
+HOVER_A_LINK, HOVER_A_BUTTON = -0.02, -0.1
 CONFIRMS, NEXT_BUTTON = 1.5, 1.2
 MOST_CLICKS, MOST_RANKED, MOST_EMBEDDED = 25, 2000, 400
 
@@ -44,10 +44,13 @@ def clicks(scene: Scene) -> Iterator[Suggestion]:
     for node in nodes:
         if (score := _score(scene, node)) is None:
             continue
+        hinted = scene.hinted(node.name)
         if node.has(OPENS_ON_HOVER):
             hover = score + (HOVER_A_LINK if node.role == "link" else HOVER_A_BUTTON)
-            found.append(Suggestion((scene.move("hover", node),), hover, f'Hover over "{node.name}"'))
-        found.append(Suggestion((scene.move("click", node),), score, f'Click the {node.role} "{node.name}"'))
+            found.append(Suggestion((scene.move("hover", node),), hover, f'Hover over "{node.name}"', hinted))
+        found.append(
+            Suggestion((scene.move("click", node),), score, f'Click the {node.role} "{node.name}"', hinted)
+        )
     yield from sorted(found, key=lambda each: -each.score)[:MOST_CLICKS]
 
 
@@ -82,6 +85,8 @@ def _as_a_row(scene: Scene, node: Node) -> float | None:
     searched, named = bool(placed(scene.trail)), scene.holds_input(node.name)
     if not (scene.is_new(node) or (searched and scene.is_fresh(node.frame))):
         return None
+    if _leads_back(scene, node) or BACKWARD.fullmatch(node.name) or node.name == "?":
+        return None
     if named or any(describe.grid_anchors(node, scene.bindings, by_input=True)):
         score = FOUND_ROW if searched else LISTED_ROW
     elif searched and not scene.has_strayed and _records_around(node) == 1:
@@ -115,8 +120,10 @@ def _relevance(scene: Scene, node: Node) -> float:
     borrowed = [_about(scene, name) for name in beside if not words(name) <= WAYS_IN]
     if scene.is_new(node):
         borrowed += [INHERITED * _about(scene, taken.node.name) for taken in scene.way[-2:] if taken.node]
+        borrowed += [INHERITED * _about(scene, title.name) for title in layout.titles(node.frame)[:1]]
     # "Search" shares a word with many goals, which says nothing of where it leads.
-    return WAY_IN + max([scene.likeness.about(node.name, scene.subject) / 2, *borrowed])
+    searches = SEARCHES if read_only.LOOKS_UP.search(node.name) else 0.0
+    return WAY_IN + searches + max([scene.likeness.about(node.name, scene.subject) / 2, *borrowed])
 
 
 def _setting(scene: Scene, node: Node) -> float:
@@ -124,17 +131,16 @@ def _setting(scene: Scene, node: Node) -> float:
     score = NEW if scene.is_new(node) or not scene.way else SEEN_BEFORE
     if not scene.is_new(node) and placed(scene.trail) and not risk.is_button(node):
         score += AFTER_THE_SEARCH
+    if not scene.is_new(node) and any(taken.node and taken.node.name == node.name for taken in scene.way):
+        score += CLICKED_BEFORE
     reading = not scene.task.writes
     aside = reading and (risk.suggests_write(node.name) or _ELSEWHERE.search(node.name))
     if aside or BACKWARD.search(node.name) or _leaves_the_site(node):
         score += ELSEWHERE
-    box = describe.row_box(node)
-    if (
-        box
-        and box.role == "cell"
-        and (is_header(box) or (_records_around(node) > 1 and _is_data(scene, node)))
-    ):
-        score += LIST_FURNITURE
+    if _records_around(node) > 1 and _is_data(scene, node):
+        score += ANOTHER_RECORD
+    if _sorts_a_list(node) or _leads_back(scene, node):
+        score += NOWHERE
     if risk.is_button(node) and "form" in node.extra:
         has_fields = any(each.role == "textbox" for each in read_only.form_of(node))
         if has_fields and (not placed(scene.trail) or not scene.is_new(node)):
@@ -142,6 +148,18 @@ def _setting(scene: Scene, node: Node) -> float:
         elif _ONWARD.search(node.name):
             score += GOES_ON
     return score
+
+
+def _sorts_a_list(node: Node) -> bool:
+    cell = next((box for box in node.outward() if box.role == "cell"), None)
+    return cell is not None and cell.has(HEADER) and is_header(cell)
+
+
+def _leads_back(scene: Scene, node: Node) -> bool:
+    """To a screen that is already on the way here, as a breadcrumb does."""
+    passed = {node.frame.url, *(frame.url for taken in scene.trail for frame in taken.before.frames)}
+    entered = (taken.value for taken in scene.trail if not taken.planned.inputs)
+    return node.extra.get("href") in passed or node.name in entered
 
 
 def _is_data(scene: Scene, node: Node) -> bool:

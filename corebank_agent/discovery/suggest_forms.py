@@ -24,6 +24,7 @@ SECOND_HAND = 0.9  # what a description, a button or the markup's name is worth 
 SIGN_ON = 3.0
 ANY_PART, EVERY_INPUT, TITLE = 0.6, 0.5, 0.3
 STALE, HALF_A_WRITE, HINT_POINTS_ELSEWHERE, UNSENT = -0.1, -0.25, -0.3, -0.1
+POOR_FIT = -0.3
 # What the control that sends it adds.
 RELEVANT_NAME, SENDING_NAME, SUBMITS, NO_SUBMIT, HINTED, EACH_LATER = 0.15, 0.1, 0.05, -0.1, 0.3, -0.01
 PLAIN_SAVE, UNASKED_DEED, ENTER = 0.2, -0.15, -0.05
@@ -158,6 +159,7 @@ def _form_score(scene: Scene, choice: Choice, frame: Frame) -> float:
     return (
         fit * (ANY_PART + EVERY_INPUT * share)
         + TITLE * max(titles, default=0.0)
+        + POOR_FIT * (fit < GOOD_FIT and fit != LONE_BOX)
         + STALE * (not scene.is_fresh(frame))
         + HALF_A_WRITE * (scene.task.writes and share < 1)
         + HINT_POINTS_ELSEWHERE * any(scene.hinted(node.name) and "form" not in node.extra for node in menus)

@@ -19,7 +19,7 @@ from corebank_agent.capability.schema import (
     Target,
 )
 from corebank_agent.screen import layout
-from corebank_agent.screen.snapshot import CONTROLS, Node, Snapshot
+from corebank_agent.screen.snapshot import CONTROLS, Frame, Node, Snapshot
 from corebank_agent.screen.templates import inputs_in
 
 
@@ -128,27 +128,21 @@ def sign_on_length(trail: Sequence[Taken]) -> int:
 
 def signature(snapshot: Snapshot) -> int:
     """Equal for screens that offer the same things with the same contents in their fields."""
-    return hash(
-        tuple(
-            (
-                frame.name,
-                frame.status,
-                tuple(tool["name"] for tool in frame.tools),
-                tuple(title.name for title in layout.titles(frame)),
-            )
-            + tuple(
-                (node.role, node.name, node.value, node.flags)
-                for node in frame.nodes
-                if node.role in CONTROLS
-            )
-            + (len(frame.nodes),)
-            for frame in snapshot.frames
+    return hash(tuple(map(frame_signature, snapshot.frames)))
+
+
+def frame_signature(frame: Frame) -> int:
+    if "signature" not in frame.memo:
+        titles = tuple(title.name for title in layout.titles(frame))
+        controls = tuple(
+            (node.role, node.name, node.value, node.flags) for node in frame.nodes if node.role in CONTROLS
         )
-    )
+        frame.memo["signature"] = hash((frame.name, titles, controls, len(frame.nodes)))
+    return hash((frame.memo["signature"], frame.status, *(tool["name"] for tool in frame.tools)))
 
 
 def without_detours(trail: Sequence[Taken]) -> Trail:
-    """Drops what led nowhere: a way back to the same screen, a menu entry undone by the next, a field filled twice."""
+    """Drops a way back to the same screen, a menu entry undone by the next, and a field filled twice."""
     kept: list[Taken] = []
     for taken in trail:
         floor = max(

@@ -1,4 +1,4 @@
-"""The words of a name, as back offices use them. This orders a planner's choices, and has no part in replay."""
+"""The words of a name, as back offices use them. They order a planner's choices, and no more."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ def words(text: str) -> frozenset[str]:
 
 
 # What sort of value a name stands for. Such a word may be left out, but two different ones disagree.
-KINDS = words("number name date amount days address code value text current percent")
+KINDS = words("number name date amount days address code value text percent")
 IDENTIFIERS = words("number code reference key")
 # Words that lead towards a record in any back office.
 WAYS_IN = words(

@@ -40,7 +40,7 @@ def around_inputs(template: str) -> str:
 
 
 def row_box(node: Node) -> Node | None:
-    """The slot that puts a node in a row of a list: its cell, unless that cell is a whole region of the page."""
+    """The slot that puts a node in a row of a list: its cell, unless that is a whole region of the page."""
     for box in node.outward():
         if box.role == "cell":
             return box if all(child.row == 0 for child in box.children) or grid_around(box) else None
@@ -105,7 +105,19 @@ def _label_anchors(node: Node, bindings: Bindings) -> list[LabelAnchor]:
         found = list(filter(None, [layout.label_of(node)]))
     else:
         found = [("row_of", each) for each in row_before(node) if layout.can_label(each)][:2]
+        found += [("below", entry) for entry in _menus_over(node)]
     return [_label_anchor(relation, label, bindings) for relation, label in found]
+
+
+def _menus_over(node: Node) -> list[Node]:
+    """The entries that unfold this one, the nearest first."""
+    before = reversed(node.frame.nodes[max(0, node.index - layout.LARGEST_GROUP) : node.index])
+    entries = [each for each in before if each.name and each.role in ("link", "button")]
+    # An entry that leads to an address of its own is more often a neighbour than a parent.
+    entries.sort(
+        key=lambda each: each.extra.get("href", "#").startswith("http") and "#" not in each.extra["href"]
+    )
+    return [each for each in entries if node in layout.submenu(each)][:2]
 
 
 def _label_anchor(relation: str, label: Node, bindings: Bindings) -> LabelAnchor:
@@ -128,7 +140,14 @@ def _ways_to_control(node: Node, bindings: Bindings) -> Iterator[Way]:
         return
     labels = _label_anchors(node, bindings)
     anchors: list[Anchor | None] = [*labels] if node.role in FIELDS and labels else [None]
-    anchors += [*labels, *grid_anchors(node, bindings, by_input=False)]
+    in_rows = list(grid_anchors(node, bindings, by_input=False))
+    if node.role == "link":
+        # The link in a list's only row is named for the record that was found.
+        anchors[:0] = [each for each in in_rows if each.key == "*" and each.column]
+    elif node.role == "textbox" and not node.value and box and (grid := grid_around(box)):
+        # The blank line of a list of entries. With another record, the first line may hold an earlier entry.
+        anchors[:0] = [each for each in in_rows if each.key == "" and len(grid.headers()) > 2]
+    anchors += [*labels, *in_rows]
     for way, container, name in product(anchors, containers, names):
         yield (None if isinstance(way, GridAnchor) and way.column else name), way, container
 

@@ -33,7 +33,7 @@ class Grid:
     end: int | None = field(default=None, compare=False)
 
     def headers(self) -> list[Node]:
-        return [cell for cell in rows_of(self.table).rows[self.top] if slot_text(cell)]
+        return [cell for cell in rows_of(self.table).rows[self.top] if _names_a_column(cell)]
 
     def header_text(self, header: Node) -> str:
         """A header's text, with the header above it where that alone tells it from another."""
@@ -51,7 +51,7 @@ class Grid:
 
     def header_over(self, cell: Node) -> Node | None:
         header = rows_of(self.table).at(self.top, cell.col)
-        return header if header and slot_text(header) else None
+        return header if header and _names_a_column(header) else None
 
     def cell(self, row: int, header: Node) -> Node | None:
         """A cell that reaches over other columns, such as a total or a message, belongs to none of them."""
@@ -118,6 +118,10 @@ class Grid:
             >= min(2, len(headers))
             and all(self.cell(row, each) for each in headers)
         ]
+
+
+def _names_a_column(cell: Node) -> bool:
+    return bool(slot_text(cell)) and not _selects_rows(cell)
 
 
 def _texts(cells: Sequence[Node]) -> list[str]:
@@ -259,11 +263,18 @@ def grids_in(table: Node) -> list[Grid]:
     return grids
 
 
+def _selects_rows(cell: Node) -> bool:
+    """The box in a list's corner that ticks every row."""
+    return cell.col == 0 and any(each.role == "checkbox" for each in cell.within())
+
+
 def _is_header_row(table: Node, row: int, first: bool) -> bool:
     rows = rows_of(table)
     if not first and not any(cell.flags & STRONG for cell in rows.rows[row]):
         return False
     cells = [cell for cell in rows.rows[row] if not is_blank(cell) and slot_text(cell) != "#"]
+    if len(cells) > 2 and _selects_rows(cells[0]) and all(cell.has(HEADER) for cell in cells[1:]):
+        del cells[0]
     ticks_all = cells and (held := layout.holder(cells[0])) and held.role == "checkbox"
     if ticks_all and all(cell.has(HEADER) for cell in cells[1:]):
         cells = cells[1:]

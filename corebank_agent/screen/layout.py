@@ -6,13 +6,24 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 from operator import attrgetter, itemgetter
 
-from corebank_agent.screen.snapshot import CHECKED, CONTROLS, FIELDS, PAIRED, PART, STRONG, Frame, Node
+from corebank_agent.screen.snapshot import (
+    CHECKED,
+    CONTROLS,
+    FIELDS,
+    PAIRED,
+    PART,
+    PASSWORD,
+    STRONG,
+    Frame,
+    Node,
+)
 from corebank_agent.screen.templates import normalize
 
 LONGEST_LABEL = 80
+LONGEST_JOINER = 5  # such as "to" or "until", between the two ends of a range
 FARTHEST = 60  # cells to the right that can bear on a label
 LARGEST_GROUP = 100  # of radio buttons
 _SEPARATOR = re.compile(r"[:*|=?»•▸►▲▼△▽▴▾↑↓⇅ⓘ$€£¥]|\* ?:|: ?\*|[(\[][?*][)\]]:?|\.{2,}:?")
@@ -175,7 +186,7 @@ def holder(slot: Node) -> Node | None:
     if holds_field(slot):
         fields = (each for each in slot.within() if each.role in FIELDS)
         first = list(islice(fields, 2))
-        if len(first) == 1:
+        if len(first) == 1 or _starts_another_pair(slot, *first):
             return first[0]
         group = [*first, *islice(fields, LARGEST_GROUP)]
         radios = all(each.role == "radio" for each in group)
@@ -187,6 +198,15 @@ def holder(slot: Node) -> Node | None:
     filled = list(islice((child for child in slot.children if not is_blank(child)), 5))
     filled = [child for child in filled if not (is_separator(child) or is_sign(child))] or filled
     return slot if not filled else holder(filled[0]) if len(filled) == 1 else None
+
+
+def _starts_another_pair(slot: Node, field: Node, second: Node) -> bool:
+    """Whether a cell is a field, and then a label and a field that were squeezed in beside it."""
+    if len(slot.children) != 3 or slot.children[::2] != [field, second] or field.role == "radio":
+        return False
+    between = slot.children[1]
+    stands_out = between.has(STRONG) or between.name.endswith(":")
+    return stands_out and can_label(between) and len(between.name) > LONGEST_JOINER
 
 
 def text_of(node: Node) -> str:
@@ -242,9 +262,22 @@ def label_of(field: Node) -> tuple[str, Node] | None:
     """Whether a field is in the `row_of` its label or `below` it, and the label."""
     memo = field.frame.memo
     if ("label", field.index) not in memo:
-        memo["label", field.index] = next(_labels(field), None)
+        memo["label", field.index] = _by_its_button(field, next(_labels(field), None))
     label: tuple[str, Node] | None = memo["label", field.index]
     return label
+
+
+def _by_its_button(field: Node, label: tuple[str, Node] | None) -> tuple[str, Node] | None:
+    """A look-up box with no words of its own goes by the button beside it, and not by some title."""
+    titled = label is None or is_title(label[1]) or any(each.role == "heading" for each in label[1].within())
+    line = rows_around(field).slots(field.row)
+    if field.role != "textbox" or field.has(PASSWORD) or len(line) != 2 or "form" not in field.extra:
+        return label
+    other = line[line[0] is field]
+    sends_it = other.role == "button" and other.name and other.extra.get("form") == field.extra["form"]
+    says_it = other.name.endswith(":") and other is line[0]
+    heads_a_row = label is not None and label[0] == "row_of" and titled
+    return ("row_of", other) if sends_it and (label is None or says_it or heads_a_row) else label
 
 
 def _labels(field: Node) -> Iterator[tuple[str, Node]]:
@@ -292,6 +325,14 @@ def _heads_a_column(node: Node) -> bool:
 def _labels_its_neighbour(node: Node) -> bool:
     right, left = beside(node), beside(node, -1)
     return bool((right and holds_field(right)) or (left and left.look != node.look and can_label(left)))
+
+
+def submenu(entry: Node) -> list[Node]:
+    """The links and buttons under a menu's entry, down to the next entry that is styled like it."""
+    if entry.role not in ("link", "button"):
+        return []
+    later = (each for each in entry.frame.nodes[entry.index + 1 :] if each.role in ("link", "button"))
+    return list(takewhile(lambda each: each.look != entry.look, islice(later, LARGEST_GROUP)))
 
 
 def name_of(node: Node) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +16,10 @@ from corebank_agent.screen.snapshot import FIELDS, GUESSED_ROLE, PASSWORD, Node,
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.screen.wording import UNDECIDED, describe_frames, describe_target, describe_twins, listed
 
+# What a list of choices shows when none is made.
+_NO_CHOICE = re.compile(
+    r"-{3,}|-+ ?(no selection|none|nothing|(please )?(select|choose)[\w ]*?) ?-+", re.IGNORECASE
+)
 _NO_GUESS = "Nothing is guessed from it."
 _PLAIN_TEXT = ColumnSpec.model_validate({})
 
@@ -40,6 +45,8 @@ def text_at(target: Target, node: Node, bindings: Bindings) -> str:
 
 
 def typed(text: str, spec: ColumnSpec, locale: str, where: str) -> Any:
+    if spec.optional and _NO_CHOICE.fullmatch(text):
+        return None
     if not text:
         if spec.optional:
             return None

@@ -123,10 +123,21 @@ class Search:
                 for node, label in labelled
                 if label and self.matches(anchor.text, layout.slot_text(label[1]))
             ]
+        if isinstance(anchor, LabelAnchor) and anchor.relation == "below":
+            return [node for label in self.texts(anchor.text) for node in self._under(label, target)]
         if isinstance(anchor, LabelAnchor):
             labels = {layout.whole_box(node) for node in self.texts(anchor.text)}
             return [node for node in self.of_role(target.role) if labels.intersection(row_before(node))]
         return [node for slot in self.slots(anchor) for node in slot.within() if node.role == target.role]
+
+    def _under(self, entry: Node, target: Target) -> list[Node]:
+        """The controls of the target's name in the menu that `entry` unfolds."""
+        name = escape(target.name.value) if target.name and target.name.match == "exact" else None
+        return [
+            node
+            for node in layout.submenu(entry)
+            if node.role == target.role and name is not None and self.matches(name, node.name)
+        ]
 
     def of_role(self, role: str) -> Iterator[Node]:
         return (node for frame in self.frames for node in frame.nodes if node.role == role)
