@@ -7,6 +7,7 @@ import json
 import select
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -61,7 +62,8 @@ class Caller:
 
     def close(self) -> None:
         self._release()
-        for process in psutil.wait_procs(self._orphans, timeout=1)[1]:
+        time.sleep(0.5)  # Whatever an orphan has yet to send must reach the books before they are read.
+        for process in self._orphans:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
 
