@@ -133,6 +133,10 @@ class Executor:
             "tool_not_offered",
         )
         snapshot = self.operator.session.current()
+        if wrong_screen and self._written_early(snapshot):
+            self.operator.count_as_written(self.performer.step or "")
+            found = "the screen that follows the write"
+            return Stop("effect_unconfirmed", stop.wanted, found, "An earlier step may have made it.")
         if (
             wrong_screen
             and not self._signing_on
@@ -141,6 +145,15 @@ class Executor:
         ):
             return Stop("session_expired", stop.wanted, "a request to sign on again")
         return stop
+
+    def _written_early(self, snapshot: Snapshot) -> bool:
+        """Whether a step that used to lead to a review has led to the write's confirmation instead."""
+        steps, mismatch = self.capability.steps, self.performer.mismatch
+        reviewing = any(step.id == self.performer.step and step.risk == "elevated" for step in steps)
+        return (reviewing and not self.operator.wrote) and any(
+            step.risk == "irreversible" and step.expect and not mismatch(step.expect, snapshot)
+            for step in steps
+        )
 
     async def _recover(self, stop: Stop) -> None:
         """Wait, and let the caller start over, if a rule covers this stop and has attempts left."""
@@ -214,7 +227,7 @@ class Executor:
         if any(frame.name == "top" and frame.status in trouble.TRANSIENT for frame in done.snapshot.frames):
             _raise(trouble.failed_load(done.snapshot))
         steps = capability.sign_on
-        may_be_signed_on = self.warm.home is not None or bool(self._attempts)
+        may_be_signed_on = self.warm.home is not None or bool(self._attempts) or self.performer.ticket.epoch > 1
         if not steps or (may_be_signed_on and not self._can_start(steps[0], done.snapshot)):
             return
         try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from itertools import groupby
 
-from corebank_agent.capability.schema import Read, ReadTable, Step
+from corebank_agent.capability.schema import Capability, Read, ReadTable, Step
 from corebank_agent.capability.words import step_in_words
 from corebank_agent.control.supervisor import Question
 from corebank_agent.errors import Stop
@@ -35,7 +35,7 @@ async def find_place(performer: Performer, made: int) -> int | None:
     ]
     fitting = [n for n in fitting if all(name in performer.outputs for name in _outputs_of(steps[:n]))]
     told = [n for n in fitting if steps[n].screen and steps[n].screen != steps[0].screen] or fitting
-    if len(told) == 1 and (told[0] > 0 or not any(step.screen for step in steps[1:]) or steps[0].screen):
+    if len(told) == 1 and (told[0] > 0 or _start_is_telling(capability)):
         performer.operator.row("place", step=steps[told[0]].id, snapshot=performer.operator.store(snapshot))
         return told[0]
     if not made and not told and trouble.asks_for_password(snapshot):
@@ -52,6 +52,15 @@ async def find_place(performer: Performer, made: int) -> int | None:
         wanted = "a screen that comes after the write" if made else "a screen that the capability knows"
         raise Stop("place_unknown", wanted, describe_frames(snapshot.frames))
     return choices.get(answer)
+
+
+def _start_is_telling(capability: Capability) -> bool:
+    """A first step in a menu's frame fits whatever the other frames show, so its fitting says nothing."""
+    first, *later = (
+        {check.frame for check in capability.screens[step.screen].shows} if step.screen else set()
+        for step in capability.steps
+    )
+    return not any(later) or any(first & frames for frames in later)
 
 
 def _outputs_of(steps: list[Step]) -> list[str]:

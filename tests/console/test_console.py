@@ -114,14 +114,18 @@ def test_taking_over_is_no_way_round_another_approver(page, service, desk, butto
     until(lambda: acted(service, run_id))
     click_in_the_session(page, buttons["Confirm"])
     expect(page.locator(".toast")).to_contain_text("stopped before it left")
+    assert posted(desk, amount) == 0
 
-    press(page, "Hand back")
+
+def test_replay_asks_where_to_go_on_when_the_screen_does_not_say(page, service, desk):
+    desk.switch(notice={"path": "/transfer/review"})
+    opened(page, transfer(service.agent, "7.10"))
+    press(page, "Resume as it is")
     expect(page.get_by_role("article")).to_contain_text("Where should the run go on?")
     inspect(page, "run-choice")
     page.get_by_role("radio", name="Start over").check()
     press(page, "Send answer")
     turn_is(page, "Nobody has it · needs approval")
-    assert posted(desk, amount) == 0
 
 
 def test_ask_takes_a_one_time_code_and_keeps_it_nowhere(page, service, desk):
@@ -189,7 +193,7 @@ def test_an_unknown_effect_waits_until_it_is_settled(page, service, desk):
 
 
 def test_watch_shows_the_cursor_and_a_person_wins_at_will(page, service, desk):
-    desk.switch(delay={"ms": 1500})
+    desk.switch(delay={"ms": 2000})
     run_id = opened(page, look_up(service.agent, wait=0))
     turn_is(page, "Automation has it · running")
     expect(page.locator(".screen > img")).to_have_attribute("src", re.compile("^data:image/jpeg"))

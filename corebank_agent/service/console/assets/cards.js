@@ -7,6 +7,7 @@ import { duration, KINDS, label, turnChip, when } from "./words.js";
 
 const BODIES = { approval, question, stop, unknown_effect: unknownEffect };
 const decide = (card, what, body) => api(`/v1/interventions/${card.id}/${what}`, body);
+const listed = async (card) => (await api("/console/catalog")).entries.find((entry) => entry.ref === card.capability);
 
 export function headline({ kind, detail }) {
   if (kind === "approval") return detail.action;
@@ -69,8 +70,7 @@ function approval(card, run, me) {
       button("Edit inputs", () => edit().catch((refusal) => toast(refusal.message))), h("button.danger", { value: "decline" }, "Decline")));
 
   async function edit() {
-    const { entries } = await api("/console/catalog");
-    const specs = entries.find((entry) => entry.ref === card.capability)?.inputs;
+    const specs = (await listed(card))?.inputs;
     if (!specs) throw new Error(`${card.capability} is not in the catalog, so its inputs cannot be edited.`);
     const inputs = inputFields(specs, run?.inputs || {});
     const save = async () => {
@@ -83,7 +83,10 @@ function approval(card, run, me) {
 
   fill(actions, deciding);
   const shown = Object.entries(detail.shown);
+  const purpose = h("p", { hidden: true });
+  listed(card).then((entry) => Object.assign(purpose, { hidden: !entry?.description, textContent: entry?.description }), () => {});
   return [
+    purpose,
     h("p.effect", detail.reason, card.needed > 1 && [" ", chip(`${approvers.length} of ${card.needed} approvals`, "warn")]),
     h("h3", "The request"),
     facts([
