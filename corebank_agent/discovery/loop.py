@@ -167,6 +167,19 @@ class Loop:
         """For a planner whose earlier reads are not to be trusted."""
         self.trail = tuple(taken for taken in self.trail if not taken.planned.reads)
 
+    def add_hint(self, text: str) -> None:
+        """Every screen is weighed afresh."""
+        self.task = self.task.model_copy(update={"hints": [*self.task.hints, text]})
+        self._frontier, self._expanded, self._tried = [], set(), set()
+
+    def allow(self, seconds: float) -> None:
+        """Time that a person took does not count against the planner."""
+        self._started += seconds
+
+    async def look_again(self) -> None:
+        """For a planner that takes long enough for the screen to change by itself."""
+        await self._look()
+
     def options(self) -> list[Option]:
         """All that has not been tried, here and on the screens passed before, the most promising first."""
         state = (

@@ -26,11 +26,12 @@ AFTER_THE_SEARCH = -0.25  # a menu, once the input has been sent
 EMPTY_FORM, GOES_ON = -0.6, 0.2
 # Being led to the record beats finding it in a list that happens to hold it today.
 FOUND_ROW, ONLY_ROW, LISTED_ROW = 1.0, 0.9, 0.5
-OPENS_THE_ROW = 0.05
+OPENS_THE_ROW, NOTHING_LEFT_TO_ENTER = 0.05, 0.25
 HOVER_A_LINK, HOVER_A_BUTTON = -0.02, -0.1
 CONFIRMS, NEXT_BUTTON = 1.5, 1.2
 MOST_CLICKS, MOST_RANKED, MOST_EMBEDDED = 25, 2000, 400
 
+_CRUMB_SEPARATORS = ("›", "»", ">", "→")
 _ONWARD = re.compile(r"\b(continue|next|ok|proceed|confirm|yes|submit|go|acknowledge)\b", re.IGNORECASE)
 _ELSEWHERE = re.compile(
     r"\b(new|alter|register|export|download|preferences|settings|docs|about)\b", re.IGNORECASE
@@ -85,7 +86,7 @@ def _as_a_row(scene: Scene, node: Node) -> float | None:
     searched, named = bool(placed(scene.trail)), scene.holds_input(node.name)
     if not (scene.is_new(node) or (searched and scene.is_fresh(node.frame))):
         return None
-    if _leads_back(scene, node) or BACKWARD.fullmatch(node.name) or node.name == "?":
+    if _leads_back(scene, node) or BACKWARD.fullmatch(node.name) or node.name == "?" or _is_a_crumb(node):
         return None
     if named or any(describe.grid_anchors(node, scene.bindings, by_input=True)):
         score = FOUND_ROW if searched else LISTED_ROW
@@ -93,11 +94,17 @@ def _as_a_row(scene: Scene, node: Node) -> float | None:
         score = ONLY_ROW
     else:
         return None
+    score += NOTHING_LEFT_TO_ENTER * (not scene.unplaced and not scene.task.writes)
     leads_in = named or words(node.name) & WAYS_IN
     aside = not scene.task.writes and risk.suggests_write(node.name) and not named
     return score + OPENS_THE_ROW * (
         bool(leads_in) + scene.likeness.about(node.name, scene.subject) - 2 * aside
     )
+
+
+def _is_a_crumb(node: Node) -> bool:
+    line = layout.rows_around(node).rows[node.row]
+    return any(each.role == "text" and each.name.startswith(_CRUMB_SEPARATORS) for each in line)
 
 
 def _records_around(node: Node) -> int:

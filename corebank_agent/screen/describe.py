@@ -17,6 +17,7 @@ from corebank_agent.screen.templates import CAPTURE, Bindings, escape, inputs_in
 
 LONGEST_KEY = 200
 MOST_WAYS = 12
+MOST_FIXED_WORDS = 2
 
 
 def without_numbers(template: str) -> str:
@@ -69,7 +70,8 @@ def grid_anchors(node: Node, bindings: Bindings, by_input: bool) -> Iterator[Gri
         template = bindings.template_of(text)
         key_column = escape(grid.header_text(header)) if grid and header else None
         if by_input and inputs_in(template) and (grid or cell is not box):
-            keys += [(template, key_column), (around_inputs(template), key_column)]
+            forms = [template, around_inputs(template)]
+            keys += [(form, key_column) for form in (forms[::-1] if _is_free_text(template) else forms)]
         elif not by_input and cell is not box and not inputs_in(template) and not re.search(r"\d", text):
             keys.append((template, key_column))
     if not by_input and column:
@@ -83,12 +85,24 @@ def grid_anchors(node: Node, bindings: Bindings, by_input: bool) -> Iterator[Gri
             yield GridAnchor(relation="grid", key=key, key_column=key_column, column=column)
 
 
+def _is_free_text(template: str) -> bool:
+    """Several words around an input describe one record, where one or two may be a fixed prefix."""
+    return (
+        sum(len(re.findall(r"\w+", text)) for kind, text in pieces(template) if kind == "text")
+        > MOST_FIXED_WORDS
+    )
+
+
 def _names(node: Node, bindings: Bindings) -> list[TargetName]:
     name = layout.name_of(node)
     template = bindings.template_of(name)
     loose = without_numbers(template)
     if inputs_in(template):
-        forms = [loose, template, around_inputs(template)]
+        forms = [around_inputs(template)] * _is_free_text(template) + [
+            loose,
+            template,
+            around_inputs(template),
+        ]
         return [TargetName(value=form, match="template") for form in dict.fromkeys(forms)]
     counted = loose != template and re.search(r"[^\W\d]{3}", loose)
     return [TargetName(value=name), *([TargetName(value=loose, match="template")] if counted else [])]
@@ -160,6 +174,10 @@ def _ways_to_value(slot: Node, bindings: Bindings) -> Iterator[Way]:
     # The page's own title is checked with the screen. Any other section is part of what the value means.
     containers.insert(0 if containers[:1] == page_titles else min(1, len(containers)), None)
     keyed = list(grid_anchors(slot, bindings, by_input=True))
+    if keyed and any(
+        title.parent is slot.parent and title.role == "cell" for title in layout.titles(slot.frame)
+    ):
+        containers.insert(0, None)  # a list's groups are data, and the row is known by its key
     constant = list(grid_anchors(slot, bindings, by_input=False))
     labelled = [
         _label_anchor(each.relation, each.label, bindings) for each in places(slot.frame) if each.slot is slot
