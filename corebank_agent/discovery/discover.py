@@ -23,6 +23,7 @@ from corebank_agent.discovery import plans, risk, site_map
 from corebank_agent.discovery.compiler import Compiler, Unproven
 from corebank_agent.discovery.likeness import load_likeness
 from corebank_agent.discovery.loop import Loop, Planner, Proposer
+from corebank_agent.discovery.planners.helped import Helped
 from corebank_agent.discovery.proof import Trial, prove
 from corebank_agent.discovery.read_back import find_read_back
 from corebank_agent.discovery.rehearsal import Rehearsal, rehearse
@@ -54,6 +55,8 @@ class Discovery:
     say: Callable[[str], None] = lambda _: None
     chromium: Chromium | None = None
     run_id: str = field(default_factory=lambda: new_run_id("dis"))
+    stand_in: Planner | None = None
+    """Who makes a few moves when a planner that is stuck hands over."""
 
     def __post_init__(self) -> None:
         self.redactor = Redactor()
@@ -178,9 +181,11 @@ class Discovery:
         known = site_map.map_path(self.settings, self.deployment.base_url + self.task.start)
         await loop.follow(site_map.load_map(known))
         first: Unproven | None = None
+        # An outside agent has its own person to ask.
+        planner = self.planner if self.planner.name == "agent" else Helped(self.planner, self.stand_in)
         for _ in range(MOST_PROOFS):
             try:
-                found = await loop.run(self.planner)
+                found = await loop.run(planner)
             except CorebankError as stuck:
                 raise (first if first and stuck.code == "discovery_failed" else stuck) from None
             try:

@@ -16,6 +16,7 @@ from corebank_agent.errors import CorebankError
 from corebank_agent.service.api import capabilities, description, errors, interventions, metrics, runs, tokens
 from corebank_agent.service.api.access import identify
 from corebank_agent.service.api.guard import HEALTH, Guard
+from corebank_agent.service.console import discovery_routes
 from corebank_agent.service.console import routes as console
 from corebank_agent.service.handoff import door
 from corebank_agent.service.handoff import routes as handoffs
@@ -65,6 +66,7 @@ def create_app(node: Node, hosts: Sequence[str] = ()) -> FastAPI:
         v1.include_router(module.router)
     app.include_router(v1)
     console.install(app)
+    app.include_router(discovery_routes.router)
     app.router.add_route("/mcp", _McpEndpoint(transport), include_in_schema=False)  # type: ignore[arg-type]
     return app
 

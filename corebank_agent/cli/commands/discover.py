@@ -100,6 +100,11 @@ def discover(
     if name == "agent":
         approver = whoami() if yes else None
         tell(agent_link.start(settings, task, deployment, base_url, approver), as_json, do="look")
+    if name == "human":
+        from corebank_agent.service.console.discovery_single import discover_with_console
+
+        shown = discover_with_console(settings, task, where, yes=yes, say=lambda line: say(line, err=True))
+        end_with(asyncio.run(shown), as_json)
     discovery = Discovery(
         settings, task, where, make_planner(name, settings), Shell(yes), lambda line: say(line, err=True)
     )

@@ -8,6 +8,7 @@ from dataclasses import replace
 from corebank_agent.discovery.loop import Decision, Loop, Option, Stuck
 from corebank_agent.discovery.notes import notes_for, on_request
 from corebank_agent.discovery.planners.endpoint import Endpoint, Malformed
+from corebank_agent.discovery.planners.helped import ask_for_hint
 from corebank_agent.discovery.planners.prompt import Choice, menu_question, moves_question
 from corebank_agent.discovery.propose import propose
 from corebank_agent.discovery.task import Task
@@ -68,13 +69,16 @@ class LlmPlanner:
                 return None
             made = ", ".join(f"{said.do} {said.node or ''}".strip() for said in reply.moves)
             self._earlier.append(f"You said: {' '.join(reply.reason.split())[:200]} ({made})")
-            looks = [said for said in reply.moves if said.do in ("more", "note")]
+            looks = [said for said in reply.moves if said.do in ("more", "note", "ask")]
             if moves := [said.move() for said in reply.moves if said not in looks]:
                 decision = Decision(reply.reason, moves, loop.view.snapshot.version, sure=reply.sure)
                 return replace(decision, prompt=prompt, notes=[note.name for note in notes])
             for said in looks:
                 if said.do == "more":
                     page = int(str(said.value)) if str(said.value).isdecimal() else page + 1
+                elif said.do == "ask":
+                    answered = await ask_for_hint(loop, f"The model asks: {said.value!s:.500}")
+                    self._earlier.append("  See the hints." if answered else "  Nobody answers. Do not ask.")
                 elif said.value in on_request(loop.task.notes):
                     self._asked.add(str(said.value))
         return None

@@ -26,7 +26,7 @@ Moves, with their other fields:
 - type, select, check, press: node, value ({name} for an input or secret, else text or a key)
 - read: node, output; value only if it is a part of the node's text. Read by the label that \
 means the output, on the record that was asked for
-- back; done; give_up
+- back; done; give_up; ask: value, a question that only a person can answer
 Add "mark":"conditional" to a move on a screen that only sometimes shows."""
 _READ_ONLY = "This task only reads. Press nothing that changes data."
 _WRITES = (
@@ -52,7 +52,7 @@ class Argument(BaseModel):
 class Said(BaseModel, coerce_numbers_to_str=True):
     """A move as a model writes it. Strict mode has no free-form mappings, so arguments are a list."""
 
-    do: Verb | Literal["more", "note"]
+    do: Verb | Literal["more", "note", "ask"]
     node: str | None = None
     value: str | bool | None = None
     output: str | None = None
@@ -119,7 +119,7 @@ def moves_question(loop: Loop, notes: Sequence[Note], page: int, history: Sequen
         screen,
     ]
     extra = {"upload": uploads, "call": tools, "more": pages > 1, "note": bool(askable)}
-    verbs = ["click", "hover", "type", "select", "check", "press", "read", "back", "done", "give_up"]
+    verbs = ["click", "hover", "type", "select", "check", "press", "read", "back", "done", "give_up", "ask"]
     fields: dict[str, Schema] = {
         "do": {"type": "string", "enum": verbs + [verb for verb, offered in extra.items() if offered]},
         "node": _TEXT,

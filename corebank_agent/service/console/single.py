@@ -58,9 +58,9 @@ async def replay_with_console(
             run = await asyncio.to_thread(node.accept)
         except CorebankError as error:
             return endings.failed(request.capability, new_run_id("rep"), error.code, error.message)
-        token = node.tokens.create(_person(), "operator")
+        token = node.tokens.create(login_name(), "operator")
         up: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
-        server = _Server(node, "127.0.0.1", 0, up.set_result)
+        server = OneOffServer(node, "127.0.0.1", 0, up.set_result)
         serving = asyncio.create_task(server.serve())
         try:
             await asyncio.wait([serving, up], return_when=asyncio.FIRST_COMPLETED)
@@ -78,13 +78,13 @@ async def replay_with_console(
     )
 
 
-def _person() -> str:
+def login_name() -> str:
     with suppress(KeyError, OSError):
         return re.sub(r"[^a-z0-9._@-]|^[._@-]+", "", getpass.getuser().lower())[:64] or "operator"
     return f"user-{os.getuid()}"
 
 
-class _Server(Server):
+class OneOffServer(Server):
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Uvicorn would raise the signal again on its way out, and the run's result would be lost."""
         self.should_exit = True
@@ -126,7 +126,9 @@ class _OneCall(Runs):
 class _Consenting(HandoffSupervisor):
     async def approve(self, approval: Approval) -> Consent:
         return (
-            Consent("approved", (_person(),)) if approval.approvers == 1 else await super().approve(approval)
+            Consent("approved", (login_name(),))
+            if approval.approvers == 1
+            else await super().approve(approval)
         )
 
 

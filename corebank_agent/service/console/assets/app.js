@@ -2,6 +2,8 @@
 
 import { api, bus, moveRun, stopRun, toast, toasts } from "./api.js";
 import { capabilityPage, catalog } from "./catalog.js";
+import { discoveries } from "./discoveries.js";
+import { discoveryPage } from "./discovery.js";
 import { button, draw, empty, fill, h } from "./dom.js";
 import { field, form } from "./forms.js";
 import { interventions } from "./interventions.js";
@@ -15,6 +17,7 @@ const SECTIONS = {
   interventions: ["Interventions", interventions],
   runs: ["Runs", runs, runPage],
   catalog: ["Catalog", catalog, capabilityPage],
+  discoveries: ["Discoveries", discoveries, discoveryPage],
 };
 const [PULSE_MS, HURRIED_MS] = [1000, 300];
 const THEMES = ["system", "light", "dark"];

@@ -145,6 +145,8 @@ export function liveView(path) {
   connect();
   return {
     element,
+    screen,
+    size: () => size,
     close() {
       closed = true;
       clearTimeout(retry);

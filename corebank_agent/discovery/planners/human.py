@@ -1,0 +1,179 @@
+"""A person as the planner: what they point at becomes a node of the view, and what they choose a move."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any
+
+from corebank_agent.browser import live
+from corebank_agent.browser.windows import Gone
+from corebank_agent.control.gestures import Gesture
+from corebank_agent.discovery import plans
+from corebank_agent.discovery.loop import Decision, Loop
+from corebank_agent.discovery.moves import Move
+from corebank_agent.discovery.trail import outputs_read, placed
+from corebank_agent.errors import CorebankError
+from corebank_agent.screen import layout
+from corebank_agent.screen.snapshot import CHECKED, CONTROLS, PASSWORD, Node
+
+MOST_LISTED = 500
+_CHANGING = "The page was changing. Try that again."
+
+
+class HandedBack(Exception):  # noqa: N818 - it is no error
+    """The person has shown enough, and the planner that asked for them goes on."""
+
+
+class HumanPlanner:
+    """Its methods, other than `decide`, are for whoever shows the screen to the person."""
+
+    name = "human"
+    model: str | None = None
+
+    def __init__(self) -> None:
+        self._loop: Loop | None = None
+        self._chosen: asyncio.Queue[Decision | Exception] = asyncio.Queue()
+        self._busy = asyncio.Lock()
+
+    async def decide(self, loop: Loop) -> Decision:
+        self._loop, seconds = loop, loop.settings.agent_idle_seconds
+        try:
+            chosen = await asyncio.wait_for(self._chosen.get(), seconds)
+        except TimeoutError:
+            idle = f"No move was made for {seconds:g} seconds (COREBANK_AGENT_IDLE_SECONDS)."
+            raise CorebankError("discovery_idle", idle) from None
+        finally:
+            self._loop = None
+        if isinstance(chosen, Exception):
+            raise chosen
+        return chosen
+
+    def turn(self) -> dict[str, Any] | None:
+        """What the person needs to know, while a move of theirs is awaited."""
+        if (loop := self._loop) is None:
+            return None
+        task, redact = loop.task, loop.walker.operator.ledger.redactor.text
+        used, read = placed(loop.trail), outputs_read(loop.trail)
+        values = {each.planned.output: redact(str(each.value)) for each in loop.trail if each.planned.reads}
+        named = [node for node in loop.view.snapshot.nodes() if node.role in CONTROLS or _is_text(node)]
+        return {
+            "view": loop.view.snapshot.version,
+            "goal": redact(task.goal),
+            "feedback": redact(loop.feedback),
+            "writes": task.writes,
+            "popup": loop.walker.operator.session.windows[-1].is_popup,
+            "secrets": task.secrets,
+            "inputs": [
+                {"name": name, "type": task.inputs[name].type, "example": redact(text), "used": name in used}
+                for name, text in loop.walker.bindings.inputs.items()
+            ],
+            "outputs": [
+                {
+                    "name": name,
+                    "type": spec.type,
+                    "columns": list(spec.columns),
+                    "read": name in read,
+                    "value": values.get(name),
+                }
+                for name, spec in task.outputs.items()
+            ],
+            "nodes": [
+                [loop.view.id_of(node), f"{redact(_name(node))[:80]} ({node.role})"]
+                for node in named[:MOST_LISTED]
+            ],
+        }
+
+    async def point(self, at: live.Point) -> dict[str, Any]:
+        """Describe what is at a point of the front window. Nothing is sent to the application."""
+        async with self._their_turn() as loop:
+            found = (await live.spot(loop.walker.operator.session.windows[-1], at)).node
+            if found is None:
+                raise CorebankError("bad_request", "There is no control or value there.")
+            await loop.look_again()
+            for frame in loop.view.snapshot.frames:
+                if frame.handle == found.frame.handle and frame.data == found.frame.data:
+                    return _described(loop, frame.nodes[found.index])
+            raise CorebankError("bad_request", _CHANGING)
+
+    async def pick(self, view: int, node_id: str) -> dict[str, Any]:
+        """The same for a node from the list, which needs no pointer."""
+        async with self._their_turn() as loop:
+            node = loop.view.node(node_id)
+            if node is None or view != loop.view.snapshot.version:
+                raise CorebankError("bad_request", _CHANGING)
+            return _described(loop, node)
+
+    async def choose(self, person: str, view: int, moves: Sequence[Move]) -> None:
+        async with self._their_turn() as loop:
+            if view != loop.view.snapshot.version:
+                raise CorebankError("bad_request", _CHANGING)
+            secrets = [f"{{{name}}}" for name in loop.task.secrets]
+            for move in moves:
+                node = loop.view.node(move.node or "")
+                # The loop would refuse it too, but only after the move had gone into the ledger.
+                if move.do == "type" and node and node.has(PASSWORD) and move.value not in secrets:
+                    raise CorebankError("bad_request", "A password field takes only a secret, by its name.")
+            self.interrupt(Decision(f"Shown by {person}.", moves, view))
+
+    async def hand_back(self) -> None:
+        async with self._their_turn():
+            self.interrupt(HandedBack())
+
+    def interrupt(self, ending: Decision | Exception) -> None:
+        self._loop = None
+        self._chosen.put_nowait(ending)
+
+    async def scroll(self, at: live.Point, by: live.Point) -> None:
+        """No step, since replay brings each target into view by itself."""
+        async with self._their_turn() as loop:
+            window = loop.walker.operator.session.windows[-1]
+            await _aside(loop, Gesture("scroll", "look", raw=partial(live.wheel, window, at, by), at=at))
+
+    async def close_popup(self) -> None:
+        """No step, since replay can work a window that lies behind another."""
+        async with self._their_turn() as loop:
+            window = loop.walker.operator.session.windows[-1]
+            if window.is_popup:
+                await _aside(loop, Gesture("close", "look", raw=partial(live.close, window)))
+
+    @asynccontextmanager
+    async def _their_turn(self) -> AsyncIterator[Loop]:
+        async with self._busy:
+            if self._loop is None:
+                raise CorebankError("not_your_turn", "The discovery is not waiting for a move.")
+            try:
+                yield self._loop
+            except Gone:
+                raise CorebankError("bad_request", _CHANGING) from None
+
+
+async def _aside(loop: Loop, gesture: Gesture) -> None:
+    operator = loop.walker.operator
+    await operator.act(gesture, operator.lease.ticket)
+    await loop.look_again()
+
+
+def _is_text(node: Node) -> bool:
+    return bool(node.name) and not any(child.name == node.name for child in node.children)
+
+
+def _name(node: Node) -> str:
+    return layout.name_of(node) if node.role in CONTROLS else layout.slot_text(node)
+
+
+def _described(loop: Loop, node: Node) -> dict[str, Any]:
+    node = next((each for each in node.outward() if each.role in CONTROLS), node)
+    redact, grid = loop.walker.operator.ledger.redactor.text, plans.table_at(node)
+    return {
+        "view": loop.view.snapshot.version,
+        "node": loop.view.id_of(node),
+        "role": node.role,
+        "name": redact(_name(node))[:300],
+        "password": node.has(PASSWORD),
+        "checked": node.has(CHECKED),
+        "options": [each for each in node.extra.get("options", ()) if each],
+        "headers": [grid.header_text(each) for each in grid.headers()] if grid else [],
+    }

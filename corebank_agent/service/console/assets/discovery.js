@@ -1,0 +1,85 @@
+// One discovery: its live view, its moves and their reasons, what it waits for, and its closing report.
+
+import { api, refresh, toast } from "./api.js";
+import { stateChip } from "./discoveries.js";
+import { button, chip, draw, empty, facts, h, panel } from "./dom.js";
+import { field, form, select } from "./forms.js";
+import { liveView } from "./live.js";
+import { showing } from "./showing.js";
+
+const LED = { refused: ["Refused", "bad"], nowhere: ["Led nowhere", "warn"] };
+
+export function discoveryPage(query, id) {
+  const path = `/console/discoveries/${id}`;
+  const post = (what, body = {}) => api(`${path}/${what}`, body);
+  const tell = (what, body) => post(what, body).catch((refusal) => toast(refusal.message)).finally(refresh);
+  const view = liveView(`${path}/live`);
+  const shown = showing(view, post, tell);
+  const [heading, card, ending, moves] = [h("header.heading"), h("div"), h(".stack"), h("div")];
+  const live = h("section.panel.live", { "aria-label": "Live view" }, h("header", h("h2", "Live view"), shown.controls), shown.feedback, view.screen);
+  const log = h(".moves", { tabindex: 0, role: "group", "aria-label": "Moves" }, moves);
+  const work = h(".discovering", live, h(".stack", shown.checklist, panel("Moves", log)));
+  const page = { title: id, update, close: view.close, element: [heading, card, ending, work] };
+
+  async function update({ me }) {
+    const now = await api(path);
+    const ended = now.state === "ended";
+    [page.title, page.hurried, live.hidden] = [now.id, !ended, ended];
+    if (ended) view.close();
+    work.classList.toggle("ended", ended);
+    live.dataset.owner = now.turn ? "person" : "";
+    draw(heading, [now.state, now.driver], () => [h("div", h("h1", now.id), h("p.muted", `The ${now.planner} planner, started by ${now.by} · ${id}`)),
+      stateChip(now), !ended && h(".actions.end", button("Stop discovery", () => tell("stop"), "danger"))]);
+    draw(card, now.card, (asked) => asked && (now.state === "approval" ? approvalCard(asked, me, post) : questionCard(asked, me, post, tell)));
+    draw(ending, [now.result, now.review], () => ended && endingView(now, me, post));
+    const following = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
+    draw(moves, now.log, (all) => (all.length ? h("ul", all.map(moveItem)) : empty("None yet.")));
+    if (following) log.scrollTop = log.scrollHeight;
+    shown.update(now, now.driver === me.name);
+  }
+
+  return page;
+}
+
+function moveItem({ text, steps, reason, sure, led, feedback }) {
+  if (text !== undefined) return h("li.muted", text);
+  return h("li", steps.map((step) => h("div", step.replace(/^\d+ /, ""))), h("small", reason), " ", !sure && chip("A guess", "warn"), " ",
+    LED[led] && chip(...LED[led]), led === "refused" && h("p.fault", feedback));
+}
+
+function approvalCard({ n, action, reason, shown, needs, approvers }, me, post) {
+  const note = h("input", { maxlength: 500, autocomplete: "off" });
+  const decide = (choice) => post("write", { card: n, approved: choice === "approve", note: note.value });
+  return panel(`Approval: ${action}`, h(".padded", form(decide, h("p", `${reason} This really changes the application.`), facts(Object.entries(shown)),
+    needs > 1 && h("p.muted", `It needs ${needs} approvers. So far: ${approvers.join(", ") || "none"}.`), field("Note (optional)", note),
+    h(".actions", h("button.primary", { value: "approve", disabled: approvers.includes(me.name) }, "Approve the write"), h("button.danger", { value: "decline" }, "Decline")))));
+}
+
+function questionCard({ n, text, secret, choices, stuck }, me, post, tell) {
+  const answer = choices.length ? select({}, choices.map((each) => [each, each]))
+    : h("input", { type: secret ? "password" : "text", required: true, maxlength: 2000, autocomplete: "off" });
+  const answering = form(() => post("answer", { card: n, text: answer.value }), field(stuck ? "Hint" : "Answer", answer),
+    h(".actions", h("button.primary", "Send"), stuck && button("I will show it", () => tell("answer", { card: n, hand_over: true })),
+      button("No answer", () => tell("answer", { card: n }))));
+  return panel("A question", h(".padded.stack", h("p.preserved", text), me.role === "admin" ? answering : h("p.muted", "An admin can answer it.")));
+}
+
+function endingView({ result, review }, me, post) {
+  if (!review) {
+    return panel("Nothing was sealed", h(".padded.stack", h("code", result.error.code), h("p.preserved", result.error.message),
+      result.effect === "unknown" && h("p.fault", "A write may have been sent. Look in the application before you try again.")));
+  }
+  const approving = review.state === "approved" ? chip(`Approved by ${review.approved_by}`, "good")
+    : me.role === "admin" ? form(() => post("approve"), h(".actions", h("button.primary", "Approve the capability")))
+      : h("p.muted", "It is a draft until an admin approves it.");
+  return panel(["Closing report", h("a", { href: `#/catalog/${result.capability}` }, result.capability)], reportView(review.report), h("footer", approving));
+}
+
+// The report is Markdown of three kinds of block, and its text stays text.
+function reportView(report) {
+  return report.trim().split("\n\n").filter((block) => !block.startsWith("# ")).map((block) => {
+    if (block.startsWith("## ")) return h("h3.padded", block.slice(3));
+    const items = block.split("\n").map((line) => h("li", line.replace(/^(-|\d+\.) /, "")));
+    return /^(-|1\.) /.test(block) ? h(block.startsWith("-") ? "ul.words" : "ol.words", items) : h("p.padded", block);
+  });
+}
