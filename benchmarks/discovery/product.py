@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from benchmarks.discovery.agent_moves import play
 from benchmarks.discovery.applications import Application
 from benchmarks.discovery.cases import Case
 
@@ -30,10 +31,12 @@ class Product:
 
     def call(self, app: Application, *arguments: str) -> subprocess.CompletedProcess[str]:
         self.home.mkdir(parents=True, exist_ok=True)
+        # The recorded moves count a name's repeats over the whole screen, so it must come as one page.
+        settings = {"COREBANK_VIEW_TOKENS": "100000"} if "agent" in arguments else {}
         with (self.home / "progress.log").open("a") as log:
             return subprocess.run(
                 [COMMAND, *arguments],
-                env=os.environ | app.secrets | {"COREBANK_HOME": str(self.home)},
+                env=os.environ | app.secrets | {"COREBANK_HOME": str(self.home)} | settings,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -50,6 +53,8 @@ class Product:
     def discover(self, case: Case, app: Application, planner: str) -> Attempt:
         began = time.monotonic()
         result = self._result(app, "discover", str(case.path), "--planner", planner)
+        if planner == "agent":
+            result = play(case.id, result, lambda *arguments: self.call(app, *arguments).stdout)
         return self.attempt(result, time.monotonic() - began)
 
     def attempt(self, result: dict[str, Any], seconds: float) -> Attempt:

@@ -51,6 +51,15 @@ class Unproven(CorebankError):
         super().__init__("proof_failed", message)
 
 
+def _renamed(step: Step) -> Step:
+    """A control that turned out to be found by its column must not keep one record's text as its id."""
+    action = step.action
+    if not isinstance(action, Click) or action.target.name:
+        return step
+    column = getattr(action.target.anchor, "column", None)
+    return step.model_copy(update={"id": f"click_{slug(column or '', action.target.role)}"})
+
+
 @dataclass
 class Compiler:
     """`trail` is the discovery itself, and `rehearsals` the same steps with each `check_with` example."""
@@ -144,7 +153,7 @@ class Compiler:
                 raise Unproven(
                     f"The step {planned.step.id} is not always needed, but nothing tells its screen from others."
                 )
-            self.steps.append(self.unique(planned.step.model_copy(update=update)))
+            self.steps.append(self.unique(_renamed(planned.step).model_copy(update=update)))
         self._warn_of_loose_inputs()
 
     def _expected(self, index: int, before: list[str | None]) -> str | None:

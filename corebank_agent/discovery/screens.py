@@ -135,8 +135,8 @@ def confirmation(name: str, sighting: Sighting, hides: Callable[[str], bool]) ->
     new: list[Check] = [
         check
         for check in (
-            *markers(name, [sighting], hides),
             *(each for each in said if _SUCCESS.search(each.text)),
+            *markers(name, [sighting], hides),
         )
         if not hides(template_in(check))
         and sighting.passes(check)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -9,6 +10,8 @@ from typing import Literal
 from corebank_agent.screen import layout
 from corebank_agent.screen.grids import Grid, grid_around, grids_in
 from corebank_agent.screen.snapshot import CONTROLS, FIELDS, PART, PASSWORD, STRONG, Frame, Node
+
+_SENTENCE = re.compile(r"\w \w+ \w{4,}[.!]( |$)")
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,8 @@ def _places_in(parent: Node) -> Iterator[Place]:
             if label in taken or not layout.can_label(label) or _is_menu(label) or _holds_places(label):
                 continue
             right = slots[at + 1] if at + 1 < len(slots) else None
+            if right and right.role == "link" and _SENTENCE.search(label.name):
+                continue  # a message, and the link that it offers
             under = layout.stacked(label)
             if right and _holds_a_value(right) and not layout.is_label(right, label, ()):
                 taken.add(right)

@@ -86,11 +86,11 @@ def left_to_do(loop: Loop) -> str:
     parts = [f"use {{{name}}}" for name in loop.walker.bindings.inputs if name not in placed(loop.trail)]
     parts += ["send the write"] if loop.task.writes and not has_written(loop.trail) else []
     parts += [f"read {name}" for name in loop.task.outputs if name not in outputs_read(loop.trail)]
-    if parts:
-        return f"Left to do: {', '.join(parts)}."
-    if loop.task.writes:
-        return f"If the application wants more, go on. If it has made the change: finish {version}"
-    return finish
+    left = f"Left to do: {', '.join(parts)}." if parts else ""
+    if has_written(loop.trail):
+        doubt = "A step that may have been the write is sent. If the change is not made yet, go on."
+        return f"{doubt} {left or f'Otherwise: finish {version}'}"
+    return left or finish
 
 
 def legal_moves(loop: Loop) -> str:

@@ -1,0 +1,21 @@
+- why: Sign on
+  moves:
+    - type <textbox "Operator ID"> {username}
+    - type <textbox "Password"> {password}
+    - click <button "Sign On">
+- why: Open the form
+  moves:
+    - click <link "Stop Payment">
+- why: Fill the form in
+  moves:
+    - type <textbox "Member Number"#2> {member_number}
+    - type <textbox "Check Number"> {check_number}
+    - select <combobox "Reason"> {reason}
+    - click <button "Continue">
+- why: The review agrees with the inputs
+  moves:
+    - click <button "Confirm">
+- why: Read the number
+  moves:
+    - read <"Confirmation Number":> confirmation_number
+    - done

@@ -1,0 +1,14 @@
+- why: Sign on
+  moves:
+    - type <textbox "Login"> {username}
+    - type <textbox ""#3> {password}
+    - click <button "Login">
+- why: Show the case by its number
+  moves:
+    - type <textbox ""#2> {case_id}
+    - click <button "Show issue:">
+- why: The screen shows the values
+  moves:
+    - read <combobox "Status"> status
+    - read <combobox "Assigned To"> owner
+    - done
