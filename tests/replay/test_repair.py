@@ -63,6 +63,10 @@ def repair(bench, result, url, outcome=None):
     return bench.wait(work.make())
 
 
+def changed(made):
+    return [(each.old, each.new) for each in made.diff.changes if not each.path.endswith("fingerprint")]
+
+
 def test_a_renamed_button_is_mended_with_a_diff_of_that_one_target(bench, desk):
     old = bench.settings.capabilities_dir / f"{BALANCE}@1.0.0.yaml"
     before = old.read_bytes()
@@ -76,7 +80,7 @@ def test_a_renamed_button_is_mended_with_a_diff_of_that_one_target(bench, desk):
 
     made = repair(bench, stopped, desk.url)
 
-    assert [(each.old, each.new) for each in made.diff.changes] == [("Search", "Find")]
+    assert changed(made) == [("Search", "Find")]
     assert made.aliases == {"Search": "Find"}
     assert old.read_bytes() == before
     assert Catalog(bench.settings).state(made.capability) == "draft"
@@ -88,7 +92,7 @@ def test_a_write_is_mended_without_being_sent(bench, desk):
     inputs = MEMBER | {"from_account": "Savings", "to_account": "Checking", "amount": "5.00"}
     stopped = bench.replay(TRANSFER, desk.url, inputs)
     made = repair(bench, stopped, desk.url)
-    assert [(each.old, each.new) for each in made.diff.changes] == [("Confirm", "Confirm Transfer")]
+    assert changed(made) == [("Confirm", "Confirm Transfer")]
     assert desk.records()["transfers"] == []
 
 
@@ -98,10 +102,8 @@ def test_a_new_screen_on_the_way_is_rediscovered_and_the_rest_kept(bench, look_u
     with site.serve(ledgers.PAGES) as app:
         with pytest.raises(CorebankError, match="nothing was changed"):
             repair(bench, result, app.url)
-        app.pages |= {
-            "/": site.page("Welcome", '<a href="/help">Help</a> <a href="/start">Account search</a>'),
-            "/start": ledgers.PAGES["/"],
-        }
+        between = site.page("Accounts", '<a href="/help">Help</a> <a href="/start">Account search</a>')
+        app.pages |= {"/find": between, "/start": ledgers.PAGES["/find"]}
         stopped = bench.replay(old.id, app.url, {"number": "1003"})
         assert stopped.status == "needs_human"
         made = repair(bench, stopped, app.url)

@@ -248,10 +248,8 @@ class Mender:
             self.screens,
         )
         compiler.compile_steps()
-        later, taken_ids = (
-            rejoins(self._trail) or len(self.steps),
-            {step.id for step in self.capability.every_step()},
-        )
+        later, taken_ids = rejoins(self._trail), {step.id for step in self.capability.every_step()}
+        assert later is not None
         new = [
             step.model_copy(update={"id": f"{step.id}_new"} if step.id in taken_ids else {})
             for step in compiler.steps[start:]

@@ -158,11 +158,8 @@ class Repair:
         kept = {step.id for step in mender.steps}
         if lost := [code for code, outcome in old.outcomes.items() if outcome.after not in kept]:
             raise Unproven(f"The step that {', '.join(lost)} follows is gone. Discover the task again.")
-        main = next(
-            n
-            for n, step in enumerate([*mender.steps, old.steps[0]])
-            if step.id not in {each.id for each in old.sign_on}
-        )
+        signing_on = {step.id for step in old.sign_on}
+        main = max((n + 1 for n, step in enumerate(mender.steps) if step.id in signing_on), default=0)
         draft = old.model_copy(
             update={"sign_on": mender.steps[:main], "steps": mender.steps[main:], "screens": mender.screens}
         )
