@@ -151,7 +151,8 @@ class Compiler:
             update = {"screen": before[index], "expect": self._expected(index, before), "loads": loads}
             if planned.step.conditional and not before[index]:
                 raise Unproven(
-                    f"The step {planned.step.id} is not always needed, but nothing tells its screen from others."
+                    f"The step {planned.step.id} is not always needed, "
+                    "but nothing tells its screen from others."
                 )
             self.steps.append(self.unique(_renamed(planned.step).model_copy(update=update)))
         self._warn_of_loose_inputs()
@@ -245,7 +246,8 @@ class Compiler:
             )
             if screen is None:
                 raise Unproven(
-                    f"The example of the outcome {code} leads to a screen that nothing tells from the usual one or another outcome's."
+                    f"The example of the outcome {code} leads to a screen "
+                    "that nothing tells from the usual one or another outcome's."
                 )
             said = self.task.outcomes[code]
             name = self.name(screen, code) or code

@@ -69,7 +69,7 @@ def outcome_screen(
     record: Sequence[Check],
     hides: Callable[[str], bool],
 ) -> Screen | None:
-    """`others` are the screens that it must not be mistaken for. `record` ties the usual screen to its inputs."""
+    """It must not be mistaken for the `others`. `record` ties the usual screen to its inputs."""
 
     def telling(check: Check) -> bool:
         return (

@@ -14,14 +14,16 @@ from corebank_agent.screen.snapshot import GUESSED_ROLE, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in, normalize
 
 _WRITE = re.compile(
-    r"\b(post|pay|save|delete|remove|drop|truncate|erase|purge|transfer|send|confirm|approve|authori[sz]e|decline|reject|"
-    r"commit|create|add|insert|update|apply|change|changes|void|reverse|refund|close account|cancel \w+|withdraw|deposit|issue|"
-    r"release|execute|import|upload|retire|restore|block|freeze|disable|enable|reset password|place|finish|yes)\b",
+    r"\b(post|pay|save|delete|remove|drop|truncate|erase|purge|transfer|send|confirm|approve|authori[sz]e|"
+    r"decline|reject|commit|create|add|insert|update|apply|change|changes|void|reverse|refund|close account|"
+    r"cancel \w+|withdraw|deposit|issue|release|execute|import|upload|retire|restore|block|freeze|disable|"
+    r"enable|reset password|place|finish|yes)\b",
     re.IGNORECASE,
 )
 # A link of such a name usually opens the form. One of these may do the deed itself.
 _WRITING_LINK = re.compile(
-    r"^\W*(delete|remove|drop|truncate|erase|purge|confirm|approve|authori[sz]e|decline|reject|void|reverse|retire|save|commit|yes)\b",
+    r"^\W*(delete|remove|drop|truncate|erase|purge|confirm|approve|authori[sz]e|decline|reject|"
+    r"void|reverse|retire|save|commit|yes)\b",
     re.IGNORECASE,
 )
 # In "Show transfer" and "Find issue", what follows the verb is a noun.
@@ -69,6 +71,12 @@ def default_button(field: Node) -> Node | None:
     )
 
 
+def _control(planned: Planned, node: Node) -> Node:
+    """What a step really presses."""
+    action = planned.step.action
+    return (default_button(node) or node) if isinstance(action, Press) and action.key == "Enter" else node
+
+
 def higher(one: Risk, other: Risk) -> Risk:
     return max(one, other, key=RISKS.index)
 
@@ -82,8 +90,7 @@ def suspected(planned: Planned, node: Node | None, task: Task, trail: Sequence[T
     action = planned.step.action
     if node is None or not isinstance(action, Click | Press):
         return False
-    control = (default_button(node) or node) if isinstance(action, Press) and action.key == "Enter" else node
-    if looks_like_write(control, task):
+    if looks_like_write(_control(planned, node), task):
         return True
     signing_on = any(
         taken.planned.secret and taken.node and taken.node.frame.document == node.frame.document
@@ -113,10 +120,7 @@ def settle_risks(trail: Trail, task: Task, bindings: Bindings, raised: set[int])
     settled = list(trail)
     for n in writes[:-1]:
         taken = trail[n]
-        named_so = taken.node is None or looks_like_write(
-            default_button(taken.node) or taken.node if isinstance(taken.step.action, Press) else taken.node,
-            task,
-        )
+        named_so = taken.node is None or looks_like_write(_control(taken.planned, taken.node), task)
         if isinstance(taken.step.action, CallTool) or named_so or taken.decision in raised:
             continue
         if echoes_inputs(taken.after, bindings, shown):

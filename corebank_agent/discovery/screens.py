@@ -152,11 +152,8 @@ def _around_success(check: Check) -> Check:
         return check
     head = check.text[: check.text.index("*")]
     verb = re.search(r"[^\W\d]+ $", check.text[: found.start()])
-    return check.model_copy(
-        update={
-            "text": f"{head}*{verb[0] if verb and _SUCCESS.search(verb[0]) else ''}{check.text[found.start() :]}"
-        }
-    )
+    kept = verb[0] if verb and _SUCCESS.search(verb[0]) else ""
+    return check.model_copy(update={"text": f"{head}*{kept}{check.text[found.start() :]}"})
 
 
 def _just_typed(node: Node, sighting: Sighting) -> bool:

@@ -176,7 +176,7 @@ class AgentPlanner(Supervisor):
 
     async def approve(self, approval: Approval) -> Consent:
         person = self._last.person
-        if person and (self._last.yes or self._approver) and self._last.do == "move":
+        if person and (self._last.yes or self._approver):
             return Consent("approved", (person if self._last.yes else self._approver or person,), "--yes")
         self._pending = [
             *agent_words.approval_text(approval),
