@@ -26,6 +26,7 @@ SCRIPT_PARTS = ("work", "controls", "lines", "observe", "tools", "act")
 VIEWPORT = (1280, 800)
 # A frame that changes all the time, such as a clock, is taken as it is after this many looks.
 MOST_LOOKS = 4
+RECENT_ACTIONS = 5
 
 DialogHandler = Callable[[str, str], Awaitable[str | None]]
 
@@ -270,11 +271,25 @@ class Session:
         if (
             known
             and "nodes" not in state
+            and not state["activity"]
             and (known.url, known.title, known.status, known.tools) == (*about, state["tools"])
         ):
             return
         nodes = state["nodes"] if "nodes" in state or not known else known.data
-        frame.view = Frame(frame.name, *about, nodes, state["tools"], frame.id, document, state["revision"])
+        ended = [
+            *(known.activity if known else ()),
+            *(row for row in state["activity"] if row["phase"] == "done"),
+        ]
+        frame.view = Frame(
+            frame.name,
+            *about,
+            nodes,
+            state["tools"],
+            frame.id,
+            document,
+            state["revision"],
+            ended[-RECENT_ACTIONS:],
+        )
         for child in frame.window.frames.values() if known else ():
             child.dirty |= child.parent is frame  # it may have been shown or hidden
 

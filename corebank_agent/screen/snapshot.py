@@ -76,6 +76,7 @@ class Frame:
     handle: str = ""
     document: int = 0
     revision: int = 0
+    activity: Sequence[Mapping[str, Any]] = ()
     memo: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @cached_property

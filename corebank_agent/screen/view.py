@@ -78,6 +78,9 @@ class View:
                 status = f" HTTP {frame.status or 'no answer'}" if frame.status != 200 else ""
                 lines.append(f"frame {self._quoted(frame.name)}{status}")
                 lines += [self._tool(tool) for tool in frame.tools]
+                for row in frame.activity:
+                    said = (row.get(key) for key in ("actor", "action", "invocation", "effect", "reason"))
+                    lines.append(f" activity {self._quoted(' '.join(str(each) for each in said if each))}")
                 lines += self._frame(frame)
         return lines
 

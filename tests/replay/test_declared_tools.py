@@ -32,9 +32,15 @@ WEBMCP = site.page(
 RATES = {"/": WEBMCP, "/rate": lambda asked: {"EUR": "1.08", "GBP": "1.27", "CHF": "1.13"}[asked["c"]]}
 
 
-def discover(bench, task, url):
+class Watched(LocalPlanner):
+    async def decide(self, loop):
+        self.last_view = "\n".join(loop.view.lines())
+        return await super().decide(loop)
+
+
+def discover(bench, task, url, planner=None):
     discovery = Discovery(
-        bench.settings, task, Deployment(base_url=url), LocalPlanner(), YES, print, bench.chromium
+        bench.settings, task, Deployment(base_url=url), planner or LocalPlanner(), YES, print, bench.chromium
     )
     result = bench.wait(discovery.run())
     assert result.status == "success", result.error
@@ -54,7 +60,9 @@ def test_a_single_page_task_takes_one_planner_call_an_action_and_writes_only_wit
     monkeypatch.setenv("COREBANK_SECRET_USERNAME", mockapp.USERNAME)
     monkeypatch.setenv("COREBANK_SECRET_PASSWORD", mockapp.PASSWORD)
     with serve() as desk:
-        found = discover(bench, load_task(APPROVE), desk.url)
+        planner = Watched()
+        found = discover(bench, load_task(APPROVE), desk.url, planner)
+        assert 'activity "agent approve_request performed verified"' in planner.last_view
         assert actions_of(bench, found) == [
             "click",
             "filter_requests",
