@@ -31,9 +31,13 @@ class Model(BaseModel):
 class InputSpec(Model):
     type: ScalarType | Literal["file"] = "string"
     description: str = ""
-    pattern: str | None = Field(None, description="A regular expression that the whole value must match.")
-    values: list[str] = Field([], description="The choices of an enum.")
-    format: str | None = Field(None, description="How the application wants a date typed, as for strftime.")
+    pattern: str | None = Field(
+        default=None, description="A regular expression that the whole value must match."
+    )
+    values: list[str] = Field(default=[], description="The choices of an enum.")
+    format: str | None = Field(
+        default=None, description="How the application wants a date typed, as for strftime."
+    )
     optional: bool = False
     sensitive: bool = False
 
@@ -41,16 +45,16 @@ class InputSpec(Model):
 class ColumnSpec(Model):
     type: ScalarType = "string"
     description: str = ""
-    values: list[str] = Field([], description="The choices of an enum.")
-    format: str | None = Field(None, description="How the application shows a date, as for strptime.")
-    optional: bool = Field(False, description="A blank is null, instead of a stop.")
+    values: list[str] = Field(default=[], description="The choices of an enum.")
+    format: str | None = Field(default=None, description="How the application shows a date, as for strptime.")
+    optional: bool = Field(default=False, description="A blank is null, instead of a stop.")
     sensitive: bool = False
 
 
 class OutputSpec(ColumnSpec):
     type: ScalarType | Literal["table", "file"] = "string"  # type: ignore[assignment]
-    columns: dict[Name, ColumnSpec] = Field({}, description="The columns of a table.")
-    max_pages: int = Field(20, ge=1, le=1000, description="The most pages of a table that are read.")
+    columns: dict[Name, ColumnSpec] = Field(default={}, description="The columns of a table.")
+    max_pages: int = Field(default=20, ge=1, le=1000, description="The most pages of a table that are read.")
 
 
 class InputRef(Model):
@@ -96,7 +100,9 @@ class TargetName(Model):
 
 class Scope(Model):
     frame: str = "top"
-    container: str | None = Field(None, description="The title or data-ui name of the section around it.")
+    container: str | None = Field(
+        default=None, description="The title or data-ui name of the section around it."
+    )
 
 
 class LabelAnchor(Model):
@@ -137,7 +143,9 @@ class Target(Model):
 class Click(Model):
     type: Literal["click"]
     target: Target
-    download: Name | None = Field(None, description="The output that takes the file this click downloads.")
+    download: Name | None = Field(
+        default=None, description="The output that takes the file this click downloads."
+    )
 
 
 class Hover(Model):
@@ -170,7 +178,7 @@ class ReadTable(Model):
     scope: Scope = Scope()
     columns: dict[Name, str] = Field(description="The header of each column.", min_length=1)
     next: Target | None = Field(
-        None, description="The control that leads to the next page, while there is one."
+        default=None, description="The control that leads to the next page, while there is one."
     )
     output: Name
 
@@ -233,31 +241,37 @@ Check = Annotated[
 
 
 class Screen(Model):
-    shows: list[Check] = Field([], description="What tells this screen from others.")
+    shows: list[Check] = Field(default=[], description="What tells this screen from others.")
     record: list[Check] = Field(
-        [], description="Where it shows the inputs, which ties it to the right record."
+        default=[], description="Where it shows the inputs, which ties it to the right record."
     )
-    labels: list[str] = Field([], description="Its labels. None of them is ever taken for a value.")
-    seen_once: bool = Field(False, description="It comes after a write, so no proof has confirmed it.")
+    labels: list[str] = Field(default=[], description="Its labels. None of them is ever taken for a value.")
+    seen_once: bool = Field(
+        default=False, description="It comes after a write, so no proof has confirmed it."
+    )
 
 
 class Dialog(Model):
     kind: Literal["alert", "confirm", "prompt", "beforeunload"]
     text: str
     answer: Literal["accept", "dismiss"] = "accept"
-    value: Value | None = Field(None, description="What a prompt is given.")
+    value: Value | None = Field(default=None, description="What a prompt is given.")
 
 
 class Step(Model):
     id: Name
-    screen: Name | None = Field(None, description="The precondition: the screen that this step acts on.")
+    screen: Name | None = Field(
+        default=None, description="The precondition: the screen that this step acts on."
+    )
     action: Action
-    expect: Name | None = Field(None, description="The postcondition: the screen that it leads to.")
+    expect: Name | None = Field(default=None, description="The postcondition: the screen that it leads to.")
     risk: Risk = "safe"
-    conditional: bool = Field(False, description="Skip this step unless its screen is showing.")
+    conditional: bool = Field(default=False, description="Skip this step unless its screen is showing.")
     dialogs: list[Dialog] = []
-    sends: list[str] = Field([], description="The requests other than GET that it made: method and path.")
-    loads: list[str] = Field([], description="The frames that it gives a new document.")
+    sends: list[str] = Field(
+        default=[], description="The requests other than GET that it made: method and path."
+    )
+    loads: list[str] = Field(default=[], description="The frames that it gives a new document.")
 
 
 class Outcome(Model):
@@ -317,12 +331,14 @@ class Capability(Model):
     outcomes: dict[Name, Outcome] = {}
     recovery: list[Recovery] = []
     read_back: ReadBack | None = None
-    background: list[str] = Field([], description="Requests that a page makes by itself. None is waited for.")
+    background: list[str] = Field(
+        default=[], description="Requests that a page makes by itself. No GET is awaited."
+    )
     examples: list[dict[Name, str]] = Field(
-        [], description="The inputs it was proven with, less any sensitive."
+        default=[], description="The inputs it was proven with, less any sensitive."
     )
     provenance: Provenance
-    content_hash: str | None = Field(None, pattern=r"^sha256:[0-9a-f]{64}$")
+    content_hash: str | None = Field(default=None, pattern=r"^sha256:[0-9a-f]{64}$")
 
     @property
     def ref(self) -> str:
