@@ -46,7 +46,7 @@ from corebank_agent.settings import Settings
 # What each step away from the start costs an option, so that the search does not run down one wrong path.
 COST_OF_A_STEP = 0.03
 # What an option on an earlier screen loses: the walk back to it, and a hint that was followed another way.
-COST_OF_GOING_BACK, HINT_SPENT = 0.05, 0.9
+COST_OF_GOING_BACK, HINT_SPENT = 0.12, 0.9
 # While the screen offers something this promising, other ways to do what is already done can wait.
 PROMISING, ALREADY_DONE = 0.6, 0.6
 # A person's no, or a browser that is gone, is not a dead end to search around.

@@ -15,23 +15,25 @@ Verb = Literal[
 
 class Move(Model):
     do: Verb
-    node: str | None = Field(None, description="A node's id in the view. For `call`, the tool's name.")
+    node: str | None = Field(
+        default=None, description="A node's id in the view. For `call`, the tool's name."
+    )
     value: str | None = Field(
-        None,
+        default=None,
         description="`{name}` for an input or a secret, or plain text. For `press`, the key. "
         "For `read`, the part of a sentence that is the value. For `click`, what a prompt is given.",
     )
     output: str | None = Field(
-        None, description="The output that `read` fills, or that takes a click's download."
+        default=None, description="The output that `read` fills, or that takes a click's download."
     )
     arguments: dict[str, str] = Field(
-        {}, description="A tool's arguments; or a table's columns and their headers."
+        default={}, description="A tool's arguments; or a table's columns and their headers."
     )
     next: str | None = Field(
-        None, description="For reading a table: the id of the control for its next page."
+        default=None, description="For reading a table: the id of the control for its next page."
     )
-    risk: Risk = Field("safe", description="A planner may raise a step's risk. It cannot lower it.")
-    conditional: bool = Field(False, description="This screen does not show on every run.")
+    risk: Risk = Field(default="safe", description="A planner may raise a step's risk. It cannot lower it.")
+    conditional: bool = Field(default=False, description="This screen does not show on every run.")
 
 
 class IllegalMove(Exception):

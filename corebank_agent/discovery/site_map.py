@@ -41,8 +41,8 @@ class Route(Model):
 
 class SiteMap(Model):
     format: Literal[1] = 1
-    sign_on: list[Step] = Field([])
-    routes: list[Route] = Field([])
+    sign_on: list[Step] = Field(default=[])
+    routes: list[Route] = Field(default=[])
 
     def sign_on_for(self, task: Task) -> list[Planned]:
         """Nothing, unless the task has the same secrets and names the same branch, database and so on."""
@@ -106,7 +106,7 @@ def _route(capability: Capability) -> Route:
 
     steps = capability.steps
     anchors = [target.anchor for step in steps for target in _targets(step) if target.role == "cell"]
-    read = [each.text if isinstance(each, LabelAnchor) else each and each.column for each in anchors]
+    read = [each.text if isinstance(each, LabelAnchor) else each.column for each in anchors if each]
     labels = [label for screen in capability.screens.values() for label in screen.labels]
     return Route(
         menu=_names(list(takewhile(is_menu, steps))),

@@ -100,6 +100,11 @@ class Scene:
         fields = (node for node in frame.nodes if node.role in FIELDS and self.holds_input(node.value))
         return any(map(self.holds_input, texts)) or not all(map(read_only.is_search, fields))
 
+    @cached_property
+    def lists_an_input(self) -> bool:
+        """Whether the example is here already, which says that this is the right kind of list."""
+        return any(self.holds_input(node.name) for node in self.view.snapshot.nodes() if node.role == "cell")
+
     def holds_input(self, text: str) -> bool:
         return bool(text and inputs_in(self.bindings.template_of(text)))
 

@@ -17,7 +17,7 @@ from corebank_agent.screen.snapshot import DISABLED, HEADER, OPENS_ON_HOVER, Nod
 # A control starts from how much its name has to do with the task, between 0 and 1.
 NEW, SEEN_BEFORE, CLICKED_BEFORE = 0.1, -0.15, -0.4
 NAMES_THE_RECORD = 0.15
-WAY_IN, SEARCHES = 0.15, 0.04
+WAY_IN, SEARCHES, SEARCHES_THE_RIGHT_LIST = 0.15, 0.04, 0.3
 INHERITED = 0.85  # the share of a menu's relevance that its "Search" or "List" takes over
 HINTED = 1.0
 ELSEWHERE = -0.4  # help, settings, a form that adds something
@@ -121,7 +121,7 @@ def _about(scene: Scene, name: str) -> float:
 
 def _relevance(scene: Scene, node: Node) -> float:
     """A name such as "Search" says little, and borrows from the text beside it and the menu above it."""
-    if not words(node.name) <= WAYS_IN:
+    if not words(node.name) or not words(node.name) <= WAYS_IN:
         return _about(scene, node.name) + (WAY_IN if words(node.name) & WAYS_IN else 0)
     beside = [each.name for step in (-1, 1) if (each := layout.beside(node, step)) and each.name]
     borrowed = [_about(scene, name) for name in beside if not words(name) <= WAYS_IN]
@@ -129,7 +129,10 @@ def _relevance(scene: Scene, node: Node) -> float:
         borrowed += [INHERITED * _about(scene, taken.node.name) for taken in scene.way[-2:] if taken.node]
         borrowed += [INHERITED * _about(scene, title.name) for title in layout.titles(node.frame)[:1]]
     # "Search" shares a word with many goals, which says nothing of where it leads.
-    searches = SEARCHES if read_only.LOOKS_UP.search(node.name) else 0.0
+    searches = 0.0
+    if read_only.LOOKS_UP.search(node.name):
+        listed = scene.is_new(node) and not placed(scene.trail) and scene.lists_an_input
+        searches = SEARCHES_THE_RIGHT_LIST if listed else SEARCHES
     return WAY_IN + searches + max([scene.likeness.about(node.name, scene.subject) / 2, *borrowed])
 
 

@@ -119,7 +119,6 @@ def _label_anchors(node: Node, bindings: Bindings) -> list[LabelAnchor]:
         found = list(filter(None, [layout.label_of(node)]))
     else:
         found = [("row_of", each) for each in row_before(node) if layout.can_label(each)][:2]
-        found += [("below", entry) for entry in _menus_over(node)]
     return [_label_anchor(relation, label, bindings) for relation, label in found]
 
 
@@ -144,6 +143,8 @@ Way = tuple[TargetName | None, Anchor | None, str | None]
 
 def _ways_to_control(node: Node, bindings: Bindings) -> Iterator[Way]:
     names, containers = _names(node, bindings), [None, *_containers(node, bindings)]
+    if not layout.name_of(node):
+        containers.append(containers.pop(0))  # having no name says little about which one is meant
     box = row_box(node)
     in_a_list = node.role not in FIELDS or (box is not None and grid_around(box) is not None)
     keyed = list(grid_anchors(node, bindings, by_input=True)) if in_a_list else []
@@ -162,6 +163,8 @@ def _ways_to_control(node: Node, bindings: Bindings) -> Iterator[Way]:
         # The blank line of a list of entries. With another record, the first line may hold an earlier entry.
         anchors[:0] = [each for each in in_rows if each.key == "" and len(grid.headers()) > 2]
     anchors += [*labels, *in_rows]
+    if node.role not in FIELDS:
+        anchors += [_label_anchor("below", entry, bindings) for entry in _menus_over(node)]
     for way, container, name in product(anchors, containers, names):
         yield (None if isinstance(way, GridAnchor) and way.column else name), way, container
 
