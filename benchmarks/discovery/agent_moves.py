@@ -1,16 +1,19 @@
-"""Plays the moves that a model once chose through the `agent` planner's commands again.
+"""Plays the moves that a model once chose through the `agent` planner again.
 
 A move names its node as the view printed it: `click <link "Search">`, or `<link "Search"#2>` for the second.
 """
 
-import json
 import re
 from collections import Counter
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
+
+from corebank_agent.discovery.planners import agent_link
+from corebank_agent.discovery.planners.agent_link import Ask, Reply
+from corebank_agent.settings import load_settings
 
 MOVES = Path(__file__).parent / "moves"
 _TEXT = r'"(?:[^"\\]|\\.)*"'
@@ -34,18 +37,22 @@ def with_ids(move: str, view: str) -> str:
     return _NAMED.sub(lambda found: names[found[1]], move)
 
 
-def play(task_id: str, first: dict[str, Any], command: Callable[..., str]) -> dict[str, Any]:
-    """`first` is the answer to `discover`, and `command` runs `corebank`. Gives the discovery's result."""
-    reply, fault = first, "The moves ran out."
+def play(task_id: str, first: dict[str, Any], home: Path) -> dict[str, Any]:
+    """`first` is the answer to `discover`. The moves go over the commands' socket. Gives the result."""
+    if "state" not in first:
+        return first
+    send = partial(agent_link.send, load_settings(home=home), first["run_id"])
+    reply, fault = Reply(**first), "The recorded moves ran out."
     try:
         for decision in YAML(typ="base").load(MOVES / f"{task_id}.yaml"):
-            if reply.get("state") != "choosing":
+            moves = [with_ids(move, reply.text) for move in decision["moves"]]
+            sure = "guess" not in decision
+            reply = send(Ask("move", reply.view, moves, decision["why"], sure, person="benchmark"))
+            if reply.result:
+                return reply.result
+            if reply.refused:
+                fault = reply.text.partition("\nView ")[0]
                 break
-            moves = [with_ids(move, reply["text"]) for move in decision["moves"]]
-            options = ["--why", decision["why"], *["--guess"] * ("guess" in decision), "--json"]
-            reply = json.loads(command("agent", "move", str(reply["view"]), *moves, *options))
     except (KeyError, FileNotFoundError) as missing:
         fault = f"The recorded moves do not fit: {missing}"
-    if "state" not in reply:
-        return reply
-    return json.loads(command("agent", "stop", "--json")) | {"error": {"message": fault}}
+    return (send(Ask("stop")).result or {}) | {"error": {"message": fault}}

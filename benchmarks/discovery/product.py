@@ -54,7 +54,7 @@ class Product:
         began = time.monotonic()
         result = self._result(app, "discover", str(case.path), "--planner", planner)
         if planner == "agent":
-            result = play(case.id, result, lambda *arguments: self.call(app, *arguments).stdout)
+            result = play(case.id, result, self.home)
         return self.attempt(result, time.monotonic() - began)
 
     def attempt(self, result: dict[str, Any], seconds: float) -> Attempt:
