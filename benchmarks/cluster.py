@@ -62,7 +62,7 @@ class Process:
             assert self.process.poll() is None, self.log.read_text()
             return re.search(self._ready, self.log.read_text())
 
-        return until(announced)[1]
+        return until(announced, 300)[1]
 
     def signal_all(self, number):
         """Signal it together with its browser, as when a whole machine dies or stalls."""
@@ -101,14 +101,17 @@ class Cluster(ExitStack):
         self.settings.capabilities_dir.mkdir(parents=True, exist_ok=True)
         self.catalog = Catalog(self.settings)
         for name in (BALANCE, TRANSFER):
-            shutil.copy(ROOT / "capabilities" / f"{name}@1.0.0.yaml", self.settings.capabilities_dir)
-            self.catalog.approve(name, "reviewer")
+            self.offer(name)
         self.store = Store(self.settings)
         self.callback(self.store.engine.dispose)
         self.tokens = Tokens(self.store)
         self.journal = Journal(self.settings)
         self.url = None
         self._started = 0
+
+    def offer(self, name):
+        shutil.copy(ROOT / "capabilities" / f"{name}@1.0.0.yaml", self.settings.capabilities_dir)
+        self.catalog.approve(name, "reviewer")
 
     def serve(self, *arguments):
         server = self._start(["serve", "--port", "0", *arguments], r"Serving on (\S+)\n")

@@ -21,7 +21,7 @@ CONFIRM = "/transfer/confirm"
 FAULTS = ("lost", "doubled", "false_effects", "wrong_balances")
 
 
-def measure(runs=500, callers=20, silence_seconds=6):
+def measure(runs=500, callers=20, silence_seconds=15):
     with (
         tempfile.TemporaryDirectory() as home,
         postgres() as database,
@@ -87,7 +87,7 @@ def _break_workers(cluster, desk, workers, progress):
         return next((worker for worker in workers if unseen & set(held_by(worker))), None)
 
     until(lambda: progress() >= 0.25, 900)
-    desk.switch(delay={"ms": 1000, "path": CONFIRM})
+    desk.switch(delay={"ms": 2000, "path": CONFIRM})
     victim = until(writing)
     victim.kill()
     desk.switch(delay=None)

@@ -132,10 +132,10 @@ def test_a_caller_names_a_deployment_and_never_an_address(service, desk, agent):
 
 
 def test_a_running_run_can_be_cancelled(desk, agent):
-    desk.switch(delay={"ms": 1500, "path": "/member", "times": 1})
-    before = desk.records()["hits"].get("/member", 0)
+    desk.switch(delay={"ms": 1500, "path": "/transfer/review", "times": 1})
+    before = desk.records()["hits"].get("/transfer/review", 0)
     run_id = transfer(agent, "1.02", wait=0).json()["run_id"]
-    until(lambda: desk.records()["hits"].get("/member", 0) > before)
+    until(lambda: desk.records()["hits"].get("/transfer/review", 0) > before)
     assert agent.post(f"/runs/{run_id}/cancel").json()["cancelled_by"] == "agent"
     result = result_of(agent, run_id)
     assert (result["status"], result["error"]["code"], result["effect"]) == ("failed", "cancelled", "none")

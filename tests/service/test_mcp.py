@@ -1,6 +1,8 @@
 """The official MCP client, over both transports."""
 
 import asyncio
+import base64
+import hashlib
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
@@ -10,7 +12,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from benchmarks.cluster import BALANCE, COREBANK, transfer_of
 from corebank_agent.capability.seal import load_capability
-from tests.service.steps import decide, posted
+from tests.service.steps import decide, posted, refusal
 
 
 def run(coroutine):
@@ -97,3 +99,19 @@ def test_the_tools_follow_the_catalog_without_a_restart(service, agent):
             path.unlink()
 
     run(converse())
+
+
+def test_a_downloaded_file_is_fetched_by_its_caller(service, agent):
+    service.offer("memberdesk.statement")
+    result = agent.post(
+        "/capabilities/memberdesk.statement/invoke", json={"inputs": {"member_number": "12345"}}
+    ).json()
+    fetched = agent.get(f"/runs/{result['run_id']}/outputs/statement").content
+    assert hashlib.sha256(fetched).hexdigest() == result["outputs"]["statement"]["sha256"]
+    assert refusal(agent.get(f"/runs/{result['run_id']}/outputs/other")) == (404, "file_not_found")
+
+    async def over_mcp():
+        async with over_http(service, agent) as client:
+            return await client.call_tool("get_run_file", {"run_id": result["run_id"], "output": "statement"})
+
+    assert base64.b64decode(run(over_mcp()).content[0].resource.blob) == fetched
