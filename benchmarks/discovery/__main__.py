@@ -1,4 +1,4 @@
-"""Discover each task in an empty home, replay it on new inputs, and compare with the application's own data."""
+"""Discover each task in an empty home, replay it on new inputs, and compare with the true data."""
 
 import argparse
 import tempfile

@@ -1,4 +1,4 @@
-"""The tasks, and how each one's replays are judged. The files in judges/ are described in docs/discovery-benchmark.md."""
+"""The tasks, and how the replays of each are judged."""
 
 import sqlite3
 from dataclasses import dataclass, field

@@ -129,7 +129,7 @@ class Hints(Model):
 
 
 class Target(Model):
-    """One node. Role `cell` is whatever holds the value at an anchor; role `text` is a sentence with `{value}`."""
+    """One node. A `cell` is whatever holds the value at an anchor. A `text` is a sentence with `{value}`."""
 
     role: Role
     name: TargetName | None = None

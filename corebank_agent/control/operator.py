@@ -209,6 +209,12 @@ class Operator:
         self.row("intent", step=step)
         self.ledger.sync()
 
+    def count_as_written(self, step: str) -> None:
+        """The application seems to have made the write by itself. Its key must not run again."""
+        if self.mandate.record_intent:
+            self._intend(step)
+            self.session.traffic.writing = False
+
     def _let_person_send(self, gesture: Gesture, ticket: Ticket) -> Callable[[str], bool]:
         """A person may send anything. The capability's write is journaled and sent once like ours."""
 

@@ -333,6 +333,4 @@ class Walker:
     def _ignore(self, requests: list[str]) -> None:
         if requests:
             self.background.update(map(self.request_template, requests))
-            # An address that takes posts may serve the steps too.
-            reads = [each for each in self.background if each.startswith("GET ")]
-            self.operator.session.ignore(actions.in_page_patterns(reads))
+            self.operator.session.ignore(actions.in_page_patterns(actions.unawaited(self.background)))

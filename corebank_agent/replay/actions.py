@@ -223,10 +223,9 @@ def essential_frames(capability: Capability) -> frozenset[str]:
     return frozenset(frames)
 
 
-def unawaited(capability: Capability) -> list[str]:
-    """Where one address serves a poll and a step alike, its requests are waited for."""
-    sent = {each for step in capability.every_step() for each in step.sends}
-    return [each for each in capability.background if each not in sent]
+def unawaited(background: Iterable[str]) -> list[str]:
+    """An address of the application that takes a poll's posts may take those that bring a value too."""
+    return [each for each in background if each.startswith("GET ") or " http" in each]
 
 
 def request_pattern(template: str) -> str:

@@ -54,7 +54,7 @@ class Executor:
             is_write(request)
             and (not operator.may_send(request) or control is None or normalize(control) in names)
         )
-        operator.session.ignore(actions.in_page_patterns(actions.unawaited(capability)))
+        operator.session.ignore(actions.in_page_patterns(actions.unawaited(capability.background)))
         operator.session.essential = actions.essential_frames(capability)
 
     async def run(self) -> None:
@@ -227,7 +227,9 @@ class Executor:
         if any(frame.name == "top" and frame.status in trouble.TRANSIENT for frame in done.snapshot.frames):
             _raise(trouble.failed_load(done.snapshot))
         steps = capability.sign_on
-        may_be_signed_on = self.warm.home is not None or bool(self._attempts) or self.performer.ticket.epoch > 1
+        may_be_signed_on = (
+            self.warm.home is not None or bool(self._attempts) or self.performer.ticket.epoch > 1
+        )
         if not steps or (may_be_signed_on and not self._can_start(steps[0], done.snapshot)):
             return
         try:

@@ -77,7 +77,7 @@ class Performer:
         self.step: str | None = None
         self._downloads = downloads
         self._confirmed: tuple[str, Snapshot] | None = None
-        self._ignored = actions.matcher(actions.unawaited(capability))
+        self._ignored = actions.matcher(actions.unawaited(capability.background))
         if any(
             each.sensitive for spec in capability.outputs.values() for each in (spec, *spec.columns.values())
         ):

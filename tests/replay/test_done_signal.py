@@ -122,7 +122,7 @@ BACKGROUND = {
         "/banner": in_turn(scripted(BANNER, "setTimeout(() => location.reload(), 100)"), slow(BANNER, 30))
     },
     "the_record_refreshes_itself": {
-        "/account": scripted(PAGES["/account"], "setTimeout(() => location.reload(), 300)")
+        "/account": scripted(PAGES["/account"], "setTimeout(() => location.reload(), 1000)")
     },
     "a_long_timer": {"/account": scripted(PAGES["/account"], "setTimeout(() => location = '/home', 60000)")},
     "a_banner_that_is_down": {"/banner": Reply("Bad Gateway", 502)},

@@ -59,7 +59,7 @@ SENT_ONCE = {
     "by_get_and_the_receipt_reloads": (
         {
             "/review": AS_GET,
-            "/commit": in_turn(scripted(PAGES["/commit"], "setTimeout(() => location.reload(), 50)")),
+            "/commit": in_turn(scripted(PAGES["/commit"], "setTimeout(() => location.reload(), 800)")),
         },
         None,
     ),
@@ -81,6 +81,13 @@ def test_a_write_keeps_the_cookies_and_redirects_of_the_browser(pay):
     assert ending(result) == RECEIPT
     assert site.hits("/commit")[0].headers["Cookie"] == "sid=1"
     assert site.hits("/receipt")[0].headers["Cookie"] == "sid=1; posted=1"
+
+
+def test_a_review_step_that_now_makes_the_write_is_not_run_again(pay):
+    for _ in range(2):
+        result, site = pay({"/review": PAGES["/commit"]}, idempotency_key="early")
+        assert (result.status, result.effect) == ("needs_human", "unknown")
+    assert not site.hits("/review")
 
 
 def test_a_click_whose_wait_times_out_is_not_made_again(pay):

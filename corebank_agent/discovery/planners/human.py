@@ -23,7 +23,7 @@ MOST_LISTED = 500
 _CHANGING = "The page was changing. Try that again."
 
 
-class HandedBack(Exception):  # noqa: N818 - it is no error
+class HandedBack(Exception):
     """The person has shown enough, and the planner that asked for them goes on."""
 
 

@@ -78,7 +78,7 @@ class Hosted(Supervisor):
             self.result = await self.discovery.run()
         except CorebankError as refusal:
             self.result = self._failed(refusal.code, refusal.message)
-        except Exception as cause:  # noqa: BLE001 - the edge of a task that nobody awaits
+        except Exception as cause:
             logging.getLogger(__name__).exception("The discovery %s broke off.", self.run_id)
             self.result = self._failed("internal_error", f"A bug in corebank-agent ({type(cause).__name__}).")
         return self.result
@@ -121,7 +121,7 @@ class Hosted(Supervisor):
     def _card(self) -> Json | None:
         asked = self._asked
         if isinstance(asked, Approval):
-            about = {"action": asked.action, "reason": asked.reason, "shown": asked.shown}
+            about: Json = {"action": asked.action, "reason": asked.reason, "shown": asked.shown}
             return about | {"n": self._cards, "needs": asked.approvers, "approvers": self._approvers}
         if asked is None:
             return None

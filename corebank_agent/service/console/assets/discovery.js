@@ -50,7 +50,7 @@ function moveItem({ text, steps, reason, sure, led, feedback }) {
 function approvalCard({ n, action, reason, shown, needs, approvers }, me, post) {
   const note = h("input", { maxlength: 500, autocomplete: "off" });
   const decide = (choice) => post("write", { card: n, approved: choice === "approve", note: note.value });
-  return panel(`Approval: ${action}`, h(".padded", form(decide, h("p", `${reason} This really changes the application.`), facts(Object.entries(shown)),
+  return panel(`Approval: ${action}`, h(".padded", form(decide, h("p", `${reason} Once approved, it is really sent.`), facts(Object.entries(shown)),
     needs > 1 && h("p.muted", `It needs ${needs} approvers. So far: ${approvers.join(", ") || "none"}.`), field("Note (optional)", note),
     h(".actions", h("button.primary", { value: "approve", disabled: approvers.includes(me.name) }, "Approve the write"), h("button.danger", { value: "decline" }, "Decline")))));
 }

@@ -1,0 +1,221 @@
+"""Discovery in the console: shown by a person, and helped by one."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.cluster import Cluster
+from corebank_agent.evidence.reader import load_run
+from mockapp import PASSWORD, USERNAME
+from mockapp.testing import serve
+from tests.console.steps import inspect, press
+from tests.discovery.fake_model import fake_model, serving, system, user
+
+PATIENCE = 90_000
+TRANSFER = """
+id: shown.transfer
+goal: Transfer funds and read the confirmation number.
+secrets: [username, password]
+writes: true
+inputs:
+  member_number: "12345"
+  amount: {example: "25.00", type: money}
+outputs:
+  confirmation_number: string
+"""
+FILLS = "position:fixed;inset:0;margin:0;width:100%;height:100%"
+PAGES = {
+    "/": f'<button style="{FILLS}" onclick="window.open(\'/rates\')">Zork</button>',
+    "/rates": f'<table style="{FILLS}"><tr><td width="20%">Prime Rate<td>4.25</table>',
+}
+MIDDLE = (0.5, 0.5)
+
+
+@pytest.fixture(scope="module")
+def site():
+    with serving(lambda path, _: (200, PAGES.get(path, ""))) as served:
+        yield served
+
+
+@pytest.fixture(scope="module")
+def model():
+    """Asks of its own accord, gives up until it is shown the way, and then reads."""
+
+    def think(request):
+        if found := re.search(r'(n\d+) "Prime Rate"', user(request)):
+            moves = [{"do": "read", "node": found[1], "output": "rate"}, {"do": "done"}]
+        elif "Under Zork" in system(request):
+            moves = [{"do": "give_up"}]
+        else:
+            moves = [{"do": "ask", "value": "Where are <b>rates</b>?"}]
+        return {"reason": "As far as I can see.", "sure": True, "moves": moves}
+
+    with pytest.MonkeyPatch.context() as monkeypatch, fake_model(monkeypatch, think) as served:
+        yield served
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory, desk, site, model):
+    home = tmp_path_factory.mktemp("discovery")
+    (home / "deployments").mkdir()
+    (home / "deployments/rates.yaml").write_text(f"base_url: {site.url}\n")
+    with Cluster(home, step_timeout=60) as cluster:
+        cluster.serve("--base-url", desk.url, "--no-worker")
+        cluster.admin = cluster.tokens.create("ada", "admin")
+        yield cluster
+        for log in home.glob("*.log"):
+            assert "Traceback" not in log.read_text(), log.read_text()
+
+
+@pytest.fixture
+def page(chromium):
+    page, faults = chromium.new_page(viewport={"width": 1440, "height": 1000}), []
+    page.set_default_timeout(PATIENCE)
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+    yield page
+    page.context.close()
+    assert faults == []
+
+
+def point_at(page, point):
+    page.locator(".screen > img").wait_for()
+    surface = page.locator(".pointing")
+    surface.wait_for()
+    box = surface.bounding_box()
+    with page.expect_response("**/point") as answer:
+        surface.click(position={"x": point[0] * box["width"], "y": point[1] * box["height"]})
+    assert answer.value.ok, answer.value.text()
+
+
+def made(page, words):
+    page.locator(".moves li", has_text=words).first.wait_for()
+
+
+def test_a_person_shows_a_write_approves_it_and_approves_the_capability(page, chromium, service, desk):
+    page.goto(f"{service.url}/signin#{service.admin}/discoveries")
+    page.get_by_label("Give the task as").select_option("yaml")
+    page.get_by_label("Planner").select_option("human")
+    page.get_by_label("Task file").fill(TRANSFER.replace("writes", "wrytes"))
+    press(page, "Start discovery")
+    expect(page.locator("form .fault")).to_contain_text("wrytes")
+    page.get_by_label("Task file").fill(TRANSFER)
+    press(page, "Start discovery")
+
+    # A second MemberDesk, worked in step with the first, tells where a person would see each thing.
+    with serve() as other, chromium.new_page(viewport={"width": 1280, "height": 800}) as twin:
+        twin.goto(other.url)
+        content = twin.frame("content")
+
+        def show(thing):
+            thing.wait_for()
+            box = thing.bounding_box()
+            point_at(page, ((box["x"] + box["width"] / 2) / 1280, (box["y"] + box["height"] / 2) / 800))
+            return thing
+
+        def click(name, frame="content", role="button"):
+            show(twin.frame(frame).get_by_role(role, name=name)).click()
+            made(page, f'"{name}"')
+
+        def give(field, choice, text=None):
+            control, before = show(content.locator(f"[name={field}]")), page.locator(".moves li").count()
+            page.get_by_label("Give it").select_option(choice)
+            if field == "passwd":
+                expect(page.get_by_label("Give it")).not_to_contain_text("Plain text")
+                inspect(page, "discovery-showing")
+            press(page, "Fill in")
+            control.fill(text) if text else control.select_option(choice)
+            page.locator(".moves li").nth(before).wait_for()
+
+        give("opid", "{username}", USERNAME)
+        give("passwd", "{password}", PASSWORD)
+        click("Sign On")
+        content.get_by_text("Member Search").wait_for()
+        click("Transfer Funds", "nav", "link")
+        give("memno", "{member_number}", "12345")
+        give("fromacct", "Savings")
+        give("toacct", "Checking")
+        give("amt", "{amount}", "25.00")
+        before = desk.records()
+        click("Continue")
+        press(page, "Approve the write")  # Once every input is placed, any submit may be the write.
+        click("Confirm")
+        page.get_by_role("heading", name=re.compile('Approval.*"Confirm"')).wait_for()
+        assert desk.records() == before
+        inspect(page, "discovery-approval")
+        press(page, "Approve the write")
+        show(content.locator("td:text('Confirmation Number') + td"))
+        press(page, "Read")
+        made(page, "confirmation_number")
+        assert desk.records() == other.records() != before
+        press(page, "Done: prove it")
+        page.get_by_role("heading", name="Hypotheses").wait_for()
+        assert desk.records() == other.records()
+
+    inspect(page, "discovery-report")
+    press(page, "Approve the capability")
+    page.get_by_text("Approved by ada").wait_for()
+    capability = service.catalog.get("shown.transfer")
+    assert capability.provenance.discovered_by.planner == "human"
+    assert capability.steps[-2].risk == "irreversible"
+    kept = [path for path in service.settings.evidence_dir.rglob("*") if path.is_file()]
+    assert not any(PASSWORD.encode() in path.read_bytes() for path in kept)
+
+
+def test_a_stuck_model_takes_a_hint_then_hands_over_and_carries_on(page, service):
+    page.goto(f"{service.url}/signin#{service.admin}/discoveries")
+    for label, text in {
+        "Id": "site.rate",
+        "Goal": "Read the rate.",
+        "Secrets": "",
+        "Outputs": "rate",
+    }.items():
+        page.get_by_label(label, exact=True).fill(text)
+    page.get_by_label("Deployment").select_option("rates")
+    inspect(page, "discoveries")
+    press(page, "Start discovery")
+    page.get_by_text("The model asks: Where are <b>rates</b>?").wait_for()
+    page.get_by_label("Answer").fill("Under Zork")
+    press(page, "Send")
+    page.get_by_text("The planner is stuck.").wait_for()
+    inspect(page, "discovery-question")
+    press(page, "I will show it")
+    point_at(page, MIDDLE)
+    made(page, 'Zork"')
+    press(page, "Hand back")
+    page.get_by_role("heading", name="Closing report").wait_for()
+    rows = load_run(service.settings, page.url.rpartition("/")[2]).rows
+    assert [row["planner"] for row in rows if row["kind"] == "decision"] == ["human", "llm"]
+
+
+def test_only_an_admin_starts_a_discovery(service):
+    asked = {"task": TRANSFER, "planner": "human"}
+    for role in ("operator", "agent"):
+        answer = service.client(f"an-{role}", role).post(f"{service.url}/console/discoveries", json=asked)
+        assert answer.status_code == 403
+
+
+def test_the_command_serves_a_console_in_which_a_pop_up_is_read(page, service, site):
+    command = [Path(sys.executable).with_name("corebank"), "discover", "--planner", "human", "--json"]
+    command += ["--id", "site.shown", "--goal", "Read the rate.", "--output", "rate", "--base-url", site.url]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=service.environment, **pipes) as process:
+        try:
+            page.goto(next(line.split()[1] for line in process.stderr if line.startswith("Console: ")))
+            point_at(page, MIDDLE)
+            page.get_by_role("button", name="Close the pop-up").wait_for()
+            point_at(page, MIDDLE)
+            press(page, "Read")
+            made(page, "rate")
+            press(page, "Done: prove it")
+            press(page, "Approve the capability")
+            printed, complaints = process.communicate(timeout=PATIENCE / 1000)
+        finally:
+            process.kill()
+    assert (process.returncode, json.loads(printed)["outputs"]) == (0, {"rate": "4.25"})
+    assert "Traceback" not in complaints
