@@ -1,4 +1,4 @@
-"""Play the whole story against the running system, asserting each step, and write docs/walkthrough.md from it."""
+"""Play the whole story against the running system, asserting each step, and write docs/walkthrough.md."""
 
 import asyncio
 import json
@@ -31,7 +31,7 @@ class Story:
         self.cluster, self.desk, self.browser = cluster, desk, browser
         self.parts = [
             "# Walkthrough",
-            "`make walkthrough` plays this story, checks each step, and writes this page from the real output.",
+            "`make walkthrough` plays this story, checks each step, and writes this page from its output.",
         ]
 
     def tell(self, title, text):
@@ -40,7 +40,9 @@ class Story:
 
     def show(self, text, language="text"):
         self.parts.append(
-            f"```{language}\n{text.strip().replace(self.desk.url, SHOWN_URL).replace(f'{self.cluster.home}/', '')}\n```"
+            f"```{language}\n{text.strip()}\n```".replace(self.desk.url, SHOWN_URL).replace(
+                f"{self.cluster.home}/", ""
+            )
         )
 
     def picture(self, page, name, caption):

@@ -168,7 +168,9 @@ class Traffic:
             self._basic = True
             reply = await send_once(request, body, self._deployment, pair, LONGEST_WRITE_SECONDS)
             self.password_refused = bool(reply and reply.status == 401)
-        return reply and {
+        if reply is None:
+            return None
+        return {
             "responseCode": reply.status,
             "responsePhrase": reply.phrase or "OK",
             "responseHeaders": [{"name": name, "value": value} for name, value in reply.headers],

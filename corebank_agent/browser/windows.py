@@ -89,8 +89,8 @@ class Window:
         }
         for name, handler in handlers.items():
             self.cdp.on(name, self._notifying(handler))
-        _, tree = await asyncio.gather(self.send("Page.enable"), self.send("Page.getFrameTree"))
-        self._adopt(tree["frameTree"])
+        replies = await asyncio.gather(self.send("Page.enable"), self.send("Page.getFrameTree"))
+        self._adopt(replies[1]["frameTree"])
         await asyncio.gather(
             self.send("Runtime.enable"), self.send("Runtime.addBinding", name="__corebankTell")
         )
@@ -135,7 +135,7 @@ class Window:
 
     def _drop_children(self, parent: LiveFrame | None) -> None:
         for frame in [
-            each for each in self.frames.values() if each is not parent and parent in each.outward()
+            each for each in self.frames.values() if each is not parent and parent in list(each.outward())
         ]:
             del self.frames[frame.id]
 

@@ -122,7 +122,8 @@ def _show_values(values: dict[str, object]) -> None:
             )
         else:
             say(
-                f"  {name:{width}}  {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+                f"  {name:{width}}  "
+                + (value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
             )
 
 

@@ -246,8 +246,8 @@ class Operator:
             "action": gesture.kind,
         }
         point = (aim.x, aim.y) if aim else gesture.at
-        where = {"x": round(point[0]), "y": round(point[1])} if point else {}
-        key = {"key": gesture.text} if gesture.kind == "press" else {}
+        where: dict[str, Any] = {"x": round(point[0]), "y": round(point[1])} if point else {}
+        key: dict[str, Any] = {"key": gesture.text} if gesture.kind == "press" else {}
         self.ledger.row("started", **about, control=gesture.control, risk=gesture.risk, **where, **key)
         by_person = ticket.actor.startswith("person:")
         traffic.may_send = self._let_person_send(gesture, ticket) if by_person else self.may_send

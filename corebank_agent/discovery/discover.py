@@ -147,7 +147,7 @@ class Discovery:
     async def looping(self, ledger: Ledger) -> AsyncIterator[tuple[Loop, Chromium]]:
         """A loop on a new session, which has not loaded anything yet."""
         settings, policy = self.settings, load_policy(self.settings)
-        # A discovery is never run again under a key, so its intent is the ledger's row, synced before the click.
+        # A discovery has no key, so its intent is the ledger's row, synced before the click.
         intent = (lambda _: None) if self.task.writes else None
         mandate = Mandate(
             self.task.id,
@@ -214,7 +214,8 @@ class Discovery:
             rehearsal = await rehearse(walker, plan, self.bindings(inputs), signed_on=signed_on)
             if rehearsal.stop:
                 raise Unproven(
-                    f"With {dict(inputs)}, the step {plan[rehearsal.stopped_at].step.id} fails. {rehearsal.stop.message}"
+                    f"With {dict(inputs)}, the step {plan[rehearsal.stopped_at].step.id} fails. "
+                    f"{rehearsal.stop.message}"
                 )
             plan = rehearsal.plan
             rehearsals.append(rehearsal)

@@ -40,7 +40,8 @@ async def prove(
             if ending != (expected or "success"):
                 why = f" at {result.error.step}: {result.error.message}" if result.error else "."
                 raise Unproven(
-                    f"Replay with {shown or 'no inputs'} should give {expected or 'success'}, but gave {ending}{why}"
+                    f"Replay with {shown or 'no inputs'} should give {expected or 'success'}, "
+                    f"but gave {ending}{why}"
                 )
             say(
                 f"    proven: {shown} gives {'the write, which is not sent' if result.would_send else ending}"

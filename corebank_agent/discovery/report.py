@@ -20,7 +20,8 @@ def report(
 ) -> str:
     steps = [*capability.sign_on, *capability.steps]
     facts = [
-        f"{taken.planned.output} = {taken.value!r} was read from {f'node {taken.before.id_of(taken.node)}' if taken.node else 'a table'} of snapshot {snapshot}."
+        f"{taken.planned.output} = {taken.value!r} was read from "
+        f"{f'node {taken.before.id_of(taken.node)}' if taken.node else 'a table'} of snapshot {snapshot}."
         for taken, snapshot in zip(trail, snapshots, strict=True)
         if taken.planned.reads
     ]

@@ -60,11 +60,14 @@ async def _one_time_code(name: str, operator: Operator, step: str) -> str:
 
         secret = deployment.secret(name).replace(" ", "")
         try:
-            return str(
-                (pyotp.parse_uri(secret) if secret.startswith("otpauth:") else pyotp.TOTP(secret)).now()
-            )  # type: ignore[attr-defined]
+            source = pyotp.parse_uri(secret) if secret.startswith("otpauth:") else pyotp.TOTP(secret)
+            if not isinstance(source, pyotp.TOTP):
+                raise ValueError("a counter-based secret")
+            return source.now()
         except ValueError:
-            raise Stop("code_required", f"the secret `{name}` in base32", "something else") from None
+            raise Stop(
+                "code_required", f"the secret `{name}` as a time-based key in base32", "something else"
+            ) from None
     code = await operator.mandate.supervisor.ask(
         Question(step, "The application asks for a one-time code.", secret=True)
     )

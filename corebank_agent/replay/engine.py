@@ -215,7 +215,11 @@ class Engine:
             for name, spec in capability.outputs.items()
             if spec.sensitive or any(each.sensitive for each in spec.columns.values())
         ]
-        about = {"content_hash": capability.content_hash, "deployment": deployment.name, "inputs": inputs}
+        about: dict[str, Any] = {
+            "content_hash": capability.content_hash,
+            "deployment": deployment.name,
+            "inputs": inputs,
+        }
         run.record = (
             about
             | {"base_url": deployment.base_url, "sensitive": sensitive}

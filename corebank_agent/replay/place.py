@@ -48,7 +48,7 @@ async def find_place(performer: Performer, made: int) -> int | None:
         offered,
     )
     answer = await performer.operator.mandate.supervisor.ask(question) if offered else None
-    if answer not in offered:
+    if answer is None or answer not in offered:
         wanted = "a screen that comes after the write" if made else "a screen that the capability knows"
         raise Stop("place_unknown", wanted, describe_frames(snapshot.frames))
     return choices.get(answer)

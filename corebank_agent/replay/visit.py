@@ -23,7 +23,7 @@ from corebank_agent.settings import Settings
 async def visit(
     settings: Settings, url: str, deployment_name: str | None, chromium: Chromium
 ) -> tuple[Snapshot, str]:
-    """The settled screen without secrets and personal data, and its view as the policy lets a planner see it."""
+    """The settled screen without secrets and personal data, and the view that a planner would get."""
     parts = urlsplit(url)
     origin = f"{parts.scheme}://{parts.netloc}" if parts.netloc else url
     deployment = load_deployment(settings, deployment_name, None if deployment_name else origin)

@@ -104,7 +104,7 @@ def _duplicates(frame: Frame, snapshot: Snapshot) -> Iterator[Finding]:
             if told_apart
             else "Nothing but position tells them apart, so replay would stop."
         )
-        fix = "Give each its own aria-label, or put each in a section with a heading, a legend or a data-ui name."
+        fix = "Give each its own aria-label, or a section with a heading, a legend or a data-ui name."
         message = f'{len(nodes)} of this {first.role} are named "{layout.name_of(first)}". {how}'
         yield _about(first, "duplicate", "warning" if told_apart else "problem", message, fix)
 

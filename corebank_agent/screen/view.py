@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 from corebank_agent.screen import layout
 from corebank_agent.screen.grids import Grid, grids_in
@@ -96,8 +97,7 @@ class View:
             room -= len(line) + 1
         return ["\n".join(page) for page in pages]
 
-    def _tool(self, tool: dict[str, object] | object) -> str:
-        assert isinstance(tool, dict)
+    def _tool(self, tool: Mapping[str, Any]) -> str:
         properties = tool["inputSchema"].get("properties", {})
         arguments = ", ".join(
             f"{self._quoted(name)}: {self._quoted(str(schema.get('type', 'any')))}"

@@ -178,7 +178,8 @@ def test_the_audit_quotes_the_labels_that_it_had_to_infer_in_every_frame(bench, 
 
 
 def test_the_audit_finds_what_has_no_name_no_role_or_a_twin(bench):
-    page = '<p><a href="/a">Edit</a></p><p><a href="/b">Edit</a></p><span onclick="f()">Open</span><hr><p><button></button></p>'
+    page = '<p><a href="/a">Edit</a></p><p><a href="/b">Edit</a></p>'
+    page += '<span onclick="f()">Open</span><hr><p><button></button></p>'
     with site.serve({"/": page + '<label>Fine <input name="q"></label>'}) as app:
         snapshot, _ = bench.wait(visit(bench.settings, app.url, None, bench.chromium))
     found = {(each.kind, each.severity, each.name) for each in audit(snapshot)}

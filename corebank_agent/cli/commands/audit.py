@@ -64,14 +64,13 @@ def audit(url: Url, deployment: DeploymentName = None, as_json: Json = False) ->
         say(f"  {each.message}\n  fix  {each.fix}")
     for frame in snapshot.frames:
         if frame.status != 200:
-            say(
-                f'The frame "{frame.name}" answered with HTTP {frame.status}, so this may not be the screen you meant.'
-            )
+            say(f'The frame "{frame.name}" answered with HTTP {frame.status}: this may be the wrong screen.')
     counts = ", ".join(
         f"{sum(each.severity == kind for each in findings)} {kind}s" for kind in ("problem", "warning")
     )
     say(
-        f"{controls} controls in {len(frames)} frame(s): {counts}, {sum(len(frame.tools) for frame in snapshot.frames)} declared tools."
+        f"{controls} controls in {len(frames)} frame(s): {counts}, "
+        f"{sum(len(frame.tools) for frame in snapshot.frames)} declared tools."
     )
 
 

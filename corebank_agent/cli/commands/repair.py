@@ -62,11 +62,13 @@ def repair(
         say_json({"capability": made.capability.ref, "diff": asdict(made.diff), "aliases": made.aliases})
         return
     say(
-        f"{made.diff}\n\n{made.capability.ref} is a draft. Review it, then: corebank approve {made.capability.ref}"
+        f"{made.diff}\n\n{made.capability.ref} is a draft. "
+        f"Review it, then: corebank approve {made.capability.ref}"
     )
     if made.aliases:
         say(
-            "If only this institution has the new wording, keep the old version and add to its deployment file:"
+            "If only this institution has the new wording, keep the old version "
+            "and add to its deployment file:"
         )
         say(
             "  aliases:\n"

@@ -163,7 +163,7 @@ class Endpoint:
             base_url=self._url, api_key=self._key or "none", timeout=None
         ) as client:
             while True:
-                request = self._request(schema, most) | {"messages": messages}
+                request: dict[str, Any] = self._request(schema, most) | {"messages": messages}
                 try:
                     raw = await client.chat.completions.with_raw_response.create(**request)
                     return raw.text, raw.headers.get("x-request-id")

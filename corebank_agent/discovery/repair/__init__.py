@@ -1,1 +1,1 @@
-"""Mends a capability from a run that stopped or drifted. The result is a new draft, and never part of a replay."""
+"""Mends a capability from a run that stopped or drifted. The result is a new draft."""

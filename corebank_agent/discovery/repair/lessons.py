@@ -1,4 +1,4 @@
-"""What a stopped run's own evidence teaches: a recovery rule from a take-over, or a name for an unknown screen."""
+"""What a stopped run teaches: a recovery rule from a take-over, or a name for an unknown screen."""
 
 from __future__ import annotations
 
@@ -39,7 +39,8 @@ def with_recovery(
     (_, snapshot), moves = _first_stop(run), person_moves(run)
     if len(moves) != 1 or moves[0]["action"] != "click":
         raise Unproven(
-            f"The operator made {len(moves)} moves. Only a single click that gets past a screen becomes a rule."
+            f"The operator made {len(moves)} moves. "
+            "Only a single click that gets past a screen becomes a rule."
         )
     nodes = [
         node
@@ -49,7 +50,8 @@ def with_recovery(
     targets = describe.control_targets(nodes[0], snapshot, bindings) if len(nodes) == 1 else []
     if not targets or risk.looks_like_write(nodes[0], task) or run.rows_of("intent"):
         raise Unproven(
-            f'The click on "{moves[0]["control"]}" cannot be a rule: it may be a write, or several controls have that name.'
+            f'The click on "{moves[0]["control"]}" cannot be a rule: '
+            "it may be a write, or several controls have that name."
         )
     shows = screens.markers(nodes[0].frame.name, [screens.Sighting(snapshot, bindings, ())], hides)
     if not shows or any(screen.shows == shows for screen in capability.screens.values()):

@@ -91,8 +91,10 @@ class Mender:
 
     def _find(self, step: Step, snapshot: Snapshot) -> Resolved | None:
         target, bindings = target_of(step), self._walker.bindings
+        if target is None:
+            return None
         with suppress(Stop):
-            return target and resolve(
+            return resolve(
                 target, snapshot, bindings, labels_of(self.screens.get(step.screen or ""), bindings)
             )
         return None
@@ -130,7 +132,8 @@ class Mender:
             lost = _inputs_of(old) - _inputs_of(Screen(record=record))
             if lost:
                 raise Unproven(
-                    f"The screen {step.screen} no longer shows {', '.join(sorted(lost))}, so an answer could not be tied to it."
+                    f"The screen {step.screen} no longer shows {', '.join(sorted(lost))}, "
+                    "so an answer could not be tied to it."
                 )
         self.screens[step.screen] = old.model_copy(update={"shows": shows, "record": record})
 
@@ -174,7 +177,7 @@ class Mender:
                 yield node, name
 
     async def _stand_in(self, index: int, snapshot: Snapshot) -> bool:
-        """Try to put another node in the broken target's place, and leave the session just before the step."""
+        """Try another node in the broken target's place, and leave the session just before the step."""
         step, old = self.steps[index], target_of(self.steps[index])
         assert old is not None
         if self._mismatch(step.screen, snapshot) and step.action.type == "click":

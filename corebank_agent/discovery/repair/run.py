@@ -121,7 +121,8 @@ class Repair:
             changes = diff(old, draft)
             ledger.file(
                 "report.md",
-                f"# {draft.ref}\n\nA repair of {old.ref}, from {self.run.run_id}.\n\n```\n{changes}\n```\n".encode(),
+                f"# {draft.ref}\n\nA repair of {old.ref}, from {self.run.run_id}.\n\n"
+                f"```\n{changes}\n```\n".encode(),
             )
             catalog.save(draft)
             record |= {"capability": draft.ref, "content_hash": draft.content_hash or ""}
@@ -150,7 +151,8 @@ class Repair:
                 draft,
                 {},
                 [
-                    f"The rule {draft.recovery[-1].id} repeats what an operator did once, in {self.run.run_id}."
+                    f"The rule {draft.recovery[-1].id} repeats what an operator did once, "
+                    f"in {self.run.run_id}."
                 ],
             )
         mender = Mender(old, loop, self.planner)
