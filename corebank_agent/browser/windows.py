@@ -35,6 +35,7 @@ class LiveFrame:
     loading: bool = False
     committed: bool = False
     refreshing: bool = False
+    refresh_announced: bool = False
     refresh_timers: list[str] = field(default_factory=list)
     unreachable: bool = False
     dirty: bool = True
@@ -147,7 +148,9 @@ class Window:
         frame = self.frames.get(event["frameId"])
         if frame and event["disposition"] == "currentTab" and event["url"].startswith("http"):
             timed = event["reason"] in ("metaTagRefresh", "httpHeaderRefresh")
-            frame.refreshing = timed and urlsplit(event["url"]).path == urlsplit(frame.url).path
+            same_page = urlsplit(event["url"]).path == urlsplit(frame.url).path
+            frame.refreshing = same_page and (timed or frame.refresh_announced)
+            frame.refresh_announced = False
             self.expect_load(frame)
 
     def expect_load(self, frame: LiveFrame) -> None:
@@ -197,5 +200,5 @@ class Window:
                 if word == "polls":
                     self.polls.add(period)
                 elif word == "refreshing":
-                    frame.refreshing = True
+                    frame.refreshing = frame.refresh_announced = True
                     frame.refresh_timers = [f"^a timer of {period} ms$"] if period.isdigit() else []

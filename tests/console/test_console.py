@@ -142,7 +142,9 @@ def test_ask_takes_a_one_time_code_and_keeps_it_nowhere(page, service, desk):
     press(page, "Send answer")
 
     run_id = asked.json()["run_id"]
-    assert result_of(service.agent, run_id)["outputs"]["savings_balance"] == "18730.00"
+    assert result_of(service.agent, run_id)["outputs"]["savings_balance"] == str(
+        desk.records()["balances"]["67890"]["savings"]
+    )
     (card,) = service.store.interventions(run_id=run_id)
     assert [(answer.by, answer.answer) for answer in card.answers] == [("ann", "[not kept]")]
     files = [*load_run(service.settings, run_id).files.values(), *service.home.glob("*.log")]
@@ -247,6 +249,8 @@ def test_the_catalog_shows_versions_and_starts_a_run_that_the_list_finds(page, s
     inspect(page, "capability")
     page.get_by_label("Member number").fill("99999")
     page.keyboard.press("Enter")
+    page.wait_for_url(re.compile("#/runs/"))
+    expect(page.locator(".heading .chip")).to_have_count(1)
     turn_is(page, "Business outcome")
 
     page.get_by_role("link", name="Runs", exact=True).click()

@@ -141,21 +141,21 @@ def test_a_person_shows_a_write_approves_it_and_approves_the_capability(page, ch
         give("fromacct", "Savings")
         give("toacct", "Checking")
         give("amt", "{amount}", "25.00")
-        before = desk.records()
+        assert desk.records()["transfers"] == []
         click("Continue")
         press(page, "Approve the write")  # Once every input is placed, any submit may be the write.
         click("Confirm")
         page.get_by_role("heading", name=re.compile('Approval.*"Confirm"')).wait_for()
-        assert desk.records() == before
+        assert desk.records()["transfers"] == []
         inspect(page, "discovery-approval")
         press(page, "Approve the write")
         show(content.locator("td:text('Confirmation Number') + td"))
         press(page, "Read")
         made(page, "confirmation_number")
-        assert desk.records() == other.records() != before
+        (sent,) = desk.records()["transfers"]
         press(page, "Done: prove it")
         page.get_by_role("heading", name="Hypotheses").wait_for()
-        assert desk.records() == other.records()
+        assert desk.records()["transfers"] == other.records()["transfers"] == [sent]
 
     inspect(page, "discovery-report")
     press(page, "Approve the capability")

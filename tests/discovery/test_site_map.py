@@ -34,7 +34,7 @@ def test_the_second_task_signs_on_from_the_map(tmp_path, monkeypatch):
             desk.url, id="desk.name", outputs={"name": "string"}, check_with=[{"member": "67890"}]
         )
         # One to explore and rehearse and one to prove, since applications limit how often one may sign on.
-        assert desk.records()["sign_ons"] == 2
+        assert len(desk.records()["sign_ons"]) == 2
         assert decisions(desk.url, id="desk.status", outputs={"status": "string"}) == first - 1
 
     [path] = (tmp_path / ".corebank/maps").iterdir()

@@ -57,8 +57,9 @@ class Site:
 
 
 def render(source, asked):
-    made = source(asked) if callable(source) else source
-    return Reply(made) if isinstance(made, str) else made
+    while callable(source):
+        source = source(asked)
+    return Reply(source) if isinstance(source, str) else source
 
 
 def page(title, content=""):

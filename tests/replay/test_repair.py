@@ -107,10 +107,8 @@ def test_a_new_screen_on_the_way_is_rediscovered_and_the_rest_kept(bench, look_u
         stopped = bench.replay(old.id, app.url, {"number": "1003"})
         assert stopped.status == "needs_human"
         made = repair(bench, stopped, app.url)
-        assert [step.id for step in made.capability.steps] == [
-            "click_account_search",
-            *(step.id for step in old.steps),
-        ]
+        first, *rest = (step.id for step in old.steps)
+        assert [step.id for step in made.capability.steps] == [first, "click_account_search", *rest]
         assert ending(bench.replay(made.capability.ref, app.url, {"number": "1003"})) == result.outputs
 
 
