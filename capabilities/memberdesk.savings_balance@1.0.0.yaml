@@ -155,6 +155,6 @@ examples:
 - {member_number: '24680'}
 - {member_number: '12345'}
 provenance:
-  discovered_by: {run_id: dis-eab4cf5899746cc2, planner: local, model: Xenova/all-MiniLM-L6-v2}
-  transcript_ref: evidence/discovery/dis-eab4cf5899746cc2
-content_hash: sha256:4add509c698592831d245703c297d8fc6e48820dde377ae1bf15b201a54ef068
+  discovered_by: {run_id: dis-768d9c5092ee765d, planner: local, model: Xenova/all-MiniLM-L6-v2}
+  transcript_ref: evidence/discovery/dis-768d9c5092ee765d
+content_hash: sha256:9ecfd93a00d401df5d3c221b2c6cd489576044a45e4cc1c6b444221c77af883b

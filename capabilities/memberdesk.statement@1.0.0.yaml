@@ -116,6 +116,6 @@ examples:
 - {member_number: '67890'}
 - {member_number: '12345'}
 provenance:
-  discovered_by: {run_id: dis-f69063cae2c0fef1, planner: local, model: Xenova/all-MiniLM-L6-v2}
-  transcript_ref: evidence/discovery/dis-f69063cae2c0fef1
-content_hash: sha256:9687f966b77775a4d6de1c21b0432bd86cee40d39c4e392178d9cc1c8ee08138
+  discovered_by: {run_id: dis-7c55f5d43fb86b65, planner: local, model: Xenova/all-MiniLM-L6-v2}
+  transcript_ref: evidence/discovery/dis-7c55f5d43fb86b65
+content_hash: sha256:0a193e09ae906d0263e1b4acf8206f049f7bdc3b7c809504643d0ba614e4d439

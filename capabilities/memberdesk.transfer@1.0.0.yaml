@@ -145,11 +145,11 @@ steps:
       scope: {frame: content}
       fingerprint: '6d9368e32b7831df'
       recorded_strategy: semantic_exact
-  expect: transfer_receipt
+  expect: the_transfer_has_been_posted
   risk: irreversible
   sends: [POST /transfer/confirm]
 - id: read_confirmation_number
-  screen: transfer_receipt
+  screen: the_transfer_has_been_posted
   action:
     type: read
     target:
@@ -191,10 +191,10 @@ screens:
       shows: '{amount}'
       frame: content
     labels: [Member Number, Name, From Account, To Account, Amount]
-  transfer_receipt:
+  the_transfer_has_been_posted:
     shows:
-    - {text: Transfer Receipt, frame: content}
     - {text: The transfer has been posted., frame: content}
+    - {text: Transfer Receipt, frame: content}
     record:
     - at: {relation: row_of, text: Member Number}
       shows: '{member_number}'
@@ -248,6 +248,6 @@ examples:
   to_account: Checking
   amount: '25.00'
 provenance:
-  discovered_by: {run_id: dis-a2a355bfefee635c, planner: local, model: Xenova/all-MiniLM-L6-v2}
-  transcript_ref: evidence/discovery/dis-a2a355bfefee635c
-content_hash: sha256:a44d3d5d3825c80f9c573f91603d30e0bc789c04b38683f3e616ea95e835f32d
+  discovered_by: {run_id: dis-7b9b7bebcd8a6dbd, planner: local, model: Xenova/all-MiniLM-L6-v2}
+  transcript_ref: evidence/discovery/dis-7b9b7bebcd8a6dbd
+content_hash: sha256:cb1f34a03b1d21931a451a3c02623b22a0c1b79b7a073b97bf0cf429fc9445c2
