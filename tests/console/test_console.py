@@ -237,7 +237,7 @@ def test_the_catalog_shows_versions_and_starts_a_run_that_the_list_finds(page, s
     tampered = service.catalog.save(first.model_copy(update={"version": "1.2.0"}))
     tampered.write_text(tampered.read_text().replace("Savings Balance", "Checking Balance"))
     page.get_by_role("link", name="Catalog").click()
-    expect(page.get_by_role("row").filter(has_text="1.2.0")).to_contain_text("Seal broken")
+    expect(page.get_by_role("row").filter(has_text="1.2.0")).to_contain_text("Tampered")
     expect(page.get_by_role("row").filter(has_text="1.1.0")).to_contain_text(f"{MARKUP}1.1.0SealedDraft")
     inspect(page, "catalog")
     page.goto(f"/#/catalog/{BALANCE}@1.0.0")

@@ -3,7 +3,7 @@ import { chip, draw, empty, facts, fill, h, panel, table } from "./dom.js";
 import { field, form, inputFields, select } from "./forms.js";
 import { label } from "./words.js";
 
-const sealChip = (entry) => (entry.state === "tampered" ? chip("Seal broken", "bad") : chip("Sealed", "good"));
+const sealChip = (entry) => (entry.state === "tampered" ? chip("Tampered", "bad") : chip("Sealed", "good"));
 const reviewChip = (entry) => ({ approved: chip("Approved", "good"), draft: chip("Draft", "warn"), tampered: chip("Not offered") })[entry.state];
 const effectChip = (entry) => entry.state !== "tampered" && (entry.writes ? chip("Writes", "warn") : chip("Reads only"));
 
