@@ -401,6 +401,7 @@ class Loop:
         ):
             raise IllegalMove("After sign-on, a secret goes only into a password field.")
         words = self.walker.operator.ledger.redactor.text(step_in_words(planned.step))
+        words = words.replace("(irreversible).", "(may be the write).")  # the compiler settles which one is
         self.say(f"{len(self.trail) + 1:3} {words}")
         taken = replace(await self.walker.take(planned, self.trail), decision=self.decisions)
         kept = tuple(

@@ -28,6 +28,7 @@ _NEGATIVE = re.compile(
     r"declined|refused|rejected|restricted|forbidden|exceeds?|over|already|closed|expired|locked|frozen|sorry|n/a)\b",
     re.IGNORECASE,
 )
+_COUNT_OF_NONE = re.compile(r"(?<!\S)0 [^\W\d]{3}|[^\W\d]{3}: 0$")
 
 
 def _signs(seen: Sighting, blocked: Step | None) -> Iterator[Check]:
@@ -50,6 +51,15 @@ def _signs(seen: Sighting, blocked: Step | None) -> Iterator[Check]:
         yield NoRowCheck(no_row=target.anchor.key_column, key=target.anchor.key, frame=target.scope.frame)
     if blocked and isinstance(blocked.action, ReadTable):
         yield NoRowCheck(no_row=next(iter(blocked.action.columns.values())), frame=blocked.action.scope.frame)
+    if (target and isinstance(target.anchor, GridAnchor)) or (
+        blocked and isinstance(blocked.action, ReadTable)
+    ):
+        # An empty list may be left out altogether, with only its count to say so.
+        yield from (
+            TextCheck(text=wording(node.name, frame, seen.bindings, number="0"), frame=frame.name)
+            for frame, node in said
+            if _COUNT_OF_NONE.search(node.name)
+        )
     for frame in frames:
         for place in places(frame):
             text = layout.slot_text(place.slot)

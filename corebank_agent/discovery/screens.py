@@ -56,8 +56,8 @@ def value_nodes(frame: Frame) -> set[Node]:
     return {each for slot in slots for each in slot.within()}
 
 
-def wording(text: str, frame: Frame, bindings: Bindings) -> str:
-    """A text as a template, less the numbers in it and the values that the screen shows elsewhere."""
+def wording(text: str, frame: Frame, bindings: Bindings, number: str | None = None) -> str:
+    """A text as a template, less the numbers in it but `number`, and the values that the screen shows elsewhere."""
     template = bindings.template_of(text)
     for place in places(frame):
         value = layout.slot_text(place.slot)
@@ -65,7 +65,7 @@ def wording(text: str, frame: Frame, bindings: Bindings) -> str:
         is_the_text = normalize(text.replace(value, "")) in ("", normalize(place.label_text))
         if len(value) > 3 and " " in value and not is_the_text:
             template = template.replace(escape(value), "*")
-    return describe.without_numbers(template)
+    return describe.without_numbers(template, but=number)
 
 
 def messages(frame: Frame) -> list[Node]:

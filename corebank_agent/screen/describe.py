@@ -20,10 +20,10 @@ MOST_WAYS = 12
 MOST_FIXED_WORDS = 2
 
 
-def without_numbers(template: str) -> str:
+def without_numbers(template: str, but: str | None = None) -> str:
     """A number that is no input is data, such as a count or a date."""
     parts = (
-        re.sub(r"[$€£]?\d(?:[\d.,:/-]*\d)?", "*", escape(text))
+        re.sub(r"[$€£]?\d(?:[\d.,:/-]*\d)?", lambda found: but if found[0] == but else "*", escape(text))
         if kind == "text"
         else f"{{{text}}}"
         if kind == "input"

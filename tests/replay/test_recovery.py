@@ -14,7 +14,7 @@ from corebank_agent.capability.deployment import approve_deployment
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.replay.request import Request
 from tests.replay.bench import ending
-from tests.replay.ledgers import ANSWER, LOOK_UP, PAGES, PAY, PAYMENT, RECEIPT, SIGN_ON
+from tests.replay.ledgers import ANSWER, LOOK_UP, LOOK_UP_MOVES, PAGES, PAY, PAYMENT, RECEIPT, SIGN_ON
 from tests.replay.site import Reply, edited, in_turn, page, scripted, serve
 
 
@@ -181,3 +181,15 @@ def test_a_private_authority_is_trusted_only_where_it_is_named(bench, pay, tmp_p
         assert not site.asked
         deploy(bench, "own", base_url=site.url, ca_file=tmp_path / "own.pem")
         assert ending(bench.replay(PAY["id"], None, PAYMENT, deployment="own")) == RECEIPT
+
+
+def test_a_list_that_gives_way_to_a_count_of_none_is_an_outcome(bench):
+    def counted(asked):
+        listed = edited(PAGES["/hits"], "</table>", "</table><p>10 accounts</p>")
+        return page("Matches", "<p>0 accounts</p>") if asked["n"] in ("9999", "8888") else listed
+
+    task = LOOK_UP | {"id": "ledgers.counted", "outcomes": {"not_found": {"number": "9999"}}}
+    with serve(PAGES | {"/hits": counted}) as site:
+        bench.discover(task, site.url, LOOK_UP_MOVES)
+        endings = [ending(bench.replay(task["id"], site.url, {"number": each})) for each in ("8888", "1003")]
+    assert endings == ["not_found", ANSWER]

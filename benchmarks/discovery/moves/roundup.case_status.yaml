@@ -1,11 +1,11 @@
 - why: Sign on
   moves:
     - type <textbox "Login"> {username}
-    - type <textbox ""#3> {password}
+    - type <textbox ""> {password}
     - click <button "Login">
 - why: Show the case by its number
   moves:
-    - type <textbox ""#2> {case_id}
+    - type <textbox "Show issue:"> {case_id}
     - click <button "Show issue:">
 - why: The screen shows the values
   moves:

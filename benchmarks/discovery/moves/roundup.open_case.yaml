@@ -1,7 +1,7 @@
 - why: Sign on
   moves:
     - type <textbox "Login"> {username}
-    - type <textbox ""#3> {password}
+    - type <textbox ""> {password}
     - click <button "Login">
 - why: Open the form for a new case
   moves:

@@ -46,7 +46,7 @@ export function stepsView(steps, busy) {
       [step.words || label(step.id), h("small.id", step.id)],
       step.input,
       chip(label(status), STEP_TONES[status]),
-      step.output && h("b", step.output),
+      step.output && h("b.value", step.output),
       step.rung && rungView(step),
       h("span.nowrap", duration(step.ms)),
     ];
