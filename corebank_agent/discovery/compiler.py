@@ -33,7 +33,7 @@ from corebank_agent.discovery.plans import slug
 from corebank_agent.discovery.rehearsal import Rehearsal
 from corebank_agent.discovery.screens import Sighting
 from corebank_agent.discovery.task import Task
-from corebank_agent.discovery.trail import Planned, Trail, sign_on_length
+from corebank_agent.discovery.trail import Planned, Trail, is_furniture, sign_on_length
 from corebank_agent.errors import CorebankError
 from corebank_agent.screen import reading
 from corebank_agent.screen.conditions import template_in
@@ -156,6 +156,11 @@ class Compiler:
                 )
             self.steps.append(self.unique(_renamed(planned.step).model_copy(update=update)))
         self._warn_of_loose_inputs()
+        self.warnings += [
+            f"{taken.planned.output} was on the screen before any input, so it may not be the record's."
+            for n, taken in enumerate(self.trail)
+            if taken.planned.reads and taken.node and is_furniture(taken.node, self.trail[:n])
+        ]
 
     def _expected(self, index: int, before: list[str | None]) -> str | None:
         planned, taken = self.plan[index], self.trail[index]

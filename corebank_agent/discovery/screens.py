@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from corebank_agent.capability.schema import Check, GridAnchor, LabelAnchor, TextCheck, TitleCheck, ValueCheck
-from corebank_agent.discovery.trail import Taken
+from corebank_agent.discovery.trail import Taken, before_any_input
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.conditions import holds, is_prose, shown_at, template_in
 from corebank_agent.screen.grids import grid_around
@@ -57,7 +57,7 @@ def value_nodes(frame: Frame) -> set[Node]:
 
 
 def wording(text: str, frame: Frame, bindings: Bindings, number: str | None = None) -> str:
-    """A text as a template, less the numbers in it but `number`, and the values that the screen shows elsewhere."""
+    """A text as a template, less its numbers (but `number`) and the values that the screen shows elsewhere."""
     template = bindings.template_of(text)
     for place in places(frame):
         value = layout.slot_text(place.slot)
@@ -270,7 +270,7 @@ def _shown_in_prose(frame: Frame, sightings: Sequence[Sighting]) -> Iterator[Che
 def record_checks(sightings: Sequence[Sighting], hides: Callable[[str], bool]) -> list[Check]:
     """Every place where the screen shows an input, with all of the examples."""
     first = sightings[0]
-    since = next((taken.before for taken in first.earlier if taken.planned.inputs), None)
+    since = before_any_input(first.earlier)
     frames = [frame for frame in first.snapshot.frames if since is None or frame not in since.frames]
     found = [
         check

@@ -12,7 +12,7 @@ from corebank_agent.discovery import read_only
 from corebank_agent.discovery.likeness import LABEL_SAYS_MORE, SAME
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.suggest import Scene, Suggestion
-from corebank_agent.discovery.trail import has_written, placed
+from corebank_agent.discovery.trail import before_any_input, has_written, is_furniture, placed
 from corebank_agent.discovery.vocabulary import words
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.conditions import is_prose
@@ -81,7 +81,7 @@ def _keyed(scene: Scene, move: Move) -> bool:
 
 def _readings(scene: Scene, name: str) -> Iterator[Reading]:
     spec = scene.task.outputs[name]
-    since = next((taken.before for taken in scene.trail if taken.planned.inputs), None)
+    since = before_any_input(scene.trail)
     for frame in scene.view.snapshot.frames:
         if since and frame in since.frames and spec.type != "file":
             continue  # it was there before any input was, so it is not about the record
@@ -167,7 +167,7 @@ def _values(scene: Scene, frame: Frame, name: str, spec: OutputSpec) -> Iterator
         fit, label = max(
             (output_fit(scene, name, each) + EACH_LONGER_NAME * n, each) for n, each in enumerate(labels)
         )
-        if not echoed or fit >= SAME:
+        if fit >= (SAME if echoed else SURE_ENOUGH) and not is_furniture(slot, scene.trail):
             move = scene.move("read", slot, output=name)
             yield Reading(fit, move, f'{name} from "{label}" ({text})', text)
 

@@ -19,6 +19,7 @@ from corebank_agent.capability.schema import (
     Target,
 )
 from corebank_agent.screen import layout
+from corebank_agent.screen.places import Place, places
 from corebank_agent.screen.snapshot import CONTROLS, Frame, Node, Snapshot
 from corebank_agent.screen.templates import inputs_in
 
@@ -106,6 +107,24 @@ def achieved(trail: Sequence[Taken]) -> frozenset[str]:
     """The secrets sent, the inputs placed and the outputs read."""
     secrets = {f"secret {taken.planned.secret}" for taken in trail if taken.planned.secret}
     return frozenset(secrets | placed(trail) | {f"output {name}" for name in outputs_read(trail)})
+
+
+def before_any_input(trail: Sequence[Taken]) -> Snapshot | None:
+    return next((taken.before for taken in trail if taken.planned.inputs), None)
+
+
+def is_furniture(node: Node, trail: Sequence[Taken]) -> bool:
+    """Whether this labelled value, such as a sidebar's, was on the screen before any input was given."""
+
+    def said(place: Place) -> object:
+        return place.label_text, layout.slot_text(place.slot), layout.sections(place.slot)[:1]
+
+    since = before_any_input(trail)
+    mine = [said(place) for place in places(node.frame) if node in place.slot.within()]
+    frames = [frame for frame in since.frames if frame.name == node.frame.name] if since and mine else []
+    return any(
+        said(place) in mine for frame in frames for place in places(frame) if place.relation == "row_of"
+    )
 
 
 def has_written(trail: Sequence[Taken]) -> bool:

@@ -203,3 +203,15 @@ def test_a_keyed_row_is_found_whatever_its_words_and_its_group(page):
     target = describe.value_targets(slot, first, Bindings({"order": "K-17"}))[0]
     other = page(grid.format("On time", "Crate K-18", "4 kg"))
     assert resolve(target, other, Bindings({"order": "K-18"})).node.name == "4 kg"
+
+
+def test_a_value_that_was_there_before_the_search_is_not_the_records(page):
+    sidebar = pairs(Weights="<a href=/add>Add</a>")
+
+    def reads(content):
+        form, found = page(sidebar + SEARCH), page(sidebar + "<h2>Order</h2>" + content)
+        trail = (taken(form, form, "type", "Order Number:", "{order}"), taken(form, found, "click", "Find"))
+        return [each for each in ranked(scene(found, trail)) if each.startswith("Read")]
+
+    assert reads(pairs(Order="K-17")) == []
+    assert reads(pairs(Order="K-17", Weight="4 kg")) == ['Read weight from "Weight" (4 kg)']
