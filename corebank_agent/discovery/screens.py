@@ -57,7 +57,7 @@ def value_nodes(frame: Frame) -> set[Node]:
 
 
 def wording(text: str, frame: Frame, bindings: Bindings, number: str | None = None) -> str:
-    """A text as a template, less its numbers (but `number`) and the values that the screen shows elsewhere."""
+    """A text as a template, less its numbers (but `number`) and the values shown elsewhere on the screen."""
     template = bindings.template_of(text)
     for place in places(frame):
         value = layout.slot_text(place.slot)
