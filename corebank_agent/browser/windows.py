@@ -57,7 +57,13 @@ class LiveFrame:
         # What a run reads or fills must not be on its way out, even if it leaves by itself.
         if not self.essential and any(frame.refreshing for frame in self.outward()):
             return False
-        return self.loading or self.requested is not None
+        if self.requested is not None:
+            return True
+        # A frameset is loading for as long as one of its frames is, and each of those answers for itself.
+        return self.loading and not (self.committed and any(each.refreshing for each in self._inner()))
+
+    def _inner(self) -> list[LiveFrame]:
+        return [each for each in self.window.frames.values() if each is not self and self in each.outward()]
 
     def outward(self) -> Iterator[LiveFrame]:
         frame: LiveFrame | None = self

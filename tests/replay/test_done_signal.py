@@ -97,7 +97,8 @@ def test_a_value_that_never_comes_stops_the_run_and_is_named(look_up):
 
 
 POLLS = (
-    "setInterval(() => fetch('/hang'), 400); setInterval(() => fetch('/tick', {method: 'POST'}), 40);"
+    "let held; setInterval(() => held ||= fetch('/hang'), 400);"
+    "setInterval(() => fetch('/tick', {method: 'POST'}), 40);"
     "(function again() { fetch('/tick?t=' + Date.now()); setTimeout(again, 60) })();"
     "(function next() { fetch('/tick').then(() => setTimeout(() => next(), 50)) })();"
     "(function paint() { requestAnimationFrame(paint) })();"
@@ -116,6 +117,10 @@ BACKGROUND = {
         "/banner": in_turn(
             edited(BANNER, "<body>", "<meta http-equiv=refresh content=0.2><body>"), slow(BANNER, 30)
         )
+    },
+    "a_refresh_that_hangs_before_the_frameset_has_loaded": {
+        "/banner": in_turn(scripted(BANNER, "setTimeout(() => location.reload(), 30)"), slow(BANNER, 30)),
+        "/menu": slow(PAGES["/menu"]),
     },
     "script_reload": {"/banner": scripted(BANNER, "setTimeout(() => location.reload(), 100)")},
     "script_reload_that_hangs": {
