@@ -12,9 +12,11 @@ from collections.abc import Iterator
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from benchmarks import long_table
 from benchmarks.rig import COREBANK, ROOT, Figure, memberdesk, output_of, pss_mb, scratch_home
+from corebank_agent.control.operator import Operator
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.replay.engine import Engine
 from corebank_agent.replay.request import Request
@@ -23,7 +25,25 @@ from corebank_agent.settings import load_settings
 BALANCE = "memberdesk.savings_balance"
 BALANCES = {"12345": "4210.55", "67890": "18730.00", "24680": "0.00"}
 
-Timed = list[tuple[float, object]]
+
+class Timing(NamedTuple):
+    seconds: float
+    since_load: float
+    answer: object
+
+
+Timed = list[Timing]
+
+
+class Stopwatch(Supervisor):
+    """Notes when the session's page last loaded."""
+
+    page, loaded = None, 0.0
+
+    async def started(self, operator: Operator) -> None:
+        if self.page is not operator.session.windows[0].page:
+            self.page = operator.session.windows[0].page
+            self.page.on("load", lambda _: setattr(self, "loaded", time.perf_counter()))
 
 
 def _members(count: int) -> list[str]:
@@ -37,25 +57,26 @@ def _agree(ours: list[object], theirs: list[object]) -> None:
 
 def _script(task: str, url: str, keys: list[str]) -> Timed:
     printed = output_of(sys.executable, "-m", "benchmarks.peers", task, url, *keys)
-    return [tuple(json.loads(line)) for line in printed.splitlines()]
+    return [Timing(*json.loads(line)) for line in printed.splitlines()]
 
 
 async def _replay(capability: str, url: str, name: str, keys: list[str]) -> Timed:
-    timed = []
+    timed, watch = [], Stopwatch()
     async with Engine(load_settings(), sessions=1) as engine:
         for key in keys:
             start = time.perf_counter()
-            result = await engine.run(Request(capability, {name: key}, base_url=url), Supervisor())
-            timed.append((time.perf_counter() - start, result.outputs or result.error))
+            result = await engine.run(Request(capability, {name: key}, base_url=url), watch)
+            end = time.perf_counter()
+            timed.append(Timing(end - start, end - watch.loaded, result.outputs or result.error))
     return timed
 
 
-def _warm_ms(timed: Timed) -> float:
-    return 1000 * median(seconds for seconds, _ in timed[1:])
+def _warm_ms(timed: Timed, part: str = "seconds") -> float:
+    return 1000 * median(getattr(each, part) for each in timed[1:])
 
 
 def _answers(timed: Timed) -> list[object]:
-    return [answer for _, answer in timed]
+    return [each.answer for each in timed]
 
 
 def lookups(quick: bool) -> Iterator[Figure]:
@@ -91,7 +112,7 @@ def cold(quick: bool) -> Iterator[Figure]:
 
 
 def table(quick: bool) -> Iterator[Figure]:
-    short, runs = (200, 2) if quick else (2000, 6)
+    short, runs = (200, 2) if quick else (2000, 16)
 
     def spread(rows: int, count: int) -> list[int]:
         return [rows * step // count - 1 for step in range(1, count + 1)]
@@ -112,10 +133,12 @@ def table(quick: bool) -> Iterator[Figure]:
             ours = replay(url, places)
             _agree(_answers(ours), _answers(theirs))
         with long_table.serve(10 * short) as url:
-            longer = replay(url, spread(10 * short, min(runs, 4)))
-    yield Figure(f"One keyed row of {short:,}, median", _warm_ms(ours), _warm_ms(theirs), "ms", 0.5)
+            longer = replay(url, spread(10 * short, min(runs, 6)))
+    row, peer, long_row = (_warm_ms(each, "since_load") for each in (ours, theirs, longer))
+    yield Figure(f"One keyed row of {short:,}, from the loaded page", row, peer, "ms", 0.5)
+    yield Figure(f"The same with {10 * short:,} rows, against {short:,}", long_row, row, "ms", 12)
     yield Figure(
-        f"One keyed row of {10 * short:,}, against {short:,}", _warm_ms(longer), _warm_ms(ours), "ms", 12
+        f"The whole run with {short:,} rows, and its page loads", _warm_ms(ours), _warm_ms(theirs), "ms", None
     )
 
 

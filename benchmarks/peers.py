@@ -1,6 +1,7 @@
 """The peers: each task as a good engineer writes it in plain Playwright, with strict locators.
 
-`python -m benchmarks.peers TASK URL KEY...` prints the seconds and the answer for each key.
+`python -m benchmarks.peers TASK URL KEY...` prints, for each key, the seconds in all, the seconds
+since the last page had loaded, and the answer.
 """
 
 from __future__ import annotations
@@ -56,6 +57,7 @@ def account_balance(page: Page, url: str) -> LookUp:
     def look_up(number: str) -> dict[str, str]:
         page.goto(url)
         page.get_by_role("link", name="Account List").click()
+        page.wait_for_load_state()
         row = page.get_by_role("cell", name=number, exact=True).locator("..")
         return {"balance": plain(row.locator("td").last.inner_text())}
 
@@ -66,10 +68,11 @@ if __name__ == "__main__":
     task, base_url, *keys = sys.argv[1:]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        run = {"savings_balance": savings_balance, "account_balance": account_balance}[task](
-            browser.new_page(), base_url
-        )
+        page, loads = browser.new_page(), []
+        page.on("load", lambda _: loads.append(time.perf_counter()))
+        run = {"savings_balance": savings_balance, "account_balance": account_balance}[task](page, base_url)
         for key in keys:
             start = time.perf_counter()
             answer = run(key)
-            print(json.dumps([time.perf_counter() - start, answer]))
+            end = time.perf_counter()
+            print(json.dumps([end - start, end - loads[-1], answer]))

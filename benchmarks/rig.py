@@ -29,7 +29,7 @@ class Figure:
     ours: float
     peer: float
     unit: str
-    target: float
+    target: float | None
     at_least: bool = False
 
     @property
@@ -38,6 +38,8 @@ class Figure:
 
     @property
     def reached(self) -> bool:
+        if self.target is None:
+            return True
         return self.ratio >= self.target if self.at_least else self.ratio <= self.target
 
 

@@ -34,7 +34,8 @@ def table_row(name: str, figure: Figure) -> str:
     def shown(value: float) -> str:
         return f"{value:,.{0 if value >= 100 else 2}f} {figure.unit}"
 
-    target = f"at {'least' if figure.at_least else 'most'} {figure.target:g}"
+    target = f"at {'least' if figure.at_least else 'most'} {figure.target:g}" if figure.target else "none"
+    reached = ("yes" if figure.reached else "no") if figure.target else ""
     cells = [
         f"`{name}`",
         figure.measure,
@@ -43,7 +44,7 @@ def table_row(name: str, figure: Figure) -> str:
         f"{figure.ratio:.2f}",
         target,
     ]
-    return f"| {' | '.join(cells)} | {'yes' if figure.reached else 'no'} |"
+    return f"| {' | '.join(cells)} | {reached} |"
 
 
 def main() -> int:

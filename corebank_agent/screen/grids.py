@@ -208,15 +208,16 @@ def _slots(node: Node) -> Iterator[Node]:
 def keyed_rows(grid: Grid, header: Node, key: str, bindings: Bindings) -> list[int]:
     """The rows whose cell under `header` matches the template `key`."""
     text = bindings.exact_text(key)
-    wanted = normalize(text) if text is not None else None
-    rows = []
-    for row in grid.rows():
-        cell = grid.cell(row, header)
-        if cell is not None:
-            shown = slot_text(cell) if cell.children else cell.name
-            if normalize(shown) == wanted if wanted is not None else bindings.matches(key, shown):
-                rows.append(row)
-    return rows
+    memo, known = grid.table.frame.memo, ("column", header.index, grid.top, grid.end)
+    if known not in memo:
+        cells = [(row, cell) for row in grid.rows() if (cell := grid.cell(row, header))]
+        texts = [slot_text(cell) if cell.children else cell.name for _, cell in cells]
+        memo[known] = [row for row, _ in cells], texts, list(map(normalize, texts))
+    rows, texts, normalized = memo[known]
+    if text is None:
+        return [row for row, shown in zip(rows, texts, strict=True) if bindings.matches(key, shown)]
+    wanted = normalize(text)
+    return [row for row, shown in zip(rows, normalized, strict=True) if shown == wanted]
 
 
 def grid_around(cell: Node) -> Grid | None:

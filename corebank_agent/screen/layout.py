@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 from itertools import islice, takewhile
@@ -38,16 +38,15 @@ class Rows:
 
     def __init__(self, parent: Node) -> None:
         self.is_table = parent.role == "table"
-        self.rows: list[list[Node]] = []
         self._slots: dict[int, list[Node]] = {}
+        tall = [child for child in parent.children if child.rowspan > 1]
+        height = max([child.row + child.rowspan for child in parent.children], default=0)
+        self.rows: list[list[Node]] = [[] for _ in range(height)]
         for child in parent.children:
-            while len(self.rows) < child.row + child.rowspan:
-                self.rows.append([])
-            for row in range(child.row, child.row + child.rowspan):
-                self.rows[row].append(child)
-        if any(child.rowspan > 1 for child in parent.children):
-            for cells in self.rows:
-                cells.sort(key=lambda cell: cell.col)
+            self.rows[child.row].append(child)
+        for child in tall:
+            for row in range(child.row + 1, child.row + child.rowspan):
+                insort(self.rows[row], child, key=_COL)
 
     def at(self, row: int, col: int) -> Node | None:
         cells = self.rows[row] if 0 <= row < len(self.rows) else []

@@ -19,6 +19,7 @@ _NUMBER = r"\(?[-\u2212]?(?:[^\w\s(),.:#\-] ?)?[-\u2212]?\d(?:[\d.,'\u2019]*\d)?
 _ANY_NUMBER = rf"{_STARTS}[^\s\d]*\d\S*?{_ENDS}"
 _DATE = r"\d{1,4}[-./]\w{1,3}[-./]\d{1,4}|\w{3,9}\.? \d{1,2}, \d{4}|\d{1,2}\.? \w{3,9}\.? \d{4}"
 _BRACKETED = re.compile(r"^\[ ?([^\W\d][^][]*?) ?\]$")
+_OPENERS = "[*»•▸►"
 _BULLET = re.compile(r"^[*»•▸►] ?(?=[^\W\d])")
 # Matched on the reversed text. A run of stars is a mask, and three dots are text that was cut short.
 _ENDING = re.compile(r"(?:\)\*\(|- (?=[^\W\d]{4})|: ?\.(?: ?\.)+|[ :▲▼△▽▴▾↑↓⇅]|\*(?!\*)|\.(?: ?\.){3,})+")
@@ -30,7 +31,7 @@ def normalize(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text.rstrip("ⓘ") or text)
     text = " ".join(text.split())
-    if not (text[:1].isalnum() and text[-1:].isalnum()):
+    if not text[-1:].isalnum() or text[0] in _OPENERS:
         start = _BULLET.sub("", _BRACKETED.sub(r"\1", text))
         ending = _ENDING.match(start[::-1])
         text = start[: len(start) - ending.end()] or text if ending else start

@@ -2,7 +2,7 @@
 // and everything else in the lines of a cell or of the document. What is a label for what is not decided here.
 
 const MOST_NODES = 200000;
-const FEW_NODES = 2000; // past this many, cells that are styled alike are taken to show alike
+const FEW_NODES = 1000; // past this many, cells that are styled alike are taken to show alike
 const LABEL_AND_VALUE = /^([^:\d]{1,40}:)(?:[ :]* |(?=[$€£(\d]))([^ :].*)$/;
 const STRONG_TAGS = new Set(["TH", "DT", "LABEL", "LEGEND", "CAPTION"]);
 
@@ -11,7 +11,16 @@ class TooLarge extends Error {}
 function shownRows(table) {
   const shown = (element) => !isHidden(element, getComputedStyle(element));
   const groups = new Set([...table.children].filter(shown));
-  return [...table.rows].filter((row) => groups.has(row) || (groups.has(row.parentNode) && shown(row)));
+  const plain = new native.Map(); // a row's attributes -> how many such rows have been shown, if all were
+  return [...table.rows].filter((row) => {
+    if (groups.has(row) || !groups.has(row.parentNode)) return groups.has(row);
+    const key = `${row.id}.${row.className}.${row.getAttribute("style")}`;
+    const times = plain.get(key) || 0;
+    if (times > SAMPLE) return row.checkVisibility(VISIBLE);
+    const visible = shown(row);
+    plain.set(key, visible ? times + 1 : -Infinity);
+    return visible;
+  });
 }
 
 function layOut() {
