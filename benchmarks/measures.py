@@ -138,7 +138,7 @@ def table(quick: bool) -> Iterator[Figure]:
     yield Figure(f"One keyed row of {short:,}, from the loaded page", row, peer, "ms", 0.5)
     yield Figure(f"The same with {10 * short:,} rows, against {short:,}", long_row, row, "ms", 12)
     yield Figure(
-        f"The whole run with {short:,} rows, and its page loads", _warm_ms(ours), _warm_ms(theirs), "ms", None
+        f"The whole run at {short:,} rows, with page loads", _warm_ms(ours), _warm_ms(theirs), "ms", None
     )
 
 

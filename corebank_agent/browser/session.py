@@ -275,7 +275,8 @@ class Session:
             and (known.url, known.title, known.status, known.tools) == (*about, state["tools"])
         ):
             return
-        nodes = state["nodes"] if "nodes" in state or not known else known.data
+        # The garbage collector passes over tuples of plain values.
+        nodes = list(map(tuple, state["nodes"])) if "nodes" in state or not known else known.data
         ended = [
             *(known.activity if known else ()),
             *(row for row in state["activity"] if row["phase"] == "done"),

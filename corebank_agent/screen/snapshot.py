@@ -16,7 +16,9 @@ PAIRED = 2048  # the first of the only two things in some element
 
 FIELDS = frozenset({"textbox", "combobox", "checkbox", "radio", "file"})
 CONTROLS = FIELDS | {"link", "button"}
+# Shared, because on a long page the garbage collector's time goes by the number of containers.
 _NOTHING: Mapping[str, Any] = {}
+_NO_CHILDREN: list[Node] = []
 
 
 class Node:
@@ -41,7 +43,7 @@ class Node:
         self.colspan: int = data[8]
         self.look: int = data[9]
         self.extra: Mapping[str, Any] = data[10] or _NOTHING
-        self.children: list[Node] = []
+        self.children: list[Node] = _NO_CHILDREN
 
     def __repr__(self) -> str:
         return f"<{self.role} {self.name!r} at {self.index}>"
@@ -90,7 +92,10 @@ class Frame:
         for index, data in enumerate(self.data):
             parent = nodes[data[4]] if data[4] >= 0 else root
             node = Node(self, index, parent, data)
-            parent.children.append(node)
+            if parent.children:
+                parent.children.append(node)
+            else:
+                parent.children = [node]
             nodes.append(node)
         return nodes
 
@@ -100,16 +105,17 @@ class Frame:
         return frozenset(box for node in self.nodes if node.role in FIELDS for box in node.outward())
 
     @cached_property
-    def _by_text(self) -> dict[str, list[Node]]:
-        index: dict[str, list[Node]] = {}
-        for node in self.nodes:
-            if node.name:
-                index.setdefault(normalize(node.name), []).append(node)
-        return index
+    def _texts(self) -> list[str | None]:
+        return [normalize(data[1]) if data[1] else None for data in self.data]
 
     def named(self, text: str) -> list[Node]:
         """The nodes whose whole name is `text`, whatever its case, spacing or decoration."""
-        return self._by_text.get(normalize(text), [])
+        wanted, at, found = normalize(text), -1, []
+        if ("named", wanted) not in self.memo:
+            for _ in range(self._texts.count(wanted)):
+                found.append(self.nodes[at := self._texts.index(wanted, at + 1)])
+        named: list[Node] = self.memo.setdefault(("named", wanted), found)
+        return named
 
     @cached_property
     def stored(self) -> dict[str, Any]:
