@@ -71,8 +71,8 @@ async def _replay(capability: str, url: str, name: str, keys: list[str]) -> Time
     return timed
 
 
-def _warm_ms(timed: Timed, part: str = "seconds") -> float:
-    return 1000 * median(getattr(each, part) for each in timed[1:])
+def _median_ms(timed: Timed, part: str = "seconds") -> float:
+    return 1000 * median(getattr(each, part) for each in timed)
 
 
 def _answers(timed: Timed) -> list[object]:
@@ -93,7 +93,7 @@ def warm(quick: bool) -> Iterator[Figure]:
         theirs = _script("savings_balance", desk.url, keys)
         ours = asyncio.run(_replay(BALANCE, desk.url, "member_number", keys))
     _agree(_answers(ours), _answers(theirs))
-    yield Figure("MemberDesk balance, warm, median", _warm_ms(ours), _warm_ms(theirs), "ms", 0.70)
+    yield Figure("MemberDesk balance, warm, median", _median_ms(ours[1:]), _median_ms(theirs[1:]), "ms", 0.70)
 
 
 def cold(quick: bool) -> Iterator[Figure]:
@@ -112,7 +112,7 @@ def cold(quick: bool) -> Iterator[Figure]:
 
 
 def table(quick: bool) -> Iterator[Figure]:
-    short, runs = (200, 2) if quick else (2000, 16)
+    short, runs = (200, 2) if quick else (2000, 11)
 
     def spread(rows: int, count: int) -> list[int]:
         return [rows * step // count - 1 for step in range(1, count + 1)]
@@ -129,16 +129,18 @@ def table(quick: bool) -> Iterator[Figure]:
             output_of(COREBANK, "discover", str(home / "task.yaml"), "--base-url", url, "--planner", "local")
         with long_table.serve(short) as url:
             places = spread(short, runs)
-            theirs = _script("account_balance", url, [long_table.number(place) for place in places])
-            ours = replay(url, places)
+            ours, theirs = [], []
+            for _ in range(1 if quick else 3):  # in turn, since a machine's speed wanders
+                theirs += _script("account_balance", url, [long_table.number(each) for each in places])[1:]
+                ours += replay(url, places)[1:]
             _agree(_answers(ours), _answers(theirs))
         with long_table.serve(10 * short) as url:
-            longer = replay(url, spread(10 * short, min(runs, 6)))
-    row, peer, long_row = (_warm_ms(each, "since_load") for each in (ours, theirs, longer))
+            longer = replay(url, spread(10 * short, runs))[1:]
+    row, peer, long_row = (_median_ms(each, "since_load") for each in (ours, theirs, longer))
     yield Figure(f"One keyed row of {short:,}, from the loaded page", row, peer, "ms", 0.5)
     yield Figure(f"The same with {10 * short:,} rows, against {short:,}", long_row, row, "ms", 12)
     yield Figure(
-        f"The whole run at {short:,} rows, with page loads", _warm_ms(ours), _warm_ms(theirs), "ms", None
+        f"The whole run at {short:,} rows, with page loads", _median_ms(ours), _median_ms(theirs), "ms", None
     )
 
 

@@ -3,39 +3,30 @@
 from __future__ import annotations
 
 import asyncio
-import json
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from playwright.async_api import Browser, BrowserContext, CDPSession, Dialog, Download, Error, Page
 
+from corebank_agent.browser.script import page_script, parsed
 from corebank_agent.browser.traffic import Traffic
 from corebank_agent.browser.windows import Gone, LiveFrame, Window
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.errors import Stop
 from corebank_agent.screen.snapshot import Frame, Snapshot
 
-SCRIPT_PARTS = ("work", "controls", "lines", "observe", "tools", "act")
 VIEWPORT = (1280, 800)
 # A frame that changes all the time, such as a clock, is taken as it is after this many looks.
 MOST_LOOKS = 4
 RECENT_ACTIONS = 5
 
 DialogHandler = Callable[[str, str], Awaitable[str | None]]
-
-
-@cache
-def page_script() -> str:
-    folder = Path(__file__).with_name("page")
-    source = "\n".join((folder / f"{part}.js").read_text(encoding="utf-8") for part in SCRIPT_PARTS)
-    return f"(() => {{ if (window.__corebank) return;\n{source}\n}})();"
 
 
 async def dismiss(kind: str, text: str) -> None:
@@ -250,7 +241,7 @@ class Session:
         try:
             ignored = self.ignored + frame.refresh_timers
             revision, aside = known.revision if known else -1, self.is_aside(frame.name)
-            state = json.loads(await frame.window.call(frame, "settled", revision, ignored, leave, aside))
+            state = parsed(await frame.window.call(frame, "settled", revision, ignored, leave, aside))
         except Gone:
             frame.dirty = True
             return
@@ -275,8 +266,7 @@ class Session:
             and (known.url, known.title, known.status, known.tools) == (*about, state["tools"])
         ):
             return
-        # The garbage collector passes over tuples of plain values.
-        nodes = list(map(tuple, state["nodes"])) if "nodes" in state or not known else known.data
+        nodes = state["nodes"] if "nodes" in state or not known else known.data
         ended = [
             *(known.activity if known else ()),
             *(row for row in state["activity"] if row["phase"] == "done"),

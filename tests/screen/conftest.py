@@ -4,7 +4,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from corebank_agent.browser.session import page_script
+from corebank_agent.browser.script import page_script
 from corebank_agent.screen.snapshot import Frame, Snapshot
 
 OBSERVE = """(html) => {

@@ -23,7 +23,8 @@ const SAMPLE = 200;
 const FAR = 500; // pixels
 const VISIBLE = { visibilityProperty: true, opacityProperty: true };
 
-const squeeze = (text) => text.replace(/[\u00ad\u200b]/g, "").replace(/\s+/g, " ").trim();
+const UNTIDY = /[^\S ]|  |[\u00ad\u200b]/;
+const squeeze = (text) => (UNTIDY.test(text) ? text.replace(/[\u00ad\u200b]/g, "").replace(/\s+/g, " ") : text).trim();
 
 function childrenOf(element) {
   if (element.shadowRoot) {
@@ -108,7 +109,10 @@ function declaredRole(element) {
   }
 }
 
-const isClickable = (element) => handles(element, "click") || handles(element, "mousedown");
+const isClickable = (element) =>
+  element.hasAttributes() || listeners.has(element)
+    ? handles(element, "click") || handles(element, "mousedown")
+    : Boolean(element.onclick || element.onmousedown);
 
 // A handler on a large container is delegation, and says nothing about the container itself.
 function actsAsButton(element, style) {

@@ -148,9 +148,11 @@ function layOut() {
       const rowLook = `${line.parentNode.tagName === "THEAD"}${line.className}${line.bgColor}${line.getAttribute("style")}>`;
       const rowClickable = isClickable(line);
       let col = 0;
+      let bareLook;
       for (let cell = line.firstElementChild; cell; cell = cell.nextElementSibling) {
-        if (cell.colSpan === undefined) continue;
-        const look = lookOf(cell, rowLook);
+        const bare = cell.tagName === "TD" && !cell.hasAttributes();
+        if (!bare && cell.colSpan === undefined) continue;
+        const look = bare ? (bareLook ||= lookOf(cell, rowLook)) : lookOf(cell, rowLook);
         const ordinary = cell.checkVisibility(VISIBLE) && isOrdinary(cell, look);
         const style = ordinary ? null : getComputedStyle(cell);
         const hidden = !ordinary && isHidden(cell, style);
@@ -160,8 +162,8 @@ function layOut() {
         const node = hidden
           ? nodes[add(cell, "cell", "", "", 0, index, row, col, 0, 0)]
           : addCell(cell, index, row, col, look, ordinary, rowClickable);
-        node[7] = Math.min(cell.rowSpan || 1, 1000);
-        node[8] = cell.colSpan;
+        node[7] = bare ? 1 : Math.min(cell.rowSpan || 1, 1000);
+        node[8] = bare ? 1 : cell.colSpan;
         if (node[7] > 1) for (let taken = 0; taken < node[8]; taken += 1) takenUntil[col + taken] = row + node[7];
         col += node[8];
       }

@@ -1,0 +1,32 @@
+"""The page script's source, and its answers."""
+
+from __future__ import annotations
+
+import gc
+import json
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+SCRIPT_PARTS = ("work", "controls", "lines", "observe", "tools", "act")
+
+
+@cache
+def page_script() -> str:
+    folder = Path(__file__).with_name("page")
+    source = "\n".join((folder / f"{part}.js").read_text(encoding="utf-8") for part in SCRIPT_PARTS)
+    return f"(() => {{ if (window.__corebank) return;\n{source}\n}})();"
+
+
+def parsed(answer: str) -> dict[str, Any]:
+    """A long page is so many lists that the garbage collector would take longer than the parser."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        state: dict[str, Any] = json.loads(answer)
+        if "nodes" in state:
+            state["nodes"] = list(map(tuple, state["nodes"]))  # which it passes over
+        return state
+    finally:
+        if collecting:
+            gc.enable()
