@@ -70,6 +70,14 @@ def test_an_older_version_never_stands_in_for_a_tampered_one(catalog):
     assert [entry.state for entry in catalog.entries()] == ["approved", "tampered"]
     with pytest.raises(CorebankError, match="has changed since it was sealed"):
         catalog.get(SAMPLE.id)
+    assert catalog.offered() == []
+
+
+def test_a_tampered_draft_does_not_withdraw_the_approved_version(catalog):
+    catalog.save(version("1.0.0"))
+    catalog.approve(SAMPLE.id, "ada")
+    edit(catalog.save(version("1.1.0")), "risk: irreversible", "risk: safe")
+    assert catalog.offered() == [catalog.get(SAMPLE.id)]
 
 
 def test_an_edited_and_resealed_capability_is_a_draft_even_with_its_approval_edited(catalog, home):

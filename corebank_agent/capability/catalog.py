@@ -68,9 +68,14 @@ class Catalog:
         return "approved" if self._review(capability) else "draft"
 
     def offered(self) -> list[Capability]:
-        """What agents may call: the highest approved version of each id."""
-        approved = (entry.capability for entry in self.entries() if entry.state == "approved")
-        return list({capability.id: capability for capability in approved if capability}.values())
+        """What agents may call: the highest approved version of each id, unless that was tampered with."""
+        highest = {
+            entry.id: entry.capability
+            for entry in self.entries()
+            if entry.state == "approved"
+            or (entry.state == "tampered" and trusted_reviews(self._settings, entry.path))
+        }
+        return [capability for capability in highest.values() if capability]
 
     def next_version(self, capability: Capability) -> str:
         from corebank_agent.capability.diff import diff
