@@ -32,7 +32,7 @@ tools = [
 def invoke(call):
     """Every answer goes back to the model as it is: a result, a refusal, or a run that waits for approval."""
     return service.post(
-        f"/capabilities/{offers[call.function.name]['id']}/invoke",
+        f"/capabilities/{call.function.name}/invoke",
         json={"inputs": json.loads(call.function.arguments)},
         headers={"Idempotency-Key": call.id},
     ).text

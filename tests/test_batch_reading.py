@@ -178,3 +178,7 @@ def test_the_limit_on_rows_is_exact(monkeypatch, make):
     assert len(read(make(5), inputs).rows) == 5
     for count in (6, 100):
         assert refusal(make(count), inputs=inputs).startswith("The list has over 1,000,000 rows.")
+
+
+def test_a_header_that_is_nearly_right_is_suggested_and_not_taken():
+    assert '--column "order_number=Order No."' in refusal("Orders\nOrder No.,name,amount\n7,Ada,1\n")

@@ -16,6 +16,7 @@ from corebank_agent.errors import CorebankError
 from corebank_agent.service.api import capabilities, description, errors, interventions, metrics, runs, tokens
 from corebank_agent.service.api.access import identify
 from corebank_agent.service.api.guard import HEALTH, Guard
+from corebank_agent.service.api.parameters import no_stray_parameters
 from corebank_agent.service.console import discovery_routes
 from corebank_agent.service.console import routes as console
 from corebank_agent.service.handoff import door
@@ -61,7 +62,8 @@ def create_app(node: Node, hosts: Sequence[str] = ()) -> FastAPI:
         return {"status": "ok"}
 
     refusals = {"model": errors.Refusal, "description": "A refusal"}
-    v1 = APIRouter(prefix="/v1", dependencies=[Depends(identify)], responses={"4XX": refusals})
+    checks = [Depends(identify), Depends(no_stray_parameters)]
+    v1 = APIRouter(prefix="/v1", dependencies=checks, responses={"4XX": refusals})
     for module in (capabilities, runs, interventions, handoffs, tokens, metrics, description):
         v1.include_router(module.router)
     app.include_router(v1)

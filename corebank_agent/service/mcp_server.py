@@ -32,6 +32,7 @@ from corebank_agent.service.endings import answer_for, failed
 from corebank_agent.service.models import Principal, Progress
 from corebank_agent.service.node import Node
 from corebank_agent.service.schemas import Json, answer_schema, inputs_schema
+from corebank_agent.source import did_you_mean
 
 _INSTRUCTIONS = (
     "Each tool runs a reviewed task in a back-office application. The status business_outcome is an answer, "
@@ -179,6 +180,7 @@ class Tools:
                 return await extras[request.name].call(arguments)
             if request.name not in offered:
                 message = f"There is no tool {request.name[:100]!r}. Only approved capabilities are offered."
+                message += f" {did_you_mean(request.name, [*offered, *extras])}"
                 raise CorebankError("capability_not_found", message)
             ref = offered[request.name].ref
             run = await asyncio.to_thread(self._node.runs.start, who, _call(offered[request.name], arguments))

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from corebank_agent.capability.catalog import Catalog, is_path
+from corebank_agent.capability.contract import tool_name
 from corebank_agent.capability.deployment import Deployment, list_deployments, load_deployment
 from corebank_agent.capability.review import trusted_reviews
 from corebank_agent.capability.schema import Capability
@@ -55,14 +56,17 @@ class Runs:
         return [capability for capability in self.catalog.offered() if _may_call(who, capability.id)]
 
     def capability(self, who: Principal, ref: str) -> Capability:
-        """An approved capability. A name is looked up among the catalog's, and is never taken for a path."""
+        """An approved capability, by its id or its tool's name. A name is never taken for a path."""
         if not is_path(ref) and _may_call(who, ref.partition("@")[0]):
             with suppress(CorebankError):
                 capability = self.catalog.get(ref)  # This has checked its content against its hash.
                 path = self.settings.capabilities_dir / f"{capability.ref}.yaml"
                 if capability.content_hash in trusted_reviews(self.settings, path):
                     return capability
-        known = [capability.id for capability in self.offered(who) if capability.id != ref]
+        offered = self.offered(who)
+        if named := next((each for each in offered if tool_name(each) == ref), None):
+            return named
+        known = [capability.id for capability in offered if capability.id != ref]
         hint = did_you_mean(ref[:100], known) if known else ""
         message = f"No approved, intact capability called {ref[:100]!r} is open to this caller. {hint}"
         raise CorebankError("capability_not_found", message.strip())
@@ -70,10 +74,12 @@ class Runs:
     def deployment(self, name: str | None) -> Deployment:
         if name not in (None, self._default[0]):
             if name not in (known := list_deployments(self.settings)):
-                message = (
-                    f"There is no deployment {name!s:.100}. The choices are: {', '.join(known) or 'none'}."
+                fix = (
+                    did_you_mean(str(name), known)
+                    if known
+                    else "This service has no named ones: leave it out."
                 )
-                raise CorebankError("deployment_not_found", message)
+                raise CorebankError("deployment_not_found", f"There is no deployment {name!s:.100}. {fix}")
             return load_deployment(self.settings, name, None)
         if not any(self._default):
             known = list_deployments(self.settings)
@@ -209,7 +215,8 @@ def _checked_key(capability: Capability, call: Call) -> str | None:
         raise CorebankError(
             "idempotency_key_required",
             f"{capability.id} makes a change, so the call needs an idempotency key: a new one for each "
-            "intended change, and the same one when a call is repeated.",
+            "intended change, and the same one when a call is repeated. Give it as the header "
+            "Idempotency-Key over HTTP, or as the argument idempotency_key over MCP.",
         )
     if len(key) > MAX_KEY_LENGTH or not key.isprintable():
         message = f"An idempotency key is plain text of up to {MAX_KEY_LENGTH} characters."

@@ -201,3 +201,24 @@ def test_the_openai_example_runs_against_a_scripted_model(service, listener):
     }
     command = [sys.executable, ROOT / "examples" / "openai_loop.py", "What is the balance of 12345?"]
     assert subprocess.check_output(command, env=environment, text=True) == "4210.55\n"
+
+
+def test_a_slip_in_a_request_is_named_and_starts_no_run(agent):
+    invoke, inputs = f"/capabilities/{BALANCE}/invoke", {"member_number": "12345"}
+    latest = agent.get("/runs", params={"since": "2020-01-01", "limit": 1}).json()["runs"]
+    for response, said in (
+        (agent.get("/runs", params={"staus": "failed"}), "Did you mean 'status'?"),
+        (look_up(agent, dry_run="true"), "'dry_run' is not a query parameter"),
+        (agent.post(invoke, json=inputs), "go under `inputs`"),
+        (agent.post(invoke, json={"inputs": inputs, "idempotency_key": "k"}), "header Idempotency-Key"),
+        (agent.post(invoke, content="{", headers={"Content-Type": "application/json"}), "not valid JSON"),
+        (agent.get(invoke), "takes POST, not GET"),
+    ):
+        assert said in response.json()["error"]["message"]
+    assert [run["run_id"] for run in agent.get("/runs", params={"limit": 1}).json()["runs"]] == [
+        run["run_id"] for run in latest
+    ]
+
+
+def test_a_tool_s_name_names_its_capability(agent):
+    assert agent.get(f"/capabilities/{BALANCE.replace('.', '_')}").json()["id"] == BALANCE

@@ -72,7 +72,7 @@ async def invoke(
     idempotency_key: Annotated[str | None, Header(description="Required for a write.")] = None,
     wait: Wait = None,
 ) -> Response:
-    """Run a capability, named by its id or as `ID@VERSION`, and wait a while for its result."""
+    """Run a capability, named by its id, its tool name or `ID@VERSION`, and wait a while for its result."""
     body = body or Invocation()
     call = Call(name, body.inputs, body.deployment, idempotency_key, body.dry_run, body.reason)
     run = await node.runs.wait(await asyncio.to_thread(node.runs.start, caller, call), wait)

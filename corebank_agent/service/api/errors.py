@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from typing import Literal
+from typing import Any, Literal
 
 from fastapi import FastAPI, Response
 from fastapi.exceptions import RequestValidationError
@@ -66,16 +66,29 @@ def install(app: FastAPI) -> None:
         return refusal(error)
 
     @app.exception_handler(RequestValidationError)
-    async def malformed(_: HTTPConnection, error: RequestValidationError) -> Response:
-        # FastAPI's own answer would echo the values, which may be sensitive.
-        faults = [
-            f"{'.'.join(map(str, fault['loc']))[:100]}: {fault['msg']}." for fault in error.errors()[:10]
-        ]
+    async def malformed(connection: HTTPConnection, error: RequestValidationError) -> Response:
+        invokes = connection.url.path.endswith("/invoke")
+        faults = [_explained(fault, invokes) for fault in error.errors()[:10]]
         if isinstance(error.body, bytes):
             faults = ["The body must be JSON, sent with `Content-Type: application/json`."]
         return refusal(CorebankError("input_validation_failed", " ".join(faults)))
 
     @app.exception_handler(HTTPException)
-    async def unrouted(_: HTTPConnection, error: HTTPException) -> Response:
+    async def unrouted(connection: HTTPConnection, error: HTTPException) -> Response:
         code = "not_found" if error.status_code == 404 else "bad_request"
-        return refusal(CorebankError(code, f"{error.detail}."), error.status_code, error.headers)
+        message = f"{error.detail}."
+        if allowed := (error.headers or {}).get("Allow"):
+            message = f"This route takes {allowed}, not {connection.scope['method']}."
+        return refusal(CorebankError(code, message), error.status_code, error.headers)
+
+
+def _explained(fault: Mapping[str, Any], invokes: bool) -> str:
+    """FastAPI's own answer would echo the values, which may be sensitive."""
+    if fault["type"] == "json_invalid":
+        return f"The body is not valid JSON, at character {fault['loc'][-1]}."
+    where = ".".join(map(str, fault["loc"]))[:100]
+    if fault["type"] != "extra_forbidden":
+        return f"{where}: {fault['msg']}."
+    if fault["loc"][-1] == "idempotency_key":
+        return f"{where}: send it as the header Idempotency-Key."
+    return f"{where}: unknown key." + (" A capability's inputs go under `inputs`." if invokes else "")

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from datetime import UTC, datetime
 from typing import Annotated
 
 from fastapi import Path, Query
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from starlette.requests import HTTPConnection
+
+from corebank_agent.errors import CorebankError
+from corebank_agent.source import did_you_mean
 
 MAX_WAIT_SECONDS = 300
 WORD = r"^[A-Za-z0-9_.@: -]{1,120}$"
@@ -17,6 +22,24 @@ Wait = Annotated[
     float | None, Query(ge=0, le=MAX_WAIT_SECONDS, description="How many seconds to wait for the run to end.")
 ]
 Note = Annotated[str, Field(max_length=500)]
+
+
+def _in_utc(moment: datetime) -> datetime:
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+Moment = Annotated[datetime, AfterValidator(_in_utc)]
+
+
+async def no_stray_parameters(connection: HTTPConnection) -> None:
+    """Passed over, a misspelt filter would list every run, and `?dry_run=true` would start a real write."""
+    known = [parameter.alias for parameter in connection.scope["route"].dependant.query_params]
+    for name in connection.query_params:
+        if name not in known:
+            hint = did_you_mean(name, known)
+            raise CorebankError(
+                "input_validation_failed", f"{name[:100]!r} is not a query parameter here. {hint}"
+            )
 
 
 class Body(BaseModel):

@@ -9,14 +9,14 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Request
 from fastapi.responses import FileResponse, StreamingResponse
-from pydantic import AwareDatetime, BaseModel
+from pydantic import BaseModel
 
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.reader import load_run
 from corebank_agent.evidence.verify import verify
 from corebank_agent.replay.result import Effect, Status
 from corebank_agent.service.api.access import Caller, CurrentNode, still_valid
-from corebank_agent.service.api.parameters import Filter, Id, Limit, Wait
+from corebank_agent.service.api.parameters import Filter, Id, Limit, Moment, Wait
 from corebank_agent.service.models import Owner, Run, State
 from corebank_agent.service.node import Node
 
@@ -52,7 +52,7 @@ def list_runs(
     owner: Owner | None = None,
     status: Status | None = None,
     effect: Effect | None = None,
-    since: AwareDatetime | None = None,
+    since: Moment | None = None,
     before: Filter = None,
     limit: Limit = 50,
 ) -> Page:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from itertools import islice
 from typing import BinaryIO
 
@@ -177,8 +178,20 @@ def _no_header(near: list[_Layout], wanted: Wanted) -> CorebankError:
         message += f" Row {best.header.number} has: {', '.join(filter(None, best.header.cells))[:300]}."
     if KEY in missing:
         message += " A write needs a key for each row, so that running the list again repeats nothing."
-    advice = f' Add the header, or name the column with --column "{missing[0]}=HEADER".'
+    header = _header_like(missing[0], near) or "HEADER"
+    advice = f' Add the header, or name the column with --column "{missing[0]}={header}".'
     return CorebankError("column_missing", message + advice)
+
+
+def _header_like(name: str, near: list[_Layout]) -> str | None:
+    """A cell such as "Member No." for `member_number`. It is only suggested, and never taken."""
+    cells = {
+        header_key(cell): cell
+        for layout in near
+        for place, cell in enumerate(layout.header.cells[:200])
+        if len(cell) < 60 and not re.search("[0-9]{3}", cell) and [place] not in layout.places.values()
+    }
+    return next((cells[key] for key in get_close_matches(header_key(name), cells, n=1)), None)
 
 
 def _below_header(layout: _Layout) -> Iterator[Line]:
