@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from corebank_agent.errors import CorebankError
+from corebank_agent.source import misnamed, read_source
 
 SETTINGS_FILE = "corebank.yaml"
 
@@ -93,23 +94,26 @@ def load_settings(**overrides: Any) -> Settings:
     from_file: dict[str, Any] = {}
     if (home / SETTINGS_FILE).exists():
         from_file = {
-            name: value for name, value in _read_file(home).items() if not os.getenv(_variable(name))
+            name: value for name, value in read_settings_file(home).items() if not os.getenv(_variable(name))
         }
     try:
-        return Settings(**(from_file | given))
+        settings = Settings(**(from_file | given))
     except ValidationError as error:
         faults = [f"{_variable(str(fault['loc'][0]))}: {fault['msg']}." for fault in error.errors()]
         raise CorebankError("settings_invalid", "\n".join(faults)) from None
+    # Passed over in silence, a policy under the wrong name would leave every run without its limits.
+    for name in (SETTINGS_FILE,) if settings.policy else (SETTINGS_FILE, "policy.yaml"):
+        if stray := misnamed(home / name):
+            raise CorebankError("settings_invalid", f"{stray} would not be read. Rename it to {name}.")
+    return settings
 
 
 def _variable(name: str) -> str:
     return f"COREBANK_{name.upper()}"
 
 
-def _read_file(home: Path) -> dict[str, Any]:
+def read_settings_file(home: Path) -> dict[str, Any]:
     from pydantic import ConfigDict, create_model
-
-    from corebank_agent.source import read_source
 
     source = read_source(home / SETTINGS_FILE, "settings_invalid")
     fields: dict[str, Any] = {

@@ -59,6 +59,12 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     return f"Choose from: {', '.join(known)}." if known else "There are none."
 
 
+def misnamed(path: Path) -> Path | None:
+    """A file that was meant to be `path`, which is absent, but was saved under another ending."""
+    strays = (path.with_suffix(ending) for ending in (".yml", ".yaml.txt"))
+    return None if path.exists() else next(filter(Path.exists, strays), None)
+
+
 @dataclass(frozen=True)
 class Source:
     path: Path

@@ -18,7 +18,7 @@ from corebank_agent.capability.locales import check_locale
 from corebank_agent.capability.review import record_review, trusted_reviews
 from corebank_agent.capability.schema import Model, Name
 from corebank_agent.errors import CorebankError
-from corebank_agent.source import did_you_mean
+from corebank_agent.source import did_you_mean, misnamed
 
 if TYPE_CHECKING:
     from corebank_agent.settings import Settings
@@ -165,6 +165,8 @@ def _path(settings: Settings, name: str) -> Path:
     folder, known = settings.home / "deployments", list_deployments(settings)
     if name not in known:
         fix = did_you_mean(name, known) if known else "Describe it in a file NAME.yaml there."
+        if stray := misnamed(folder / f"{Path(name).name[:60]}.yaml"):
+            fix = f"Rename {stray.name} to {name}.yaml."
         raise CorebankError("deployment_not_found", f"There is no deployment {name[:100]} in {folder}. {fix}")
     return folder / f"{name}.yaml"
 

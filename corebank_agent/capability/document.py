@@ -23,7 +23,10 @@ _KEYWORDS = {"true", "false", "null", "yes", "no", "on", "off", "y", "n"}
 def read_yaml(path: Path | str, model: type[M]) -> M:
     """Read `path` as a `model`. A fault is `task_invalid` for a `Task` or a `TaskFile`, and so on."""
     kind = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", model.__name__.strip("_").removesuffix("File")).lower()
-    return read_source(Path(path), f"{kind}_invalid").validate(model)
+    source = read_source(Path(path), f"{kind}_invalid")
+    if "content_hash" in source.data and "content_hash" not in model.model_fields:
+        raise CorebankError(source.code, f"{path} is a sealed capability, not a {kind} file.")
+    return source.validate(model)
 
 
 def dump_yaml(data: dict[str, Any]) -> str:

@@ -76,6 +76,9 @@ def _checked(source: Source, capability: Capability) -> Capability:
 
 def _read(path: Path) -> tuple[Source, Capability]:
     source = read_source(path, "capability_invalid")
+    if "goal" in source.data and "steps" not in source.data:
+        message = f"{path} is a task, not a capability. Make one from it with: corebank discover {path}"
+        raise CorebankError("capability_invalid", message)
     stated = source.data.get("format")
     if isinstance(stated, str) and stated.isdecimal() and len(stated) < 10:
         source.data["format"] = int(stated)

@@ -1,18 +1,71 @@
-"""Printing a run's evidence."""
+"""Listing runs, and printing a run's evidence."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from corebank_agent.capability.seal import load_capability
 from corebank_agent.cli.terminal import say, say_table
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.explain import Section, details, summary
-from corebank_agent.evidence.reader import Run, load_run
+from corebank_agent.evidence.layout import KINDS, TRACE
+from corebank_agent.evidence.reader import Run, load_run, stored_runs
 
 if TYPE_CHECKING:
     from corebank_agent.settings import Settings
+
+
+class Listed(NamedTuple):
+    """`status` is None for a run that is under way, or died."""
+
+    run_id: str
+    capability: str | None
+    status: str | None
+    code: str | None
+    effect: str | None
+    started: str | None
+
+
+def listed_runs(settings: Settings, capability: str | None, unsettled: bool) -> Iterator[Listed]:
+    """Newest first. Only the journal knows of every write in doubt, since a killed run leaves no record."""
+    if unsettled:
+        from corebank_agent.control.journal import Journal
+
+        lost = [entry for entry in reversed(Journal(settings).unsettled()) if not entry.running]
+        found: Iterable[Listed] = (
+            _listed(Run(settings.evidence_dir / "replay" / entry.run_id))._replace(
+                capability=entry.context.get("capability", entry.capability_id), effect="unknown"
+            )
+            for entry in lost
+        )
+    else:
+        stored = (run.folder for kind in KINDS.values() for run in stored_runs(settings, kind))
+        found = (_listed(Run(folder)) for folder in sorted(stored, key=_last_written, reverse=True))
+    for run in found:
+        if capability in (None, run.capability, (run.capability or "").partition("@")[0]):
+            yield run
+
+
+def _last_written(folder: Path) -> float:
+    try:
+        return (folder / TRACE).stat().st_mtime
+    except OSError:
+        return 0
+
+
+def _listed(run: Run) -> Listed:
+    about = run.record or next(iter(run.rows_of("run_started")), {})
+    result = about.get("result") or {}
+    return Listed(
+        run.run_id,
+        about.get("capability") or result.get("capability"),
+        result.get("status"),
+        (result.get("error") or result.get("outcome") or {}).get("code"),
+        result.get("effect") if run.record or not run.rows_of("intent") else "unknown",
+        about.get("started_at") or about.get("time"),
+    )
 
 
 def show_run(settings: Settings, run_id: str) -> None:

@@ -112,11 +112,12 @@ def _why_it_ended(run: Run, result: Row) -> tuple[Section, str | None]:
     shown = stop if stop.get("snapshot") else next((r for r in reversed(run.rows) if r.get("snapshot")), {})
     gates = [row for row in run.rows_of("gate") if row.get("verdict") in ("deny", "ask")]
     told = sorted([*gates, *run.rows_of(*_TOLD_AT_A_STOP)], key=lambda row: row.get("seq", 0))
+    said = f"Wanted {cause.get('wanted')}; found {cause.get('found')}."
     section = _section(
         _ending(run) + (f"  {code}" if code else "") + (f" at step {step}" if step else ""),
         wanted=cause.get("wanted"),
         found=cause.get("found"),
-        message=cause.get("message"),
+        message=str(cause.get("message", "")).removeprefix(said).strip(),
         step=_step(run, step),
         snapshot=_snapshot(run, shown),
         screenshot=stop.get("screenshot") and run.folder / stop["screenshot"],

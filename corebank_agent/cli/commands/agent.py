@@ -20,7 +20,7 @@ Guess = Annotated[bool, typer.Option("--guess", help="You are not sure that this
 
 
 def register(app: typer.Typer) -> None:
-    about = "Make the moves of a discovery that was started with --planner agent."
+    about = "Make the moves of a `discover --planner agent`."
     agent = typer.Typer(help=about, rich_markup_mode=None)
     for command in (look, move, read, finish, note, approve, decline, answer, stop):
         agent.command()(command)

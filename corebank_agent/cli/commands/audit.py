@@ -27,6 +27,9 @@ def _visit(url: str, deployment: str | None) -> tuple[Snapshot, str]:
     from corebank_agent.replay.visit import visit
     from corebank_agent.settings import load_settings
 
+    if not url.lower().startswith(("http://", "https://")):
+        raise typer.BadParameter("the address must start with http:// or https://.", param_hint="URL")
+
     async def run() -> tuple[Snapshot, str]:
         settings = load_settings()
         async with Chromium(settings) as chromium:
@@ -36,7 +39,7 @@ def _visit(url: str, deployment: str | None) -> tuple[Snapshot, str]:
 
 
 def audit(url: Url, deployment: DeploymentName = None, as_json: Json = False) -> None:
-    """Say how operable a screen is, in all of its frames, and how to fix what is not."""
+    """Say how operable a screen is, and how to fix what is not."""
     from dataclasses import asdict
 
     from corebank_agent.screen.audit import audit as findings_in

@@ -75,16 +75,19 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show a capability in plain words, or what a run did."""
+    from corebank_agent.capability.catalog import is_path
     from corebank_agent.capability.seal import content
     from corebank_agent.cli.review import describe
     from corebank_agent.settings import load_settings
 
-    if ref.startswith(("rep-", "dis-")):
+    settings = load_settings()
+    is_folder = is_path(ref) and any((folder / ref).is_dir() for folder in (Path(), settings.home))
+    if is_folder or ref.startswith(("rep-", "dis-")):
         from corebank_agent.cli.runs import show_run
 
         if as_json:
             raise typer.BadParameter("--json is for a capability. A run's JSON is in its evidence folder.")
-        show_run(load_settings(), ref)
+        show_run(settings, ref)
         return
     catalog = _catalog()
     capability = catalog.get(ref)
@@ -95,37 +98,27 @@ def show(
 
 
 def validate(files: Annotated[list[Path], typer.Argument(metavar="FILE...")], as_json: Json = False) -> None:
-    """Check task, capability or deployment files."""
+    """Check task, capability, deployment, policy or settings files."""
+    from corebank_agent.cli.checks import idle_rules, validated
+    from corebank_agent.settings import load_settings
+
     valid, faults = [], []
     for path in files:
         try:
-            kind, name = _validated(path)
+            kind, name = validated(path)
+            warnings = list(idle_rules(load_settings(), path)) if kind == "policy" else []
         except CorebankError as error:
             faults.append(error)
             continue
         valid.append({"path": str(path), "kind": kind, "name": name})
         if not as_json:
-            say(f"{path}: a valid {kind}, {name}")
+            say(f"{path}: valid settings" if kind == "settings" else f"{path}: a valid {kind}, {name}")
+        for warning in warnings:
+            say(f"Warning: {warning}", err=True)
     if faults:
         raise CorebankError(faults[0].code, "\n".join(fault.message for fault in faults))
     if as_json:
         say_json(valid)
-
-
-def _validated(path: Path) -> tuple[FileKind, str]:
-    from corebank_agent.capability.deployment import DeploymentFile
-    from corebank_agent.capability.seal import load_capability
-    from corebank_agent.discovery.task import Task
-    from corebank_agent.source import read_source
-
-    source = read_source(path, "file_invalid")
-    keys = source.data.keys()
-    if "goal" not in keys and keys & {"steps", "content_hash", "entrypoint"}:
-        return FileKind.CAPABILITY, load_capability(path).ref
-    if not keys & {"id", "goal"} and keys & {"base_url", "aliases"}:
-        source.validate(DeploymentFile)
-        return FileKind.DEPLOYMENT, path.stem
-    return FileKind.TASK, source.validate(Task).id
 
 
 def seal(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
@@ -164,11 +157,12 @@ def approve(
     from corebank_agent.capability.deployment import approve_deployment
     from corebank_agent.capability.keys import public_key
     from corebank_agent.cli.review import discovery_report, warnings
+    from corebank_agent.cli.shell import whoami
     from corebank_agent.settings import load_settings
 
     if bool(ref) == bool(deployment):
-        raise typer.BadParameter("give a capability's ID or --deployment NAME, but not both.")
-    settings, by = load_settings(), by or _login()
+        raise typer.BadParameter("give either a capability's ID or --deployment NAME.")
+    settings, by = load_settings(), by or whoami()
     if deployment:
         for label, names in approve_deployment(settings, deployment, by).items():
             say(f'"{label}" may show as ' + " or ".join(f'"{name}"' for name in names))
@@ -182,15 +176,6 @@ def approve(
                 say(text)
         subject = entry.ref
     say(f"Approved {subject} as {by}, with the key {public_key(settings)}")
-
-
-def _login() -> str:
-    import getpass
-
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return "unknown"
 
 
 def diff(
@@ -237,16 +222,7 @@ def tools(as_json: Annotated[bool, typer.Option("--json", hidden=True)] = True) 
 
 def schema(kind: Annotated[FileKind, typer.Argument(metavar="task|capability|deployment")]) -> None:
     """Print the JSON Schema of a kind of file."""
-    from pydantic import BaseModel
+    from corebank_agent.cli.checks import MODELS
 
-    from corebank_agent.capability.deployment import DeploymentFile
-    from corebank_agent.capability.schema import Capability
-    from corebank_agent.discovery.task import Task
-
-    models: dict[str, type[BaseModel]] = {
-        "task": Task,
-        "capability": Capability,
-        "deployment": DeploymentFile,
-    }
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    say_json(dialect | models[kind].model_json_schema(), indent=2)
+    say_json(dialect | MODELS[kind].model_json_schema(), indent=2)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -29,7 +30,7 @@ def register(app: typer.Typer) -> None:
 
 
 def demo() -> None:
-    """Start the demo application, discover a task on it, and replay that with other inputs."""
+    """Discover a task on the demo application, and replay it."""
     import asyncio
 
     from corebank_agent.browser.install import ensure_browser
@@ -95,5 +96,7 @@ async def _show(url: str, task_file: Path) -> int:
                 say(f"  exit code {EXIT_CODES[result.status]}")
                 if result.status != expected:
                     return 1
-    say(f"\nThe capability is in {os.path.relpath(settings.capabilities_dir)}. Next: corebank show {task.id}")
+    home = os.path.relpath(settings.home)
+    say(f"\nThe capability is {os.path.relpath(settings.capabilities_dir / found.capability)}.yaml")
+    say(f"Next: {'' if home == '.' else f'COREBANK_HOME={shlex.quote(home)} '}corebank show {task.id}")
     return 0

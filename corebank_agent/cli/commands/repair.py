@@ -28,7 +28,7 @@ def repair(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Mend only what broke, prove it, and leave a new draft version to approve."""
+    """Mend what broke, prove it, and leave a new draft to approve."""
     import asyncio
     import json
     import re
@@ -87,15 +87,19 @@ def check(
     ] = 1.0,
     as_json: Json = False,
 ) -> None:
-    """Replay each capability's examples, short of any write: a canary for cron or CI."""
+    """Replay each capability's examples, short of any write."""
     import asyncio
 
+    from corebank_agent.capability.deployment import load_deployment
     from corebank_agent.replay.canary import Checked, check_examples
     from corebank_agent.replay.engine import Engine
     from corebank_agent.settings import load_settings
 
+    settings = load_settings()
+    load_deployment(settings, deployment, base_url)  # One refusal, not a failed run for every example.
+
     async def run() -> list[Checked]:
-        async with Engine(load_settings()) as engine:
+        async with Engine(settings) as engine:
             return await check_examples(engine, capabilities or [], base_url, deployment, max_drift)
 
     checked = asyncio.run(run())

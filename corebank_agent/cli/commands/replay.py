@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from corebank_agent.cli.options import BaseUrl, DeploymentName, Json, Yes
 from corebank_agent.cli.terminal import say
+
+if TYPE_CHECKING:
+    from corebank_agent.settings import Settings
 
 
 class Settled(StrEnum):
@@ -65,44 +68,72 @@ def replay(
         async with Engine(settings) as engine:
             return await engine.run(request, Shell(yes))
 
-    end_with(asyncio.run(run()), as_json)
+    result = asyncio.run(run())
+    if result.status == "needs_human" and result.effect == "none" and "@" not in capability:
+        _mention_newer_draft(settings, result.capability)
+    end_with(result, as_json)
+
+
+def _mention_newer_draft(settings: Settings, ref: str) -> None:
+    """After a repair, the bare id still runs the old version, which looks as if the repair had failed."""
+    from corebank_agent.capability.catalog import Catalog
+
+    versions = [entry for entry in Catalog(settings).entries() if entry.id == ref.partition("@")[0]]
+    if versions and versions[-1].ref != ref and versions[-1].state == "draft":
+        say(f"This ran {ref}. The draft {versions[-1].ref} runs by that name, or once approved.", err=True)
 
 
 def reconcile(
-    run: Annotated[str, typer.Argument(metavar="RUN")],
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or its folder.")],
     effect: Annotated[Settled | None, typer.Option(help="What you found in the application.")] = None,
     reason: Annotated[str | None, typer.Option(help="How you know. Required with --effect.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Settle an unknown effect: by the capability's read-back, or on your word."""
+    """Settle an unknown effect, by read-back or on your word."""
     import asyncio
 
     from corebank_agent.cli.shell import end_with, whoami
     from corebank_agent.cli.terminal import say_json
+    from corebank_agent.evidence.reader import load_run
     from corebank_agent.replay.engine import Engine
     from corebank_agent.replay.result import Result
+    from corebank_agent.service.endings import put_in_evidence
     from corebank_agent.settings import load_settings
 
     if bool(effect) != bool(reason and reason.strip()):
         raise typer.BadParameter("--effect and --reason go together.")
-    engine = Engine(load_settings())
+    settings = load_settings()
+    engine = Engine(settings)
+    # The journal outlives pruned evidence, so an id that it knows needs no folder.
+    run_id = run if engine.journal.entry(run) else load_run(settings, run).run_id
+
+    def put_on_record() -> None:
+        entry = engine.journal.entry(run_id)
+        if entry and entry.result and entry.settled_by:
+            result = Result.model_validate(entry.result)
+            put_in_evidence(settings, result, "settled", entry.settled_by, reason=entry.reason)
+
     if effect and reason:
-        engine.journal.settle(run, effect.value, whoami(), reason)
+        engine.journal.settle(run_id, effect.value, whoami(), reason)
+        put_on_record()
         if as_json:
-            say_json({"run_id": run, "effect": effect.value})
+            say_json({"run_id": run_id, "effect": effect.value})
         else:
-            say(f"{run} is settled as {effect.value}." + " Its key may run again." * (effect is Settled.none))
+            again = " Its key may run again." if effect is Settled.none else ""
+            say(f"{run_id} is settled as {effect.value}.{again}")
         return
 
     async def read_back() -> Result:
         async with engine:
-            return await engine.reconcile(run)
+            return await engine.reconcile(run_id)
 
-    end_with(asyncio.run(read_back()), as_json)
+    result = asyncio.run(read_back())
+    put_on_record()
+    end_with(result, as_json)
 
 
 def unlock() -> None:
-    """Let credentials that an application refused be tried once more."""
+    """Let refused credentials be tried once more."""
     from corebank_agent.settings import load_settings
 
     refused = list((load_settings().state_dir / "refused").glob("*"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import islice
 from typing import Annotated
 
 import typer
@@ -14,8 +15,32 @@ RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or its 
 
 
 def register(app: typer.Typer) -> None:
-    for command in (verify, verify_live, why, drift, prune):
+    for command in (runs, verify, verify_live, why, drift, prune):
         app.command()(command)
+
+
+def runs(
+    capability: Annotated[str | None, typer.Argument(metavar="ID[@VERSION]", help="Only this one.")] = None,
+    unsettled: Annotated[bool, typer.Option("--unsettled", help="Only writes of unknown effect.")] = False,
+    limit: Annotated[int, typer.Option(min=1, help="The most runs to list.")] = 20,
+    as_json: Json = False,
+) -> None:
+    """List the runs, newest first."""
+    from corebank_agent.cli.runs import listed_runs
+    from corebank_agent.settings import load_settings
+
+    found = list(islice(listed_runs(load_settings(), capability, unsettled), limit + 1))
+    if as_json:
+        say_json([run._asdict() for run in found[:limit]])
+    elif not found:
+        of = f" of {capability}" if capability else ""
+        say(f"There are no {'unsettled writes' if unsettled else 'runs'}{of}.")
+    else:
+        rows = [(*run[:-1], (run.started or "")[:19].replace("T", " ")) for run in found[:limit]]
+        header = ("RUN", "CAPABILITY", "STATUS", "CODE", "EFFECT", "STARTED (UTC)")
+        say_table([header, *([cell or "" for cell in row] for row in rows)])
+    if len(found) > limit:
+        say("There are more. See --limit.", err=True)
 
 
 def verify(run: RunName, as_json: Json = False) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import StrEnum
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -72,7 +73,7 @@ def mcp(
         bool, typer.Option("--discovery", help="Also offer the tools that work a new task out.")
     ] = False,
 ) -> None:
-    """Offer the approved capabilities as MCP tools, on standard input and output."""
+    """Offer the approved capabilities as MCP tools, over stdio."""
     import asyncio
 
     from corebank_agent.service import processes
@@ -88,7 +89,15 @@ def create_token(
     ] = None,
 ) -> None:
     """Make a token and print it. Only its hash is kept."""
+    from corebank_agent.capability.catalog import Catalog
+    from corebank_agent.settings import load_settings
+    from corebank_agent.source import did_you_mean
+
     say(_tokens().create(name, role.value, capability or ()))
+    known = list(dict.fromkeys(entry.id for entry in Catalog(load_settings()).entries()))
+    for scope in capability or ():
+        if known and not any(fnmatchcase(each, scope) for each in known):
+            say(f"Warning: no capability in this home is {scope}. {did_you_mean(scope, known)}", err=True)
 
 
 def list_tokens(as_json: Json = False) -> None:
@@ -119,11 +128,21 @@ def revoke_token(name: TokenName) -> None:
 def _node(deployment: str | None, base_url: str | None, *, works: bool = True) -> Node:
     import logging
 
+    from corebank_agent.cli.checks import idle_rules, missing_secrets
     from corebank_agent.service.node import Node
     from corebank_agent.settings import load_settings
 
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    return Node(load_settings(), deployment=deployment, base_url=base_url, works=works)
+    settings = load_settings()
+    node = Node(settings, deployment=deployment, base_url=base_url, works=works)
+    warnings = list(idle_rules(settings, settings.policy)) if settings.policy else []
+    if not (offered := node.runs.catalog.offered()):
+        warnings.append(f"No capability in {settings.capabilities_dir} is approved, so none is offered yet.")
+    if works and (deployment or base_url):
+        warnings += missing_secrets(offered, node.runs.deployment(None))
+    for warning in warnings:
+        say(f"Warning: {warning}", err=True)
+    return node
 
 
 def _tokens() -> Tokens:

@@ -1,0 +1,78 @@
+"""Checking a home's files, and noticing a set-up that is valid but will not do what was meant."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from corebank_agent.capability.catalog import Catalog
+from corebank_agent.capability.deployment import Deployment, DeploymentFile
+from corebank_agent.capability.schema import Capability
+from corebank_agent.capability.seal import load_capability
+from corebank_agent.control.gates import GateEvent
+from corebank_agent.control.policy_file import Ceiling, PolicyFile, SecondApprover
+from corebank_agent.discovery.task import Task
+from corebank_agent.errors import CorebankError
+from corebank_agent.settings import SETTINGS_FILE, Settings, read_settings_file
+from corebank_agent.source import Source, read_source
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+MODELS: dict[str, type[BaseModel]] = {
+    "task": Task,
+    "capability": Capability,
+    "deployment": DeploymentFile,
+    "policy": PolicyFile,
+}
+
+
+def validated(path: Path) -> tuple[str, str]:
+    """A file's kind and name. A policy's Python rules are not run."""
+    if path.name == SETTINGS_FILE:
+        read_settings_file(path.parent)
+        return "settings", path.name
+    source = read_source(path, "file_invalid")
+    kind = _kind_of(source)
+    if kind == "capability":
+        return kind, load_capability(path).ref
+    return kind, getattr(source.validate(MODELS[kind]), "id", path.stem)
+
+
+def _kind_of(source: Source) -> str:
+    """By where a home keeps such a file, else by the kind that knows most of its keys."""
+    if source.path.name == "policy.yaml":
+        return "policy"
+    if source.path.resolve().parent.name == "deployments":
+        return "deployment"
+    return max(MODELS, key=lambda kind: len(source.data.keys() & MODELS[kind].model_fields))
+
+
+def idle_rules(settings: Settings, path: Path) -> Iterator[str]:
+    """A policy's entries that no capability in the home can set off, as after a slip in a name."""
+    policy = read_source(path, "policy_invalid").validate(PolicyFile)
+    events = [_at_its_largest(entry.capability) for entry in Catalog(settings).entries() if entry.capability]
+    for key in ("forbidden_controls", "ceilings", "second_approver", "ask") if events else ():
+        for index, rule in enumerate(getattr(policy, key)):
+            where = f"{path}: {key}[{index}] has no effect"
+            if not any(map(rule.covers, events)):
+                yield f"{where}: no capability in this home is {rule.capability}."
+            elif isinstance(rule, Ceiling | SecondApprover) and not any(map(rule.exceeded_by, events)):
+                lack = f"named {rule.input}" if rule.input else "of the type money. Name one with `input`"
+                yield f"{where}: no capability that it covers has an input {lack}."
+
+
+def _at_its_largest(capability: Capability) -> GateEvent:
+    inputs = dict.fromkeys(capability.inputs, "any")
+    amounts = {name: Decimal("Infinity") for name, spec in capability.inputs.items() if spec.type == "money"}
+    return GateEvent("input", capability.ref, "automation", inputs, inputs, amounts=amounts)
+
+
+def missing_secrets(capabilities: Sequence[Capability], deployment: Deployment) -> Iterator[str]:
+    for name in dict.fromkeys(name for capability in capabilities for name in capability.secrets):
+        try:
+            deployment.secret(name)
+        except CorebankError as error:
+            yield error.message
