@@ -52,6 +52,10 @@ class Done:
     dialogs: list[tuple[str, str]]
     reply: Any = None
 
+    @property
+    def alerts(self) -> list[str]:
+        return [text for kind, text in self.dialogs if kind == "alert"]
+
 
 class Operator:
     def __init__(self, session: Session, ledger: Ledger, mandate: Mandate, actor: str = "automation") -> None:

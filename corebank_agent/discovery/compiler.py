@@ -116,6 +116,9 @@ class Compiler:
             if just_written
             else screens.markers(frame, seen, self.hides)
         )
+        action = self.plan[index].step.action if index < len(self.plan) else None
+        if isinstance(action, Fill) and isinstance(action.value, str):
+            shows = [*shows, *screens.menu_entry(frame, action.value, seen)]
         record = screens.record_checks(seen, self.hides) if guarded else []
         if self._written_before(index):
             # Seen once, a number in a sentence may be an input by chance. Beside a label it is meant.
@@ -241,6 +244,7 @@ class Compiler:
                 if rehearsals[code].stopped_at < len(self.steps)
                 else None
             )
+            seen = self._with_alerts(index - 1, seen)
             others = [
                 *self.sightings(index),
                 *(other for name, (at, other) in ended.items() if name != code and at == index),
@@ -249,6 +253,11 @@ class Compiler:
             screen = outcome_screen(
                 seen, blocked, others, self.screens[usual].record if usual else [], self.hides
             )
+            if screen is None and blocked and blocked.risk == "irreversible" and not rehearsals[code].stop:
+                raise Unproven(
+                    f"The example of the outcome {code} gets as far as the write without being refused. "
+                    "If the application refuses it only then, give the outcome `after_write: true`."
+                )
             if screen is None:
                 raise Unproven(
                     f"The example of the outcome {code} leads to a screen "
@@ -263,6 +272,15 @@ class Compiler:
                 description=said.description,
             )
         return learnt
+
+    def _with_alerts(self, index: int, seen: Sighting) -> Sighting:
+        """An alert that only an outcome's example brings up is declared, and is part of what it shows."""
+        taken, usual = seen.earlier[-1], self.plan[index].step.dialogs
+        new = [each for each in taken.step.dialogs if each.kind == "alert" and each not in usual]
+        step = self.steps[index]
+        self.steps[index] = step.model_copy(update={"dialogs": list(dict.fromkeys([*step.dialogs, *new]))})
+        said = [text for text in taken.alerts if any(seen.bindings.matches(each.text, text) for each in new)]
+        return replace(seen, snapshot=seen.snapshot.with_alerts(said))
 
     def _ending(self, code: str, rehearsal: Rehearsal) -> tuple[int, Sighting]:
         """The first screen that is not the usual one, or the last that the example reached."""

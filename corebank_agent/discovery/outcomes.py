@@ -19,7 +19,8 @@ from corebank_agent.capability.schema import (
 )
 from corebank_agent.discovery.screens import Sighting, messages, says_something, wording
 from corebank_agent.screen import layout
-from corebank_agent.screen.conditions import template_in
+from corebank_agent.screen.conditions import is_prose, template_in
+from corebank_agent.screen.describe import without_numbers
 from corebank_agent.screen.places import places
 from corebank_agent.screen.templates import escape, inputs_in
 
@@ -28,6 +29,7 @@ _NEGATIVE = re.compile(
     r"declined|refused|rejected|restricted|forbidden|exceeds?|over|already|closed|expired|locked|frozen|sorry|n/a)\b",
     re.IGNORECASE,
 )
+_REFUSES = re.compile(r"^(no|invalid|unknown) |\b(not|cannot|unable)\b", re.IGNORECASE)
 _COUNT_OF_NONE = re.compile(r"(?<!\S)0 [^\W\d]{3}|[^\W\d]{3}: 0$")
 
 
@@ -66,6 +68,13 @@ def _signs(seen: Sighting, blocked: Step | None) -> Iterator[Check]:
             if _NEGATIVE.search(text):
                 anchor = LabelAnchor(relation=place.relation, text=escape(place.label_text))
                 yield ValueCheck(at=anchor, shows=wording(text, frame, seen.bindings), frame=frame.name)
+    # A message under a title, or over a form, can look like a value or a label.
+    yield from (
+        TextCheck(text=without_numbers(seen.bindings.template_of(node.name)), frame=frame.name)
+        for frame in frames
+        for node in frame.nodes
+        if not node.children and is_prose(node) and " " in node.name and _REFUSES.search(node.name)
+    )
     yield from (
         StatusCheck(status=frame.status, frame=frame.name) for frame in frames if 400 <= frame.status < 500
     )

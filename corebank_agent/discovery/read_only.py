@@ -7,13 +7,14 @@ from collections.abc import Collection
 
 from corebank_agent.discovery import risk
 from corebank_agent.screen import layout
-from corebank_agent.screen.snapshot import FIELDS, PASSWORD, Node
+from corebank_agent.screen.snapshot import DISABLED, FIELDS, PASSWORD, READONLY, SUBMIT, Node
 
 LOOKS_UP = re.compile(
     r"\b(search|find|look ?up|show|view|display|list|[ie]nquir[ey]|query|retrieve|fetch|get|filter|locate)\b",
     re.IGNORECASE,
 )
 _EDITS = re.compile(r"\b(edit\w*|modify|amend|new|add|create|register|rename|store|set)\b", re.IGNORECASE)
+_DATE = re.compile(r"\w{1,4}([-./])\w{1,3}\1\w{2,4}")
 
 
 def form_of(node: Node) -> list[Node]:
@@ -49,9 +50,21 @@ def may_save(button: Node, filled: Collection[Node]) -> bool:
         and field.frame.document == button.frame.document
         and field.extra.get("form") == button.extra["form"]
     ]
-    if not mine:
-        return _changes_something(button.name)
-    if _changes_something(button.name):
+    if _changes_something(button.name) and (mine or button.has(SUBMIT)):
         return True
-    titled = " ".join(layout.sections(mine[0])[:1])
-    return not LOOKS_UP.search(titled) and bool(_EDITS.search(titled))
+    titled = " ".join(layout.sections((mine or [button])[0])[:1])
+    if LOOKS_UP.search(titled):
+        return False
+    if mine and _EDITS.search(titled):
+        return True
+    buttons = [each for each in members if each.role == "button"]
+    sends_it = bool(mine) or len(buttons) == 1 or risk.goes_on(button)
+    typed = {field.index for field in mine}
+    as_found = [*mine, *(each for each in members if each.index not in typed)]
+    return sends_it and sum(map(_holds_data, as_found)) > 1
+
+
+def _holds_data(field: Node) -> bool:
+    """An editor comes with its record filled in, in any language. A look-up may come with dates."""
+    editable = field.role == "textbox" and not field.has(READONLY | DISABLED)
+    return editable and any(map(str.isalnum, field.value)) and not _DATE.fullmatch(field.value)

@@ -6,11 +6,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from corebank_agent.capability.schema import RISKS, CallTool, Click, Press, Risk
+from corebank_agent.capability.schema import RISKS, CallTool, Click, Fill, Press, Risk
 from corebank_agent.discovery.task import Task
-from corebank_agent.discovery.trail import Planned, Taken, Trail, placed
+from corebank_agent.discovery.trail import Planned, Taken, Trail, has_written, placed
+from corebank_agent.discovery.vocabulary import words
 from corebank_agent.screen import layout
-from corebank_agent.screen.snapshot import GUESSED_ROLE, Node, Snapshot
+from corebank_agent.screen.snapshot import FIELDS, GUESSED_ROLE, PART, READONLY, SUBMIT, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in, normalize
 
 _WRITE = re.compile(
@@ -31,20 +32,103 @@ _ONLY_LOOKS = re.compile(
     r"\W*(show|view|find|search|list|display|look ?up|go to)\b(?!.*(\b(and|then|or)\b|[&+/,;.?]))",
     re.IGNORECASE | re.DOTALL,
 )
-_SIGN_OFF = re.compile(r"\b(sign|log)[ -]?(off|out)\b|^\W*(exit|quit)\b", re.IGNORECASE)
+_ONWARD = re.compile(
+    r"\b(continue|next|ok|proceed|confirm|yes|submit|go|acknowledge)\b|"
+    r"^\W*(enter|finish|complete|process|accept)\W*$",
+    re.IGNORECASE,
+)
+_DEED = "(posted|saved|processed|recorded|submitted|placed|created|updated|completed|sent|added|applied)"
+_SAYS_DONE = re.compile(
+    rf"\b((ha(s|ve) been|was|were|successfully) {_DEED}|{_DEED} successfully)\b|"
+    r"^(confirmation|receipt) ?(no\b|number|#|id\b)",
+    re.IGNORECASE,
+)
+# A receipt may have such a button as well as a review screen, but only the review asks something.
+_DISMISSES = re.compile(r"\W*(ok|continue|next|enter|go|acknowledge|finish)\W*", re.IGNORECASE)
+_ASKS = re.compile(r"\b(confirm|p?review|verify|sure|about to|will be|cancel)\b|\w\?$", re.IGNORECASE)
+_GRAVE = re.compile(r"\b(sure|really|undone|permanent\w*)\b", re.IGNORECASE)
+_HARMLESS = re.compile(r"\b(leave|search|view|open|display|show)\b", re.IGNORECASE)
+_OPENING = words("new make add create funds")
+SIGN_OFF = re.compile(r"\b(sign|log)[ -]?(off|out)\b|^\W*(exit|quit)\b", re.IGNORECASE)
 
 
 def suggests_write(text: str) -> bool:
-    words = text.replace("_", " ")
-    return bool(_WRITE.search(words)) and not _ONLY_LOOKS.match(words)
+    said = text.replace("_", " ")
+    return bool(_WRITE.search(said)) and not _ONLY_LOOKS.match(said)
+
+
+def confirms_a_write(question: str, risk: Risk) -> bool:
+    """Whether a confirm() shows that a step which was not approved as the write may be one."""
+    grave = risk == "safe" and _GRAVE.search(question) and not _HARMLESS.search(question)
+    return risk != "irreversible" and bool(grave or suggests_write(question))
 
 
 def signs_off(node: Node) -> bool:
-    return _SIGN_OFF.search(layout.name_of(node)) is not None
+    return SIGN_OFF.search(layout.name_of(node)) is not None
 
 
 def is_button(node: Node) -> bool:
     return node.role == "button" and not node.has(GUESSED_ROLE)
+
+
+def goes_on(node: Node) -> bool:
+    return _ONWARD.search(node.name) is not None
+
+
+def runs_a_script(node: Node) -> bool:
+    """A link that leads to no address, or something that is clicked like one."""
+    address = node.extra.get("href", "#")
+    return "form" not in node.extra and ("#" in address or not address.startswith("http"))
+
+
+def says_done(taken: Taken) -> bool:
+    """Whether the application answered a step by saying that it has written."""
+    old = {node.name for node in taken.before.nodes()}
+    return any(
+        _SAYS_DONE.search(node.name) and node.name not in old
+        for node in taken.after.nodes()
+        if all(child.has(PART) for child in node.children)
+    )
+
+
+def dismisses(node: Node) -> bool:
+    return _DISMISSES.fullmatch(node.name) is not None
+
+
+def _led_to_a_receipt(taken: Taken, later: Sequence[Taken]) -> bool:
+    """Whether this submit may have been the write, and the `later` ones only left its receipt."""
+
+    def posts(each: Taken) -> bool:
+        return any(not request.startswith("GET ") for request in each.step.sends)
+
+    if says_done(taken):
+        return True
+    if not all(each.node and dismisses(each.node) for each in later):
+        return False
+    frames = [frame for frame in taken.after.frames if frame not in taken.before.frames]
+    asks = any(_ASKS.search(node.name) or node.role == "textbox" for each in frames for node in each.nodes)
+    return not asks or (posts(taken) and not any(map(posts, later)))
+
+
+def lacks_an_amount(task: Task, trail: Sequence[Taken]) -> bool:
+    return any(task.inputs[name].type == "money" for name in set(task.examples()) - placed(trail))
+
+
+def opens_the_form(node: Node, task: Task, trail: Sequence[Taken]) -> bool:
+    """A button named for the task's own write, while that still lacks an input."""
+    if not (task.writes and is_button(node) and suggests_write(node.name)) or _WRITING_LINK.search(node.name):
+        return False
+    form = node.extra.get("form")
+    sends_fields = node.has(SUBMIT) and any(
+        each.role in FIELDS and not each.has(READONLY) and each.extra.get("form") == form
+        for each in node.frame.nodes
+    )
+    return (
+        not sends_fields
+        and words(node.name) <= words(task.goal) | _OPENING
+        and normalize(node.name) not in map(normalize, task.irreversible)
+        and bool(set(task.examples()) - placed(trail))
+    )
 
 
 def looks_like_write(node: Node, task: Task) -> bool:
@@ -65,7 +149,7 @@ def default_button(field: Node) -> Node | None:
         (
             node
             for node in field.frame.nodes
-            if form is not None and "method" in node.extra and node.extra["form"] == form
+            if form is not None and node.has(SUBMIT) and node.extra["form"] == form
         ),
         None,
     )
@@ -91,7 +175,7 @@ def suspected(planned: Planned, node: Node | None, task: Task, trail: Sequence[T
     if node is None or not isinstance(action, Click | Press):
         return False
     if looks_like_write(_control(planned, node), task):
-        return True
+        return all_placed(task, trail, planned) or not opens_the_form(node, task, trail)
     signing_on = any(
         taken.planned.secret and taken.node and taken.node.frame.document == node.frame.document
         for taken in trail
@@ -100,6 +184,9 @@ def suspected(planned: Planned, node: Node | None, task: Task, trail: Sequence[T
     submits = is_button(node) or (
         isinstance(action, Press) and action.key not in ("Tab", "Escape", "PageUp", "PageDown")
     )
+    if runs_a_script(node) and (goes_on(node) or suggests_write(node.name)):
+        filled = any(isinstance(taken.step.action, Fill) for taken in trail[-1:])
+        submits |= filled or has_written(trail)
     return task.writes and submits and not signing_on and all_placed(task, trail, planned)
 
 
@@ -123,7 +210,8 @@ def settle_risks(trail: Trail, task: Task, bindings: Bindings, raised: set[int])
         named_so = taken.node is None or looks_like_write(_control(taken.planned, taken.node), task)
         if isinstance(taken.step.action, CallTool) or named_so or taken.decision in raised:
             continue
-        if echoes_inputs(taken.after, bindings, shown):
+        later = [trail[each] for each in writes if each > n]
+        if echoes_inputs(taken.after, bindings, shown) and not _led_to_a_receipt(taken, later):
             step = taken.step.model_copy(update={"risk": "elevated"})
             settled[n] = replace(taken, planned=replace(taken.planned, step=step))
     return tuple(settled)

@@ -17,6 +17,8 @@ from corebank_agent.screen.snapshot import FIELDS, PART, Frame, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, escape, generalize, inputs_in, normalize, pieces
 
 LONGEST_MESSAGE = 300
+TOP_LINES = 3
+_CAPITALS = re.compile(r"[A-Z][A-Z /&-]{3,40}")
 _SUCCESS = re.compile(
     r"\b(success\w*|created|saved|posted|updated|edited|deleted|removed|complete\w*|accepted|approved|recorded|placed|ok|thank)\b",
     re.IGNORECASE,
@@ -102,6 +104,12 @@ def markers(name: str, sightings: Sequence[Sighting], hides: Callable[[str], boo
             for each, frame, sighting in zip(titles, frames, sightings, strict=True)
         ]
         found.append(TextCheck(text=_blind(generalize(texts)), frame=name))
+    if not found:
+        # A terminal has no headings, and writes a screen's name in capitals at its top.
+        top = [
+            node for node in messages(frames[0]) if node.row < TOP_LINES and _CAPITALS.fullmatch(node.name)
+        ]
+        found += [TextCheck(text=escape(node.name), frame=name) for node in top]
     texts = [
         wording(frame.title, frame, each.bindings) for frame, each in zip(frames, sightings, strict=True)
     ]
@@ -125,12 +133,25 @@ def markers(name: str, sightings: Sequence[Sighting], hides: Callable[[str], boo
     return (telling or usable)[:1]
 
 
+def menu_entry(name: str, typed: str, sightings: Sequence[Sighting]) -> list[Check]:
+    """A number that is typed into a menu must still stand for the same entry."""
+    entries = [entry for entry in layout.numbered(sightings[0].frame(name)) if entry[1] == typed]
+    checks = [TextCheck(text=escape(entry[0]), frame=name) for entry in entries]
+    return [check for check in checks if all(each.passes(check) for each in sightings)]
+
+
 def confirmation(name: str, sighting: Sighting, hides: Callable[[str], bool]) -> list[Check]:
     """What a write's screen says that the screen before it did not. Empty if it says nothing new."""
     before, frame = sighting.earlier[-1].before, sighting.frame(name)
+    # A short sentence under a title can look like its value.
+    sentences = [
+        node
+        for node in frame.nodes
+        if not node.children and node.name.endswith((".", "!")) and is_prose(node)
+    ]
     said = [
         TextCheck(text=_blind(wording(node.name, frame, sighting.bindings)), frame=name)
-        for node in messages(frame)
+        for node in (*messages(frame), *sentences)
     ]
     new: list[Check] = [
         check

@@ -12,7 +12,15 @@ from corebank_agent.discovery.trail import has_written, placed
 from corebank_agent.discovery.vocabulary import WAYS_IN, words
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.grids import grid_around, is_header
-from corebank_agent.screen.snapshot import DISABLED, HEADER, OPENS_ON_HOVER, Node
+from corebank_agent.screen.snapshot import (
+    DISABLED,
+    GUESSED_ROLE,
+    HEADER,
+    OPENS_ON_HOVER,
+    READONLY,
+    SUBMIT,
+    Node,
+)
 
 # A control starts from how much its name has to do with the task, between 0 and 1.
 NEW, SEEN_BEFORE, CLICKED_BEFORE = 0.1, -0.15, -0.4
@@ -32,7 +40,16 @@ CONFIRMS, NEXT_BUTTON = 1.5, 1.2
 MOST_CLICKS, MOST_RANKED, MOST_EMBEDDED = 25, 2000, 400
 
 _CRUMB_SEPARATORS = ("›", "»", ">", "→")
-_ONWARD = re.compile(r"\b(continue|next|ok|proceed|confirm|yes|submit|go|acknowledge)\b", re.IGNORECASE)
+_COMMITS = re.compile(
+    r"\W*(confirm|post|save|commit|execute|send|apply|approve|authori[sz]e)\W*", re.IGNORECASE
+)
+_A_DEED = re.compile(
+    r"\W*((un)?lock|(un)?freeze|(un)?block|suspend|(de|re)?activate|waive|reissue|renew|mark|recalculate|"
+    r"(close|reset|cancel) (?!window)\w+|(charge|write)[ -]off)\b",
+    re.IGNORECASE,
+)
+_AGREES = re.compile(r"\b(agree|accept|dismiss|skip|later)\b", re.IGNORECASE)
+_PARTS_OF_A_RECORD = words("summary overview information info general history more main menu")
 _ELSEWHERE = re.compile(
     r"\b(new|alter|register|export|download|preferences|settings|docs|about)\b", re.IGNORECASE
 )
@@ -55,6 +72,11 @@ def clicks(scene: Scene) -> Iterator[Suggestion]:
     yield from sorted(found, key=lambda each: -each.score)[:MOST_CLICKS]
 
 
+def option_score(scene: Scene, name: str) -> float:
+    """For an entry of a menu that is chosen by typing its number."""
+    return NEW + _about(scene, name) + WAY_IN * bool(words(name) & WAYS_IN) + HINTED * scene.hinted(name)
+
+
 def _is_worth_a_click(node: Node) -> bool:
     usable = node.role in ("link", "button") and node.name and not node.has(DISABLED)
     return bool(usable) and not risk.signs_off(node)
@@ -69,16 +91,32 @@ def _leaves_the_site(node: Node) -> bool:
 
 def _score(scene: Scene, node: Node) -> float | None:
     writing = scene.task.writes and not scene.unplaced
-    if not writing and (risk.looks_like_write(node, scene.task) or read_only.may_save(node, ())):
+    opens = risk.opens_the_form(node, scene.task, scene.trail)
+    if not (writing or opens) and (risk.looks_like_write(node, scene.task) or read_only.may_save(node, ())):
         return None
     if has_written(scene.trail):
         return _score_after_submit(scene, node)
     if writing and risk.is_button(node) and not (scene.is_new(node) or scene.is_fresh(node.frame)):
         return None
+    if not (writing or opens or scene.hinted(node.name)) and _may_do_anything(scene, node):
+        return None
     hint = HINTED if scene.hinted(node.name) else 0.0
     if (row := _as_a_row(scene, node)) is not None:
         return row + hint
     return _relevance(scene, node) + _setting(scene, node) + scene.promise(scene, node) + hint
+
+
+def _may_do_anything(scene: Scene, node: Node) -> bool:
+    """A button that posts is never pressed just to see what it does, nor is a link named for some deed."""
+    known = words(scene.subject) | WAYS_IN | _PARTS_OF_A_RECORD
+    if words(node.name) <= known or read_only.LOOKS_UP.match(node.name) or scene.holds_input(node.name):
+        return False
+    if not (node.has(SUBMIT) and node.extra.get("method") == "post"):
+        return _A_DEED.match(node.name) is not None
+    # A notice may stand on the way to the task. Behind an unrelated menu entry, "OK" starts something.
+    came_by = scene.way[-1].node if scene.way else None
+    on_the_way = came_by is None or risk.is_button(came_by) or bool(words(came_by.name) & known)
+    return not (on_the_way and (risk.goes_on(node) or _AGREES.search(node.name)))
 
 
 def _as_a_row(scene: Scene, node: Node) -> float | None:
@@ -88,6 +126,8 @@ def _as_a_row(scene: Scene, node: Node) -> float | None:
         return None
     if _leads_back(scene, node) or BACKWARD.fullmatch(node.name) or node.name == "?" or _is_a_crumb(node):
         return None
+    if not named and _repeats_its_row(scene, node):
+        return 0.0
     if named or any(describe.grid_anchors(node, scene.bindings, by_input=True)):
         score = FOUND_ROW if searched else LISTED_ROW
     elif searched and not scene.has_strayed and _records_around(node) == 1:
@@ -100,6 +140,15 @@ def _as_a_row(scene: Scene, node: Node) -> float | None:
     return score + OPENS_THE_ROW * (
         bool(leads_in) + scene.likeness.about(node.name, scene.subject) - 2 * aside
     )
+
+
+def _repeats_its_row(scene: Scene, node: Node) -> bool:
+    """Each cell of a row that is clicked as a whole does the same, so the one with the input will do."""
+    box = describe.row_box(node)
+    if box is None or not node.has(GUESSED_ROLE) or layout.is_offer(node):
+        return False
+    cells = layout.rows_around(box).rows[box.row]
+    return any(each.has(GUESSED_ROLE) and scene.holds_input(each.name) for c in cells for each in c.children)
 
 
 def _is_a_crumb(node: Node) -> bool:
@@ -155,7 +204,7 @@ def _setting(scene: Scene, node: Node) -> float:
         has_fields = any(each.role == "textbox" for each in read_only.form_of(node))
         if has_fields and (not placed(scene.trail) or not scene.is_new(node)):
             score += EMPTY_FORM
-        elif _ONWARD.search(node.name):
+        elif risk.goes_on(node):
             score += GOES_ON
     return score
 
@@ -177,18 +226,31 @@ def _is_data(scene: Scene, node: Node) -> bool:
     return not words(node.name) <= words(scene.subject)
 
 
+def _asked(button: Node) -> list[str]:
+    """The labels of the boxes that a button, or a link that acts as one, may send."""
+    nodes = read_only.form_of(button) or button.frame.nodes
+    return [layout.name_of(each) for each in nodes if each.role == "textbox" and not each.has(READONLY)]
+
+
 def _score_after_submit(scene: Scene, node: Node) -> float | None:
     """After what may have been the write, the only way on is the next button of a review screen."""
     last = next(taken for taken in reversed(scene.trail) if taken.step.risk == "irreversible")
     named_a_write = risk.looks_like_write(node, scene.task)
-    same_form = last.node is not None and node.name == last.node.name and named_a_write
+    asks = _asked(node)
+    same_button = last.node is not None and node.name == last.node.name
+    same_form = last.node and same_button and (named_a_write or (asks and asks == _asked(last.node)))
     if not scene.is_fresh(node.frame) or BACKWARD.search(node.name) or same_form:
         return None
-    onward = risk.is_button(node) and _ONWARD.search(node.name)
+    if risk.says_done(last) and not _COMMITS.match(node.name):
+        return None if risk.is_button(node) else _as_a_row(scene, node)
+    sends = risk.is_button(node) or (risk.runs_a_script(node) and scene.is_new(node))
+    onward = sends and risk.goes_on(node)
     if last.node is not None and risk.looks_like_write(last.node, scene.task):
         has_fields = any(each.role == "textbox" for each in node.frame.nodes)
         return CONFIRMS if onward and not has_fields and last is scene.trail[-1] else None
-    if not risk.is_button(node):
+    reviewed = not asks and risk.echoes_inputs(scene.view.snapshot, scene.bindings, placed(scene.trail))
+    onward = onward or (sends and reviewed and bool(_COMMITS.fullmatch(node.name)))
+    if not (risk.is_button(node) or onward):
         return _as_a_row(scene, node)
     relevance = scene.likeness.about(node.name, scene.goal)
     return NEXT_BUTTON + relevance if onward or (named_a_write and relevance > 0.3) else None

@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from corebank_agent.discovery import read_only, risk
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.suggest import BACKWARD, Scene, Suggestion
+from corebank_agent.discovery.suggest_clicks import option_score
 from corebank_agent.discovery.suggest_sign_on import constants, secret_fields
 from corebank_agent.discovery.trail import has_written
 from corebank_agent.discovery.vocabulary import IDENTIFIERS, WAYS_IN, words
-from corebank_agent.screen import layout
+from corebank_agent.screen import describe, layout
 from corebank_agent.screen.snapshot import DISABLED, FIELDS, PASSWORD, READONLY, SUBMIT, Frame, Node
 from corebank_agent.screen.templates import inputs_in, normalize
 
@@ -25,6 +26,7 @@ SIGN_ON = 3.0
 ANY_PART, EVERY_INPUT, TITLE = 0.6, 0.5, 0.3
 STALE, HALF_A_WRITE, HINT_POINTS_ELSEWHERE, UNSENT = -0.1, -0.25, -0.3, -0.1
 POOR_FIT = -0.3
+PICKS_THE_ROW = 1.2
 # What the control that sends it adds.
 RELEVANT_NAME, SENDING_NAME, SUBMITS, NO_SUBMIT, HINTED, EACH_LATER = 0.15, 0.1, 0.05, -0.1, 0.3, -0.01
 PLAIN_SAVE, UNASKED_DEED, ENTER = 0.2, -0.15, -0.05
@@ -33,10 +35,12 @@ MOST_OPTIONS = 500
 
 VERBS = {"textbox": "type", "combobox": "select", "checkbox": "check", "radio": "check", "file": "upload"}
 _SENDS = re.compile(
-    r"\b(search|find|go|continue|next|submit|ok|look|show|select|view|sign|log|review|verify)", re.IGNORECASE
+    r"\b(search|find|go|continue|next|submit|ok|look|show|select|view|sign|log|(p)?review|verify|enter$)",
+    re.IGNORECASE,
 )
 _SAVES = re.compile(r"\W*(save|post|submit\b.*)\W*", re.IGNORECASE)
 _OTHER_DEED = re.compile(r"delete|remove|drop|void|\bnew\b", re.IGNORECASE)
+_TAKES_A_CHOICE = re.compile(r"select|option|choice|command|function|=>", re.IGNORECASE)
 _ANY_TEXT = re.compile(r"search|find|keyword|\btext\b|query", re.IGNORECASE)
 
 Choice = dict[str, tuple[float, Node]]
@@ -52,8 +56,13 @@ def forms(scene: Scene) -> Iterator[Suggestion]:
         for form in dict.fromkeys(node.extra.get("form") for node in usable):
             fields = [node for node in usable if node.extra.get("form") == form]
             yield from _sign_on(scene, fields)
+            yield from _picked(scene, fields)
             if scene.unplaced and not any(field.has(PASSWORD) for field in fields):
+                chosen = list(_by_number(scene, fields))
+                yield from chosen
                 for choice in _choices(scene, fields):
+                    if chosen and all(fit < GOOD_FIT for fit, _ in choice.values()):
+                        continue
                     yield from _filled(scene, fields, choice)
         yield from _tools(scene, frame)
 
@@ -65,6 +74,31 @@ def _sign_on(scene: Scene, fields: list[Node]) -> Iterator[Suggestion]:
         names = ", ".join(f"{{{name}}}" for name in given.values())
         for send, _, said in _sends(scene, list(given), writing=False)[:1]:
             yield Suggestion((*moves, send), SIGN_ON, f"Sign on with {names} and {said}")
+
+
+def _picked(scene: Scene, fields: list[Node]) -> Iterator[Suggestion]:
+    """A list whose row is chosen with a radio button, and then opened with a button."""
+    for radio in (field for field in fields[:MOST_OPTIONS] if field.role == "radio"):
+        if scene.is_fresh(radio.frame) and any(describe.grid_anchors(radio, scene.bindings, by_input=True)):
+            for send, bonus, said in _sends(scene, [radio], writing=False)[:2]:
+                moves = (scene.move("check", radio, "true"), send)
+                yield Suggestion(moves, PICKS_THE_ROW + bonus, f"Choose the record's row and {said}")
+
+
+def _by_number(scene: Scene, fields: list[Node]) -> Iterator[Suggestion]:
+    """A terminal's menu: numbered lines, and one box that takes the number."""
+    box = fields[0]
+    if len(fields) > 1 or box.role != "textbox" or not _TAKES_A_CHOICE.search(layout.name_of(box)):
+        return
+    for key, name in (entry.groups() for entry in layout.numbered(box.frame)):
+        # An entry may do its deed at once, so one that is named for a write must be the task's own.
+        own = scene.task.writes and words(name) <= words(scene.goal) | WAYS_IN
+        if risk.SIGN_OFF.search(name) or (risk.suggests_write(name) and not own):
+            continue
+        if words(name) & (words(scene.subject) | WAYS_IN) or scene.hinted(name):
+            for send, _, said in _sends(scene, [box], writing=False)[:1]:
+                moves = (scene.move("type", box, key), send)
+                yield Suggestion(moves, option_score(scene, name), f'Type {key} for "{name}" and {said}')
 
 
 def input_fit(scene: Scene, name: str, label: str) -> float:
@@ -104,6 +138,8 @@ def _as_a_look_up(scene: Scene, name: str, field: Node) -> float:
     """A look-up box is often unlabelled, or named for what it does."""
     members = read_only.form_of(field)
     if name != scene.unplaced[0] or read_only.is_editor(field) or not members:
+        return 0.0
+    if scene.task.writes and scene.bindings.specs[name].type == "money":
         return 0.0
     buttons = [each.name for each in members if each.role == "button"]
     if sum(each.role == "textbox" for each in members) > 1:
@@ -188,9 +224,8 @@ def _sends(scene: Scene, used: list[Node], writing: bool) -> list[Send]:
 
 def _sends_by_script(node: Node) -> bool:
     """Another form's button, or a link to an address, leaves this form unsent."""
-    address = node.extra.get("href", "#")
-    scripted = "form" not in node.extra and ("#" in address or not address.startswith("http"))
-    return scripted and bool(_SENDS.search(node.name))
+    sends = _SENDS.search(node.name) or _SAVES.fullmatch(node.name) or risk.goes_on(node)
+    return risk.runs_a_script(node) and bool(sends)
 
 
 def _can_send(scene: Scene, node: Node, used: list[Node], writing: bool) -> bool:

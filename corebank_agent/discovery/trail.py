@@ -86,6 +86,7 @@ class Taken:
     node: Node | None = None
     value: object = field(default=None, repr=False)
     decision: int = 0
+    alerts: Sequence[str] = field(default=(), repr=False)
 
     @property
     def step(self) -> Step:

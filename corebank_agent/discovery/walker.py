@@ -228,6 +228,13 @@ class Walker:
             gesture = await actions.gesture_for(step, node, operator)
         # Once every input is placed, only a step that was approved as the write may send anything but a GET.
         open_to_writes = self.task.writes and placed(trail) and risk.all_placed(self.task, trail, planned)
+        # Nor may a button that is named for the write, unless the write cannot be made yet.
+        if (
+            node
+            and risk.opens_the_form(node, self.task, trail)
+            and not risk.lacks_an_amount(self.task, trail)
+        ):
+            open_to_writes = True
         known = actions.matcher([*step.sends, *self.background])
         operator.may_send = (
             known if open_to_writes and isinstance(step.action, Click | Press) else lambda _: True
@@ -237,7 +244,7 @@ class Walker:
         reply = await actions.text_for(prompt or "", operator, step.id)
 
         def answer(kind: str, text: str) -> tuple[bool, str | None]:
-            if kind == "confirm" and gesture.risk != "irreversible" and risk.suggests_write(text):
+            if kind == "confirm" and risk.confirms_a_write(text, gesture.risk):
                 return False, None
             template = describe.without_numbers(self.bindings.template_of(text))
             seen.append(
@@ -259,6 +266,7 @@ class Walker:
             await self.look(),
             node,
             done.text if isinstance(step.action, Fill) else None,
+            alerts=done.alerts,
         )
 
     def _check_result(self, step: Step, done: Done) -> None:

@@ -76,6 +76,7 @@ class Performer:
         self.filled: list[Filled] = []
         self.step: str | None = None
         self._downloads = downloads
+        self._alerts: list[str] = []
         self._confirmed: tuple[str, Snapshot] | None = None
         self._ignored = actions.matcher(actions.unawaited(capability.background))
         if any(
@@ -131,7 +132,7 @@ class Performer:
 
     async def perform(self, step: Step) -> None:
         """The step's action. Its postcondition is apart, since an interstitial may come between the two."""
-        self.step = step.id
+        self.step, self._alerts = step.id, []
         action = step.action
         if isinstance(action, Read):
             await self._read(step, action)
@@ -139,6 +140,7 @@ class Performer:
             await self._read_table(step, action)
         else:
             done = await self._act(step)
+            self._alerts = done.alerts
             if isinstance(action, Click) and action.download:
                 self._note_download(step, action.download, done)
 
@@ -149,13 +151,12 @@ class Performer:
         }
 
         def judge(snapshot: Snapshot) -> None:
-            seen = [code for code, screen in outcomes.items() if not self.mismatch(screen, snapshot)]
+            told = snapshot.with_alerts(self._alerts)
+            seen = [code for code, screen in outcomes.items() if not self.mismatch(screen, told)]
             if len(seen) > 1:
                 raise Stop("outcome_ambiguous", "at most one outcome", " and ".join(seen))
             if seen and not trouble.failed_load(snapshot, self.operator.session.is_aside):
-                self.operator.row(
-                    "outcome", step=step.id, code=seen[0], snapshot=self.operator.store(snapshot)
-                )
+                self.operator.row("outcome", step=step.id, code=seen[0], snapshot=self.operator.store(told))
                 raise Negative(seen[0])
             detour = following and following.conditional and not self.mismatch(following.screen, snapshot)
             if not detour and (stop := self.mismatch(step.expect, snapshot)):

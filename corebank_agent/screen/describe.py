@@ -134,7 +134,7 @@ def _menus_over(node: Node) -> list[Node]:
 
 
 def _label_anchor(relation: str, label: Node, bindings: Bindings) -> LabelAnchor:
-    text = bindings.template_of(layout.slot_text(label).strip(" *:"))
+    text = bindings.template_of(layout.label_text(label))
     return LabelAnchor(relation="below" if relation == "below" else "row_of", text=text)
 
 

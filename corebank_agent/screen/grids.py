@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -165,7 +164,6 @@ def signed_text(slot: Node, grid: Grid | None) -> str:
     held = layout.holder(slot)
     if held is None:
         return ""
-    held = _without_links(held)
     text = layout.text_of(held)
     for box in held.outward() if layout.is_figure(held) else ():
         over = grid if box is slot else None
@@ -184,15 +182,6 @@ def _signs(box: Node, step: int, grid: Grid | None) -> Iterator[Node]:
             return
         yield sign
         sign = layout.beside(sign, step)
-
-
-def _without_links(cell: Node) -> Node:
-    """An amount without the links after it, such as one to its history. A short link may be a sign."""
-    if len(cell.children) < 2:
-        return cell
-    first, *rest = cell.children
-    offers = all(each.role == "link" and len(each.name) > 3 and can_label(each) for each in rest)
-    return first if offers and layout.is_figure(first) and re.search(r"[.,]\d\d\)?$", first.name) else cell
 
 
 def _slots(node: Node) -> Iterator[Node]:

@@ -29,6 +29,14 @@ LARGEST_GROUP = 100  # of radio buttons
 _SEPARATOR = re.compile(r"[:*|=?»•▸►▲▼△▽▴▾↑↓⇅ⓘ$€£¥]|\* ?:|: ?\*|[(\[][?*][)\]]:?|\.{2,}:?")
 DASHES = frozenset("-\u2212\u2013\u2014")
 _SIGN = re.compile(r"[-\u2212\u2013+()$€£¥% ]+|\(?(?i:[CD]R|DB)\.?\)?")
+_OFFER = re.compile(
+    r"\W*(edit|change|modify|amend|update|view|show|details?|history|more|add|remove|delete|look ?up|help|"
+    r"print|copy|what's this)( [^\W\d]+){0,2}\W*",
+    re.IGNORECASE,
+)
+_NUMBERED = re.compile(r"(\d{1,2}) ?[-.)=]? ([^\W\d][^\d]{2,50})")
+_CENTS = re.compile(r"[.,]\d\d\)?$")
+_LEADER = re.compile(r"(?: ?\.){2,} ?:$")
 PLAIN_TITLE = 8  # the level of a title that is not a heading
 _COL, _INDEX = attrgetter("col"), attrgetter("index")
 
@@ -214,7 +222,31 @@ def text_of(node: Node) -> str:
         return name_of(node)
     if node.role in ("checkbox", "radio"):
         return "true" if node.has(CHECKED) else "false"
-    return " ".join(node.value.split()) if node.role in FIELDS else node.name
+    if node.role in FIELDS:
+        return " ".join(node.value.split())
+    return _without_offers(node) if len(node.children) > 1 else node.name
+
+
+def is_offer(node: Node) -> bool:
+    """A link that is named for what it does, such as "Edit", and so is no part of a value."""
+    return node.role in ("link", "button") and _OFFER.fullmatch(node.name) is not None
+
+
+def _without_offers(box: Node) -> str:
+    """A value less the links after it. After an amount that is any link, but a short one may be a sign."""
+    first, text = box.children[0], box.name
+    if is_offer(first):
+        return text
+    amount = _CENTS.search(first.name) and is_figure(first)
+    for each in reversed(box.children[1:]):
+        if is_offer(each) or (amount and each.role == "link" and len(each.name) > 3 and can_label(each)):
+            text = re.sub(rf"(?: ?[|·]|(?<=[^\W\d]) -)? ?[(\[]? ?{re.escape(each.name)} ?[)\]]?$", "", text)
+    paired = text.count("(") == text.count(")") and text.count("[") == text.count("]")
+    return text if text and paired else box.name
+
+
+def label_text(label: Node) -> str:
+    return _LEADER.sub("", slot_text(label)).strip(" :*")
 
 
 def slot_text(slot: Node) -> str:
@@ -332,6 +364,17 @@ def submenu(entry: Node) -> list[Node]:
         return []
     later = (each for each in entry.frame.nodes[entry.index + 1 :] if each.role in ("link", "button"))
     return list(takewhile(lambda each: each.look != entry.look, islice(later, LARGEST_GROUP)))
+
+
+def numbered(frame: Frame) -> list[re.Match[str]]:
+    """The entries of a menu such as "1. Inquiry". The groups are the number and the name."""
+    texts = [node for node in frame.nodes if node.role in ("text", "cell") and not node.has(PART)]
+    found = []
+    for node in texts:
+        right = beside(node) if len(node.name) <= len("99.") else None
+        if entry := _NUMBERED.fullmatch(f"{node.name} {right.name}" if right else node.name):
+            found.append(entry)
+    return list({entry[0]: entry for entry in found}.values())
 
 
 def name_of(node: Node) -> str:

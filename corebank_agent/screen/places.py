@@ -22,7 +22,7 @@ class Place:
 
     @property
     def label_text(self) -> str:
-        return layout.slot_text(self.label).strip(" :*")
+        return layout.label_text(self.label)
 
 
 def grids(frame: Frame) -> list[Grid]:

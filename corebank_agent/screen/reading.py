@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from corebank_agent.capability.schema import ColumnSpec, ReadTable, Target
+from corebank_agent.capability.schema import ColumnSpec, LabelAnchor, ReadTable, Target
 from corebank_agent.capability.values import parse
 from corebank_agent.errors import Stop
 from corebank_agent.screen import layout
@@ -19,6 +19,13 @@ from corebank_agent.screen.wording import UNDECIDED, describe_frames, describe_t
 # What a list of choices shows when none is made.
 _NO_CHOICE = re.compile(
     r"-{3,}|-+ ?(no selection|none|nothing|(please )?(select|choose)[\w ]*?) ?-+", re.IGNORECASE
+)
+_PAIR = re.compile(r"[^\W\d][^:\d]{2,30}: \S")
+_ENDS_A_SENTENCE = re.compile(r"(\S{3,}\d)\.(?: [A-Z]|$)")
+# Under such a label, a colon is ordinary.
+_FREE_TEXT = re.compile(
+    r"memo|note|desc|subject|title|summary|comment|remark|message|reason|narrative|detail|text|instruction",
+    re.IGNORECASE,
 )
 _NO_GUESS = "Nothing is guessed from it."
 _PLAIN_TEXT = ColumnSpec.model_validate({})
@@ -41,7 +48,25 @@ def text_at(target: Target, node: Node, bindings: Bindings) -> str:
         raise Stop("value_unreadable", f"one value in the {describe_target(target, bindings)}", what)
     if target.anchor is None:
         return layout.text_of(found)
-    return Search([node.frame], bindings, aliased=True).text_in(node, target.anchor)
+    if isinstance(target.anchor, LabelAnchor) and (other := _in_its_place(found, target.anchor)):
+        raise Stop(
+            "value_unreadable", f"a value in the {describe_target(target, bindings)}", other, _NO_GUESS
+        )
+    text = Search([node.frame], bindings, aliased=True).text_in(node, target.anchor)
+    number = _ENDS_A_SENTENCE.match(text) if found.role == "text" else None
+    return number[1] if number else text
+
+
+def _in_its_place(found: Node, anchor: LabelAnchor) -> str | None:
+    """What has moved up into the place of a value that is missing."""
+    if found.role in FIELDS:
+        return None
+    worded = [each for each in found.children or [found] if any(map(str.isalnum, each.name))]
+    if worded and all(map(layout.is_offer, worded)):
+        return "only a link to do something"
+    if _PAIR.match(found.name) and not _FREE_TEXT.search(anchor.text):
+        return "what may be another label and its value"
+    return None
 
 
 def typed(text: str, spec: ColumnSpec, locale: str, where: str) -> Any:

@@ -14,6 +14,7 @@ DISABLED, CHECKED, STRONG, PASSWORD, SUBMIT, READONLY = 1, 2, 4, 8, 16, 32
 GUESSED_ROLE, OPENS_ON_HOVER, HEADER, REQUIRED, PART = 64, 128, 256, 512, 1024
 PAIRED = 2048  # the first of the only two things in some element
 
+ALERTS = "(alert)"  # the name of a frame
 FIELDS = frozenset({"textbox", "combobox", "checkbox", "radio", "file"})
 CONTROLS = FIELDS | {"link", "button"}
 # Shared, because on a long page the garbage collector's time goes by the number of containers.
@@ -148,6 +149,13 @@ class Snapshot:
         if name == "top" and len(self.frames) > 1 and not any(frame.data or frame.tools for frame in named):
             named = []
         return (named, True) if named else (list(self.frames), False)
+
+    def with_alerts(self, texts: Sequence[str]) -> Snapshot:
+        """What the alerts on the way here said, as the lines of one more frame."""
+        lines = [
+            ("text", " ".join(text.split()), "", 0, -1, n, 0, 1, 1, 0, 0) for n, text in enumerate(texts)
+        ]
+        return Snapshot(self.version, (*self.frames, Frame(ALERTS, data=lines))) if lines else self
 
     def stored(self) -> dict[str, Any]:
         return {"version": self.version, "frames": [frame.stored for frame in self.frames]}

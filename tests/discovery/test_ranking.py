@@ -1,11 +1,14 @@
 """What the loop suggests on small pages, ranked by words alone."""
 
+from dataclasses import replace
+
 import pytest
 
 from corebank_agent.capability.schema import ColumnSpec
-from corebank_agent.discovery import read_only, suggest_clicks, suggest_forms, suggest_reads
+from corebank_agent.discovery import read_only, risk, screens, suggest_clicks, suggest_forms, suggest_reads
 from corebank_agent.discovery.likeness import Likeness
 from corebank_agent.discovery.moves import Move
+from corebank_agent.discovery.outcomes import outcome_screen
 from corebank_agent.discovery.plans import plan
 from corebank_agent.discovery.site_map import Route, SiteMap, load_map
 from corebank_agent.discovery.suggest import Scene
@@ -215,3 +218,93 @@ def test_a_value_that_was_there_before_the_search_is_not_the_records(page):
 
     assert reads(pairs(Order="K-17")) == []
     assert reads(pairs(Order="K-17", Weight="4 kg")) == ['Read weight from "Weight" (4 kg)']
+
+
+PAYING = {
+    "goal": "Refund a fee on an order.",
+    "writes": True,
+    "inputs": {"order": "K-17", "amount": {"example": "5.00", "type": "money"}},
+    "outputs": {},
+}
+
+
+def test_a_form_that_comes_filled_in_is_an_editor_in_any_language(page):
+    def saves(first, second):
+        fields = pairs(Order="<input>", A=f"<input value='{first}'>", B=f"<input value='{second}'>")
+        snapshot = page(f"<form method=post>{fields}<button>Weiter</button></form>")
+        return read_only.may_save(named(snapshot, "Weiter"), [named(snapshot, "Order")])
+
+    assert saves("Ann Lee", "Oslo")
+    assert not saves("01/01/2027", "12/31/2027")
+
+
+def test_nothing_is_pressed_just_to_see_what_it_does(page):
+    buttons = "<button>Run Now</button><button>Order Summary</button><a href=#>Lock Order</a>"
+    assert ranked(scene(page(f"<form method=post>{buttons}</form>"))) == ['Click the button "Order Summary"']
+    assert risk.confirms_a_write("Are you sure?", "safe")
+    assert not risk.confirms_a_write("Are you sure you want to leave?", "safe")
+
+
+def test_a_button_named_for_the_task_opens_its_form(page):
+    found, trail = searched(page, "<button>Fee Refund</button> <button>Refund Shipping</button>")
+    assert ranked(scene(found, trail, **PAYING)) == ['Click the button "Fee Refund"']
+    assert ranked(scene(found, trail)) == []
+
+
+def test_a_numbered_menu_is_chosen_by_typing(page):
+    menu = "<pre>1. Delete Order\n2.  Order Inquiry\n9. Sign Off\nOption: <input></pre>"
+    snapshot = page(f"<form>{menu}</form>")
+    assert ranked(scene(snapshot)) == ['Type 2 for "Order Inquiry" and press Enter']
+    [check] = screens.menu_entry("top", "1", [screens.Sighting(snapshot, Bindings(), ())])
+    assert check.text == "1. Delete Order"
+
+
+def test_a_row_is_chosen_by_its_radio_button(page):
+    rows = "".join(f"<tr><td><input type=radio name=r><td>K-{n}<td>Ann" for n in (16, 17))
+    grid = f"<form><table><tr><th><th>Order<th>Buyer{rows}</table><button>View</button></form>"
+    assert ranked(scene(*searched(page, grid)))[0] == 'Choose the record\'s row and press "View"'
+
+
+def submitted(before, after, name, sends):
+    step = taken(before, after, "click", name)
+    update = {"risk": "irreversible", "sends": [sends]}
+    return replace(step, planned=replace(step.planned, step=step.step.model_copy(update=update)))
+
+
+@pytest.mark.parametrize(
+    ("says", "then", "first"),
+    [
+        ("Please review", "POST /b", "elevated"),
+        ("Please review", "GET /b", "irreversible"),
+        ("Thank you", "POST /b", "irreversible"),
+        ("It has been posted. Cancel it by phone.", "POST /b", "irreversible"),
+    ],
+)
+def test_a_receipt_with_a_button_is_no_review_screen(page, says, then, first):
+    form, echo = page("<button>Submit</button>"), page(f"<p>{says}{pairs(Order='K-17')}<button>OK</button>")
+    trail = (submitted(form, echo, "Submit", "POST /a"), submitted(echo, form, "OK", then))
+    at = scene(form)
+    assert risk.settle_risks(trail, at.task, at.bindings, set())[0].step.risk == first
+
+
+@pytest.mark.parametrize(
+    ("then", "offered"),
+    [
+        ("<button>Finish</button>", True),
+        ("<a href=#>Process</a>", True),
+        ("<form>Amount: <input value=5.00><button>Submit</button></form>", False),
+        ("<p>It was posted.</p><button>OK</button>", False),
+    ],
+)
+def test_only_a_review_screen_is_sent_on(page, then, offered):
+    form, after = page("<form>Amount: <input><button>Submit</button></form>"), page(then)
+    trail = (taken(form, form, "type", "Amount:", "{order}"), submitted(form, after, "Submit", "POST /a"))
+    assert bool(list(suggest_clicks.clicks(scene(after, trail, writes=True)))) == offered
+
+
+@pytest.mark.parametrize("in_an_alert", [False, True])
+def test_an_outcome_is_learnt_from_an_alert_or_from_under_a_title(page, in_an_alert):
+    said = "Order not on file"
+    shown = page(SEARCH).with_alerts([said]) if in_an_alert else page(f"<b>Orders</b><br><i>{said}</i>")
+    seen, usual = (screens.Sighting(each, Bindings(), ()) for each in (shown, page(SEARCH)))
+    assert outcome_screen(seen, None, [usual], [], lambda _: False).shows

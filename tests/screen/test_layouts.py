@@ -100,3 +100,44 @@ def test_a_row_is_found_by_its_key(see, name):
     assert ends(["204551"], borrower="20455") == "target_not_found"
     assert ends([""], borrower="20455") == "target_not_found"
     assert ends(["20455", "20455"]) == "target_ambiguous"
+
+
+@pytest.mark.parametrize(
+    ("shown", "ends"),
+    [
+        ("Past Due <a href=#>Edit</a>", "Past Due"),
+        ("Past Due [<a href=#>change</a>]", "Past Due"),
+        ("Past Due (<a href=#>edit</a> | <a href=#>view history</a>)", "Past Due"),
+        ("<a href=#>Past Due</a> - <span onclick=0>Details</span>", "Past Due"),
+        ("Sold to <a href=#>Ann Lee</a>", "Sold to Ann Lee"),
+        ("Held (see <a href=#>details</a>)", "Held (see details)"),
+        ("<s>Current</s> Past Due", "Past Due"),
+        ("<a href=#>Edit</a>", "value_unreadable"),
+        ("[<a href=#>Edit</a>]", "value_unreadable"),
+        ("Officer: J. Reed", "value_unreadable"),
+    ],
+)
+def test_only_the_value_is_read_from_its_cell(see, shown, ends):
+    assert read(see(f"<table><tr><td>Status<td>{shown}<tr><td>Branch<td>12</table>"), cell("Status")) == ends
+
+
+def test_a_number_is_read_without_the_rest_of_its_sentence(see):
+    for said in ("Receipt: <b>R-7086</b>.", "Receipt: R-7086. Thank you."):
+        assert read(see(f"<p>{said}</p>"), cell("Receipt")) == "R-7086"
+
+
+def test_a_memo_may_hold_a_colon(see):
+    assert read(see("<table><tr><td>Memo<td>Rent: May</table>"), cell("Memo")) == "Rent: May"
+
+
+@pytest.mark.parametrize(
+    ("name", "amount", "ends"),
+    [
+        ("Ann Lee", "12.50", ["Ann Lee", "12.50"]),
+        ("Ann Lee", "12.50-", ["Ann Lee", "-12.50"]),
+        ("", "12.50  CR", ["target_not_found", "value_unreadable"]),
+    ],
+)
+def test_a_terminal_line_falls_into_labels_and_values(see, name, amount, ends):
+    snapshot = see(f"<pre>Name . . . : {name:12} Status . . : Open\nBalance . . :   {amount}\n</pre>")
+    assert [read(snapshot, cell("Name")), read(snapshot, cell("Balance"), "money")] == ends

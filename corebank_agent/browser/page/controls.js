@@ -155,8 +155,8 @@ function describeControl(element, role, forms) {
   if (element.readOnly) flags |= FLAG.readonly;
   if (element.required) flags |= FLAG.required;
   if (element.checked || element.getAttribute("aria-checked") === "true") flags |= FLAG.checked;
-  if (element.form && role === "button" && (element.type === "submit" || element.type === "image")) {
-    flags |= FLAG.submit;
+  if (element.form && role === "button") {
+    if (element.type === "submit" || element.type === "image") flags |= FLAG.submit;
     extra.method = (element.getAttribute("formmethod") || element.form.getAttribute("method") || "get").toLowerCase();
   }
   if (element.type === "password" && role === "textbox") {

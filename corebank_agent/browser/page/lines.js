@@ -8,6 +8,11 @@ const LARGEST_ICON = 24; // pixels
 
 const isPlain = (piece) => piece.text !== undefined && !piece.heading && !piece.hover;
 
+// A terminal's line is laid out with spaces. A sign or a dotted leader stays with what it belongs to.
+const LAID_OUT = /\S\s{3,}\S|:\s\s|\. ?[.:]\s/;
+const GAP = /(?<=:)\s+|(?<=[\p{L}\d).]|\d-)\s{2,}(?=[\p{L}\d$€£(]|-\d)/u;
+const fieldsOf = (run) => (LAID_OUT.test(run) ? run.split(GAP).map(squeeze).filter(Boolean) : []);
+
 // A submenu is named by the entry just before it, if that entry's script or aria-controls has its id.
 function openerName(element) {
   const opener = element.id && element.previousElementSibling;
@@ -58,7 +63,14 @@ function linesOf(box, outerRegions, lookOf) {
       // A raised digit is a footnote or the cents, and never the amount's next digit.
       space ||= /^\s/.test(run) || (/^\d/.test(text) && style.verticalAlign === "super");
       if (!text) return;
-      put({ ...piece, text });
+      const fields = style.whiteSpaceCollapse === "preserve" ? fieldsOf(run) : [];
+      if (fields.length < 2) put({ ...piece, text });
+      else {
+        for (const field of fields) {
+          put({ ...piece, text: field, apart: true });
+          space = true;
+        }
+      }
       space = /\s$/.test(run);
     });
   }
@@ -125,7 +137,7 @@ function linesOf(box, outerRegions, lookOf) {
 
   walk(box, getComputedStyle(box), null, outerRegions);
   if (pieces.length < 2) return lines;
-  return joinHeaderTables(joinSideBySide(lines.map((each) => mergeRuns(mendWords(each), lookOf))));
+  return joinHeaderTables(joinSideBySide(lines.map((each) => mergeRuns(mendWords(corrected(each)), lookOf))));
 }
 
 function opensOnHover(piece) {
@@ -140,6 +152,12 @@ function boxOf(piece) {
 }
 
 const joined = (first, next) => first.text + (next.space ? " " : "") + next.text;
+
+// Text that is struck out, with other text after it, is an old value beside the new one.
+const STRUCK = new Set(["S", "STRIKE", "DEL"]);
+const isStruck = (piece) => piece.node && !piece.column && STRUCK.has(piece.element.tagName);
+const isCorrection = (piece) => piece?.node && !piece.column && !isStruck(piece) && /^[\p{L}\d$€£]/u.test(piece.text);
+const corrected = (line) => line.filter((piece, at) => !(isStruck(piece) && isCorrection(line[at + 1])));
 
 // Puts together an amount that markup has split and a label with its colon, and drops an icon beside words.
 function mendWords(line) {
@@ -173,7 +191,7 @@ function mergeRuns(line, lookOf) {
     piece.text.endsWith(":") ||
     piece.element.matches("label") ||
     (!isBare(first) && !isBare(piece) && lookOf(piece.element) === lookOf(first.element));
-  const isRun = (piece) => isPlain(piece) && piece.text && !piece.column;
+  const isRun = (piece) => isPlain(piece) && piece.text && !piece.column && !piece.apart;
   const merged = [first];
   for (const piece of line.slice(1)) {
     const last = merged.at(-1);
