@@ -43,6 +43,7 @@ _SAYS_DONE = re.compile(
     r"^(confirmation|receipt) ?(no\b|number|#|id\b)",
     re.IGNORECASE,
 )
+_NOT_YET = re.compile(r"\b(nothing|not|yet|until|once|after|if|when)\b|^no\b", re.IGNORECASE)
 # A receipt may have such a button as well as a review screen, but only the review asks something.
 _DISMISSES = re.compile(r"\W*(ok|continue|next|enter|go|acknowledge|finish)\W*", re.IGNORECASE)
 _ASKS = re.compile(r"\b(confirm|p?review|verify|sure|about to|will be|cancel)\b|\w\?$", re.IGNORECASE)
@@ -85,7 +86,7 @@ def says_done(taken: Taken) -> bool:
     """Whether the application answered a step by saying that it has written."""
     old = {node.name for node in taken.before.nodes()}
     return any(
-        _SAYS_DONE.search(node.name) and node.name not in old
+        _SAYS_DONE.search(node.name) and not _NOT_YET.search(node.name) and node.name not in old
         for node in taken.after.nodes()
         if all(child.has(PART) for child in node.children)
     )
@@ -101,13 +102,11 @@ def _led_to_a_receipt(taken: Taken, later: Sequence[Taken]) -> bool:
     def posts(each: Taken) -> bool:
         return any(not request.startswith("GET ") for request in each.step.sends)
 
-    if says_done(taken):
-        return True
     if not all(each.node and dismisses(each.node) for each in later):
         return False
     frames = [frame for frame in taken.after.frames if frame not in taken.before.frames]
     asks = any(_ASKS.search(node.name) or node.role == "textbox" for each in frames for node in each.nodes)
-    return not asks or (posts(taken) and not any(map(posts, later)))
+    return says_done(taken) or not asks or (posts(taken) and not any(map(posts, later)))
 
 
 def lacks_an_amount(task: Task, trail: Sequence[Taken]) -> bool:

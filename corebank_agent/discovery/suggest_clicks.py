@@ -241,8 +241,8 @@ def _score_after_submit(scene: Scene, node: Node) -> float | None:
     same_form = last.node and same_button and (named_a_write or (asks and asks == _asked(last.node)))
     if not scene.is_fresh(node.frame) or BACKWARD.search(node.name) or same_form:
         return None
-    if risk.says_done(last) and not _COMMITS.match(node.name):
-        return None if risk.is_button(node) else _as_a_row(scene, node)
+    if risk.goes_on(node) and not _COMMITS.match(node.name) and risk.says_done(last):
+        return None
     sends = risk.is_button(node) or (risk.runs_a_script(node) and scene.is_new(node))
     onward = sends and risk.goes_on(node)
     if last.node is not None and risk.looks_like_write(last.node, scene.task):

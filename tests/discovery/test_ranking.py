@@ -275,6 +275,7 @@ def submitted(before, after, name, sends):
     ("says", "then", "first"),
     [
         ("Please review", "POST /b", "elevated"),
+        ("Please review. Nothing has been posted yet.", "POST /b", "elevated"),
         ("Please review", "GET /b", "irreversible"),
         ("Thank you", "POST /b", "irreversible"),
         ("It has been posted. Cancel it by phone.", "POST /b", "irreversible"),
