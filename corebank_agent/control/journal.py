@@ -288,5 +288,5 @@ def _settled_result(entry: Entry, effect: Settled, by: str, reason: str) -> dict
         "outputs": None if ending else result.get("outputs"),
         "outcome": None,
         "error": {"code": ending[0], "message": ending[1], "step": entry.step} if ending else None,
-        "warnings": [*result.get("warnings", ()), f"Settled as {effect} by {by}: {reason}"],
+        "warnings": [f"Settled as {effect} by {by}: {reason}"],
     }

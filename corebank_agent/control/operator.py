@@ -185,7 +185,7 @@ class Operator:
             raise Stop("approval_declined", f"consent to {approval.action}", "it declined", consent.note)
         if answer == "pending":
             people = "an approval" if ask.approvers == 1 else f"{ask.approvers} different approvers"
-            advice = "Nothing was sent. Approve it at a terminal, with --yes, or in the console."
+            advice = "Nothing was sent. Run it again at a terminal, or with --yes, to approve it."
             raise Stop(
                 "approval_required",
                 f"{people} to {approval.action}",

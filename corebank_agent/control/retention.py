@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import shutil
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -28,11 +29,12 @@ class Pruning:
     size: int = 0
 
 
-def prune(settings: Settings, days: int, *, dry_run: bool = False) -> Pruning:
+def prune(settings: Settings, days: int, *, dry_run: bool = False, unfinished: Iterable[str] = ()) -> Pruning:
     """A run's age counts from the last time that any of its files was written."""
     cutoff = time.time() - days * _DAY
     journal = Journal(settings)
     needed = dict.fromkeys(_discoveries_in_use(settings), "a capability refers to it")
+    needed |= dict.fromkeys(unfinished, "it has not ended")
     pruning = Pruning()
     try:
         for run_id, folders in sorted(_folders_by_run(settings).items()):

@@ -113,6 +113,9 @@ class Store:
             raise _no_run(run_id)
         return self.view(found[0])
 
+    def unfinished(self) -> list[str]:
+        return [row["run_id"] for row in self.rows(sa.select(runs.c.run_id).where(runs.c.state != "done"))]
+
     def view(self, row: Any) -> Run:
         call = self.vault.open(row["call"])
         result = row["result"] and self.vault.open(row["result"])

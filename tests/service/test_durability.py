@@ -2,6 +2,7 @@
 
 from benchmarks import failover
 from benchmarks.cluster import Cluster, until
+from corebank_agent.control.retention import prune
 from mockapp.testing import serve
 from tests.service.steps import card_for, decide, look_up, posted, refusal, result_of, transfer
 
@@ -29,6 +30,8 @@ def test_sigterm_drains_and_an_approval_and_a_full_queue_outlast_the_restart(tmp
         assert server.terminate() == 0
         drained = cluster.store.run(draining)
         assert (drained.result.status, drained.attempt) == ("success", 1)
+        pruning = prune(cluster.settings, 0, dry_run=True, unfinished=cluster.store.unfinished())
+        assert (pruning.dropped, pruning.kept) == ([draining], {waiting: "it has not ended"})
 
         server = cluster.serve("--base-url", desk.url, "--no-worker")
         assert "Sign in" not in server.log.read_text()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -98,5 +99,6 @@ async def _show(url: str, task_file: Path) -> int:
                     return 1
     home = os.path.relpath(settings.home)
     say(f"\nThe capability is {os.path.relpath(settings.capabilities_dir / found.capability)}.yaml")
-    say(f"Next: {'' if home == '.' else f'COREBANK_HOME={shlex.quote(home)} '}corebank show {task.id}")
+    command = "corebank" if shutil.which("corebank") else shlex.quote(sys.argv[0])
+    say(f"Next: {'' if home == '.' else f'COREBANK_HOME={shlex.quote(home)} '}{command} show {task.id}")
     return 0

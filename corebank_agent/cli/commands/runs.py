@@ -155,12 +155,13 @@ def prune(
 ) -> None:
     """Drop evidence and downloads past the retention period."""
     from corebank_agent.control.retention import prune as drop
+    from corebank_agent.service.store import Store
     from corebank_agent.settings import load_settings
 
     settings = load_settings(retention_days=days)
     if settings.retention_days is None:
         raise CorebankError("retention_not_set", "Give --days, or set retention_days in corebank.yaml.")
-    done = drop(settings, settings.retention_days, dry_run=dry_run)
+    done = drop(settings, settings.retention_days, dry_run=dry_run, unfinished=Store(settings).unfinished())
     if as_json:
         say_json({"dry_run": dry_run, "dropped": done.dropped, "kept": done.kept, "bytes": done.size})
         return
