@@ -10,7 +10,8 @@ from corebank_agent.capability.schema import RISKS, CallTool, Click, Fill, Press
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, Taken, Trail, has_written, placed
 from corebank_agent.discovery.vocabulary import words
-from corebank_agent.screen import layout
+from corebank_agent.screen import describe, layout
+from corebank_agent.screen.grids import grid_around
 from corebank_agent.screen.snapshot import FIELDS, GUESSED_ROLE, PART, READONLY, SUBMIT, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in, normalize
 
@@ -110,7 +111,9 @@ def _led_to_a_receipt(taken: Taken, later: Sequence[Taken]) -> bool:
 
 
 def lacks_an_amount(task: Task, trail: Sequence[Taken]) -> bool:
-    return any(task.inputs[name].type == "money" for name in set(task.examples()) - placed(trail))
+    """Whether the record has been asked for, and the amount to write is still to be given."""
+    given = placed(trail)
+    return bool(given) and any(task.inputs[name].type == "money" for name in set(task.examples()) - given)
 
 
 def opens_the_form(node: Node, task: Task, trail: Sequence[Taken]) -> bool:
@@ -122,8 +125,10 @@ def opens_the_form(node: Node, task: Task, trail: Sequence[Taken]) -> bool:
         each.role in FIELDS and not each.has(READONLY) and each.extra.get("form") == form
         for each in node.frame.nodes
     )
+    box = describe.row_box(node)
+    in_a_list = box is not None and grid_around(box) is not None  # there it acts on some other record
     return (
-        not sends_fields
+        not (sends_fields or in_a_list)
         and words(node.name) <= words(task.goal) | _OPENING
         and normalize(node.name) not in map(normalize, task.irreversible)
         and bool(set(task.examples()) - placed(trail))

@@ -249,6 +249,8 @@ def test_a_button_named_for_the_task_opens_its_form(page):
     found, trail = searched(page, "<button>Fee Refund</button> <button>Refund Shipping</button>")
     assert ranked(scene(found, trail, **PAYING)) == ['Click the button "Fee Refund"']
     assert ranked(scene(found, trail)) == []
+    others = "<table><tr><th>Order<th>Buyer<th><tr><td>K-9<td>Ann<td><button>Refund</button></table>"
+    assert ranked(scene(page(others), **PAYING)) == []
 
 
 def test_a_numbered_menu_is_chosen_by_typing(page):
