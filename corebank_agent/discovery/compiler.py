@@ -256,7 +256,8 @@ class Compiler:
             if screen is None and blocked and blocked.risk == "irreversible" and not rehearsals[code].stop:
                 raise Unproven(
                     f"The example of the outcome {code} gets as far as the write without being refused. "
-                    "If the application refuses it only then, give the outcome `after_write: true`."
+                    "If the application refuses it only then, give the outcome `after_write: true`. "
+                    "Otherwise these steps may lead to the wrong form: check what was written."
                 )
             if screen is None:
                 raise Unproven(
