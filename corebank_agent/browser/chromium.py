@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections import Counter
 from contextlib import suppress
 from typing import Self
 
@@ -14,6 +15,8 @@ from corebank_agent.capability.deployment import Deployment
 from corebank_agent.errors import CorebankError
 from corebank_agent.settings import Settings
 
+# A browser's processes and the driver's bookkeeping grow with every document, so both are replaced in time.
+MOST_RUNS = 250
 DISABLED_FEATURES = ",".join(
     [
         # Chromium takes only the last --disable-features, so Playwright's own are repeated.
@@ -45,6 +48,7 @@ class Chromium:
         self._settings = settings
         self._playwright: Playwright | None = None
         self._idle: list[Browser] = []
+        self._runs: Counter[Browser] = Counter()
         self._starting = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
@@ -56,8 +60,10 @@ class Chromium:
     async def open(self, deployment: Deployment, allowed_origins: tuple[str, ...] = ()) -> Session:
         """A session with no cookies and no history."""
         while self._idle:
+            browser = self._idle.pop()
             with suppress(Error):
-                return await Session.open(self._idle.pop(), deployment, allowed_origins)
+                return await Session.open(browser, deployment, allowed_origins)
+            await self._retire(browser)
         try:
             return await Session.open(await self._launch(), deployment, allowed_origins)
         except Error as error:
@@ -65,13 +71,20 @@ class Chromium:
             message = MISSING if missing else f"The browser did not start: {error.message.splitlines()[0]}"
             raise CorebankError("browser_missing" if missing else "browser_failed", message) from None
 
-    async def release(self, session: Session, keep_browser: bool = True) -> None:
+    async def release(self, session: Session, runs: int = 1) -> None:
+        """Ends a session that served this many runs. A sound browser is kept until it is worn."""
+        browser, sound = session.browser, not session.crashed  # a closed session counts as crashed
         await session.close()
-        if keep_browser and session.browser.is_connected() and not session.crashed:
-            self._idle.append(session.browser)
+        self._runs[browser] += runs
+        if sound and browser.is_connected() and self._runs[browser] < MOST_RUNS:
+            self._idle.append(browser)
         else:
-            with suppress(Error):
-                await session.browser.close()
+            await self._retire(browser)
+
+    async def _retire(self, browser: Browser) -> None:
+        del self._runs[browser]
+        with suppress(Error):
+            await browser.close()
 
     async def close(self) -> None:
         """Ends the driver, which takes its browsers with it."""

@@ -11,16 +11,13 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from corebank_agent.browser.chromium import Chromium
+from corebank_agent.browser.chromium import MOST_RUNS, Chromium
 from corebank_agent.browser.session import Session
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.capability.schema import Capability, Fill
 from corebank_agent.errors import CorebankError
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.settings import Settings
-
-# A page's process and the driver's bookkeeping grow with every document, so both are replaced in time.
-RUNS_PER_SESSION = 250
 
 
 class Account:
@@ -115,7 +112,7 @@ class Pool:
 
     async def drain(self) -> None:
         while self._idle:
-            await self._chromium.release(self._idle.pop().session)
+            await self._release(self._idle.pop())
 
     async def _take(self, key: str) -> Warm | None:
         for warm in [each for each in reversed(self._idle) if each.key == key]:
@@ -123,14 +120,16 @@ class Pool:
                 self._idle.remove(warm)
                 if not warm.session.crashed:
                     return warm
-                await self._chromium.release(warm.session)
+                await self._release(warm)
         if self._idle and len(self._idle) + self._out > self._size:
-            await self._chromium.release(self._idle.pop(0).session)
+            await self._release(self._idle.pop(0))
         return None
 
     async def _give_back(self, warm: Warm) -> None:
-        worn = warm.runs >= RUNS_PER_SESSION
-        if warm.reusable and not worn and not warm.session.crashed:
+        if warm.reusable and warm.runs < MOST_RUNS and not warm.session.crashed:
             self._idle.append(warm)
         else:
-            await self._chromium.release(warm.session, keep_browser=not worn)
+            await self._release(warm)
+
+    async def _release(self, warm: Warm) -> None:
+        await self._chromium.release(warm.session, warm.runs)

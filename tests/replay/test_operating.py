@@ -242,7 +242,7 @@ def test_http_basic_and_a_frame_of_another_origin_whose_address_varies(bench, mo
 
 
 def test_a_one_time_code_comes_from_its_secret_or_from_a_person(bench, monkeypatch):
-    totp = pyotp.TOTP("JBSWY3DPEHPK3PXP")
+    totp = pyotp.TOTP("JBSWY3DPEHPK3PXPJBSWY3DPEHPK3PXP")
 
     class Person(Supervisor):
         async def ask(self, question):

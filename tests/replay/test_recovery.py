@@ -10,7 +10,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from corebank_agent.capability.deployment import approve_deployment
+from corebank_agent.browser.chromium import MOST_RUNS
+from corebank_agent.capability.deployment import Deployment, approve_deployment
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.replay.request import Request
 from tests.replay.bench import ending
@@ -122,6 +123,21 @@ def test_a_crashed_browser_is_replaced(bench, look_up):
 
     with serve(PAGES) as site:
         assert [ending(each) for each in bench.wait(runs(site))] == ["browser_crashed", ANSWER]
+
+
+def test_a_browser_outlasts_its_session_but_not_its_cookies_and_is_replaced_when_worn(bench):
+    async def sessions(url):
+        first = await bench.chromium.open(Deployment(base_url=url))
+        await first.context.add_cookies([{"name": "session", "value": "1", "url": url}])
+        await bench.chromium.release(first, runs=0)
+        second = await bench.chromium.open(Deployment(base_url=url))
+        assert second.browser is first.browser
+        assert await second.context.cookies() == []
+        await bench.chromium.release(second, runs=MOST_RUNS)
+        assert not first.browser.is_connected()
+
+    with serve(PAGES) as site:
+        bench.wait(sessions(site.url))
 
 
 def test_a_page_of_over_200000_nodes_is_refused(look_up):
