@@ -32,8 +32,10 @@ install: browser ## Create .venv and get a browser
 demo: browser ## Discover a task on MemberDesk, then replay it
 	COREBANK_HOME=.corebank/demo $(BIN)/corebank demo
 
+# Tests start many processes, which would each compile the source where Python is told not to cache it.
 test: browser ## Run the tests
-	$(BIN)/pytest -n 2
+	@$(BIN)/python -m compileall -q corebank_agent mockapp
+	$(BIN)/pytest -n 2 --dist loadfile
 
 app: $(READY) ## Serve MemberDesk on port 8811
 	$(BIN)/python -m mockapp

@@ -1,12 +1,13 @@
 """corebank-actions.js in a real browser: on MemberDesk's approval queue, and on a small page of its own."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
+from corebank_agent.browser.install import named_browser
+from corebank_agent.settings import load_settings
 from mockapp import PASSWORD, USERNAME
 from mockapp.testing import serve
 
@@ -45,7 +46,9 @@ def tab(desk):
     flags = ["--enable-features=WebMCP"]
     small = f"<script>{SCRIPT.read_text()}</script>{SMALL_PAGE}"
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        browser = playwright.chromium.launch(
+            executable_path=named_browser(load_settings().browser), args=flags
+        )
         page = browser.new_page()
         page.set_default_timeout(10_000)
         page.route(f"{PLAIN_HTTP}**", lambda route: route.fulfill(body=small, content_type="text/html"))

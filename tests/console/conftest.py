@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.cluster import Cluster
+from corebank_agent.browser.chromium import ARGUMENTS
 from corebank_agent.browser.install import named_browser
 from mockapp.testing import serve
 from tests.console.steps import add_version_with_a_code, measure_buttons
@@ -37,7 +38,9 @@ def service(tmp_path_factory, desk):
 def chromium(service):
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=named_browser(service.settings.browser))
+        yield playwright.chromium.launch(
+            executable_path=named_browser(service.settings.browser), args=ARGUMENTS
+        )
 
 
 @pytest.fixture(scope="module")

@@ -1,11 +1,13 @@
 import json
-import shutil
 
 import pytest
 from playwright.sync_api import sync_playwright
 
+from corebank_agent.browser.chromium import ARGUMENTS
+from corebank_agent.browser.install import named_browser
 from corebank_agent.browser.script import page_script
 from corebank_agent.screen.snapshot import Frame, Snapshot
+from corebank_agent.settings import load_settings
 
 OBSERVE = """(html) => {
   document.body.setHTMLUnsafe(html);
@@ -17,7 +19,9 @@ OBSERVE = """(html) => {
 def tab():
     """Module-scoped, because no other test can start an event loop while the sync API is open."""
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(
+            executable_path=named_browser(load_settings().browser), args=ARGUMENTS
+        )
         page = browser.new_page()
         page.add_init_script(page_script())
         page.goto("data:text/html,<body>")
