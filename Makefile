@@ -33,6 +33,8 @@ demo: browser ## Discover a task on MemberDesk, then replay it
 	COREBANK_HOME=.corebank/demo $(BIN)/corebank demo
 
 # Tests start many processes, which would each compile the source where Python is told not to cache it.
+# They also open many windows, which cost less in Chromium's headless shell.
+test: export COREBANK_BROWSER ?= $(shell command -v chromium-headless-shell)
 test: browser ## Run the tests
 	@$(BIN)/python -m compileall -q corebank_agent mockapp
 	$(BIN)/pytest -n 2 --dist loadfile

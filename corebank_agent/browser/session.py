@@ -367,6 +367,9 @@ class Session:
 
     async def _popup(self, page: Page) -> None:
         self._arrived("a window to open")
+        if not page.url:  # it became a download, and the headless shell would leave it open and empty
+            await page.close()
+            return
         page.on("download", self._download)
         await page.wait_for_load_state()
         await self._follow(page, is_popup=True)
