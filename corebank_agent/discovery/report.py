@@ -49,6 +49,10 @@ def report(
         supposed.append(
             "The write is never read back. It counts as verified on the word of the screen after it."
         )
+    if capability.writes and capability.provenance.discovered_by.planner == "local":
+        supposed.append(
+            "The steps were chosen by matching words. Check that the write does all that the goal says."
+        )
     if not capability.outcomes:
         supposed.append("No negative answer was seen. Each will stop the run as an unknown screen.")
     listed = [

@@ -9,7 +9,7 @@ from corebank_agent.discovery import read_only, risk
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.suggest import BACKWARD, Scene, Suggestion
 from corebank_agent.discovery.suggest_clicks import option_score
-from corebank_agent.discovery.suggest_sign_on import constants, secret_fields
+from corebank_agent.discovery.suggest_sign_on import constants, named_states, secret_fields
 from corebank_agent.discovery.trail import has_written
 from corebank_agent.discovery.vocabulary import IDENTIFIERS, WAYS_IN, words
 from corebank_agent.screen import describe, layout
@@ -177,9 +177,13 @@ def _choices(scene: Scene, fields: list[Node]) -> list[Choice]:
 def _filled(scene: Scene, fields: list[Node], choice: Choice) -> Iterator[Suggestion]:
     chosen = sorted(((field, name) for name, (_, field) in choice.items()), key=lambda each: each[0].index)
     used = [field for field, _ in chosen]
-    moves = constants(scene, [field for field in fields if field not in used])
-    moves += [scene.move(VERBS[field.role], field, f"{{{name}}}") for field, name in chosen]
     complete, score = len(choice) == len(scene.unplaced), _form_score(scene, choice, used[0].frame)
+    others = [field for field in fields if field not in used]
+    moves = constants(scene, others)
+    if scene.task.writes and complete and not read_only.is_search(used[0]):
+        spelt_out = {move.node for move in moves}
+        moves += [move for move in named_states(scene, others) if move.node not in spelt_out]
+    moves += [scene.move(VERBS[field.role], field, f"{{{name}}}") for field, name in chosen]
     what = ", ".join(f'{{{name}}} in "{layout.name_of(field)}"' for field, name in chosen)
     for send, bonus, said in _sends(scene, used, writing=scene.task.writes and complete)[:2]:
         yield Suggestion((*moves, send), score + bonus, f"Put {what} and {said}")

@@ -7,12 +7,14 @@ import re
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.plans import is_code
 from corebank_agent.discovery.suggest import Scene
+from corebank_agent.discovery.vocabulary import words_in_order
 from corebank_agent.screen import layout
 from corebank_agent.screen.snapshot import PASSWORD, Node
 
 _PASSWORD = re.compile("pass|pin")
 _USER = re.compile("user|login|operator|email")
 _CODE = re.compile(r"code|token|otp|passcode", re.IGNORECASE)
+_AS_A_STATE = re.compile(r"\bas (\w+)", re.IGNORECASE)
 _USER_LABELS = ("user id", "operator", "login name")
 SURELY_THE_USER, SAME_NAME = 0.7, 0.6
 SHORTEST_BARE_OPTION = 4
@@ -51,6 +53,32 @@ def _field_for(scene: Scene, secret: str, free: list[Node], hidden: Node | None)
 def constants(scene: Scene, fields: list[Node], signing_on: bool = False) -> list[Move]:
     """What the goal or a hint spells out: a field's label and then its value, as in `Branch "North"`."""
     return [move for field in fields if (move := _constant(scene, field, signing_on))]
+
+
+def named_states(scene: Scene, fields: list[Node]) -> list[Move]:
+    """The choice that a write's goal amounts to: "Closed", for "Close a loan" or "Mark a loan as closed"."""
+    goal = scene.goal
+    deeds = [
+        *words_in_order(goal)[:1],
+        *(" ".join(words_in_order(each)) for each in _AS_A_STATE.findall(goal)),
+    ]
+
+    def is_the_deed(name: str) -> bool:
+        said = " ".join(words_in_order(name))
+        return any(said in (deed, deed + deed[-1]) for deed in deeds)  # "cancelled" doubles its last letter
+
+    offered = [
+        scene.move("select", field, option) if option != field.value else None
+        for field in fields
+        if field.role == "combobox"
+        for option in filter(is_the_deed, field.extra["options"])
+    ]
+    offered += [
+        scene.move("check", field, "true")
+        for field in fields
+        if field.role == "radio" and is_the_deed(layout.name_of(field))
+    ]
+    return [move for move in offered if move] if len(offered) == 1 else []
 
 
 def _constant(scene: Scene, field: Node, signing_on: bool) -> Move | None:

@@ -311,3 +311,20 @@ def test_an_outcome_is_learnt_from_an_alert_or_from_under_a_title(page, in_an_al
     shown = page(SEARCH).with_alerts([said]) if in_an_alert else page(f"<b>Orders</b><br><i>{said}</i>")
     seen, usual = (screens.Sighting(each, Bindings(), ()) for each in (shown, page(SEARCH)))
     assert outcome_screen(seen, None, [usual], [], lambda _: False).shows
+
+
+@pytest.mark.parametrize(
+    ("goal", "button", "chosen"),
+    [
+        ("Close an order.", "Save", ["Closed"]),
+        ("Cancel an order.", "Save", ["Cancelled"]),
+        ("Mark an order as closed.", "Save", ["Closed"]),
+        ("Add a note to a closed order.", "Save", []),
+        ("Close an order.", "Search", []),
+    ],
+)
+def test_a_write_chooses_the_state_that_its_goal_names(page, goal, button, chosen):
+    states = "<select><option>New<option>Closed<option>Cancelled<option>Closed out</select>"
+    form = page(f"<form>Order Number: <input> Stage: {states} <button>{button}</button></form>")
+    best = max(suggest_forms.forms(scene(form, goal=goal, writes=True)), key=lambda each: each.score)
+    assert [move.value for move in best.moves if move.do == "select"] == chosen
