@@ -328,3 +328,17 @@ def test_a_write_chooses_the_state_that_its_goal_names(page, goal, button, chose
     form = page(f"<form>Order Number: <input> Stage: {states} <button>{button}</button></form>")
     best = max(suggest_forms.forms(scene(form, goal=goal, writes=True)), key=lambda each: each.score)
     assert [move.value for move in best.moves if move.do == "select"] == chosen
+
+
+@pytest.mark.parametrize(
+    ("goal", "title", "offered"),
+    [
+        ("Sign on, and delete an order.", "Order", {"Remove"}),
+        ("Delete an order.", "Delete Order", {"Save", "Remove"}),
+        ("Change an order.", "Order", {"Save", "Remove"}),
+    ],
+)
+def test_saving_does_not_pass_for_deleting(page, goal, title, offered):
+    found, trail = searched(page, f"<h1>{title}</h1><button>Save</button> <button>Remove</button>")
+    clicks = suggest_clicks.clicks(scene(found, trail, goal=goal, writes=True))
+    assert {each.words.split('"')[1] for each in clicks} == offered
