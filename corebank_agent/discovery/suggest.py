@@ -21,6 +21,8 @@ from corebank_agent.screen.view import View
 
 BACKWARD = re.compile(r"\b(cancel|back|reset|clear|previous|help|print|home|no)\b", re.IGNORECASE)
 _PATH_SEPARATOR = re.compile(r"\s*(?:->|>|→|»| / |, then|,| then )\s*")
+_TAKES_AWAY = re.compile(r"\b(delet|remov|eras|purg|drop|void|revers)\w*", re.IGNORECASE)
+_GOAL_TAKES_AWAY = re.compile(rf"(^|,|\band|\bthen)\s*{_TAKES_AWAY.pattern}", re.IGNORECASE)
 _WHOSE = re.compile(r"(\w+)['’]s\b")
 LONGEST_TEXT = 300
 
@@ -114,6 +116,15 @@ class Scene:
         first = next((n for n, taken in enumerate(self.trail) if taken.planned.inputs), len(self.trail))
         clicks = [taken for taken in self.trail[first:] if taken.step.action.type in ("click", "press")]
         return any(_was_there(taken, self.trail[first].before) for taken in clicks[1:])
+
+    def misses_the_deed(self, *to_press: Node) -> bool:
+        """Whether the goal takes something away, and no control, choice or title on the way says so."""
+        if not _GOAL_TAKES_AWAY.search(self.goal):
+            return False
+        used = [*to_press, *(taken.node for taken in self.way if taken.node)]
+        said = [*map(layout.name_of, used), *(str(taken.value) for taken in self.way)]
+        said += [title.name for node in used for title in layout.titles(node.frame)]
+        return not any(map(_TAKES_AWAY.search, said))
 
     def move(self, do: str, node: Node, value: str | None = None, **more: object) -> Move:
         return Move.model_validate({"do": do, "node": self.view.id_of(node), "value": value, **more})

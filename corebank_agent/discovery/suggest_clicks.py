@@ -48,8 +48,6 @@ _A_DEED = re.compile(
     r"(close|reset|cancel) (?!window)\w+|(charge|write)[ -]off)\b",
     re.IGNORECASE,
 )
-_TAKES_AWAY = re.compile(r"\b(delet|remov|eras|purg|drop|void|revers)\w*", re.IGNORECASE)
-_GOAL_TAKES_AWAY = re.compile(rf"(^|,|\band|\bthen)\s*{_TAKES_AWAY.pattern}", re.IGNORECASE)
 _AGREES = re.compile(r"\b(agree|accept|dismiss|skip|later)\b", re.IGNORECASE)
 _PARTS_OF_A_RECORD = words("summary overview information info general history more main menu")
 _ELSEWHERE = re.compile(
@@ -79,15 +77,6 @@ def option_score(scene: Scene, name: str) -> float:
     return NEW + _about(scene, name) + WAY_IN * bool(words(name) & WAYS_IN) + HINTED * scene.hinted(name)
 
 
-def is_another_deed(scene: Scene, node: Node) -> bool:
-    """A goal that takes something away is not met by a "Save" to which nothing of the kind has led."""
-    if not (_GOAL_TAKES_AWAY.search(scene.goal) and risk.looks_like_write(node, scene.task)):
-        return False
-    on_the_way = [node, *layout.titles(node.frame), *(taken.node for taken in scene.trail if taken.node)]
-    said = [*map(layout.name_of, on_the_way), *(str(taken.value) for taken in scene.trail)]
-    return not scene.hinted(node.name) and not any(map(_TAKES_AWAY.search, said))
-
-
 def _is_worth_a_click(node: Node) -> bool:
     usable = node.role in ("link", "button") and node.name and not node.has(DISABLED)
     return bool(usable) and not risk.signs_off(node)
@@ -105,7 +94,7 @@ def _score(scene: Scene, node: Node) -> float | None:
     opens = risk.opens_the_form(node, scene.task, scene.trail)
     if not (writing or opens) and (risk.looks_like_write(node, scene.task) or read_only.may_save(node, ())):
         return None
-    if is_another_deed(scene, node):
+    if risk.looks_like_write(node, scene.task) and scene.misses_the_deed(node):
         return None
     if has_written(scene.trail):
         return _score_after_submit(scene, node)
@@ -137,7 +126,8 @@ def _as_a_row(scene: Scene, node: Node) -> float | None:
     searched, named = bool(placed(scene.trail)), scene.holds_input(node.name)
     if not (scene.is_new(node) or (searched and scene.is_fresh(node.frame))):
         return None
-    if _leads_back(scene, node) or BACKWARD.fullmatch(node.name) or node.name == "?" or _is_a_crumb(node):
+    away = _leads_back(scene, node) or _leaves_the_site(node) or _is_a_crumb(node)
+    if away or BACKWARD.fullmatch(node.name) or node.name == "?":
         return None
     if not named and _repeats_its_row(scene, node):
         return 0.0

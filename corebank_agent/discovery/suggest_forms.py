@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from corebank_agent.discovery import read_only, risk
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.suggest import BACKWARD, Scene, Suggestion
-from corebank_agent.discovery.suggest_clicks import is_another_deed, option_score
+from corebank_agent.discovery.suggest_clicks import option_score
 from corebank_agent.discovery.suggest_sign_on import constants, named_states, secret_fields
 from corebank_agent.discovery.trail import has_written
 from corebank_agent.discovery.vocabulary import IDENTIFIERS, WAYS_IN, words
@@ -236,7 +236,7 @@ def _can_send(scene: Scene, node: Node, used: list[Node], writing: bool) -> bool
     if node.has(DISABLED) or BACKWARD.search(node.name) or risk.signs_off(node):
         return False
     if writing:
-        return not is_another_deed(scene, node)
+        return not (risk.looks_like_write(node, scene.task) and scene.misses_the_deed(node))
     # An editor's other buttons, such as "Ship To", often save it too.
     edits = read_only.may_save(node, used) or (
         not scene.task.writes and read_only.is_editor(node) and not _SENDS.search(node.name)

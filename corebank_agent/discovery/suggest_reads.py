@@ -40,7 +40,7 @@ class Reading(NamedTuple):
 
 
 def reads(scene: Scene) -> Iterator[Suggestion]:
-    if scene.task.writes and not has_written(scene.trail):
+    if scene.task.writes and (not has_written(scene.trail) or scene.misses_the_deed()):
         return
     if not scene.unread:
         yield Suggestion((Move(do="done"),), DONE_WRITING if scene.task.writes else DONE, "The task is done")

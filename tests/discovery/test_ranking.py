@@ -342,3 +342,11 @@ def test_saving_does_not_pass_for_deleting(page, goal, title, offered):
     found, trail = searched(page, f"<h1>{title}</h1><button>Save</button> <button>Remove</button>")
     clicks = suggest_clicks.clicks(scene(found, trail, goal=goal, writes=True))
     assert {each.words.split('"')[1] for each in clicks} == offered
+
+
+@pytest.mark.parametrize(("button", "done"), [("Remove", True), ("Go", False)])
+def test_a_deletion_is_done_only_if_something_was_named_for_it(page, button, done):
+    form = page(f"<button>{button}</button>")
+    trail = (submitted(form, form, button, "POST /a"),)
+    at = scene(form, trail, goal="Delete an order.", writes=True, outputs={})
+    assert ("The task is done" in ranked(at)) == done
