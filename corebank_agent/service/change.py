@@ -17,7 +17,9 @@ from corebank_agent.service.models import Kind, Owner, State
 from corebank_agent.service.tables import events, interventions, runs
 
 _SAVE = runs.update().where(runs.c.run_id == sa.bindparam("id"))
-_ADD_EVENTS = events.insert()
+# RETURNING makes this one statement. Otherwise the driver pipelines one a row, and PostgreSQL never times out
+# a worker that stalls in a pipeline: it would keep its run locked.
+_ADD_EVENTS = events.insert().returning(events.c.seq)
 
 
 class Change:

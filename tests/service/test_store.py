@@ -58,6 +58,22 @@ def test_an_earlier_attempt_cannot_change_a_run(first_schema):
     assert first_schema.run(run.run_id).person == "ben"
 
 
+def test_a_change_uses_no_pipeline_in_which_postgresql_would_let_a_stalled_worker_keep_its_lock(first_schema):
+    (run,) = first_schema.runs()
+    styles = set()
+
+    @sa.event.listens_for(first_schema.engine, "before_cursor_execute")
+    def note(connection, cursor, statement, parameters, context, many):
+        styles.add(context.execute_style.name)
+
+    with first_schema.change(run.run_id) as change:
+        for n in range(3):
+            change.event("ledger", n=n)
+    assert "EXECUTEMANY" not in styles
+    assert "INSERTMANYVALUES" in styles
+    assert [event.data for event in first_schema.events(run.run_id)[-3:]] == [{"n": n} for n in range(3)]
+
+
 @pytest.mark.parametrize(("effect", "left"), [(None, 1), ("unknown", 1), ("verified", 0)])
 def test_pruning_spares_runs_that_wait_and_unsettled_writes(first_schema, effect, left):
     (run,) = first_schema.runs()
