@@ -11,11 +11,13 @@ from urllib.parse import unquote, urlsplit
 
 from playwright.async_api import CDPSession, Error
 
-from corebank_agent.browser.writes import READS, Asked, Reply, Writes
+from corebank_agent.browser.held import READS, Guard, Held, Ruling
+from corebank_agent.browser.writes import Asked, Reply, Writes
 from corebank_agent.capability.deployment import Deployment
 
 WATCHED = ("Document", "XHR", "Fetch", "Ping")
 LONGEST_WRITE_SECONDS = 300
+KINDS: dict[str, Any] = {"Document": "page", "XHR": "script", "Fetch": "script", "Ping": "beacon"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,10 @@ def origin_of(url: str) -> str:
     parts = urlsplit(url)
     host = parts.netloc.rpartition("@")[2].lower()
     return f"{parts.scheme}://{host.removesuffix(':443' if parts.scheme == 'https' else ':80')}"
+
+
+async def _only_reads(request: Held) -> Ruling:
+    return "pass" if request.only_asks else "block"
 
 
 class Traffic:
@@ -47,8 +53,9 @@ class Traffic:
         self._challenged: set[str] = set()
         self._basic = False
         self._writes = Writes()
-        self.may_send: Callable[[str], bool] = lambda _: False
-        self.writing = False
+        self.guard: Guard = _only_reads
+        self.write_left = False
+        """False only if no byte of a write is known to have reached the application since `begin_write`."""
         self.sent: list[str] = []
         self.blocked: list[Blocked] = []
         self.password_refused = False
@@ -56,10 +63,17 @@ class Traffic:
     async def watch(self) -> None:
         self._cdp.on("Fetch.requestPaused", self._paused)
         self._cdp.on("Fetch.authRequired", self._authenticate)
+        await self.hold_everything(False)
+
+    async def hold_everything(self, wanted: bool) -> None:
+        """Whether images, scripts and the like go to the guard too."""
         # Chromium cannot be handed a certificate authority, so with one every request is relayed.
-        everything = self._deployment.ca_file or self._strict
+        everything = wanted or self._deployment.ca_file or self._strict
         patterns = [{"urlPattern": "*"}] if everything else [{"resourceType": kind} for kind in WATCHED]
         await self._cdp.send("Fetch.enable", {"patterns": patterns, "handleAuthRequests": True})
+
+    def begin_write(self) -> None:
+        self.write_left = False
 
     def forget_writes(self) -> None:
         self._writes = Writes()
@@ -90,15 +104,28 @@ class Traffic:
         body = b"".join(b64decode(entry.get("bytes", "")) for entry in request.get("postDataEntries", ()))
         kind = event["resourceType"]
         guarded = (own or kind == "Document") and (method not in READS or kind in WATCHED)
+        withheld = request.get("hasPostData") and not request.get("postDataEntries")
+        content_type = next((v for k, v in request["headers"].items() if k.lower() == "content-type"), "")
+        held = Held(
+            method,
+            url,
+            named,
+            KINDS.get(kind, "resource"),
+            content_type,
+            None if withheld else body,
+            "redirectedRequestId" in event,
+        )
+        ruling = await self.guard(held) if own or kind == "Document" else "pass"
+        if ruling == "block":
+            return self._block(Blocked("unexpected_request", named), quietly=kind not in WATCHED[:3])
         asked = Asked(method, url, body, kind == "Document")
-        if guarded and self._writes.forbids(asked, self.writing):
+        if guarded and self._writes.forbids(asked, ruling == "write"):
             return self._block(Blocked("repeated_write", named))
         if method not in READS and guarded:
-            if not self.writing and not self.may_send(named):
-                return self._block(Blocked("unexpected_request", named), quietly=kind == "Ping")
             self.sent.append(named)
+        self.write_left |= ruling == "write"
         # Chromium sends a request again if a kept-alive connection drops first. The relay never does.
-        if self.writing and guarded and "text/event-stream" not in request["headers"].values():
+        if ruling == "write" and guarded and "text/event-stream" not in request["headers"].values():
             reply = await self._writes.once(asked, lambda: self._relay(request, body))
         elif self._deployment.ca_file and url.startswith("https"):
             reply = await self._relay(request, body)
@@ -113,7 +140,9 @@ class Traffic:
     def _block(self, blocked: Blocked, quietly: bool = False) -> tuple[str, dict[str, Any]]:
         if not quietly:
             self.blocked.append(blocked)
-        return "Fetch.failRequest", {"errorReason": "BlockedByClient"}
+        return "Fetch.failRequest", {
+            "errorReason": "BlockedByClient" if blocked.why == "origin" else "Aborted"
+        }
 
     async def _may_leave(self, event: dict[str, Any]) -> bool:
         """With no list of origins, a page may embed and fetch anything, but nothing may lead away."""

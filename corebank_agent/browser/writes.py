@@ -8,7 +8,8 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any
 
-READS = ("GET", "HEAD", "OPTIONS")
+from corebank_agent.browser.held import READS
+
 Reply = dict[str, Any] | None
 
 # What a script makes anew each time that it sends: a UUID, a random fraction, the time.

@@ -9,12 +9,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
+from pydantic import Discriminator, Field, Tag
+
+from corebank_agent.capability.carried import Carried
+from corebank_agent.capability.confirmation import Confirmation
+from corebank_agent.capability.model import Model as Model
+from corebank_agent.capability.model import Name as Name
 
 FORMAT = 1
 ID_PATTERN = r"^[a-z][a-z0-9_]*(\.[a-z][a-z0-9_]*)*$"
 
-Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$", max_length=80)]
 Risk = Literal["safe", "elevated", "irreversible"]
 Rung = Literal["semantic_exact", "semantic_normalized", "structural_anchor", "alias", "other_frame"]
 ScalarType = Literal["string", "integer", "decimal", "money", "date", "boolean", "enum"]
@@ -22,10 +26,6 @@ Role = Literal["link", "button", "textbox", "combobox", "checkbox", "radio", "fi
 
 RISKS: tuple[Risk, ...] = get_args(Risk)
 RUNGS: tuple[Rung, ...] = get_args(Rung)
-
-
-class Model(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, populate_by_name=True, defer_build=True)
 
 
 class InputSpec(Model):
@@ -272,6 +272,13 @@ class Step(Model):
         default=[], description="The requests other than GET that it made: method and path."
     )
     loads: list[str] = Field(default=[], description="The frames that it gives a new document.")
+    carries: list[Carried] = Field(default=[], description="The fields of its request that hold the inputs.")
+    opaque: bool = Field(
+        default=False, description="Its request cannot be read, so only a read-back shows what was written."
+    )
+    confirmation: Confirmation | None = Field(
+        default=None, description="What the application says because of this write."
+    )
 
 
 class Outcome(Model):

@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from corebank_agent.browser import hands
+from corebank_agent.browser.held import Held, Ruling
 from corebank_agent.browser.session import Happenings, Session
 from corebank_agent.browser.traffic import Blocked, origin_of
 from corebank_agent.browser.windows import Gone
@@ -74,9 +75,17 @@ class Operator:
         self._stored: tuple[Snapshot | None, str] = (None, "")
         self._unexpected: list[tuple[str, str]] = []
         self._turn = asyncio.Lock()
+        self.writing = False
+        self._may_send = self.may_send
+        session.traffic.guard = self._rule
         session.traffic.forget_writes()
         session.traffic.blocked.clear()
         session.happenings()
+
+    async def _rule(self, request: Held) -> Ruling:
+        if not (self.writing or request.only_asks or self._may_send(request.named)):
+            return "block"
+        return "write" if self.writing else "pass"
 
     def cancel(self) -> None:
         """End the run before its next action."""
@@ -209,7 +218,7 @@ class Operator:
             )
         self.ledger.sync()
         self.mandate.record_intent(step)
-        self.wrote = self.session.traffic.writing = True
+        self.wrote = self.writing = True
         self.row("intent", step=step)
         self.ledger.sync()
 
@@ -217,7 +226,7 @@ class Operator:
         """The application seems to have made the write by itself. Its key must not run again."""
         if self.mandate.record_intent:
             self._intend(step)
-            self.session.traffic.writing = False
+            self.writing = False
 
     def _let_person_send(self, gesture: Gesture, ticket: Ticket) -> Callable[[str], bool]:
         """A person may send anything. The capability's write is journaled and sent once like ours."""
@@ -254,7 +263,7 @@ class Operator:
         key: dict[str, Any] = {"key": gesture.text} if gesture.kind == "press" else {}
         self.ledger.row("started", **about, control=gesture.control, risk=gesture.risk, **where, **key)
         by_person = ticket.actor.startswith("person:")
-        traffic.may_send = self._let_person_send(gesture, ticket) if by_person else self.may_send
+        self._may_send = self._let_person_send(gesture, ticket) if by_person else self.may_send
         traffic.sent = []
         dialogs: list[tuple[str, str]] = []
         replies: list[Any] = []
@@ -275,7 +284,7 @@ class Operator:
                     session.expect_download(DOWNLOAD_EVENT_SECONDS)
                     snapshot = await self.look()
             finally:
-                traffic.writing = False
+                self.writing = False
             old = {frame.document for frame in before.frames}
             loaded = [frame.name for frame in snapshot.frames if frame.document not in old]
             happenings = session.happenings()

@@ -85,7 +85,7 @@ class Driver:
     async def _work(self) -> None:
         while self._waiting:
             given = self._waiting.popleft()
-            if self._session.traffic.writing and not await self._write_has_ended():
+            if self._operator.writing and not await self._write_has_ended():
                 continue
             try:
                 gesture = await self._gesture(given)
@@ -102,7 +102,7 @@ class Driver:
         with suppress(Stop):
             await self._operator.look()
             await asyncio.sleep(0)
-            self._session.traffic.writing = False
+            self._operator.writing = False
             return True
         self._notice("The write is still on its way, so that input was not sent.")
         return False
