@@ -235,6 +235,83 @@ def test_settling_an_unknown_write(journal, effect, status):
     assert code_of(journal.settle, "rep-9", "none", "bob", "No.") == "nothing_to_settle"
 
 
+def test_each_write_has_an_intent_and_the_notes_add_up(journal, settings):
+    held = claim(journal, "rep-1")
+    held.intent("pay", {"before": "MARKER-rows", "writes": []})
+    held.intent("pay_fee", {"writes": [{"step": "pay", "effect": "verified"}]})
+    held.withdraw()
+    entry = journal.entry("rep-1")
+    assert (held.has_intent, entry.step) == (True, "pay_fee")
+    assert entry.note == {"before": "MARKER-rows", "writes": [{"step": "pay", "effect": "verified"}]}
+    assert not any(b"MARKER" in path.read_bytes() for path in settings.home.rglob("*") if path.is_file())
+
+
+def test_a_withdrawn_intent_frees_the_key_unless_a_fence_has_reported_it(journal):
+    first = claim(journal, "rep-1")
+    first.intent("pay")
+    first.withdraw()
+    assert (first.has_intent, journal.unsettled()) == (False, [])
+    first.finish({"effect": "none"})
+    second = claim(journal, "rep-2")
+    second.intent("pay")
+    assert journal.fence("rep-2")
+    second.withdraw()
+    assert second.has_intent and journal.entry("rep-2").effect == "unknown"
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_settling_a_second_write_as_none_does_not_free_the_first(journal, killed):
+    paid = {"step": "pay", "effect": "verified"}
+    held = claim(journal, "rep-1")
+    held.intent("pay")
+    held.intent("fee", {"writes": [paid]})
+    if not killed:
+        held.finish({"effect": "unknown", "writes": [paid, {"step": "fee", "effect": "unknown"}]})
+    del held
+    journal.settle("rep-1", "none", "ann", "No fee in the books.")
+    result = claim(journal, "rep-2").result
+    assert (result["status"], result["effect"]) == ("failed", "verified")
+    assert result["writes"] == [paid, {"step": "fee", "effect": "none"}]
+
+
+def test_a_settlement_carries_what_was_found(journal):
+    claim(journal, "rep-1").intent("pay")
+    journal.settle("rep-1", "verified", "read-back", "A new row.", {"outputs": {"receipt": "R1"}})
+    assert claim(journal, "rep-2").result["outputs"] == {"receipt": "R1"}
+
+
+def test_overlapping_runs_are_those_that_could_have_made_the_same_write(journal):
+    def write(name, result=None, **how):
+        held = claim(journal, name, key=name, **how)
+        held.intent("pay")
+        if result:
+            held.finish(result)
+        threading.Event().wait(0.005)  # SQLite's clock counts milliseconds
+        return held
+
+    write("rep-done", PAID)
+    write("rep-lost")
+    running = write("rep-running")
+    write("rep-ours")
+    running.finish(PAID)
+    journal.settle("rep-lost", "verified", "ann", "Seen.")
+    write("rep-later", PAID)
+    write("rep-other-inputs", inputs={})
+    write("rep-other-scope", scope="other")
+    claim(journal, "rep-no-intent")
+    assert [e.run_id for e in journal.overlapping("rep-ours")] == ["rep-lost", "rep-running", "rep-later"]
+
+
+def test_a_key_used_at_another_address_is_warned_of(journal):
+    first = claim(journal, "rep-1", scope="http://core")
+    first.intent("pay")
+    first.finish(PAID)
+    (warning,) = claim(journal, "rep-2", scope="http://core.bank").warnings
+    assert "at http://core, by rep-1 (effect: verified)" in warning
+    assert claim(journal, "rep-3", key="new", scope="b").warnings == []
+    assert claim(journal, "rep-4", inputs={}, scope="c").warnings == []
+
+
 def test_another_vault_key_cannot_make_old_keys_look_new(journal, settings, monkeypatch):
     monkeypatch.setenv("COREBANK_VAULT_KEY", "x" * 32)
     assert code_of(Journal, settings) == "vault_key_mismatch"
@@ -266,3 +343,5 @@ def test_a_journal_in_schema_1_still_answers(tmp_path, monkeypatch):
     journal = Journal(settings)
     assert claim(journal, "rep-3", "paid") == Finished(PAID)
     assert claim(journal, "rep-3", "lost") == Unsettled("rep-2")
+    assert journal.entry("rep-2").note == {}
+    assert "by rep-1" in claim(journal, "rep-3", "paid", scope="other").warnings[0]

@@ -10,32 +10,22 @@ import socket
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, get_args
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from corebank_agent.control import presence
 from corebank_agent.control.database import engine_for, migrate, translated_errors
-from corebank_agent.control.journal_schema import MIGRATIONS, vault, writes
+from corebank_agent.control.journal_schema import CLOCKS, MIGRATIONS, vault, writes
+from corebank_agent.control.settlement import Settled, settled_result
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.vault import Vault
 
 if TYPE_CHECKING:
     from corebank_agent.settings import Settings
 
-Settled = Literal["verified", "refused", "none"]
-
-# The database's clock, so that nodes need not agree on the time.
-_CLOCKS = {
-    "sqlite": "((julianday('now') - 2440587.5) * 86400.0)",
-    "postgresql": "CAST(EXTRACT(EPOCH FROM clock_timestamp()) AS DOUBLE PRECISION)",
-}
-_ENDINGS: dict[str, tuple[str, str] | None] = {
-    "verified": None,
-    "refused": ("write_refused", "The application refused the write."),
-    "none": ("write_not_made", "The write was not made. Its key may run again."),
-}
+__all__ = ["Busy", "Claim", "Entry", "Finished", "Journal", "Settled", "Unsettled"]
 
 
 @dataclass(frozen=True)
@@ -74,13 +64,16 @@ class Entry:
     effect: str
     settled_by: str | None
     reason: str | None
+    note: dict[str, Any] = field(default_factory=dict, repr=False)
 
 
 class Claim:
     """The right to write under a key. To drop it without `finish` is the same as to die."""
 
     def __init__(self, journal: Journal, token: str) -> None:
-        self.has_intent = False
+        self.warnings: list[str] = []
+        self._intents = 0
+        self._note: dict[str, Any] = {}
         self._journal = journal
         self._row = writes.c.token == token
         self._held = writes.update().where(self._row, writes.c.beat_at.is_not(None))
@@ -88,13 +81,33 @@ class Claim:
         with translated_errors():
             self._presence = presence.Presence(journal._locks / token, beat)
 
-    def intent(self, step: str) -> None:
-        """The write may be sent only once this has returned, with the intent on the disk."""
-        intend = self._held.where(~writes.c.fenced).values(intent_step=step, effect="unknown")
-        if not self._journal._change(intend):
+    @property
+    def has_intent(self) -> bool:
+        return self._intents > 0
+
+    def intent(self, step: str, note: dict[str, Any] | None = None) -> None:
+        """Each write may be sent only once this has returned, with the intent on the disk.
+
+        `note` is laid over the earlier notes. Its `writes` are the run's earlier writes, as in a result.
+        """
+        merged = self._note | (note or {})
+        values = {"intent_step": step, "effect": "unknown", "note": self._journal._vault.seal(merged)}
+        if not self._journal._change(self._held.where(~writes.c.fenced).values(values)):
             message = "This run no longer holds its idempotency key, so it did not send the write."
             raise CorebankError("fenced", message)
-        self.has_intent = True
+        self._intents += 1
+        self._note = merged
+
+    def withdraw(self) -> None:
+        """Take back the run's only intent, when its write is known not to have left.
+
+        The intent stays if there was an earlier one, or if a fence has already told someone of it.
+        """
+        if self._intents != 1:
+            return
+        undo = self._held.where(~writes.c.fenced).values(intent_step=None, effect="none", note=None)
+        if self._journal._change(undo):
+            self._intents, self._note = 0, {}
 
     def finish(self, result: dict[str, Any]) -> None:
         """Keep the result for the key if an intent was made; otherwise free the key."""
@@ -102,8 +115,9 @@ class Claim:
             if self._journal._change(writes.delete().where(self._row, writes.c.intent_step.is_(None))):
                 return
             effect = result["effect"] if result.get("effect") in ("verified", "refused") else "unknown"
-            sealed = self._journal._vault.seal(result)
-            self._journal._change(self._held.values(result=sealed, effect=effect, beat_at=None))
+            known_at = None if effect == "unknown" else self._journal._now
+            ended = self._held.values(effect=effect, beat_at=None, known_at=known_at)
+            self._journal._change(ended.values(result=self._journal._vault.seal(result)))
         finally:
             self._presence.end()
 
@@ -116,7 +130,7 @@ class Journal:
         migrate(engine, "journal", MIGRATIONS)
         self._engine = engine.execution_options(isolation_level="AUTOCOMMIT")
         self._insert = sqlite.insert if engine.dialect.name == "sqlite" else postgresql.insert
-        self._now = sa.literal_column(_CLOCKS[engine.dialect.name], sa.Double)
+        self._now = sa.literal_column(CLOCKS[engine.dialect.name], sa.Double)
         self._vault = Vault(settings)
         self._locks = settings.state_dir / "holders"
         self._place = f"{socket.gethostname()}:{self._locks.resolve()}"
@@ -142,6 +156,8 @@ class Journal:
             else:
                 token = secrets.token_hex(16)
                 claim = Claim(self, token)
+                if key:
+                    claim.warnings = self._used_elsewhere(scope, capability_id, key, inputs_digest)
                 insert = self._insert(writes).values(
                     token=token,
                     held_key=key_digest,
@@ -176,6 +192,19 @@ class Journal:
         """Every write of unknown effect, oldest first. Those still under way have `running` set."""
         return [self._entry(row) for row in self._rows(writes.c.effect == "unknown")]
 
+    def overlapping(self, run_id: str) -> list[Entry]:
+        """Other runs that meant the same write, and may have made it after this run was claimed."""
+        if not (rows := self._rows(writes.c.run_id == run_id)):
+            return []
+        ours = rows[-1]
+        others = sa.and_(
+            _meant(ours.capability_id, ours.inputs_digest),
+            writes.c.scope == ours.scope,
+            writes.c.run_id != run_id,
+            sa.or_(writes.c.known_at.is_(None), writes.c.known_at >= ours.claimed_at),
+        )
+        return [self._entry(row) for row in self._rows(others)]
+
     def fence(self, run_id: str) -> bool:
         """Bar the run's present holder from any further intent. True if it had already made one."""
         ours = writes.c.run_id == run_id
@@ -183,9 +212,14 @@ class Journal:
         self._change(writes.delete().where(ours, writes.c.fenced, writes.c.intent_step.is_(None)))
         return any(row.intent_step is not None for row in self._rows(ours))
 
-    def settle(self, run_id: str, effect: Settled, by: str, reason: str) -> None:
-        """Say what became of a write of unknown effect. After `none`, its key may run again."""
-        if effect not in _ENDINGS or not by.strip() or not reason.strip():
+    def settle(
+        self, run_id: str, effect: Settled, by: str, reason: str, found: dict[str, Any] | None = None
+    ) -> None:
+        """Say what became of a write of unknown effect. `found` holds fields to lay over its result.
+
+        After `none` the key may run again, unless another write of the run was made.
+        """
+        if effect not in get_args(Settled) or not by.strip() or not reason.strip():
             message = "Settling a write takes an effect (verified, refused or none), a name and a reason."
             raise CorebankError("settlement_invalid", message)
         while True:
@@ -198,15 +232,32 @@ class Journal:
             if row.effect != "unknown":
                 raise CorebankError("already_settled", f"The effect of {run_id} is known: {row.effect}.")
             unchanged = writes.c.effect == "unknown", writes.c.result.is_not_distinct_from(row.result)
+            warning = f"Settled as {effect} by {by}: {reason}"
+            result = settled_result(self._entry(row), effect, warning, found or {})
             values = {
-                "effect": effect,
-                "result": self._vault.seal(_settled_result(self._entry(row), effect, by, reason)),
+                "effect": result["effect"],
+                "result": self._vault.seal(result),
+                "known_at": self._now,
                 "settlement": self._vault.seal({"by": by, "reason": reason, "at": row.now}),
-                "held_key": None if effect == "none" else row.held_key,
+                "held_key": None if result["effect"] == "none" else row.held_key,
                 "beat_at": None,
             }
             if self._change(writes.update().where(writes.c.token == row.token, *unchanged).values(values)):
                 return
+
+    def _used_elsewhere(self, scope: str, capability_id: str, key: str, inputs_digest: str) -> list[str]:
+        """One application can have two addresses, and a key is held under only one of them."""
+        query = sa.select(writes.c.scope).where(_meant(capability_id, inputs_digest), writes.c.scope != scope)
+        with translated_errors(), self._engine.connect() as connection:
+            scopes = list(connection.scalars(query.distinct()))
+        digests = [self._vault.digest([other, capability_id, key]) for other in scopes]
+        return [
+            f"This idempotency key was already used with the same inputs at {row.scope}, by {row.run_id} "
+            f"(effect: {row.effect}). A key is held for one address or deployment only. If {scope} is the "
+            "same application, check it for a duplicate."
+            for row in (self._rows(writes.c.held_key.in_(digests)) if digests else ())
+            if row.inputs_digest == inputs_digest and row.intent_step is not None
+        ]
 
     def _answer(self, row: Any, inputs_digest: str, run_id: str) -> Finished | Unsettled | Busy | None:
         """What a newcomer is told about a key that is taken. None if the key must be looked at again."""
@@ -252,6 +303,7 @@ class Journal:
             effect=row.effect,
             settled_by=settlement.get("by"),
             reason=settlement.get("reason"),
+            note=self._vault.open(row.note) if row.note else {},
         )
 
     def _check_vault(self) -> None:
@@ -278,15 +330,6 @@ class Journal:
             return connection.execute(statement, execution_options={"preserve_rowcount": True}).rowcount > 0
 
 
-def _settled_result(entry: Entry, effect: Settled, by: str, reason: str) -> dict[str, Any]:
-    result = entry.result or {"capability": entry.context.get("capability", entry.capability_id)}
-    ending = _ENDINGS[effect]
-    return result | {
-        "status": "failed" if ending else "success",
-        "run_id": entry.run_id,
-        "effect": effect,
-        "outputs": None if ending else result.get("outputs"),
-        "outcome": None,
-        "error": {"code": ending[0], "message": ending[1], "step": entry.step} if ending else None,
-        "warnings": [f"Settled as {effect} by {by}: {reason}"],
-    }
+def _meant(capability_id: str, inputs_digest: str) -> sa.ColumnElement[bool]:
+    same = writes.c.inputs_digest == inputs_digest, writes.c.capability_id == capability_id
+    return sa.and_(*same, writes.c.intent_step.is_not(None))

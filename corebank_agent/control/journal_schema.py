@@ -6,6 +6,12 @@ import sqlalchemy as sa
 
 from corebank_agent.control.database import Migration
 
+# The database's clock, so that nodes need not agree on the time.
+CLOCKS = {
+    "sqlite": "((julianday('now') - 2440587.5) * 86400.0)",
+    "postgresql": "CAST(EXTRACT(EPOCH FROM clock_timestamp()) AS DOUBLE PRECISION)",
+}
+
 
 def _first_tables(connection: sa.Connection) -> None:
     connection.exec_driver_sql("""
@@ -32,17 +38,29 @@ def _first_tables(connection: sa.Connection) -> None:
     connection.exec_driver_sql("CREATE TABLE corebank_vault (id INTEGER PRIMARY KEY, digest TEXT NOT NULL)")
 
 
-MIGRATIONS: tuple[Migration, ...] = (_first_tables,)
+def _notes_and_endings(connection: sa.Connection) -> None:
+    """`note` is encrypted. `known_at` is when the effect became known: for an older row, by now."""
+    now = CLOCKS[connection.dialect.name]
+    connection.exec_driver_sql("ALTER TABLE corebank_writes ADD COLUMN note TEXT")
+    connection.exec_driver_sql("ALTER TABLE corebank_writes ADD COLUMN known_at DOUBLE PRECISION")
+    connection.exec_driver_sql(
+        f"UPDATE corebank_writes SET known_at = {now} WHERE intent_step IS NOT NULL AND effect <> 'unknown'"
+    )
+    connection.exec_driver_sql("CREATE INDEX corebank_writes_inputs ON corebank_writes (inputs_digest)")
+
+
+MIGRATIONS: tuple[Migration, ...] = (_first_tables, _notes_and_endings)
 
 _TEXTS = (
     *("token", "held_key", "key_digest", "run_id", "scope", "capability_id", "inputs_digest", "request"),
-    *("place", "intent_step", "effect", "result", "settlement"),
+    *("place", "intent_step", "effect", "result", "settlement", "note"),
 )
 writes = sa.table(
     "corebank_writes",
     *(sa.column(name, sa.Text) for name in _TEXTS),
     sa.column("claimed_at", sa.Double),
     sa.column("beat_at", sa.Double),
+    sa.column("known_at", sa.Double),
     sa.column("fenced", sa.Boolean),
 )
 vault = sa.table("corebank_vault", sa.column("id", sa.Integer), sa.column("digest", sa.Text))

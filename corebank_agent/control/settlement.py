@@ -1,0 +1,52 @@
+"""The result that a run has once its unknown write is settled."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from corebank_agent.control.journal import Entry
+
+Settled = Literal["verified", "refused", "none"]
+
+_ERRORS = {
+    "refused": ("write_refused", "The application refused the write."),
+    "none": ("write_not_made", "The write was not made."),
+}
+
+
+def settled_result(entry: Entry, effect: Settled, warning: str, found: dict[str, Any]) -> dict[str, Any]:
+    """The run's effect is `verified` if any of its writes is, so that a later write cannot hide it."""
+    result = entry.result or _result_of_lost_run(entry)
+    result = result | {"outputs": result.get("outputs") if effect == "verified" else None} | found
+    if "writes" in result:
+        result["writes"] = [
+            write | {"effect": effect} if write["effect"] == "unknown" else write
+            for write in result["writes"]
+        ]
+    wrote = effect == "verified" or any(write["effect"] == "verified" for write in result.get("writes", ()))
+    error = None
+    if effect != "verified":
+        code, message = _ERRORS[effect]
+        if wrote:
+            message += " Another write of this run was made, so its key will not run again."
+        elif effect == "none":
+            message += " Its key may run again."
+        error = {"code": code, "message": message, "step": entry.step}
+    return result | {
+        "status": "failed" if error else "success",
+        "run_id": entry.run_id,
+        "effect": "verified" if wrote else effect,
+        "outcome": None,
+        "error": error,
+        "warnings": [warning, *found.get("warnings", ())],
+    }
+
+
+def _result_of_lost_run(entry: Entry) -> dict[str, Any]:
+    """Its last intent's note tells what became of the writes before that one."""
+    result = {"capability": entry.context.get("capability", entry.capability_id)}
+    if earlier := entry.note.get("writes"):
+        listed = (earlier[-1]["step"], earlier[-1]["effect"]) == (entry.step, "unknown")
+        result["writes"] = earlier if listed else [*earlier, {"step": entry.step, "effect": "unknown"}]
+    return result
