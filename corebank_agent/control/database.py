@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import atexit
 import sqlite3
 import time
+import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 Migration = Callable[[sa.Connection], object]
 
 _BUSY_SECONDS = 30
+_CHECKPOINT_SECONDS = 1
 _MIGRATION_LOCK = int.from_bytes(b"corebank")
 
 _versions = sa.Table(
@@ -34,12 +37,43 @@ _versions = sa.Table(
 def engine_for(settings: Settings) -> sa.Engine:
     """One engine for each database in a process. A commit on it is on the disk when it returns."""
     with translated_errors():
-        url = _url(settings)
-        engine = _engine(url)
-        if url.get_backend_name() == "sqlite" and not (path := Path(url.database or "")).exists():
+        engine = _engine(_url(settings))
+        if (path := sqlite_file(engine)) and not path.exists():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             engine.dispose()
         return engine
+
+
+def sqlite_file(engine: sa.Engine) -> Path | None:
+    return Path(engine.url.database or "") if engine.dialect.name == "sqlite" else None
+
+
+def file_identity(engine: sa.Engine) -> int | None:
+    """SQLite goes on writing to a file that was deleted or replaced under it, and all of that is lost."""
+    with suppress(OSError):
+        return path.stat().st_ino if (path := sqlite_file(engine)) else None
+    return None
+
+
+def checkpoint(engine: sa.Engine) -> None:
+    """Move SQLite's write-ahead log into the database file, so that the file alone is whole.
+
+    The commits are already safe in the log. So if a reader is in the way, this is left to the next call.
+    """
+    if path := sqlite_file(engine):
+        address = f"{path.absolute().as_uri()}?mode=rw"
+        with (
+            suppress(sqlite3.Error),
+            closing(sqlite3.connect(address, uri=True, timeout=_CHECKPOINT_SECONDS)) as connection,
+        ):
+            connection.execute("PRAGMA checkpoint_fullfsync=ON")
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def close(engine: sa.Engine) -> None:
+    """Leave the database file whole, and let go of it. The engine connects again when it is next used."""
+    checkpoint(engine)
+    engine.dispose()
 
 
 def migrate(engine: sa.Engine, component: str, steps: Sequence[Migration]) -> None:
@@ -97,10 +131,16 @@ def _engine(url: sa.URL) -> sa.Engine:
     if url.get_backend_name() == "sqlite":
         engine = sa.create_engine(url, hide_parameters=True, connect_args={"timeout": _BUSY_SECONDS})
         sa.event.listen(engine, "connect", _prepare_sqlite)
+        atexit.register(_close_at_exit, weakref.ref(engine))
     else:
         waits = {"connect_timeout": url.query.get("connect_timeout", 10)}
         engine = sa.create_engine(url, hide_parameters=True, pool_pre_ping=True, connect_args=waits)
     return engine
+
+
+def _close_at_exit(engine: weakref.ref[sa.Engine]) -> None:
+    if alive := engine():
+        close(alive)
 
 
 def _prepare_sqlite(connection: Any, _record: object) -> None:

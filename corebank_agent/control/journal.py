@@ -9,18 +9,19 @@ import secrets
 import socket
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING, Any, get_args
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
 from corebank_agent.control import presence
-from corebank_agent.control.database import engine_for, migrate, translated_errors
-from corebank_agent.control.journal_schema import CLOCKS, MIGRATIONS, vault, writes
-from corebank_agent.control.settlement import Settled, settled_result
+from corebank_agent.control.claim import Claim
+from corebank_agent.control.database import checkpoint, engine_for, migrate, translated_errors
+from corebank_agent.control.journal_check import JournalCheck
+from corebank_agent.control.journal_schema import CLOCKS, INSERTS, MIGRATIONS, vault, writes
+from corebank_agent.control.settlement import Settled, lost_result, settled_result
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.vault import Vault
+from corebank_agent.evidence.write_log import Write, key_hash
 
 if TYPE_CHECKING:
     from corebank_agent.settings import Settings
@@ -67,61 +68,6 @@ class Entry:
     note: dict[str, Any] = field(default_factory=dict, repr=False)
 
 
-class Claim:
-    """The right to write under a key. To drop it without `finish` is the same as to die."""
-
-    def __init__(self, journal: Journal, token: str) -> None:
-        self.warnings: list[str] = []
-        self._intents = 0
-        self._note: dict[str, Any] = {}
-        self._journal = journal
-        self._row = writes.c.token == token
-        self._held = writes.update().where(self._row, writes.c.beat_at.is_not(None))
-        beat = partial(journal._change, self._held.values(beat_at=journal._now))
-        with translated_errors():
-            self._presence = presence.Presence(journal._locks / token, beat)
-
-    @property
-    def has_intent(self) -> bool:
-        return self._intents > 0
-
-    def intent(self, step: str, note: dict[str, Any] | None = None) -> None:
-        """Each write may be sent only once this has returned, with the intent on the disk.
-
-        `note` is laid over the earlier notes. Its `writes` are the run's earlier writes, as in a result.
-        """
-        merged = self._note | (note or {})
-        values = {"intent_step": step, "effect": "unknown", "note": self._journal._vault.seal(merged)}
-        if not self._journal._change(self._held.where(~writes.c.fenced).values(values)):
-            message = "This run no longer holds its idempotency key, so it did not send the write."
-            raise CorebankError("fenced", message)
-        self._intents += 1
-        self._note = merged
-
-    def withdraw(self) -> None:
-        """Take back the run's only intent, when its write is known not to have left.
-
-        The intent stays if there was an earlier one, or if a fence has already told someone of it.
-        """
-        if self._intents != 1:
-            return
-        undo = self._held.where(~writes.c.fenced).values(intent_step=None, effect="none", note=None)
-        if self._journal._change(undo):
-            self._intents, self._note = 0, {}
-
-    def finish(self, result: dict[str, Any]) -> None:
-        """Keep the result for the key if an intent was made; otherwise free the key."""
-        try:
-            if self._journal._change(writes.delete().where(self._row, writes.c.intent_step.is_(None))):
-                return
-            effect = result["effect"] if result.get("effect") in ("verified", "refused") else "unknown"
-            known_at = None if effect == "unknown" else self._journal._now
-            ended = self._held.values(effect=effect, beat_at=None, known_at=known_at)
-            self._journal._change(ended.values(result=self._journal._vault.seal(result)))
-        finally:
-            self._presence.end()
-
-
 class Journal:
     """Safe to share between threads, processes and nodes."""
 
@@ -129,12 +75,13 @@ class Journal:
         engine = engine_for(settings)
         migrate(engine, "journal", MIGRATIONS)
         self._engine = engine.execution_options(isolation_level="AUTOCOMMIT")
-        self._insert = sqlite.insert if engine.dialect.name == "sqlite" else postgresql.insert
+        self._insert = INSERTS[engine.dialect.name]
         self._now = sa.literal_column(CLOCKS[engine.dialect.name], sa.Double)
         self._vault = Vault(settings)
         self._locks = settings.state_dir / "holders"
         self._place = f"{socket.gethostname()}:{self._locks.resolve()}"
         self._check_vault()
+        self.check = JournalCheck(settings, engine, self._vault)
 
     def claim(
         self,
@@ -145,17 +92,21 @@ class Journal:
         run_id: str,
         context: dict[str, Any],
     ) -> Claim | Finished | Unsettled | Busy:
-        """Without a key, the run's id stands in for one."""
-        key_digest = self._vault.digest([scope, capability_id, key or {"run": run_id}])
+        """Without a key, the run's id stands in for one. A journal behind its evidence gives no claim."""
+        key_digest, hashed = forms = self._key_forms(scope, capability_id, key or {"run": run_id})
         inputs_digest = self._vault.digest(dict(inputs))
         while True:
-            for row in self._rows(writes.c.held_key == key_digest):
+            for row in self._rows(writes.c.held_key.in_(forms)):
                 if answer := self._answer(row, inputs_digest, run_id):
                     return answer
                 break
             else:
+                self.check.require_whole(forms)
                 token = secrets.token_hex(16)
-                claim = Claim(self, token)
+                ref = str(context.get("capability", ""))
+                ref = ref if ref.startswith(f"{capability_id}@") else capability_id
+                digests = self.check.vault_name, key_digest, inputs_digest, hashed
+                claim = Claim(self, token, Write(run_id, ref, scope, "", "unknown", *digests))
                 if key:
                     claim.warnings = self._used_elsewhere(scope, capability_id, key, inputs_digest)
                 insert = self._insert(writes).values(
@@ -178,7 +129,7 @@ class Journal:
 
     def recall(self, scope: str, capability_id: str, key: str, inputs: Mapping[str, Any]) -> Entry | None:
         """The write that was meant under this key with these inputs, if there is one. Nothing is claimed."""
-        held = writes.c.held_key == self._vault.digest([scope, capability_id, key])
+        held = writes.c.held_key.in_(self._key_forms(scope, capability_id, key))
         same = writes.c.inputs_digest == self._vault.digest(dict(inputs))
         rows = self._rows(sa.and_(held, same, writes.c.intent_step.is_not(None)))
         return self._entry(rows[0]) if rows else None
@@ -243,7 +194,17 @@ class Journal:
                 "beat_at": None,
             }
             if self._change(writes.update().where(writes.c.token == row.token, *unchanged).values(values)):
+                self._ended(run_id, result["effect"])
                 return
+
+    def _ended(self, run_id: str, effect: str) -> None:
+        if effect != "unknown":
+            self.check.log_effect(run_id, effect)
+        checkpoint(self._engine)
+
+    def _key_forms(self, scope: str, capability_id: str, key: object) -> tuple[str, str]:
+        """A key is held by its digest, or by its hash if it was recovered after the vault key was lost."""
+        return self._vault.digest([scope, capability_id, key]), key_hash(scope, capability_id, key)
 
     def _used_elsewhere(self, scope: str, capability_id: str, key: str, inputs_digest: str) -> list[str]:
         """One application can have two addresses, and a key is held under only one of them."""
@@ -266,6 +227,8 @@ class Journal:
         if row.intent_step is None and not lives:
             self._change(writes.delete().where(this, writes.c.intent_step.is_(None)))
             return None
+        if not row.inputs_digest:
+            return self._answer_without_inputs(row)
         if row.inputs_digest != inputs_digest:
             raise CorebankError(
                 "idempotency_key_reused",
@@ -279,6 +242,12 @@ class Journal:
         # The holder may have finished and left since the row was read.
         lost = self._change(writes.update().where(this, writes.c.result.is_(None)).values(fenced=True))
         return Unsettled(row.run_id) if lost else None
+
+    def _answer_without_inputs(self, row: Any) -> Finished | Unsettled:
+        """The first run's inputs were lost with the vault key, so its success may not be this call's."""
+        if row.result is None:
+            return Unsettled(row.run_id)
+        return Finished(lost_result(self._entry(row).context["capability"], row.run_id, row.effect))
 
     def _lives(self, row: Any) -> bool:
         if row.beat_at is None:

@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
 
 from corebank_agent.control.database import Migration
 
+INSERTS: dict[str, Callable[[sa.TableClause], sqlite.Insert | postgresql.Insert]] = {
+    "sqlite": sqlite.insert,
+    "postgresql": postgresql.insert,
+}
 # The database's clock, so that nodes need not agree on the time.
 CLOCKS = {
     "sqlite": "((julianday('now') - 2440587.5) * 86400.0)",
@@ -49,7 +56,16 @@ def _notes_and_endings(connection: sa.Connection) -> None:
     connection.exec_driver_sql("CREATE INDEX corebank_writes_inputs ON corebank_writes (inputs_digest)")
 
 
-MIGRATIONS: tuple[Migration, ...] = (_first_tables, _notes_and_endings)
+def _checked_logs(connection: sa.Connection) -> None:
+    connection.exec_driver_sql("""
+        CREATE TABLE corebank_checked (
+            log TEXT PRIMARY KEY,              -- a home's log of writes
+            size BIGINT NOT NULL,              -- the journal has every write in this much of it
+            tail TEXT NOT NULL
+        )""")
+
+
+MIGRATIONS: tuple[Migration, ...] = (_first_tables, _notes_and_endings, _checked_logs)
 
 _TEXTS = (
     *("token", "held_key", "key_digest", "run_id", "scope", "capability_id", "inputs_digest", "request"),
@@ -62,5 +78,11 @@ writes = sa.table(
     sa.column("beat_at", sa.Double),
     sa.column("known_at", sa.Double),
     sa.column("fenced", sa.Boolean),
+)
+checked = sa.table(
+    "corebank_checked",
+    sa.column("log", sa.Text),
+    sa.column("size", sa.BigInteger),
+    sa.column("tail", sa.Text),
 )
 vault = sa.table("corebank_vault", sa.column("id", sa.Integer), sa.column("digest", sa.Text))

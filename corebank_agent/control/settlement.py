@@ -1,4 +1,4 @@
-"""The result that a run has once its unknown write is settled."""
+"""The result that a run has once its unknown write is settled, or once its own result is lost."""
 
 from __future__ import annotations
 
@@ -40,6 +40,22 @@ def settled_result(entry: Entry, effect: Settled, warning: str, found: dict[str,
         "outcome": None,
         "error": error,
         "warnings": [warning, *found.get("warnings", ())],
+    }
+
+
+def lost_result(capability: str, run_id: str, effect: str) -> dict[str, Any]:
+    """The evidence has the outputs only in redacted form, so they cannot be given as an answer."""
+    message = (
+        f"This key was used by {run_id}, whose effect was {effect}, so nothing was sent now. That run's "
+        f"inputs and result were lost with the journal. See `corebank show {run_id}`."
+    )
+    error = {"code": "result_lost", "message": message}
+    return {
+        "status": "needs_human",
+        "capability": capability,
+        "run_id": run_id,
+        "effect": effect,
+        "error": error,
     }
 
 

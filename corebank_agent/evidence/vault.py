@@ -54,6 +54,10 @@ class Vault:
         return hmac.digest(self._digest_key, canonical.encode(), "sha256").hex()
 
 
+def key_is_in_environment() -> bool:
+    return bool(os.environ.get(_VARIABLE, "").strip())
+
+
 def _master_key(settings: Settings) -> bytes:
     source, key = _VARIABLE, os.environ.get(_VARIABLE, "").strip().encode()
     if not key:

@@ -1,0 +1,185 @@
+"""Compares the journal with the evidence's log of writes, and puts back the writes that it has lost."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from corebank_agent.control.database import checkpoint, file_identity, translated_errors
+from corebank_agent.control.journal_schema import CLOCKS, INSERTS, checked, writes
+from corebank_agent.control.settlement import lost_result
+from corebank_agent.errors import CorebankError
+from corebank_agent.evidence.write_log import Position, Write, WriteLog, writes_in_traces
+
+if TYPE_CHECKING:
+    from corebank_agent.evidence.vault import Vault
+    from corebank_agent.settings import Settings
+
+# The journal remembers how much of the log it has been checked against, so an older copy remembers less.
+RECHECKED_BYTES = 16_384
+_IDS_IN_A_QUERY = 500
+_INTENDED = writes.c.intent_step.is_not(None)
+
+
+@dataclass(frozen=True)
+class Recovered:
+    run_id: str
+    capability: str
+    effect: str
+    key_held: bool
+
+
+class JournalCheck:
+    def __init__(self, settings: Settings, engine: sa.Engine, vault: Vault) -> None:
+        self._settings = settings
+        self._engine = engine
+        self._single = engine.execution_options(isolation_level="AUTOCOMMIT")
+        self._vault = vault
+        self._log = WriteLog(settings)
+        self._file = file_identity(engine)
+        self.vault_name = vault.digest("write log")[:16]
+
+    def log_intent(self, write: Write) -> None:
+        """Comes after the journal's own intent, so that the log is never ahead of a whole journal."""
+        self._start_log()
+        self._log.add("intent", **vars(write))
+
+    def log_withdrawal(self, run_id: str) -> None:
+        """Comes before the journal forgets the intent, for the same reason."""
+        self._log.add("effect", run_id=run_id, effect="none")
+
+    def log_effect(self, run_id: str, effect: str) -> None:
+        # The journal already has the effect. Without this line, a recovery would only find it unknown.
+        with suppress(CorebankError):
+            self._log.add("effect", run_id=run_id, effect=effect)
+
+    def require_whole(self, key_forms: tuple[str, str]) -> None:
+        """`key_forms` are the digest and the hash of the key that is about to be claimed."""
+        if file_identity(self._engine) != self._file:
+            raise CorebankError(
+                "journal_behind",
+                "The write journal's file was removed or replaced while this process had it open, so this "
+                "write was not sent. Start the process again.",
+            )
+        if not (lost := self.missing()):
+            return
+        ours = [write.run_id for write in lost if {write.key_digest, write.key_hash} & set(key_forms)]
+        used = (
+            f" This call's key was already used by {ours[-1]}, so do not send it under another."
+            if ours
+            else ""
+        )
+        raise CorebankError(
+            "journal_behind",
+            f"The write journal is missing or out of date: it lacks {len(lost)} of the writes that the "
+            f"evidence shows, most recently {lost[-1].run_id}. A used key could post again, so this call "
+            f"sent nothing.{used}\nPut the newest journal back with `corebank restore FILE`, or check "
+            "COREBANK_DATABASE_URL. If there is no newer one, run `corebank accept-journal`.",
+        )
+
+    def missing(self) -> list[Write]:
+        """The writes that the evidence shows and the journal lacks, oldest first."""
+        self._start_log()
+        if not (first := {write.run_id for write in self._compare()}):
+            return []
+        # An intent may have been withdrawn between the reading of the log and that of the journal.
+        return [write for write in self._compare() if write.run_id in first]
+
+    def accept(self, by: str, reason: str) -> list[Recovered]:
+        """Go on with this journal. Each write that it lacks is put back, as far as the evidence tells it."""
+        if not by.strip() or not reason.strip():
+            raise CorebankError("acceptance_invalid", "Accepting a journal takes a name and a reason.")
+        if not (lost := self.missing()):
+            return []
+        rows = [self._row_for(write, by, reason) for write in lost]
+        # A key that ran again was free by then, so its last run is the one that holds it.
+        holders = {row["held_key"]: row for row in rows if row["held_key"]}
+        recovered = [Recovered(w.run_id, w.capability, w.effect, bool(self._key_of(w))) for w in lost]
+        for row in rows:
+            if holders.get(row["held_key"]) is not row:
+                row["held_key"] = None
+        self._log.add("accepted", by=by, reason=reason, runs=[write.run_id for write in lost])
+        now = sa.literal_column(CLOCKS[self._engine.dialect.name], sa.Double)
+        with translated_errors(), self._engine.begin() as connection:
+            for some in _in_parts([write.run_id for write in lost]):
+                connection.execute(writes.delete().where(writes.c.run_id.in_(some), ~_INTENDED))
+            for some in _in_parts(list(holders)):
+                connection.execute(writes.delete().where(writes.c.held_key.in_(some), ~_INTENDED))
+                connection.execute(writes.update().where(writes.c.held_key.in_(some)).values(held_key=None))
+            at = connection.scalar(sa.select(now))
+            times = ({"claimed_at": at, "known_at": at if row["result"] else None} for row in rows)
+            connection.execute(writes.insert(), [row | when for row, when in zip(rows, times, strict=True)])
+        checkpoint(self._engine)
+        return recovered
+
+    def _compare(self) -> list[Write]:
+        name = self._log.name()
+        with translated_errors(), self._single.connect() as connection:
+            row = connection.execute(sa.select(checked).where(checked.c.log == name)).first()
+            start = Position(row.size, row.tail) if row else Position()
+            logged, end = self._log.since(start)
+            known: set[str] = set()
+            for some in _in_parts([write.run_id for write in logged]):
+                query = sa.select(writes.c.run_id).where(writes.c.run_id.in_(some), _INTENDED)
+                known.update(connection.scalars(query))
+            lost = [write for write in logged if write.run_id not in known]
+            if not lost and abs(end.size - start.size) > RECHECKED_BYTES:
+                insert = INSERTS[self._engine.dialect.name](checked).values(log=name, **vars(end))
+                connection.execute(insert.on_conflict_do_update(index_elements=["log"], set_=vars(end)))
+        return lost
+
+    def _start_log(self) -> None:
+        """A home from before the log, or one that lost it, has its traces read once."""
+        if self._log.path.exists():
+            return
+        found = {write.run_id: write for write in writes_in_traces(self._settings)}
+        query = sa.select(writes).where(_INTENDED).order_by(writes.c.claimed_at)
+        with translated_errors(), self._single.connect() as connection:
+            for row in connection.execute(query):
+                traced = found.pop(row.run_id, None)
+                found[row.run_id] = Write(
+                    row.run_id,
+                    traced.capability if traced else row.capability_id,
+                    row.scope,
+                    row.intent_step,
+                    row.effect,
+                    self.vault_name,
+                    row.key_digest,
+                    row.inputs_digest,
+                    row.key_digest if row.key_digest.startswith("sha256:") else "",
+                )
+        self._log.start(found.values())
+
+    def _key_of(self, write: Write) -> str:
+        return write.key_digest if write.vault == self.vault_name else write.key_hash
+
+    def _row_for(self, write: Write, by: str, reason: str) -> dict[str, Any]:
+        context: dict[str, Any] = {"capability": write.capability, "recovered": {"by": by, "reason": reason}}
+        context |= dict.fromkeys(("base_url", "deployment"))
+        result = lost_result(write.capability, write.run_id, write.effect)
+        known = write.effect in ("verified", "refused")
+        return {
+            "token": secrets.token_hex(16),
+            "held_key": self._key_of(write) or None,
+            "key_digest": self._key_of(write),
+            "run_id": write.run_id,
+            "scope": write.scope,
+            "capability_id": write.capability.partition("@")[0],
+            "inputs_digest": write.inputs_digest if write.vault == self.vault_name else "",
+            "request": self._vault.seal({"inputs": {}, "context": context}),
+            "place": "",
+            "fenced": True,
+            "intent_step": write.step,
+            "effect": write.effect if known else "unknown",
+            "result": self._vault.seal(result) if known else None,
+        }
+
+
+def _in_parts(values: list[str]) -> Iterator[list[str]]:
+    for start in range(0, len(values), _IDS_IN_A_QUERY):
+        yield values[start : start + _IDS_IN_A_QUERY]

@@ -1,0 +1,143 @@
+"""`evidence/writes.jsonl`: a line for each write, kept apart from the journal so that its loss shows.
+
+The file is only ever added to, and is not pruned. It holds no key, input or output, only digests.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import secrets
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from corebank_agent.errors import CorebankError
+from corebank_agent.evidence import layout
+from corebank_agent.evidence.reader import Run, stored_runs
+from corebank_agent.evidence.snapshots import entries_in
+
+if TYPE_CHECKING:
+    from corebank_agent.settings import Settings
+
+FILE = "writes.jsonl"
+_TAIL_BYTES = 256
+
+
+@dataclass(frozen=True)
+class Write:
+    """A run that made an intent. Its digests are empty if it was found by its trace alone."""
+
+    run_id: str
+    capability: str
+    scope: str
+    step: str
+    effect: str = "unknown"
+    vault: str = ""
+    """Names the vault key that made `key_digest` and `inputs_digest`."""
+    key_digest: str = ""
+    inputs_digest: str = ""
+    key_hash: str = ""
+    """Recognises the idempotency key even when the vault key is lost."""
+
+
+@dataclass(frozen=True)
+class Position:
+    """A place in the log. `tail` hashes the bytes before it, so it means nothing in another log."""
+
+    size: int = 0
+    tail: str = ""
+
+
+def key_hash(scope: str, capability_id: str, key: object) -> str:
+    return "sha256:" + layout.sha256(layout.encode([scope, capability_id, key]))
+
+
+class WriteLog:
+    def __init__(self, settings: Settings) -> None:
+        self.path = settings.evidence_dir / FILE
+
+    def start(self, earlier: Iterable[Write]) -> None:
+        """The log appears whole or not at all, and of two processes that race the first wins."""
+        lines = [_line("log", format=layout.FORMAT, id=secrets.token_hex(8))]
+        lines += [_line("intent", **vars(write)) for write in earlier]
+        with self._errors():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=self.path.parent, prefix=".") as scratch:
+                with (draft := Path(scratch, FILE)).open("wb") as file:
+                    file.writelines(lines)
+                    file.flush()
+                    os.fsync(file.fileno())
+                with suppress(FileExistsError):
+                    os.link(draft, self.path)
+            folder = os.open(self.path.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+
+    def add(self, kind: str, **fields: Any) -> None:
+        """The line is on the disk when this returns. A line that a crash cut short is closed first."""
+        with self._errors(), self.path.open("r+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
+            torn = file.read(1) != b"\n"
+            file.write(b"\n" * torn + _line(kind, **fields))
+            file.flush()
+            os.fsync(file.fileno())
+
+    def name(self) -> str:
+        """Tells this log from those of other homes that share the journal."""
+        with self._errors(), self.path.open("rb") as file:
+            return layout.sha256(file.readline())
+
+    def since(self, position: Position) -> tuple[list[Write], Position]:
+        """The writes after `position` that may have been made, oldest first, and where the log ends."""
+        with self._errors(), self.path.open("rb") as file:
+            file.seek(max(position.size - _TAIL_BYTES, 0))
+            before = file.read(min(position.size, _TAIL_BYTES))
+            if layout.sha256(before) != position.tail:
+                before = b""
+                file.seek(0)
+            start, data = file.tell(), file.read()
+        data = data[: data.rfind(b"\n") + 1]
+        found: dict[str, Write] = {}
+        for line in entries_in(data):
+            kind, run_id = line.get("kind"), str(line.get("run_id"))
+            if kind == "intent":
+                found.pop(run_id, None)
+                found[run_id] = Write(**{name: str(line.get(name, "")) for name in Write.__annotations__})
+            elif kind == "effect" and run_id in found:
+                found[run_id] = replace(found[run_id], effect=str(line.get("effect")))
+        end = Position(start + len(data), layout.sha256((before + data)[-_TAIL_BYTES:]))
+        return [write for write in found.values() if write.effect != "none"], end
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise CorebankError("evidence_unwritable", f"Cannot use {self.path}: {error.strerror}.") from None
+
+
+def writes_in_traces(settings: Settings) -> Iterator[Write]:
+    """For a home with no log yet. A discovery has no key, and was not always journaled, so it is left out."""
+    for run in stored_runs(settings, "replay"):
+        if b'"kind":"intent"' in run.trace and (intents := run.rows_of("intent")):
+            yield _write_of(run, str(intents[-1].get("step")))
+
+
+def _write_of(run: Run, step: str) -> Write:
+    about = run.record or next(iter(run.rows_of("run_started")), {})
+    scope = about.get("deployment") or about.get("base_url") or ""
+    effect = (about.get("result") or {}).get("effect") or "unknown"
+    return Write(run.run_id, str(about.get("capability", "")), scope, step, effect)
+
+
+def _line(kind: str, **fields: Any) -> bytes:
+    time = datetime.now(UTC).isoformat(timespec="milliseconds")
+    return layout.encode({"kind": kind, **fields, "time": time}) + b"\n"
