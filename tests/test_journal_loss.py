@@ -291,3 +291,15 @@ def test_a_backup_that_is_of_no_use_replaces_nothing(home, corebank, tmp_path, m
 def test_postgresql_is_left_to_its_own_tools(home, corebank, tmp_path, monkeypatch):
     monkeypatch.setenv("COREBANK_DATABASE_URL", "postgresql://test@127.0.0.1/never_connected")
     assert corebank("backup", tmp_path) == corebank("restore", tmp_path / "any") == "backup_unsupported"
+
+
+def test_an_older_dump_of_postgresql_is_behind(postgresql, home, tmp_path, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("COREBANK_DATABASE_URL", postgresql)
+    node, dump = Settings(), tmp_path / "corebank.dump"
+    pay(node, "first")
+    subprocess.run(["pg_dump", "--format=custom", f"--file={dump}", postgresql], check=True)
+    pay(node, "later")
+    options = ["--clean", "--if-exists", "--single-transaction", f"--dbname={postgresql}"]
+    subprocess.run(["pg_restore", *options, dump], check=True)
+    assert again(node, "first") == Finished(PAID)
+    assert code_of(again, node, "later") == "journal_behind"
