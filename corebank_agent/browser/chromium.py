@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import asyncio
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from typing import Self
 
 from playwright.async_api import Browser, Error, Playwright, async_playwright
 
 from corebank_agent.browser.install import MISSING, named_browser
+from corebank_agent.browser.route import Route
 from corebank_agent.browser.session import Session
+from corebank_agent.browser.tls import pin
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.errors import CorebankError
 from corebank_agent.settings import Settings
@@ -34,6 +36,8 @@ DISABLED_FEATURES = ",".join(
 ARGUMENTS = [
     "--disable-background-networking",
     "--disable-component-update",
+    # HTTP/2 and QUIC can repeat a request within one connection, where the tunnel would not see it.
+    "--disable-http2",
     "--disable-quic",
     "--disable-gpu",
     # All of a window's frames then share one process, and so one ordered stream of events.
@@ -47,7 +51,7 @@ class Chromium:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._playwright: Playwright | None = None
-        self._idle: list[Browser] = []
+        self._idle: dict[bool, list[Browser]] = defaultdict(list)  # by whether it is pinned
         self._runs: Counter[Browser] = Counter()
         self._starting = asyncio.Lock()
 
@@ -59,13 +63,14 @@ class Chromium:
 
     async def open(self, deployment: Deployment, allowed_origins: tuple[str, ...] = ()) -> Session:
         """A session with no cookies and no history."""
-        while self._idle:
-            browser = self._idle.pop()
+        route, pinned = Route(deployment), deployment.has_own_tls
+        while self._idle[pinned]:
+            browser = self._idle[pinned].pop()
             with suppress(Error):
-                return await Session.open(browser, deployment, allowed_origins)
+                return await Session.open(browser, route, allowed_origins)
             await self._retire(browser)
         try:
-            return await Session.open(await self._launch(), deployment, allowed_origins)
+            return await Session.open(await self._launch(pinned), route, allowed_origins)
         except Error as error:
             missing = "Executable doesn't exist" in error.message
             message = MISSING if missing else f"The browser did not start: {error.message.splitlines()[0]}"
@@ -77,7 +82,7 @@ class Chromium:
         await session.close()
         self._runs[browser] += runs
         if sound and browser.is_connected() and self._runs[browser] < MOST_RUNS:
-            self._idle.append(browser)
+            self._idle[session.deployment.has_own_tls].append(browser)
         else:
             await self._retire(browser)
 
@@ -88,11 +93,13 @@ class Chromium:
 
     async def close(self) -> None:
         """Ends the driver, which takes its browsers with it."""
-        playwright, self._playwright, self._idle = self._playwright, None, []
+        playwright, self._playwright = self._playwright, None
+        self._idle.clear()
         if playwright:
             await playwright.stop()
 
-    async def _launch(self) -> Browser:
+    async def _launch(self, pinned: bool) -> Browser:
+        """A pinned browser takes the tunnel's key for any host, since the tunnel has verified that host."""
         path = named_browser(self._settings.browser)
         async with self._starting:
             self._playwright = self._playwright or await async_playwright().start()
@@ -100,7 +107,7 @@ class Chromium:
         return await self._playwright.chromium.launch(
             executable_path=path,
             headless=not self._settings.headed,
-            args=ARGUMENTS,
+            args=[*ARGUMENTS, f"--ignore-certificate-errors-spki-list={pin()}"] if pinned else ARGUMENTS,
             handle_sigint=False,
             handle_sigterm=False,
         )

@@ -6,16 +6,17 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from playwright.async_api import Browser, BrowserContext, CDPSession, Dialog, Download, Error, Page
 
+from corebank_agent.browser.route import Address, Route
 from corebank_agent.browser.script import page_script, parsed
 from corebank_agent.browser.traffic import Traffic
+from corebank_agent.browser.tunnel import Tunnel
 from corebank_agent.browser.windows import Gone, LiveFrame, Window
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.errors import Stop
@@ -50,13 +51,15 @@ class Session:
         browser: Browser,
         context: BrowserContext,
         cdp: CDPSession,
+        tunnel: Tunnel,
         deployment: Deployment,
         origins: tuple[str, ...],
     ) -> None:
         self.browser = browser
         self.context = context
         self.deployment = deployment
-        self.traffic = Traffic(cdp, deployment, origins, self._is_new_frame)
+        self.traffic = Traffic(cdp, tunnel, deployment, origins, self._is_new_frame, self._is_known_frame)
+        self._tunnel = tunnel
         self._cdp = cdp
         self.windows: list[Window] = []
         self.on_dialog: DialogHandler = dismiss
@@ -74,32 +77,35 @@ class Session:
         self._blanks: dict[tuple[str, int], Frame] = {}
 
     @classmethod
-    async def open(
-        cls, browser: Browser, deployment: Deployment, allowed_origins: tuple[str, ...]
-    ) -> Session:
-        proxy = urlsplit(deployment.proxy or "")
-        context, cdp = await asyncio.gather(
-            browser.new_context(
-                viewport={"width": VIEWPORT[0], "height": VIEWPORT[1]},
-                proxy={"server": f"{proxy.scheme}://{proxy.netloc.rpartition('@')[2]}"}
-                if proxy.netloc
-                else None,
-                service_workers="block",
-            ),
-            browser.new_browser_cdp_session(),
-        )
-        session = cls(browser, context, cdp, deployment, allowed_origins)
-        await asyncio.gather(context.add_init_script(page_script()), session.traffic.watch())
-        await session._follow(await context.new_page(), is_popup=False)
+    async def open(cls, browser: Browser, route: Route, allowed_origins: tuple[str, ...]) -> Session:
+        deployment = route.deployment
+        origins = (deployment.base_url, *allowed_origins)
+        tunnel = Tunnel(route, set(map(Address.of, origins)) if allowed_origins else None)
+        with ExitStack() as unless_opened:
+            unless_opened.callback(tunnel.close)
+            context, cdp = await asyncio.gather(
+                browser.new_context(
+                    viewport={"width": VIEWPORT[0], "height": VIEWPORT[1]},
+                    proxy={"server": await tunnel.open(), "bypass": "<-loopback>"},
+                    service_workers="block",
+                ),
+                browser.new_browser_cdp_session(),
+            )
+            session = cls(browser, context, cdp, tunnel, deployment, allowed_origins)
+            await asyncio.gather(context.add_init_script(page_script()), session.traffic.watch())
+            await session._follow(await context.new_page(), is_popup=False)
+            unless_opened.pop_all()
         context.on("page", lambda page: session.spawn(session._popup(page), "a new window"))
         context.on("dialog", session._dialog)
         context.on("close", lambda _: session._crash())
+        context.on("close", lambda _: tunnel.close())
         return session
 
     async def close(self) -> None:
         for closing in (self.context.close, self._cdp.detach):
             with suppress(Error):
                 await closing()
+        self._tunnel.close()
 
     async def forget_cookies(self) -> None:
         with suppress(Error):
@@ -336,7 +342,9 @@ class Session:
         self._changed.set()
 
     async def _follow(self, page: Page, is_popup: bool) -> None:
-        window = Window(page, await self.context.new_cdp_session(page), is_popup, self._changed.set)
+        window = Window(
+            page, await self.context.new_cdp_session(page), is_popup, self._changed.set, self.traffic
+        )
         window.cdp.on("Page.windowOpen", lambda _: self._expect("a window to open", 30))
         page.on("crash", lambda _: self._crash())
         page.on("close", lambda _: self._closed(window))
@@ -394,6 +402,9 @@ class Session:
         answer = await self.on_dialog(dialog.type, dialog.message)
         with suppress(Error):
             await (dialog.dismiss() if answer is None else dialog.accept(answer))
+
+    def _is_known_frame(self, frame_id: str) -> bool:
+        return any(frame.id == frame_id for frame in self.frames())
 
     async def _is_new_frame(self, frame_id: str) -> bool:
         """Whether this is a frame inside a page, on its way to its first document."""

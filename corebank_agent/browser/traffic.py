@@ -1,8 +1,8 @@
-"""Holds each of a session's requests until it is known to be allowed, and sends a write exactly once."""
+"""Holds each of a session's requests and socket messages until it is known to be allowed."""
 
 from __future__ import annotations
 
-from base64 import b64decode, b64encode
+from base64 import b64decode
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,11 +12,13 @@ from urllib.parse import unquote, urlsplit
 from playwright.async_api import CDPSession, Error
 
 from corebank_agent.browser.held import READS, Guard, Held, Ruling
-from corebank_agent.browser.writes import Asked, Reply, Writes
+from corebank_agent.browser.route import Address
+from corebank_agent.browser.sender import Sender
+from corebank_agent.browser.tunnel import Tunnel
+from corebank_agent.browser.writes import Asked, Writes
 from corebank_agent.capability.deployment import Deployment
 
 WATCHED = ("Document", "XHR", "Fetch", "Ping")
-LONGEST_WRITE_SECONDS = 300
 KINDS: dict[str, Any] = {"Document": "page", "XHR": "script", "Fetch": "script", "Ping": "beacon"}
 
 
@@ -36,26 +38,35 @@ async def _only_reads(request: Held) -> Ruling:
     return "pass" if request.only_asks else "block"
 
 
+def _body(request: dict[str, Any]) -> tuple[bytes, bool]:
+    """As much of the body as the browser shows, and whether that is all of it."""
+    entries = request.get("postDataEntries", ())
+    whole = all("bytes" in each for each in entries) and bool(entries or not request.get("hasPostData"))
+    return b"".join(b64decode(each.get("bytes", "")) for each in entries), whole
+
+
 class Traffic:
     def __init__(
         self,
         cdp: CDPSession,
+        tunnel: Tunnel,
         deployment: Deployment,
         allowed_origins: tuple[str, ...],
         is_new_frame: Callable[[str], Awaitable[bool]],
+        is_known_frame: Callable[[str], bool],
     ) -> None:
         self._cdp = cdp
+        self._tunnel = tunnel
         self._deployment = deployment
         self._is_new_frame = is_new_frame
+        self._is_known_frame = is_known_frame
         self._strict = bool(allowed_origins)
         self.own_origins = {origin_of(deployment.base_url), *allowed_origins}
         self._embedded: set[tuple[str, str]] = set()
         self._challenged: set[str] = set()
-        self._basic = False
-        self._writes = Writes()
+        self._sender = Sender(cdp, tunnel)
+        self._messages: list[Asked] = []
         self.guard: Guard = _only_reads
-        self.write_left = False
-        """False only if no byte of a write is known to have reached the application since `begin_write`."""
         self.sent: list[str] = []
         self.blocked: list[Blocked] = []
         self.password_refused = False
@@ -67,16 +78,25 @@ class Traffic:
 
     async def hold_everything(self, wanted: bool) -> None:
         """Whether images, scripts and the like go to the guard too."""
-        # Chromium cannot be handed a certificate authority, so with one every request is relayed.
-        everything = wanted or self._deployment.ca_file or self._strict
+        everything = wanted or self._strict
         patterns = [{"urlPattern": "*"}] if everything else [{"resourceType": kind} for kind in WATCHED]
         await self._cdp.send("Fetch.enable", {"patterns": patterns, "handleAuthRequests": True})
 
     def begin_write(self) -> None:
-        self.write_left = False
+        self._sender.recent, self._messages = [], []
+
+    @property
+    def write_left(self) -> bool:
+        """False only if it is known that no byte of a write has reached its host since `begin_write`."""
+        return bool(self._messages) or any(each.flight.left for each in self._sender.recent)
 
     def forget_writes(self) -> None:
-        self._writes = Writes()
+        self._sender.writes = Writes()
+        self.begin_write()
+
+    def trouble(self, url: str) -> str | None:
+        """Why the last connection to this address failed, if it did."""
+        return self._tunnel.troubles.get(Address.of(url))
 
     def describe(self, method: str, url: str) -> str:
         """A request as a capability names it: its method, and its path under the base URL."""
@@ -87,62 +107,81 @@ class Traffic:
                 return f"{method} {unquote(address.removeprefix(prefix)) or '/'}"
         return f"{method} {address}"
 
+    def may_open_socket(self, url: str) -> bool:
+        """A socket has the origin of a page at its address. The tunnel is what refuses it."""
+        page = url.replace("ws", "http", 1)
+        if self._strict and origin_of(page) not in self.own_origins:
+            self.blocked.append(Blocked("origin", self.describe("WS", page)))
+            return False
+        return True
+
+    async def may_send_message(self, url: str, body: bytes, is_text: bool) -> bool:
+        named = self.describe("WS", url.replace("ws", "http", 1))
+        content_type = "text/plain; charset=utf-8" if is_text else "application/octet-stream"
+        ruling = await self.guard(Held("WS", url, named, "socket", content_type, body))
+        if ruling == "block":
+            self.blocked.append(Blocked("unexpected_request", named))
+            return False
+        if ruling == "write":
+            asked = Asked("WS", url, body, False)
+            if any(asked.resembles(earlier) for earlier in self._messages):
+                return False
+            self._messages.append(asked)
+        self.sent.append(named)
+        return True
+
     async def _paused(self, event: dict[str, Any]) -> None:
         with suppress(Error):  # the page has moved on, or the browser is gone
-            method, params = await self._answer(event)
-            await self._cdp.send(method, {"requestId": event["requestId"], **params})
+            if "responseStatusCode" in event or "responseErrorReason" in event:
+                await self._sender.replied(event)
+            elif event["request"]["url"].startswith("http"):
+                await self._decide(event)
+            else:
+                await self._cdp.send("Fetch.continueRequest", {"requestId": event["requestId"]})
 
-    async def _answer(self, event: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-        request = event["request"]
+    async def _decide(self, event: dict[str, Any]) -> None:
+        request, kind = event["request"], event["resourceType"]
         method, url = request["method"], request["url"]
-        named = self.describe(method, url)
-        if not url.startswith("http"):
-            return "Fetch.continueRequest", {}
+        named, quietly = self.describe(method, url), kind not in WATCHED[:3]
         own = origin_of(url) in self.own_origins
         if not own and not await self._may_leave(event):
-            return self._block(Blocked("origin", named), quietly=event["resourceType"] not in WATCHED[:3])
-        body = b"".join(b64decode(entry.get("bytes", "")) for entry in request.get("postDataEntries", ()))
-        kind = event["resourceType"]
-        guarded = (own or kind == "Document") and (method not in READS or kind in WATCHED)
-        withheld = request.get("hasPostData") and not request.get("postDataEntries")
+            return await self._block(event, Blocked("origin", named), quietly)
+        body, whole = _body(request)
         content_type = next((v for k, v in request["headers"].items() if k.lower() == "content-type"), "")
+        after = event.get("redirectedRequestId")
         held = Held(
             method,
             url,
             named,
             KINDS.get(kind, "resource"),
             content_type,
-            None if withheld else body,
-            "redirectedRequestId" in event,
+            body if whole else None,
+            bool(after),
         )
-        ruling = await self.guard(held) if own or kind == "Document" else "pass"
+        ruled = own or kind == "Document"
+        ruling = await self.guard(held) if ruled else "pass"
         if ruling == "block":
-            return self._block(Blocked("unexpected_request", named), quietly=kind not in WATCHED[:3])
-        asked = Asked(method, url, body, kind == "Document")
-        if guarded and self._writes.forbids(asked, ruling == "write"):
-            return self._block(Blocked("repeated_write", named))
-        if method not in READS and guarded:
+            return await self._block(event, Blocked("unexpected_request", named), quietly)
+        await self._tunnel.clear_for(method, url)
+        asked = Asked(method, url, body, kind == "Document", after)
+        guarded = ruled and (method not in READS or kind in WATCHED or ruling == "write")
+        if guarded and self._sender.writes.forbids(asked, ruling == "write"):
+            return await self._block(event, Blocked("repeated_write", named), kind not in WATCHED)
+        if guarded and method not in READS:
             self.sent.append(named)
-        self.write_left |= ruling == "write"
-        # Chromium sends a request again if a kept-alive connection drops first. The relay never does.
-        if ruling == "write" and guarded and "text/event-stream" not in request["headers"].values():
-            reply = await self._writes.once(asked, lambda: self._relay(request, body))
-        elif self._deployment.ca_file and url.startswith("https"):
-            reply = await self._relay(request, body)
-        else:
-            return "Fetch.continueRequest", {}
-        return (
-            ("Fetch.fulfillRequest", reply)
-            if reply
-            else ("Fetch.failRequest", {"errorReason": "ConnectionFailed"})
-        )
+        if ruling == "pass":
+            await self._cdp.send("Fetch.continueRequest", {"requestId": event["requestId"]})
+        elif not await self._sender.send(event["requestId"], asked):
+            await self._block(event, Blocked("repeated_write", named), kind not in WATCHED)
+        return None
 
-    def _block(self, blocked: Blocked, quietly: bool = False) -> tuple[str, dict[str, Any]]:
+    async def _block(self, event: dict[str, Any], blocked: Blocked, quietly: bool) -> None:
         if not quietly:
             self.blocked.append(blocked)
-        return "Fetch.failRequest", {
-            "errorReason": "BlockedByClient" if blocked.why == "origin" else "Aborted"
-        }
+        # A new window is announced only once it shows something, so it gets an error page.
+        is_new = event["resourceType"] == "Document" and not self._is_known_frame(event["frameId"])
+        reason = "BlockedByClient" if is_new or blocked.why == "origin" else "Aborted"
+        await self._cdp.send("Fetch.failRequest", {"requestId": event["requestId"], "errorReason": reason})
 
     async def _may_leave(self, event: dict[str, Any]) -> bool:
         """With no list of origins, a page may embed and fetch anything, but nothing may lead away."""
@@ -156,52 +195,18 @@ class Traffic:
             self._embedded.add(place)
         return place in self._embedded
 
-    def _credentials(self, url: str) -> tuple[str, str] | None:
-        deployment = self._deployment
-        known = deployment.has_secret("username") and deployment.has_secret("password")
-        if known and origin_of(url) == origin_of(deployment.base_url):
-            return deployment.secret("username"), deployment.secret("password")
-        return None
-
     async def _authenticate(self, event: dict[str, Any]) -> None:
-        by_proxy = event["authChallenge"].get("source") == "Proxy"
-        proxy = urlsplit(self._deployment.proxy or "")
-        if by_proxy:
-            pair = (unquote(proxy.username), unquote(proxy.password or "")) if proxy.username else None
-        else:
-            pair = self._credentials(event["request"]["url"])
-        attempt = f"{by_proxy} {event['requestId']}"
-        if pair and attempt in self._challenged and not by_proxy:
-            self.password_refused = True
+        deployment, request_id = self._deployment, event["requestId"]
+        known = deployment.has_secret("username") and deployment.has_secret("password")
         answer = {"response": "CancelAuth"}
-        if pair and attempt not in self._challenged and not self.password_refused:
-            self._challenged.add(attempt)
-            self._basic |= not by_proxy
-            answer = {"response": "ProvideCredentials", "username": pair[0], "password": pair[1]}
+        if known and origin_of(event["request"]["url"]) == origin_of(deployment.base_url):
+            self.password_refused |= request_id in self._challenged
+            if not self.password_refused:
+                self._challenged.add(request_id)
+                self._sender.challenged(request_id)
+                secrets = {name: deployment.secret(name) for name in ("username", "password")}
+                answer = {"response": "ProvideCredentials", **secrets}
         with suppress(Error):
             await self._cdp.send(
-                "Fetch.continueWithAuth", {"requestId": event["requestId"], "authChallengeResponse": answer}
+                "Fetch.continueWithAuth", {"requestId": request_id, "authChallengeResponse": answer}
             )
-
-    async def _relay(self, request: dict[str, Any], body: bytes) -> Reply:
-        """Send a request on a connection of its own, with no retry and no redirect. None if no reply came."""
-        from corebank_agent.browser.relay import send_once
-
-        if request.get("hasPostData") and not request.get("postDataEntries"):
-            return None  # the browser withheld the body, and half a write is worse than none
-        pair = self._credentials(request["url"]) if not self.password_refused else None
-        reply = await send_once(
-            request, body, self._deployment, pair if self._basic else None, LONGEST_WRITE_SECONDS
-        )
-        if reply and reply.status == 401 and pair and not self._basic and request["method"] in READS:
-            self._basic = True
-            reply = await send_once(request, body, self._deployment, pair, LONGEST_WRITE_SECONDS)
-            self.password_refused = bool(reply and reply.status == 401)
-        if reply is None:
-            return None
-        return {
-            "responseCode": reply.status,
-            "responsePhrase": reply.phrase or "OK",
-            "responseHeaders": [{"name": name, "value": value} for name, value in reply.headers],
-            "body": b64encode(reply.body).decode(),
-        }

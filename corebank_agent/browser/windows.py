@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Iterator
+from base64 import b64decode
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
@@ -11,6 +13,7 @@ from urllib.parse import urlsplit
 
 from playwright.async_api import CDPSession, Error, Page
 
+from corebank_agent.browser.traffic import Traffic
 from corebank_agent.screen.snapshot import Frame
 
 # A navigation that was asked for starts within a task or two, unless the browser drops it without a word.
@@ -73,7 +76,9 @@ class LiveFrame:
 
 
 class Window:
-    def __init__(self, page: Page, cdp: CDPSession, is_popup: bool, notify: Callable[[], None]) -> None:
+    def __init__(
+        self, page: Page, cdp: CDPSession, is_popup: bool, notify: Callable[[], None], traffic: Traffic
+    ) -> None:
         self.page = page
         self.cdp = cdp
         self.is_popup = is_popup
@@ -81,6 +86,8 @@ class Window:
         self.abandoned_loads = 0
         self.polls: set[str] = set()
         self._notify = notify
+        self._traffic = traffic
+        self._tasks: set[asyncio.Task[None]] = set()
 
     async def follow(self) -> None:
         handlers: dict[str, Callable[[Any], None]] = {
@@ -162,8 +169,13 @@ class Window:
     def expect_load(self, frame: LiveFrame) -> None:
         self._unrequest(frame)
         frame.requested = asyncio.get_running_loop().call_later(
-            DROPPED_AFTER_SECONDS, self._notifying(self._unrequest), frame
+            DROPPED_AFTER_SECONDS, self._notifying(self._dropped), frame
         )
+
+    def _dropped(self, frame: LiveFrame) -> None:
+        self._unrequest(frame)
+        if not frame.loading:
+            self._start(self._say(frame.context, "stayed()"))
 
     @staticmethod
     def _unrequest(frame: LiveFrame | None) -> None:
@@ -190,7 +202,9 @@ class Window:
 
     def _stopped(self, event: dict[str, Any]) -> None:
         if frame := self.frames.get(event["frameId"]):
-            self.abandoned_loads += frame.loading and not frame.committed
+            if frame.loading and not frame.committed:
+                self.abandoned_loads += 1
+                self._start(self._say(frame.context, "stayed()"))
             frame.loading = frame.refreshing = False
 
     def _context_created(self, event: dict[str, Any]) -> None:
@@ -198,7 +212,28 @@ class Window:
         if about.get("isDefault") and (frame := self.frames.get(about["frameId"])):
             frame.context, frame.dirty = event["context"]["id"], True
 
+    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _say(self, context: int | None, call: str) -> None:
+        with suppress(Gone):
+            await self.send("Runtime.evaluate", expression=f"__corebankSending.{call}", contextId=context)
+
+    async def _rule_on_socket(self, context: int, question: str) -> None:
+        with suppress(ValueError):  # a page can say anything
+            _, number, kind, url, body = question.split(" ")
+            if kind == "open":
+                allowed = self._traffic.may_open_socket(url)
+            else:
+                allowed = await self._traffic.may_send_message(url, b64decode(body), kind == "text")
+            await self._say(context, f"answer({int(number)}, {int(allowed)})")
+
     def _told(self, event: dict[str, Any]) -> None:
+        if event["name"] == "__corebankTell" and event["payload"].startswith("socket "):
+            self._start(self._rule_on_socket(event["executionContextId"], event["payload"]))
+            return
         for frame in self.frames.values():
             if frame.context == event["executionContextId"] and event["name"] == "__corebankTell":
                 word, _, period = event["payload"].partition(" ")

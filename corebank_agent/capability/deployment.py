@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _CONCURRENCY = 4
+_FILES = ("ca_file", "client_certificate", "client_key")
 
 
 def check_url(url: str) -> str:
@@ -71,6 +72,8 @@ class DeploymentFile(Model):
     locale: Annotated[str, AfterValidator(check_locale)] | None = None
     proxy: Annotated[str, AfterValidator(_check_proxy)] | None = None
     ca_file: Path | None = Field(None, description="A PEM file, relative to this one.")
+    client_certificate: Path | None = Field(None, description="A PEM file to show the application.")
+    client_key: Path | None = Field(None, description="Its key, if that is in a file of its own.")
     secrets: dict[Name, Annotated[str, AfterValidator(_check_variable)]] = Field(
         {}, description="The environment variable that holds each secret."
     )
@@ -87,6 +90,8 @@ class Deployment:
     locale: str | None = None
     proxy: str | None = None
     ca_file: Path | None = None
+    client_certificate: Path | None = None
+    client_key: Path | None = None
     aliases: dict[str, list[str]] = field(default_factory=dict, hash=False)
     trust_page_hints: bool = False
     concurrency: int = _CONCURRENCY
@@ -101,6 +106,10 @@ class Deployment:
     def scope(self) -> str:
         """What idempotency keys and sessions are kept apart by."""
         return self.name or self.base_url
+
+    @property
+    def has_own_tls(self) -> bool:
+        return bool(self.ca_file or self.client_certificate)
 
     def has_secret(self, name: str) -> bool:
         return bool(os.environ.get(self._variable(name)))
@@ -136,15 +145,17 @@ def load_deployment(settings: Settings, name: str | None, base_url: str | None) 
         message = f"The aliases in {path} are not approved as they stand."
         fix = f"Review them, then run: corebank approve --deployment {name}"
         raise CorebankError("deployment_unapproved", f"{message} {fix}")
-    ca_file = said.ca_file and path.parent / said.ca_file.expanduser()
-    if ca_file and not ca_file.is_file():
-        raise CorebankError("deployment_invalid", f"{path}: ca_file: there is no file {ca_file}.")
+    if said.client_key and not said.client_certificate:
+        raise CorebankError("deployment_invalid", f"{path}: client_key needs a client_certificate.")
+    files = {key: path.parent / given.expanduser() for key in _FILES if (given := getattr(said, key))}
+    for key, file in files.items():
+        if not file.is_file():
+            raise CorebankError("deployment_invalid", f"{path}: {key}: there is no file {file}.")
     return Deployment(
         name=name,
         base_url=base_url,
-        ca_file=ca_file,
         secret_variables=said.secrets,
-        **said.model_dump(exclude={"format", "base_url", "ca_file", "secrets"}),
+        **said.model_dump(exclude={"format", "base_url", "secrets"}) | files,
     )
 
 

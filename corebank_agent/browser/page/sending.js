@@ -1,0 +1,102 @@
+// What a page sends that the browser cannot be asked to hold: socket messages, and a form's second submit.
+
+const outbox = { waiting: new native.Map(), count: 0 };
+
+// A new window has no way to ask until the session has taken it up.
+function ask(question) {
+  return new native.Promise((resolve) => {
+    outbox.waiting.set(++outbox.count, resolve);
+    const message = `socket ${outbox.count} ${question}`;
+    const put = () => (window.__corebankTell ? tell(message) : native.setTimeout(put, SHORT_TIMER_MS));
+    put();
+  });
+}
+
+async function encoded(blob) {
+  let text = "";
+  for (const byte of new Uint8Array(await blob.arrayBuffer())) text += String.fromCharCode(byte);
+  return btoa(text);
+}
+
+const turns = new WeakMap(); // socket -> the end of what it has been told to do
+const { send: socketSend, close: socketClose } = WebSocket.prototype;
+
+function inTurn(socket, job) {
+  const token = {};
+  if (!work.running?.background) begin(token, `WS ${socket.url.replace("ws", "http")}`);
+  const before = turns.get(socket) || native.Promise.resolve();
+  turns.set(socket, before.then(job).catch(() => {}).then(() => end(token)));
+}
+
+WebSocket.prototype.send = function (data) {
+  if (this.readyState !== this.OPEN) return socketSend.call(this, data);
+  const isText = !(data instanceof Blob || data instanceof ArrayBuffer || ArrayBuffer.isView(data));
+  const copy = isText ? String(data) : new Blob([data]);
+  if (work.running?.background) tell(`polls WS ${this.url.replace("ws", "http")}`);
+  inTurn(this, async () => {
+    const body = await encoded(new Blob([copy]));
+    if (await ask(`${isText ? "text" : "binary"} ${this.url} ${body}`)) socketSend.call(this, copy);
+  });
+};
+
+WebSocket.prototype.close = function (...given) {
+  if (turns.has(this)) inTurn(this, () => socketClose.apply(this, given));
+  else socketClose.apply(this, given);
+};
+
+window.WebSocket = WebSocket.prototype.constructor = new Proxy(WebSocket, {
+  construct(kind, given, target) {
+    const socket = Reflect.construct(kind, given, target);
+    inTurn(socket, async () => (await ask(`open ${socket.url} `)) || socketClose.call(socket));
+    return socket;
+  },
+});
+delete window.WebSocketStream;
+
+// Submitting a form again cancels its first submit, whose reply is then lost. So while that one is on its
+// way, a second that says the same is dropped.
+const LEAVING = Symbol.for("corebank.leaving");
+let leavingBy = null;
+
+function saying(form) {
+  const controls = Object.getOwnPropertyDescriptor(HTMLFormElement.prototype, "elements").get.call(form);
+  const values = [...controls].map((each) => [each.name, each.value, each.checked, [...(each.selectedOptions || [])].map((one) => one.index)]);
+  return native.stringify([...["action", "method", "target"].map((name) => Element.prototype.getAttribute.call(form, name)), values]);
+}
+
+function repeats(form, button) {
+  const first = form[LEAVING];
+  return Boolean(first?.isOnItsWay()) && first.said === saying(form) && (!button || !first.button || button === first.button);
+}
+
+if (window.navigation) {
+  on(window.navigation, "navigate", (event) => {
+    if (event.destination.sameDocument) return;
+    const source = event.sourceElement;
+    const form = source?.form?.localName === "form" ? source.form : source;
+    const again = leavingBy && !leavingBy.signal.aborted && leavingBy.destination.url === event.destination.url;
+    if (form?.localName !== "form" && again && !leavingBy.formData) return event.preventDefault();
+    leavingBy = event;
+    if (form?.localName !== "form") return;
+    const isOnItsWay = () => leavingBy === event && !event.signal.aborted && document.defaultView !== null;
+    form[LEAVING] = { said: saying(form), button: source === form ? null : source, isOnItsWay };
+  });
+}
+
+const formSubmit = HTMLFormElement.prototype.submit;
+HTMLFormElement.prototype.submit = function () {
+  if (!repeats(this, null)) formSubmit.call(this);
+};
+native.listen.call(window, "submit", (event) => repeats(event.target, event.submitter) && event.preventDefault());
+
+Object.defineProperty(window, "__corebankSending", {
+  value: Object.freeze({
+    answer(number, allowed) {
+      outbox.waiting.get(number)?.(allowed);
+      outbox.waiting.delete(number);
+    },
+    stayed() {
+      leavingBy = null;
+    },
+  }),
+});
