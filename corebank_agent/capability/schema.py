@@ -279,6 +279,10 @@ class Step(Model):
     confirmation: Confirmation | None = Field(
         default=None, description="What the application says because of this write."
     )
+    silent: bool = Field(
+        default=False,
+        description="Discovery saw no confirmation of this write, so only a read-back can verify it.",
+    )
 
 
 class Outcome(Model):
@@ -299,11 +303,50 @@ class Recovery(Model):
     backoff_ms: int = Field(ge=0, le=60_000, description="The first wait. It doubles with each attempt.")
 
 
-class ReadBack(Model):
-    """Steps from the entry point, none a write, to a screen whose checks hold only once the write is made."""
+class Cell(Model):
+    """What a row shows in one column. `{value}` in `shows` stands for `output`."""
 
+    column: str
+    shows: str
+    negated: bool = Field(default=False, description="It shows the amount with the opposite sign.")
+    output: Name | None = None
+
+
+class ListChange(Model):
+    """The rows that a write adds to a list, one for each leg, or the row that it takes away."""
+
+    scope: Scope = Scope()
+    gains: list[list[Cell]] = []
+    loses: list[Cell] = []
+    newest_first: bool = Field(default=False, description="Only the head of the list need be read.")
+    next: Target | None = Field(default=None, description="The control that leads to the next page.")
+    max_pages: int = Field(default=20, ge=1, le=1000)
+
+
+class Source(Model):
+    capability: str
+    content_hash: str
+
+
+class ReadBack(Model):
+    """Steps, none a write, to a screen that is looked at before the write and compared afterwards.
+
+    With none of `values`, `texts`, `rows` and `gone`, the checks of `screen` are what the write brings about.
+    """
+
+    start: str | None = Field(default=None, pattern="^/", description="A path to open before the steps.")
     steps: list[Step]
     screen: Name
+    absent: Name | None = Field(default=None, description="The screen that shows when nothing is there.")
+    values: list[ValueCheck] = Field(default=[], description="What holds afterwards, and did not before.")
+    texts: list[TextCheck] = Field(default=[], description="What the screen says once more than before.")
+    rows: ListChange | None = None
+    gone: bool = Field(default=False, description="The write turns `screen` into `absent`.")
+    taken_from: Source | None = Field(default=None, description="The capability whose steps these are.")
+
+    @property
+    def by_screen(self) -> bool:
+        return not (self.values or self.texts or self.rows or self.gone)
 
 
 class Entrypoint(Model):

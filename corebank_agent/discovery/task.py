@@ -27,6 +27,13 @@ class TaskOutcome(Model):
     description: str = ""
 
 
+class TaskReader(Model):
+    capability: str = Field(description="A capability that only reads, as ID or ID@VERSION.")
+    inputs: dict[Name, Name] = Field(
+        {}, description="This task's input for each of its own, if named otherwise."
+    )
+
+
 class Note(Model):
     name: Name
     text: str
@@ -98,7 +105,9 @@ class Task(Model):
     locale: Annotated[str, AfterValidator(check_locale)] = "en_US"
     hints: _Sentences = Field([])
     notes: list[Note] = Field([])
-    read_back: str | None = Field(None, description="Where the written value can be seen again.")
+    read_back: str | TaskReader | None = Field(
+        None, description="Where the write can be seen again: a sentence, or a capability that reads it."
+    )
     interstitials: list[Interstitial] = Field([])
 
     def input_specs(self) -> dict[str, InputSpec]:
@@ -152,6 +161,10 @@ class Task(Model):
             self.outcomes[code] = outcome.model_copy(update={"inputs": inputs})
         if self.read_back and not self.writes:
             raise Fault(("read_back",), "this needs `writes: true` in the task.")
+        for theirs, ours in self.read_back.inputs.items() if isinstance(self.read_back, TaskReader) else ():
+            if ours not in self.inputs:
+                advice = did_you_mean(ours, self.inputs)
+                raise Fault(("read_back", "inputs", theirs), f"there is no input '{ours}'. {advice}")
         return self
 
     def _canonical(self, place: Place, row: Mapping[str, str], folder: Path) -> dict[str, str]:
