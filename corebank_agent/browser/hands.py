@@ -16,6 +16,9 @@ from corebank_agent.browser.windows import Gone, LiveFrame
 from corebank_agent.errors import Stop
 from corebank_agent.screen.snapshot import Node
 
+# Of a longer text, only the end is typed key by key.
+MOST_KEYS = 200
+
 
 @dataclass(frozen=True)
 class Aim:
@@ -84,14 +87,16 @@ async def press(at: Aim, key: str) -> None:
     await at.frame.window.page.keyboard.press(key)
 
 
-async def type_text(session: Session, at: Aim, text: str) -> None:
+async def type_text(session: Session, at: Aim, text: str, by_keys: bool) -> None:
     """Replaces the field's text, then leaves the field as a person would, so that its handlers run."""
     if at.node.extra.get("iso"):
         await at.frame.window.call(at.frame, "choose", at.node.index, text)
     elif not text:
         await press(at, "Delete")
-    elif at.listens_to_keys and "\n" not in text:
-        await at.frame.window.page.keyboard.type(text)
+    elif (by_keys or at.listens_to_keys) and "\n" not in text:
+        if start := text[:-MOST_KEYS]:
+            await at.frame.window.send("Input.insertText", text=start)
+        await at.frame.window.page.keyboard.type(text[-MOST_KEYS:])
     else:
         await at.frame.window.send("Input.insertText", text=text)
     session.leave_field = at.frame

@@ -16,12 +16,10 @@ Spelling = Literal[
 class Carried(Model):
     """The request is let go only if this field holds this run's input."""
 
-    field: str = Field(
-        description="A form's field, a path into JSON, `?name` in the query, `/2` in the path."
-    )
+    field: str = Field(description="A form's or query's field, a path into JSON or XML, or `/2` in the path.")
     input: Name
     spelling: Spelling = Field(default="text", description="How the page writes the value.")
-    format: str | None = Field(default=None, description="For a date, its form, as for strftime.")
-    around: tuple[str, str] | None = Field(
-        default=None, description="The fixed text before and after the value, if the field holds more."
-    )
+    format: str | None = Field(default=None, description="For a date or a part of one, as for strftime.")
+    before: str = Field(default="", description="What stands before the value, if the field holds more.")
+    after: str = Field(default="", description="What stands after it.")
+    request: int = Field(default=1, ge=1, description="Which of the step's requests has the field.")

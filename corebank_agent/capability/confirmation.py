@@ -10,3 +10,4 @@ from corebank_agent.capability.model import Model
 class Confirmation(Model):
     frame: str = "top"
     says: list[str] = Field(default=[], description="Each message, whole, with only its data as blanks.")
+    after: str | None = Field(default=None, description="The later step after which it shows.")

@@ -39,6 +39,10 @@ class Shell(Supervisor):
         )
         for label, value in approval.shown.items():
             say(f"  {label}: {value}", err=True)
+        if approval.request:
+            say(f"The page is sending {approval.request}, which is held back until you answer:", err=True)
+        for field, value in approval.sent.items():
+            say(f"  {field} = {value}", err=True)
         answer = await _read_line("Go ahead? [y/N] ")
         return Consent("approved" if answer.lower() in ("y", "yes") else "declined", (whoami(),))
 
@@ -90,6 +94,7 @@ def show_result(result: Result) -> None:
             result.outcome.code if result.outcome else "dry run, nothing sent" if result.would_send else ""
         )
         effect = f"effect {result.effect}" if result.effect != "none" else ""
+        effect += f" by {result.verified_by.replace('_', '-')}" if result.verified_by else ""
         drift = f"drift {result.drift.score}" if result.drift.score else ""
         say(
             "  ".join(
@@ -108,6 +113,8 @@ def show_result(result: Result) -> None:
             )
         )
         _show_values((result.outcome and result.outcome.data) or result.outputs or result.would_send or {})
+    for write in result.writes if len(result.writes) > 1 else ():
+        say(f"  write   {write.step} ({write.request or 'no request'}) by {write.by}: {write.effect}")
     for warning in result.warnings:
         say(f"  warning: {warning}")
 

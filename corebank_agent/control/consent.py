@@ -1,20 +1,32 @@
-"""What an approver is shown, and what the approval is bound to."""
+"""Asking for approval: what an approver is shown, and what the approval is bound to."""
 
 from __future__ import annotations
 
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from corebank_agent.control.gates import Ask
 from corebank_agent.control.gestures import Gesture
+from corebank_agent.control.lease import Ticket
+from corebank_agent.control.mandate import Mandate
 from corebank_agent.control.supervisor import Approval
+from corebank_agent.errors import Stop
+from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.screen.conditions import is_prose
 from corebank_agent.screen.places import shown_values
 
 _CLOCK = re.compile(r"\b\d{1,2}:\d{2}(:\d{2})?( ?[AP]M)?\b", re.IGNORECASE)
 _COUNTDOWN = re.compile(r"\b\d+ ?(?=(s|secs?|seconds?|mins?|minutes?)\b)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Sent:
+    """The request that is held, and what it holds."""
+
+    request: str
+    fields: dict[str, str]
 
 
 class WouldSend(Exception):
@@ -24,10 +36,8 @@ class WouldSend(Exception):
         self.approval = approval
 
 
-def approval_for(
-    gesture: Gesture, ask: Ask, capability: str, content_hash: str, inputs: Mapping[str, str]
-) -> Approval:
-    frame = gesture.frame
+def approval_for(gesture: Gesture, ask: Ask, mandate: Mandate) -> Approval:
+    frame, inputs = gesture.frame, mandate.bindings.inputs
     shown = shown_values(frame) if frame else {}
     # Only a clock or a countdown may move on. A message that was not there before may not.
     prose = [node.name for node in frame.nodes if is_prose(node)] if frame else []
@@ -38,7 +48,36 @@ def approval_for(
         # The application versions its own offer, and the rest of its screen may change all the while.
         screen = dict(gesture.tool.arguments)
         shown |= {name: str(value) for name, value in gesture.tool.arguments.items()}
-    bound = json.dumps([content_hash, gesture.step, gesture.control, sorted(inputs.items()), screen])
+    bound = json.dumps([mandate.content_hash, gesture.step, gesture.control, sorted(inputs.items()), screen])
     digest = hashlib.sha256(_CLOCK.sub("", bound).encode()).hexdigest()
     action = f'{verb} "{gesture.control}"' if gesture.control else verb
-    return Approval(digest, capability, gesture.step, action, dict(inputs), shown, ask.reason, ask.approvers)
+    return Approval(
+        digest, mandate.capability, gesture.step, action, dict(inputs), shown, ask.reason, ask.approvers
+    )
+
+
+async def get_consent(
+    approval: Approval, sent: Sent | None, halt: bool, mandate: Mandate, ledger: Ledger, ticket: Ticket
+) -> None:
+    """Returns only with enough approvals. With `halt`, nobody is asked, and this raises `WouldSend`."""
+    if sent:
+        fields = {name: ledger.redactor.text(text) for name, text in sent.fields.items()}
+        approval = replace(approval, request=sent.request, sent=fields)
+    if halt:
+        raise WouldSend(approval)
+    consent = await mandate.supervisor.approve(approval)
+    enough = len(set(consent.by)) >= approval.approvers
+    answer = consent.answer if enough or consent.answer != "approved" else "pending"
+    said = {"answer": answer, "by": list(consent.by), "note": consent.note, "digest": approval.digest}
+    about = {"step": approval.step, "action": approval.action, "shown": approval.shown, "sent": approval.sent}
+    ledger.row("approval", actor=ticket.actor, epoch=ticket.epoch, **about, **said)
+    if answer == "declined":
+        raise Stop("approval_declined", f"consent to {approval.action}", "it declined", consent.note)
+    if answer == "pending":
+        people = "an approval" if approval.approvers == 1 else f"{approval.approvers} different approvers"
+        raise Stop(
+            "approval_required",
+            f"{people} to {approval.action}",
+            "none yet" if enough or not consent.by else "one",
+            "Nothing was sent. Run it again at a terminal, or with --yes, to approve it.",
+        )

@@ -35,7 +35,7 @@ class ToolCall:
 class Gesture:
     """`text` is the address, key, text, option, `true`/`false` or file.
 
-    `raw` sends a person's own input, and `at` is where they pointed.
+    `raw` sends a person's own input, and `at` is where they pointed. `by_keys` types key by key.
     """
 
     kind: Kind
@@ -49,6 +49,7 @@ class Gesture:
     into: str | None = None
     raw: Callable[[], Awaitable[None]] | None = None
     at: tuple[float, float] | None = None
+    by_keys: bool = False
 
     @property
     def control(self) -> str | None:
@@ -97,7 +98,7 @@ async def send(session: Session, gesture: Gesture, aim: hands.Aim | None) -> Any
     elif gesture.kind == "press":
         await hands.press(aim, text)
     elif gesture.kind == "type":
-        await hands.type_text(session, aim, text)
+        await hands.type_text(session, aim, text, gesture.by_keys)
     elif gesture.kind == "select":
         await hands.choose(aim, aim.node.extra["options"].index(text))
     elif gesture.kind == "upload":

@@ -5,40 +5,23 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from decimal import Decimal
 from typing import Any
 
 from corebank_agent.browser import hands
-from corebank_agent.browser.held import Held, Ruling
 from corebank_agent.browser.session import Happenings, Session
 from corebank_agent.browser.traffic import Blocked, origin_of
 from corebank_agent.browser.windows import Gone
-from corebank_agent.control.consent import WouldSend, approval_for
-from corebank_agent.control.gates import Ask, GateEvent, Moment
+from corebank_agent.control.consent import Sent, approval_for, get_consent
+from corebank_agent.control.gates import Ask
 from corebank_agent.control.gestures import Gesture, send, take_aim
 from corebank_agent.control.lease import Lease, Ticket
-from corebank_agent.control.policy import Policy
-from corebank_agent.control.supervisor import Supervisor
+from corebank_agent.control.mandate import Mandate
+from corebank_agent.control.write_path import Approve, WritePath
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.screen.snapshot import DISABLED, READONLY, Snapshot
-from corebank_agent.screen.templates import Bindings
 
 DOWNLOAD_EVENT_SECONDS = 1.0
-
-
-@dataclass(frozen=True)
-class Mandate:
-    """What a run acts for, and under which rules."""
-
-    capability: str
-    content_hash: str
-    bindings: Bindings
-    policy: Policy
-    supervisor: Supervisor
-    timeout: float
-    record_intent: Callable[[str], None] | None = None
-    dry_run: bool = False
 
 
 @dataclass
@@ -64,28 +47,22 @@ class Operator:
         self.ledger = ledger
         self.mandate = mandate
         self.lease = Lease(ledger, actor)
-        self.wrote = False
+        self.writes = WritePath(session.traffic, ledger, lambda: self.mandate)
         self.cancelled = False
         self.just_approved = False
-        self.may_send: Callable[[str], bool] = lambda _: False
-        self.is_the_write: Callable[[str, str | None], bool] = lambda request, control: False
-        self.may_not_write: set[str] = set()
         self.on_snapshot: Callable[[Snapshot], None] = lambda _: None
         self._approved: set[str] = set()
         self._stored: tuple[Snapshot | None, str] = (None, "")
         self._unexpected: list[tuple[str, str]] = []
         self._turn = asyncio.Lock()
-        self.writing = False
-        self._may_send = self.may_send
-        session.traffic.guard = self._rule
         session.traffic.forget_writes()
         session.traffic.blocked.clear()
         session.happenings()
 
-    async def _rule(self, request: Held) -> Ruling:
-        if not (self.writing or request.only_asks or self._may_send(request.named)):
-            return "block"
-        return "write" if self.writing else "pass"
+    @property
+    def wrote(self) -> bool:
+        """Whether one of the run's own writes may have reached the application."""
+        return bool(self.writes.own)
 
     def cancel(self) -> None:
         """End the run before its next action."""
@@ -112,22 +89,6 @@ class Operator:
         await asyncio.wait([taking], timeout=3)  # a page that is still loading may not answer
         return taking.result() if taking.done() else None
 
-    def event(
-        self, moment: Moment, actor: str, value: Any = None, gesture: Gesture | None = None
-    ) -> GateEvent:
-        bindings = self.mandate.bindings
-        money = [name for name in bindings.inputs if bindings.specs[name].type == "money"]
-        amounts = {name: Decimal(bindings.inputs[name]) for name in money}
-        event = GateEvent(
-            moment, self.mandate.capability.partition("@")[0], actor, bindings.inputs, value, amounts=amounts
-        )
-        if gesture is None:
-            return event
-        url = gesture.frame.url if gesture.frame else gesture.text if gesture.kind == "go" else None
-        return replace(
-            event, step=gesture.step, action=gesture.kind, control=gesture.control, risk=gesture.risk, url=url
-        )
-
     async def act(self, gesture: Gesture, ticket: Ticket) -> Done:
         """Raises `Gone`, with nothing sent, if the screen has changed since the gesture was chosen."""
         self.just_approved = False
@@ -136,22 +97,25 @@ class Operator:
         typed = gesture.text if gesture.kind == "type" and not gesture.secret else None
         policy = self.mandate.policy
         decision = policy.decide(
-            self.event("before_action", ticket.actor, typed, gesture), self.ledger, ticket.epoch
+            self.mandate.event("before_action", ticket.actor, typed, gesture), self.ledger, ticket.epoch
         )
         if typed is not None:
             gesture = replace(gesture, text=decision.value)
-        if decision.ask:
-            await self._get_consent(gesture, decision.ask)
+        writes = gesture.risk == "irreversible"
+        approve = await self._consent(gesture, decision.ask, ticket) if decision.ask else None
         async with self._turn:
             aim = await take_aim(self.session, gesture)
-            if gesture.risk == "irreversible":
+            if writes:
+                await self.writes.prepare(approve)
                 await self.mandate.supervisor.before_write()
             self._check_turn(ticket)
-            if gesture.risk == "irreversible":
-                self._intend(gesture.step)
+            self.writes.begin(gesture, ticket)
+            if writes:
+                self.writes.open(gesture, ticket, approve)
             dispatched = self._dispatch(gesture, aim, ticket)
         done = await dispatched
-        policy.decide(self.event("after_action", ticket.actor, None, gesture), self.ledger, ticket.epoch)
+        event = self.mandate.event("after_action", ticket.actor, None, gesture)
+        policy.decide(event, self.ledger, ticket.epoch)
         return done
 
     def _check_turn(self, ticket: Ticket) -> None:
@@ -174,80 +138,41 @@ class Operator:
                 "List it in `allowed_origins`.",
             )
 
-    async def _get_consent(self, gesture: Gesture, ask: Ask) -> None:
-        mandate = self.mandate
-        approval = approval_for(
-            gesture, ask, mandate.capability, mandate.content_hash, mandate.bindings.inputs
-        )
-        if approval.digest in self._approved:
-            return
-        if mandate.dry_run and gesture.risk == "irreversible":
-            raise WouldSend(approval)
-        if mandate.supervisor.wants_pictures:
+    async def _consent(self, gesture: Gesture, ask: Ask, ticket: Ticket) -> Approve | None:
+        """Asks now or, for a write whose request can be held, gives the way to ask once that is held."""
+        mandate, writes = self.mandate, gesture.risk == "irreversible"
+        approval = approval_for(gesture, ask, mandate)
+        halt = mandate.dry_run and writes
+        if approval.digest in self._approved and not halt:
+            return None
+        if mandate.supervisor.wants_pictures and not halt:
             approval = replace(approval, picture=await self.picture())
-        consent = await mandate.supervisor.approve(approval)
-        enough = len(set(consent.by)) >= ask.approvers
-        answer = consent.answer if enough or consent.answer != "approved" else "pending"
-        said = {"answer": answer, "by": list(consent.by), "note": consent.note, "digest": approval.digest}
-        self.row("approval", step=gesture.step, action=approval.action, shown=approval.shown, **said)
-        if answer == "declined":
-            raise Stop("approval_declined", f"consent to {approval.action}", "it declined", consent.note)
-        if answer == "pending":
-            people = "an approval" if ask.approvers == 1 else f"{ask.approvers} different approvers"
-            advice = "Nothing was sent. Run it again at a terminal, or with --yes, to approve it."
-            raise Stop(
-                "approval_required",
-                f"{people} to {approval.action}",
-                "none yet" if enough or not consent.by else "one",
-                advice,
-            )
+
+        async def approve(sent: Sent | None) -> None:
+            await get_consent(approval, sent, halt, mandate, self.ledger, ticket)
+            self._check_turn(ticket)
+
+        if writes and self.writes.requests.can_hold(gesture):
+            return approve
+        await approve(None)
         # The caller looks again, and a screen that has changed meanwhile is asked about again.
         self._approved.add(approval.digest)
         self.just_approved = True
         if gesture.raw is None:
             raise Gone(gesture.step)
+        return None
 
-    def _intend(self, step: str) -> None:
-        """From here on, nothing may send this write again."""
-        if self.mandate.record_intent is None:
-            raise Stop(
-                "unexpected_write",
-                "no write in this run",
-                f"that {step} is irreversible",
-                "Nothing was sent.",
-            )
-        self.ledger.sync()
-        self.mandate.record_intent(step)
-        self.wrote = self.writing = True
-        self.row("intent", step=step)
-        self.ledger.sync()
-
-    def count_as_written(self, step: str) -> None:
-        """The application seems to have made the write by itself. Its key must not run again."""
-        if self.mandate.record_intent:
-            self._intend(step)
-            self.writing = False
-
-    def _let_person_send(self, gesture: Gesture, ticket: Ticket) -> Callable[[str], bool]:
-        """A person may send anything. The capability's write is journaled and sent once like ours."""
-
-        def may_send(request: str) -> bool:
-            if not self.is_the_write(request, gesture.control):
-                return True
-            if self.wrote or self.mandate.dry_run or ticket.actor in self.may_not_write:
-                return False
+    async def _settled(self) -> Snapshot:
+        """The time that a person takes over a held request does not count against the deadline."""
+        while True:
             try:
-                # The person's own hand is one approval. It does not stand in for a second.
-                event = self.event("before_action", ticket.actor, None, replace(gesture, risk="irreversible"))
-                ask = self.mandate.policy.decide(event, self.ledger, ticket.epoch).ask
-                if ask and ask.approvers > 1:
-                    return False
-                self._intend(gesture.step)
-            except (Stop, CorebankError):
-                return False
-            return True
-
-        return may_send
+                snapshot = await self.look()
+            except Stop as stop:
+                if stop.code != "timeout" or not await self.writes.waited():
+                    raise
+            else:
+                if not await self.writes.waited():
+                    return snapshot
 
     def _dispatch(self, gesture: Gesture, aim: hands.Aim | None, ticket: Ticket) -> asyncio.Future[Done]:
         """Sends without yielding first, so no other owner comes between the lease check and the input."""
@@ -263,7 +188,6 @@ class Operator:
         key: dict[str, Any] = {"key": gesture.text} if gesture.kind == "press" else {}
         self.ledger.row("started", **about, control=gesture.control, risk=gesture.risk, **where, **key)
         by_person = ticket.actor.startswith("person:")
-        self._may_send = self._let_person_send(gesture, ticket) if by_person else self.may_send
         traffic.sent = []
         dialogs: list[tuple[str, str]] = []
         replies: list[Any] = []
@@ -279,12 +203,16 @@ class Operator:
 
         async def finish(before: Snapshot, abandoned: int) -> Done:
             try:
-                snapshot = await self.look()
-                if not by_person and sum(window.abandoned_loads for window in session.windows) > abandoned:
+                snapshot = await self._settled()
+                abandoned = sum(window.abandoned_loads for window in session.windows) - abandoned
+                if abandoned and not by_person and not traffic.blocked:
                     session.expect_download(DOWNLOAD_EVENT_SECONDS)
                     snapshot = await self.look()
             finally:
-                self.writing = False
+                if unsent := await self.writes.close():
+                    # What the page made of a request that was held back is of no interest.
+                    self._forget_the_rest(unsent)
+                    raise unsent
             old = {frame.document for frame in before.frames}
             loaded = [frame.name for frame in snapshot.frames if frame.document not in old]
             happenings = session.happenings()
@@ -310,6 +238,13 @@ class Operator:
         return asyncio.ensure_future(
             finish(session.current(), sum(window.abandoned_loads for window in session.windows))
         )
+
+    def _forget_the_rest(self, unsent: Exception) -> None:
+        if isinstance(unsent, Stop) and unsent.code == "write_not_sent":
+            self.check_quiet(self.session.happenings())  # a dialog or a missed click says more of the cause
+        self.session.happenings()
+        self.session.traffic.blocked.clear()
+        self._unexpected.clear()
 
     def check_quiet(self, happenings: Happenings | None = None) -> None:
         """Stop for what happened off the screen: a request held back, a dialog, a click that missed."""

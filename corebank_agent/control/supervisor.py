@@ -24,6 +24,9 @@ class Approval:
     reason: str
     approvers: int = 1
     picture: bytes | None = field(default=None, repr=False)
+    request: str | None = None
+    sent: dict[str, str] = field(default_factory=dict, repr=False)
+    """What the write's request really holds, where it was held before anyone was asked."""
 
 
 @dataclass(frozen=True)

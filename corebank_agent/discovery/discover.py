@@ -16,7 +16,9 @@ from corebank_agent.capability.schema import Capability, ReadBack
 from corebank_agent.capability.seal import seal
 from corebank_agent.capability.values import validate_inputs
 from corebank_agent.control.gates import GateEvent
-from corebank_agent.control.operator import Mandate, Operator
+from corebank_agent.control.journal import Journal
+from corebank_agent.control.mandate import Mandate
+from corebank_agent.control.operator import Operator
 from corebank_agent.control.policy import load_policy
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.discovery import plans, risk, site_map
@@ -34,7 +36,7 @@ from corebank_agent.discovery.walker import Walker
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.evidence.ledger import Ledger, new_run_id
 from corebank_agent.evidence.redaction import Redactor
-from corebank_agent.replay.engine import guard_secrets
+from corebank_agent.replay.engine import ClaimOnDemand, guard_secrets
 from corebank_agent.replay.request import Request
 from corebank_agent.replay.result import Error, Result
 from corebank_agent.screen.templates import Bindings
@@ -62,6 +64,7 @@ class Discovery:
         self.redactor = Redactor()
         self._record: dict[str, Any] = {}
         self._operator: Operator | None = None
+        self._intents = ClaimOnDemand(self._claim)
 
     def bindings(self, inputs: Mapping[str, str]) -> Bindings:
         specs = self.task.input_specs()
@@ -69,6 +72,12 @@ class Discovery:
         bindings = Bindings(validate_inputs(specs, {**self.task.examples(), **inputs}), specs, locale)
         guard_secrets(self.redactor, bindings, self.deployment, self.task.secrets)
         return bindings
+
+    def _claim(self) -> object:
+        where = self.deployment
+        context = {"capability": self.task.id, "base_url": where.base_url, "deployment": where.name}
+        inputs = self.bindings({}).inputs
+        return Journal(self.settings).claim(where.scope, self.task.id, None, inputs, self.run_id, context)
 
     async def run(self) -> Result:
         """Never raises for a fault of the discovery's own."""
@@ -103,13 +112,15 @@ class Discovery:
             ending |= {"status": "needs_human" if isinstance(cause, Stop) else "failed"}
             ending["error"] = Error(code=cause.code, message=self.redactor.text(cause.message))
         finally:
-            wrote = self._operator is not None and self._operator.wrote
-            effect = "none" if not wrote else "verified" if ending["status"] == "success" else "unknown"
+            writes = self._operator.writes if self._operator else None
+            if writes:
+                ending |= {"effect": writes.effect, "writes": [each.told() for each in writes.made]}
             took = round((time.monotonic() - started) * 1000)
             result = Result.model_validate(
-                ending
-                | {"run_id": self.run_id, "effect": effect, "duration_ms": took, "evidence": ledger.relative}
+                ending | {"run_id": self.run_id, "duration_ms": took, "evidence": ledger.relative}
             )
+            if self._intents.held:
+                self._intents.held.finish(result.model_dump(mode="json"))
             about = {
                 "kind": "discovery",
                 "run_id": self.run_id,
@@ -147,8 +158,6 @@ class Discovery:
     async def looping(self, ledger: Ledger) -> AsyncIterator[tuple[Loop, Chromium]]:
         """A loop on a new session, which has not loaded anything yet."""
         settings, policy = self.settings, load_policy(self.settings)
-        # A discovery has no key, so its intent is the ledger's row, synced before the click.
-        intent = (lambda _: None) if self.task.writes else None
         mandate = Mandate(
             self.task.id,
             self.run_id,
@@ -156,14 +165,15 @@ class Discovery:
             policy,
             self.supervisor,
             settings.step_timeout,
-            intent,
+            self._intents,
+            self.task.writes,
         )
         async with AsyncExitStack() as stack:
             chromium = self.chromium or await stack.enter_async_context(Chromium(settings))
             session = await chromium.open(self.deployment, policy.allowed_origins)
             stack.push_async_callback(chromium.release, session)
             self._operator = operator = Operator(session, ledger, mandate, actor="planner")
-            policy.decide(operator.event("input", "planner", dict(mandate.bindings.inputs)), ledger)
+            policy.decide(mandate.event("input", "planner", dict(mandate.bindings.inputs)), ledger)
             await self.supervisor.started(operator)
             likeness = cache(partial(load_likeness, settings.embedding_model, self.say))
             loop = Loop(Walker(operator, self.task), self.task, settings, likeness, self.say)
@@ -229,10 +239,16 @@ class Discovery:
         if compiler.warnings and values and rehearsals and all(each.values == values for each in rehearsals):
             raise Unproven("Every example gives the same answer, and the screen does not show whose it is.")
         read_back = await find_read_back(loop, compiler, self.planner) if has_written(trail) else None
-        endings = {
-            code: await rehearse(walker, plan, self.bindings(each.inputs), each.after_write, signed_on)
-            for code, each in task.outcomes.items()
-        }
+        if read_back or any(step.risk == "irreversible" and step.expect for step in compiler.steps):
+            walker.operator.writes.settle("verified", "read_back" if read_back else "confirmation")
+        endings = {}
+        for code, each in task.outcomes.items():
+            sent = len(walker.operator.writes.made)
+            endings[code] = await rehearse(
+                walker, plan, self.bindings(each.inputs), each.after_write, signed_on
+            )
+            if len(walker.operator.writes.made) > sent and endings[code].stop:
+                walker.operator.writes.settle("refused")
         draft = self._draft(compiler, endings, read_back, walker)
 
         self.say("Proving it by replay in a fresh browser")

@@ -51,6 +51,7 @@ COST_OF_GOING_BACK, HINT_SPENT = 0.12, 0.9
 PROMISING, ALREADY_DONE = 0.6, 0.6
 # A person's no, or a browser that is gone, is not a dead end to search around.
 FINAL = ("approval_required", "approval_declined", "browser_crashed", "code_required")
+HELD_BACK = ("origin_not_allowed", "unexpected_request", "wrong_request", "input_not_sent")
 
 
 @dataclass(frozen=True)
@@ -129,6 +130,7 @@ class Loop:
     decisions: int = 0
     moves: int = 0
     raised: set[int] = field(default_factory=set)
+    held_back: list[str] = field(default_factory=list)
     guesses: set[int] = field(default_factory=set)
     is_done: Callable[[Trail], str | None] | None = None
     site_map: SiteMap = field(default_factory=SiteMap)
@@ -160,7 +162,7 @@ class Loop:
     def shown(self, text: str) -> str:
         """Text on its way to a planner: without secrets and personal data, and as the policy allows."""
         operator = self.walker.operator
-        event = operator.event("window", "planner", operator.ledger.redactor.text(text))
+        event = operator.mandate.event("window", "planner", operator.ledger.redactor.text(text))
         return str(operator.mandate.policy.decide(event, operator.ledger, operator.lease.ticket.epoch).value)
 
     def forget_reads(self) -> None:
@@ -300,7 +302,7 @@ class Loop:
             elif decision.version != self.view.snapshot.version:
                 now = self.view.snapshot.version
                 raise IllegalMove(f"That was view {decision.version}, and the screen is now view {now}.")
-            done = await self._make(moves, option)
+            done = await self._make(moves, option, planner.name == "human")
         except IllegalMove as illegal:
             self.feedback = f"Refused: {illegal}"
         except Stop as stop:
@@ -308,9 +310,10 @@ class Loop:
                 raise
             self.feedback = f"Stopped ({stop.code}): {stop.message}"
             if stop.code == "unexpected_request":
-                self.feedback += " If this is the write, make the move again with the risk irreversible."
-            if stop.code in ("origin_not_allowed", "unexpected_request") and not operator.wrote:
-                # A request that was held back leaves an error page, and `back` would undo a good step.
+                self.feedback += self._how_to_class(planner)
+                self.held_back += [stop.found]
+            if stop.code in HELD_BACK and not operator.wrote:
+                # The page may be left half changed, and `back` would undo a good step.
                 self.trail = await restart.again(self.walker, self.trail)
         await self._look()
         led = (
@@ -331,7 +334,13 @@ class Loop:
             self.say(f"    {operator.ledger.redactor.text(self.feedback)}")
         return done
 
-    async def _make(self, moves: Sequence[Move], option: Option | None) -> bool:
+    def _how_to_class(self, planner: Planner) -> str:
+        write = " If it is the write, make the move again with the risk irreversible." * self.task.writes
+        if planner.name == "local":
+            return " If it changes no data, list its control under `only_reads` in the task."
+        return f"{write} If you are sure that it changes no data, make the move again with only_reads=true."
+
+    async def _make(self, moves: Sequence[Move], option: Option | None, by_person: bool) -> bool:
         view = option.view if option else self.view
         # Every id is of the view that was shown, so all are turned into targets before the first is acted on.
         steps = [
@@ -340,6 +349,8 @@ class Loop:
             else plans.plan(move, view, self.task, self.walker.bindings)
             for move in moves
         ]
+        if by_person:
+            steps = [each and (replace(each[0], only_reads=True), each[1]) for each in steps]
         if option and option.trail is not self.trail:
             await self._return_to(option, [each[1] for each in steps if each])
         for move, step in zip(moves, steps, strict=True):
@@ -388,9 +399,16 @@ class Loop:
         self.trail = await restart.again(self.walker, self.trail[: moved[-1] if moved else 0])
 
     async def _take(self, planned: Planned, node: Node | None) -> None:
+        looks_up = node is not None and risk.in_standing_search(node, self.trail)
+        if looks_up and self.task.writes and placed(self.trail) and planned.inputs - placed(self.trail):
+            raise IllegalMove("That is the search box which every screen has. It writes nothing.")
+        if looks_up and planned.step.risk == "irreversible":
+            raise IllegalMove("That is the search which every screen has, and not the write.")
         if planned.step.risk == "irreversible":
             self.raised.add(self.decisions)
-        if risk.suspected(planned, node, self.task, self.trail) or self._tool_may_write(planned):
+        if (risk.suspected(planned, node, self.task, self.trail) and not looks_up) or self._tool_may_write(
+            planned
+        ):
             planned = replace(planned, step=planned.step.model_copy(update={"risk": "irreversible"}))
         if not self.task.writes and (planned.step.risk == "irreversible" or self._may_save(planned, node)):
             raise IllegalMove("That looks like a write, and this task does not say `writes: true`.")

@@ -33,6 +33,9 @@ class Move(Model):
         default=None, description="For reading a table: the id of the control for its next page."
     )
     risk: Risk = Field(default="safe", description="A planner may raise a step's risk. It cannot lower it.")
+    only_reads: bool = Field(
+        default=False, description="The request that this move was held back for changes no data."
+    )
     conditional: bool = Field(default=False, description="This screen does not show on every run.")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -106,7 +107,7 @@ def plan(move: Move, view: View, task: Task, bindings: Bindings) -> tuple[Planne
 def _planned(name: str, action: dict[str, Any], move: Move, targets: list[Target]) -> Planned:
     action |= {"target": targets[0]} if targets else {}
     step = {"id": name, "action": action, "risk": move.risk, "conditional": move.conditional}
-    return Planned(Step.model_validate(step), tuple(targets))
+    return Planned(Step.model_validate(step), tuple(targets), move.only_reads)
 
 
 def _use(move: Move, node: Node, view: View, task: Task, bindings: Bindings) -> Planned:
@@ -143,7 +144,7 @@ def _use(move: Move, node: Node, view: View, task: Task, bindings: Bindings) -> 
     planned = _planned(f"{'enter' if verb == 'type' else verb}_{subject}", action, move, targets)
     if verb == "click" and move.value:
         prompt = {"kind": "prompt", "text": "*", "value": value_of(move.value, task, bindings)}
-        return Planned(Step.model_validate(dict(planned.step) | {"dialogs": [prompt]}), planned.targets)
+        return replace(planned, step=Step.model_validate(dict(planned.step) | {"dialogs": [prompt]}))
     return planned
 
 

@@ -64,6 +64,11 @@ def may_save(button: Node, filled: Collection[Node]) -> bool:
     return sends_it and sum(map(_holds_data, as_found)) > 1
 
 
+def holds_a_record(member: Node) -> bool:
+    """Whether a field's form came filled in, as a record's editor does."""
+    return sum(map(_holds_data, form_of(member))) > 1
+
+
 def _holds_data(field: Node) -> bool:
     """An editor comes with its record filled in, in any language. A look-up may come with dates."""
     editable = field.role == "textbox" and not field.has(READONLY | DISABLED)

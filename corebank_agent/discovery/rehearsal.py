@@ -48,6 +48,8 @@ async def rehearse(
             rehearsal.sightings[index] = Sighting(snapshot, bindings, tuple(trail))
             if planned.step.risk == "irreversible" and not write:
                 rehearsal.plan[index], _ = walker.locate(planned, snapshot)
+                if planned.step.carries and planned.step.sends:
+                    rehearsal.plan[index] = await walker.preview(rehearsal.plan[index], trail)
                 return rehearsal
             trail.append(await walker.take(planned, trail))
             step = trail[-1].step

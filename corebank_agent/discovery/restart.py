@@ -31,7 +31,6 @@ async def home(walker: Walker, signed_on: Trail) -> Snapshot | None:
     if not signed_on or walker.operator.wrote:
         return None
     operator, known = walker.operator, signed_on[-1].after
-    operator.may_send = lambda _: True
     try:
         await operator.act(Gesture("go", "enter", text=known.frames[0].url), operator.lease.ticket)
         snapshot = await walker.look()

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from corebank_agent.capability.schema import RISKS, CallTool, Click, Fill, Press, Risk
 from corebank_agent.discovery.task import Task
-from corebank_agent.discovery.trail import Planned, Taken, Trail, has_written, placed
+from corebank_agent.discovery.trail import Planned, Taken, Trail, has_written, placed, sign_on_length
 from corebank_agent.discovery.vocabulary import words
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.grids import grid_around
@@ -165,6 +165,20 @@ def _control(planned: Planned, node: Node) -> Node:
     return (default_button(node) or node) if isinstance(action, Press) and action.key == "Enter" else node
 
 
+def in_standing_search(node: Node, trail: Sequence[Taken]) -> bool:
+    """Whether a control belongs to a form that only asks, and that has been on every screen since sign-on."""
+    form = node.extra.get("form")
+    members = [each for each in node.frame.nodes if form is not None and each.extra.get("form") == form]
+    boxes = {each.extra.get("css") for each in members if each.role == "textbox"}
+    if len(boxes) != 1 or any(each.extra.get("posts") for each in members):
+        return False
+    way = trail[sign_on_length(trail) :]
+    return any(each.step.loads for each in way) and all(
+        any(other.extra.get("css") in boxes for other in each.before.nodes() if other.role == "textbox")
+        for each in way
+    )
+
+
 def higher(one: Risk, other: Risk) -> Risk:
     return max(one, other, key=RISKS.index)
 
@@ -218,4 +232,20 @@ def settle_risks(trail: Trail, task: Task, bindings: Bindings, raised: set[int])
         if echoes_inputs(taken.after, bindings, shown) and not _led_to_a_receipt(taken, later):
             step = taken.step.model_copy(update={"risk": "elevated"})
             settled[n] = replace(taken, planned=replace(taken.planned, step=step))
-    return tuple(settled)
+    return _with_needed_checks(settled, bindings)
+
+
+def _with_needed_checks(trail: Sequence[Taken], bindings: Bindings) -> Trail:
+    """An earlier request is checked at replay only for an input that the write neither carries nor shows."""
+    writes = [taken for taken in trail if taken.step.risk == "irreversible"]
+    covered = {each.input for taken in writes for each in taken.step.carries}
+    covered |= {
+        name for name in bindings.inputs if not writes or echoes_inputs(writes[0].before, bindings, {name})
+    }
+
+    def trimmed(taken: Taken) -> Taken:
+        kept = [each for each in taken.step.carries if each.input not in covered and taken.step.sends]
+        step = taken.step.model_copy(update={"carries": kept, "opaque": False})
+        return replace(taken, planned=replace(taken.planned, step=step))
+
+    return tuple(taken if taken.step.risk == "irreversible" else trimmed(taken) for taken in trail)

@@ -102,6 +102,7 @@ class Task(Model):
     outcomes: dict[Name, TaskOutcome] = Field({})
     writes: bool = False
     irreversible: _Sentences = Field([], description="The names of controls that must be taken for writes.")
+    only_reads: _Sentences = Field([], description="The names of controls whose requests change no data.")
     locale: Annotated[str, AfterValidator(check_locale)] = "en_US"
     hints: _Sentences = Field([])
     notes: list[Note] = Field([])

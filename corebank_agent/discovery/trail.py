@@ -30,6 +30,8 @@ class Planned:
 
     step: Step
     targets: tuple[Target, ...] = ()
+    only_reads: bool = False
+    """A planner or a person has said that the step's request changes no data."""
 
     def aimed(self, target: Target) -> Step:
         return self.step.model_copy(update={"action": self.step.action.model_copy(update={"target": target})})
@@ -87,6 +89,8 @@ class Taken:
     value: object = field(default=None, repr=False)
     decision: int = 0
     alerts: Sequence[str] = field(default=(), repr=False)
+    reached: frozenset[str] = frozenset()
+    """The inputs that its requests carried."""
 
     @property
     def step(self) -> Step:

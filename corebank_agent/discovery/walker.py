@@ -22,14 +22,17 @@ from corebank_agent.capability.schema import (
     Target,
 )
 from corebank_agent.capability.values import date_format
+from corebank_agent.control.consent import WouldSend
 from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.operator import Done, Operator
 from corebank_agent.discovery import risk
+from corebank_agent.discovery.requests import ExploredRequests, Moving
 from corebank_agent.discovery.task import Interstitial, Task
-from corebank_agent.discovery.trail import Planned, Taken, Trail, placed, sign_on_length
+from corebank_agent.discovery.trail import Planned, Taken, Trail, sign_on_length
 from corebank_agent.errors import Stop
 from corebank_agent.replay import actions, trouble
 from corebank_agent.screen import describe, layout, reading
+from corebank_agent.screen.entries import check_row_is_free
 from corebank_agent.screen.places import places
 from corebank_agent.screen.resolver import candidates, resolve
 from corebank_agent.screen.snapshot import HEADER, Node, Snapshot
@@ -44,6 +47,7 @@ class Walker:
         self.operator = operator
         self.task = task
         self.background: set[str] = set()
+        self.requests = operator.writes.requests = ExploredRequests(operator, self.background)
         self.dismissed: dict[str, Target] = {}
         self.dismissal_sends: dict[str, list[str]] = {}
         operator.on_snapshot = self._learn_sensitive
@@ -88,7 +92,6 @@ class Walker:
     async def _enter(self) -> Snapshot:
         session = self.operator.session
         session.traffic.forget_writes()
-        self.operator.may_send = lambda _: True
         done = await self._act(Gesture("go", "enter", text=session.deployment.base_url + self.task.start))
         self.background.update(map(self.request_template, done.sent))
         if stop := trouble.failed_load(done.snapshot):
@@ -142,7 +145,7 @@ class Walker:
             resolve(planned.targets[0], snapshot, self.bindings)
         node = usable[0][1]
         targets = tuple(target for target, each in usable if each is node)
-        return Planned(planned.aimed(targets[0]), targets), node
+        return replace(planned, step=planned.aimed(targets[0]), targets=targets), node
 
     async def take(self, planned: Planned, trail: Sequence[Taken]) -> Taken:
         """Raises `Stop` if the step cannot be taken here."""
@@ -170,6 +173,17 @@ class Walker:
                 if sign_on_length(walked) == len(walked):
                     self._sign_on = walked
                 return walked[-1]
+
+    async def preview(self, planned: Planned, trail: Sequence[Taken]) -> Planned:
+        """Hold a write's request and drop it, to see which of its fields carry these inputs too."""
+        mandate = self.operator.mandate
+        self.operator.mandate = replace(mandate, dry_run=True)
+        try:
+            with suppress(WouldSend):
+                await self.take(planned, trail)
+        finally:
+            self.operator.mandate = mandate
+        return replace(planned, step=planned.step.model_copy(update={"carries": self.requests.carries}))
 
     def read(self, planned: Planned, node: Node | None, snapshot: Snapshot) -> Any:
         action, locale = planned.step.action, self.bindings.locale
@@ -225,20 +239,11 @@ class Walker:
             assert node is not None
             if isinstance(step.action, Click | Press):
                 self._read_back(trail, before)
-            gesture = await actions.gesture_for(step, node, operator)
-        # Once every input is placed, only a step that was approved as the write may send anything but a GET.
-        open_to_writes = self.task.writes and placed(trail) and risk.all_placed(self.task, trail, planned)
-        # Nor may a button that is named for the write, unless the write cannot be made yet.
-        if (
-            node
-            and risk.opens_the_form(node, self.task, trail)
-            and not risk.lacks_an_amount(self.task, trail)
-        ):
-            open_to_writes = True
-        known = actions.matcher([*step.sends, *self.background])
-        operator.may_send = (
-            known if open_to_writes and isinstance(step.action, Click | Press) else lambda _: True
-        )
+            if isinstance(step.action, Fill) and self.task.writes:
+                filled = [each.node for each in trail if each.node]
+                check_row_is_free(node, step.action.target, filled, self.bindings)
+            gesture = await actions.gesture_for(step, node, operator, self.task.writes)
+        self.requests.expect(Moving(self.task, planned, node, before, tuple(trail)))
         seen: list[Dialog] = []
         prompt = next((each.value for each in step.dialogs if each.kind == "prompt"), None)
         reply = await actions.text_for(prompt or "", operator, step.id)
@@ -259,6 +264,8 @@ class Walker:
         polls = operator.session.polls()
         sends = [self.request_template(each) for each in done.sent if each not in polls]
         learnt = {"risk": gesture.risk, "dialogs": seen, "loads": list(dict.fromkeys(done.loaded))}
+        learnt |= {"carries": self.requests.carries, "opaque": self.requests.opaque}  # type: ignore[dict-item]
+        reached = frozenset(self.requests.reached)
         step = step.model_copy(update=learnt | {"sends": sorted({*step.sends, *sends})})
         return Taken(
             replace(planned, step=step),
@@ -267,6 +274,7 @@ class Walker:
             node,
             done.text if isinstance(step.action, Fill) else None,
             alerts=done.alerts,
+            reached=reached,
         )
 
     def _check_result(self, step: Step, done: Done) -> None:
@@ -334,7 +342,7 @@ class Walker:
             for request, status in done.happenings.failures
             if " http" in request or (status not in trouble.TRANSIENT and request.startswith("GET "))
         ]
-        posting_polls = [each for each in session.polls() if not each.startswith("GET ")]
+        posting_polls = [each for each in session.polls() if each in self.requests.passed]
         self._ignore(posting_polls if negative else [*broken, *posting_polls])
         return done
 

@@ -28,6 +28,7 @@ from corebank_agent.control.operator import Operator
 from corebank_agent.control.supervisor import Question
 from corebank_agent.errors import Stop
 from corebank_agent.screen import layout
+from corebank_agent.screen.carried import Entered
 from corebank_agent.screen.snapshot import CHECKED, PASSWORD, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in, normalize, pieces
 from corebank_agent.screen.wording import listed
@@ -98,7 +99,7 @@ def option_for(value: Value, text: str, node: Node, bindings: Bindings) -> str:
     return found[0]
 
 
-async def gesture_for(step: Step, node: Node, operator: Operator) -> Gesture:
+async def gesture_for(step: Step, node: Node, operator: Operator, by_keys: bool) -> Gesture:
     action = step.action
     assert isinstance(action, Click | Hover | Press | Fill)
     text = action.key if isinstance(action, Press) else None
@@ -108,7 +109,10 @@ async def gesture_for(step: Step, node: Node, operator: Operator) -> Gesture:
         text = await text_for(action.value, operator, step.id, plain)
         if action.type == "select":
             text = option_for(action.value, text, node, operator.mandate.bindings)
-    return Gesture(action.type, step.id, node, text, step.risk, secret, await _answers(step, operator))
+    answers = await _answers(step, operator)
+    return Gesture(
+        action.type, step.id, node, text, step.risk, secret, answers, by_keys=by_keys and not secret
+    )
 
 
 async def _answers(step: Step, operator: Operator) -> DialogAnswer:
@@ -173,6 +177,11 @@ def _as_json(text: str, kind: object, name: str) -> Any:
         return json.loads(text)
     except ValueError:
         raise Stop("tool_changed", f'a {kind} for the argument "{name}"', "other text") from None
+
+
+def entered_by(step: Step, node: Node, text: str) -> dict[str, Entered]:
+    """How a step that filled this field gave the page its input."""
+    return dict.fromkeys(inputs_needed(step)[:1], Entered.at(node, text))
 
 
 def check_kept(action: Fill, sent: str, node: Node, bindings: Bindings) -> None:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import asyncio
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.deployment import Deployment, load_deployment
@@ -21,7 +22,7 @@ from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.evidence.ledger import Ledger, new_run_id
 from corebank_agent.evidence.redaction import Redactor
 from corebank_agent.replay.request import Request
-from corebank_agent.replay.result import BusinessOutcome, Drift, Effect, Error, Result
+from corebank_agent.replay.result import BusinessOutcome, Drift, Effect, Error, Result, Write
 from corebank_agent.screen.drift import drift_score
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.settings import Settings
@@ -29,6 +30,7 @@ from corebank_agent.settings import Settings
 if TYPE_CHECKING:
     from corebank_agent.browser.chromium import Chromium
     from corebank_agent.control.journal import Claim, Journal
+    from corebank_agent.control.write_path import WritePath
     from corebank_agent.replay.pool import Pool
 
 KEY_POLL_SECONDS = 0.1
@@ -47,16 +49,25 @@ class Run:
     ledger: Ledger | None = None
     record: dict[str, Any] = field(default_factory=dict)
     claim: Claim | None = None
+    writes: WritePath | None = None
     step: str | None = None
     rungs: dict[str, tuple[Rung, Rung]] = field(default_factory=dict)
 
     def result(self, status: Any, effect: Effect | None = None, **parts: Any) -> Result:
         used = list(self.rungs.values())
+        made = self.writes.made if self.writes else []
+        effect = effect or (self.writes.effect if self.writes else "none")
+        if effect == "none" and self.claim and self.claim.has_intent:
+            effect = "unknown"  # the journal could not take the intent back
         return Result(
             status=status,
             capability=self.ref,
             run_id=self.id,
-            effect=effect or ("unknown" if self.claim and self.claim.has_intent else "none"),
+            effect=effect,
+            verified_by=next(
+                (each.verified_by for each in reversed(made) if effect == "verified" and each.own), None
+            ),
+            writes=[Write(**each.told()) for each in made],
             drift=Drift(score=drift_score(used), strategies=dict(Counter(rung for rung, _ in used))),
             duration_ms=round((time.monotonic() - self.started) * 1000),
             evidence=self.ledger.relative if self.ledger else None,
@@ -68,10 +79,26 @@ class Run:
         told = {"wanted": text(cause.wanted), "found": text(cause.found)} if isinstance(cause, Stop) else {}
         error = Error(code=cause.code, message=text(cause.message), step=self.step, **told)
         sent = bool(self.claim and self.claim.has_intent)
-        advice = (
-            [f"The write may have been made. Settle it with `corebank reconcile {self.id}`."] if sent else []
-        )
+        known = self.writes is not None and self.writes.effect in ("verified", "refused")
+        doubt = f"The write may have been made. Settle it with `corebank reconcile {self.id}`."
+        advice = [doubt] if sent and not known else []
         return self.result("needs_human" if told or sent else "failed", error=error, warnings=advice)
+
+
+@dataclass
+class ClaimOnDemand:
+    """A run with no key claims a row in the journal only once somebody writes in it."""
+
+    claim: Callable[[], object]
+    held: Claim | None = None
+
+    def intent(self, step: str, note: dict[str, Any] | None = None) -> None:
+        self.held = self.held or cast("Claim", self.claim())
+        self.held.intent(step, note)
+
+    def withdraw(self) -> None:
+        if self.held:
+            self.held.withdraw()
 
 
 def guard_secrets(redactor: Redactor, bindings: Bindings, deployment: Deployment, secrets: list[str]) -> None:
@@ -85,6 +112,12 @@ def guard_secrets(redactor: Redactor, bindings: Bindings, deployment: Deployment
                 {f"{Decimal(value):,}"} if spec.type in ("money", "decimal", "integer") else set()
             ):
                 redactor.add(form, name)
+
+
+def _context(run: Run, deployment: Deployment) -> dict[str, Any]:
+    """What the journal keeps of a run, so that its write can be read back."""
+    capability = run.request.capability if "/" in run.request.capability else run.ref
+    return {"capability": capability, "base_url": deployment.base_url, "deployment": deployment.name}
 
 
 class Engine:
@@ -249,8 +282,7 @@ class Engine:
         """Take the run's key, or give the result that the key already has."""
         from corebank_agent.control.journal import Busy, Finished, Unsettled
 
-        context = {"capability": run.request.capability if "/" in run.request.capability else run.ref}
-        context |= {"base_url": deployment.base_url, "deployment": deployment.name}  # type: ignore[dict-item]
+        context = _context(run, deployment)
         arguments = (deployment.scope, capability.id, run.request.idempotency_key, inputs, run.id, context)
         while isinstance(held := await asyncio.to_thread(lambda: self.journal.claim(*arguments)), Busy):
             if time.monotonic() - run.started > LONGEST_KEY_WAIT_SECONDS:
@@ -281,12 +313,28 @@ class Engine:
         reading_back: bool,
     ) -> Result:
         from corebank_agent.control.consent import WouldSend
-        from corebank_agent.control.operator import Mandate, Operator
+        from corebank_agent.control.mandate import Mandate
+        from corebank_agent.control.operator import Operator
         from corebank_agent.replay.executor import Executor
         from corebank_agent.replay.performer import Negative, Performer
 
         assert run.ledger is not None
-        intent = run.claim.intent if run.claim else None
+
+        def claim() -> object:
+            about = (
+                deployment.scope,
+                capability.id,
+                None,
+                bindings.inputs,
+                run.id,
+                _context(run, deployment),
+            )
+            run.claim = cast("Claim", self.journal.claim(*about))
+            return run.claim
+
+        def others() -> list[Capability]:
+            return [entry.capability for entry in self.catalog.entries() if entry.capability]
+
         mandate = Mandate(
             run.ref,
             capability.content_hash or "",
@@ -294,41 +342,43 @@ class Engine:
             self.policy,
             supervisor,
             self.settings.step_timeout,
-            intent,
+            ClaimOnDemand(claim, run.claim),
+            capability.writes and not reading_back,
             run.request.dry_run,
         )
         async with self._pool.session(capability, deployment, self.policy.allowed_origins) as warm:
             operator = Operator(warm.session, run.ledger, mandate)
-            performer = Performer(capability, operator, self.settings.state_dir / "downloads" / run.id)
+            performer = Performer(
+                capability, operator, self.settings.state_dir / "downloads" / run.id, others
+            )
             executor = Executor(performer, warm, run.request.screenshots)
-            run.rungs = performer.rungs
+            run.rungs, run.writes = performer.rungs, operator.writes
             await supervisor.started(operator)
             try:
                 await (executor.read_back() if reading_back else executor.run())
             except Negative as negative:
                 warm.reusable = warm.home is not None
-                refused = operator.wrote and capability.outcomes[negative.code].after_write
-                if operator.wrote and not refused:
+                if operator.wrote and capability.outcomes[negative.code].after_write:
+                    operator.writes.settle("refused")
+                if any(each.effect == "unknown" for each in operator.writes.own):
                     raise Stop(
                         "effect_unconfirmed", "the result of the write", f"the outcome {negative.code}"
                     ) from None
                 outcome = BusinessOutcome(code=negative.code, data=dict(bindings.inputs))
-                return run.result("business_outcome", "refused" if refused else "none", outcome=outcome)
+                return run.result("business_outcome", outcome=outcome)
             except WouldSend as would:
                 approval = would.approval
                 sends = next(step.sends for step in capability.steps if step.id == approval.step)
-                operator.row("dry_run", step=approval.step, action=approval.action, shown=approval.shown)
-                return run.result(
-                    "success",
-                    outputs={},
-                    would_send={"action": approval.action, "requests": sends, "shown": approval.shown},
-                )
+                told = {"action": approval.action, "shown": approval.shown, "sent": approval.sent}
+                operator.row("dry_run", step=approval.step, **told)
+                requests = [approval.request] if approval.request and len(sends) < 2 else sends
+                return run.result("success", outputs={}, would_send=told | {"requests": requests})
             finally:
                 run.step = performer.step
                 await supervisor.finished()
             warm.reusable = warm.home is not None
             decision = self.policy.decide(
-                operator.event("output", "automation", performer.outputs),
+                mandate.event("output", "automation", performer.outputs),
                 run.ledger,
                 operator.lease.ticket.epoch,
             )
@@ -343,6 +393,9 @@ class Engine:
                 "The rest were not read."
                 for name in cut
             ]
-            return run.result(
-                "success", "verified" if operator.wrote else "none", outputs=outputs, warnings=warnings
-            )
+            warnings += [
+                f"{each.by.removeprefix('person:')} sent {each.request} by hand, which may have been a write."
+                for each in operator.writes.made
+                if not each.own
+            ]
+            return run.result("success", outputs=outputs, warnings=warnings)

@@ -15,7 +15,6 @@ from corebank_agent.replay.performer import Interrupted, Performer
 from corebank_agent.replay.place import find_place
 from corebank_agent.replay.pool import Warm
 from corebank_agent.screen.snapshot import PASSWORD, Snapshot
-from corebank_agent.screen.templates import normalize
 
 # Nothing that a person could do in the browser gets past these.
 NOT_FOR_HANDING_OVER = ("approval_required", "approval_declined", "policy_denied", "browser_crashed")
@@ -38,22 +37,6 @@ class Executor:
         self._signing_on = False
         self._made = 0  # the index after the last write that has been sent
 
-        repeatable = [
-            each for step in capability.every_step() if step.risk != "irreversible" for each in step.sends
-        ]
-        writes = [step for step in capability.steps if step.risk == "irreversible"]
-        operator.may_send = actions.matcher([*repeatable, *capability.background])
-        is_write = actions.matcher(each for step in writes for each in step.sends)
-        names = {
-            normalize(target.name.value)
-            for step in writes
-            if (target := getattr(step.action, "target", None)) and target.name
-        }
-        # Where one address serves reads and the write alike, only the control that was used tells them apart.
-        operator.is_the_write = lambda request, control: (
-            is_write(request)
-            and (not operator.may_send(request) or control is None or normalize(control) in names)
-        )
         operator.session.ignore(actions.in_page_patterns(actions.unawaited(capability.background)))
         operator.session.essential = actions.essential_frames(capability)
 
@@ -108,6 +91,8 @@ class Executor:
                     n for n, step in enumerate(self.capability.steps) if step.risk == "irreversible"
                 )
             try:
+                await operator.look()
+                performer.confirmations.handed_back(performer.requests.before_write)
                 return await find_place(performer, self._made)
             except Stop as again:
                 stop = again
@@ -134,7 +119,7 @@ class Executor:
         )
         snapshot = self.operator.session.current()
         if wrong_screen and self._written_early(snapshot):
-            self.operator.count_as_written(self.performer.step or "")
+            self.operator.writes.assume_made(self.performer.step or "", self.performer.ticket)
             found = "the screen that follows the write"
             return Stop("effect_unconfirmed", stop.wanted, found, "An earlier step may have made it.")
         if (
@@ -303,11 +288,17 @@ class Executor:
         if not self.operator.wrote:
             return
         last = next(step for step in reversed(self.capability.steps) if step.risk == "irreversible")
+        writes = self.operator.writes
         if self.capability.read_back:
             await self.read_back()
-        elif not last.expect and last is self.capability.steps[-1] and last.action.type != "tool":
+            writes.settle("verified", "read_back")
+        elif not last.confirmation and (
+            last.expect or last is not self.capability.steps[-1] or last.action.type == "tool"
+        ):
+            writes.settle("verified", "screen")
+        if writes.effect != "verified":
             advice = "Give the task a `read_back`, or settle this run with `corebank reconcile`."
-            raise Stop("effect_unconfirmed", "a sign that the write was made", "none declared", advice)
+            raise Stop("effect_unconfirmed", "a sign that the write was made", "none", advice)
 
 
 def _raise(stop: Stop | None) -> None:

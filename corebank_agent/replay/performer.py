@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,8 +32,11 @@ from corebank_agent.control.operator import Done, Operator
 from corebank_agent.control.supervisor import Question
 from corebank_agent.errors import Stop
 from corebank_agent.replay import actions, outputs, trouble
+from corebank_agent.replay.confirmations import Confirmations
+from corebank_agent.replay.requests import SealedRequests
 from corebank_agent.screen import layout, reading
 from corebank_agent.screen.conditions import labels_of, mismatch
+from corebank_agent.screen.entries import check_row_is_free
 from corebank_agent.screen.resolver import Resolved, candidates, resolve
 from corebank_agent.screen.snapshot import DISABLED, SUBMIT, Node, Snapshot
 from corebank_agent.screen.wording import describe_target
@@ -66,7 +69,13 @@ class Filled:
 
 
 class Performer:
-    def __init__(self, capability: Capability, operator: Operator, downloads: Path) -> None:
+    def __init__(
+        self,
+        capability: Capability,
+        operator: Operator,
+        downloads: Path,
+        others: Callable[[], Iterable[Capability]] = tuple,
+    ) -> None:
         self.capability = capability
         self.operator = operator
         self.ticket = operator.lease.ticket
@@ -75,6 +84,9 @@ class Performer:
         self.rungs: dict[str, tuple[Rung, Rung]] = {}
         self.filled: list[Filled] = []
         self.step: str | None = None
+        self.requests = SealedRequests(capability, self.bindings, operator.session.current, others)
+        self.confirmations = Confirmations(capability, operator)
+        operator.writes.requests = self.requests
         self._downloads = downloads
         self._alerts: list[str] = []
         self._confirmed: tuple[str, Snapshot] | None = None
@@ -141,6 +153,7 @@ class Performer:
         else:
             done = await self._act(step)
             self._alerts = done.alerts
+            self.confirmations.alerts += done.alerts
             if isinstance(action, Click) and action.download:
                 self._note_download(step, action.download, done)
 
@@ -158,12 +171,17 @@ class Performer:
             if seen and not trouble.failed_load(snapshot, self.operator.session.is_aside):
                 self.operator.row("outcome", step=step.id, code=seen[0], snapshot=self.operator.store(told))
                 raise Negative(seen[0])
+            self.confirmations.judge(step, snapshot)
             detour = following and following.conditional and not self.mismatch(following.screen, snapshot)
             if not detour and (stop := self.mismatch(step.expect, snapshot)):
                 raise stop
 
-        if outcomes or step.expect:
-            await self.see(judge)
+        if outcomes or step.expect or self.confirmations.due(step):
+            try:
+                await self.see(judge)
+            finally:
+                self.confirmations.record(step)
+            self.confirmations.settle(step)
 
     async def _act(self, step: Step) -> Done:
         deadline = time.monotonic() + self.operator.mandate.timeout
@@ -222,10 +240,13 @@ class Performer:
         self._note(step, action.target, found, snapshot)
         if isinstance(action, Click | Press):
             self._read_back(step, found.node, snapshot)
-        done = await self.operator.act(
-            await actions.gesture_for(step, found.node, self.operator), self.ticket
-        )
+        if isinstance(action, Fill) and self.capability.writes:
+            check_row_is_free(found.node, action.target, [each.node for each in self.filled], self.bindings)
+        self.confirmations.before(step, snapshot)
+        gesture = await actions.gesture_for(step, found.node, self.operator, self.capability.writes)
+        done = await self.operator.act(gesture, self.ticket)
         if isinstance(action, Fill):
+            self.requests.entered.update(actions.entered_by(step, found.node, done.text or ""))
             self.filled = [each for each in self.filled if each.action.target != action.target]
             self.filled.append(Filled(action, done.text or "", found.node))
         elif isinstance(action, Click | Press):
@@ -291,6 +312,7 @@ class Performer:
         self.operator.row(
             "step", step=step.id, words=step_in_words(step), snapshot=self.operator.store(snapshot)
         )
+        self.confirmations.before(step, snapshot)
         done = await self.operator.act(await actions.tool_gesture(step, call, self.operator), self.ticket)
         reply = done.reply or {"invocation": "failed", "reason": "the page went away"}
         self.operator.row(
@@ -303,6 +325,8 @@ class Performer:
                     await self.arrive(step, None)
             found = f"it {reply.get('effect') or reply['invocation']}: {reply.get('reason')}"
             raise Stop("tool_refused", f'"{action.name}" to be carried out', found)
+        if reply.get("effect") == "verified":
+            self.operator.writes.settle("verified", "confirmation")
         return done
 
     def _note(self, step: Step, target: Target, found: Resolved, snapshot: Snapshot) -> dict[str, str]:

@@ -34,6 +34,16 @@ class Drift(_Part):
     strategies: dict[str, int] = {}
 
 
+class Write(_Part):
+    """One write of a run. `by` is `automation`, `planner` or `person:NAME`."""
+
+    step: str
+    by: str
+    request: str | None = None
+    effect: Effect = "unknown"
+    verified_by: str | None = None
+
+
 class Result(_Part):
     status: Status
     capability: str
@@ -47,3 +57,5 @@ class Result(_Part):
     evidence: str | None = None
     warnings: list[str] = []
     would_send: dict[str, Any] | None = None
+    verified_by: str | None = None
+    writes: list[Write] = []

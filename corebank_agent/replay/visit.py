@@ -7,8 +7,10 @@ from urllib.parse import urlsplit
 from corebank_agent.browser.chromium import Chromium
 from corebank_agent.capability.deployment import load_deployment
 from corebank_agent.control.gestures import Gesture
-from corebank_agent.control.operator import Mandate, Operator
+from corebank_agent.control.mandate import Mandate
+from corebank_agent.control.operator import Operator
 from corebank_agent.control.policy import load_policy
+from corebank_agent.control.requests import EveryRequest
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import Ledger, new_run_id
@@ -34,13 +36,14 @@ async def visit(
     try:
         mandate = Mandate("view", "", Bindings(), policy, Supervisor(), settings.step_timeout)
         operator = Operator(session, ledger, mandate, actor="planner")
-        operator.may_send = lambda _: True  # what a page sends as it loads is its own business
+        operator.writes.requests = EveryRequest()
         done = await operator.act(Gesture("go", "enter", text=url), operator.lease.ticket)
         if done.snapshot.frames[0].status == 0:
-            raise CorebankError("unreachable", f"Nothing answered at {origin}.")
+            why = session.traffic.trouble(url)
+            raise CorebankError("unreachable", f"Nothing answered at {origin}{f': {why}' if why else ''}.")
         operator.store(done.snapshot)
         snapshot = Snapshot.from_stored(redactor.data(done.snapshot.stored()))
-        shown = policy.decide(operator.event("window", "planner", "\n".join(View(snapshot).lines())), ledger)
+        shown = policy.decide(mandate.event("window", "planner", "\n".join(View(snapshot).lines())), ledger)
         return snapshot, str(shown.value)
     finally:
         await chromium.release(session)

@@ -122,3 +122,15 @@ def shown_values(frame: Frame) -> dict[str, str]:
             name = place.label_text
             shown[name if name not in shown else f"{name} ({len(shown) + 1})"] = text
     return shown
+
+
+def is_notice(frame: Frame) -> bool:
+    """Whether a frame only says something, with one way on: it has no field, value or list to act on."""
+    controls = [node for node in frame.nodes if node.role in CONTROLS]
+    ways_on = [node for node in controls if "form" in node.extra or node.role != "link"] or controls
+    return (
+        len(ways_on) == 1
+        and ways_on[0].role not in FIELDS
+        and not grids(frame)
+        and not any(map(str.isdigit, "".join(layout.slot_text(place.slot) for place in places(frame))))
+    )

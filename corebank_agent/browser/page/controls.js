@@ -117,8 +117,12 @@ const isClickable = (element) =>
 // A handler on a large container is delegation, and says nothing about the container itself.
 function actsAsButton(element, style) {
   if (element.tagName === "LABEL" || element.tagName === "FORM") return false;
+  if (element.tagName === "LI" && element.parentElement && isClickable(element.parentElement)) {
+    return !element.querySelector(CONTROLS) && element.textContent.trim() !== "";
+  }
   const pointer = style.cursor === "pointer" && !element.firstElementChild && element.textContent.trim() !== "";
   if (!pointer && !isClickable(element)) return false;
+  if (element.matches("ul,ol") && !element.querySelector(CONTROLS)) return false;
   return squeeze(element.textContent).length <= LONGEST_GUESSED_NAME && !element.querySelector(CONTROLS);
 }
 
@@ -155,6 +159,9 @@ function describeControl(element, role, forms) {
   if (element.readOnly) flags |= FLAG.readonly;
   if (element.required) flags |= FLAG.required;
   if (element.checked || element.getAttribute("aria-checked") === "true") flags |= FLAG.checked;
+  const charset = element.form?.getAttribute("accept-charset")?.split(/[ ,]/)[0] || document.characterSet;
+  if (!/^utf-?8$/i.test(charset)) extra.charset = charset;
+  if (element.form && role !== "button" && /^post$/i.test(element.form.getAttribute("method"))) extra.posts = true;
   if (element.form && role === "button") {
     if (element.type === "submit" || element.type === "image") flags |= FLAG.submit;
     extra.method = (element.getAttribute("formmethod") || element.form.getAttribute("method") || "get").toLowerCase();
@@ -167,7 +174,10 @@ function describeControl(element, role, forms) {
   else if (role === "combobox") {
     value = [...element.selectedOptions].map((option) => squeeze(option.label)).join(", ");
     extra.options = [...element.options].map((option) => (option.disabled ? "" : squeeze(option.label)));
-  } else if (role === "link") extra.href = element.href;
+    const values = [...element.options].map((option) => option.value);
+    if (values.some((each, at) => each !== extra.options[at])) extra.values = values;
+  } else if (element.tagName === "INPUT" && (role === "radio" || role === "checkbox")) extra.sends = element.value;
+  else if (role === "link") extra.href = element.href;
   if (element.type === "date") extra.iso = true;
   const field = element.getAttribute("name");
   if (field && element.form !== undefined) extra.css = `${element.localName}[name="${field}"]`;

@@ -4,6 +4,7 @@
 const MOST_NODES = 200000;
 const FEW_NODES = 1000; // past this many, cells that are styled alike are taken to show alike
 const LABEL_AND_VALUE = /^([^:\d]{1,40}:)(?:[ :]* |(?=[$€£(\d]))([^ :].*)$/;
+const LIVE = "[role=alert],[role=status],[role=alertdialog],[aria-live=assertive],output";
 const STRONG_TAGS = new Set(["TH", "DT", "LABEL", "LEGEND", "CAPTION"]);
 
 class TooLarge extends Error {}
@@ -81,8 +82,9 @@ function layOut() {
     const look = lookOf(element, piece.column && piece.column !== element ? lookOf(piece.column).id : "");
     const extra = regions.length > 0 ? { regions } : {};
     if (piece.heading) extra.level = Number(element.tagName[1]) || Number(element.getAttribute("aria-level")) || 7;
+    if (element.closest(LIVE)) extra.live = true;
     const role = piece.heading ? "heading" : "text";
-    const index = add(element, role, piece.text, "", look.flags, parent, row, col, look.id, extra.regions || extra.level ? extra : 0);
+    const index = add(element, role, piece.text, "", look.flags, parent, row, col, look.id, extra.regions || extra.level || extra.live ? extra : 0);
     if (piece.heading && element.querySelector(CONTROLS)) addLines(linesOf(element, regions, lookOf), index);
     else addParts(element, piece.text, piece.parts, index);
     return index;

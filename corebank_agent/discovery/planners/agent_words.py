@@ -17,7 +17,7 @@ from corebank_agent.screen.snapshot import OPENS_ON_HOVER
 from corebank_agent.screen.view import quoted
 
 _WORD = re.compile(r'(?:(\w+)=)?("(?:[^"\\]|\\.)*"(?!\S)|\S+)')
-_OPTIONS = ("risk", "conditional", "output", "next")
+_OPTIONS = ("risk", "conditional", "output", "next", "only_reads")
 _FOR_ROLE = {
     "textbox": "type NODE VALUE | press NODE KEY",
     "combobox": "select NODE VALUE",
@@ -114,4 +114,6 @@ def approval_text(approval: Approval) -> list[str]:
         "With the inputs: " + ", ".join(f"{name} = {quoted(each)}" for name, each in approval.inputs.items()),
         "The screen shows:",
         *(f" {quoted(label)}: {quoted(value)}" for label, value in approval.shown.items() if value),
+        *([f"The page is sending {approval.request}, which is held back:"] if approval.request else []),
+        *(f" {quoted(field)} = {quoted(value)}" for field, value in approval.sent.items()),
     ]

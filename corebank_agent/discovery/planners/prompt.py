@@ -58,7 +58,7 @@ class Said(BaseModel, coerce_numbers_to_str=True):
     output: str | None = None
     arguments: list[Argument] | None = None
     next: str | None = None
-    mark: Literal["irreversible", "conditional"] | None = None
+    mark: Literal["irreversible", "conditional", "only_reads"] | None = None
 
     def move(self) -> Move:
         value = str(self.value).lower() if isinstance(self.value, bool) else self.value
@@ -71,6 +71,7 @@ class Said(BaseModel, coerce_numbers_to_str=True):
                 "arguments": {each.name: each.value for each in self.arguments or ()},
                 "next": self.next or None,
                 "risk": "irreversible" if self.mark == "irreversible" else "safe",
+                "only_reads": self.mark == "only_reads",
                 "conditional": self.mark == "conditional",
             }
         )
@@ -125,7 +126,7 @@ def moves_question(loop: Loop, notes: Sequence[Note], page: int, history: Sequen
         "node": _TEXT,
         "value": _TEXT,
         "output": _TEXT,
-        "mark": _TEXT | {"enum": ["conditional", *["irreversible"] * task.writes, None]},
+        "mark": _TEXT | {"enum": ["conditional", "only_reads", *["irreversible"] * task.writes, None]},
     }
     if tools or "table" in kinds:
         argument = closed(name={"type": "string"}, value={"type": "string"})

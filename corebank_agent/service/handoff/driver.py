@@ -22,10 +22,6 @@ from corebank_agent.service.handoff.messages import Input, Message
 
 STEP = "take_over"
 MOST_WAITING = 500
-_HELD_BACK = (
-    "That would send this run's write, and it was stopped before it left: it has been sent already, "
-    "or this is a dry run, or it needs someone else's approval."
-)
 
 
 class Driver:
@@ -85,7 +81,7 @@ class Driver:
     async def _work(self) -> None:
         while self._waiting:
             given = self._waiting.popleft()
-            if self._operator.writing and not await self._write_has_ended():
+            if self._operator.writes.under_way and not await self._write_has_ended():
                 continue
             try:
                 gesture = await self._gesture(given)
@@ -102,7 +98,7 @@ class Driver:
         with suppress(Stop):
             await self._operator.look()
             await asyncio.sleep(0)
-            self._operator.writing = False
+            await self._operator.writes.close()
             return True
         self._notice("The write is still on its way, so that input was not sent.")
         return False
@@ -204,8 +200,7 @@ class Driver:
                 await self._operator.act(replace(gesture, raw=sending), self.ticket)
             except (Stop, CorebankError) as refusal:
                 if refusal.code != "timeout":
-                    held_back = refusal.code in ("unexpected_request", "repeated_write")
-                    self._notice(_HELD_BACK if held_back else refusal.message)
+                    self._notice(refusal.message)
             finally:
                 sent.set()
 

@@ -37,7 +37,7 @@ class HandoffSupervisor(RunSupervisor):
 
     async def started(self, operator: Operator) -> None:
         await super().started(operator)
-        operator.may_not_write.add(f"person:{self.run.caller}")  # As nobody approves their own request.
+        operator.writes.may_not_write.add(f"person:{self.run.caller}")  # Nobody approves their own request.
         self.stage = Stage(operator, self._stir)
 
     async def finished(self) -> None:

@@ -98,6 +98,7 @@ function approval(card, run, me) {
       ["Approved by", approvers.join(", ")],
     ]),
     shown.length > 0 && [h("h3", "On the application's screen"), facts(shown)],
+    detail.request && [h("h3", `What the page sends (${detail.request})`), facts(Object.entries(detail.sent))],
     actions,
   ];
 }

@@ -1,0 +1,60 @@
+"""What a run knows of the requests that a page may send. Replay goes by the seal, and discovery learns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from corebank_agent.browser.held import Held
+from corebank_agent.control.gestures import Gesture
+from corebank_agent.screen.payload import Payload, read_payload
+
+
+@dataclass(frozen=True)
+class ByPerson:
+    """A write that a person is sending. `step` is set if it is the run's own."""
+
+    step: str | None = None
+    capability: str | None = None
+    amounts: Mapping[str, Decimal] = field(default_factory=dict)
+
+
+class Requests:
+    """Knows none, so only what asks for something is let go."""
+
+    def begin(self, gesture: Gesture) -> None:
+        """The requests from here on are put down to this gesture."""
+
+    def is_harmless(self, request: Held, gesture: Gesture | None) -> bool:
+        """Whether this may leave although it is not approved or journaled as a write."""
+        return request.only_asks
+
+    def is_background(self, request: Held) -> bool:
+        """Whether a page sends this by itself, so that it is no part of a write."""
+        return False
+
+    def can_hold(self, gesture: Gesture) -> bool:
+        """Whether this write is known to go by a request, and so can be approved as that is held."""
+        return False
+
+    def check(self, request: Held, gesture: Gesture) -> None:
+        """Raises `Stop` unless a request of this write carries what was asked."""
+
+    def by_person(self, request: Held, gesture: Gesture) -> ByPerson | None:
+        """None if a person's request is known not to write. Raises `Stop` if it must not leave."""
+        return None if request.only_asks else ByPerson()
+
+
+class EveryRequest(Requests):
+    """For a visit that presses nothing: what a page sends as it loads is its own business."""
+
+    def is_harmless(self, request: Held, gesture: Gesture | None) -> bool:
+        return True
+
+
+def payload_of(request: Held, gesture: Gesture | None) -> Payload:
+    """A form is sent in its page's character set, and a script's request in UTF-8."""
+    node = gesture.node if gesture and request.kind == "page" else None
+    charset = node.extra.get("charset", "utf-8") if node else "utf-8"
+    return read_payload(request.url, request.content_type, request.body, charset)

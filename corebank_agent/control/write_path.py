@@ -1,0 +1,267 @@
+"""The one way to write, for discovery, replay and a person: hold, check, approve, journal, send once, settle.
+
+Every request that the browser holds is ruled on here.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from corebank_agent.browser.held import Held, Ruling
+from corebank_agent.browser.traffic import Traffic
+from corebank_agent.control.consent import Sent
+from corebank_agent.control.gestures import Gesture
+from corebank_agent.control.lease import Ticket
+from corebank_agent.control.mandate import Mandate
+from corebank_agent.control.requests import Requests, payload_of
+from corebank_agent.errors import CorebankError, Stop
+from corebank_agent.evidence.ledger import Ledger
+
+Effect = Literal["none", "verified", "refused", "unknown"]
+Approve = Callable[[Sent | None], Awaitable[None]]
+# How long a picture or a script's GET waits for the write's own request, so that the approver is shown that.
+WAIT_FOR_THE_WRITE_SECONDS = 0.3
+
+
+@dataclass
+class Write:
+    """`own` is False for something else that a person sent while they had the session."""
+
+    step: str
+    by: str
+    request: str | None = None
+    effect: Effect = "unknown"
+    verified_by: str | None = None
+    own: bool = True
+
+    def told(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "own"}
+
+
+@dataclass
+class _Attempt:
+    """A write from its click until the screen has settled. `approve` is what must still be asked."""
+
+    gesture: Gesture
+    ticket: Ticket
+    approve: Approve | None = None
+    own: bool = True
+    write: Write | None = None
+    failure: Exception | None = None
+    asked: bool = False
+    url: str = field(default="", repr=False)
+    released: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class WritePath:
+    def __init__(self, traffic: Traffic, ledger: Ledger, mandate: Callable[[], Mandate]) -> None:
+        self.requests = Requests()
+        self.made: list[Write] = []
+        self.note: dict[str, Any] = {}
+        """Stored with each intent, for whoever must settle the write after a crash."""
+        self.may_not_write: set[str] = set()
+        self._traffic, self._ledger, self._mandate = traffic, ledger, mandate
+        self._acting: tuple[Gesture, Ticket] | None = None
+        self._attempt: _Attempt | None = None
+        self._refusal: Stop | CorebankError | None = None
+        self._shut = False
+        self._ruling = asyncio.Lock()
+        traffic.guard = self._rule
+
+    @property
+    def own(self) -> list[Write]:
+        return [each for each in self.made if each.own]
+
+    @property
+    def under_way(self) -> bool:
+        return self._attempt is not None
+
+    @property
+    def effect(self) -> Effect:
+        """The run's as a whole. A write that was made is never hidden by a later one that was refused."""
+        effects = {each.effect for each in self.own or self.made}
+        order: tuple[Effect, ...] = ("unknown", "verified", "refused")
+        return next((each for each in order if each in effects), "none")
+
+    def settle(self, effect: Effect, verified_by: str | None = None) -> None:
+        """Say what became of the latest write. Earlier ones that showed nothing led up to it."""
+        for each in reversed(self.own):
+            if each.effect != "unknown":
+                break
+            each.effect, each.verified_by = effect, verified_by
+            self._ledger.row("effect", actor=each.by, step=each.step, effect=effect, verified_by=verified_by)
+            if effect != "verified":
+                break
+
+    def assume_made(self, step: str, ticket: Ticket) -> None:
+        """The application seems to have made the write by itself. Its key must not run again."""
+        if self._mandate().writes and not self._mandate().dry_run:
+            self._intend(step)
+            self._record(Write(step, ticket.actor), ticket)
+
+    def begin(self, gesture: Gesture, ticket: Ticket) -> None:
+        """The requests from here on are put down to this gesture."""
+        self._acting, self._shut = (gesture, ticket), False
+        if not _is_person(ticket):
+            self._attempt = None
+        self.requests.begin(gesture)
+
+    async def prepare(self, approve: Approve | None) -> None:
+        """Before a click that nobody has approved yet: nothing at all may leave unseen."""
+        if approve:
+            await self._traffic.hold_everything(True)
+
+    def open(self, gesture: Gesture, ticket: Ticket, approve: Approve | None) -> None:
+        """Just before the write's click. From here on, nothing may send this write again."""
+        mandate = self._mandate()
+        if not mandate.writes:
+            found = f"that {gesture.step} is irreversible"
+            raise Stop("unexpected_write", "no write in this run", found, "Nothing was sent.")
+        attempt = _Attempt(gesture, ticket, approve)
+        if not mandate.dry_run:
+            self._intend(gesture.step)
+        self._traffic.begin_write()
+        self._attempt = attempt
+        if not self.requests.can_hold(gesture):
+            self._let_go(attempt)
+
+    async def waited(self) -> bool:
+        """Whether a person has been asked since the last call. If they still are, this waits for them."""
+        async with self._ruling:
+            attempt = self._attempt
+            if attempt and attempt.asked:
+                attempt.asked = False
+                return True
+        return False
+
+    async def close(self) -> Exception | None:
+        """The screen has settled, or never will. Gives the reason if the write was not sent."""
+        attempt, self._attempt = self._attempt, None
+        refusal, self._refusal = self._refusal, None
+        if attempt is None:
+            return refusal
+        write, holdable = attempt.write, self.requests.can_hold(attempt.gesture)
+        # What a page only asked for on the way to a request that was held back is not the write.
+        held_back = attempt.failure and write and (write.request or "GET ").startswith("GET ")
+        lost = write and write.request and not self._traffic.write_left and (holdable or not attempt.own)
+        if write and (held_back or lost):
+            self.made.remove(write)
+            self._ledger.row("effect", actor=write.by, step=write.step, effect="none")
+        if write not in self.made and not attempt.failure:
+            why = (attempt.url and self._traffic.trouble(attempt.url)) or "it did not answer"
+            found = (
+                f"that the application was not reached: {why}" if write else "that the page sent no request"
+            )
+            attempt.failure = Stop("write_not_sent", "to send the write", found, _NOT_SENT)
+        if write not in self.made:
+            self._shut = True  # a page that tries again later is not approved either
+            if not self.made and (intents := self._mandate().intents) and not self._mandate().dry_run:
+                intents.withdraw()
+        attempt.released.set()
+        if attempt.approve or attempt.asked or holdable:
+            await self._traffic.hold_everything(False)
+        return attempt.failure or refusal
+
+    async def _rule(self, request: Held) -> Ruling:
+        if self._attempt and self._attempt.own and not self.requests.is_background(request):
+            return await self._during(self._attempt, request)
+        gesture, ticket = self._acting or (None, None)
+        try:
+            if gesture and ticket and _is_person(ticket):
+                return self._by_person(request, gesture, ticket)
+            if self._shut and not request.only_asks:
+                return "block"
+            return "pass" if self.requests.is_harmless(request, gesture) else "block"
+        except (Stop, CorebankError) as refusal:
+            self._refusal = refusal
+            return "block"
+
+    async def _during(self, attempt: _Attempt, request: Held) -> Ruling:
+        aside = request.only_asks and request.kind != "page"
+        if aside and attempt.write is None:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(attempt.released.wait(), WAIT_FOR_THE_WRITE_SECONDS)
+        async with self._ruling:
+            if attempt.failure or (attempt is not self._attempt and attempt.write not in self.made):
+                return "block"
+            try:
+                if not request.redirected and request.kind != "resource":
+                    self.requests.check(request, attempt.gesture)
+                if attempt.write is None:
+                    await self._approve(attempt, None if aside else request)
+                    if attempt is not self._attempt:
+                        return "block"
+                    self._let_go(attempt)
+            except Exception as failure:  # noqa: BLE001 - raised again by the action that waits for this
+                attempt.failure = failure
+                attempt.released.set()
+                return "block"
+        assert attempt.write is not None
+        if request.kind == "resource":
+            return "pass"
+        if attempt.write.request is None or (
+            attempt.write.request.startswith("GET ") and not request.only_asks
+        ):
+            attempt.write.request, attempt.url = request.named, request.url
+        return "write"
+
+    async def _approve(self, attempt: _Attempt, request: Held | None) -> None:
+        if attempt.approve:
+            sent = Sent(request.named, payload_of(request, attempt.gesture).shown()) if request else None
+            attempt.asked = True
+            await attempt.approve(sent)
+
+    def _by_person(self, request: Held, gesture: Gesture, ticket: Ticket) -> Ruling:
+        """A person may send anything that the policy allows. Their own hand is one approval, and no more."""
+        found = self.requests.by_person(request, gesture)
+        sending = self._attempt.write if self._attempt else None
+        if found is None or (sending and found.step == sending.step):
+            return "write" if sending and request.kind != "resource" else "pass"
+        mandate, wanted = self._mandate(), f"to let {request.named} go"
+        if mandate.dry_run or mandate.intents is None:
+            raise Stop("unexpected_write", wanted, "that this run may not write", _HELD_BACK)
+        if found.step and any(each.step == found.step for each in self.made):
+            raise Stop("repeated_write", wanted, "that this run has sent it already", _HELD_BACK)
+        if found.step and ticket.actor in self.may_not_write:
+            raise Stop("approval_required", wanted, "that it needs someone else's approval", _HELD_BACK)
+        gesture = replace(gesture, risk="irreversible", step=found.step or gesture.step)
+        event = mandate.event("before_action", ticket.actor, None, gesture)
+        event = replace(event, capability=found.capability or event.capability, amounts=found.amounts)
+        ask = mandate.policy.decide(event, self._ledger, ticket.epoch).ask
+        if ask and ask.approvers > 1:
+            raise Stop("approval_required", wanted, "that it needs someone else's approval", _HELD_BACK)
+        self._intend(gesture.step)
+        self._traffic.begin_write()
+        self._attempt = attempt = _Attempt(gesture, ticket, own=False, url=request.url)
+        attempt.write = Write(gesture.step, ticket.actor, request.named, own=found.step is not None)
+        self._record(attempt.write, ticket, sent=payload_of(request, gesture).shown())
+        return "write"
+
+    def _let_go(self, attempt: _Attempt) -> None:
+        write = Write(attempt.gesture.step, attempt.ticket.actor)
+        self._record(write, attempt.ticket)
+        attempt.write = write
+        attempt.released.set()
+
+    def _intend(self, step: str) -> None:
+        intents = self._mandate().intents
+        assert intents is not None
+        self._ledger.sync()
+        intents.intent(step, self.note | {"writes": [each.told() for each in self.made]})
+
+    def _record(self, write: Write, ticket: Ticket, **more: Any) -> None:
+        self._ledger.row("intent", actor=ticket.actor, epoch=ticket.epoch, step=write.step, **more)
+        self._ledger.sync()
+        self.made.append(write)
+
+
+def _is_person(ticket: Ticket) -> bool:
+    return ticket.actor.startswith("person:")
+
+
+_NOT_SENT = "Nothing left the browser, so the same key may be used again."
+_HELD_BACK = "It was stopped before it left."

@@ -1,0 +1,109 @@
+"""Before discovery's write: whether every value that was entered is on its way to the application."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from corebank_agent.capability.carried import Carried
+from corebank_agent.capability.schema import Click, Fill, Press
+from corebank_agent.discovery.trail import Planned, Taken, Trail
+from corebank_agent.errors import Stop
+from corebank_agent.screen import layout
+from corebank_agent.screen.resolver import candidates
+from corebank_agent.screen.snapshot import CONTROLS, READONLY, Node, Snapshot
+from corebank_agent.screen.templates import Bindings, inputs_in
+
+
+def check(
+    write: Planned,
+    control: Node | None,
+    screen: Snapshot,
+    trail: Trail,
+    carries: Sequence[Carried],
+    bindings: Bindings,
+) -> None:
+    """Raises `Stop` for a value that reaches neither this request, nor a pick, nor the server's screen."""
+    for name in bindings.inputs:
+        at = max((n for n, taken in enumerate(trail) if name in taken.planned.inputs), default=None)
+        if at is None or name in write.inputs or bindings.specs[name].type == "boolean":
+            continue
+        entry = trail[at]
+        if not isinstance(entry.step.action, Fill) or entry.node is None:
+            continue  # it was picked, by a control that is named for it
+        label = layout.name_of(entry.node)
+        if suggestion := unpicked(entry, screen, name, bindings):
+            advice = (
+                "The page may send its last choice instead. Click the suggestion first. Nothing was sent."
+            )
+            found = f'that the suggestion "{suggestion.name}" has not been picked'
+            raise Stop("input_not_sent", f'{name} to be chosen in "{label}"', found, advice)
+        if any(each.input == name for each in carries) or _arrived_earlier(
+            name, control, screen, trail[at:], bindings
+        ):
+            continue
+        raise Stop(
+            "input_not_sent",
+            f'the write to carry {name}, which was entered in "{label}"',
+            "it neither in the request nor on a screen that the application drew from it",
+            "The write would not have been what was asked, so nothing was sent.",
+        )
+
+
+def unpicked(entry: Taken, screen: Snapshot, name: str, bindings: Bindings) -> Node | None:
+    """The suggestion that typing brought up, if it equals the input and is still on offer."""
+    if entry.node is None or entry.step.action.type != "type":
+        return None
+
+    def offers(snapshot: Snapshot) -> list[Node]:
+        return [
+            node
+            for frame in snapshot.frames
+            if entry.node and frame.document == entry.node.frame.document
+            for node in frame.nodes
+            if node.role in ("link", "button") and bindings.is_input(name, node.name)
+        ]
+
+    return next(iter(offers(screen)), None) if offers(entry.after) and not offers(entry.before) else None
+
+
+def _arrived_earlier(
+    name: str, control: Node | None, screen: Snapshot, since: Sequence[Taken], bindings: Bindings
+) -> bool:
+    """Sent by an earlier step, and either shown by the application or on an unbroken way to the write."""
+    entry = since[0]
+    sent = any(
+        name in taken.reached and (taken.step.action.type != "type" or taken.step.loads) for taken in since
+    )
+    if not sent:
+        return False
+    if _is_shown(name, screen, bindings):
+        return True
+    still_there = candidates(entry.planned.targets[0], screen, bindings, ())[0]
+    on_the_form = control is not None and any(
+        each.frame is control.frame
+        and each.extra.get("form") == control.extra.get("form")
+        and each.extra.get("css") == (entry.node and entry.node.extra.get("css"))
+        for each in still_there
+    )
+    return not on_the_form and not any(_starts_afresh(taken, entry) for taken in since[1:])
+
+
+def _is_shown(name: str, screen: Snapshot, bindings: Bindings) -> bool:
+    texts = [frame.title for frame in screen.frames]
+    texts += [
+        node.value if node.has(READONLY) else node.name
+        for node in screen.nodes()
+        if node.role not in CONTROLS or node.has(READONLY)
+    ]
+    return any(name in inputs_in(bindings.template_of(text)) for text in texts if text)
+
+
+def _starts_afresh(taken: Taken, entry: Taken) -> bool:
+    """Whether a step uses a link that was there before the value was entered, or that same box again."""
+    node, box = taken.node, entry.node
+    if node is None or box is None:
+        return False
+    if isinstance(taken.step.action, Click | Press):
+        address = node.extra.get("href", "#")
+        return "#" not in address and any(each.extra.get("href") == address for each in entry.before.nodes())
+    return node.extra.get("css") == box.extra.get("css") and layout.name_of(node) == layout.name_of(box)

@@ -1,0 +1,200 @@
+"""The requests that a sealed capability may send, and what its writes must carry."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from decimal import Decimal
+
+from corebank_agent.browser.held import Held
+from corebank_agent.capability.carried import Carried
+from corebank_agent.capability.schema import Capability, Fill, InputRef, Screen, Step
+from corebank_agent.control.gestures import Gesture
+from corebank_agent.control.requests import ByPerson, Requests, payload_of
+from corebank_agent.errors import Stop
+from corebank_agent.replay.actions import matcher
+from corebank_agent.screen.carried import Entered, Given
+from corebank_agent.screen.conditions import mismatch
+from corebank_agent.screen.payload import Payload
+from corebank_agent.screen.places import is_notice
+from corebank_agent.screen.snapshot import CHECKED, PASSWORD, Snapshot
+from corebank_agent.screen.templates import Bindings, normalize
+
+_AN_AMOUNT = re.compile(r"\D{0,3}(\d[\d.,' ]*)[.,](\d\d)")
+
+
+class SealedRequests(Requests):
+    """`others` are the home's capabilities, whose seals say where a person's request holds an amount."""
+
+    def __init__(
+        self,
+        capability: Capability,
+        bindings: Bindings,
+        screen: Callable[[], Snapshot],
+        others: Callable[[], Iterable[Capability]] = tuple,
+    ) -> None:
+        self.entered: dict[str, Entered] = {}
+        self.before_write: Snapshot | None = None
+        """The screen on which a person sent the write."""
+        self._capability, self._screen, self._others = capability, screen, others
+        self._given = Given(bindings, self.entered)
+        self._steps = {step.id: step for step in capability.every_step()}
+        repeatable = (
+            each for step in self._steps.values() if step.risk != "irreversible" for each in step.sends
+        )
+        self._is_repeatable = matcher([*repeatable, *capability.background])
+        self._is_background = matcher(capability.background)
+        self._is_write = matcher(each for step in _writes(capability) for each in step.sends)
+        self._count, self._satisfied = 0, False
+
+    def begin(self, gesture: Gesture) -> None:
+        self._count, self._satisfied = 0, False
+
+    def is_background(self, request: Held) -> bool:
+        return self._is_background(request.named) and not self._is_write(request.named)
+
+    def is_harmless(self, request: Held, gesture: Gesture | None) -> bool:
+        if not (request.only_asks or self._is_repeatable(request.named)):
+            return False
+        if gesture and not (request.redirected or request.kind == "resource" or self.is_background(request)):
+            self.check(request, gesture)
+        return True
+
+    def can_hold(self, gesture: Gesture) -> bool:
+        step = self._steps.get(gesture.step)
+        return step is not None and step.risk == "irreversible" and bool(step.sends) and not gesture.tool
+
+    def check(self, request: Held, gesture: Gesture) -> None:
+        step = self._steps.get(gesture.step)
+        if step and (step.carries or step.risk == "irreversible"):
+            self._check(step, request, payload_of(request, gesture), strictly=False)
+
+    def _check(self, step: Step, request: Held, payload: Payload, strictly: bool) -> None:
+        if self._satisfied or step.opaque:
+            return
+        if not step.carries:
+            self._check_by_name(payload, strictly)
+            return
+        carries = [each for each in step.carries if each.spelling != "option" or each.input in self.entered]
+        self._count += not request.only_asks
+        stop = self._given.mismatch(carries, payload)
+        self._satisfied = stop is None
+        # A script may fetch something first. A GET that has the write's fields is the write.
+        is_it = (
+            request.kind == "page" or any(each.field in payload.data() for each in carries)
+            if request.only_asks
+            else self._count >= step.carries[0].request
+        )
+        if stop and is_it:
+            raise stop
+
+    def _check_by_name(self, payload: Payload, strictly: bool) -> None:
+        """A seal from before requests were checked has only the names of the boxes that take the inputs.
+
+        How the page spells a value is then unknown, so automation stops only for what is surely wrong.
+        """
+        inputs = self._given.bindings.inputs
+        for name, field in _boxes(self._capability):
+            if name not in inputs or field not in payload.fields:
+                continue
+            only = Payload({field: payload.fields[field]})
+            sure = strictly or any("&#" in text for text in only.fields[field])
+            sure |= self._amount_at(name, field, only).is_finite()
+            found = [each for each in self._given.find(name, only) if each.spelling != "markup"]
+            if (
+                sure
+                and not found
+                and (stop := self._given.mismatch([Carried(field=field, input=name)], only))
+            ):
+                raise stop
+
+    def _amount_at(self, name: str, field: str, payload: Payload) -> Decimal:
+        if self._given.bindings.specs[name].type != "money":
+            return Decimal("NaN")
+        return self._given.amount(Carried(field=field, input=name, spelling="local_number"), payload)
+
+    def by_person(self, request: Held, gesture: Gesture) -> ByPerson | None:
+        payload, frame = payload_of(request, gesture), gesture.frame
+        if step := self._own_write(request, gesture, payload):
+            self._check_person(step, request, gesture, payload)
+            inputs, specs = self._given.bindings.inputs, self._given.bindings.specs
+            return ByPerson(
+                step.id, amounts={n: Decimal(v) for n, v in inputs.items() if specs[n].type == "money"}
+            )
+        if request.only_asks or request.redirected or self._is_repeatable(request.named):
+            return None
+        for other in self._others():
+            for step in _writes(other):
+                if matcher(step.sends)(request.named):
+                    return ByPerson(
+                        None, other.id, _sealed_amounts(other, step, payload) or _amounts(payload)
+                    )
+        signs_on = frame is not None and any(node.has(PASSWORD) for node in frame.nodes)
+        if not _amounts(payload) and (signs_on or (frame is not None and is_notice(frame))):
+            return None
+        return ByPerson(amounts=_amounts(payload))
+
+    def _own_write(self, request: Held, gesture: Gesture, payload: Payload) -> Step | None:
+        """Where one address serves reads and the write alike, only the control tells them apart."""
+        shared = request.only_asks or self._is_repeatable(request.named)
+        for step in _writes(self._capability):
+            target = getattr(step.action, "target", None)
+            named = (
+                target and target.name and normalize(target.name.value) == normalize(gesture.control or "")
+            )
+            if step.sends and matcher(step.sends)(request.named):
+                if not shared or named or gesture.control is None:
+                    return step
+            elif not step.sends and named and gesture.kind != "hover" and request.kind in ("page", "script"):
+                return (
+                    step if not step.carries or any(e.field in payload.fields for e in step.carries) else None
+                )
+        return None
+
+    def _check_person(self, step: Step, request: Held, gesture: Gesture, payload: Payload) -> None:
+        """The key and the record are for this run's inputs, so the write may carry no others."""
+        bindings = self._given.bindings
+        self.before_write = self._screen()
+        for node in gesture.frame.nodes if gesture.frame else ():
+            chosen = node.value if node.role == "combobox" else node.name if node.has(CHECKED) else ""
+            for each in step.carries:
+                entered = Entered.at(node, node.value) if chosen else Entered()
+                if entered.field == each.field and each.input not in self.entered:
+                    self.entered[each.input] = entered if bindings.is_input(each.input, chosen) else Entered()
+        self._check(step, request, payload, strictly=True)
+        checked = {
+            each.input for each in step.carries if each.spelling != "option" or each.input in self.entered
+        }
+        if step.screen and set(bindings.inputs) - checked:
+            record = Screen(record=self._capability.screens[step.screen].record)
+            if stop := mismatch(record, self.before_write, bindings):
+                raise Stop(stop.code, stop.wanted, stop.found, "This run was asked for something else.")
+
+
+def _writes(capability: Capability) -> list[Step]:
+    return [step for step in capability.steps if step.risk == "irreversible"]
+
+
+def _boxes(capability: Capability) -> Iterator[tuple[str, str]]:
+    """Each input that is typed on the write's own form, and the name of its box."""
+    steps: Sequence[Step] = capability.steps
+    last = max((n for n, step in enumerate(steps) if step.risk == "irreversible"), default=0)
+    for step in reversed(steps[:last]):
+        action = step.action
+        if not isinstance(action, Fill):
+            return
+        field = re.fullmatch(r'\w+\[name="(.*)"\]', action.target.hints.css or "")
+        if action.type == "type" and field and isinstance(action.value, InputRef):
+            yield action.value.input, field[1]
+
+
+def _sealed_amounts(capability: Capability, step: Step, payload: Payload) -> dict[str, Decimal]:
+    given = Given(Bindings({}, capability.inputs, capability.locale))
+    money = [each for each in step.carries if capability.inputs[each.input].type == "money"]
+    return {each.input: given.amount(each, payload) for each in money}
+
+
+def _amounts(payload: Payload) -> dict[str, Decimal]:
+    """In a request that no seal describes, whatever is written with two decimals."""
+    found = ((name, _AN_AMOUNT.fullmatch(text)) for name, texts in payload.data().items() for text in texts)
+    return {name: Decimal(f"{re.sub('[^0-9]', '', each[1])}.{each[2]}") for name, each in found if each}

@@ -1,0 +1,200 @@
+"""Whether a request's field holds an input, in the page's own spelling of it."""
+
+from __future__ import annotations
+
+import html
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
+from itertools import product
+
+from corebank_agent.capability.carried import Carried, Spelling
+from corebank_agent.capability.dates import read_date
+from corebank_agent.capability.locales import conventions
+from corebank_agent.capability.numbers import read_number
+from corebank_agent.capability.values import same_value, to_screen
+from corebank_agent.errors import Stop
+from corebank_agent.screen.payload import Payload
+from corebank_agent.screen.snapshot import CHECKED, Node
+from corebank_agent.screen.templates import Bindings
+
+CONTEXT = 3  # characters that are kept on each side of a value that is only a part of its field
+SHORTEST_TELLING = 3  # a shorter value may stand in some other field by chance
+DATE_PARTS = ("%Y", "%m", "%d")
+_ORDERS = (("%Y", "%m", "%d"), ("%m", "%d", "%Y"), ("%d", "%m", "%Y"), ("%m", "%d", "%y"), ("%d", "%m", "%y"))
+_BREAK = re.compile(r"</?(?:br|p|div|li)\b[^>]*>", re.IGNORECASE)
+_NUMBERS: tuple[Spelling, ...] = ("number", "local_number", "cents")
+
+
+@dataclass(frozen=True)
+class Entered:
+    """The control that took an input: its field's name and, for a choice, the value that the choice sends."""
+
+    field: str | None = None
+    option: str | None = None
+    chosen: bool = True
+
+    @classmethod
+    def at(cls, node: Node, text: str) -> Entered:
+        """`text` is what was typed, the option's label, or true or false."""
+        name = re.fullmatch(r'\w+\[name="(.*)"\]', node.extra.get("css", ""))
+        own = name[1] if name else None
+        if node.role == "combobox" and text in node.extra["options"]:
+            options = node.extra["options"]
+            return cls(own, node.extra.get("values", options)[options.index(text)])
+        if node.role in ("checkbox", "radio"):
+            return cls(own, node.extra.get("sends"), text == "true" if text else node.has(CHECKED))
+        return cls(own)
+
+
+@dataclass(frozen=True)
+class Given:
+    """A run's inputs, and how each was entered."""
+
+    bindings: Bindings
+    entered: Mapping[str, Entered] = field(default_factory=dict)
+
+    def holds(self, carried: Carried, payload: Payload) -> bool:
+        values = payload.fields.get(carried.field, [])
+        if carried.spelling == "option":
+            entered = self.entered.get(carried.input)
+            return entered is not None and (entered.option in values) == entered.chosen
+        # A name may stand for a column of lines. Two values for a lone field leave open which one counts.
+        found = [any(self._is(carried, part) for part in _parts(carried, text)) for text in values if text]
+        return any(found) and (all(found) or len(values) > 2 or carried.field.endswith("[]"))
+
+    def find(self, name: str, payload: Payload) -> list[Carried]:
+        """The fields that hold this input. Those that hold more besides count only if there is no other."""
+        own = self.entered.get(name, Entered())
+        taken = {each.field for other, each in self.entered.items() if other != name} - {own.field}
+        free = [each for each in payload.fields if each not in taken]
+        if own.option is not None and own.field:
+            chosen = Carried(field=own.field, input=name, spelling="option")
+            if self.holds(chosen, payload):
+                return [chosen]
+        if self.bindings.specs[name].type == "boolean":
+            return []
+        found = [way for each in free for way in self._first(name, each, payload)]
+        mine = [each for each in found if each.field == own.field]
+        if mine and len(self.bindings.inputs[name]) < SHORTEST_TELLING:
+            return mine
+        return found or self._date_in_parts(name, payload) or list(self._within(name, free, payload))
+
+    def mismatch(self, carries: Sequence[Carried], payload: Payload) -> Stop | None:
+        """Why this request must not leave, or None if it holds every input where it should."""
+        sealed = {each.field for each in carries}
+        for each in carries:
+            if each.input not in self.bindings.inputs or self.holds(each, payload):
+                continue
+            renamed = (each.model_copy(update={"field": name}) for name in payload.data().keys() - sealed)
+            if each.field not in payload.fields and any(self.holds(other, payload) for other in renamed):
+                continue
+            values = payload.fields.get(each.field)
+            return Stop(
+                "wrong_request",
+                f'the request\'s field "{each.field}" to carry {each.input} '
+                f'("{self.bindings.inputs[each.input]}")',
+                "no such field" if values is None else " and ".join(f'"{text[:80]}"' for text in values),
+                "The page would have sent something other than what was asked, so nothing was sent.",
+            )
+        return None
+
+    def amount(self, carried: Carried, payload: Payload) -> Decimal:
+        """The amount that a field really holds. NaN if it holds none that can be read."""
+        texts = [part for text in payload.fields.get(carried.field, []) for part in _parts(carried, text)]
+        try:
+            return max((self._number(carried.spelling, text) for text in texts if text), key=abs)
+        except ValueError:
+            return Decimal("NaN")
+
+    def _first(self, name: str, where: str, payload: Payload, **more: str) -> list[Carried]:
+        ways = (Carried(field=where, input=name, **way, **more) for way in self._spellings(name))  # type: ignore[arg-type]
+        return next(([way] for way in ways if self.holds(way, payload)), [])
+
+    def _spellings(self, name: str) -> Iterator[Mapping[str, str]]:
+        spec = self.bindings.specs[name]
+        if spec.type == "date":
+            forms = [spec.format, conventions(self.bindings.locale).date_format]
+            forms += [mark.join(order) for order, mark in product(_ORDERS, ("-", "/", ".", ""))]
+            yield from ({"spelling": "date", "format": form} for form in forms if form)
+        else:
+            spellings = {"file": ("file",), "integer": _NUMBERS[:2], "money": _NUMBERS, "decimal": _NUMBERS}
+            yield from (
+                {"spelling": each} for each in spellings.get(spec.type, ("text", "markup", "characters"))
+            )
+        if (own := self.entered.get(name)) and own.option and own.chosen:
+            yield {"spelling": "option"}
+
+    def _date_in_parts(self, name: str, payload: Payload) -> list[Carried]:
+        found: list[Carried] = []
+        for form in DATE_PARTS if self.bindings.specs[name].type == "date" else ():
+            free = (each for each in payload.data() if all(each != other.field for other in found))
+            ways = (Carried(field=each, input=name, spelling="date", format=form) for each in free)
+            found += [way for way in ways if self.holds(way, payload)][:1]
+        return found if len(found) == len(DATE_PARTS) else []
+
+    def _within(self, name: str, fields: Sequence[str], payload: Payload) -> Iterator[Carried]:
+        value = self.bindings.inputs[name]
+        forms = {value, to_screen(value, self.bindings.specs[name], self.bindings.locale)}
+        token = re.compile(rf"(?<![^\W_])(?:{'|'.join(map(re.escape, forms))})(?![^\W_]|[.,]\d)")
+        for where in fields if len(value) >= SHORTEST_TELLING else ():
+            text = payload.fields[where][0]
+            if found := token.search(text) or re.match(rf"{re.escape(value)}(?=T\d\d:)", text):
+                before = re.search(rf"(\d|\D{{0,{CONTEXT}}})$", text[: found.start()])
+                after = re.match(rf"\D{{0,{CONTEXT}}}", text[found.end() :])
+                assert before is not None
+                assert after is not None
+                yield from self._first(name, where, payload, before=before[0], after=after[0])
+
+    def _number(self, spelling: Spelling, text: str) -> Decimal:
+        number = read_number(
+            text, self.bindings.locale if spelling == "local_number" else "en_US", currency=True
+        )
+        return number / 100 if spelling == "cents" else number
+
+    def _is(self, carried: Carried, text: str) -> bool:
+        value, locale = self.bindings.inputs[carried.input], self.bindings.locale
+        try:
+            match carried.spelling:
+                case "number" | "local_number" | "cents":
+                    return self._number(carried.spelling, text) == Decimal(value)
+                case "date" if carried.format in DATE_PARTS:
+                    return int(text) == int(date.fromisoformat(value).strftime(carried.format))
+                case "date":
+                    return read_date(text, carried.format, locale).isoformat() == value
+                case "file":
+                    return same_value(text, value, self.bindings.specs[carried.input], locale)
+                case "markup":
+                    plain = html.unescape(re.sub(r"<[^>]*>", "", _BREAK.sub(" ", text)))
+                    return _folded(plain) == _folded(value)
+                case "characters":
+                    return _characters(text) == _characters(value) != ""
+                case _:
+                    return _folded(text) == _folded(value)
+        except (ValueError, ArithmeticError):
+            return False
+
+
+def _parts(carried: Carried, text: str) -> list[str]:
+    """The stretches of a field's text that stand between what the seal says comes before and after."""
+    if not (carried.before or carried.after):
+        return [text]
+    starts = [each.end() for each in re.finditer(re.escape(carried.before), text)] if carried.before else [0]
+    ends = [each.start() for each in re.finditer(re.escape(carried.after), text)] if carried.after else []
+    return [
+        text[start:end]
+        for start in starts[:200]
+        for end in ([each for each in ends if each > start][:20] if carried.after else [len(text)])
+    ]
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(text.split())).casefold()
+
+
+def _characters(text: str) -> str:
+    """Without the punctuation and leading zeros that a page adds to a number, or takes from it."""
+    return re.sub(r"[\W_]", "", _folded(text)).lstrip("0")
