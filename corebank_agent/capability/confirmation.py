@@ -1,13 +1,71 @@
-"""What an application says because of a write, as a capability seals it."""
+"""What an application says because of a write, as a capability seals it.
+
+A text here is a sentence, whole, with typed blanks: `{name}` is an input, `{#}` a number or a date,
+`{@Label}` what an earlier screen showed beside that label, `{@}` a name that one showed, and `{?}` one word
+that is kept secret. `{blank|text}` also takes that text. A backslash makes the next character literal.
+"""
 
 from __future__ import annotations
 
+import re
+from functools import lru_cache
+
 from pydantic import Field
 
-from corebank_agent.capability.model import Model
+from corebank_agent.capability.model import Model, Name
+
+_BLANK = re.compile(r"\\(.)|\{((?:\\.|[^\\|}])+)(?:\|((?:\\.|[^\\}])*))?\}|([^\\{]+|.)", re.DOTALL)
 
 
-class Confirmation(Model):
-    frame: str = "top"
-    says: list[str] = Field(default=[], description="Each message, whole, with only its data as blanks.")
-    after: str | None = Field(default=None, description="The later step after which it shows.")
+def escape(text: str) -> str:
+    return re.sub(r"([\\{}|])", r"\\\1", text)
+
+
+def unescape(text: str) -> str:
+    return re.sub(r"\\(.)", r"\1", text)
+
+
+@lru_cache(maxsize=1024)
+def parts(sentence: str) -> tuple[tuple[str, str], ...]:
+    """Each part is a blank and the text that it also takes, or no blank and plain text."""
+    return tuple(
+        (unescape(blank), unescape(also) if blank else escaped or plain)
+        for escaped, blank, also, plain in _BLANK.findall(sentence)
+    )
+
+
+class Said(Model):
+    text: str
+    label: str | None = Field(default=None, description="The label or column of a value. A message has none.")
+
+
+class Echo(Model):
+    """Where the confirmation repeats an input."""
+
+    label: str
+    input: Name
+    decorated: bool = Field(default=False, description="It shows other words with the input.")
+
+
+class Wording(Model):
+    says: list[Said] = Field(min_length=1, description="Each shows after the write, and did not before it.")
+    shows: list[Said] = Field(default=[], description="Headings and values that must show with it.")
+    allows: list[Said] = Field(default=[], description="Messages that may show with it.")
+    echoes: list[Echo] = []
+    data: list[str] = Field(default=[], description="The labels whose words differ from record to record.")
+    amid_data: bool = Field(
+        default=False, description="Its page has a record's own text, below and apart from the messages."
+    )
+
+
+class Confirmation(Wording):
+    after: Name | None = Field(
+        default=None, description="The step that brings it up, if that is a later one."
+    )
+    also: list[Wording] = Field(
+        default=[], description="Other wordings, which a person found to mean the same."
+    )
+
+    @property
+    def wordings(self) -> list[Wording]:
+        return [self, *self.also]

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from corebank_agent.capability.schema import Capability, ColumnSpec, OutputSpec
+from corebank_agent.capability.schema import Capability, ColumnSpec, OutputSpec, Step
 from corebank_agent.capability.seal import content
+from corebank_agent.capability.words import carried_in_words, confirmation_in_words
 
 _NOT_MEANING = ("version", "provenance", "content_hash")
 _KEPT = ("risk", "match", "recorded_strategy", "type", "optional", "sensitive", "frame", "scope", "locale")
@@ -23,7 +24,10 @@ class Change:
     new: Any = None
 
     def __str__(self) -> str:
-        old, new = (json.dumps(side, ensure_ascii=False) for side in (self.old, self.new))
+        in_words = self.path.endswith((".carries", ".confirmation"))
+        old, new = (
+            side if in_words else json.dumps(side, ensure_ascii=False) for side in (self.old, self.new)
+        )
         detail = {"added": new, "removed": old}.get(self.kind, f"{old} -> {new}")
         return f"{self.kind} {self.path}: {detail}"
 
@@ -53,7 +57,17 @@ def diff(old: Capability, new: Capability) -> Diff:
         {key: value for key, value in content(side, _KEPT + _SECTIONS).items() if key not in _NOT_MEANING}
         for side in (old, new)
     )
+    for side, capability in ((before, old), (after, new)):
+        for said, step in zip(side["steps"], capability.steps, strict=True):
+            _put_in_words(said, step)
     return Diff(old.ref, new.ref, list(_changes("", before, after)), list(_breaks(old, new)))
+
+
+def _put_in_words(said: dict[str, Any], step: Step) -> None:
+    if step.carries:
+        said["carries"] = "; ".join(map(carried_in_words, step.carries))
+    if step.confirmation:
+        said["confirmation"] = " ".join(confirmation_in_words(step.confirmation))
 
 
 def _changes(path: str, old: Any, new: Any) -> Iterator[Change]:

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pydantic import BaseModel
 
 from corebank_agent.capability import schema
+from corebank_agent.capability.carried import Carried
+from corebank_agent.capability.confirmation import Confirmation, Echo, Said, parts
 from corebank_agent.capability.dates import check_date_format
 from corebank_agent.capability.locales import check_locale
 from corebank_agent.capability.schema import Capability, ColumnSpec, InputSpec, OutputSpec, Step
@@ -23,6 +25,7 @@ _TEMPLATES: dict[type, str] = {
     schema.TitleCheck: "title",
     schema.ValueCheck: "shows",
     schema.NoRowCheck: "key",
+    schema.Cell: "shows",
     schema.Dialog: "text",
 }
 
@@ -99,7 +102,7 @@ def _references(part: BaseModel, whole: Capability) -> Iterator[tuple[str, str, 
             yield "$secret", "secret", part.secret, whole.secrets
         case schema.CodeRef():
             yield "$totp", "secret", part.totp, whole.secrets
-        case schema.Read() | schema.ReadTable():
+        case schema.Read() | schema.ReadTable() | schema.Cell():
             yield "output", "output", part.output, whole.outputs
         case schema.Click():
             yield "download", "output", part.download, whole.outputs
@@ -107,6 +110,16 @@ def _references(part: BaseModel, whole: Capability) -> Iterator[tuple[str, str, 
             yield "expect", "screen", part.expect, whole.screens
         case schema.Outcome():
             yield "after", "step", part.after, [step.id for step in whole.every_step()]
+        case schema.ReadBack():
+            yield "absent", "screen", part.absent, whole.screens
+        case Echo() | Carried():
+            yield "input", "input", part.input, whole.inputs
+        case Confirmation():
+            yield "after", "step", part.after, [step.id for step in whole.steps]
+        case Said():
+            for blank, _ in parts(part.text):
+                if blank not in ("", "#", "?") and not blank.startswith("@"):
+                    yield "text", "input", blank, whole.inputs
     if isinstance(part, Step | schema.Outcome | schema.Recovery | schema.ReadBack):
         yield "screen", "screen", part.screen, whole.screens
     is_template = isinstance(part, schema.TargetName) and part.match == "template"

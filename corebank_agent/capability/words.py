@@ -5,10 +5,22 @@ from __future__ import annotations
 from typing import assert_never
 
 from corebank_agent.capability import schema
+from corebank_agent.capability.carried import Carried
+from corebank_agent.capability.confirmation import Confirmation, Said, Wording, parts
 from corebank_agent.capability.schema import Action, Anchor, Check, Step, Target, Value
 
 _NOUNS = {"textbox": "field", "combobox": "list", "radio": "option", "file": "file field", "cell": "cell"}
 _FILLS = {"type": "Type {} into {}", "select": "Choose {} in {}", "upload": "Upload {} to {}"}
+_SPELLINGS = {
+    "characters": " without its punctuation",
+    "markup": " as markup",
+    "number": " as a number",
+    "local_number": " as a number in the application's locale",
+    "cents": " in cents",
+    "date": " as a date",
+    "option": " as the value of the chosen option",
+    "file": " as a file",
+}
 
 
 def step_in_words(step: Step) -> str:
@@ -37,6 +49,64 @@ def check_in_words(check: Check) -> str:
         case _:
             assert_never(check)
     return words + _frame(check.frame)
+
+
+def confirmation_in_words(confirmation: Confirmation) -> list[str]:
+    """One sentence for each wording that verifies the write."""
+    when = f" after the step {confirmation.after}" if confirmation.after else ""
+    first, *others = map(_wording, confirmation.wordings)
+    return [f"It is verified if{when} {first}.", *(f"It is also verified if {each}." for each in others)]
+
+
+def carried_in_words(carried: Carried) -> str:
+    spelling = _SPELLINGS.get(carried.spelling, "") + (f" ({carried.format})" if carried.format else "")
+    around = f', after "{carried.before}"' * bool(carried.before) + f', before "{carried.after}"' * bool(
+        carried.after
+    )
+    request = f" of {carried.request}" if carried.request else ""
+    return f'{{{carried.input}}} in "{carried.field}"{request}{spelling}{around}'
+
+
+def write_in_words(step: Step) -> list[str]:
+    """What is checked before a step's request is let go, and what verifies it afterwards."""
+    lines = []
+    if step.carries:
+        lines.append(f"It is sent only if it holds {' and '.join(map(carried_in_words, step.carries))}.")
+    if step.opaque:
+        lines.append("Its request cannot be read, so only a read-back shows what was written.")
+    if step.silent:
+        lines.append("The application does not confirm it, so only a read-back can verify it.")
+    return lines + (confirmation_in_words(step.confirmation) if step.confirmation else [])
+
+
+def _wording(wording: Wording) -> str:
+    words = [f"the application newly says {' and '.join(map(_said, wording.says))}"]
+    if wording.shows:
+        words.append(f"shows {' and '.join(map(_said, wording.shows))}")
+    if wording.echoes:
+        echoes = (
+            f'{{{each.input}}} {"among the words " * each.decorated}beside "{each.label}"'
+            for each in wording.echoes
+        )
+        words.append(f"does not contradict {' or '.join(echoes)}")
+    but = f" but {' or '.join(map(_said, wording.allows))}" if wording.allows else ""
+    where = " above or next to that" if wording.amid_data else ""
+    labels = " and ".join(f'"{label}"' for label in wording.data)
+    data = f" ({labels} may show any words)" if labels else ""
+    return f"{', '.join(words)}, and has no other new message{where}{but}{data}"
+
+
+def _said(said: Said) -> str:
+    text = "".join(_blank(blank, text) if blank else text for blank, text in parts(said.text))
+    return f'"{text}" beside "{said.label}"' if said.label else f'"{text}"'
+
+
+def _blank(blank: str, also: str) -> str:
+    named = {"#": "a number", "@": "the record's name", "?": "a secret word"}
+    if blank not in named and not blank.startswith("@"):
+        return f"<{{{blank}}}, or {also}>" if also else f"{{{blank}}}"
+    words = named.get(blank, f"the earlier {blank[1:]}")
+    return f"<{words}, or {also}>" if also else f"<{words}>"
 
 
 def _action(action: Action) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from corebank_agent.capability.contract import signature
 from corebank_agent.capability.schema import Capability, Check, Step
-from corebank_agent.capability.words import check_in_words, step_in_words
+from corebank_agent.capability.words import check_in_words, step_in_words, write_in_words
+from corebank_agent.screen.confirmation import weak_confirmation
 from corebank_agent.settings import Settings
 
 _MAX_REPORT = 200_000
@@ -40,7 +41,8 @@ def describe(capability: Capability, state: str) -> Iterator[str]:
 
 
 def warnings(capability: Capability) -> list[str]:
-    return [f"Warning: {warning}" for warning in capability.provenance.warnings]
+    said = (*capability.provenance.warnings, weak_confirmation(capability))
+    return [f"Warning: {warning}" for warning in said if warning]
 
 
 def discovery_report(settings: Settings, capability: Capability) -> str | None:
@@ -64,6 +66,7 @@ def _steps(title: str, steps: Sequence[Step], capability: Capability) -> Iterato
             yield f"      Check that {_checks(record)}."
         showing = step.screen
         yield f"  {number:>2}. {step_in_words(step)}"
+        yield from (f"      {line}" for line in write_in_words(step))
 
 
 def _checks(checks: Sequence[Check]) -> str:

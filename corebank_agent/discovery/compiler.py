@@ -6,13 +6,16 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import TypeVar
 
+from corebank_agent.capability.confirmation import Confirmation
 from corebank_agent.capability.schema import (
     Check,
     Click,
     ColumnSpec,
     Fill,
+    InputRef,
     Outcome,
     OutputSpec,
     Read,
@@ -28,6 +31,7 @@ from corebank_agent.capability.schema import (
 )
 from corebank_agent.capability.values import date_format, parse
 from corebank_agent.discovery import screens
+from corebank_agent.discovery.confirmation import Aftermath
 from corebank_agent.discovery.outcomes import outcome_screen
 from corebank_agent.discovery.plans import slug
 from corebank_agent.discovery.rehearsal import Rehearsal
@@ -35,8 +39,10 @@ from corebank_agent.discovery.screens import Sighting
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, Trail, is_furniture, sign_on_length
 from corebank_agent.errors import CorebankError
-from corebank_agent.screen import reading
+from corebank_agent.screen import layout, reading
 from corebank_agent.screen.conditions import template_in
+from corebank_agent.screen.sentences import Known
+from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings, escape, inputs_in
 
 Spec = TypeVar("Spec", bound=ColumnSpec)
@@ -73,6 +79,8 @@ class Compiler:
     screens: dict[str, Screen] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
+    unwritten: Sequence[Snapshot] = ()
+    """The page that the write led to, loaded again."""
     _ids: Counter[str] = field(default_factory=Counter)
 
     def sightings(self, index: int) -> list[Sighting]:
@@ -112,7 +120,7 @@ class Compiler:
         seen = self.sightings(index)
         just_written = index > 0 and self.plan[index - 1].step.risk == "irreversible"
         shows = (
-            screens.confirmation(frame, seen[0], self.hides)
+            screens.after_write(frame, seen[0], self.hides)
             if just_written
             else screens.markers(frame, seen, self.hides)
         )
@@ -158,12 +166,53 @@ class Compiler:
                     "but nothing tells its screen from others."
                 )
             self.steps.append(self.unique(_renamed(planned.step).model_copy(update=update)))
+        for index, step in enumerate(self.steps):
+            if step.risk == "irreversible":
+                confirmation = self._confirmation(index)
+                silent = confirmation is None and step.action.type != "tool"
+                self.steps[index] = step.model_copy(update={"confirmation": confirmation, "silent": silent})
         self._warn_of_loose_inputs()
         self.warnings += [
             f"{taken.planned.output} was on the screen before any input, so it may not be the record's."
             for n, taken in enumerate(self.trail)
             if taken.planned.reads and taken.node and is_furniture(taken.node, self.trail[:n])
         ]
+
+    def _confirmation(self, write: int) -> Confirmation | None:
+        """From the screen that the write led to or, if that says nothing, the first later one that does."""
+        known = Known(self.bindings, [taken.before for taken in self.trail[: write + 1]])
+        others = [
+            Known(seen[0].bindings, [each.snapshot for each in seen])
+            for rehearsal in self.rehearsals
+            if (seen := [each for n, each in rehearsal.sightings.items() if n <= write])
+        ]
+        entered = [
+            (layout.name_of(taken.node), name)
+            for taken in self.trail[:write]
+            if taken.node
+            and isinstance(taken.step.action, Fill)
+            and isinstance(taken.step.action.value, InputRef)
+            for name in [taken.step.action.value.input]
+        ]
+        for index, taken in enumerate(self.trail[write:], write):
+            if index > write and self.steps[index].risk == "irreversible":
+                break
+            if taken.planned.reads:
+                continue
+            reads = list(takewhile(lambda each: each.planned.reads, self.trail[index + 1 :]))
+            after = (reads[-1].before if reads else taken.after).with_alerts(taken.alerts)
+            read = [each.node for each in reads if each.node]
+            seen_after = Aftermath(
+                known, after, self.hides, others, self.unwritten, read, later=index > write
+            )
+            if index == write and (contradiction := seen_after.contradiction(entered)):
+                raise Unproven(
+                    f"The screen after the write contradicts an input: {contradiction}. "
+                    "Check in the application what was written."
+                )
+            if wording := seen_after.wording():
+                return Confirmation(**dict(wording), after=self.steps[index].id if index > write else None)
+        return None
 
     def _expected(self, index: int, before: list[str | None]) -> str | None:
         planned, taken = self.plan[index], self.trail[index]

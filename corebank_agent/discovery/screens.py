@@ -14,15 +14,19 @@ from corebank_agent.screen.grids import grid_around
 from corebank_agent.screen.places import Place, grids, places
 from corebank_agent.screen.resolver import Search, innermost
 from corebank_agent.screen.snapshot import FIELDS, PART, Frame, Node, Snapshot
-from corebank_agent.screen.templates import Bindings, escape, generalize, inputs_in, normalize, pieces
+from corebank_agent.screen.templates import (
+    Bindings,
+    escape,
+    generalize,
+    inputs_in,
+    literal,
+    normalize,
+    pieces,
+)
 
 LONGEST_MESSAGE = 300
 TOP_LINES = 3
 _CAPITALS = re.compile(r"[A-Z][A-Z /&-]{3,40}")
-_SUCCESS = re.compile(
-    r"\b(success\w*|created|saved|posted|updated|edited|deleted|removed|complete\w*|accepted|approved|recorded|placed|ok|thank)\b",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -140,41 +144,14 @@ def menu_entry(name: str, typed: str, sightings: Sequence[Sighting]) -> list[Che
     return [check for check in checks if all(each.passes(check) for each in sightings)]
 
 
-def confirmation(name: str, sighting: Sighting, hides: Callable[[str], bool]) -> list[Check]:
-    """What a write's screen says that the screen before it did not. Empty if it says nothing new."""
-    before, frame = sighting.earlier[-1].before, sighting.frame(name)
-    # A short sentence under a title can look like its value.
-    sentences = [
-        node
-        for node in frame.nodes
-        if not node.children and node.name.endswith((".", "!")) and is_prose(node)
-    ]
-    said = [
-        TextCheck(text=_blind(wording(node.name, frame, sighting.bindings)), frame=name)
-        for node in (*messages(frame), *sentences)
-    ]
-    new: list[Check] = [
+def after_write(name: str, sighting: Sighting, hides: Callable[[str], bool]) -> list[Check]:
+    """What tells the screen after a write from those before it. Seen once, a record's own title cannot."""
+    return [
         check
-        for check in (
-            *(each for each in said if _SUCCESS.search(each.text)),
-            *markers(name, [sighting], hides),
-        )
-        if not hides(template_in(check))
-        and sighting.passes(check)
-        and not holds(check, before, sighting.bindings)
+        for check in markers(name, [sighting], hides)
+        if not any(holds(check, taken.before, sighting.bindings) for taken in sighting.earlier)
+        and literal(template_in(check)) is not None
     ]
-    # A message may go on to list what changed, which differs from one record to the next.
-    return [_around_success(check) for check in dict.fromkeys(new)][:2]
-
-
-def _around_success(check: Check) -> Check:
-    found = _SUCCESS.search(check.text) if isinstance(check, TextCheck) else None
-    if not isinstance(check, TextCheck) or found is None or "*" not in check.text[: found.start()]:
-        return check
-    head = check.text[: check.text.index("*")]
-    verb = re.search(r"[^\W\d]+ $", check.text[: found.start()])
-    kept = verb[0] if verb and _SUCCESS.search(verb[0]) else ""
-    return check.model_copy(update={"text": f"{head}*{kept}{check.text[found.start() :]}"})
 
 
 def _just_typed(node: Node, sighting: Sighting) -> bool:

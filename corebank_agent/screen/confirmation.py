@@ -2,31 +2,156 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from corebank_agent.capability.confirmation import Confirmation
-from corebank_agent.capability.schema import Capability, TextCheck
+from corebank_agent.capability.confirmation import Confirmation, Echo, Said, Wording, parts
+from corebank_agent.capability.schema import Capability, Step, TextCheck
 from corebank_agent.errors import Stop
-from corebank_agent.screen.conditions import holds
+from corebank_agent.screen import echoes, news
+from corebank_agent.screen.sentences import Known
 from corebank_agent.screen.snapshot import Snapshot
-from corebank_agent.screen.templates import Bindings
+from corebank_agent.screen.statements import ENDS_A_SENTENCE, Statement, statements
+from corebank_agent.screen.templates import Bindings, normalize, pieces
 from corebank_agent.screen.wording import describe_frames
+
+MOST_QUOTED = 5
+LONGEST_QUOTE = 300
+ADVICE = "Look in the application, then settle this run with `corebank reconcile`."
 
 
 def unconfirmed(
     confirmation: Confirmation, earlier: Sequence[Snapshot], after: Snapshot, bindings: Bindings
 ) -> Stop | None:
     """Why the write is not confirmed, or None if it is. `earlier` are the run's screens before the click."""
-    for text in confirmation.says:
-        check = TextCheck(text=text, frame=confirmation.frame)
-        if not holds(check, after, bindings) or holds(check, earlier[-1], bindings):
-            return Stop("effect_unconfirmed", f'the message "{text}"', describe_frames(after.frames))
+    known = Known(bindings, earlier)
+    faults = [_fault(wording, known, after) for wording in confirmation.wordings]
+    return faults[0] if all(faults) else None
+
+
+def _fault(wording: Wording, known: Known, after: Snapshot) -> Stop | None:
+    stated, new = statements(after), news.new_in(after, known.screens)
+    fresh = news.newly_worded(after, known.screens, known.bindings.locale)
+    sealed: list[Statement] = []
+    for said, among in (*((each, new) for each in wording.says), *((each, stated) for each in wording.shows)):
+        if any(_is_left_out(blank, known) for blank, _ in parts(said.text)) and said is not wording.says[0]:
+            continue
+        found = [each for each in among if _is(said, each, known)]
+        if not found:
+            old = [each for each in stated if _is(said, each, known)]
+            told = [each for each in fresh if each.kind in ("heading", "message") and not each.stamped]
+            told += [each for each in fresh if each.kind == "value"] if said.label or not told else []
+            shown = _quoted(
+                each for each in told if each.label or news.tells_in_words(each, known)
+            ) or describe_frames(after.frames)
+            if old:
+                shown = f"{_quoted(old)}, which showed before the write too"
+            return Stop("effect_unconfirmed", _wanted(said, known), shown, ADVICE)
+        sealed += found
+    for echo in wording.echoes:
+        shown_back = [each for each in stated if each.kind == "value" and news.has_label(each, echo.label)]
+        if shown_back and not any(_agrees(echo, each.text, known.bindings) for each in shown_back):
+            wanted = f'"{known.bindings.inputs[echo.input]}" beside "{echo.label}" on the confirmation'
+            return Stop("effect_unconfirmed", wanted, _quoted(shown_back), ADVICE)
+    if unseen := _unseen(wording, sealed, fresh, known, after):
+        found_too = f"also {_quoted(unseen)}, which discovery did not see"
+        return Stop("effect_unconfirmed", f"only {_wanted(wording.says[0], known)}", found_too, ADVICE)
     return None
 
 
+def _is_left_out(blank: str, known: Known) -> bool:
+    return blank in known.bindings.specs and blank not in known.bindings.inputs
+
+
+def _is(said: Said, statement: Statement, known: Known) -> bool:
+    if statement.kind == "field":
+        return False
+    if said.label is None:
+        return statement.kind != "cell" and known.reads(said.text, statement.whole)
+    return news.has_label(statement, said.label) and known.reads(said.text, statement.text)
+
+
+def _agrees(echo: Echo, text: str, bindings: Bindings) -> bool:
+    agrees = echoes.holds if echo.decorated else echoes.is_just
+    return echo.input not in bindings.inputs or agrees(echo.input, text, bindings)
+
+
+def _unseen(
+    wording: Wording, sealed: Sequence[Statement], fresh: Sequence[Statement], known: Known, after: Snapshot
+) -> list[Statement]:
+    """The new statements that are the application's own words, and not the record's data."""
+    messages = [
+        each
+        for each in sealed
+        if each.kind == "message" and any(_is(said, each, known) for said in wording.says)
+    ]
+    near = news.around(messages or sealed, after)
+    data = {normalize(label) for label in (*wording.data, *(each.label for each in wording.echoes))}
+    data |= {
+        normalize(each.label) for each in known.stated if each.label and each.kind == "value" and each.text
+    }
+
+    def is_data(each: Statement) -> bool:
+        if each.kind == "cell" or normalize(each.label or "") in data or not news.tells_in_words(each, known):
+            return True
+        if each.announced:
+            return False
+        if each not in near:
+            return wording.amid_data or each.stamped
+        return each.kind == "heading" and wording.amid_data and _names_the_record(each, known)
+
+    return [
+        each
+        for each in fresh
+        if each not in sealed
+        and not is_data(each)
+        and not any(_is(said, each, known) for said in wording.allows)
+    ]
+
+
+def _names_the_record(heading: Statement, known: Known) -> bool:
+    return (
+        any(known.bindings.occurrences(heading.text))
+        or any(each.text in heading.text for each in known.values.values())
+        or any(name in heading.text for name in known.names)
+    )
+
+
+def _wanted(said: Said, known: Known) -> str:
+    text = known.in_words(said.text)
+    return f'"{text}" beside "{said.label}"' if said.label else f'the words "{text}"'
+
+
+def _quoted(found: Iterable[Statement]) -> str:
+    texts = list(dict.fromkeys(each.whole for each in found))[:MOST_QUOTED]
+    return ", ".join(f'"{text[:LONGEST_QUOTE]}{"…" * (len(text) > LONGEST_QUOTE)}"' for text in texts)
+
+
+def released_writes(capability: Capability) -> list[Step]:
+    """The writes that were sealed before confirmations were. A page's own tool reports its effect."""
+    return [
+        step
+        for step in capability.steps
+        if step.risk == "irreversible"
+        and not (step.confirmation or step.silent or step.action.type == "tool")
+    ]
+
+
 def weak_confirmation(capability: Capability) -> str | None:
-    """A warning for a capability that was sealed without a confirmation or a read-back."""
-    writes = [step for step in capability.steps if step.risk == "irreversible"]
-    if capability.read_back or all(step.confirmation for step in writes):
+    """A warning for a released capability whose check of a write could also pass if the write failed."""
+    faults = [fault for step in released_writes(capability) if (fault := _weakness(step, capability))]
+    if capability.read_back or not faults:
         return None
-    return f"{capability.ref} has no sealed confirmation. Upgrade it with `corebank repair`."
+    return f"{capability.ref} {faults[0]}. Upgrade it with: corebank repair {capability.ref}"
+
+
+def _weakness(step: Step, capability: Capability) -> str | None:
+    shows = capability.screens[step.expect].shows if step.expect else []
+    if not shows:
+        return None if step is capability.steps[-1] else "has no confirmation of its write"
+    # Such a screen has its messages first and its heading last, and at most two checks.
+    first = shows[0]
+    if not isinstance(first, TextCheck) or (len(shows) == 1 and not ENDS_A_SENTENCE.search(first.text)):
+        return "takes a heading for the confirmation of its write, and a refusal may have the same heading"
+    if any(kind == "any" for kind, _ in pieces(first.text)):
+        return f'takes "{first.text}" for the confirmation of its write, and * there could stand for a denial'
+    return None

@@ -135,12 +135,12 @@ class Bindings:
             if self.is_input(name, text):
                 return f"{{{name}}}"
         template, at = "", 0
-        for start, stop, name in sorted(self._occurrences(text), key=lambda each: (each[0], -each[1])):
+        for start, stop, name in sorted(self.occurrences(text), key=lambda each: (each[0], -each[1])):
             if start >= at:
                 template, at = f"{template}{escape(text[at:start])}{{{name}}}", stop
         return template + escape(text[at:])
 
-    def _occurrences(self, text: str) -> Iterator[tuple[int, int, str]]:
+    def occurrences(self, text: str) -> Iterator[tuple[int, int, str]]:
         for name in self.inputs:
             if name in self.specs and self.specs[name].type in ("boolean", "file"):
                 continue

@@ -39,6 +39,7 @@ def _catalog() -> Catalog:
 def list_(as_json: Json = False) -> None:
     """List the capabilities, each a draft, approved or tampered."""
     from corebank_agent.capability.contract import signature
+    from corebank_agent.screen.confirmation import weak_confirmation
 
     entries = _catalog().entries()
     if as_json:
@@ -53,6 +54,7 @@ def list_(as_json: Json = False) -> None:
                     "signature": entry.capability and signature(entry.capability),
                     "path": str(entry.path),
                     "problem": entry.problem,
+                    "warning": entry.capability and weak_confirmation(entry.capability),
                 }
                 for entry in entries
             ]
@@ -68,6 +70,9 @@ def list_(as_json: Json = False) -> None:
         else:
             rows.append((entry.ref, entry.state, "", entry.problem or ""))
     say_table(rows)
+    for entry in entries:
+        if warning := entry.capability and weak_confirmation(entry.capability):
+            say(f"Warning: {warning}")
 
 
 def show(

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from corebank_agent.cli.options import BaseUrl, DeploymentName, Json
 from corebank_agent.cli.terminal import say, say_json, say_table
+
+if TYPE_CHECKING:
+    from corebank_agent.discovery.repair.run import Repaired
 
 
 def register(app: typer.Typer) -> None:
@@ -16,7 +20,12 @@ def register(app: typer.Typer) -> None:
 
 
 def repair(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A replay that stopped or drifted.")],
+    run: Annotated[
+        str,
+        typer.Argument(
+            metavar="RUN|ID", help="A replay that stopped or drifted, or a capability to upgrade."
+        ),
+    ],
     base_url: BaseUrl = None,
     deployment: DeploymentName = None,
     planner: Annotated[str | None, typer.Option(metavar="llm|local", help="Who looks for a new way.")] = None,
@@ -30,20 +39,24 @@ def repair(
 ) -> None:
     """Mend what broke, prove it, and leave a new draft to approve."""
     import asyncio
-    import json
     import re
-    from dataclasses import asdict
 
     from corebank_agent.capability.deployment import load_deployment
     from corebank_agent.cli.shell import Shell, named_values
     from corebank_agent.discovery.planners import default_planner, make_planner
-    from corebank_agent.discovery.repair.run import Repair
+    from corebank_agent.discovery.repair.run import Repair, upgrade
     from corebank_agent.evidence.reader import load_run
     from corebank_agent.settings import load_settings
 
     if outcome and not re.fullmatch(r"[a-z][a-z0-9_]{0,79}", outcome):
         raise typer.BadParameter("Use lower-case letters, digits and _.", param_hint="--outcome")
     settings = load_settings()
+    names_a_capability = re.fullmatch(r"[a-z][a-z0-9_.]*(@[\d.]+)?|.*\.ya?ml", run)
+    if names_a_capability and not any((folder / run).is_dir() for folder in (Path(), settings.home)):
+        if outcome:
+            raise typer.BadParameter("Give the run that stopped on that screen.", param_hint="--outcome")
+        _report(upgrade(settings, run), as_json)
+        return
     stopped = load_run(settings, run)
     if not (base_url or deployment):
         base_url, deployment = stopped.record.get("base_url"), stopped.record.get("deployment")
@@ -57,7 +70,15 @@ def repair(
         named_values(inputs or (), "--input"),
         outcome,
     )
-    made = asyncio.run(work.make())
+    _report(asyncio.run(work.make()), as_json)
+
+
+def _report(made: Repaired, as_json: bool) -> None:
+    import json
+    from dataclasses import asdict
+
+    for warning in made.warnings:
+        say(f"Warning: {warning}", err=True)
     if as_json:
         say_json({"capability": made.capability.ref, "diff": asdict(made.diff), "aliases": made.aliases})
         return

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from corebank_agent.browser.chromium import Chromium
@@ -16,13 +16,15 @@ from corebank_agent.discovery.compiler import Unproven
 from corebank_agent.discovery.discover import Discovery
 from corebank_agent.discovery.loop import Loop, Planner
 from corebank_agent.discovery.proof import Trial, prove
-from corebank_agent.discovery.repair import lessons
+from corebank_agent.discovery.repair import lessons, wording
 from corebank_agent.discovery.repair.mender import Mender
 from corebank_agent.discovery.task import Task
 from corebank_agent.errors import CorebankError
-from corebank_agent.evidence.ledger import Ledger
+from corebank_agent.evidence.ledger import Ledger, new_run_id
 from corebank_agent.evidence.reader import Run
+from corebank_agent.evidence.redaction import Redactor
 from corebank_agent.replay.request import Request
+from corebank_agent.screen.confirmation import released_writes
 from corebank_agent.settings import Settings
 
 
@@ -31,6 +33,7 @@ class Repaired:
     capability: Capability
     diff: Diff
     aliases: dict[str, str]
+    warnings: Sequence[str] = ()
 
 
 def _task_of(capability: Capability, example: Mapping[str, str]) -> Task:
@@ -51,6 +54,57 @@ def _task_of(capability: Capability, example: Mapping[str, str]) -> Task:
     )
 
 
+def upgrade(settings: Settings, ref: str) -> Repaired:
+    """Seals the confirmations of a released capability, from the evidence of its writes."""
+    old = Catalog(settings).get(ref)
+    if not released_writes(old):
+        message = f"{old.ref} has no confirmation to upgrade. To mend a step, give a run that stopped on it."
+        raise CorebankError("nothing_to_repair", message)
+    if (reworded := wording.upgraded(settings, old)) is None:
+        raise CorebankError(
+            "not_repairable",
+            f"No evidence of {old.ref} shows a message or a new value that its write brought up. "
+            "Repair it after its next verified run, or discover the task again to get a read-back.",
+        )
+    return _save(settings, old, reworded)
+
+
+def reword(settings: Settings, run: Run) -> Repaired | None:
+    """The repair of a run that teaches only a confirmation. It needs no browser, as no step changes."""
+    if run.record.get("kind") != "replay":
+        return None
+    old = Catalog(settings).get(run.record["capability"])
+    result = run.record.get("result") or {}
+    held = result.get("effect") == "verified" and not (result.get("drift") or {}).get("score")
+    reworded = wording.accepted(settings, old, run)
+    if reworded is None and held and not lessons.person_moves(run):
+        reworded = wording.upgraded(settings, old, run)
+    return _save(settings, old, reworded) if reworded and diff(old, reworded.capability).changes else None
+
+
+def _save(settings: Settings, old: Capability, reworded: wording.Reworded) -> Repaired:
+    catalog, run_id, source = Catalog(settings), new_run_id("dis"), reworded.source.run_id
+    ledger = Ledger(settings, run_id, Redactor())
+    ledger.row("run_started", capability=old.ref, repairs=source)
+    provenance = Provenance(
+        discovered_by=DiscoveredBy(run_id=run_id, planner=old.provenance.discovered_by.planner),
+        transcript_ref=ledger.relative,
+        warnings=[*old.provenance.warnings, *reworded.warnings],
+    )
+    version = catalog.next_version(reworded.capability)
+    draft = seal(reworded.capability.model_copy(update={"version": version, "provenance": provenance}))
+    changes = diff(old, draft)
+    ledger.file("report.md", _report(old, draft, source, changes))
+    catalog.save(draft)
+    about = {"kind": "discovery", "run_id": run_id, "planner": provenance.discovered_by.planner}
+    ledger.close(about | {"capability": draft.ref, "content_hash": draft.content_hash, "repairs": source})
+    return Repaired(draft, changes, {}, reworded.warnings)
+
+
+def _report(old: Capability, draft: Capability, run_id: str, changes: Diff) -> bytes:
+    return f"# {draft.ref}\n\nA repair of {old.ref}, from {run_id}.\n\n```\n{changes}\n```\n".encode()
+
+
 @dataclass
 class Repair:
     """`inputs` stand in for the capability's examples. `outcome` names the screen that the run stopped on."""
@@ -68,6 +122,8 @@ class Repair:
     async def make(self) -> Repaired:
         if self.run.record.get("kind") != "replay":
             raise CorebankError("not_repairable", f"{self.run.run_id} is not a replay that has ended.")
+        if not self.outcome and (reworded := reword(self.settings, self.run)):
+            return reworded
         old = Catalog(self.settings).get(self.run.record["capability"])
         examples = [dict(self.inputs)] if self.inputs and not self.outcome else old.examples
         if old.inputs and not examples:
@@ -119,11 +175,7 @@ class Repair:
                 )
                 await prove(draft, trials, request, self.settings, chromium, self.supervisor, self.say)
             changes = diff(old, draft)
-            ledger.file(
-                "report.md",
-                f"# {draft.ref}\n\nA repair of {old.ref}, from {self.run.run_id}.\n\n"
-                f"```\n{changes}\n```\n".encode(),
-            )
+            ledger.file("report.md", _report(old, draft, self.run.run_id, changes))
             catalog.save(draft)
             record |= {"capability": draft.ref, "content_hash": draft.content_hash or ""}
         finally:

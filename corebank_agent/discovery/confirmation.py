@@ -1,0 +1,272 @@
+"""Learns what an application says because of a write."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from corebank_agent.capability.confirmation import Echo, Said, Wording, parts
+from corebank_agent.screen import echoes, layout, news
+from corebank_agent.screen.sentences import Known, own_words, shape, words
+from corebank_agent.screen.snapshot import Frame, Node, Snapshot
+from corebank_agent.screen.statements import ENDS_A_SENTENCE, Statement, statements, statements_in
+from corebank_agent.screen.templates import normalize
+
+LONGEST_MESSAGE = 500
+SAME_PAGE = 0.6  # of a page's headings, labels and buttons
+_AMOUNT_OR_DATE = re.compile(r"\d[.,]\d\d\W*$|\d[-./]\w{1,3}[-./]\d|\d:\d\d|^\W*\d{1,2}\W*$")
+
+
+@dataclass
+class Aftermath:
+    """The screen `after` a write, and everything that showed without one.
+
+    `others` are the screens before the write with other examples, and `unwritten` the page of `after`,
+    loaded again. `read` are the nodes of `after` that outputs were read from.
+    """
+
+    known: Known
+    after: Snapshot
+    hides: Callable[[str], bool]
+    others: Sequence[Known] = ()
+    unwritten: Sequence[Snapshot] = ()
+    read: Collection[Node] = ()
+    later: bool = field(default=False, kw_only=True)
+    """Steps were taken since the write, so a page that is new here may be new to the walk alone."""
+
+    def wording(self) -> Wording | None:
+        """None if nothing on the screen is there because of the write."""
+        new = [each for each in self._fresh if each in self._unexplained and self._can_seal(each)]
+        values = [] if self.later else [each for each in new if each.kind == "value"]
+        verdicts = list(filter(self._is_a_verdict, dict.fromkeys([*values, *self._changed()])))
+        says = (
+            [*self._messages(new), *self._produced] or list(filter(self._is_a_reference, values)) or verdicts
+        )
+        if not says:
+            return None
+        titles = [each for each in new if self._is_a_title(each) and not self._was_seen(each.node.frame)]
+        sealed = {*says, *titles, *verdicts}
+        rest = [each for each in self._fresh if each not in sealed and news.tells_in_words(each, self.known)]
+        loose = [each for each in rest if each.kind in ("heading", "message")]
+        its_own = [each for each in loose if each in self._particular]
+        near = news.around(says, self.after)
+        labels = [each.label or "" for each in rest if each.kind == "value" and self._is_a_label(each)]
+        return Wording(
+            says=self._said(says),
+            shows=self._said([each for each in (*titles, *verdicts) if each not in says]),
+            allows=self._said(
+                [each for each in loose if each in near or not (each in its_own or each.stamped)]
+            ),
+            echoes=list(dict.fromkeys(self._echoes(says))),
+            data=list(dict.fromkeys(labels)),
+            amid_data=any(not each.stamped for each in its_own),
+        )
+
+    def _changed(self) -> list[Statement]:
+        """The values that the same page had otherwise before the write, such as a status."""
+        return [
+            each
+            for each in self._fresh
+            if each.kind == "value"
+            and self._can_seal(each)
+            and (was := self.known.values.get(normalize(each.label or "")))
+            and was.kind == "value"
+            and self._is_like(each.node.frame, was.node.frame)
+        ]
+
+    def _messages(self, new: Sequence[Statement]) -> list[Statement]:
+        lines = [each for each in new if each.kind == "message" and self._says_something(each)]
+        found = [each for each in lines if not self._is_a_title(each) and not each.text.endswith(":")]
+        # A bold line that was added to a page seen before is that page's message, if it has no other.
+        found = found or [
+            each for each in lines if self._is_a_title(each) and self._was_seen(each.node.frame)
+        ]
+        near = news.around(found[:1], self.after)
+        found = [each for each in found if each in near or not each.stamped]
+        return list(filter(self._is_tied_to_the_write, found)) if self.later else found
+
+    def contradiction(self, entered: Sequence[tuple[str, str]]) -> str | None:
+        """How the screen differs from an input. `entered` are the labels of fields, each with its input."""
+        bindings = self.known.bindings
+        reviewed = [
+            (each.label, name)
+            for each in self.known.stated
+            for name in bindings.inputs
+            if each.kind == "value" and each.label and bindings.is_input(name, each.text)
+        ]
+        labels: dict[str, set[str]] = {}
+        for label, name in (*entered, *reviewed):
+            if name in bindings.inputs:
+                labels.setdefault(normalize(label), set()).add(name)
+        values = [each for each in statements(self.after) if each.kind == "value"]
+        changed = set(news.new_in(self.after, [*self.known.screens, *self.unwritten]))
+        for label, names in labels.items():
+            shown = [each for each in values if news.has_label(each, label)]
+            wrong = all(echoes.contradicts(name, each.text, bindings) for name in names for each in shown)
+            if wrong and (new := [each for each in shown if each in changed]):
+                name = min(names)
+                return f'it shows "{new[0].whole}", and {name} is "{bindings.inputs[name]}"'
+        return None
+
+    @cached_property
+    def _locale(self) -> str:
+        return self.known.bindings.locale
+
+    @cached_property
+    def _fresh(self) -> list[Statement]:
+        return news.newly_worded(self.after, self.known.screens, self._locale)
+
+    @cached_property
+    def _unexplained(self) -> set[Statement]:
+        """What no screen without a write has shown, for this record or another."""
+        seen = [*self.unwritten, *(screen for each in self.others for screen in each.screens)]
+        found = news.newly_worded(self.after, seen, self._locale)
+        stated = [(other, each) for other in self.others for each in other.stated if each.kind == "message"]
+
+        def shows_for_another(message: Statement) -> bool:
+            sentence = self._sentence(message)
+            return any(other.reads(sentence, each.text) for other, each in stated)
+
+        fresh = set(self._fresh)
+        return {
+            each
+            for each in found
+            if each in fresh and not (each.kind == "message" and shows_for_another(each))
+        }
+
+    @cached_property
+    def _particular(self) -> set[Statement]:
+        """What the page shows without a write, though the walk had not seen it. It may be the record's."""
+        return set(self._fresh) - set(news.newly_worded(self.after, self.unwritten, self._locale))
+
+    @cached_property
+    def _produced(self) -> list[Statement]:
+        """The outputs that the write gave a number."""
+        read = {each for node in self.read for each in (*node.within(), node.parent)} - {None}
+        usual = set(statements(self.after)) - set(news.new_in(self.after, self.unwritten))
+        return [
+            each
+            for each in news.new_in(self.after, self.known.screens)
+            if read & set(each.nodes)
+            and (
+                each not in usual
+                or normalize(each.label or "") in self.known.values
+                or self._is_a_reference(each)
+            )
+            and self._has_a_new_number(each)
+            and self._can_seal(each)
+        ]
+
+    def _has_a_new_number(self, statement: Statement) -> bool:
+        return any(blank == "#" for blank, _ in parts(self._sentence(statement)))
+
+    def _sentence(self, statement: Statement) -> str:
+        return self.known.sentence(statement.text, self.others, self.hides)
+
+    def _can_seal(self, statement: Statement) -> bool:
+        return len(statement.text) <= LONGEST_MESSAGE and not any(
+            map(self.hides, (self._sentence(statement), statement.label or ""))
+        )
+
+    def _said(self, found: Sequence[Statement]) -> list[Said]:
+        sealable = filter(self._can_seal, found)
+        return list(dict.fromkeys(Said(text=self._sentence(each), label=each.label) for each in sealable))
+
+    def _says_something(self, message: Statement) -> bool:
+        return any(len(word) > 1 or not word.isascii() for word in own_words(self._sentence(message)))
+
+    def _is_a_title(self, statement: Statement) -> bool:
+        """A line that stands out is a title, unless it is a sentence or has a number that the write gave."""
+        if statement.kind != "message":
+            return statement.kind == "heading"
+        node = statement.node
+        boxes = (node, layout.whole_box(node))
+        return (
+            not statement.announced
+            and (any(map(layout.is_title, boxes)) or normalize(statement.text) == normalize(node.frame.title))
+            and not ENDS_A_SENTENCE.search(statement.text)
+            and not self._has_a_new_number(statement)
+        )
+
+    def _was_seen(self, frame: Frame) -> bool:
+        screens = (*self.known.screens, *self.unwritten)
+        return any(self._is_like(frame, each) for screen in screens for each in screen.frames)
+
+    def _is_like(self, frame: Frame, other: Frame) -> bool:
+        """Whether two frames are the same page: it has the other's titles, and mostly its furniture."""
+
+        def furniture(of: Frame) -> set[tuple[str, ...]]:
+            texts = {each.label or each.text for each in statements_in(of) if each.kind != "message"}
+            texts |= {node.name for node in of.nodes if node.role == "button"}
+            return {shape(text, self._locale) for text in texts}
+
+        if shape(other.title, self._locale) != shape(frame.title, self._locale):
+            return False
+        own = furniture(frame)
+        titled = all(frame.named(title.name) for title in layout.titles(other)[:1])
+        return titled and len(own & furniture(other)) > SAME_PAGE * len(own)
+
+    def _is_tied_to_the_write(self, message: Statement) -> bool:
+        return message.announced or self._was_seen(message.node.frame) or self._has_a_new_number(message)
+
+    def _is_a_reference(self, value: Statement) -> bool:
+        seen = {each.text for each in self.known.stated}
+        seen |= {each.label or "" for each in self.known.stated if each.kind == "value" and each.text}
+        return (
+            news.is_reference(value.text)
+            and not _AMOUNT_OR_DATE.search(value.text)
+            and not seen & {value.text, value.label}
+            and self._has_a_new_number(value)
+        )
+
+    def _is_a_verdict(self, value: Statement) -> bool:
+        """A value in the application's own words, such as a status, as against a name or a date."""
+        bindings = self.known.bindings
+        if value.stamped or not news.tells_in_words(value, self.known) or not self._says_something(value):
+            return False
+        if ENDS_A_SENTENCE.search(value.text) and value.text.count(" ") > 2:
+            return True
+        if any(echoes.holds(name, value.text, bindings) for name in bindings.inputs):
+            return False
+        said = re.findall(r"[^\W_]+", value.text)
+        if any(map(str.isdigit, value.text)) or "@" in value.text:
+            return False
+        is_a_name = len(said) > 1 and said[0][0].isupper() and said[-1][0].isupper()
+        return not is_a_name or bool(set(words(" ".join(said))) & self._vocabulary)
+
+    @cached_property
+    def _vocabulary(self) -> set[str]:
+        """The words of the application's own buttons and headings, which a person's name does not have."""
+        texts = [node.name for node in self.known.screens[-1].nodes() if node.role == "button"]
+        texts += [
+            each.text
+            for each in statements(self.after)
+            if each.kind == "heading" and each in self._unexplained
+        ]
+        return {word for text in texts for word in words(text)}
+
+    def _is_a_label(self, value: Statement) -> bool:
+        return not any(map(str.isdigit, value.label or "")) and not self.hides(value.label or "")
+
+    def _echoes(self, says: Sequence[Statement]) -> Iterator[Echo]:
+        bindings = self.known.bindings
+        for each in statements(self.after):
+            if each.kind != "value" or each in says or not each.label or not self._is_a_label(each):
+                continue
+            exact = [name for name in bindings.inputs if echoes.is_just(name, each.text, bindings)]
+            names = exact or [name for name in bindings.inputs if echoes.holds(name, each.text, bindings)]
+            if len(names) == 1 and self._is_no_chance(each, names[0]):
+                yield Echo(label=each.label, input=names[0], decorated=not exact)
+
+    def _is_no_chance(self, value: Statement, name: str) -> bool:
+        """A label that had the input for other examples too, or a value too long to be it by chance."""
+        label = normalize(value.label or "")
+        witnesses = [each for each in self.others if label in each.values and name in each.bindings.inputs]
+        if witnesses:
+            agreeing = (echoes.holds(name, each.values[label].text, each.bindings) for each in witnesses)
+            was = self.known.values.get(label)
+            if was and was.text == value.text:
+                return all(agreeing)
+        return len(self.known.bindings.inputs[name]) > 2 and not value.stamped

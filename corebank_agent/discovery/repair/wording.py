@@ -1,0 +1,202 @@
+"""Seals a write's confirmation from the evidence of a write that was made, so that none is sent again."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice, takewhile
+
+from corebank_agent.capability.catalog import Catalog
+from corebank_agent.capability.confirmation import Confirmation, Wording
+from corebank_agent.capability.schema import Capability, Read, Step
+from corebank_agent.control.journal import Journal
+from corebank_agent.discovery.confirmation import Aftermath
+from corebank_agent.discovery.screens import Sighting
+from corebank_agent.errors import CorebankError
+from corebank_agent.evidence.reader import Run, load_run, stored_runs
+from corebank_agent.replay import trouble
+from corebank_agent.screen.conditions import mismatch
+from corebank_agent.screen.confirmation import released_writes, unconfirmed
+from corebank_agent.screen.resolver import candidates
+from corebank_agent.screen.sentences import Known
+from corebank_agent.screen.snapshot import Snapshot
+from corebank_agent.screen.templates import Bindings
+from corebank_agent.settings import Settings
+
+MOST_RUNS_COMPARED = 20
+_REDACTED = re.compile(r"\[[\w:. -]+\]")
+
+
+@dataclass(frozen=True)
+class Reworded:
+    capability: Capability
+    source: Run
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class _Witnessed:
+    """One write, as a run's evidence has it."""
+
+    run: Run
+    known: Known
+    after: Snapshot
+
+    def stops(self, confirmation: Confirmation) -> bool:
+        stop = unconfirmed(confirmation, self.known.screens, self.after, self.known.bindings)
+        return stop is not None
+
+
+def _hides(text: str) -> bool:
+    return _REDACTED.search(text) is not None
+
+
+def _witnessed(run: Run, capability: Capability, step: Step) -> _Witnessed | None:
+    intents = run.rows_of("intent")
+    if run.record.get("kind") == "discovery":
+        # Its steps had other ids then.
+        nth = [each.id for each in capability.steps if each.risk == "irreversible"].index(step.id)
+        intents = intents[nth : nth + 1]
+    else:
+        intents = [row for row in intents if row["step"] == step.id]
+    if not intents:
+        return None
+    rows = [row for row in run.rows if row.get("snapshot") in run.snapshots]
+    before = dict.fromkeys(row["snapshot"] for row in rows if row["seq"] < intents[0]["seq"])
+    later = [row for row in rows if row["seq"] > intents[0]["seq"]]
+    shown = next((row for row in later if row["kind"] == "confirmation"), later[0] if later else None)
+    if shown is None or not before:
+        return None
+    after = Snapshot.from_stored(run.snapshots[shown["snapshot"]])
+    if shown["kind"] != "confirmation":
+        dialogs = [row for row in run.rows_of("dialog") if intents[0]["seq"] < row["seq"] < shown["seq"]]
+        after = after.with_alerts([row["text"] for row in dialogs if row["dialog"] == "alert"])
+    inputs = {name: str(value) for name, value in run.record.get("inputs", {}).items() if value is not None}
+    # A sensitive input is only its name in the evidence, whatever its type.
+    specs = {name: spec for name, spec in capability.inputs.items() if not _hides(inputs.get(name, ""))}
+    screens = [Snapshot.from_stored(run.snapshots[name]) for name in before]
+    return _Witnessed(run, Known(Bindings(inputs, specs, capability.locale), screens), after)
+
+
+def _wording(
+    capability: Capability, step: Step, seen: _Witnessed, others: list[_Witnessed]
+) -> Wording | None:
+    following = capability.steps[capability.steps.index(step) + 1 :]
+    read = [
+        node
+        for each in takewhile(lambda each: isinstance(each.action, Read), following)
+        if isinstance(each.action, Read)
+        for node in candidates(each.action.target, seen.after, seen.known.bindings, ())[0]
+    ]
+    elsewhere = [each.known for each in others if each.known.bindings.inputs != seen.known.bindings.inputs]
+    aftermath = Aftermath(seen.known, seen.after, _hides, elsewhere, (), read)
+    echoes = step.confirmation.echoes if step.confirmation else []
+    return (
+        None
+        if aftermath.contradiction([(each.label, each.input) for each in echoes])
+        else aftermath.wording()
+    )
+
+
+def _confirmed_by(capability: Capability, step: Step, confirmation: Confirmation) -> Capability:
+    changed = step.model_copy(update={"confirmation": confirmation, "silent": False})
+    return capability.model_copy(
+        update={"steps": [changed if each == step else each for each in capability.steps]}
+    )
+
+
+def _is_verified(run: Run) -> bool:
+    return bool((run.record.get("result") or {}).get("effect") == "verified")
+
+
+def _verified_runs(settings: Settings, capability: Capability) -> Iterator[Run]:
+    """Its discoveries, which a person saw through, and then its latest replays, of any version."""
+    for kind in ("discovery", "replay"):
+        runs = sorted(stored_runs(settings, kind), key=lambda run: -run.folder.stat().st_mtime)
+        own = (run for run in runs if run.record.get("capability", "").partition("@")[0] == capability.id)
+        yield from islice(filter(_is_verified, own), MOST_RUNS_COMPARED)
+
+
+def upgraded(settings: Settings, capability: Capability, run: Run | None = None) -> Reworded | None:
+    """A released capability with its confirmations sealed, from `run` if that is verified and shows them."""
+    if not released_writes(capability):
+        return None
+    given = [run] if run and _is_verified(run) else []
+    runs = {each.run_id: each for each in (*given, *_verified_runs(settings, capability))}.values()
+    source, warnings = None, []
+    for step in released_writes(capability):
+        expected = capability.screens.get(step.expect or "")
+        seen = [
+            each
+            for one in runs
+            if (each := _witnessed(one, capability, step))
+            and expected
+            and not mismatch(expected, each.after, each.known.bindings)
+        ]
+        learnt = ((each, wording) for each in seen if (wording := _wording(capability, step, each, seen)))
+        if (first := next(learnt, None)) is None:
+            continue
+        source, confirmation = first[0].run, Confirmation(**dict(first[1]))
+        capability = _confirmed_by(capability, step, confirmation)
+        warnings.append(f"The confirmation of {step.id} was taken from {source.run_id}. Check what it says.")
+        warnings += [
+            f"{each.run.run_id} was reported as verified, but this version would stop on its screen. "
+            f"Check that write: corebank show {each.run.run_id}"
+            for each in seen
+            if each.stops(confirmation)
+        ]
+    return Reworded(capability, source, warnings) if source else None
+
+
+def accepted(settings: Settings, capability: Capability, run: Run) -> Reworded | None:
+    """The capability with the wording that stopped `run`, if a person then found that the write was made."""
+    entry = Journal(settings).entry(run.run_id) if run.rows_of("intent") else None
+    if entry is None or entry.effect != "verified" or entry.settled_by in (None, "read-back"):
+        return None
+    stops = [row["code"] for row in run.rows_of("stop") if row["seq"] > run.rows_of("intent")[-1]["seq"]]
+    step = next((each for each in capability.steps if each.id == run.rows_of("intent")[-1]["step"]), None)
+    if step is None or stops[:1] not in (["effect_unconfirmed"], ["unexpected_screen"]):
+        return None
+    seen = _witnessed(run, capability, step)
+    # An error page, or a request to sign on, says nothing of a write, though the write was made.
+    if (
+        not seen
+        or any(each.status >= 400 for each in seen.after.frames)
+        or trouble.asks_for_password(seen.after)
+    ):
+        return None
+    if step in released_writes(capability):
+        if (better := upgraded(settings, capability)) is None:
+            return None
+        capability = better.capability
+        step = next(each for each in capability.steps if each.id == step.id)
+    old, wording = step.confirmation, _wording(capability, step, seen, [])
+    if wording is None:
+        return None
+    if old is None:
+        capability = _confirmed_by(capability, step, Confirmation(**dict(wording)))
+    elif seen.stops(old):
+        capability = _confirmed_by(capability, step, old.model_copy(update={"also": [*old.also, wording]}))
+    if step.expect and capability.screens[step.expect].seen_once:
+        # Each wording has its own headings, so the screen keeps only the checks that hold for both.
+        screen, sighting = capability.screens[step.expect], Sighting(seen.after, seen.known.bindings, ())
+        screen = screen.model_copy(update={"shows": list(filter(sighting.passes, screen.shows))})
+        capability = capability.model_copy(update={"screens": capability.screens | {step.expect: screen}})
+    warning = (
+        f"A wording of {step.id} was taken from {run.run_id}, which {entry.settled_by} settled as verified."
+    )
+    return Reworded(capability, run, [warning])
+
+
+def offer(settings: Settings, run_id: str) -> str | None:
+    """What to tell a person who has settled this run, if its wording could be accepted from now on."""
+    try:
+        run = load_run(settings, run_id)
+        capability = Catalog(settings).get(run.record.get("capability", ""))
+    except CorebankError:
+        return None  # the evidence has been pruned, or the capability removed
+    reworded = accepted(settings, capability, run)
+    if reworded is None or reworded.capability == capability:
+        return None
+    return f"The application's wording was new. To accept it from now on: corebank repair {run_id}"

@@ -1,0 +1,63 @@
+"""Whether a value that an application shows back agrees with the input that it stands for."""
+
+from __future__ import annotations
+
+import re
+from decimal import Decimal
+
+from corebank_agent.screen.sentences import bare, spells, tidy
+from corebank_agent.screen.templates import Bindings
+
+_ASIDE = re.compile(r"\([^()]*\)|\[[^][]*\]")
+_FIGURE = re.compile(r"\d(?:[\d.,'\u2019 ]*\d)?")
+
+
+def _type(name: str, bindings: Bindings) -> str:
+    return bindings.specs[name].type if name in bindings.specs else "string"
+
+
+def is_just(name: str, text: str, bindings: Bindings) -> bool:
+    """Whether `text` is the input, with no more than an aside in brackets, a sign or a currency."""
+    if _type(name, bindings) not in ("string", "enum"):
+        return holds(name, text, bindings)
+    return any(spells(name, each, bindings) for each in (text, _ASIDE.sub("", text).strip()))
+
+
+def holds(name: str, text: str, bindings: Bindings) -> bool:
+    """Whether the input is somewhere in `text`, in some spelling or order."""
+    text, value, kind = tidy(text), bindings.inputs[name], _type(name, bindings)
+    if spells(name, text, bindings) or any(found == name for *_, found in bindings.occurrences(text)):
+        return True
+    if kind in ("money", "decimal", "integer"):
+        size = Decimal(value).copy_abs()
+        return any(size in _readings(figure) for figure in _FIGURE.findall(text))
+    if kind == "date":
+        year, month, day = bare(value)
+        named_month = any(word.isalpha() for word in bare(text))
+        shown = set(bare(re.sub(r"(?<=\d)(?=[^\W\d])|(?<=[^\W\d])(?=\d)", " ", text)))
+        return day in shown and (month in shown or named_month) and bool({year, year[2:]} & shown)
+    return set(bare(value)) <= set(bare(text)) or any(spells(name, each, bindings) for each in text.split())
+
+
+def _readings(figure: str) -> set[Decimal]:
+    """A figure's value, whichever marks it uses for thousands and for the fraction."""
+    whole, fraction = re.fullmatch(r"(.*?)(?:[.,](\d+))?", figure).groups("")  # type: ignore[union-attr]
+    digits = re.sub(r"\D", "", whole)
+    grouped = {Decimal(digits + fraction)} if len(fraction) == len("000") and int(digits) else set()
+    return {Decimal(f"{digits}.{fraction or 0}"), *grouped}
+
+
+def contradicts(name: str, text: str, bindings: Bindings) -> bool:
+    """Whether `text` is another value of the input's kind. A code for a name, or a name for one, is not."""
+    value, kind = bindings.inputs[name], _type(name, bindings)
+    if kind in ("boolean", "file") or not bare(text) or holds(name, text, bindings):
+        return False
+    numbered = any(map(str.isdigit, text))
+    if kind not in ("string", "enum"):
+        return numbered
+    if numbered != any(map(str.isdigit, value)):
+        return False
+    shown, wanted = "".join(bare(text)), "".join(bare(value))
+    letters = iter(wanted)
+    shortened = not numbered and shown[0] == wanted[:1] and all(letter in letters for letter in shown)
+    return not (shortened or (not numbered and shown.startswith(wanted)))

@@ -1,0 +1,216 @@
+"""Sentences with typed blanks. They are compared word for word, so no blank can take in an added word."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from corebank_agent.capability.confirmation import escape, parts, unescape
+from corebank_agent.capability.locales import conventions
+from corebank_agent.screen.snapshot import Snapshot
+from corebank_agent.screen.statements import Statement, statements
+from corebank_agent.screen.templates import Bindings, normalize
+
+# Scripts that are written without spaces: each character is compared as a word.
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+_LETTER = rf"[^\W_{_UNSPACED}]"
+_TOKEN = re.compile(rf"{_LETTER}+|\S")
+_SEGMENTS = re.compile(r"\s[-\u2013\u2014|/·\u203a»]\s|[:,()“”\"]")
+_ENGLISH_DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+LONGEST_NAME = 80
+SHORT_NUMBER = 2  # digits. Such a number can equal an input by chance
+
+
+def tidy(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).split())
+
+
+def words(text: str) -> tuple[str, ...]:
+    return tuple(_TOKEN.findall(tidy(text).casefold()))
+
+
+def bare(text: str) -> tuple[str, ...]:
+    """The words of a value, less what differs between its spellings: accents, marks and leading zeros."""
+    plain = "".join(each for each in unicodedata.normalize("NFKD", text) if not unicodedata.combining(each))
+    return tuple(word.lstrip("0") or "0" for word in words(plain) if word.isalnum())
+
+
+@cache
+def _number(locale: str) -> re.Pattern[str]:
+    """A figure, a reference or a date. The only words in one are the names of months and days."""
+    local, english = conventions(locale), conventions("en_US")
+    months = {*local.months, *local.short_months, *english.months, *english.short_months}
+    days = {*_ENGLISH_DAYS, *(day[:3] for day in _ENGLISH_DAYS)}
+    if locale != "en_US":
+        from babel import Locale
+
+        names = Locale.parse(local.name).days["format"]
+        days |= {*names["wide"].values(), *names["abbreviated"].values()}
+
+    def one_of(names: Collection[str]) -> str:
+        ordered = sorted({name.rstrip(".") for name in names}, key=len, reverse=True)
+        return rf"(?i:{'|'.join(map(re.escape, ordered))})(?!{_LETTER})\.?"
+
+    month, day = one_of(months), one_of(days)
+    figure = rf"(?={_LETTER}*\d){_LETTER}++"
+    dated = rf"(?:{day},? )?(?:\d\d?\.?[- ]{month}[- ,]+|{month} (?=\d\d?(?:st|nd|rd|th)?,? \d))?"
+    part = rf"{dated}{figure}(?:[-.,:/'\u2019]{figure})*+(?: ?(?i:[ap]m\b|[ap]\.m\.))?"
+    return re.compile(rf"(?<!{_LETTER})(?:(?<!\w)[-\u2212](?=\d))?{part}(?:,? {part})*+")
+
+
+def shape(text: str, locale: str) -> tuple[str, ...]:
+    """A text's words less its numbers: equal for a clock or a counter at two moments."""
+    return words(_number(locale).sub("0", tidy(text)))
+
+
+def own_words(sentence: str) -> list[str]:
+    return [word for blank, text in parts(sentence) if not blank for word in words(text) if word.isalpha()]
+
+
+def spells(name: str, text: str, bindings: Bindings) -> bool:
+    """Whether `text` is that input, in some spelling."""
+    if name not in bindings.inputs or bindings.is_input(name, text):
+        return name in bindings.inputs
+    value = bindings.inputs[name]
+    if name in bindings.specs and bindings.specs[name].type not in ("string", "enum"):
+        return False
+    if masked := re.fullmatch(r"[*xX•.…\- ]{2,}(\w{2,})", text):
+        return "".join(bare(value)).endswith(masked[1].casefold())
+    shown, wanted = "".join(bare(text)), "".join(bare(value))
+    cut_short = text.endswith(("...", "…")) and len(shown) > len("...")
+    return bool(shown) and (shown == wanted or (cut_short and wanted.startswith(shown)))
+
+
+@dataclass(frozen=True)
+class Known:
+    """What a run knew before its write: its inputs, and the screens that it had seen."""
+
+    bindings: Bindings
+    screens: Sequence[Snapshot]
+
+    @cached_property
+    def stated(self) -> list[Statement]:
+        distinct = {frame: snapshot for snapshot in self.screens for frame in snapshot.frames}
+        return [each for frame in distinct for each in statements(Snapshot(0, (frame,)))]
+
+    @cached_property
+    def values(self) -> dict[str, Statement]:
+        """The first value that each label had. One in a list counts if its row holds an input."""
+        asked = {
+            (each.node.parent, each.node.row)
+            for each in self.stated
+            if each.kind == "cell"
+            and any(self.bindings.is_input(name, each.text) for name in self.bindings.inputs)
+        }
+        found: dict[str, Statement] = {}
+        for kind in ("value", "cell", "field"):
+            for each in self.stated:
+                listed = kind == "cell" and (each.node.parent, each.node.row) not in asked
+                if each.kind == kind and each.label and each.text and not listed:
+                    found.setdefault(normalize(each.label), each)
+        return found
+
+    @cached_property
+    def names(self) -> set[str]:
+        """What the headings and titles called things."""
+        texts = [each.text for each in self.stated if each.kind == "heading"]
+        texts += [frame.title for snapshot in self.screens for frame in snapshot.frames]
+        return {tidy(name) for text in texts for name in (text, *_SEGMENTS.split(text))} - {""}
+
+    def fills(self, blank: str, text: str) -> bool:
+        if blank == "#":
+            # That none was written is never the same news as that some were.
+            return text != "0" and _number(self.bindings.locale).fullmatch(text) is not None
+        if blank == "?":
+            return " " not in text
+        if blank == "@":
+            return any(words(name) == words(text) for name in self.names)
+        if blank.startswith("@"):
+            was = self.values.get(normalize(blank[1:]))
+            return was is not None and words(was.text) == words(text)
+        return spells(blank, text, self.bindings)
+
+    def reads(self, sentence: str, text: str) -> bool:
+        """Whether `text` is this sentence, whole."""
+        text = tidy(text)
+        tokens = list(_TOKEN.finditer(text))
+        said = tuple(token[0].casefold() for token in tokens)
+        reached = {0}
+        listed = parts(sentence)
+        for nth, (blank, plain) in enumerate(listed):
+            wanted = words(plain.rstrip(".! ") if nth == len(listed) - 1 and not blank else plain)
+            starts, reached = reached, set()
+            for start in starts:
+                if (wanted or not blank) and said[start : start + len(wanted)] == wanted:
+                    reached.add(start + len(wanted))
+                most = LONGEST_NAME + 2 * len(self.bindings.inputs.get(blank, "")) if blank else 0
+                for stop, token in enumerate(tokens[start : start + most], start + 1):
+                    if self.fills(blank, text[tokens[start].start() : token.end()]):
+                        reached.add(stop)
+        return any(set(said[at:]) <= {".", "!"} for at in reached)
+
+    def sentence(self, text: str, others: Sequence[Known], hides: Callable[[str], bool]) -> str:
+        """`text` with its data as blanks. `others` knew other records, and so tell a name from a word."""
+        text, sentence, at = tidy(text), "", 0
+        spans: list[tuple[int, int, str]] = []
+        for start, stop, blank in self._blanks(text, others, hides):
+            if all(stop <= begins or start >= ends for begins, ends, _ in spans):
+                spans.append((start, stop, blank))
+        for start, stop, blank in sorted(spans):
+            sentence, at = f"{sentence}{escape(text[at:start])}{{{blank}}}", stop
+        return sentence + escape(text[at:])
+
+    def _blanks(
+        self, text: str, others: Sequence[Known], hides: Callable[[str], bool]
+    ) -> Iterator[tuple[int, int, str]]:
+        """Where data stands in a text, the surest first."""
+        inputs = list(self._inputs_in(text))
+        for start, stop, name in inputs:
+            short = stop - start <= SHORT_NUMBER and text[start:stop].isdigit() and text[start:stop] != text
+            yield start, stop, "#" if short and not self._introduces(bare(text[:start])[-1:], name) else name
+        shown = {each.text: f"@{escape(each.label or '')}" for each in reversed(self.values.values())}
+        shown = {name: "@" for name in self.names if any(name not in each.names for each in others)} | shown
+        for value in sorted(shown, key=len, reverse=True):
+            worded = len(value) > 1 and any(word.isalpha() for word in shape(value, self.bindings.locale))
+            if not worded or value not in text or len(value) > LONGEST_NAME:
+                continue
+            if hides(shown[value]) or (hides(value) and " " not in value):
+                continue
+            # A value that every record had may be one of the sentence's own words.
+            common = others and all(each.fills(unescape(shown[value]), value) for each in others)
+            blank = f"{shown[value]}|{escape(value)}" if common and not hides(value) else shown[value]
+            for found in re.finditer(rf"(?<!{_LETTER}){re.escape(value)}(?!{_LETTER})", text):
+                yield *found.span(), blank
+        rest = text
+        for start, stop, _ in inputs:
+            rest = rest[:start] + "\0" * (stop - start) + rest[stop:]
+        yield from (
+            (*found.span(), "#") for found in _number(self.bindings.locale).finditer(rest) if found[0] != "0"
+        )
+        yield from (
+            (*found.span(), "?") for found in re.finditer(r"[^\s()'\"]*[\w\]]", text) if hides(found[0])
+        )
+
+    def _introduces(self, word: tuple[str, ...], name: str) -> bool:
+        """Whether an earlier screen had this word before that input, as in "Ticket 3"."""
+        wanted = "".join((*word, *bare(self.bindings.inputs[name])))
+        said = [bare(each.whole) for each in self.stated if each.kind != "cell"]
+        pairs = (
+            "".join(each[n : n + length]) for each in said for n in range(len(each)) for length in (1, 2)
+        )
+        return bool(word) and wanted in pairs
+
+    def _inputs_in(self, text: str) -> Iterator[tuple[int, int, str]]:
+        for name in sorted(self.bindings.inputs, key=lambda each: -len(self.bindings.inputs[each])):
+            if spells(name, text, self.bindings):
+                yield 0, len(text), name
+        yield from sorted(self.bindings.occurrences(text), key=lambda each: each[0] - each[1])
+
+    def in_words(self, sentence: str) -> str:
+        """A sentence as a stop shows it."""
+        return "".join(
+            self.bindings.inputs.get(blank, "…") if blank else text for blank, text in parts(sentence)
+        )
