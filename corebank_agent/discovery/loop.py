@@ -130,7 +130,6 @@ class Loop:
     decisions: int = 0
     moves: int = 0
     raised: set[int] = field(default_factory=set)
-    held_back: list[str] = field(default_factory=list)
     guesses: set[int] = field(default_factory=set)
     is_done: Callable[[Trail], str | None] | None = None
     site_map: SiteMap = field(default_factory=SiteMap)
@@ -311,7 +310,6 @@ class Loop:
             self.feedback = f"Stopped ({stop.code}): {stop.message}"
             if stop.code == "unexpected_request":
                 self.feedback += self._how_to_class(planner)
-                self.held_back += [stop.found]
             if stop.code in HELD_BACK and not operator.wrote:
                 # The page may be left half changed, and `back` would undo a good step.
                 self.trail = await restart.again(self.walker, self.trail)

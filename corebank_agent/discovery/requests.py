@@ -191,7 +191,7 @@ class ExploredRequests(Requests):
     def _found(self, moving: Moving, payload: Payload) -> list[Carried]:
         entered: dict[str, Entered] = {}
         for taken in moving.trail:
-            if isinstance(taken.step.action, Fill) and taken.node:
+            if taken.node:
                 entered |= actions.entered_by(taken.step, taken.node, str(taken.value))
         given = Given(self._operator.mandate.bindings, entered)
         # Taken again with other inputs, a field that held the first ones only by chance drops out.

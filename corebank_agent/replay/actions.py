@@ -180,7 +180,10 @@ def _as_json(text: str, kind: object, name: str) -> Any:
 
 
 def entered_by(step: Step, node: Node, text: str) -> dict[str, Entered]:
-    """How a step that filled this field gave the page its input."""
+    """How a step gave the page its input: in this field, or by picking this suggestion."""
+    action = step.action
+    if isinstance(action, Click) and action.target.name and "sends" in node.extra:
+        return dict.fromkeys(inputs_in(action.target.name.value)[:1], Entered.at(node, ""))
     return dict.fromkeys(inputs_needed(step)[:1], Entered.at(node, text))
 
 

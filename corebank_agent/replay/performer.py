@@ -245,8 +245,8 @@ class Performer:
         self.confirmations.before(step, snapshot)
         gesture = await actions.gesture_for(step, found.node, self.operator, self.capability.writes)
         done = await self.operator.act(gesture, self.ticket)
+        self.requests.entered.update(actions.entered_by(step, found.node, done.text or ""))
         if isinstance(action, Fill):
-            self.requests.entered.update(actions.entered_by(step, found.node, done.text or ""))
             self.filled = [each for each in self.filled if each.action.target != action.target]
             self.filled.append(Filled(action, done.text or "", found.node))
         elif isinstance(action, Click | Press):

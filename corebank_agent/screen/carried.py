@@ -47,7 +47,7 @@ class Entered:
             return cls(own, node.extra.get("values", options)[options.index(text)])
         if node.role in ("checkbox", "radio"):
             return cls(own, node.extra.get("sends"), text == "true" if text else node.has(CHECKED))
-        return cls(own)
+        return cls(own, node.extra.get("sends"))
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,8 @@ class Given:
         if self.bindings.specs[name].type == "boolean":
             return []
         found = [way for each in free for way in self._first(name, each, payload)]
+        if sum(each.spelling == "option" for each in found) > 1:
+            found = [each for each in found if each.spelling != "option"]  # a short code, there by chance too
         mine = [each for each in found if each.field == own.field]
         if mine and len(self.bindings.inputs[name]) < SHORTEST_TELLING:
             return mine

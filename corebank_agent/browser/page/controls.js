@@ -178,6 +178,9 @@ function describeControl(element, role, forms) {
     if (values.some((each, at) => each !== extra.options[at])) extra.values = values;
   } else if (element.tagName === "INPUT" && (role === "radio" || role === "checkbox")) extra.sends = element.value;
   else if (role === "link") extra.href = element.href;
+  // A suggestion keeps the value that picking it will send.
+  const data = element.matches("li,[role=option]") && Object.values(element.dataset);
+  if (data.length === 1) extra.sends = data[0];
   if (element.type === "date") extra.iso = true;
   const field = element.getAttribute("name");
   if (field && element.form !== undefined) extra.css = `${element.localName}[name="${field}"]`;
