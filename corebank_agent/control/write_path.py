@@ -105,6 +105,8 @@ class WritePath:
 
     def begin(self, gesture: Gesture, ticket: Ticket) -> None:
         """The requests from here on are put down to this gesture."""
+        if self._shut:
+            self._traffic.blocked.clear()
         self._acting, self._shut = (gesture, ticket), False
         if not _is_person(ticket):
             self._attempt = None
@@ -162,7 +164,7 @@ class WritePath:
             if not self.made and (intents := self._mandate().intents) and not self._mandate().dry_run:
                 intents.withdraw()
         attempt.released.set()
-        if attempt.approve or attempt.asked or holdable:
+        if attempt.approve and not self._shut:
             await self._traffic.hold_everything(False)
         return attempt.failure or refusal
 
@@ -171,10 +173,10 @@ class WritePath:
             return await self._during(self._attempt, request)
         gesture, ticket = self._acting or (None, None)
         try:
+            if self._shut:
+                return "block"
             if gesture and ticket and _is_person(ticket):
                 return self._by_person(request, gesture, ticket)
-            if self._shut and not request.only_asks:
-                return "block"
             return "pass" if self.requests.is_harmless(request, gesture) else "block"
         except (Stop, CorebankError) as refusal:
             self._refusal = refusal

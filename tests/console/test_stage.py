@@ -15,7 +15,8 @@ from corebank_agent.browser.chromium import Chromium
 from corebank_agent.capability.deployment import load_deployment
 from corebank_agent.control.gates import Deny
 from corebank_agent.control.gestures import Gesture
-from corebank_agent.control.operator import Mandate, Operator
+from corebank_agent.control.mandate import Mandate
+from corebank_agent.control.operator import Operator
 from corebank_agent.control.policy import Policy
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.errors import Stop

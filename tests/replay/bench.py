@@ -41,12 +41,16 @@ class Script:
 
     name, model = "agent", None
 
-    def __init__(self, moves):
-        self.moves = list(moves)
+    def __init__(self, moves, told=None):
+        """With a list for `told`, it gives up at the loop's first complaint, and leaves that there."""
+        self.moves, self.told = list(moves), told
 
     async def decide(self, loop):
         view = loop.view
         shown = "\n".join(view.lines())
+        if self.told is not None and (loop.feedback or not self.moves):
+            self.told.append(loop.feedback)
+            return Decision("That is all.", [Move(do="give_up")], view.snapshot.version)
         assert loop.feedback in ("", "The screen did not change."), f"{loop.feedback}\n{shown}"
         if not self.moves:
             return Decision("All is done.", [Move(do="done")], view.snapshot.version)
@@ -77,14 +81,25 @@ class Bench:
         self.wait(self.chromium.close())
         self._runner.close()
 
-    def discover(self, task, url, moves):
+    def _discovery(self, task, url, planner):
         task = Task.model_validate({"goal": "A task under test."} | task)
         discovery = Discovery(
-            self.settings, task, Deployment(base_url=url), Script(moves), YES, chromium=self.chromium
+            self.settings, task, Deployment(base_url=url), planner, YES, chromium=self.chromium
         )
-        result = self.wait(discovery.run())
+        self.last = self.wait(discovery.run())
+        return self.last
+
+    def discover(self, task, url, moves):
+        result = self._discovery(task, url, Script(moves))
         assert result.status == "success", result.error
         return result
+
+    def refused(self, task, url, moves):
+        """What the loop tells a planner whose last move it does not let through."""
+        told = []
+        result = self._discovery(task, url, Script(moves, told))
+        assert (result.status, result.effect) == ("failed", "none")
+        return told[0]
 
     def engine(self, sessions=1, **settings):
         return Engine(self.settings.model_copy(update=settings), sessions, self.chromium)

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from corebank_agent.control.supervisor import Consent, Supervisor
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import Ledger
 from tests.replay.bench import Impatient, ending
-from tests.replay.ledgers import ANSWER, PAGES, PAY, PAYMENT, RECEIPT
+from tests.replay.ledgers import ANSWER, PAGES, PAY, PAY_MOVES, PAYMENT, RECEIPT
 from tests.replay.site import Reply, edited, form, in_turn, page, pairs, scripted, serve, slow
 
 DROP = Reply(hang_up=True)
@@ -181,6 +182,15 @@ class Approver(Supervisor):
 ADD = "document.querySelector('{}').insertAdjacentHTML('beforeend', '{}')".format
 
 
+@pytest.fixture(scope="module")
+def pay_by_get(bench, replay):
+    """A write that is known by no request of its own, and so is approved before its click."""
+    task = PAY | {"id": "ledgers.pay_by_get", "outcomes": {}}
+    with serve(PAGES | {"/review": AS_GET}) as site:
+        bench.discover(task, site.url, PAY_MOVES)
+    return partial(replay, task, PAYMENT, {"/review": AS_GET})
+
+
 @pytest.mark.parametrize(
     ("script", "asked", "end"),
     [
@@ -191,9 +201,9 @@ ADD = "document.querySelector('{}').insertAdjacentHTML('beforeend', '{}')".forma
     ],
     ids=["new_value", "new_message", "other_record", "restyled"],
 )
-def test_an_approval_is_bound_to_its_screen(pay, script, asked, end):
+def test_an_approval_is_bound_to_its_screen(pay_by_get, script, asked, end):
     approver = Approver(script)
-    result, site = pay({}, supervisor=approver)
+    result, site = pay_by_get(supervisor=approver)
     assert approver.asked[0] == {"Number": "1003", "Amount": "$77.25"}
     assert (len(approver.asked), ending(result)) == (asked, end)
     assert len(site.hits("/commit")) == (end == RECEIPT)
@@ -202,6 +212,7 @@ def test_an_approval_is_bound_to_its_screen(pay, script, asked, end):
 def test_a_dry_run_shows_the_write_and_sends_nothing(pay):
     result, site = pay({}, dry_run=True)
     assert result.would_send["requests"] == ["POST /commit"]
+    assert result.would_send["sent"] == {"n": "1003", "a": "77.25"}
     assert (result.would_send["shown"]["Amount"], result.effect, site.hits("/commit")) == (
         "$77.25",
         "none",
