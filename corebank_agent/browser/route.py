@@ -7,6 +7,7 @@ import ipaddress
 import ssl
 from base64 import b64encode
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple, cast
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies
@@ -75,7 +76,11 @@ class Route:
         return await self._dial(address, protocol, tls)
 
     def _trust_in(self, proxy: SplitResult) -> ssl.SSLContext | None:
-        return self._trust or trust(self.deployment) if proxy.scheme == "https" else None
+        return self._proxy_trust if proxy.scheme == "https" else None
+
+    @cached_property
+    def _proxy_trust(self) -> ssl.SSLContext:
+        return trust(self.deployment)
 
     @staticmethod
     async def _dial(

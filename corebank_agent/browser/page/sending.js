@@ -21,22 +21,40 @@ async function encoded(blob) {
 const turns = new WeakMap(); // socket -> the end of what it has been told to do
 const { send: socketSend, close: socketClose } = WebSocket.prototype;
 
+const socketName = (socket) => `WS ${socket.url.replace("ws", "http").split("?")[0]}`;
+
 function inTurn(socket, job) {
+  const done = (turns.get(socket) || native.Promise.resolve()).then(job).catch(() => false);
+  turns.set(socket, done);
+  return done;
+}
+
+// Not every message has an answer, so one is waited for only as long as a timer is.
+async function awaitAnswer(socket, sending, site) {
   const token = {};
-  if (!work.running?.background) begin(token, `WS ${socket.url.replace("ws", "http")}`);
-  const before = turns.get(socket) || native.Promise.resolve();
-  turns.set(socket, before.then(job).catch(() => {}).then(() => end(token)));
+  begin(token, socketName(socket));
+  const ended = () => end(token);
+  if (await sending) {
+    for (const type of ["message", "close"]) native.listen.call(socket, type, ended, { once: true });
+    native.setTimeout(ended, LONGEST_TIMER_MS);
+    work.restless = true;
+  } else ended();
+  countEnd(site);
 }
 
 WebSocket.prototype.send = function (data) {
   if (this.readyState !== this.OPEN) return socketSend.call(this, data);
   const isText = !(data instanceof Blob || data instanceof ArrayBuffer || ArrayBuffer.isView(data));
   const copy = isText ? String(data) : new Blob([data]);
-  if (work.running?.background) tell(`polls WS ${this.url.replace("ws", "http")}`);
-  inTurn(this, async () => {
-    const body = await encoded(new Blob([copy]));
-    if (await ask(`${isText ? "text" : "binary"} ${this.url} ${body}`)) socketSend.call(this, copy);
+  const sending = inTurn(this, async () => {
+    const allowed = await ask(`${isText ? "text" : "binary"} ${this.url} ${await encoded(new Blob([copy]))}`);
+    if (allowed) socketSend.call(this, copy);
+    return allowed;
   });
+  const site = `${socketName(this)} ${copy}`;
+  const answersHost = window.event?.type === "message" && window.event.target === this;
+  if (answersHost || isBackground(site, 1)) tell(`polls ${socketName(this)}`);
+  else awaitAnswer(this, sending, site);
 };
 
 WebSocket.prototype.close = function (...given) {
@@ -71,7 +89,7 @@ function repeats(form, button) {
 
 if (window.navigation) {
   on(window.navigation, "navigate", (event) => {
-    if (event.destination.sameDocument) return;
+    if (event.destination.sameDocument || event.downloadRequest !== null || !event.destination.url.startsWith("http")) return;
     const source = event.sourceElement;
     const form = source?.form?.localName === "form" ? source.form : source;
     const again = leavingBy && !leavingBy.signal.aborted && leavingBy.destination.url === event.destination.url;
@@ -81,6 +99,7 @@ if (window.navigation) {
     const isOnItsWay = () => leavingBy === event && !event.signal.aborted && document.defaultView !== null;
     form[LEAVING] = { said: saying(form), button: source === form ? null : source, isOnItsWay };
   });
+  on(window.navigation, "navigatesuccess", () => (leavingBy = null)); // the page has handled it by itself
 }
 
 const formSubmit = HTMLFormElement.prototype.submit;
