@@ -5,7 +5,6 @@ import hashlib
 import os
 import ssl
 import threading
-import time
 from base64 import b64encode
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -15,15 +14,13 @@ import pytest
 import trustme
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
-from websockets.exceptions import ConnectionClosed
-from websockets.sync.server import serve as serve_sockets
 
 from corebank_agent.browser import chromium
 from corebank_agent.browser.route import Address, Route
 from corebank_agent.capability.deployment import Deployment, load_deployment
 from corebank_agent.errors import CorebankError
 from tests.replay.site import PASSWORD, USERNAME, Reply, form, in_turn, page, serve, slow
-from tests.replay.wires import proxy, tab
+from tests.replay.wires import echo, proxy, tab
 
 AUTHORITY = trustme.CA()
 CERTIFICATE = AUTHORITY.issue_cert("127.0.0.1", "bank.test", key_type=trustme.KeyType.RSA)
@@ -401,6 +398,7 @@ def test_the_guard_sees_the_body_that_is_sent(visit):
         for body in ("data", FILE, "'a'.repeat(3e6)"):
             at.run(f"fetch('/commit', {{method: 'POST', body: {body}}}).then(r => r.text())")
         at.run(f"const t = new DataTransfer(); t.items.add({FILE}); document.forms[0].f.files = t.files")
+        at.traffic.forget_writes()
         at.submit()
         bodies = [each.body for each in site.hits("/commit")]
         assert [each.body for each in at.held if not each.only_asks] == bodies
@@ -440,24 +438,6 @@ def test_images_go_to_the_guard_only_while_everything_is_held(visit):
         at.run(load("/second"))
         assert [each.kind for each in at.held if each.named == "GET /first"] == ["resource"]
         assert (len(site.hits("/first")), len(site.hits("/second"))) == (0, 1)
-
-
-@contextmanager
-def echo(tls=None):
-    """Gives a socket's address, and what has reached it."""
-    got = []
-
-    def handle(socket):
-        got.append("opened")
-        with suppress(ConnectionClosed):
-            for message in socket:
-                got.append(message)
-                time.sleep(0.3 if message == "slowly" else 0)
-                socket.send(message)
-
-    with serve_sockets(handle, "127.0.0.1", 0, ssl=tls, close_timeout=0.1) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"ws{'s' if tls else ''}://127.0.0.1:{server.socket.getsockname()[1]}/live", got
 
 
 def talk(url, *messages):

@@ -1,12 +1,16 @@
-"""Loopback proxies, and a page in a session whose guard takes every request that is not a GET for a write."""
+"""Loopback proxies and sockets, and a page in a session whose guard takes every request but a GET for a write."""
 
 import asyncio
 import select
 import socket
 import threading
+import time
 from contextlib import contextmanager, suppress
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 from urllib.parse import urlsplit
+
+from websockets.exceptions import ConnectionClosed
+from websockets.sync.server import serve as serve_sockets
 
 from corebank_agent.capability.deployment import Deployment
 
@@ -52,6 +56,24 @@ def proxy(scheme, refuses=lambda: False):
             yield f"{scheme}://127.0.0.1:{server.server_address[1]}", asked
         finally:
             server.shutdown()
+
+
+@contextmanager
+def echo(tls=None):
+    """Gives a socket's address, and what has reached it."""
+    got = []
+
+    def handle(socket):
+        got.append("opened")
+        with suppress(ConnectionClosed):
+            for message in socket:
+                got.append(message)
+                time.sleep(0.3 if message == "slowly" else 0)
+                socket.send(message)
+
+    with serve_sockets(handle, "127.0.0.1", 0, ssl=tls, close_timeout=0.1) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"ws{'s' if tls else ''}://127.0.0.1:{server.socket.getsockname()[1]}/live", got
 
 
 class Tab:

@@ -92,11 +92,11 @@ if (window.navigation) {
     if (event.destination.sameDocument || event.downloadRequest !== null || !event.destination.url.startsWith("http")) return;
     const source = event.sourceElement;
     const form = source?.form?.localName === "form" ? source.form : source;
-    const again = leavingBy && !leavingBy.signal.aborted && leavingBy.destination.url === event.destination.url;
+    const again = leavingBy && !leavingBy.defaultPrevented && leavingBy.destination.url === event.destination.url;
     if (form?.localName !== "form" && again && !leavingBy.formData) return event.preventDefault();
     leavingBy = event;
     if (form?.localName !== "form") return;
-    const isOnItsWay = () => leavingBy === event && !event.signal.aborted && document.defaultView !== null;
+    const isOnItsWay = () => leavingBy === event && !event.defaultPrevented && document.defaultView !== null;
     form[LEAVING] = { said: saying(form), button: source === form ? null : source, isOnItsWay };
   });
   on(window.navigation, "navigatesuccess", () => (leavingBy = null)); // the page has handled it by itself
