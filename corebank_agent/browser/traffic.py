@@ -66,6 +66,7 @@ class Traffic:
         self._challenged: set[str] = set()
         self._sender = Sender(cdp, tunnel)
         self._messages: list[Asked] = []
+        self._queued = 0
         self.guard: Guard = _only_reads
         self.sent: list[str] = []
         self.blocked: list[Blocked] = []
@@ -88,7 +89,7 @@ class Traffic:
     @property
     def write_left(self) -> bool:
         """False only if it is known that no byte of a write has reached its host since `begin_write`."""
-        return bool(self._messages) or any(each.flight.left for each in self._sender.recent)
+        return bool(self._messages or self._queued) or any(each.flight.left for each in self._sender.recent)
 
     def forget_writes(self) -> None:
         self._sender.writes = Writes()
@@ -162,7 +163,9 @@ class Traffic:
         ruling = await self.guard(held) if ruled else "pass"
         if ruling == "block":
             return await self._block(event, Blocked("unexpected_request", named), quietly)
+        self._queued += ruling == "write"
         await self._tunnel.clear_for(method, url)
+        self._queued -= ruling == "write"
         asked = Asked(method, url, body, kind == "Document", after)
         guarded = ruled and (method not in READS or kind in WATCHED or ruling == "write")
         if guarded and self._sender.writes.forbids(asked, ruling == "write"):

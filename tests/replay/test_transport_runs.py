@@ -49,13 +49,16 @@ def test_a_page_that_talks_on_a_socket_by_itself_can_be_read(bench, name):
         with serve(PAGES | {path: scripted(PAGES[path], script) for path in ("/banner", "/find")}) as site:
             task = LOOK_UP | {"id": f"ledgers.{name}", "outcomes": {}}
             bench.discover(task, site.url, LOOK_UP_MOVES)
+            got.clear()
             assert ending(bench.replay(task["id"], site.url, {"number": "1003"})) == ANSWER
-        assert "opened" in got
+        assert set(got) > {"opened"}
 
 
 def test_a_socket_message_that_a_safe_step_never_sent_is_stopped(look_up):
     with echo() as (url, got):
         opened = f"window.s = new WebSocket('{url}')"
-        purge = "document.forms[0].onsubmit = () => { s.send('purge'); return false }"
-        result, _ = look_up({"/find": scripted(PAGES["/find"], f"{opened}; {purge}")})
+        purge = "document.forms[0].onsubmit = () => { top.banner.s.send('purge'); return false }"
+        result, _ = look_up(
+            {"/banner": scripted(PAGES["/banner"], opened), "/find": scripted(PAGES["/find"], purge)}
+        )
     assert (ending(result), got) == ("unexpected_request", ["opened"])

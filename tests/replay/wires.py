@@ -1,4 +1,4 @@
-"""Loopback proxies and sockets, and a page in a session whose guard takes every request but a GET for a write."""
+"""Loopback proxies and sockets, and a page whose guard takes every request but a GET for a write."""
 
 import asyncio
 import select
