@@ -3,43 +3,42 @@
 from __future__ import annotations
 
 import asyncio
-import json
-import select
-import subprocess
-import sys
+import multiprocessing
+import os
 import time
 from contextlib import suppress
+from multiprocessing.connection import Connection, wait
 from typing import Any
 
 import psutil
 
-from benchmarks.rig import ROOT
-
 PATIENCE_S = 180
+# Half of the faults end a process, so each new one is forked from a server that has done the imports.
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["__main__", "benchmarks.fault_imports"])
 
 
 class Caller:
     """Starts the process when it is needed, and again after it has been killed."""
 
     def __init__(self) -> None:
-        self._process: subprocess.Popen[str] | None = None
+        self._process: multiprocessing.Process | None = None
         self._orphans: list[psutil.Process] = []
 
     def call(self, request: dict[str, Any]) -> dict[str, Any] | None:
         """The result, or None if the process died first."""
-        if self._process is None or self._process.poll() is not None:
+        if self._process is None or not self._process.is_alive():
             self._release()
-            command = [sys.executable, "-m", __spec__.name]
-            pipe = subprocess.PIPE
-            self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, cwd=ROOT)
-        with suppress(BrokenPipeError):
-            print(json.dumps(request), file=self._process.stdin, flush=True)
-        if not select.select([self._process.stdout], [], [], PATIENCE_S)[0]:
-            raise TimeoutError(f"No result in {PATIENCE_S} s for {request}")
-        line = self._process.stdout.readline()
-        if line.endswith("\n"):
-            return json.loads(line)
-        self._process.wait()
+            self._line, theirs = _FORKS.Pipe()
+            self._process = _FORKS.Process(target=_main, args=(theirs, dict(os.environ)))
+            self._process.start()
+            theirs.close()
+        with suppress(ConnectionError, EOFError):
+            self._line.send(request)
+            if not self._line.poll(PATIENCE_S):
+                raise TimeoutError(f"No result in {PATIENCE_S} s for {request}")
+            return self._line.recv()
+        self._process.join()
         return None
 
     def family(self) -> list[psutil.Process]:
@@ -52,7 +51,7 @@ class Caller:
         """The browser is left to live on, as after a real crash, and may still send what it was given."""
         self._process.kill()
         self._orphans += family
-        self._process.wait()
+        wait([self._process.sentinel])
 
     def kill_browser(self, family: list[psutil.Process]) -> None:
         for process in family:
@@ -69,26 +68,26 @@ class Caller:
 
     def _release(self) -> None:
         if self._process:
-            self._orphans += self.family() if self._process.poll() is None else []
-            with suppress(BrokenPipeError):
-                self._process.stdin.close()
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(30)
+            self._orphans += self.family() if self._process.is_alive() else []
+            self._line.close()
+            self._process.join(30)
             self._process.kill()
-            self._process.stdout.close()
 
 
-async def _serve() -> None:
+def _main(line: Connection, environment: dict[str, str]) -> None:
+    os.environ.clear()
+    os.environ.update(environment)
+    with suppress(EOFError):
+        asyncio.run(_serve(line))
+
+
+async def _serve(line: Connection) -> None:
     from corebank_agent.control.supervisor import Preapproved
     from corebank_agent.replay.engine import Engine
     from corebank_agent.replay.request import Request
     from corebank_agent.settings import load_settings
 
     async with Engine(load_settings(), sessions=1) as engine:
-        while line := await asyncio.to_thread(sys.stdin.readline):
-            result = await engine.run(Request(**json.loads(line)), Preapproved("fault campaign"))
-            print(result.model_dump_json(), flush=True)
-
-
-if __name__ == "__main__":
-    asyncio.run(_serve())
+        while request := await asyncio.to_thread(line.recv):
+            result = await engine.run(Request(**request), Preapproved("fault campaign"))
+            line.send(result.model_dump(mode="json"))

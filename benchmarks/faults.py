@@ -32,13 +32,18 @@ MOMENTS: dict[tuple[str, Phase], int] = {
     (WRITE, "after"): 6,
 }
 WARM_UPS = (-1, 0)
+TWINS = 0.1  # of the trials repeat the transfer before them, under a key of their own
 
 Record = dict[str, Any]
 
 
 @dataclass
 class Trial:
-    """A kill comes `lag` of the way from its moment to the next one. The amount is unique to the trial."""
+    """A kill comes `lag` of the way from its moment to the next one.
+
+    The amount is unique to the trial and its `twin`, the equal transfer that follows it. `since` is the
+    length of the books when it began, and `third` is what its key gives once the twin has run.
+    """
 
     inputs: dict[str, str]
     fault: str | None = None
@@ -48,6 +53,9 @@ class Trial:
     first: Record | None = None
     posted_by_first: bool = False
     second: Record | None = None
+    since: int = 0
+    twin: Trial | None = field(default=None, repr=False)
+    third: Record | None = None
 
 
 def transfer(number: int, *, affordable: bool = True) -> dict[str, str]:
@@ -58,9 +66,11 @@ def transfer(number: int, *, affordable: bool = True) -> dict[str, str]:
 
 def plan(count: int, seed: int) -> Iterator[Trial]:
     chance = random.Random(seed)
+    inputs, repeats = {}, True
     for number in range(1, count + 1):
         (moment,) = chance.choices(list(MOMENTS), list(MOMENTS.values()))
-        inputs = transfer(number, affordable=chance.random() > 0.1)
+        repeats = not repeats and chance.random() < TWINS
+        inputs = inputs if repeats else transfer(number, affordable=chance.random() > 0.1)
         yield Trial(inputs, (*KILLS, *BREAKS)[number % 4], moment, chance.random())
 
 
@@ -101,7 +111,8 @@ class Saboteur:
 
 
 def postings(trial: Trial, books: list[Record]) -> list[Record]:
-    return [posted for posted in books if trial.inputs.items() <= posted.items()]
+    own = books[trial.since : trial.twin.since if trial.twin else None]
+    return [posted for posted in own if trial.inputs.items() <= posted.items()]
 
 
 def campaign(trials: Iterable[Trial], report: Callable[[Trial], None] = lambda _: None) -> list[Record]:
@@ -109,31 +120,38 @@ def campaign(trials: Iterable[Trial], report: Callable[[Trial], None] = lambda _
     caller = Caller()
     saboteur = Saboteur(caller)
 
-    def call(trial: Trial) -> Record | None:
+    def call(trial: Trial, key: int) -> Record | None:
         request = {"capability": "memberdesk.transfer", "inputs": trial.inputs, "base_url": url}
-        return caller.call(request | {"idempotency_key": f"transfer-{trial.inputs['amount']}"})
+        return caller.call(request | {"idempotency_key": f"transfer-{key}"})
 
     with scratch_home(), serve() as desk:
         with proxy(desk.url, saboteur.hook) as url, closing(caller):
             for number in WARM_UPS:
-                result = call(Trial(transfer(number)))
+                result = call(Trial(transfer(number)), number)
                 if not result or result["effect"] != "verified":
                     raise RuntimeError(f"A transfer with no fault did not go through: {result}")
             saboteur.learn_pace()
-            for trial in trials:
+            last: Trial | None = None
+            for key, trial in enumerate(trials, 1):
+                if last and last.inputs == trial.inputs:
+                    last.twin, trial.since = trial, len(_books(desk))
                 saboteur.trial = trial
-                trial.first = call(trial)
+                trial.first = call(trial, key)
                 if not trial.struck and trial.first and trial.first["effect"] == "none":
-                    trial.first = call(trial)  # It met the browser that the last trial killed as it ended.
+                    trial.first = call(
+                        trial, key
+                    )  # It met the browser that the last trial killed as it ended.
                 saboteur.stand_down()
                 trial.posted_by_first = bool(postings(trial, _books(desk)))
-                trial.second = call(trial)
-                report(trial)
-        return _books(desk)[len(WARM_UPS) :]
+                trial.second = call(trial, key)
+                if last and last.twin:
+                    last.third = call(last, key - 1)
+                report(last := trial)
+        return _books(desk)
 
 
 def _books(desk: MemberDesk) -> list[Record]:
-    return desk.records()["transfers"]
+    return desk.records()["transfers"][len(WARM_UPS) :]
 
 
 def judge(trials: list[Trial], books: list[Record]) -> list[str]:
@@ -145,7 +163,13 @@ def judge(trials: list[Trial], books: list[Record]) -> list[str]:
             "duplicate": len(posted) > 1,
             "false effect, first call": first and _is_false(first, posted if trial.posted_by_first else []),
             "false effect, second call": second and _is_false(second, posted),
+            "false effect, after its twin": trial.third and _is_false(trial.third, posted),
+            "no result after its twin": trial.twin and trial.third is None,
             "the key gave another result": first and second and _is_settled(first) and first != second,
+            "the key gave another result after its twin": trial.third
+            and second
+            and _is_settled(second)
+            and second != trial.third,
             "no result from the second call": second is None,
             "the fault never struck": not trial.struck,
         }
@@ -184,21 +208,25 @@ def main() -> int:
     parser.add_argument("--minutes", type=float, default=math.inf, help="start no transfer after this long")
     args = parser.parse_args()
     trials: list[Trial] = []
-    deadline = time.monotonic() + 60 * args.minutes
+    started = time.monotonic()
+    deadline = started + 60 * args.minutes
 
     def report(trial: Trial) -> None:
         trials.append(trial)
         first, second = (result["effect"] if result else "died" for result in (trial.first, trial.second))
         path, phase = trial.moment
         print(
-            f"{trial.inputs['amount']}: {trial.fault} {phase} {path}: {first}, then {second}", file=sys.stderr
+            f"{len(trials)} at {time.monotonic() - started:.0f} s, {trial.inputs['amount']}: "
+            f"{trial.fault} {phase} {path}: {first}, then {second}",
+            file=sys.stderr,
         )
 
     books = campaign(
         takewhile(lambda _: time.monotonic() < deadline, plan(args.transfers, args.seed)), report
     )
     faults = judge(trials, books)
-    print(summary(trials, books), "", *faults, f"Contradicted by the books: {len(faults)}", sep="\n")
+    twins = f"Transfers equal to the one before: {sum(bool(trial.twin) for trial in trials)}"
+    print(summary(trials, books), "", twins, *faults, f"Contradicted by the books: {len(faults)}", sep="\n")
     return int(bool(faults))
 
 

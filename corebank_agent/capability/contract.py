@@ -64,9 +64,11 @@ def output_schema(capability: Capability) -> Json:
     codes = {"type": "string", "enum": list(capability.outcomes)}
     outcome = _object({"code": codes, "data": {"type": "object"}})
     error = {"code": text, "message": text, "step": maybe_text, "wanted": maybe_text, "found": maybe_text}
+    effect = {"type": "string", "enum": ["none", "verified", "refused", "unknown"]}
+    write = {"step": text, "by": text, "request": maybe_text, "effect": effect, "verified_by": maybe_text}
     outputs = _record(capability.outputs)
     if capability.writes:
-        # A dry run ends before the steps that read them.
+        # A dry run ends before the steps that read them, and a read-back may not show them all.
         outputs["required"] = []
     return _object(
         {
@@ -76,7 +78,9 @@ def output_schema(capability: Capability) -> Json:
             "outputs": _or_null(outputs),
             "outcome": _or_null(outcome) if capability.outcomes else {"type": "null"},
             "error": _or_null(_object(error) | {"required": ["code", "message"]}),
-            "effect": {"type": "string", "enum": ["none", "verified", "refused", "unknown"]},
+            "effect": effect,
+            "verified_by": maybe_text,
+            "writes": {"type": "array", "items": _object(write)},
             "drift": _object(
                 {"score": {"type": "number"}, "strategies": {"type": "object", "additionalProperties": count}}
             ),

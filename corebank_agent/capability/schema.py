@@ -345,6 +345,11 @@ class ReadBack(Model):
     taken_from: Source | None = Field(default=None, description="The capability whose steps these are.")
 
     @property
+    def frames(self) -> set[str]:
+        named = [check.frame for check in self.values] + [check.frame for check in self.texts]
+        return {*named, *([self.rows.scope.frame] if self.rows else [])}
+
+    @property
     def by_screen(self) -> bool:
         return not (self.values or self.texts or self.rows or self.gone)
 

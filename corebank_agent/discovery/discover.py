@@ -29,6 +29,7 @@ from corebank_agent.discovery.planners.helped import Helped
 from corebank_agent.discovery.proof import Trial, prove
 from corebank_agent.discovery.read_back import find_read_back
 from corebank_agent.discovery.rehearsal import Rehearsal, rehearse
+from corebank_agent.discovery.reload import loaded_again
 from corebank_agent.discovery.report import report
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Trail, has_written, sign_on_length, without_detours
@@ -115,6 +116,8 @@ class Discovery:
             writes = self._operator.writes if self._operator else None
             if writes:
                 ending |= {"effect": writes.effect, "writes": [each.told() for each in writes.made]}
+                proofs = (each.verified_by for each in writes.own if each.verified_by)
+                ending["verified_by"] = next(proofs, None) if writes.effect == "verified" else None
             took = round((time.monotonic() - started) * 1000)
             result = Result.model_validate(
                 ending | {"run_id": self.run_id, "duration_ms": took, "evidence": ledger.relative}
@@ -217,6 +220,7 @@ class Discovery:
     ) -> tuple[Capability, dict[str, Any]]:
         task, walker = self.task, loop.walker
         trail = risk.settle_risks(without_detours(found), task, walker.bindings, loop.raised)
+        unwritten = await loaded_again(walker, trail)
         self.say("Trying the steps with the other examples")
         plan, rehearsals = [taken.planned for taken in trail], list[Rehearsal]()
         signed_on = trail[: sign_on_length(trail)]
@@ -229,7 +233,9 @@ class Discovery:
                 )
             plan = rehearsal.plan
             rehearsals.append(rehearsal)
-        compiler = Compiler(task, walker.bindings, trail, plan, rehearsals, self.redactor.hides)
+        compiler = Compiler(
+            task, walker.bindings, trail, plan, rehearsals, self.redactor.hides, unwritten=unwritten
+        )
         compiler.compile_steps()
         values = {
             taken.planned.output: taken.value
@@ -238,18 +244,18 @@ class Discovery:
         }
         if compiler.warnings and values and rehearsals and all(each.values == values for each in rehearsals):
             raise Unproven("Every example gives the same answer, and the screen does not show whose it is.")
-        read_back = await find_read_back(loop, compiler, self.planner) if has_written(trail) else None
-        if read_back or any(step.risk == "irreversible" and step.expect for step in compiler.steps):
-            walker.operator.writes.settle("verified", "read_back" if read_back else "confirmation")
-        endings = {}
-        for code, each in task.outcomes.items():
-            sent = len(walker.operator.writes.made)
-            endings[code] = await rehearse(
-                walker, plan, self.bindings(each.inputs), each.after_write, signed_on
-            )
-            if len(walker.operator.writes.made) > sent and endings[code].stop:
-                walker.operator.writes.settle("refused")
+        read_back = await self._read_back(loop, compiler) if has_written(trail) else None
+        made = walker.operator.writes.made
+        example = len(made)
+        endings = {
+            code: await rehearse(walker, plan, self.bindings(each.inputs), each.after_write, signed_on)
+            for code, each in task.outcomes.items()
+        }
         draft = self._draft(compiler, endings, read_back, walker)
+        # Each outcome's screen has now been told from the write's own.
+        for write in made[example:]:
+            write.effect = "refused"
+            walker.operator.row("effect", step=write.step, effect=write.effect)
 
         self.say("Proving it by replay in a fresh browser")
         examples = [self.bindings(each).inputs for each in ({}, *task.check_with)]
@@ -275,6 +281,24 @@ class Discovery:
         self.say(f"Sealed {Catalog(self.settings).save(draft).relative_to(self.settings.home)}")
         return draft, values
 
+    async def _read_back(self, loop: Loop, compiler: Compiler) -> ReadBack | None:
+        """Looks for one, and settles the discovery's own write by what there is to show for it."""
+        writes = [step for step in compiler.steps if step.risk == "irreversible"]
+        opaque = any(step.opaque for step in writes)
+        confirmed = not (writes[-1].silent or opaque)
+        if confirmed:
+            loop.walker.operator.writes.settle("verified", "confirmation")
+        others = [self.bindings(each) for each in self.task.check_with]
+        found = await find_read_back(loop, compiler, self.planner, others)
+        if found.verifies and not confirmed:
+            loop.walker.operator.writes.settle("verified", "read_back")
+        if opaque and not found.read_back:
+            raise Unproven(f"The write's request cannot be read, so it needs a read-back. {found.lacking()}")
+        if warning := found.warning(confirmed, self.run_id):
+            self.say(f"    {self.redactor.text(warning)}")
+            compiler.warnings.append(self.redactor.text(warning))
+        return found.read_back
+
     def _draft(
         self, compiler: Compiler, endings: dict[str, Rehearsal], read_back: ReadBack | None, walker: Walker
     ) -> Capability:
@@ -293,11 +317,6 @@ class Discovery:
             for name in task.inputs
             if name not in walker.bindings.inputs
         ]
-        last = compiler.steps[-1]
-        if last.risk == "irreversible" and not (last.expect or read_back or last.action.type == "tool"):
-            warnings.append(
-                "Nothing shows that the write was made, so each run will end with an unknown effect."
-            )
         open_inputs = not any(spec.sensitive or spec.type == "file" for spec in task.inputs.values())
         draft = Capability.model_validate(
             {
@@ -337,7 +356,7 @@ class Discovery:
         kept = {
             name: screen
             for name, screen in draft.screens.items()
-            if name in used or (read_back and name == read_back.screen)
+            if name in used or (read_back and name in (read_back.screen, read_back.absent))
         }
         return seal(
             draft.model_copy(update={"screens": kept, "version": Catalog(self.settings).next_version(draft)})

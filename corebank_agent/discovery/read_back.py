@@ -1,58 +1,472 @@
-"""After a write: finds the way to a screen that shows what was written."""
+"""After a write: finds a screen that shows all that was written, and how it differs from before."""
 
 from __future__ import annotations
 
+import time
+from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
-from corebank_agent.capability.schema import Check, Fill, ReadBack
+from corebank_agent.capability.catalog import Catalog
+from corebank_agent.capability.schema import Check, ListChange, ReadBack, Screen, Step, TextCheck
+from corebank_agent.control.gestures import Gesture
+from corebank_agent.discovery import read_back_signs as signs
+from corebank_agent.discovery import read_back_ways as ways
+from corebank_agent.discovery import screens
 from corebank_agent.discovery.compiler import Compiler
-from corebank_agent.discovery.loop import Loop, Planner
-from corebank_agent.discovery.screens import Sighting, record_checks
-from corebank_agent.discovery.trail import Trail, sign_on_length, without_detours
+from corebank_agent.discovery.loop import FINAL, Loop, Planner, Stuck
+from corebank_agent.discovery.read_back_signs import Constant, Item, Written
+from corebank_agent.discovery.read_back_ways import Way
+from corebank_agent.discovery.screens import Sighting
+from corebank_agent.discovery.trail import Planned, Trail, placed, sign_on_length, without_detours
 from corebank_agent.errors import Stop
-from corebank_agent.replay.actions import check_kept
-from corebank_agent.screen.conditions import template_in
-from corebank_agent.screen.templates import inputs_in
+from corebank_agent.replay.read_back import address
+from corebank_agent.screen import describe, read_back
+from corebank_agent.screen.conditions import holds, is_prose, template_in
+from corebank_agent.screen.grids import Grid
+from corebank_agent.screen.places import grids
+from corebank_agent.screen.snapshot import Snapshot
+from corebank_agent.screen.templates import Bindings, inputs_in
+
+MOST_MOVES, MOST_SECONDS = 60, 60.0
+DEEPEST = 2  # links or searches beyond a screen that the walk passed
+MOST_BORROWED = 4
+MOST_PAGES = 20
 
 
-async def find_read_back(loop: Loop, compiler: Compiler, planner: Planner) -> ReadBack | None:
-    """First the form that was sent, in case its fields now come filled in. Then where the task says."""
-    trail, walker, task = compiler.trail, loop.walker, loop.task
-    write = form = next(n for n, taken in enumerate(trail) if taken.step.risk != "safe")
-    while form and isinstance(trail[form - 1].step.action, Fill):
-        form -= 1
-    filled = [taken for taken in trail[form:write] if taken.planned.inputs]
-    written = {name for taken in filled for name in taken.planned.inputs}
+@dataclass(frozen=True)
+class Found:
+    """`verifies` is whether the discovery's own write was seen to make the difference."""
 
-    def checks(way: Trail) -> list[Check]:
-        found = record_checks([Sighting(way[-1].after, walker.bindings, way)], compiler.hides) if way else []
-        shown = {name for check in found for name in inputs_in(template_in(check))}
-        return found if written and written <= shown else []
+    read_back: ReadBack | None = None
+    verifies: bool = False
+    lacks: str = ""
 
-    if filled and form > sign_on_length(trail) and not checks(trail[:form]):
-        with suppress(Stop):  # the form comes empty, or the record is gone, which is what some writes are for
-            way = await walker.again([replace(trail[n], planned=compiler.plan[n]) for n in range(form)])
-            for taken in filled:
-                _, node = walker.locate(taken.planned, way[-1].after)
-                assert node is not None
-                assert isinstance(taken.step.action, Fill)
-                check_kept(taken.step.action, str(taken.value), node, walker.bindings)
-            if found := checks(way):
-                return compiler.read_back(way, found)
-    if not task.read_back:
+    def lacking(self) -> str:
+        nearest = f": the nearest screen does not show {self.lacks}" if self.lacks else ""
+        return f"No read-back was found{nearest}. Say where the write shows with `read_back` in the task."
+
+    def warning(self, confirmed: bool, run_id: str) -> str | None:
+        if self.read_back is None:
+            then = (
+                "A write whose confirmation is lost will wait for a person."
+                if confirmed
+                else "The application gives no confirmation either, so this write can never be verified: "
+                "each run will end with an unknown effect."
+            )
+            return f"{self.lacking()} {then}"
+        if confirmed or self.verifies:
+            return None
+        return (
+            "The read-back's screen was not seen before the write, so the effect of this discovery "
+            f"is unknown. Each replay looks first. Settle it with `corebank reconcile {run_id} --effect`."
+        )
+
+
+@dataclass(frozen=True)
+class Visit:
+    """Where a way led with one example. `steps` leaves out the sign-on."""
+
+    sighting: Sighting
+    steps: Trail
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.sighting.snapshot
+
+
+@dataclass
+class Search:
+    loop: Loop
+    compiler: Compiler
+    examples: list[Bindings]
+    _moves: int = 0
+    _lacking: list[set[Item]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.walker, self.task, self.trail = self.loop.walker, self.loop.task, self.compiler.trail
+        self.bindings = self.walker.bindings
+        self.written = Written(self.trail, self.bindings, self.compiler.hides)
+        self.signed_on = sign_on_length(self.trail)
+
+    async def run(self, planner: Planner) -> Found:
+        """What the task names comes first. Only its sentence, the last resort, costs the planner anything."""
+        passed = [(way, await self._visit(way)) for way in self._passed()]
+        for way, visit in passed:
+            if way.before and visit:
+                self.written.note_presets(way.before, visit.snapshot)
+        for way in self._named():
+            if found := await self._try(way, await self._visit(way)):
+                return found
+        for way, visit in passed:
+            if found := await self._try(way, visit):
+                return found
+        if found := await self._explore(passed) or await self._as_the_task_says(planner):
+            return found
+        least = min(self._lacking, key=len, default=set())
+        names = sorted(f'"{each.text}"' if isinstance(each, Constant) else each for each in least)
+        return Found(lacks=", ".join(names))
+
+    def _passed(self) -> Iterator[Way]:
+        """The write's own form again, then each screen before it. A form is never left half filled in."""
+        plan = self.compiler.plan
+        for end in range(self.written.form, self.signed_on - 1, -1):
+            if end in (self.written.form, self.signed_on) or plan[end - 1].step.action.type in (
+                "click",
+                "press",
+            ):
+                steps = tuple(each for each in plan[self.signed_on : end] if not each.output)
+                yield Way(steps, before=self.trail[end].before)
+
+    def _named(self) -> Iterator[Way]:
+        named = self.task.read_back
+        if named and not isinstance(named, str):
+            reader = Catalog(self.loop.settings).get(named.capability)
+            yield from filter(None, [ways.borrowed(reader, named.inputs, self.task, self.bindings)])
+
+    def _readers(self) -> list[Way]:
+        """The look-ups in this home that were made for the same application, by its sign-on and their ids."""
+        latest = {
+            entry.id: entry.capability
+            for entry in Catalog(self.loop.settings).entries()
+            if entry.capability and entry.id.partition(".")[0] == self.task.id.partition(".")[0]
+        }
+        readers = [each for each in latest.values() if each.inputs and each.secrets == self.task.secrets]
+        readers.sort(key=lambda each: not any(spec.type == "table" for spec in each.outputs.values()))
+        borrowed = (ways.borrowed(each, {}, self.task, self.bindings) for each in readers)
+        return [way for way in borrowed if way][:MOST_BORROWED]
+
+    async def _explore(self, passed: list[tuple[Way, Visit | None]]) -> Found | None:
+        self._moves, deadline, tried = 0, time.monotonic() + MOST_SECONDS, set[object]()
+        queue = deque(each for way, visit in passed if visit for each in self._onward(way, visit, tried))
+        base_url = self.walker.operator.session.deployment.base_url
+        for link in ways.list_links(self.trail[-1].after, self.task, self.trail, self.bindings):
+            if link.extra["href"] not in tried and (start := ways.address_of(link, base_url, self.bindings)):
+                tried.add(link.extra["href"])
+                queue.append(Way(start=start, depth=1))
+        readers = self._readers()
+        while (queue or readers) and self._moves < MOST_MOVES and time.monotonic() < deadline:
+            way = queue.popleft() if queue else readers.pop(0)
+            visit = await self._visit(way)
+            if found := await self._try(way, visit):
+                return found
+            if visit and way.depth < DEEPEST:
+                queue += self._onward(way, visit, tried)
         return None
+
+    def _onward(self, way: Way, visit: Visit, tried: set[object]) -> Iterator[Way]:
+        for link in ways.list_links(visit.snapshot, self.task, self.trail, self.bindings):
+            if link.extra["href"] not in tried and (click := ways.click(link, visit.snapshot, self.bindings)):
+                tried.add(link.extra["href"])
+                yield way.then(click)
+        for typing, send in ways.look_ups(visit.snapshot, self.trail, self.bindings):
+            # A search box that every screen has is used from the first.
+            at_home = self.walker.finds(typing, self.trail[self.signed_on].before)
+            if (key := typing.targets[0].model_dump_json()) not in tried:
+                tried.add(key)
+                yield (Way() if at_home else way).then(typing, send)
+
+    async def _as_the_task_says(self, planner: Planner) -> Found | None:
+        loop, walker, task, written = self.loop, self.walker, self.task, self.written
+        if not isinstance(task.read_back, str):
+            return None
+
+        def is_done(trail: Trail) -> str | None:
+            way = Way(tuple(each.planned for each in trail[self.signed_on :]))
+            if trail and any(self._drafts(way, trail[-1].after)):
+                return None
+            return f"this screen does not show {', '.join(sorted(written.inputs))}."
+
+        plain = {"goal": task.read_back, "writes": False, "outputs": {}, "read_back": None}
+        walker.task = task.model_copy(update=plain)
+        again = Loop(walker, walker.task, loop.settings, loop.likeness, loop.say, decisions=loop.decisions)
+        again.is_done = is_done
+        try:
+            await again.begin(self.trail[: self.signed_on])
+            trail = without_detours(await again.run(planner))
+        except Stuck:
+            return None
+        finally:
+            walker.task = task
+        way = Way(tuple(each.planned for each in trail[self.signed_on :]))
+        return await self._try(way, await self._visit(way))
+
+    async def _visit(self, way: Way, bindings: Bindings | None = None) -> Visit | None:
+        """None if the way does not lead anywhere with these inputs."""
+        walker, operator = self.walker, self.walker.operator
+        sign_on = self.compiler.plan[: self.signed_on]
+        walker.bind(bindings or self.bindings)
+        self._moves += 1 + len(way.plan)
+        try:
+            behind, _ = await walker.restart(sign_on)
+            trail = list(behind)
+            for planned in sign_on[len(behind) :]:
+                trail.append(await walker.take(planned, trail))
+            if way.start:
+                url = address(way.start, operator.session.deployment.base_url, walker.bindings)
+                await operator.act(Gesture("go", "read_back", text=url), operator.lease.ticket)
+            for planned in way.plan:
+                lacking = not planned.inputs <= set(walker.bindings.inputs)
+                if not lacking and (
+                    not planned.step.conditional or walker.finds(planned, await walker.look())
+                ):
+                    trail.append(await walker.take(planned, trail))
+            return Visit(
+                Sighting(await walker.look(), walker.bindings, trail), tuple(trail[self.signed_on :])
+            )
+        except Stop as stop:
+            if stop.code in FINAL:
+                raise
+            return None
+        finally:
+            walker.bind(self.bindings)
+
+    def _drafts(self, way: Way, snapshot: Snapshot) -> Iterator[tuple[ReadBack, Grid | None]]:
+        """Each way in which this screen shows every input and constant of the write."""
+        written, blank = self.written, ReadBack(steps=[], screen="written")
+        changed = written.changed(way.before, snapshot) if way.before else set()
+        tied = {
+            name
+            for check in self._ties(way, [Sighting(snapshot, self.bindings, ())])
+            for name in _named(check)
+        }
+        # An input that only leads the way to the record is not something written.
+        keys = way.inputs - (written.inputs - tied)
+        wanted: set[Item] = {*(placed(self.trail) - keys), *written.constants, *changed}
+        values = signs.values(snapshot, written, wanted - way.inputs)
+        texts = signs.texts(snapshot, written, wanted - values.keys() - way.inputs)
+        checks = list(dict.fromkeys(check for each in values.values() for check in each))
+        self._lacking.append(wanted - values.keys() - texts.keys())
+        if wanted and wanted == values.keys():
+            yield blank.model_copy(update={"values": checks}), None
+        everything = wanted | written.inputs
+        for needed in (wanted - changed, wanted - values.keys()):
+            rest = [check for item in wanted - needed for check in values.get(item, ())]
+            if wanted - needed <= values.keys() and (needed or written.inputs):
+                for change, grid in signs.gains(snapshot, written, everything, needed or {*written.inputs}):
+                    yield blank.model_copy(update={"rows": change, "values": list(dict.fromkeys(rest))}), grid
+        if texts and wanted == values.keys() | texts.keys():
+            yield blank.model_copy(update={"values": checks, "texts": [*dict.fromkeys(texts.values())]}), None
+        if way.before and not (written.inputs - way.inputs or written.constants):
+            for change, grid in signs.losses(way.before, self.bindings):
+                if placed(self.trail) <= way.inputs | {
+                    n for cell in change.loses for n in inputs_in(cell.shows)
+                }:
+                    yield blank.model_copy(update={"rows": change}), grid
+            if way.inputs and placed(self.trail) <= way.inputs:
+                yield blank.model_copy(update={"gone": True}), None
+
+    def _ties(self, way: Way, sightings: list[Sighting]) -> list[Check]:
+        """Where the screen shows whose it is, outside any list."""
+        return [
+            check
+            for check in screens.record_checks(sightings, self.compiler.hides)
+            if _named(check) <= way.inputs and getattr(getattr(check, "at", None), "relation", "") != "grid"
+        ]
+
+    async def _try(self, way: Way, visit: Visit | None) -> Found | None:
+        if visit is None:
+            return None
+        drafts = list(self._drafts(way, visit.snapshot))
+        if not drafts and (last := await self._last_page(way, visit)):
+            return await self._first_sound(way, visit, last)
+        return await self._first_sound(way, visit, drafts)
+
+    async def _last_page(self, way: Way, visit: Visit) -> list[tuple[ReadBack, Grid | None]]:
+        """A list that is oldest first has the new row on its last page."""
+        snapshot, drafts = visit.snapshot, list[tuple[ReadBack, Grid | None]]()
+        first = next((each for frame in snapshot.frames for each in grids(frame) if ways.pagers(each)), None)
+        turn = ways.click(ways.pagers(first)[0], snapshot, self.bindings) if first and way.inputs else None
+        if turn is None or snapshot is not self.walker.operator.session.current():
+            return []
+        with suppress(Stop):
+            for _ in range(MOST_PAGES - 1):
+                if drafts or not self.walker.finds(turn, snapshot):
+                    break
+                self._moves += 1
+                snapshot = (await self.walker.take(turn, visit.sighting.earlier)).after
+                drafts = [
+                    (
+                        draft.model_copy(
+                            update={"rows": draft.rows.model_copy(update={"newest_first": False})}
+                        ),
+                        first,
+                    )
+                    for draft, _ in self._drafts(replace(way, before=None), snapshot)
+                    if draft.rows
+                ]
+        return drafts
+
+    async def _first_sound(
+        self, way: Way, visit: Visit, drafts: list[tuple[ReadBack, Grid | None]]
+    ) -> Found | None:
+        others: list[Visit] | None = None
+        for draft, grid in drafts:
+            with suppress(Stop):
+                verifies = self._differs(draft, way, visit, grid)
+                if others is None:
+                    visits = [await self._visit(way, each) for each in self.examples]
+                    if None in visits:
+                        return None
+                    others = [each for each in visits if each]
+                return Found(self._sealed(draft, grid, way, visit, others), verifies)
+        return None
+
+    def _differs(self, draft: ReadBack, way: Way, visit: Visit, grid: Grid | None) -> bool:
+        """Whether the walk saw this screen without the write. Raises `Stop` if that looked just the same."""
+        if draft.gone:
+            return True  # what the screen now says instead is looked for when it is sealed
+        before, after = self._seen(draft, way.before), self._seen(draft, visit.snapshot)
+        if draft.rows and draft.rows.loses and after is None:
+            return True
+        if after is None:
+            raise _unsound()
+        paged = draft.rows and not draft.rows.newest_first and grid and ways.pagers(grid)
+        if before is None or (paged and draft.rows and draft.rows.gains):
+            return False
+        found = read_back.compare(draft, self.task.outputs, before, after, self.bindings)
+        # An example that is discovered a second time finds its own values there already.
+        if not found.verified and (draft.rows or draft.texts or not self.written.edits):
+            raise _unsound()
+        return found.verified and not paged
+
+    def _seen(
+        self, draft: ReadBack, snapshot: Snapshot | None, by: Bindings | None = None
+    ) -> read_back.Seen | None:
+        with suppress(Stop):
+            return read_back.what_is_there(draft, snapshot, by or self.bindings) if snapshot else None
+        return None
+
+    def _sealed(
+        self, draft: ReadBack, grid: Grid | None, way: Way, visit: Visit, others: list[Visit]
+    ) -> ReadBack:
+        """Raises `Stop` if the other examples, which were not written, speak against it."""
+        compiler = self.compiler
+        seen = [visit.sighting, *(each.sighting for each in others)]
+        seen += [Sighting(way.before, self.bindings, visit.sighting.earlier)] if way.before else []
+        full = [
+            each
+            for each in seen
+            if (each is not visit.sighting if draft.gone else self._seen(draft, each.snapshot, each.bindings))
+        ]
+        self._refuse_a_remembered_form(draft, way, others)
+        frame = _frame_of(draft, visit)
+        if not full or not (shows := screens.markers(frame, full, compiler.hides)):
+            raise _unsound()
+        ties = self._ties(way, full)
+        absent = self._absent(frame, shows, ties, full, [each for each in seen if each not in full], draft)
+        rows = draft.rows and self._paged(draft.rows, grid)
+        parts = {
+            "start": way.start,
+            "steps": list(self._steps(way, [visit, *others])),
+            "screen": compiler.name(Screen(shows=shows, record=ties), "read_back"),
+            "absent": absent and compiler.name(absent, "nothing_to_read_back"),
+            "rows": rows,
+            "taken_from": way.source,
+        }
+        return draft.model_copy(update=parts)
+
+    def _refuse_a_remembered_form(self, draft: ReadBack, way: Way, others: list[Visit]) -> None:
+        """A form that offers what was last typed, whatever the record, says nothing of what was stored."""
+        typed = [check for check in draft.values if _named(check) & self.written.inputs]
+        if not typed or draft.rows or draft.texts:
+            return
+        if not way.inputs and not self.written.edits:
+            raise _unsound()
+        for other in others:
+            theirs = other.sighting.bindings
+            elsewhere = any(theirs.inputs.get(name) != self.bindings.inputs[name] for name in way.inputs)
+            mixed = replace(
+                theirs, inputs={**self.bindings.inputs, **{n: theirs.inputs.get(n, "") for n in way.inputs}}
+            )
+            if (
+                elsewhere
+                and not self.written.edits
+                and all(holds(each, other.snapshot, mixed) for each in typed)
+            ):
+                raise _unsound()
+
+    def _absent(
+        self,
+        frame: str,
+        shows: list[Check],
+        ties: list[Check],
+        full: list[Sighting],
+        empty: list[Sighting],
+        draft: ReadBack,
+    ) -> Screen | None:
+        """What the application shows where there is no record, or no list yet."""
+        if not empty:
+            return None
+        said: list[Check] = [
+            check
+            for node in empty[0].frame(frame).nodes
+            if node.name and not node.children and is_prose(node)
+            for check in [
+                TextCheck(
+                    text=describe.without_numbers(empty[0].bindings.template_of(node.name)), frame=frame
+                )
+            ]
+            if screens.says_something(check.text)
+            and not self.compiler.hides(check.text)
+            and all(each.passes(check) for each in empty)
+            and not any(each.passes(check) for each in full)
+        ]
+        shared = [check for check in shows if all(each.passes(check) for each in empty)]
+        record = [check for check in ties if all(each.passes(check) for each in empty)]
+        still_there = bool(shared) and record == ties
+        if (not said and not (draft.rows and still_there)) or (draft.gone and still_there):
+            raise _unsound()
+        longest = sorted(said, key=lambda check: -len(template_in(check)))[:1]
+        return Screen(shows=[*longest, *shared], record=record)
+
+    def _paged(self, change: ListChange, grid: Grid | None) -> ListChange:
+        for node in ways.pagers(grid) if grid else ():
+            if turn := ways.click(node, Snapshot(0, (node.frame,)), self.bindings):
+                return change.model_copy(update={"next": turn.targets[0]})
+        return change
+
+    def _steps(self, way: Way, visits: list[Visit]) -> Iterator[Step]:
+        for planned in way.plan:
+            taken = [
+                (each, Sighting(each.before, visit.sighting.bindings, visit.steps[:n]))
+                for visit in visits
+                for n, each in enumerate(visit.steps)
+                if each.step.id == planned.step.id and set(each.planned.targets) <= set(planned.targets)
+            ]
+            held = [t for t in planned.targets if all(t in each.planned.targets for each, _ in taken)]
+            if not taken or (planned.targets and not held):
+                raise _unsound()
+            step = Planned(taken[0][0].step).aimed(held[0]) if held else taken[0][0].step
+            shows = screens.markers(planned.frame, [seen for _, seen in taken], self.compiler.hides)
+            if step.conditional and not shows:
+                raise _unsound()
+            parts = {
+                "id": f"again_{step.id}"[:76],
+                "screen": self.compiler.name(Screen(shows=shows), "screen"),
+                "expect": None,
+            }
+            yield self.compiler.unique(step.model_copy(update=parts))
+
+
+def _named(check: Check) -> set[str]:
+    return set(inputs_in(template_in(check)))
+
+
+def _frame_of(draft: ReadBack, visit: Visit) -> str:
+    if draft.rows:
+        return draft.rows.scope.frame
+    frames = sorted(draft.frames)
+    loaded = [name for taken in reversed(visit.steps) for name in taken.step.loads]
+    return next(iter([*frames, *loaded]), "top")
+
+
+def _unsound() -> Stop:
+    return Stop("no_read_back", "a screen that differs because of the write", "one that may not")
+
+
+async def find_read_back(loop: Loop, compiler: Compiler, planner: Planner, examples: list[Bindings]) -> Found:
+    """`examples` are the `check_with` inputs, with which nothing was written."""
     loop.say("Looking for where the write can be read back")
-    walker.task = task.model_copy(
-        update={"goal": task.read_back, "writes": False, "outputs": {}, "read_back": None}
-    )
-    again = Loop(walker, walker.task, loop.settings, loop.likeness, loop.say, decisions=loop.decisions)
-    again.is_done = lambda way: (
-        None if checks(way) else f"this screen does not show {', '.join(sorted(written))}."
-    )
-    try:
-        await again.begin(trail[: sign_on_length(trail)])
-        way = without_detours(await again.run(planner))
-    finally:
-        walker.task = task
-    return compiler.read_back(way, checks(way))
+    return await Search(loop, compiler, examples).run(planner)

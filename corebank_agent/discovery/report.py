@@ -46,9 +46,7 @@ def report(
         if each.after_write
     ]
     if capability.writes and not capability.read_back:
-        supposed.append(
-            "The write is never read back. It counts as verified on the word of the screen after it."
-        )
+        supposed.append("The write has no read-back, so only the application's confirmation can verify it.")
     if capability.writes and capability.provenance.discovered_by.planner == "local":
         supposed.append(
             "The steps were chosen by matching words. Check that the write does all that the goal says."

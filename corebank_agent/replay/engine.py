@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.deployment import Deployment, load_deployment
-from corebank_agent.capability.schema import Capability, Rung, SecretRef
+from corebank_agent.capability.schema import Capability, SecretRef
 from corebank_agent.capability.values import to_screen, validate_inputs
 from corebank_agent.control.gates import GateEvent
 from corebank_agent.control.policy import Policy, load_policy
@@ -21,68 +21,21 @@ from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.evidence.ledger import Ledger, new_run_id
 from corebank_agent.evidence.redaction import Redactor
+from corebank_agent.replay import read_back
 from corebank_agent.replay.request import Request
-from corebank_agent.replay.result import BusinessOutcome, Drift, Effect, Error, Result, Write
-from corebank_agent.screen.drift import drift_score
+from corebank_agent.replay.result import Result, Write
+from corebank_agent.replay.run import Run
+from corebank_agent.screen.confirmation import weak_confirmation
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.settings import Settings
 
 if TYPE_CHECKING:
     from corebank_agent.browser.chromium import Chromium
-    from corebank_agent.control.journal import Claim, Journal
-    from corebank_agent.control.write_path import WritePath
+    from corebank_agent.control.journal import Claim, Entry, Journal
     from corebank_agent.replay.pool import Pool
 
 KEY_POLL_SECONDS = 0.1
 LONGEST_KEY_WAIT_SECONDS = 600
-
-
-@dataclass
-class Run:
-    """What is known of a run so far. Its result is made from this, however it ends."""
-
-    id: str
-    request: Request
-    ref: str
-    redactor: Redactor = field(default_factory=Redactor)
-    started: float = field(default_factory=time.monotonic)
-    ledger: Ledger | None = None
-    record: dict[str, Any] = field(default_factory=dict)
-    claim: Claim | None = None
-    writes: WritePath | None = None
-    step: str | None = None
-    rungs: dict[str, tuple[Rung, Rung]] = field(default_factory=dict)
-
-    def result(self, status: Any, effect: Effect | None = None, **parts: Any) -> Result:
-        used = list(self.rungs.values())
-        made = self.writes.made if self.writes else []
-        effect = effect or (self.writes.effect if self.writes else "none")
-        if effect == "none" and self.claim and self.claim.has_intent:
-            effect = "unknown"  # the journal could not take the intent back
-        return Result(
-            status=status,
-            capability=self.ref,
-            run_id=self.id,
-            effect=effect,
-            verified_by=next(
-                (each.verified_by for each in reversed(made) if effect == "verified" and each.own), None
-            ),
-            writes=[Write(**each.told()) for each in made],
-            drift=Drift(score=drift_score(used), strategies=dict(Counter(rung for rung, _ in used))),
-            duration_ms=round((time.monotonic() - self.started) * 1000),
-            evidence=self.ledger.relative if self.ledger else None,
-            **parts,
-        )
-
-    def stopped(self, cause: Stop | CorebankError) -> Result:
-        text = self.redactor.text
-        told = {"wanted": text(cause.wanted), "found": text(cause.found)} if isinstance(cause, Stop) else {}
-        error = Error(code=cause.code, message=text(cause.message), step=self.step, **told)
-        sent = bool(self.claim and self.claim.has_intent)
-        known = self.writes is not None and self.writes.effect in ("verified", "refused")
-        doubt = f"The write may have been made. Settle it with `corebank reconcile {self.id}`."
-        advice = [doubt] if sent and not known else []
-        return self.result("needs_human" if told or sent else "failed", error=error, warnings=advice)
 
 
 @dataclass
@@ -161,7 +114,8 @@ class Engine:
         self, request: Request, supervisor: Supervisor | None = None, draft: Capability | None = None
     ) -> Result:
         """Never raises for a fault of the run's own. `draft` is a capability not yet in the catalog."""
-        return await self._to_its_end(request, supervisor or Supervisor(), draft, reading_back=False)
+        run = Run(request.run_id or new_run_id("rep"), request, request.capability)
+        return await self._to_its_end(run, supervisor or Supervisor(), draft)
 
     async def reconcile(self, run_id: str, by: str = "read-back") -> Result:
         """Settle an unknown effect as verified, if the read-back finds what the write should have left."""
@@ -171,22 +125,44 @@ class Engine:
                 "nothing_to_reconcile", f"The run {run_id} has no unknown effect that waits to be settled."
             )
         context = entry.context
-        if self.catalog.get(context["capability"]).read_back is None:
+        if lacking := read_back.why_not(entry, self.catalog):
             advice = "Look in the application, then settle it with --effect and --reason."
-            raise CorebankError("no_read_back", f"{context['capability']} has no read-back. {advice}")
+            raise CorebankError("no_read_back", f"{lacking} {advice}")
         request = Request(context["capability"], entry.inputs, context["base_url"], context["deployment"])
-        looked = await self._to_its_end(request, Supervisor(), None, reading_back=True)
+        run = Run(new_run_id("rep"), request, request.capability, settling=entry)
+        looked = await self._to_its_end(run, Supervisor(), None)
         if looked.status != "success":
             return looked.model_copy(update={"effect": "unknown"})
-        await asyncio.to_thread(self.journal.settle, run_id, "verified", by, f"read back by {looked.run_id}")
-        return looked.model_copy(update={"effect": "verified"})
+        found = read_back.settlement(entry, looked)
+        reason = f"read back by {looked.run_id}"
+        await asyncio.to_thread(self.journal.settle, run_id, "verified", by, reason, found)
+        told = {"writes": [Write(**each) for each in found["writes"]], "verified_by": read_back.VERIFIED_BY}
+        return looked.model_copy(update={"effect": "verified", **told})
 
-    async def _to_its_end(
-        self, request: Request, supervisor: Supervisor, draft: Capability | None, reading_back: bool
-    ) -> Result:
-        run = Run(request.run_id or new_run_id("rep"), request, request.capability)
+    async def read_back(self, unknown: Result) -> Result:
+        """The result that an ended run has after its write is read back, where that can be done."""
         try:
-            result = await self._check_and_run(run, supervisor, draft, reading_back)
+            entry = await asyncio.to_thread(self.journal.entry, unknown.run_id)
+            if entry is None or read_back.why_not(entry, self.catalog, unasked=True):
+                return unknown
+            looked = None
+            with suppress(CorebankError):  # Someone else may have settled it meanwhile.
+                looked = await self.reconcile(unknown.run_id)
+            entry = await asyncio.to_thread(self.journal.entry, unknown.run_id)
+        except CorebankError as error:
+            return unknown.model_copy(update={"warnings": [*unknown.warnings, error.message]})
+        if entry and entry.result and entry.effect != "unknown":
+            return Result.model_validate(entry.result)
+        found = (
+            [read_back.unproven(looked.error.found or looked.error.message)]
+            if looked and looked.error
+            else []
+        )
+        return unknown.model_copy(update={"warnings": list(dict.fromkeys([*unknown.warnings, *found]))})
+
+    async def _to_its_end(self, run: Run, supervisor: Supervisor, draft: Capability | None) -> Result:
+        try:
+            result = await self._check_and_run(run, supervisor, draft)
         except (Stop, CorebankError) as cause:
             result = run.stopped(cause)
         except Exception as bug:  # noqa: BLE001 - the edge of a run: a write's effect must still be reported
@@ -225,12 +201,11 @@ class Engine:
             return result.model_copy(update={"warnings": [*result.warnings, error.message]})
         return result
 
-    async def _check_and_run(
-        self, run: Run, supervisor: Supervisor, draft: Capability | None, reading_back: bool
-    ) -> Result:
+    async def _check_and_run(self, run: Run, supervisor: Supervisor, draft: Capability | None) -> Result:
         request = run.request
         capability = draft or self.catalog.get(request.capability)
         run.ref = capability.ref
+        run.warnings += filter(None, [weak_confirmation(capability)])
         inputs = validate_inputs(capability.inputs, request.inputs)
         deployment = load_deployment(self.settings, request.deployment, request.base_url)
         for step in capability.every_step():
@@ -270,11 +245,40 @@ class Engine:
         bindings = Bindings(inputs, capability.inputs, locale, deployment.aliases)
         guard_secrets(run.redactor, bindings, deployment, [])
 
-        sends = capability.writes and not request.dry_run and not reading_back
+        sends = capability.writes and not request.dry_run and not run.settling
         if sends and (first := await self._claim(run, capability, deployment, inputs)):
             ledger.row("repeat", first=first.run_id)
-            return first
-        return await self._drive(run, capability, deployment, bindings, supervisor, reading_back)
+            return await self.read_back(first) if first.effect == "unknown" else first
+
+        def claim() -> object:
+            about = (deployment.scope, capability.id, None, inputs, run.id, _context(run, deployment))
+            run.claim = cast("Claim", self.journal.claim(*about))
+            return run.claim
+
+        def others() -> list[Capability]:
+            return [entry.capability for entry in self.catalog.entries() if entry.capability]
+
+        async def overlapping() -> list[Entry]:
+            run_id = run.settling.run_id if run.settling else run.id
+            return await asyncio.to_thread(self.journal.overlapping, run_id) if sends or run.settling else []
+
+        from corebank_agent.control.mandate import Mandate
+        from corebank_agent.replay.drive import Drive
+
+        mandate = Mandate(
+            run.ref,
+            capability.content_hash or "",
+            bindings,
+            self.policy,
+            supervisor,
+            self.settings.step_timeout,
+            ClaimOnDemand(claim, run.claim),
+            capability.writes and not run.settling,
+            request.dry_run,
+        )
+        downloads = self.settings.state_dir / "downloads" / run.id
+        drive = Drive(run, capability, deployment, mandate, self._pool, downloads, others, overlapping)
+        return await (drive.settle(run.settling) if run.settling else drive.to_its_end())
 
     async def _claim(
         self, run: Run, capability: Capability, deployment: Deployment, inputs: dict[str, str]
@@ -301,101 +305,5 @@ class Engine:
             )
             return run.stopped(stop).model_copy(update={"effect": "unknown", "run_id": held.run_id})
         run.claim = held
+        run.warnings += held.warnings
         return None
-
-    async def _drive(
-        self,
-        run: Run,
-        capability: Capability,
-        deployment: Deployment,
-        bindings: Bindings,
-        supervisor: Supervisor,
-        reading_back: bool,
-    ) -> Result:
-        from corebank_agent.control.consent import WouldSend
-        from corebank_agent.control.mandate import Mandate
-        from corebank_agent.control.operator import Operator
-        from corebank_agent.replay.executor import Executor
-        from corebank_agent.replay.performer import Negative, Performer
-
-        assert run.ledger is not None
-
-        def claim() -> object:
-            about = (
-                deployment.scope,
-                capability.id,
-                None,
-                bindings.inputs,
-                run.id,
-                _context(run, deployment),
-            )
-            run.claim = cast("Claim", self.journal.claim(*about))
-            return run.claim
-
-        def others() -> list[Capability]:
-            return [entry.capability for entry in self.catalog.entries() if entry.capability]
-
-        mandate = Mandate(
-            run.ref,
-            capability.content_hash or "",
-            bindings,
-            self.policy,
-            supervisor,
-            self.settings.step_timeout,
-            ClaimOnDemand(claim, run.claim),
-            capability.writes and not reading_back,
-            run.request.dry_run,
-        )
-        async with self._pool.session(capability, deployment, self.policy.allowed_origins) as warm:
-            operator = Operator(warm.session, run.ledger, mandate)
-            performer = Performer(
-                capability, operator, self.settings.state_dir / "downloads" / run.id, others
-            )
-            executor = Executor(performer, warm, run.request.screenshots)
-            run.rungs, run.writes = performer.rungs, operator.writes
-            await supervisor.started(operator)
-            try:
-                await (executor.read_back() if reading_back else executor.run())
-            except Negative as negative:
-                warm.reusable = warm.home is not None
-                if operator.wrote and capability.outcomes[negative.code].after_write:
-                    operator.writes.settle("refused")
-                if any(each.effect == "unknown" for each in operator.writes.own):
-                    raise Stop(
-                        "effect_unconfirmed", "the result of the write", f"the outcome {negative.code}"
-                    ) from None
-                outcome = BusinessOutcome(code=negative.code, data=dict(bindings.inputs))
-                return run.result("business_outcome", outcome=outcome)
-            except WouldSend as would:
-                approval = would.approval
-                sends = next(step.sends for step in capability.steps if step.id == approval.step)
-                told = {"action": approval.action, "shown": approval.shown, "sent": approval.sent}
-                operator.row("dry_run", step=approval.step, **told)
-                requests = [approval.request] if approval.request and len(sends) < 2 else sends
-                return run.result("success", outputs={}, would_send=told | {"requests": requests})
-            finally:
-                run.step = performer.step
-                await supervisor.finished()
-            warm.reusable = warm.home is not None
-            decision = self.policy.decide(
-                mandate.event("output", "automation", performer.outputs),
-                run.ledger,
-                operator.lease.ticket.epoch,
-            )
-            outputs = {name: decision.value[name] for name in capability.outputs if name in decision.value}
-            cut = [
-                name
-                for name, spec in capability.outputs.items()
-                if spec.type == "table" and (outputs.get(name) or {}).get("truncated")
-            ]
-            warnings = [
-                f"The table {name} has more than {capability.outputs[name].max_pages} pages. "
-                "The rest were not read."
-                for name in cut
-            ]
-            warnings += [
-                f"{each.by.removeprefix('person:')} sent {each.request} by hand, which may have been a write."
-                for each in operator.writes.made
-                if not each.own
-            ]
-            return run.result("success", outputs=outputs, warnings=warnings)

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
+from typing import Any
 
 from corebank_agent.capability.schema import Fill, Recovery, Step
 from corebank_agent.control.gestures import Gesture
 from corebank_agent.errors import Stop
-from corebank_agent.replay import actions, trouble
+from corebank_agent.replay import actions, read_back, trouble
 from corebank_agent.replay.performer import Interrupted, Performer
 from corebank_agent.replay.place import find_place
 from corebank_agent.replay.pool import Warm
+from corebank_agent.replay.read_back import Comparison
+from corebank_agent.screen.read_back import Finding, Seen
 from corebank_agent.screen.snapshot import PASSWORD, Snapshot
 
 # Nothing that a person could do in the browser gets past these.
@@ -26,7 +29,13 @@ SIGNS_OF_REFUSAL = (
 
 
 class Executor:
-    def __init__(self, performer: Performer, warm: Warm, screenshots: bool = False) -> None:
+    def __init__(
+        self,
+        performer: Performer,
+        warm: Warm,
+        screenshots: bool = False,
+        comparison: Comparison | None = None,
+    ) -> None:
         self.performer = performer
         self.capability = capability = performer.capability
         self.operator = operator = performer.operator
@@ -34,6 +43,10 @@ class Executor:
         self._screenshots = screenshots
         self._attempts: Counter[str] = Counter()
         self._stops = 0
+        self._comparison = comparison if capability.read_back else None
+        self._unseen: Stop | None = None  # why the look before the write failed
+        self._sent_on: Snapshot | None = None
+        self._answer: Snapshot | None = None
         self._signing_on = False
         self._made = 0  # the index after the last write that has been sent
 
@@ -50,19 +63,87 @@ class Executor:
                 await self._confirm_write()
                 return
             except Stop as stop:
+                self._keep_the_answer()
                 await self.record_stop(stop)
                 place = await self._hand_over(stop)
 
-    async def read_back(self) -> None:
-        """Look again for what the write should have left. Raises `Stop` if it is not there."""
-        read_back = self.capability.read_back
-        assert read_back is not None
-        await self._enter(None)
-        await self._walk(read_back.steps)
-        _, snapshot = await self.performer.see(
-            lambda snapshot: _raise(self.performer.mismatch(read_back.screen, snapshot))
-        )
-        self.operator.row("read_back", snapshot=self.operator.store(snapshot))
+    async def read_back(self, known: Mapping[str, Any]) -> Finding:
+        """Look again for what the write should have left. `known` are the outputs that the run did read."""
+        comparison, operator = self._comparison, self.operator
+        assert comparison is not None
+        warm = True
+        while True:
+            try:
+                await self._reach_read_back(warm)
+                after = await self._look(comparison.before or Seen(there=False))
+                break
+            except Stop as stop:
+                await self._recover(self._diagnose(stop))
+                warm = False
+        finding = await comparison.judge(after, known)
+        kind = "read_back" if finding.verified else "not_read_back"
+        operator.row(kind, found=finding.found, snapshot=operator.store(operator.session.current()))
+        return finding
+
+    def warnings(self) -> list[str]:
+        told = []
+        if self._unseen and self.operator.wrote:
+            told.append(f"The read-back could not be used. {self._unseen.message}")
+        self._keep_the_answer()
+        if self._sent_on and self._answer and self.operator.writes.effect == "unknown":
+            told += filter(None, [read_back.quote_of(self._sent_on, self._answer)])
+        return told
+
+    def _keep_the_answer(self) -> None:
+        if self.operator.wrote and self._answer is None:
+            self._answer = self.operator.session.current()
+
+    async def _reach_read_back(self, warm: bool) -> None:
+        sealed = self.capability.read_back
+        assert sealed is not None
+        # A frame that the steps do not load may be as old as the session.
+        loaded = {name for step in sealed.steps for name in step.loads}
+        renewed = sealed.frames <= loaded and not (sealed.start or sealed.by_screen)
+        await self._enter(sealed.steps[0] if warm and renewed and loaded else None)
+
+    async def _look(self, before: Seen | None) -> Seen:
+        sealed, performer = self.capability.read_back, self.performer
+        assert sealed is not None
+        try:
+            if sealed.start:
+                url = read_back.address(
+                    sealed.start, self.operator.session.deployment.base_url, performer.bindings
+                )
+                await self.operator.act(Gesture("go", "read_back", text=url), performer.ticket)
+            await self._walk(sealed.steps)
+            return await read_back.read_screen(performer, before)
+        finally:
+            performer.filled.clear()
+
+    async def _look_first(self, warm: bool) -> bool:
+        """See what is there before the write. A record that is not found is left to the steps to report."""
+        comparison = self._comparison
+        if comparison is None or comparison.before or self.operator.wrote:
+            return False
+        await comparison.begin()
+        await self._reach_read_back(warm)
+        try:
+            comparison.before, self._unseen = await self._look(None), None
+            self.operator.writes.note |= comparison.note()
+        except Stop as stop:
+            self._unseen = stop = self._diagnose(stop)
+            passing = any(rule.when == stop.code for rule in self.capability.recovery)
+            needed = any(map(_needs_a_read_back, self.capability.steps))
+            if stop.code == "browser_crashed" or (passing and needed):
+                raise stop from None
+            if self.capability.read_back and self.capability.read_back.by_screen:
+                self._unseen = None
+        return True
+
+    def _check_provable(self, step: Step) -> None:
+        if self._unseen and _needs_a_read_back(step):
+            wanted = "to see the read-back's screen first, as nothing else can verify this write"
+            raise Stop("read_back_unavailable", wanted, self._unseen.found, "Nothing was sent.")
 
     async def record_stop(self, stop: Stop) -> None:
         operator = self.operator
@@ -103,7 +184,8 @@ class Executor:
         while True:
             try:
                 if place is None:
-                    await self._enter(shortcut)
+                    looked = await self._look_first(shortcut is not None)
+                    await self._enter(self.capability.steps[0] if looked else shortcut)
                 await self._walk(self.capability.steps, place or 0)
                 return
             except Stop as stop:
@@ -265,6 +347,9 @@ class Executor:
                 )
 
     async def _perform(self, step: Step, index: int) -> None:
+        if step.risk == "irreversible":
+            self._check_provable(step)
+            self._sent_on, self._answer = self.operator.session.current(), None
         try:
             await self.performer.perform(step)
         finally:
@@ -285,20 +370,30 @@ class Executor:
         self.performer.filled, self.performer.step = filled, step.id
 
     async def _confirm_write(self) -> None:
-        if not self.operator.wrote:
+        """A write that its confirmation has verified is not read back as well."""
+        writes, steps = self.operator.writes, self.capability.steps
+        if not any(each.effect == "unknown" for each in writes.own):
             return
-        last = next(step for step in reversed(self.capability.steps) if step.risk == "irreversible")
-        writes = self.operator.writes
-        if self.capability.read_back:
-            await self.read_back()
-            writes.settle("verified", "read_back")
-        elif not last.confirmation and (
-            last.expect or last is not self.capability.steps[-1] or last.action.type == "tool"
-        ):
+        self._keep_the_answer()
+        last = next(step for step in reversed(steps) if step.risk == "irreversible")
+        judged_by_screen = not (last.confirmation or _needs_a_read_back(last)) and bool(
+            last.expect or last is not steps[-1] or last.action.type == "tool"
+        )
+        if self._comparison and self._comparison.can_prove(writes.own[-1].step):
+            finding = await self.read_back(self.performer.outputs)
+            if finding.verified:
+                writes.settle("verified", read_back.VERIFIED_BY)
+            elif not (judged_by_screen and finding.already_so):
+                raise read_back.stop_for(finding)
+        if judged_by_screen:
             writes.settle("verified", "screen")
         if writes.effect != "verified":
             advice = "Give the task a `read_back`, or settle this run with `corebank reconcile`."
             raise Stop("effect_unconfirmed", "a sign that the write was made", "none", advice)
+
+
+def _needs_a_read_back(step: Step) -> bool:
+    return step.risk == "irreversible" and (step.silent or step.opaque)
 
 
 def _raise(stop: Stop | None) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any
@@ -52,6 +52,7 @@ class Finding:
     verified: bool
     found: str
     outputs: Outputs = field(default_factory=dict)
+    already_so: bool = False
 
 
 def observe(
@@ -199,7 +200,9 @@ def compare(
     if texts:
         return Finding(False, _SHARED) if rivals else Finding(True, "one new entry with what was written")
     if before.there and not _lacking(read_back, before, bindings):
-        return Finding(False, "the values that were asked for, but they were there before the write")
+        return Finding(
+            False, "the values that were asked for, but they were there before the write", already_so=True
+        )
     return _only_once(Finding(True, "the values that were written, which were not there before"), rivals)
 
 
@@ -267,6 +270,12 @@ def _gained(
         outputs |= new[0]
     legs = len(change.gains)
     return Finding(True, f"{'one new row' if legs == 1 else f'{legs} new rows'} for this write", outputs)
+
+
+def outputs_shown(change: ListChange, rows: Sequence[Row], bindings: Bindings) -> Iterator[tuple[str, str]]:
+    """Each output's name, and every text in its column that may be its value."""
+    for cell in (cell for leg in change.gains for cell in leg if cell.output):
+        yield from ((cell.output or "", text) for row in rows if (text := _captured(cell, row, bindings)))
 
 
 def _outputs(

@@ -12,6 +12,7 @@ from contextlib import suppress
 
 import uvicorn
 
+from corebank_agent.control.database import checkpoint
 from corebank_agent.errors import CorebankError
 from corebank_agent.service.app import create_app
 from corebank_agent.service.handoff import door
@@ -92,6 +93,7 @@ async def serve_stdio(node: Node, *, discovery: bool = False) -> None:
         ]
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     if not tasks[0].done():
+        checkpoint(node.store.engine)
         os._exit(0)  # The thread that reads standard input cannot be interrupted.
     tasks[0].result()
 

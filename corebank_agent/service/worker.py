@@ -125,10 +125,12 @@ class Worker:
         if result is None:
             replay = self._replay(self.request_for(self.settings, run.run_id, call), supervisor)
             result = asyncio.run_coroutine_threadsafe(replay, self._loop).result()
+        elif result.effect == "unknown":
+            result = asyncio.run_coroutine_threadsafe(self.engine.read_back(result), self._loop).result()
+            if result.effect != "unknown":
+                told = endings.put_in_evidence(self.settings, result, "settled", "read-back")
+                result = result.model_copy(update={"evidence": told.evidence})
         self._surely(self._conclude, supervisor, result)
-        if result.effect == "unknown":
-            with suppress(CorebankError):  # With no read-back, it waits for a person.
-                asyncio.run_coroutine_threadsafe(self.engine.reconcile(result.run_id), self._loop).result()
 
     async def _replay(self, request: Request, supervisor: RunSupervisor) -> Result:
         run_id = supervisor.run.run_id
@@ -213,6 +215,8 @@ def _park(change: Change, supervisor: RunSupervisor) -> None:
         "action": approval.action,
         "inputs": approval.inputs,
         "shown": approval.shown,
+        "request": approval.request,
+        "sent": approval.sent,
         "reason": approval.reason,
         "caller_reason": supervisor.run.reason,
         "deployment": supervisor.run.deployment,

@@ -94,6 +94,7 @@ def reconcile(
 
     from corebank_agent.cli.shell import end_with, whoami
     from corebank_agent.cli.terminal import say_json
+    from corebank_agent.discovery.repair.wording import offer
     from corebank_agent.evidence.reader import load_run
     from corebank_agent.replay.engine import Engine
     from corebank_agent.replay.result import Result
@@ -119,8 +120,11 @@ def reconcile(
         if as_json:
             say_json({"run_id": run_id, "effect": effect.value})
         else:
-            again = " Its key may run again." if effect is Settled.none else ""
+            entry = engine.journal.entry(run_id)
+            again = " Its key may run again." if entry and entry.effect == "none" else ""
             say(f"{run_id} is settled as {effect.value}.{again}")
+        if effect is Settled.verified and (wording := offer(settings, run_id)):
+            say(wording, err=as_json)
         return
 
     async def read_back() -> Result:

@@ -122,6 +122,7 @@ class Hosted(Supervisor):
         asked = self._asked
         if isinstance(asked, Approval):
             about: Json = {"action": asked.action, "reason": asked.reason, "shown": asked.shown}
+            about |= {"request": asked.request, "sent": asked.sent}
             return about | {"n": self._cards, "needs": asked.approvers, "approvers": self._approvers}
         if asked is None:
             return None

@@ -55,6 +55,7 @@ _SENTENCES = {
     "approval": "Approval to {action}: {answer}",
     "resumed": "Started again",
     "read_back": "Found the write in the application",
+    "not_read_back": "Did not find the write in the application",
     "picture": "Took a picture",
     "gate": "The rule {rule} said {verdict}: {reason}",
 }

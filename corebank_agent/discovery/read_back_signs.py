@@ -1,0 +1,317 @@
+"""Works out how a screen shows a write: by values, new rows, a new entry, or a row that is gone."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+
+from corebank_agent.capability.schema import (
+    Anchor,
+    Cell,
+    Fill,
+    LabelAnchor,
+    ListChange,
+    Scope,
+    TextCheck,
+    ValueCheck,
+)
+from corebank_agent.discovery.trail import Taken, Trail, placed, sign_on_length
+from corebank_agent.screen import describe, layout
+from corebank_agent.screen.conditions import holds, is_prose
+from corebank_agent.screen.grids import Grid, grid_around, signed_text
+from corebank_agent.screen.places import grids, places
+from corebank_agent.screen.read_back import Row, fits, negated
+from corebank_agent.screen.resolver import innermost
+from corebank_agent.screen.snapshot import FIELDS, PASSWORD, Frame, Node, Snapshot
+from corebank_agent.screen.templates import CAPTURE, Bindings, escape, inputs_in, normalize
+
+MOST_ROWS_PAIRED = 12
+_MARK = "\ue000"  # stands in for an output while the rest of a text becomes a template
+
+
+@dataclass(frozen=True)
+class Constant:
+    """A fixed value that the write sets. A tick means something only beside its own label."""
+
+    text: str
+    label: str = field(default="", compare=False)
+    tick: bool = False
+
+
+Item = str | Constant  # an input goes by its name
+
+
+@dataclass
+class Written:
+    """What the write of a trail set. `form` is the index of the first step on the write's own screen."""
+
+    trail: Trail
+    bindings: Bindings
+    hides: Callable[[str], bool]
+
+    def __post_init__(self) -> None:
+        trail = self.trail
+        self.first = self.form = next(n for n in range(len(trail)) if not _only_looks(trail, n))
+        last = max(n for n, taken in enumerate(trail) if taken.step.risk == "irreversible")
+        while self.form > sign_on_length(trail) and isinstance(trail[self.form - 1].step.action, Fill):
+            self.form -= 1
+        steps = [taken for taken in trail[self.form : last + 1] if not taken.planned.secret]
+        self.fills = [taken for taken in steps if isinstance(taken.step.action, Fill)]
+        self.inputs = placed([taken for taken in steps if taken in self.fills or not taken.node])
+        self.constants = {
+            each for taken in self.fills if not taken.planned.inputs and (each := _constant(taken)).text
+        }
+        self.outputs = {
+            taken.planned.output: text
+            for taken in trail[last:]
+            if taken.planned.output and taken.node and (text := _read_text(taken))
+        }
+        self.earlier = [taken.before for taken in trail[sign_on_length(trail) : self.first + 1]]
+
+    @property
+    def edits(self) -> bool:
+        """Whether the form came with the record's own values in it."""
+        return any(each.node and each.node.role == "textbox" and each.node.value for each in self.fills)
+
+    def label_for(self, name: str) -> str:
+        nodes = (each.node for each in self.fills if each.node and name in each.planned.inputs)
+        return next(map(layout.name_of, nodes), "")
+
+    def note_presets(self, before: Snapshot, after: Snapshot) -> None:
+        """A choice that the form came with is written too, if the record shows it only afterwards."""
+        control = self.trail[self.first].node
+        chosen = {
+            normalize(node.value)
+            for node in (control.frame.nodes if control else ())
+            if node.role == "combobox"
+        }
+        self.constants |= {each for each in self.changed(before, after) if normalize(each.text) in chosen}
+
+    def changed(self, before: Snapshot, after: Snapshot) -> set[Constant]:
+        """The labelled words that the write changed. A text with a number in it is the record's own data."""
+        old, new = (
+            {
+                (frame.name, anchor.text): layout.slot_text(slot)
+                for frame in each.frames
+                for slot, anchor in _labelled(frame)
+            }
+            for each in (before, after)
+        )
+        return {
+            Constant(text, label)
+            for (frame, label), text in new.items()
+            if old.get((frame, label), text) != text and self.is_fixed(text)
+        }
+
+    def is_fixed(self, text: str) -> bool:
+        plain = any(map(str.isalpha, text)) and not any(map(str.isdigit, text))
+        return plain and not self.hides(text) and not inputs_in(self.bindings.template_of(text))
+
+    def is_the_records(self, text: str) -> bool:
+        """Whether the walk saw this text as a value, such as a member's name."""
+        return any(
+            normalize(layout.slot_text(node) if node.role == "cell" else node.name) == normalize(text)
+            for snapshot in self.earlier
+            for frame in snapshot.frames
+            for node in (*(place.slot for place in places(frame)), *layout.titles(frame))
+        )
+
+
+def _only_looks(trail: Trail, index: int) -> bool:
+    """Where a write needs nothing but its record, the search for that was taken for a review."""
+    if trail[index].step.risk != "elevated":
+        return trail[index].step.risk == "safe"
+    fills = [each for each in trail[sign_on_length(trail) :] if isinstance(each.step.action, Fill)]
+    return len(fills) == 1 and bool(fills[0].planned.inputs) and fills[0] in trail[:index]
+
+
+def _constant(taken: Taken) -> Constant:
+    assert taken.node is not None
+    label = layout.name_of(taken.node)
+    if taken.node.role == "radio":
+        return Constant(label)
+    return Constant(str(taken.value or ""), label, tick=taken.node.role == "checkbox")
+
+
+def _read_text(taken: Taken) -> str:
+    assert taken.node is not None
+    whole = layout.slot_text(taken.node)
+    in_a_sentence = taken.planned.targets[0].role == "text"
+    return str(taken.value or "") if in_a_sentence else whole
+
+
+def _labelled(frame: Frame) -> list[tuple[Node, LabelAnchor]]:
+    found = [
+        (place.slot, LabelAnchor(relation=place.relation, text=escape(place.label_text)))
+        for place in places(frame)
+        if place.relation == "row_of" or not grid_around(place.slot)
+    ]
+    inside = {each for slot, _ in found for each in slot.within()}
+    for node in frame.nodes:
+        if node.role in FIELDS and node not in inside and (label := layout.label_of(node)):
+            text = escape(layout.label_text(label[1]))
+            found.append(
+                (node, LabelAnchor(relation="below" if label[0] == "below" else "row_of", text=text))
+            )
+    return [each for each in found if not any(node.has(PASSWORD) for node in each[0].within())]
+
+
+def _shown(text: str, wanted: set[Item], bindings: Bindings) -> tuple[str, set[Item]]:
+    """A text as a template, and which of the things wanted it shows."""
+    same: set[Item] = {
+        each
+        for each in wanted
+        if isinstance(each, Constant) and not each.tick and normalize(each.text) == normalize(text)
+    }
+    if same:
+        return escape(text), same
+    template = describe.without_numbers(bindings.template_of(text))
+    return template, wanted & set(inputs_in(template))
+
+
+def values(snapshot: Snapshot, written: Written, wanted: set[Item]) -> dict[Item, list[ValueCheck]]:
+    """Where the screen shows each thing: beside the label that its field had, if there is one."""
+    bindings, found = written.bindings, dict[Item, list[tuple[bool, ValueCheck]]]()
+    for frame in snapshot.frames:
+        anchored: list[tuple[Node, Anchor, str | None]] = [
+            (slot, anchor, anchor.text) for slot, anchor in _labelled(frame)
+        ]
+        anchored += [
+            (cell, anchor, anchor.column)
+            for grid in (grids(frame) if written.edits else ())
+            for row in grid.records()[:200]
+            for cell in layout.rows_of(grid.table).rows[row]
+            if _shown(layout.slot_text(cell), wanted, bindings)[1]
+            for anchor in describe.grid_anchors(cell, bindings, by_input=True)
+            if anchor.column and not set(inputs_in(anchor.key)) & written.inputs
+        ]
+        for slot, at, label in anchored:
+            text = layout.slot_text(slot)
+            template, items = _shown(text, wanted, bindings)
+            items |= {
+                each for each in wanted if isinstance(each, Constant) and each.tick and each.text == text
+            }
+            for item in items:
+                own = normalize(label or "") == normalize(
+                    item.label if isinstance(item, Constant) else written.label_for(item)
+                )
+                tick = item.tick if isinstance(item, Constant) else bindings.specs[item].type == "boolean"
+                shows = escape(text) if isinstance(item, Constant) else f"{{{item}}}" if tick else template
+                for container in (None, *map(bindings.template_of, layout.sections(slot)[:1])):
+                    check = ValueCheck(at=at, shows=shows, frame=frame.name, container=container)
+                    if (own or not tick) and not written.hides(shows) and holds(check, snapshot, bindings):
+                        found.setdefault(item, []).append((own, check))
+                        break
+    return {
+        item: list(dict.fromkeys([check for own, check in checks if own] or [check for _, check in checks]))
+        for item, checks in found.items()
+    }
+
+
+def texts(snapshot: Snapshot, written: Written, wanted: set[Item]) -> dict[Item, TextCheck]:
+    """The entries, such as comments, that stand on the screen with no label and in no grid."""
+    found: dict[Item, TextCheck] = {}
+    for frame in snapshot.frames:
+        labelled = {each for slot, _ in _labelled(frame) for each in slot.within()}
+        for node in innermost([node for node in frame.nodes if node.name and is_prose(node)]):
+            template, items = _shown(node.name, wanted, written.bindings)
+            listed = any(grid_around(box) for box in node.outward())
+            if items and not (
+                listed or node in labelled or node.role == "heading" or written.hides(template)
+            ):
+                for item in items:
+                    if item not in found or len(template) < len(found[item].text):
+                        found[item] = TextCheck(text=template, frame=frame.name)
+    return found
+
+
+def _rows(grid: Grid) -> list[Row]:
+    headers = {escape(grid.header_text(header)): header for header in grid.headers()}
+    return [
+        {
+            name: signed_text(cell, grid) if (cell := grid.cell(row, header)) else ""
+            for name, header in headers.items()
+        }
+        for row in grid.records()
+    ]
+
+
+def _cell(column: str, text: str, written: Written, wanted: set[Item]) -> tuple[Cell, set[Item]] | None:
+    output = None
+    for name, value in written.outputs.items():
+        marked, count = re.subn(rf"(?<!\w){re.escape(value)}(?!\w)", _MARK, text)
+        if (
+            count == 1
+            and (marked == _MARK or " " not in value)
+            and not inputs_in(written.bindings.template_of(value))
+        ):
+            text, output = marked, name
+            break
+    template, items = _shown(text, wanted, written.bindings)
+    opposite, other = _shown(text, wanted, negated(written.bindings))
+    if len(other) > len(items):
+        template, items = opposite, other
+    fixed = written.is_fixed(text) and not written.is_the_records(text)
+    # A fixed word is part of the proof: a row that says "Rejected" is not one that says "Posted".
+    if written.hides(template) or not (output or items or inputs_in(template) or fixed):
+        return None
+    shows = template.replace(_MARK, f"{{{CAPTURE}}}")
+    return Cell(column=column, shows=shows, negated=items is other, output=output), items
+
+
+def gains(
+    snapshot: Snapshot, written: Written, wanted: set[Item], needed: set[Item]
+) -> Iterator[tuple[ListChange, Grid]]:
+    """Each list with a row, or two legs, that shows all that is `needed`."""
+    for frame in snapshot.frames:
+        for grid in grids(frame):
+            rows, legs = _rows(grid), list[tuple[int, list[Cell], set[Item]]]()
+            for number, row in enumerate(rows):
+                cells = [each for name, text in row.items() if (each := _cell(name, text, written, wanted))]
+                if shown := {item for _, items in cells for item in items}:
+                    legs.append((number, [cell for cell, _ in cells], shown))
+            if chosen := _legs_of_the_write(legs, needed):
+                numbers = [number for number, _, _ in chosen]
+                older = rows[len(chosen) :]
+                first = numbers == list(range(len(chosen))) and bool(older)
+                first = first and not any(fits(leg, older[-1], written.bindings) for _, leg, _ in chosen)
+                legs_found = [leg for _, leg, _ in chosen]
+                yield ListChange(scope=Scope(frame=frame.name), gains=legs_found, newest_first=first), grid
+
+
+def _legs_of_the_write(
+    legs: Sequence[tuple[int, list[Cell], set[Item]]], needed: set[Item]
+) -> Sequence[tuple[int, list[Cell], set[Item]]]:
+    """The rows that carry the write's own number, if there are any. Else the fewest that show it all."""
+    numbered = [leg for leg in legs if any(cell.output for cell in leg[1]) and leg[2] & needed]
+    pairs = [pair for pair in combinations(legs[:MOST_ROWS_PAIRED], 2) if pair[0][2] & pair[1][2] & needed]
+    choices = [numbered] * (0 < len(numbered) <= 2) + [[leg] for leg in legs] + [list(pair) for pair in pairs]
+    for chosen in choices:
+        distinct = len({tuple(cells) for _, cells, _ in chosen}) == len(chosen)
+        if distinct and needed <= {item for _, _, items in chosen for item in items}:
+            return chosen
+    return ()
+
+
+def losses(before: Snapshot, bindings: Bindings) -> Iterator[tuple[ListChange, Grid]]:
+    """Each list that had one row keyed by the inputs."""
+    for frame in before.frames:
+        for grid in grids(frame):
+            keyed = [cells for row in _rows(grid) if (cells := _keys(row, bindings))]
+            most = [cells for cells in keyed if len(cells) == max(map(len, keyed))]
+            if len(most) == 1:
+                yield ListChange(scope=Scope(frame=frame.name), loses=most[0]), grid
+
+
+def _keys(row: Mapping[str, str], bindings: Bindings) -> list[Cell]:
+    templates = {column: bindings.template_of(text) for column, text in row.items()}
+    return [
+        Cell(
+            column=column,
+            shows=template if template[1:-1] in bindings.inputs else describe.around_inputs(template),
+        )
+        for column, template in templates.items()
+        if inputs_in(template)
+    ]

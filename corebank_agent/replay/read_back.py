@@ -1,0 +1,185 @@
+"""Looks at the read-back's screen before a write and after it, and says what the two looks prove."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from corebank_agent.capability.catalog import Catalog
+from corebank_agent.capability.schema import Capability, Click, Fill, ListChange, Step
+from corebank_agent.errors import Stop
+from corebank_agent.replay.result import Result
+from corebank_agent.screen import read_back as screen
+from corebank_agent.screen.conditions import is_prose
+from corebank_agent.screen.grids import grid_around
+from corebank_agent.screen.places import places
+from corebank_agent.screen.read_back import Finding, Seen
+from corebank_agent.screen.resolver import candidates
+from corebank_agent.screen.snapshot import DISABLED, PART, Snapshot
+from corebank_agent.screen.templates import Bindings, inputs_in, pieces
+
+if TYPE_CHECKING:
+    from corebank_agent.control.journal import Entry
+    from corebank_agent.replay.performer import Performer
+
+VERIFIED_BY = "read_back"
+MOST_QUOTED = 6
+Overlapping = Callable[[], Awaitable[Sequence["Entry"]]]
+_ANSWERED = (None, "effect_unconfirmed")
+
+
+def address(start: str, base_url: str, bindings: Bindings) -> str:
+    parts = (
+        text if kind == "text" else quote(bindings.inputs.get(text, ""), safe="")
+        for kind, text in pieces(start)
+    )
+    return base_url + "".join(parts)
+
+
+async def read_screen(performer: Performer, before: Seen | None) -> Seen:
+    """What the read-back's steps have led to, with as many of a list's pages as it takes to compare."""
+    capability, operator = performer.capability, performer.operator
+    read_back = capability.read_back
+    assert read_back is not None
+
+    def observe(snapshot: Snapshot) -> Seen:
+        seen = screen.observe(read_back, capability.screens, snapshot, performer.bindings)
+        for name, text in screen.outputs_shown(read_back.rows or ListChange(), seen.rows, performer.bindings):
+            if capability.outputs[name].sensitive:
+                operator.ledger.redactor.add(text, name)
+        return seen
+
+    seen, snapshot = await performer.see(observe)
+    operator.row("looked", snapshot=operator.store(snapshot), when="after" if before else "before")
+    rows = read_back.rows
+    while rows and rows.next and seen.there and _goes_on(rows, snapshot, performer.bindings):
+        partial = replace(seen, whole=False)
+        enough = before is None or (bool(before.rows) and screen.added_at_head(before, partial) is not None)
+        if (rows.newest_first and enough) or len(seen.pages) == rows.max_pages:
+            return partial
+        await performer.perform(Step(id="again_next_page", action=Click(type="click", target=rows.next)))
+        page, snapshot = await performer.see(observe)
+        operator.row("looked", snapshot=operator.store(snapshot), page=len(seen.pages) + 1)
+        if not page.there or page.pages[0] == seen.pages[-1]:
+            return partial
+        seen = replace(seen, pages=[*seen.pages, *page.pages])
+    return seen
+
+
+def _goes_on(rows: ListChange, snapshot: Snapshot, bindings: Bindings) -> bool:
+    assert rows.next is not None
+    return any(not node.has(DISABLED) for node in candidates(rows.next, snapshot, bindings, ())[0])
+
+
+@dataclass
+class Comparison:
+    """What was seen before a write. `answered` are equal writes that the application had answered by then."""
+
+    capability: Capability
+    bindings: Bindings
+    overlapping: Overlapping
+    before: Seen | None = None
+    answered: list[str] = field(default_factory=list)
+
+    async def begin(self) -> None:
+        """Just before the first look. A write that got no answer may still arrive, so it stays a rival."""
+        self.answered = [
+            each.run_id
+            for each in await self.overlapping()
+            if each.result and (each.result.get("error") or {}).get("code") in _ANSWERED
+        ]
+
+    def note(self) -> dict[str, Any]:
+        """What goes into the journal with the intent."""
+        assert self.before is not None
+        return {
+            "before": asdict(self.before),
+            "answered": self.answered,
+            "sealed": self.capability.content_hash,
+        }
+
+    def recall(self, note: Mapping[str, Any]) -> None:
+        if "before" in note and note["sealed"] == self.capability.content_hash:
+            self.before, self.answered = Seen(**note["before"]), note["answered"]
+
+    def can_prove(self, step: str | None, unasked: bool = False) -> bool:
+        return _hindrance(self.capability, self.before is not None, step, unasked) is None
+
+    async def judge(self, after: Seen, known: Mapping[str, Any]) -> Finding:
+        read_back = self.capability.read_back
+        assert read_back is not None
+        rivals = [
+            ((each.result or {}).get("outputs") or {}) if each.effect == "verified" else None
+            for each in await self.overlapping()
+            if each.effect in ("verified", "unknown") and each.run_id not in self.answered
+        ]
+        # A read-back that is only a screen cannot be reached for a record that the write is yet to make.
+        before = self.before or Seen(there=False)
+        return screen.compare(read_back, self.capability.outputs, before, after, self.bindings, known, rivals)
+
+
+def _hindrance(capability: Capability, looked: bool, step: str | None, unasked: bool) -> str | None:
+    """Why no look can verify a run whose latest write was at `step`."""
+    read_back = capability.read_back
+    if read_back is None:
+        return f"{capability.ref} has no read-back."
+    if step in [each.id for each in capability.steps if each.risk == "irreversible"][:-1]:
+        return "The run ended before its last write, and the read-back is for them all."
+    if not read_back.by_screen:
+        return None if looked else "Nothing was seen before the write, so there is nothing to compare with."
+    # A screen alone was made to show the inputs, and must not speak for a fixed value that was refused.
+    fills = (each.action.value for each in capability.steps if isinstance(each.action, Fill))
+    if unasked and any(isinstance(value, str) and not inputs_in(value) for value in fills):
+        return "The read-back does not show all that the write sets."
+    return None
+
+
+def why_not(entry: Entry, catalog: Catalog, unasked: bool = False) -> str | None:
+    """Why a journal's write cannot be read back. `unasked` is for a look that no person has called for."""
+    if "recovered" in entry.context:
+        return "Its inputs were lost with the journal."
+    if entry.run_id.startswith("dis-"):
+        return "A discovery does not look before it writes, so there is nothing to compare with."
+    capability = catalog.get(entry.context["capability"])
+    looked = "before" in entry.note and entry.note["sealed"] == capability.content_hash
+    return _hindrance(capability, looked, entry.step, unasked)
+
+
+def settlement(entry: Entry, looked: Result) -> dict[str, Any]:
+    """What a read-back adds to the result of the run whose write it has verified."""
+    lost = [*entry.note.get("writes", ()), {"step": entry.step, "by": "automation", "effect": "unknown"}]
+    verified = {"effect": "verified", "verified_by": VERIFIED_BY}
+    writes = (entry.result or {}).get("writes") or lost
+    return {
+        "outputs": looked.outputs,
+        "verified_by": VERIFIED_BY,
+        "writes": [each | verified if each["effect"] == "unknown" else each for each in writes],
+        "warnings": looked.warnings,
+    }
+
+
+def stop_for(finding: Finding) -> Stop:
+    advice = (
+        "That does not show that it was not made. Look in the application, then use `corebank reconcile`."
+    )
+    return Stop("effect_unconfirmed", "the read-back to show the write", finding.found, advice)
+
+
+def unproven(found: str) -> str:
+    return f"The read-back did not verify the write. It found {found.rstrip('.')}."
+
+
+def quote_of(before: Snapshot, after: Snapshot) -> str | None:
+    """What the application says after a write that it did not say before."""
+    old = {node.name for node in before.nodes()}
+    frames = [frame for frame in after.frames if frame.status]
+    prose = [node for frame in frames for node in frame.nodes if node.name not in old and is_prose(node)]
+    lines = [
+        node for node in prose if node.name and not node.has(PART) and all(c.has(PART) for c in node.children)
+    ]
+    data = {each for frame in frames for place in places(frame) for each in place.slot.within()}
+    lines.sort(key=lambda node: node in data or any(map(grid_around, node.outward())))
+    said = " | ".join(dict.fromkeys(node.name for node in lines[:MOST_QUOTED]))
+    return f'After the write, the application said: "{said}"' if said else None
