@@ -32,6 +32,7 @@ from corebank_agent.capability.schema import (
 from corebank_agent.capability.values import date_format, parse
 from corebank_agent.discovery import screens
 from corebank_agent.discovery.confirmation import Aftermath
+from corebank_agent.discovery.contradictions import contradiction
 from corebank_agent.discovery.outcomes import outcome_screen
 from corebank_agent.discovery.plans import slug
 from corebank_agent.discovery.rehearsal import Rehearsal
@@ -41,6 +42,7 @@ from corebank_agent.discovery.trail import Planned, Trail, is_furniture, sign_on
 from corebank_agent.errors import CorebankError
 from corebank_agent.screen import layout, reading
 from corebank_agent.screen.conditions import template_in
+from corebank_agent.screen.confirmation import unconfirmed
 from corebank_agent.screen.sentences import Known
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings, escape, inputs_in
@@ -205,13 +207,16 @@ class Compiler:
             seen_after = Aftermath(
                 known, after, self.hides, others, self.unwritten, read, later=index > write
             )
-            if index == write and (contradiction := seen_after.contradiction(entered)):
+            if index == write and (wrong := contradiction(known, after, entered, self.unwritten)):
                 raise Unproven(
-                    f"The screen after the write contradicts an input: {contradiction}. "
+                    f"The screen after the write contradicts an input: {wrong}. "
                     "Check in the application what was written."
                 )
             if wording := seen_after.wording():
-                return Confirmation(**dict(wording), after=self.steps[index].id if index > write else None)
+                sealed = Confirmation(**dict(wording), after=self.steps[index].id if index > write else None)
+                if unconfirmed(sealed, known.screens, after, self.bindings):
+                    self.warnings.append("Part of the confirmation cannot be sealed, so runs may stop on it.")
+                return sealed
         return None
 
     def _expected(self, index: int, before: list[str | None]) -> str | None:

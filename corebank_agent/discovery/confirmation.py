@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from corebank_agent.capability.confirmation import Echo, Said, Wording, parts
 from corebank_agent.screen import echoes, layout, news
-from corebank_agent.screen.sentences import Known, own_words, shape, words
+from corebank_agent.screen.sentences import Known, is_a_name, own_words, shape, words
 from corebank_agent.screen.snapshot import Frame, Node, Snapshot
 from corebank_agent.screen.statements import ENDS_A_SENTENCE, Statement, statements, statements_in
 from corebank_agent.screen.templates import normalize
 
-LONGEST_MESSAGE = 500
+LONGEST_MESSAGE = 1000
 SAME_PAGE = 0.6  # of a page's headings, labels and buttons
 _AMOUNT_OR_DATE = re.compile(r"\d[.,]\d\d\W*$|\d[-./]\w{1,3}[-./]\d|\d:\d\d|^\W*\d{1,2}\W*$")
 
@@ -35,10 +35,14 @@ class Aftermath:
     read: Collection[Node] = ()
     later: bool = field(default=False, kw_only=True)
     """Steps were taken since the write, so a page that is new here may be new to the walk alone."""
+    _sentences: dict[Statement, str] = field(default_factory=dict, init=False)
 
     def wording(self) -> Wording | None:
         """None if nothing on the screen is there because of the write."""
-        new = [each for each in self._fresh if each in self._unexplained and self._can_seal(each)]
+        new = [
+            each for each in self._fresh if each in self._unexplained and each.kind not in ("cell", "field")
+        ]
+        new = list(filter(self._can_seal, new))
         values = [] if self.later else [each for each in new if each.kind == "value"]
         verdicts = list(filter(self._is_a_verdict, dict.fromkeys([*values, *self._changed()])))
         says = (
@@ -86,29 +90,6 @@ class Aftermath:
         near = news.around(found[:1], self.after)
         found = [each for each in found if each in near or not each.stamped]
         return list(filter(self._is_tied_to_the_write, found)) if self.later else found
-
-    def contradiction(self, entered: Sequence[tuple[str, str]]) -> str | None:
-        """How the screen differs from an input. `entered` are the labels of fields, each with its input."""
-        bindings = self.known.bindings
-        reviewed = [
-            (each.label, name)
-            for each in self.known.stated
-            for name in bindings.inputs
-            if each.kind == "value" and each.label and bindings.is_input(name, each.text)
-        ]
-        labels: dict[str, set[str]] = {}
-        for label, name in (*entered, *reviewed):
-            if name in bindings.inputs:
-                labels.setdefault(normalize(label), set()).add(name)
-        values = [each for each in statements(self.after) if each.kind == "value"]
-        changed = set(news.new_in(self.after, [*self.known.screens, *self.unwritten]))
-        for label, names in labels.items():
-            shown = [each for each in values if news.has_label(each, label)]
-            wrong = all(echoes.contradicts(name, each.text, bindings) for name in names for each in shown)
-            if wrong and (new := [each for each in shown if each in changed]):
-                name = min(names)
-                return f'it shows "{new[0].whole}", and {name} is "{bindings.inputs[name]}"'
-        return None
 
     @cached_property
     def _locale(self) -> str:
@@ -163,11 +144,19 @@ class Aftermath:
         return any(blank == "#" for blank, _ in parts(self._sentence(statement)))
 
     def _sentence(self, statement: Statement) -> str:
-        return self.known.sentence(statement.text, self.others, self.hides)
+        if statement not in self._sentences:
+            known = self._named if statement.label is None else self.known
+            self._sentences[statement] = known.sentence(statement.text, self.others, self.hides)
+        return self._sentences[statement]
+
+    @cached_property
+    def _named(self) -> Known:
+        return replace(self.known, after=self.after)
 
     def _can_seal(self, statement: Statement) -> bool:
-        return len(statement.text) <= LONGEST_MESSAGE and not any(
-            map(self.hides, (self._sentence(statement), statement.label or ""))
+        sentence = self._sentence(statement)
+        return len(sentence) <= LONGEST_MESSAGE and not any(
+            map(self.hides, (sentence, statement.label or ""))
         )
 
     def _said(self, found: Sequence[Statement]) -> list[Said]:
@@ -223,18 +212,22 @@ class Aftermath:
 
     def _is_a_verdict(self, value: Statement) -> bool:
         """A value in the application's own words, such as a status, as against a name or a date."""
-        bindings = self.known.bindings
-        if value.stamped or not news.tells_in_words(value, self.known) or not self._says_something(value):
+        if value.stamped or "@" in value.text or not news.tells_in_words(value, self.known):
+            return False
+        sentence = self._sentence(value)
+        said = [
+            word for blank, text in parts(sentence) if not blank for word in re.findall(r"[^\W\d_]+", text)
+        ]
+        if not self._says_something(value):
             return False
         if ENDS_A_SENTENCE.search(value.text) and value.text.count(" ") > 2:
             return True
-        if any(echoes.holds(name, value.text, bindings) for name in bindings.inputs):
-            return False
-        said = re.findall(r"[^\W_]+", value.text)
-        if any(map(str.isdigit, value.text)) or "@" in value.text:
-            return False
-        is_a_name = len(said) > 1 and said[0][0].isupper() and said[-1][0].isupper()
-        return not is_a_name or bool(set(words(" ".join(said))) & self._vocabulary)
+        if len(said) == 1:
+            # One word with an input is its decoration, as in "1001 Savings".
+            return not any(
+                echoes.holds(name, value.text, self.known.bindings) for name in self.known.bindings.inputs
+            )
+        return not is_a_name(" ".join(said)) or bool(set(own_words(sentence)) & self._vocabulary)
 
     @cached_property
     def _vocabulary(self) -> set[str]:

@@ -23,7 +23,7 @@ def unconfirmed(
     confirmation: Confirmation, earlier: Sequence[Snapshot], after: Snapshot, bindings: Bindings
 ) -> Stop | None:
     """Why the write is not confirmed, or None if it is. `earlier` are the run's screens before the click."""
-    known = Known(bindings, earlier)
+    known = Known(bindings, earlier, after)
     faults = [_fault(wording, known, after) for wording in confirmation.wordings]
     return faults[0] if all(faults) else None
 
@@ -63,10 +63,8 @@ def _is_left_out(blank: str, known: Known) -> bool:
 
 
 def _is(said: Said, statement: Statement, known: Known) -> bool:
-    if statement.kind == "field":
-        return False
     if said.label is None:
-        return statement.kind != "cell" and known.reads(said.text, statement.whole)
+        return statement.kind not in ("cell", "field") and known.reads(said.text, statement.whole)
     return news.has_label(statement, said.label) and known.reads(said.text, statement.text)
 
 
@@ -86,12 +84,16 @@ def _unseen(
     ]
     near = news.around(messages or sealed, after)
     data = {normalize(label) for label in (*wording.data, *(each.label for each in wording.echoes))}
-    data |= {
-        normalize(each.label) for each in known.stated if each.label and each.kind == "value" and each.text
-    }
+    if messages:
+        # With its message, a write may change whatever the record had before.
+        data |= {label for label, each in known.values.items() if each.kind == "value"}
 
     def is_data(each: Statement) -> bool:
-        if each.kind == "cell" or normalize(each.label or "") in data or not news.tells_in_words(each, known):
+        if (
+            each.kind in ("cell", "field")
+            or normalize(each.label or "") in data
+            or not news.tells_in_words(each, known)
+        ):
             return True
         if each.announced:
             return False

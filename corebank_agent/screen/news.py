@@ -18,7 +18,7 @@ def _beyond(
     keys: dict[Statement, Hashable] = {}
 
     def keyed(snapshot: Snapshot) -> list[tuple[Statement, Hashable]]:
-        stated = (each for each in statements(snapshot) if each.text and each.kind != "field")
+        stated = (each for each in statements(snapshot) if each.text)
         return [(each, keys.get(each) or keys.setdefault(each, key(each))) for each in stated]
 
     most: Counter[Hashable] = Counter()
@@ -30,12 +30,12 @@ def _beyond(
 
 
 def new_in(after: Snapshot, screens: Sequence[Snapshot]) -> list[Statement]:
-    return _beyond(after, screens, lambda each: words(each.whole))
+    return _beyond(after, screens, lambda each: (each.kind == "field", words(each.whole)))
 
 
 def newly_worded(after: Snapshot, screens: Sequence[Snapshot], locale: str) -> list[Statement]:
     """As `new_in`, less what differs only in its numbers, as a clock or a counter does."""
-    return _beyond(after, screens, lambda each: shape(each.whole, locale))
+    return _beyond(after, screens, lambda each: (each.kind == "field", shape(each.whole, locale)))
 
 
 def has_label(statement: Statement, label: str | None) -> bool:

@@ -70,6 +70,12 @@ def own_words(sentence: str) -> list[str]:
     return [word for blank, text in parts(sentence) if not blank for word in words(text) if word.isalpha()]
 
 
+def is_a_name(text: str) -> bool:
+    """Several words, of which the first and the last have capitals."""
+    said = text.split()
+    return len(said) > 1 and said[0][0].isupper() and said[-1][0].isupper()
+
+
 def spells(name: str, text: str, bindings: Bindings) -> bool:
     """Whether `text` is that input, in some spelling."""
     if name not in bindings.inputs or bindings.is_input(name, text):
@@ -90,6 +96,8 @@ class Known:
 
     bindings: Bindings
     screens: Sequence[Snapshot]
+    after: Snapshot | None = None
+    """The screen after the write, which may be the first to name the record."""
 
     @cached_property
     def stated(self) -> list[Statement]:
@@ -114,6 +122,11 @@ class Known:
         return found
 
     @cached_property
+    def _labelled(self) -> dict[str, Statement]:
+        shown = [each for each in statements(self.after) if each.kind == "value"] if self.after else []
+        return {normalize(each.label or ""): each for each in shown if is_a_name(each.text)} | self.values
+
+    @cached_property
     def names(self) -> set[str]:
         """What the headings and titles called things."""
         texts = [each.text for each in self.stated if each.kind == "heading"]
@@ -129,7 +142,7 @@ class Known:
         if blank == "@":
             return any(words(name) == words(text) for name in self.names)
         if blank.startswith("@"):
-            was = self.values.get(normalize(blank[1:]))
+            was = self._labelled.get(normalize(blank[1:]))
             return was is not None and words(was.text) == words(text)
         return spells(blank, text, self.bindings)
 
@@ -171,7 +184,7 @@ class Known:
         for start, stop, name in inputs:
             short = stop - start <= SHORT_NUMBER and text[start:stop].isdigit() and text[start:stop] != text
             yield start, stop, "#" if short and not self._introduces(bare(text[:start])[-1:], name) else name
-        shown = {each.text: f"@{escape(each.label or '')}" for each in reversed(self.values.values())}
+        shown = {each.text: f"@{escape(each.label or '')}" for each in reversed(self._labelled.values())}
         shown = {name: "@" for name in self.names if any(name not in each.names for each in others)} | shown
         for value in sorted(shown, key=len, reverse=True):
             worded = len(value) > 1 and any(word.isalpha() for word in shape(value, self.bindings.locale))

@@ -12,10 +12,13 @@ from corebank_agent.screen import layout
 from corebank_agent.screen.places import Place, grids, places
 from corebank_agent.screen.snapshot import (
     ALERTS,
+    DISABLED,
     FIELDS,
+    GUESSED_ROLE,
     PAIRED,
     PART,
     PASSWORD,
+    READONLY,
     STRONG,
     Frame,
     Node,
@@ -79,10 +82,11 @@ def _labelled(frame: Frame) -> Iterator[tuple[Statement | None, Sequence[Node]]]
     slots = set()
     for place in filter(_is_a_pair, places(frame)):
         slots.add(place.slot)
-        kind: Kind = "field" if layout.holds_field(place.slot) else "value"
+        fields = [each for each in place.slot.within() if each.role in FIELDS]
+        kind: Kind = "value" if all(each.has(READONLY | DISABLED) for each in fields) else "field"
         text = "" if any(each.has(PASSWORD) for each in place.slot.within()) else _text(place.slot)
         # What else stands in a field's cell, such as its fault, is a message.
-        boxes = [place.label] if kind == "field" else [place.label, place.slot]
+        boxes = [place.label] if fields else [place.label, place.slot]
         if place.label.has(PART) and place.label.parent:
             boxes = [place.label.parent]
         yield Statement(kind, text, (place.slot,), place.label_text), boxes
@@ -121,7 +125,9 @@ def _is_a_pair(place: Place) -> bool:
 
 
 def _is_running_text(node: Node) -> bool:
-    return node.role in ("text", "link")
+    # A message that a click dismisses looks like a button.
+    dismissible = node.role == "button" and node.has(GUESSED_ROLE) and _is_a_sentence(node)
+    return node.role in ("text", "link") or dismissible
 
 
 def _loose(parent: Node, taken: set[Node]) -> Iterator[Statement]:

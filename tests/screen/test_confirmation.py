@@ -5,6 +5,7 @@ import pytest
 from corebank_agent.capability.confirmation import Confirmation
 from corebank_agent.capability.schema import InputSpec
 from corebank_agent.discovery.confirmation import Aftermath
+from corebank_agent.discovery.contradictions import contradiction
 from corebank_agent.screen.confirmation import unconfirmed
 from corebank_agent.screen.sentences import Known
 from corebank_agent.screen.statements import statements
@@ -53,6 +54,30 @@ def judge(see):
 @pytest.mark.parametrize(
     ("learnt", "same", "refusal", "quoted"),
     [
+        (
+            pairs(Result="Payment 17 posted", Receipt="R-7001"),
+            pairs(Result="Payment 18 posted", Receipt="R-7002"),
+            pairs(Result="Payment 18 not posted", Receipt="R-7002"),
+            "not posted",
+        ),
+        (
+            "<p>Ina Voss was paid.</p>" + pairs(Owner="Ina Voss"),
+            "<p>Li Wu was paid.</p>" + pairs(Owner="Li Wu"),
+            "<p>Li Wu never was paid.</p>" + pairs(Owner="Li Wu"),
+            "never",
+        ),
+        (
+            pairs(Receipt="<input readonly value=R-7001>"),
+            pairs(Receipt="<input readonly value=R-7002>"),
+            pairs(Receipt="<input readonly value=void>"),
+            "void",
+        ),
+        (
+            "<div onclick=''>Record was saved.</div>",
+            "<div onclick=''>Record was saved.</div>",
+            "<div onclick=''>Record was locked.</div>",
+            "locked",
+        ),
         (
             "<p>Payment 48213 has been posted.</p>",
             "<p>Payment 48990 has been posted.</p>",
@@ -242,12 +267,19 @@ def test_an_output_that_the_write_produced_confirms_it(aftermath, judge):
         ({"Payee": "ALDER GAS CO."}, False),
         ({"Payee": "Gas, Alder"}, False),
         ({"Payee": "P-17"}, False),
+        ("Paid $2,500.00 from the account.", True),
+        ("Paid $25.00 to Cedar Phone.", True),
+        ("Account 1004 was charged.", True),
+        ("Payment 4821 is posted, and the balance is $975.00.", False),
+        ("The payee was changed from Cedar Phone to Alder Gas.", False),
         ({"Amount": "-25,00 EUR"}, False),
     ],
 )
-def test_a_receipt_that_contradicts_an_input_at_discovery(aftermath, shown, contradicts):
-    seen = aftermath(RESULT + pairs(Receipt="R-7001", **shown))
-    assert bool(seen.contradiction([("Payee", "payee"), ("Amount", "amount")])) == contradicts
+def test_a_receipt_that_contradicts_an_input_at_discovery(see, shown, contradicts):
+    after = see(RESULT + (pairs(Receipt="R-7001", **shown) if isinstance(shown, dict) else f"<p>{shown}</p>"))
+    known = Known(FIRST, [see(FORM.replace("<input>", "<input value='Cedar Phone'>", 1))])
+    entered = [("Account Number", "account"), ("Payee", "payee"), ("Amount", "amount")]
+    assert bool(contradiction(known, after, entered)) == contradicts
 
 
 def test_a_status_that_the_write_changed_confirms_it(aftermath, judge):

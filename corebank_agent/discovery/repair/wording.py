@@ -12,6 +12,7 @@ from corebank_agent.capability.confirmation import Confirmation, Wording
 from corebank_agent.capability.schema import Capability, Read, Step
 from corebank_agent.control.journal import Journal
 from corebank_agent.discovery.confirmation import Aftermath
+from corebank_agent.discovery.contradictions import contradiction
 from corebank_agent.discovery.screens import Sighting
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.reader import Run, load_run, stored_runs
@@ -65,7 +66,12 @@ def _witnessed(run: Run, capability: Capability, step: Step) -> _Witnessed | Non
     rows = [row for row in run.rows if row.get("snapshot") in run.snapshots]
     before = dict.fromkeys(row["snapshot"] for row in rows if row["seq"] < intents[0]["seq"])
     later = [row for row in rows if row["seq"] > intents[0]["seq"]]
-    shown = next((row for row in later if row["kind"] == "confirmation"), later[0] if later else None)
+    shown = next(
+        (row for row in later if row["kind"] == "confirmation" and row["step"] == step.id),
+        later[0] if later else None,
+    )
+    if shown and shown["kind"] == "confirmation":
+        before = dict.fromkeys(name for name in shown["before"] if name in run.snapshots)
     if shown is None or not before:
         return None
     after = Snapshot.from_stored(run.snapshots[shown["snapshot"]])
@@ -90,13 +96,10 @@ def _wording(
         for node in candidates(each.action.target, seen.after, seen.known.bindings, ())[0]
     ]
     elsewhere = [each.known for each in others if each.known.bindings.inputs != seen.known.bindings.inputs]
-    aftermath = Aftermath(seen.known, seen.after, _hides, elsewhere, (), read)
     echoes = step.confirmation.echoes if step.confirmation else []
-    return (
-        None
-        if aftermath.contradiction([(each.label, each.input) for each in echoes])
-        else aftermath.wording()
-    )
+    if contradiction(seen.known, seen.after, [(each.label, each.input) for each in echoes]):
+        return None
+    return Aftermath(seen.known, seen.after, _hides, elsewhere, (), read).wording()
 
 
 def _confirmed_by(capability: Capability, step: Step, confirmation: Confirmation) -> Capability:
