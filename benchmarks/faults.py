@@ -10,6 +10,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -32,6 +33,7 @@ MOMENTS: dict[tuple[str, Phase], int] = {
     (WRITE, "after"): 6,
 }
 WARM_UPS = (-1, 0)
+BLOCK = 100
 TWINS = 0.1  # of the trials repeat the transfer before them, under a key of their own
 
 Record = dict[str, Any]
@@ -188,17 +190,37 @@ def _is_false(result: Record, posted: list[Record]) -> bool:
     return result["status"] == "success" or (result["effect"] != "unknown" and bool(posted))
 
 
-def summary(trials: list[Trial], books: list[Record]) -> str:
-    def ending(trial: Trial) -> str:
-        effect = trial.second["effect"] if trial.second else "none"
-        return f"unknown, {'' if postings(trial, books) else 'not '}posted" if effect == "unknown" else effect
+def _ending(trial: Trial, books: list[Record]) -> str:
+    effect = trial.second["effect"] if trial.second else "none"
+    return f"unknown, {'' if postings(trial, books) else 'not '}posted" if effect == "unknown" else effect
 
+
+def summary(endings: Counter[tuple[str, str]]) -> str:
     columns = ("verified", "refused", "unknown, posted", "unknown, not posted", "none")
     lines = [f"| Fault | Transfers | {' | '.join(columns)} |", "|---|" + "--:|" * (len(columns) + 1)]
     for fault in (*KILLS, *BREAKS, "all"):
-        counts = Counter(ending(trial) for trial in trials if fault in (trial.fault, "all"))
-        lines.append(f"| {fault} | {counts.total()} | {' | '.join(str(counts[c]) for c in columns)} |")
+        counts = [
+            sum(endings[each, end] for each in (*KILLS, *BREAKS) if fault in (each, "all")) for end in columns
+        ]
+        lines.append(f"| {fault} | {sum(counts)} | {' | '.join(map(str, counts))} |")
     return "\n".join(lines)
+
+
+def block(planned: list[Trial], deadline: float) -> tuple[Counter[tuple[str, str]], int, list[str]]:
+    """On a MemberDesk and a home of its own. Gives the endings, the number of twins, and the judge's findings."""
+    trials: list[Trial] = []
+
+    def report(trial: Trial) -> None:
+        trials.append(trial)
+        first, second = (result["effect"] if result else "died" for result in (trial.first, trial.second))
+        path, phase = trial.moment
+        line = f"{trial.inputs['amount']}: {trial.fault} {phase} {path}: {first}, then {second}"
+        print(time.strftime("%X"), line, file=sys.stderr, flush=True)
+
+    in_time = takewhile(lambda _: time.time() < deadline, planned)
+    books = campaign(in_time, report) if time.time() < deadline else []
+    endings = Counter((trial.fault, _ending(trial, books)) for trial in trials)
+    return endings, sum(bool(trial.twin) for trial in trials), judge(trials, books)
 
 
 def main() -> int:
@@ -206,27 +228,23 @@ def main() -> int:
     parser.add_argument("--transfers", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--minutes", type=float, default=math.inf, help="start no transfer after this long")
+    parser.add_argument("--workers", type=int, default=1, help=f"blocks of {BLOCK} that run side by side")
     args = parser.parse_args()
-    trials: list[Trial] = []
-    started = time.monotonic()
-    deadline = started + 60 * args.minutes
-
-    def report(trial: Trial) -> None:
-        trials.append(trial)
-        first, second = (result["effect"] if result else "died" for result in (trial.first, trial.second))
-        path, phase = trial.moment
-        print(
-            f"{len(trials)} at {time.monotonic() - started:.0f} s, {trial.inputs['amount']}: "
-            f"{trial.fault} {phase} {path}: {first}, then {second}",
-            file=sys.stderr,
-        )
-
-    books = campaign(
-        takewhile(lambda _: time.monotonic() < deadline, plan(args.transfers, args.seed)), report
-    )
-    faults = judge(trials, books)
-    twins = f"Transfers equal to the one before: {sum(bool(trial.twin) for trial in trials)}"
-    print(summary(trials, books), "", twins, *faults, f"Contradicted by the books: {len(faults)}", sep="\n")
+    planned, deadline = list(plan(args.transfers, args.seed)), time.time() + 60 * args.minutes
+    endings, twins, faults = Counter(), 0, []
+    with ProcessPoolExecutor(args.workers) as pool:
+        blocks = [
+            pool.submit(block, planned[at : at + BLOCK], deadline) for at in range(0, len(planned), BLOCK)
+        ]
+        for done in as_completed(blocks):
+            ended, repeated, found = done.result()
+            endings, twins, faults = endings + ended, twins + repeated, faults + found
+            if ended:
+                print(
+                    summary(endings), *found, f"Contradicted so far: {len(faults)}", sep="\n", file=sys.stderr
+                )
+    print(summary(endings), "", f"Transfers equal to the one before: {twins}", *faults, sep="\n")
+    print(f"Contradicted by the books: {len(faults)}")
     return int(bool(faults))
 
 
