@@ -207,7 +207,7 @@ def summary(endings: Counter[tuple[str, str]]) -> str:
 
 
 def block(planned: list[Trial], deadline: float) -> tuple[Counter[tuple[str, str]], int, list[str]]:
-    """On a MemberDesk and a home of its own. Gives the endings, the number of twins, and the judge's findings."""
+    """On books and a home of its own. Gives the endings, the number of twins, and the judge's findings."""
     trials: list[Trial] = []
 
     def report(trial: Trial) -> None:

@@ -21,7 +21,7 @@ from corebank_agent.control.mandate import Mandate
 from corebank_agent.control.operator import Operator
 from corebank_agent.control.policy import load_policy
 from corebank_agent.control.supervisor import Supervisor
-from corebank_agent.discovery import plans, risk, site_map
+from corebank_agent.discovery import plans, read_back_ways, risk, site_map
 from corebank_agent.discovery.compiler import Compiler, Unproven
 from corebank_agent.discovery.likeness import load_likeness
 from corebank_agent.discovery.loop import Loop, Planner, Proposer
@@ -186,6 +186,8 @@ class Discovery:
                 self._record |= {"decisions": loop.decisions, "moves": loop.moves}
 
     async def _until_proven(self, loop: Loop, chromium: Chromium) -> tuple[Capability, dict[str, Any]]:
+        # A fault in what the task names must show before anything is written.
+        read_back_ways.named(self.task, Catalog(self.settings), loop.walker.bindings)
         await loop.begin()
         if loop.walker.operator.session.traffic.password_refused:
             raise CorebankError(

@@ -9,21 +9,20 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from corebank_agent.capability.catalog import Catalog
-from corebank_agent.capability.schema import Check, ListChange, ReadBack, Screen, Step, TextCheck
+from corebank_agent.capability.schema import ReadBack
 from corebank_agent.control.gestures import Gesture
 from corebank_agent.discovery import read_back_signs as signs
 from corebank_agent.discovery import read_back_ways as ways
-from corebank_agent.discovery import screens
 from corebank_agent.discovery.compiler import Compiler
 from corebank_agent.discovery.loop import FINAL, Loop, Planner, Stuck
+from corebank_agent.discovery.read_back_seal import Sealer, Visit, inputs_of, unsound
 from corebank_agent.discovery.read_back_signs import Constant, Item, Written
 from corebank_agent.discovery.read_back_ways import Way
 from corebank_agent.discovery.screens import Sighting
-from corebank_agent.discovery.trail import Planned, Trail, placed, sign_on_length, without_detours
+from corebank_agent.discovery.trail import Trail, placed, sign_on_length, without_detours
 from corebank_agent.errors import Stop
 from corebank_agent.replay.read_back import address
-from corebank_agent.screen import describe, read_back
-from corebank_agent.screen.conditions import holds, is_prose, template_in
+from corebank_agent.screen import read_back
 from corebank_agent.screen.grids import Grid
 from corebank_agent.screen.places import grids
 from corebank_agent.screen.snapshot import Snapshot
@@ -59,21 +58,9 @@ class Found:
         if confirmed or self.verifies:
             return None
         return (
-            "The read-back's screen was not seen before the write, so the effect of this discovery "
+            "The read-back's screen was not seen to change, so the effect of this discovery "
             f"is unknown. Each replay looks first. Settle it with `corebank reconcile {run_id} --effect`."
         )
-
-
-@dataclass(frozen=True)
-class Visit:
-    """Where a way led with one example. `steps` leaves out the sign-on."""
-
-    sighting: Sighting
-    steps: Trail
-
-    @property
-    def snapshot(self) -> Snapshot:
-        return self.sighting.snapshot
 
 
 @dataclass
@@ -88,6 +75,7 @@ class Search:
         self.walker, self.task, self.trail = self.loop.walker, self.loop.task, self.compiler.trail
         self.bindings = self.walker.bindings
         self.written = Written(self.trail, self.bindings, self.compiler.hides)
+        self.sealer = Sealer(self.compiler, self.written, self.bindings)
         self.signed_on = sign_on_length(self.trail)
 
     async def run(self, planner: Planner) -> Found:
@@ -96,9 +84,9 @@ class Search:
         for way, visit in passed:
             if way.before and visit:
                 self.written.note_presets(way.before, visit.snapshot)
-        for way in self._named():
-            if found := await self._try(way, await self._visit(way)):
-                return found
+        named = ways.named(self.task, Catalog(self.loop.settings), self.bindings)
+        if named and (found := await self._try(named, await self._visit(named))):
+            return found
         for way, visit in passed:
             if found := await self._try(way, visit):
                 return found
@@ -118,12 +106,6 @@ class Search:
             ):
                 steps = tuple(each for each in plan[self.signed_on : end] if not each.output)
                 yield Way(steps, before=self.trail[end].before)
-
-    def _named(self) -> Iterator[Way]:
-        named = self.task.read_back
-        if named and not isinstance(named, str):
-            reader = Catalog(self.loop.settings).get(named.capability)
-            yield from filter(None, [ways.borrowed(reader, named.inputs, self.task, self.bindings)])
 
     def _readers(self) -> list[Way]:
         """The look-ups in this home that were made for the same application, by its sign-on and their ids."""
@@ -228,8 +210,8 @@ class Search:
         changed = written.changed(way.before, snapshot) if way.before else set()
         tied = {
             name
-            for check in self._ties(way, [Sighting(snapshot, self.bindings, ())])
-            for name in _named(check)
+            for check in self.sealer.ties(way, [Sighting(snapshot, self.bindings, ())])
+            for name in inputs_of(check)
         }
         # An input that only leads the way to the record is not something written.
         keys = way.inputs - (written.inputs - tied)
@@ -256,14 +238,6 @@ class Search:
                     yield blank.model_copy(update={"rows": change}), grid
             if way.inputs and placed(self.trail) <= way.inputs:
                 yield blank.model_copy(update={"gone": True}), None
-
-    def _ties(self, way: Way, sightings: list[Sighting]) -> list[Check]:
-        """Where the screen shows whose it is, outside any list."""
-        return [
-            check
-            for check in screens.record_checks(sightings, self.compiler.hides)
-            if _named(check) <= way.inputs and getattr(getattr(check, "at", None), "relation", "") != "grid"
-        ]
 
     async def _try(self, way: Way, visit: Visit | None) -> Found | None:
         if visit is None:
@@ -310,160 +284,26 @@ class Search:
                     if None in visits:
                         return None
                     others = [each for each in visits if each]
-                return Found(self._sealed(draft, grid, way, visit, others), verifies)
+                return Found(self.sealer.sealed(draft, grid, way, visit, others), verifies)
         return None
 
     def _differs(self, draft: ReadBack, way: Way, visit: Visit, grid: Grid | None) -> bool:
         """Whether the walk saw this screen without the write. Raises `Stop` if that looked just the same."""
         if draft.gone:
             return True  # what the screen now says instead is looked for when it is sealed
-        before, after = self._seen(draft, way.before), self._seen(draft, visit.snapshot)
+        before, after = self.sealer.seen(draft, way.before), self.sealer.seen(draft, visit.snapshot)
         if draft.rows and draft.rows.loses and after is None:
             return True
         if after is None:
-            raise _unsound()
+            raise unsound()
         paged = draft.rows and not draft.rows.newest_first and grid and ways.pagers(grid)
         if before is None or (paged and draft.rows and draft.rows.gains):
             return False
         found = read_back.compare(draft, self.task.outputs, before, after, self.bindings)
         # An example that is discovered a second time finds its own values there already.
         if not found.verified and (draft.rows or draft.texts or not self.written.edits):
-            raise _unsound()
+            raise unsound()
         return found.verified and not paged
-
-    def _seen(
-        self, draft: ReadBack, snapshot: Snapshot | None, by: Bindings | None = None
-    ) -> read_back.Seen | None:
-        with suppress(Stop):
-            return read_back.what_is_there(draft, snapshot, by or self.bindings) if snapshot else None
-        return None
-
-    def _sealed(
-        self, draft: ReadBack, grid: Grid | None, way: Way, visit: Visit, others: list[Visit]
-    ) -> ReadBack:
-        """Raises `Stop` if the other examples, which were not written, speak against it."""
-        compiler = self.compiler
-        seen = [visit.sighting, *(each.sighting for each in others)]
-        seen += [Sighting(way.before, self.bindings, visit.sighting.earlier)] if way.before else []
-        full = [
-            each
-            for each in seen
-            if (each is not visit.sighting if draft.gone else self._seen(draft, each.snapshot, each.bindings))
-        ]
-        self._refuse_a_remembered_form(draft, way, others)
-        frame = _frame_of(draft, visit)
-        if not full or not (shows := screens.markers(frame, full, compiler.hides)):
-            raise _unsound()
-        ties = self._ties(way, full)
-        absent = self._absent(frame, shows, ties, full, [each for each in seen if each not in full], draft)
-        rows = draft.rows and self._paged(draft.rows, grid)
-        parts = {
-            "start": way.start,
-            "steps": list(self._steps(way, [visit, *others])),
-            "screen": compiler.name(Screen(shows=shows, record=ties), "read_back"),
-            "absent": absent and compiler.name(absent, "nothing_to_read_back"),
-            "rows": rows,
-            "taken_from": way.source,
-        }
-        return draft.model_copy(update=parts)
-
-    def _refuse_a_remembered_form(self, draft: ReadBack, way: Way, others: list[Visit]) -> None:
-        """A form that offers what was last typed, whatever the record, says nothing of what was stored."""
-        typed = [check for check in draft.values if _named(check) & self.written.inputs]
-        if not typed or draft.rows or draft.texts:
-            return
-        if not way.inputs and not self.written.edits:
-            raise _unsound()
-        for other in others:
-            theirs = other.sighting.bindings
-            elsewhere = any(theirs.inputs.get(name) != self.bindings.inputs[name] for name in way.inputs)
-            mixed = replace(
-                theirs, inputs={**self.bindings.inputs, **{n: theirs.inputs.get(n, "") for n in way.inputs}}
-            )
-            if (
-                elsewhere
-                and not self.written.edits
-                and all(holds(each, other.snapshot, mixed) for each in typed)
-            ):
-                raise _unsound()
-
-    def _absent(
-        self,
-        frame: str,
-        shows: list[Check],
-        ties: list[Check],
-        full: list[Sighting],
-        empty: list[Sighting],
-        draft: ReadBack,
-    ) -> Screen | None:
-        """What the application shows where there is no record, or no list yet."""
-        if not empty:
-            return None
-        said: list[Check] = [
-            check
-            for node in empty[0].frame(frame).nodes
-            if node.name and not node.children and is_prose(node)
-            for check in [
-                TextCheck(
-                    text=describe.without_numbers(empty[0].bindings.template_of(node.name)), frame=frame
-                )
-            ]
-            if screens.says_something(check.text)
-            and not self.compiler.hides(check.text)
-            and all(each.passes(check) for each in empty)
-            and not any(each.passes(check) for each in full)
-        ]
-        shared = [check for check in shows if all(each.passes(check) for each in empty)]
-        record = [check for check in ties if all(each.passes(check) for each in empty)]
-        still_there = bool(shared) and record == ties
-        if (not said and not (draft.rows and still_there)) or (draft.gone and still_there):
-            raise _unsound()
-        longest = sorted(said, key=lambda check: -len(template_in(check)))[:1]
-        return Screen(shows=[*longest, *shared], record=record)
-
-    def _paged(self, change: ListChange, grid: Grid | None) -> ListChange:
-        for node in ways.pagers(grid) if grid else ():
-            if turn := ways.click(node, Snapshot(0, (node.frame,)), self.bindings):
-                return change.model_copy(update={"next": turn.targets[0]})
-        return change
-
-    def _steps(self, way: Way, visits: list[Visit]) -> Iterator[Step]:
-        for planned in way.plan:
-            taken = [
-                (each, Sighting(each.before, visit.sighting.bindings, visit.steps[:n]))
-                for visit in visits
-                for n, each in enumerate(visit.steps)
-                if each.step.id == planned.step.id and set(each.planned.targets) <= set(planned.targets)
-            ]
-            held = [t for t in planned.targets if all(t in each.planned.targets for each, _ in taken)]
-            if not taken or (planned.targets and not held):
-                raise _unsound()
-            step = Planned(taken[0][0].step).aimed(held[0]) if held else taken[0][0].step
-            shows = screens.markers(planned.frame, [seen for _, seen in taken], self.compiler.hides)
-            if step.conditional and not shows:
-                raise _unsound()
-            parts = {
-                "id": f"again_{step.id}"[:76],
-                "screen": self.compiler.name(Screen(shows=shows), "screen"),
-                "expect": None,
-            }
-            yield self.compiler.unique(step.model_copy(update=parts))
-
-
-def _named(check: Check) -> set[str]:
-    return set(inputs_in(template_in(check)))
-
-
-def _frame_of(draft: ReadBack, visit: Visit) -> str:
-    if draft.rows:
-        return draft.rows.scope.frame
-    frames = sorted(draft.frames)
-    loaded = [name for taken in reversed(visit.steps) for name in taken.step.loads]
-    return next(iter([*frames, *loaded]), "top")
-
-
-def _unsound() -> Stop:
-    return Stop("no_read_back", "a screen that differs because of the write", "one that may not")
 
 
 async def find_read_back(loop: Loop, compiler: Compiler, planner: Planner, examples: list[Bindings]) -> Found:

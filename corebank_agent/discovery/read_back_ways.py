@@ -8,11 +8,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.schema import Capability, Click, Fill, Source, Step, Target
 from corebank_agent.discovery import read_only, risk
 from corebank_agent.discovery.plans import slug
-from corebank_agent.discovery.task import Task
+from corebank_agent.discovery.task import Task, TaskReader
 from corebank_agent.discovery.trail import Planned, Taken, Trail
+from corebank_agent.errors import CorebankError
 from corebank_agent.replay.outputs import onward_controls
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.grids import Grid
@@ -136,6 +138,20 @@ def borrowed(reader: Capability, names: Mapping[str, str], task: Task, bindings:
     start = reader.entrypoint.url_pattern.removeprefix("{base_url}")
     source = Source(capability=reader.ref, content_hash=reader.content_hash or "")
     return Way(tuple(plan), None if start == task.start else escape(start), source=source, depth=1)
+
+
+def named(task: Task, catalog: Catalog, bindings: Bindings) -> Way | None:
+    """The way of the capability that the task names. Raises `CorebankError` if that cannot serve."""
+    if not isinstance(task.read_back, TaskReader):
+        return None
+    reader = catalog.get(task.read_back.capability)
+    if way := borrowed(reader, task.read_back.inputs, task, bindings):
+        return way
+    raise CorebankError(
+        "task_invalid",
+        f"{reader.ref} cannot be the read-back. It must only read, and each of its inputs "
+        f"({', '.join(reader.inputs)}) needs one of this task's: name them under `read_back.inputs`.",
+    )
 
 
 def _renamed(part: Any, names: Mapping[str, str]) -> Any:

@@ -104,7 +104,7 @@ class Executor:
         # A frame that the steps do not load may be as old as the session.
         loaded = {name for step in sealed.steps for name in step.loads}
         renewed = sealed.frames <= loaded and not (sealed.start or sealed.by_screen)
-        await self._enter(sealed.steps[0] if warm and renewed and loaded else None)
+        await self._enter(read_back.first_step(sealed) if warm and renewed and loaded else None)
 
     async def _look(self, before: Seen | None) -> Seen:
         sealed, performer = self.capability.read_back, self.performer

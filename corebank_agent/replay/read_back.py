@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from corebank_agent.capability.catalog import Catalog
-from corebank_agent.capability.schema import Capability, Click, Fill, ListChange, Step
+from corebank_agent.capability.schema import Capability, Click, Fill, ListChange, ReadBack, Step
 from corebank_agent.errors import Stop
 from corebank_agent.replay.result import Result
 from corebank_agent.screen import read_back as screen
@@ -36,6 +36,14 @@ def address(start: str, base_url: str, bindings: Bindings) -> str:
         for kind, text in pieces(start)
     )
     return base_url + "".join(parts)
+
+
+def first_step(read_back: ReadBack) -> Step:
+    """With the frames that its form loads, which a warm session then need not load for it."""
+    first = read_back.steps[0]
+    sent = next((step for step in read_back.steps if not isinstance(step.action, Fill)), first)
+    own = first.action.target.scope.frame if isinstance(first.action, Fill) else None
+    return first.model_copy(update={"loads": [name for name in sent.loads if name != own]})
 
 
 async def read_screen(performer: Performer, before: Seen | None) -> Seen:
