@@ -136,6 +136,7 @@ class Loop:
     _frontier: list[Option] = field(default_factory=list)
     _expanded: set[object] = field(default_factory=set)
     _tried: set[object] = field(default_factory=set)
+    _held_back: set[str] = field(default_factory=set)
     _started: float = field(default_factory=time.monotonic)
 
     async def begin(self, trail: Trail = ()) -> None:
@@ -212,7 +213,9 @@ class Loop:
         open_to_us = [
             each
             for each in self._frontier
-            if self._key(each) not in self._tried and (not wrote or each.trail is self.trail)
+            if self._key(each) not in self._tried
+            and each.suggestion.words not in self._held_back
+            and (not wrote or each.trail is self.trail)
         ]
         here = signature(self.view.snapshot)
         onward = any(each.score >= PROMISING and signature(each.view.snapshot) == here for each in open_to_us)
@@ -312,7 +315,9 @@ class Loop:
                 self.feedback += self._how_to_class(planner)
             if stop.code in HELD_BACK and not operator.wrote:
                 # The page may be left half changed, and `back` would undo a good step.
-                self.trail = await restart.again(self.walker, self.trail)
+                await self._recover()
+            if option and stop.code == "unexpected_request":
+                self._held_back.add(option.suggestion.words)
         await self._look()
         led = (
             "done"
@@ -331,6 +336,15 @@ class Loop:
         if self.feedback:
             self.say(f"    {operator.ledger.redactor.text(self.feedback)}")
         return done
+
+    async def _recover(self) -> None:
+        """Take the same steps again or, if the application has moved on meanwhile, start from sign-on."""
+        try:
+            self.trail = await restart.again(self.walker, self.trail)
+        except Stop as stop:
+            if stop.code in FINAL:
+                raise
+            self.trail = await restart.again(self.walker, self.trail[: sign_on_length(self.trail)])
 
     def _how_to_class(self, planner: Planner) -> str:
         write = " If it is the write, make the move again with the risk irreversible." * self.task.writes

@@ -102,6 +102,8 @@ def _score(scene: Scene, node: Node) -> float | None:
         return None
     if not (writing or opens or scene.hinted(node.name)) and _may_do_anything(scene, node):
         return None
+    if _acts_on_its_row(scene, node):
+        return None
     hint = HINTED if scene.hinted(node.name) else 0.0
     if (row := _as_a_row(scene, node)) is not None:
         return row + hint
@@ -119,6 +121,21 @@ def _may_do_anything(scene: Scene, node: Node) -> bool:
     came_by = scene.way[-1].node if scene.way else None
     on_the_way = came_by is None or risk.is_button(came_by) or bool(words(came_by.name) & known)
     return not (on_the_way and (risk.goes_on(node) or _AGREES.search(node.name)))
+
+
+def _acts_on_its_row(scene: Scene, node: Node) -> bool:
+    """A link that a list repeats in each row does something to the record, and an old one may do it at once.
+
+    It is followed only if the task asks for it, or if nothing else in the row opens the record.
+    """
+    box = describe.row_box(node)
+    if box is None or node.role != "link" or scene.holds_input(node.name) or scene.hinted(node.name):
+        return False
+    row = [each for cell in layout.rows_around(box).rows[box.row] for each in cell.within()]
+    links = [each for each in row if each.role == "link" and each is not node]
+    opened = any(any(map(str.isdigit, each.name)) or scene.holds_input(each.name) for each in links)
+    listed = len(node.frame.named(node.name)) > 2 or grid_around(box) is not None
+    return opened and listed and not words(node.name) <= words(scene.subject) | WAYS_IN
 
 
 def _as_a_row(scene: Scene, node: Node) -> float | None:

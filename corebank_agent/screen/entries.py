@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from corebank_agent.capability.schema import GridAnchor, Target
 from corebank_agent.errors import Stop
@@ -20,16 +20,16 @@ def check_row_is_free(field: Node, target: Target, filled: Collection[Node], bin
     cell = next((box for box in field.outward() if box.role == "cell"), None)
     if cell is None or field.role != "textbox" or isinstance(target.anchor, GridAnchor):
         return
-    rows = [[each for box in row for each in _boxes(box)] for row in layout.rows_around(cell).rows]
-    mine = rows[cell.row]
-    columns = [_column(each) for each in mine]
-    peers = [row for row in rows if row is not mine and [_column(each) for each in row] == columns]
+    rows = layout.rows_around(cell).rows
+    mine = _boxes(rows[cell.row])
+    others = (_boxes(row) for number, row in enumerate(rows) if number != cell.row)
+    peers = [row for row in others if row.keys() == mine.keys()]
     if not peers or _is_labelled(cell):
         return
     ours = {(node.frame.document, node.index) for node in filled}
     held = [
         each.value
-        for at, each in enumerate(mine)
+        for at, each in mine.items()
         if set(each.value) - set("0., ")
         and (each.frame.document, each.index) not in ours
         and any(row[at].value != each.value for row in peers)
@@ -43,12 +43,14 @@ def check_row_is_free(field: Node, target: Target, filled: Collection[Node], bin
         )
 
 
-def _boxes(cell: Node) -> list[Node]:
-    return [each for each in cell.within() if each.role == "textbox" and not each.has(READONLY | DISABLED)]
-
-
-def _column(field: Node) -> int:
-    return next(box.col for box in field.outward() if box.role == "cell")
+def _boxes(row: Sequence[Node]) -> dict[tuple[int, int], Node]:
+    """A row's text boxes, by their column and their place in it."""
+    return {
+        (cell.col, each.index - cell.index): each
+        for cell in row
+        for each in cell.within()
+        if each.role == "textbox" and not each.has(READONLY | DISABLED)
+    }
 
 
 def _is_labelled(cell: Node) -> bool:
