@@ -23,7 +23,7 @@ from corebank_agent.evidence.ledger import Ledger
 
 Effect = Literal["none", "verified", "refused", "unknown"]
 Approve = Callable[[Sent | None], Awaitable[None]]
-# How long a picture or a script's GET waits for the write's own request, so that the approver is shown that.
+# How long a GET waits for the write's own request, so that the approver is shown that.
 WAIT_FOR_THE_WRITE_SECONDS = 0.3
 
 
@@ -183,8 +183,7 @@ class WritePath:
             return "block"
 
     async def _during(self, attempt: _Attempt, request: Held) -> Ruling:
-        aside = request.only_asks and request.kind != "page"
-        if aside and attempt.write is None:
+        if request.only_asks and attempt.write is None:
             with suppress(TimeoutError):
                 await asyncio.wait_for(attempt.released.wait(), WAIT_FOR_THE_WRITE_SECONDS)
         async with self._ruling:
@@ -194,7 +193,7 @@ class WritePath:
                 if not request.redirected and request.kind != "resource":
                     self.requests.check(request, attempt.gesture)
                 if attempt.write is None:
-                    await self._approve(attempt, None if aside else request)
+                    await self._approve(attempt, request)
                     if attempt is not self._attempt:
                         return "block"
                     self._let_go(attempt)
@@ -211,11 +210,11 @@ class WritePath:
             attempt.write.request, attempt.url = request.named, request.url
         return "write"
 
-    async def _approve(self, attempt: _Attempt, request: Held | None) -> None:
+    async def _approve(self, attempt: _Attempt, request: Held) -> None:
         if attempt.approve:
-            sent = Sent(request.named, payload_of(request, attempt.gesture).shown()) if request else None
+            sent = Sent(request.named, payload_of(request, attempt.gesture).shown())
             attempt.asked = True
-            await attempt.approve(sent)
+            await attempt.approve(None if request.only_asks and request.kind != "page" else sent)
 
     def _by_person(self, request: Held, gesture: Gesture, ticket: Ticket) -> Ruling:
         """A person may send anything that the policy allows. Their own hand is one approval, and no more."""

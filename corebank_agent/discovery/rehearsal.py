@@ -53,10 +53,12 @@ async def rehearse(
                 return rehearsal
             trail.append(await walker.take(planned, trail))
             step = trail[-1].step
-            kept = {
+            kept: dict[str, object] = {
                 "dialogs": list(dict.fromkeys([*planned.step.dialogs, *step.dialogs])),
                 "loads": planned.step.loads,
             }
+            if step.risk != "irreversible":
+                kept["carries"] = [each for each in step.carries if each in planned.step.carries]
             rehearsal.plan[index] = replace(trail[-1].planned, step=step.model_copy(update=kept))
             snapshot = trail[-1].after
             if planned.reads and planned.output:

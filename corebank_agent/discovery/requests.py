@@ -175,11 +175,8 @@ class ExploredRequests(Requests):
         if not request.only_asks:
             self._writes.add((request.named, request.body))
         # A script may fetch a token first. A request that holds nothing cannot hold a wrong value.
-        if (
-            not found
-            and request.kind != "page"
-            and (request.only_asks or not (payload.data() or payload.unreadable))
-        ):
+        empty = request.only_asks or not (payload.data() or payload.unreadable)
+        if not found and empty and (request.kind != "page" or (request.only_asks and self.can_hold(gesture))):
             return
         self.opaque = payload.unreadable and not found
         if not self.opaque:

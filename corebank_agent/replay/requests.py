@@ -54,8 +54,8 @@ class SealedRequests(Requests):
         return self._is_background(request.named) and not self._is_write(request.named)
 
     def is_harmless(self, request: Held, gesture: Gesture | None) -> bool:
-        if not (request.only_asks or self._is_repeatable(request.named)):
-            return False
+        if request.only_asks or not self._is_repeatable(request.named):
+            return request.only_asks
         if gesture and not (request.redirected or request.kind == "resource" or self.is_background(request)):
             self.check(request, gesture)
         return True
@@ -79,12 +79,10 @@ class SealedRequests(Requests):
         self._count += not request.only_asks
         stop = self._given.mismatch(carries, payload)
         self._satisfied = stop is None
-        # A script may fetch something first. A GET that has the write's fields is the write.
-        is_it = (
-            request.kind == "page" or any(each.field in payload.data() for each in carries)
-            if request.only_asks
-            else self._count >= step.carries[0].request
-        )
+        # Other frames load meanwhile, and a script may fetch something first. Those lack the write's fields.
+        by_path = not step.sends and request.kind == "page" and all(each.field[0] == "/" for each in carries)
+        has_fields = by_path or any(each.field in payload.data() for each in carries)
+        is_it = has_fields if request.only_asks else self._count >= step.carries[0].request
         if stop and is_it:
             raise stop
 
