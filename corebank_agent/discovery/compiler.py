@@ -11,7 +11,6 @@ from typing import TypeVar
 
 from corebank_agent.capability.confirmation import Confirmation
 from corebank_agent.capability.schema import (
-    Check,
     Click,
     ColumnSpec,
     Fill,
@@ -19,7 +18,6 @@ from corebank_agent.capability.schema import (
     Outcome,
     OutputSpec,
     Read,
-    ReadBack,
     ReadTable,
     Recovery,
     Scope,
@@ -387,24 +385,3 @@ class Compiler:
             if each.text not in dismissed:
                 self.warnings.append(f'The screen "{each.text}" was never seen, so its rule is untried.')
         return rules
-
-    def read_back(self, trail: Trail, checks: list[Check]) -> ReadBack:
-        """Steps that were found after the write, to a screen with `checks`."""
-        inner = replace(
-            self,
-            trail=trail,
-            plan=[taken.planned for taken in trail],
-            rehearsals=[],
-            steps=[],
-            warnings=[],
-            _ids=Counter(),
-        )
-        inner.compile_steps()
-        steps = [
-            self.unique(step.model_copy(update={"id": f"again_{step.id}"[:80], "loads": []}))
-            for step in inner.steps[sign_on_length(trail) :]
-        ]
-        shows = screens.markers(checks[0].frame, inner.sightings(len(trail)), self.hides)
-        return ReadBack(
-            steps=steps, screen=self.name(Screen(shows=shows, record=checks, seen_once=True), "written") or ""
-        )
