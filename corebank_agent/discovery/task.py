@@ -8,17 +8,24 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from corebank_agent.capability.document import read_yaml
 from corebank_agent.capability.integrity import spec_faults
 from corebank_agent.capability.locales import check_locale
 from corebank_agent.capability.schema import ID_PATTERN, ColumnSpec, InputSpec, Model, Name, OutputSpec
 from corebank_agent.capability.values import canonical_input, validate_inputs
+from corebank_agent.discovery import answers
+from corebank_agent.discovery.answers import Answer
 from corebank_agent.source import Fault, Place, did_you_mean
 
 
 class TaskInput(InputSpec):
     example: str | None = None
+
+
+class TaskOutput(OutputSpec):
+    example: Any = Field(None, description="The right answer for the inputs' examples.")
 
 
 class TaskOutcome(Model):
@@ -77,16 +84,17 @@ def _path(start: str) -> str:
     return start if start.startswith("/") else f"/{start}"
 
 
-class _BareOutput(OutputSpec):
+class _BareOutput(TaskOutput):
     columns: dict[Name, ColumnSpec | str] = Field({})  # type: ignore[assignment]
 
 
 _Input = Annotated[
     TaskInput, BeforeValidator(_bare("example"), json_schema_input_type=TaskInput | str | float | bool)
 ]
-_Output = Annotated[OutputSpec, BeforeValidator(_output, json_schema_input_type=_BareOutput | str)]
+_Output = Annotated[TaskOutput, BeforeValidator(_output, json_schema_input_type=_BareOutput | str)]
 _Sentences = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
 _Row = dict[str, str | float | bool | None]
+_Example = dict[str, str | float | bool | dict[Name, Any] | None]
 
 
 class Task(Model):
@@ -99,6 +107,8 @@ class Task(Model):
     check_with: list[dict[str, str]] = Field(
         [], description="More examples. Each is filled out from the first."
     )
+    # The `expect` of each row of `check_with`, kept apart so that a row holds only inputs.
+    expects: SkipJsonSchema[list[dict[str, Any]]] = Field([])
     outcomes: dict[Name, TaskOutcome] = Field({})
     writes: bool = False
     irreversible: _Sentences = Field([], description="The names of controls that must be taken for writes.")
@@ -117,7 +127,37 @@ class Task(Model):
     def examples(self) -> dict[str, str]:
         return validate_inputs(self.inputs, {name: spec.example for name, spec in self.inputs.items()})
 
-    @field_validator("check_with", mode="before", json_schema_input_type=list[_Row] | _Row)
+    def output_specs(self) -> dict[str, OutputSpec]:
+        """The outputs as a capability has them, without their examples."""
+        return {
+            name: OutputSpec(**spec.model_dump(exclude={"example"}, exclude_unset=True))
+            for name, spec in self.outputs.items()
+        }
+
+    def expected(self, n: int) -> dict[str, Answer]:
+        """The right answers for example `n`: 0 is the inputs' own, 1 the first `check_with`."""
+        if n:
+            return dict(self.expects[n - 1]) if n <= len(self.expects) else {}
+        return {name: spec.example for name, spec in self.outputs.items() if spec.example is not None}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _set_expect_apart(cls, said: Any) -> Any:
+        rows = _listed(said.get("check_with")) if isinstance(said, dict) else None
+        if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+            return said
+        inputs = said.get("inputs")
+        if (isinstance(inputs, dict) and "expect" in inputs) or not any("expect" in row for row in rows):
+            return said
+        for index, row in enumerate(rows):
+            if not isinstance(row.get("expect") or {}, dict):
+                raise Fault(("check_with", index, "expect"), "give a mapping from outputs to their values.")
+        return said | {
+            "check_with": [{key: value for key, value in row.items() if key != "expect"} for row in rows],
+            "expects": [row.get("expect") or {} for row in rows],
+        }
+
+    @field_validator("check_with", mode="before", json_schema_input_type=list[_Example] | _Example)
     @classmethod
     def _rows(cls, rows: Any) -> Any:
         rows = _listed(rows)
@@ -151,6 +191,7 @@ class Task(Model):
         examples = self.examples()
         for index, row in enumerate(self.check_with):
             self.check_with[index] = examples | self._canonical(("check_with", index), row, folder)
+        self._check_answers()
         for code, outcome in self.outcomes.items():
             inputs = self._canonical(("outcomes", code), outcome.inputs, folder)
             differs = any(examples.get(name, "") != value for name, value in inputs.items())
@@ -167,6 +208,18 @@ class Task(Model):
                 advice = did_you_mean(ours, self.inputs)
                 raise Fault(("read_back", "inputs", theirs), f"there is no input '{ours}'. {advice}")
         return self
+
+    def _check_answers(self) -> None:
+        for name, said in self.expected(0).items():
+            example = answers.checked(("outputs", name, "example"), said, self.outputs[name])
+            self.outputs[name] = self.outputs[name].model_copy(update={"example": example})
+        for index, row in enumerate(self.expects):
+            place = ("check_with", index, "expect")
+            for name in row.keys() - self.outputs.keys():
+                raise Fault((*place, name), f"there is no such output. {did_you_mean(name, self.outputs)}")
+            self.expects[index] = {
+                name: answers.checked((*place, name), said, self.outputs[name]) for name, said in row.items()
+            }
 
     def _canonical(self, place: Place, row: Mapping[str, str], folder: Path) -> dict[str, str]:
         canonical = {}
