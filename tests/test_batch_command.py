@@ -86,7 +86,9 @@ def test_reads_carry_on_after_ctrl_c_and_are_read_afresh_once_finished(home, des
     assert desk.records()["hits"]["/member"] == 4
 
 
-def test_writes_are_not_repeated_after_a_kill_a_correction_and_a_reordering(home, desk, start):
+@pytest.mark.parametrize(("version", "lost"), [("1.0.0", "unknown"), ("1.1.0", "verified")])
+def test_writes_are_not_repeated_after_a_kill_a_correction_and_a_reordering(home, desk, start, version, lost):
+    transfer = f"{TRANSFER}@{version}"  # only the later one has a read-back
     options = ("--column", "idempotency_key=Reference", "--yes")
     sent, wrong, later = (
         "a;12345;Savings;Checking;1,01\n",
@@ -94,21 +96,21 @@ def test_writes_are_not_repeated_after_a_kill_a_correction_and_a_reordering(home
         "c;67890;Checking;Savings;3,03\n",
     )
     desk.switch(delay={"ms": 2000, "path": "/transfer/confirm", "times": 1})
-    first = start(TRANSFER, TRANSFERS + sent + wrong + later, *options, out="out.csv")
+    first = start(transfer, TRANSFERS + sent + wrong + later, *options, out="out.csv")
     wait_until(first, lambda: desk.records()["transfers"])
     first.kill()
     first.wait()
 
     rows = TRANSFERS + later + wrong.replace("two", "2,02") + sent
-    code, said = ended(start(TRANSFER, rows, *options, out="out.csv"))
-    assert code == 2
-    assert "The effect of 1 row is unknown." in said
+    code, said = ended(start(transfer, rows, *options, out="out.csv"))
+    assert code == (2 if lost == "unknown" else 0)
+    assert ("The effect of 1 row is unknown." in said) == (lost == "unknown")
     assert [posted["amount"] for posted in desk.records()["transfers"]] == ["1.01", "3.03", "2.02"]
     table = csv.DictReader((home / "out.csv").read_text().splitlines())
     assert [(row["Reference"], row["effect"]) for row in table] == [
         ("c", "verified"),
         ("b", "verified"),
-        ("a", "unknown"),
+        ("a", lost),
     ]
 
 

@@ -1,7 +1,10 @@
 """Restarts, drains, and workers that die or stall."""
 
+import shutil
+
 from benchmarks import failover
-from benchmarks.cluster import Cluster, until
+from benchmarks.cluster import TRANSFER, Cluster, until
+from benchmarks.rig import CAPABILITIES
 from corebank_agent.control.retention import prune
 from mockapp.testing import serve
 from tests.service.steps import card_for, decide, look_up, posted, refusal, result_of, transfer
@@ -15,6 +18,27 @@ def test_on_postgresql_a_killed_and_a_frozen_worker_lose_no_run_and_double_no_tr
     assert figures["unknown"] >= 1
     assert figures["endings"].keys() <= {"success", "effect_unknown"}
     assert len(figures["runs_by_worker"]) >= 2
+
+
+def test_the_write_of_a_lost_worker_is_read_back_with_its_output(tmp_path):
+    with serve() as desk, Cluster(tmp_path, worker_silence_seconds=3) as cluster:
+        shutil.copy(CAPABILITIES / f"{TRANSFER}@1.1.0.yaml", cluster.settings.capabilities_dir)
+        cluster.catalog.approve(TRANSFER, "reviewer")
+        cluster.serve("--base-url", desk.url, "--no-worker")
+        worker = cluster.worker()
+        agent, operator = cluster.client("agent"), cluster.client("operator", "operator")
+        desk.switch(delay={"ms": 5000, "path": "/transfer/confirm", "times": 1})
+        run_id = transfer(agent, "6.01").json()["run_id"]
+        decide(operator, run_id).raise_for_status()
+        until(lambda: posted(desk, "6.01"))
+        worker.kill()
+
+        cluster.worker()
+        result = result_of(agent, run_id)
+        assert (result["effect"], result["verified_by"]) == ("verified", "read_back")
+        assert [result["outputs"]["confirmation_number"]] == [
+            each["confirmation"] for each in desk.records()["transfers"]
+        ]
 
 
 def test_sigterm_drains_and_an_approval_and_a_full_queue_outlast_the_restart(tmp_path):

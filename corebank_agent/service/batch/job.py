@@ -89,6 +89,7 @@ class Job:
                         capability=self.capability.ref,
                         run=lambda row: engine.run(self._request_for(row), supervisor),
                         recall=recall,
+                        read_back=engine.read_back,
                         progress=progress,
                         brake=self.brake,
                         write=write,

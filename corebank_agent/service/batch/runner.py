@@ -35,7 +35,7 @@ class Tally:
 
 @dataclass
 class Runner:
-    """`recall` gives the result of a row whose write was made before this call."""
+    """`recall` gives the result of a row whose write was made before this call. `read_back` may settle it."""
 
     rows: Sequence[Row]
     capability: str
@@ -45,6 +45,7 @@ class Runner:
     brake: Brake
     report: Report
     recall: Callable[[Row], Result | None]
+    read_back: Callable[[Result], Awaitable[Result]] | None = None
     tally: Tally = field(default_factory=Tally)
     _waiting: dict[int, Result] = field(default_factory=dict)
     _written: int = 0
@@ -68,6 +69,8 @@ class Runner:
     async def _attempt(self, place: int, name: str) -> None:
         row = self.rows[place]
         earlier = self.recall(row)
+        if earlier and earlier.effect == "unknown" and self.read_back:
+            earlier = await self.read_back(earlier)
         if earlier or not await self.brake.turn():
             self._skip(place, earlier)
             return
