@@ -2,6 +2,7 @@
 
 import pytest
 
+from corebank_agent.capability.schema import ReadBack, Screen
 from corebank_agent.discovery.task import Task
 from tests.replay.bench import ending
 from tests.replay.site import Reply, form, page, pairs, serve
@@ -114,6 +115,49 @@ def test_a_write_that_arrives_late_is_found_when_its_key_is_called_again(books):
     books.book(books.site.hits("/buchen")[0])
     again = books.pay("k")
     assert (first.effect, again.run_id, ending(again)) == ("unknown", first.run_id, {"receipt": "B-107"})
+
+
+def test_reconcile_settles_a_write_only_once_it_shows(bench, books):
+    books.site.pages["/buchen"] = DROP
+    lost = books.pay("k")
+    assert bench.wait(bench.reconcile(lost.run_id)).effect == "unknown"
+    books.book(books.site.hits("/buchen")[0])
+    assert bench.wait(bench.reconcile(lost.run_id)).outputs == {"receipt": "B-107"}
+    assert (books.pay("k").outputs, len(books.site.hits("/buchen"))) == ({"receipt": "B-107"}, 1)
+
+
+def test_a_read_back_that_is_only_a_screen_still_runs(bench):
+    cities = {"1001": "Bonn", "1002": "Kiel", "1003": "Ulm"}
+
+    def edit(asked):
+        fields = pairs(Nummer=asked["n"], Ort=f"<input name=c value='{cities[asked['n']]}'>")
+        return page("Anschrift", form(f"/sichern?n={asked['n']}", fields, "Sichern"))
+
+    pages = {
+        "/": FIND,
+        "/konto": edit,
+        "/sichern": lambda asked: cities.update({asked["n"]: asked["c"]}) or go("/"),
+    }
+    task = {"id": "towns.move", "writes": True, "inputs": {"number": "1001", "city": "Jena"}}
+    with serve(pages) as site:
+        moves = [*OPEN, ("type", "Ort", "{city}"), ("click", "Sichern")]
+        bench.discover(task | {"check_with": [{"number": "1002", "city": "Gera"}]}, site.url, moves)
+        new = sealed(bench, task["id"])
+        screen = new.screens[new.read_back.screen]
+        released = {
+            "version": "1.1.0",
+            "steps": [step.model_copy(update={"silent": False, "carries": []}) for step in new.steps],
+            "read_back": ReadBack(steps=new.read_back.steps, screen="written"),
+            "screens": new.screens | {"written": Screen(shows=screen.shows, record=new.read_back.values)},
+        }
+        bench.engine().catalog.save(new.model_copy(update=released))
+
+        def move(city):
+            return bench.replay("towns.move@1.1.0", site.url, {"number": "1003", "city": city})
+
+        assert move("Hof").verified_by == "read_back"
+        site.pages["/sichern"] = go("/")
+        assert (move("Aue").effect, cities["1003"]) == ("unknown", "Hof")
 
 
 def test_a_confirmed_write_does_not_depend_on_its_read_back(books):
