@@ -98,6 +98,9 @@ def _references(part: BaseModel, whole: Capability) -> Iterator[tuple[str, str, 
     match part:
         case schema.InputRef():
             yield "$input", "input", part.input, whole.inputs
+        case schema.TextWithInputs():
+            for name in filter(None, _PLACEHOLDER.findall(part.text)):
+                yield "$text", "input", name, whole.inputs
         case schema.SecretRef():
             yield "$secret", "secret", part.secret, whole.secrets
         case schema.CodeRef():

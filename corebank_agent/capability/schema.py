@@ -71,6 +71,12 @@ class CodeRef(Model):
     totp: Name = Field(alias="$totp")
 
 
+class TextWithInputs(Model):
+    """Text in which `{name}` stands for an input. A plain value is typed as it stands, braces and all."""
+
+    text: str = Field(alias="$text")
+
+
 def _key_among(*keys: str) -> Discriminator:
     """Tell the members of a union apart by the key that only one of them has."""
 
@@ -88,8 +94,9 @@ Value = Annotated[
     Annotated[str, Tag("literal")]
     | Annotated[InputRef, Tag("input")]
     | Annotated[SecretRef, Tag("secret")]
-    | Annotated[CodeRef, Tag("totp")],
-    _key_among("input", "secret", "totp"),
+    | Annotated[CodeRef, Tag("totp")]
+    | Annotated[TextWithInputs, Tag("text")],
+    _key_among("input", "secret", "totp", "text"),
 ]
 
 

@@ -158,6 +158,8 @@ def _value(value: Value) -> str:
     match value:
         case schema.InputRef():
             return f"{{{value.input}}}"
+        case schema.TextWithInputs():
+            return f'"{value.text}" with its inputs filled in'
         case schema.SecretRef():
             return f"the secret {value.secret}"
         case schema.CodeRef():

@@ -8,7 +8,16 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from corebank_agent.capability.schema import CodeRef, InputRef, Scope, SecretRef, Step, Target, Value
+from corebank_agent.capability.schema import (
+    CodeRef,
+    InputRef,
+    Scope,
+    SecretRef,
+    Step,
+    Target,
+    TextWithInputs,
+    Value,
+)
 from corebank_agent.discovery import risk
 from corebank_agent.discovery.moves import IllegalMove, Move
 from corebank_agent.discovery.task import Task
@@ -64,6 +73,25 @@ def value_of(said: str, task: Task, bindings: Bindings) -> Value:
         if bindings.specs[name].type != "boolean" and bindings.is_input(name, said)
     ]
     return InputRef.model_validate({"$input": same[0]}) if len(same) == 1 else said
+
+
+def typed_value(said: str, task: Task, bindings: Bindings) -> Value:
+    """Like `value_of`, for free text, in which inputs may stand among other words."""
+    if not isinstance(value := value_of(said, task, bindings), str):
+        return value
+    # A word may be an example by chance, but a number that is written out in full is the example.
+    for start, stop, name in sorted(bindings.occurrences(said), reverse=True):
+        if re.fullmatch(r"(?=.*\d).{3,}", said[start:stop]) and value[:stop] == said[:stop]:
+            value = f"{value[:start]}{{{name}}}{value[stop:]}"
+    parts = re.split(r"\{([a-z][a-z0-9_]*)\}", value)
+    names = parts[1::2]
+    for name in names:
+        if not isinstance(value_of(f"{{{name}}}", task, bindings), InputRef):
+            raise IllegalMove("A secret is typed alone, never inside other text.")
+        if task.inputs[name].optional and len(set(names)) > 1:
+            raise IllegalMove(f"The input {name} is optional, so it cannot share a text with another input.")
+    template = "".join(f"{{{part}}}" if n % 2 else escape(part) for n, part in enumerate(parts))
+    return TextWithInputs.model_validate({"$text": template}) if names else said
 
 
 def option_value(value: Value, node: Node, bindings: Bindings) -> Value:
@@ -130,7 +158,8 @@ def _use(move: Move, node: Node, view: View, task: Task, bindings: Bindings) -> 
         if move.output and task.outputs[move.output].type != "file":
             raise IllegalMove(f"The output {move.output} is not a file. Use `read` for it.")
     elif verb != "hover":
-        value = value_of(move.value or ("true" if verb == "check" else ""), task, bindings)
+        said = move.value or ("true" if verb == "check" else "")
+        value = (typed_value if verb == "type" else value_of)(said, task, bindings)
         if node.has(PASSWORD) and not isinstance(value, SecretRef | CodeRef):
             raise IllegalMove("A password field takes only a secret, such as {password}.")
         if verb == "upload" and not (
@@ -143,7 +172,7 @@ def _use(move: Move, node: Node, view: View, task: Task, bindings: Bindings) -> 
         subject = value.input if isinstance(value, InputRef) else subject
     planned = _planned(f"{'enter' if verb == 'type' else verb}_{subject}", action, move, targets)
     if verb == "click" and move.value:
-        prompt = {"kind": "prompt", "text": "*", "value": value_of(move.value, task, bindings)}
+        prompt = {"kind": "prompt", "text": "*", "value": typed_value(move.value, task, bindings)}
         return replace(planned, step=Step.model_validate(dict(planned.step) | {"dialogs": [prompt]}))
     return planned
 
@@ -221,7 +250,7 @@ def _call(move: Move, view: View, task: Task, bindings: Bindings) -> Planned:
         move.arguments
     ):
         raise IllegalMove(f"The tool's arguments are: {', '.join(schema.get('properties', {})) or 'none'}.")
-    arguments = {name: value_of(said, task, bindings) for name, said in move.arguments.items()}
+    arguments = {name: typed_value(said, task, bindings) for name, said in move.arguments.items()}
     if any(isinstance(value, SecretRef | CodeRef) for value in arguments.values()):
         raise IllegalMove("A secret is never handed to a tool.")
     action = {

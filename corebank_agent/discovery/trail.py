@@ -10,7 +10,6 @@ from corebank_agent.capability.schema import (
     Click,
     CodeRef,
     Fill,
-    InputRef,
     Press,
     Read,
     ReadTable,
@@ -18,6 +17,7 @@ from corebank_agent.capability.schema import (
     Step,
     Target,
 )
+from corebank_agent.replay.actions import inputs_of
 from corebank_agent.screen import layout
 from corebank_agent.screen.places import Place, places
 from corebank_agent.screen.snapshot import CONTROLS, Frame, Node, Snapshot
@@ -32,6 +32,8 @@ class Planned:
     targets: tuple[Target, ...] = ()
     only_reads: bool = False
     """A planner or a person has said that the step's request changes no data."""
+    awaited: bool = False
+    """The planner had to wait for the screen that this step is taken on."""
 
     def aimed(self, target: Target) -> Step:
         return self.step.model_copy(update={"action": self.step.action.model_copy(update={"target": target})})
@@ -52,7 +54,7 @@ class Planned:
         for target in self.targets[:1]:
             templates.append(getattr(target.anchor, "key", ""))
             templates.append(target.name.value if target.name and target.name.match == "template" else "")
-        named = {value.input for value in values if isinstance(value, InputRef)}
+        named = {name for value in values for name in inputs_of(value)}
         return named | {name for template in templates for name in inputs_in(template)} - {"value"}
 
     @property

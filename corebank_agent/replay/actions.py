@@ -20,6 +20,7 @@ from corebank_agent.capability.schema import (
     ReadTable,
     SecretRef,
     Step,
+    TextWithInputs,
     Value,
 )
 from corebank_agent.capability.values import to_screen
@@ -44,6 +45,14 @@ async def text_for(value: Value, operator: Operator, step: str, iso: bool = Fals
                 if iso or not canonical
                 else to_screen(canonical, bindings.specs[name], bindings.locale)
             )
+        case TextWithInputs(text=template):
+            parts = [
+                await text_for(InputRef.model_validate({"$input": text}), operator, step, iso)
+                if kind == "input"
+                else text or "*"
+                for kind, text in pieces(template)
+            ]
+            return "".join(parts)
         case SecretRef(secret=name):
             return deployment.secret(name)
         case CodeRef(totp=name):
@@ -52,6 +61,12 @@ async def text_for(value: Value, operator: Operator, step: str, iso: bool = Fals
             return code
         case _:
             return value
+
+
+def inputs_of(value: Value) -> list[str]:
+    if isinstance(value, TextWithInputs):
+        return inputs_in(value.text)
+    return [value.input] if isinstance(value, InputRef) else []
 
 
 async def _one_time_code(name: str, operator: Operator, step: str) -> str:
@@ -160,7 +175,7 @@ async def tool_gesture(step: Step, call: ToolCall, operator: Operator) -> Gestur
     assert isinstance(action, CallTool)
     arguments = {}
     for name, value in action.arguments.items():
-        if not isinstance(value, InputRef) or value.input in operator.mandate.bindings.inputs:
+        if all(each in operator.mandate.bindings.inputs for each in inputs_of(value)):
             text = await text_for(value, operator, step.id, iso=True)
             kind = action.input_schema.get("properties", {}).get(name, {}).get("type")
             arguments[name] = _as_json(text, kind, name)
@@ -184,7 +199,8 @@ def entered_by(step: Step, node: Node, text: str) -> dict[str, Entered]:
     action = step.action
     if isinstance(action, Click) and action.target.name and "sends" in node.extra:
         return dict.fromkeys(inputs_in(action.target.name.value)[:1], Entered.at(node, ""))
-    return dict.fromkeys(inputs_needed(step)[:1], Entered.at(node, text))
+    given = inputs_of(action.value) if isinstance(action, Fill) else []
+    return dict.fromkeys(given or inputs_needed(step)[:1], Entered.at(node, text))
 
 
 def check_kept(action: Fill, sent: str, node: Node, bindings: Bindings) -> None:
@@ -216,8 +232,8 @@ def inputs_needed(step: Step) -> list[str]:
         if action.target.name and action.target.name.match == "template"
         else []
     )
-    if isinstance(action.value, InputRef):
-        return [action.value.input, *named]
+    if given := inputs_of(action.value):
+        return [*given, *named]
     return named + (
         inputs_in(action.value) if action.type == "select" and isinstance(action.value, str) else []
     )
