@@ -178,6 +178,9 @@ class Read(Model):
     type: Literal["read"]
     target: Target
     output: Name
+    placeholder: str | None = Field(
+        default=None, description="What the page showed there until the value came."
+    )
 
 
 class ReadTable(Model):

@@ -1,0 +1,16 @@
+"""What discovery learnt of a list's pages."""
+
+from __future__ import annotations
+
+from pydantic import Field
+
+from corebank_agent.capability.model import Model
+
+
+class Paging(Model):
+    next: str | None = Field(default=None, description="The name or icon of the control that led on.")
+    beside: list[str] = Field(default=[], description="The controls by the list that do not lead on.")
+    rows: int = Field(
+        default=0, ge=0, description="The most rows seen on a page. A shorter page is not full."
+    )
+    total: str | None = Field(default=None, description="The text that gives the number of rows, as `#`.")
