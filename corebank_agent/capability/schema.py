@@ -135,6 +135,15 @@ class Hints(Model):
     css: str | None = None
 
 
+class Reading(Model):
+    """How a value is told from what else its cell holds."""
+
+    without: list[str] = Field(default=[], description="The links after the value that are no part of it.")
+    free_text: bool = Field(
+        default=False, description="A colon in it does not make it another label and value."
+    )
+
+
 class Target(Model):
     """One node. A `cell` is whatever holds the value at an anchor. A `text` is a sentence with `{value}`."""
 
@@ -142,6 +151,7 @@ class Target(Model):
     name: TargetName | None = None
     scope: Scope = Scope()
     anchor: Anchor | None = None
+    reading: Reading | None = None
     hints: Hints = Hints()
     fingerprint: str | None = None
     recorded_strategy: Rung = "semantic_exact"

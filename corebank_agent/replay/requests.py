@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
+from itertools import takewhile
 
 from corebank_agent.browser.held import Held
 from corebank_agent.capability.carried import Carried
@@ -45,6 +46,7 @@ class SealedRequests(Requests):
         self._is_repeatable = matcher([*repeatable, *capability.background])
         self._is_background = matcher(capability.background)
         self._is_write = matcher(each for step in _writes(capability) for each in step.sends)
+        self._boxes = set(_boxes(capability))
         self._count, self._satisfied = 0, False
 
     def begin(self, gesture: Gesture) -> None:
@@ -75,7 +77,8 @@ class SealedRequests(Requests):
         if not step.carries:
             self._check_by_name(payload, strictly)
             return
-        carries = [each for each in step.carries if each.spelling != "option" or each.input in self.entered]
+        carries = [self._as_now(each) for each in step.carries]
+        carries = [each for each in carries if each.spelling != "option" or each.input in self.entered]
         self._count += not request.only_asks
         stop = self._given.mismatch(carries, payload)
         self._satisfied = stop is None
@@ -86,13 +89,19 @@ class SealedRequests(Requests):
         if stop and is_it:
             raise stop
 
+    def _as_now(self, carried: Carried) -> Carried:
+        """The box that took an input may have another name than at discovery, as in a list of lines."""
+        now = self.entered.get(carried.input, Entered()).field
+        was_the_box = (carried.input, carried.field) in self._boxes
+        return carried.model_copy(update={"field": now}) if now and was_the_box else carried
+
     def _check_by_name(self, payload: Payload, strictly: bool) -> None:
         """A seal from before requests were checked has only the names of the boxes that take the inputs.
 
         How the page spells a value is then unknown, so automation stops only for what is surely wrong.
         """
         inputs = self._given.bindings.inputs
-        for name, field in _boxes(self._capability):
+        for name, field in self._boxes:
             if name not in inputs or field not in payload.fields:
                 continue
             only = Payload({field: payload.fields[field]})
@@ -175,15 +184,13 @@ def _writes(capability: Capability) -> list[Step]:
 
 def _boxes(capability: Capability) -> Iterator[tuple[str, str]]:
     """Each input that is typed on the write's own form, and the name of its box."""
-    steps: Sequence[Step] = capability.steps
-    last = max((n for n, step in enumerate(steps) if step.risk == "irreversible"), default=0)
-    for step in reversed(steps[:last]):
-        action = step.action
-        if not isinstance(action, Fill):
-            return
-        field = re.fullmatch(r'\w+\[name="(.*)"\]', action.target.hints.css or "")
-        if action.type == "type" and field and isinstance(action.value, InputRef):
-            yield action.value.input, field[1]
+    for write in (n for n, step in enumerate(capability.steps) if step.risk == "irreversible"):
+        for step in takewhile(lambda each: isinstance(each.action, Fill), reversed(capability.steps[:write])):
+            action = step.action
+            assert isinstance(action, Fill)
+            field = re.fullmatch(r'\w+\[name="(.*)"\]', action.target.hints.css or "")
+            if action.type == "type" and field and isinstance(action.value, InputRef):
+                yield action.value.input, field[1]
 
 
 def _sealed_amounts(capability: Capability, step: Step, payload: Payload) -> dict[str, Decimal]:

@@ -11,6 +11,7 @@ from corebank_agent.capability.schema import Anchor, GridAnchor, Hints, LabelAnc
 from corebank_agent.screen import layout
 from corebank_agent.screen.grids import grid_around
 from corebank_agent.screen.places import places
+from corebank_agent.screen.reading import reading_of
 from corebank_agent.screen.resolver import candidates, row_before
 from corebank_agent.screen.snapshot import CONTROLS, FIELDS, READONLY, Node, Snapshot
 from corebank_agent.screen.templates import CAPTURE, Bindings, escape, inputs_in, pieces
@@ -63,7 +64,7 @@ def grid_anchors(node: Node, bindings: Bindings, by_input: bool) -> Iterator[Gri
     own = grid and grid.header_over(box)
     column = escape(grid.header_text(own)) if grid and own else None
     keys = []
-    for cell in layout.rows_around(box).rows[box.row]:
+    for cell in grid.cells(grid.start_of(box.row)) if grid else layout.rows_around(box).rows[box.row]:
         text, header = layout.slot_text(cell), grid and grid.header_over(cell)
         if not text or len(text) > LONGEST_KEY or _is_editable(cell) or (grid and not header):
             continue
@@ -233,7 +234,12 @@ def value_targets(node: Node, snapshot: Snapshot, bindings: Bindings) -> list[Ta
     )
     for slot in slots:
         if targets := _verified("cell", _ways_to_value(slot, bindings), slot, snapshot, bindings):
-            return targets
+            return [
+                each.model_copy(update={"reading": reading_of(held, each.anchor)})
+                if held and each.anchor
+                else each
+                for each in targets
+            ]
     return []
 
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import takewhile
+from operator import attrgetter
 
-from corebank_agent.screen import layout
+from corebank_agent.screen import layout, records
 from corebank_agent.screen.layout import (
     can_label,
+    header_name,
     is_blank,
     is_separator,
     rows_around,
@@ -21,40 +23,77 @@ from corebank_agent.screen.snapshot import CONTROLS, FIELDS, HEADER, PART, STRON
 from corebank_agent.screen.templates import Bindings, normalize
 
 SPANNING = " / "  # joins a header to the one that spans it, as in "Current / Balance"
+_COL = attrgetter("col")
 
 
 @dataclass(frozen=True)
 class Grid:
-    """The rows of `table` under the header row `top`, down to the next row that repeats it."""
+    """The rows of `table` under the header row `top`, down to the next row that repeats it.
+
+    `more` rows of headers may follow that one. A record then has a line for each, or else one line in all.
+    """
 
     table: Node
     top: int
     end: int | None = field(default=None, compare=False)
+    more: int = field(default=0, compare=False)
+    lines: int = field(default=1, compare=False)
 
     def headers(self) -> list[Node]:
-        return [cell for cell in rows_of(self.table).rows[self.top] if _names_a_column(cell)]
+        rows = rows_of(self.table).rows
+        heads = (cell for row in rows[self.top : self.top + 1 + self.more] for cell in row)
+        found = list(dict.fromkeys(filter(_names_a_column, heads)))
+        return (
+            found if self.lines > 1 else sorted({cell.col: cell for cell in found[::-1]}.values(), key=_COL)
+        )
 
     def header_text(self, header: Node) -> str:
         """A header's text, with the header above it where that alone tells it from another."""
-        text = slot_text(header)
-        twins = [each for each in self.headers() if normalize(slot_text(each)) == normalize(text)]
+        text = self._whole_name(header)
+        twins = [each for each in self.headers() if normalize(self._whole_name(each)) == normalize(text)]
         return _qualified(header) if len(twins) > 1 else text
+
+    def _whole_name(self, header: Node) -> str:
+        """A name may run on into the header rows below."""
+        rows = range(header.row, self.top + 1 + self.more) if self.more and self.lines == 1 else ()
+        parts = dict.fromkeys([header, *(rows_of(self.table).at(row, header.col) for row in rows)])
+        return " ".join(filter(None, (header_name(cell) for cell in parts if cell)))
 
     def find(self, names: Sequence[str]) -> list[Node]:
         wanted = {normalize(name) for name in names}
         return [
             cell
             for cell in self.headers()
-            if normalize(slot_text(cell)) in wanted or normalize(_qualified(cell)) in wanted
+            if not wanted.isdisjoint(
+                map(normalize, (self._whole_name(cell), header_name(cell), slot_text(cell), _qualified(cell)))
+            )
         ]
 
     def header_over(self, cell: Node) -> Node | None:
-        header = rows_of(self.table).at(self.top, cell.col)
-        return header if header and _names_a_column(header) else None
+        line = (cell.row - self._first) % self.lines
+        rows = [self.top + line] if self.lines > 1 else range(self.top, self._first)
+        heads = (rows_of(self.table).at(row, cell.col) for row in rows)
+        return next((header for header in heads if header and _names_a_column(header)), None)
+
+    @property
+    def _first(self) -> int:
+        return self.top + 1 + self.more
+
+    def start_of(self, row: int) -> int:
+        """The first line of the record that this row belongs to."""
+        return row - (row - self._first) % self.lines
+
+    def cells(self, row: int) -> list[Node]:
+        """Every cell of the record that starts at this row."""
+        lines = rows_of(self.table).rows[row : row + self.lines]
+        return list(dict.fromkeys(cell for line in lines for cell in line))
 
     def cell(self, row: int, header: Node) -> Node | None:
         """A cell that reaches over other columns, such as a total or a message, belongs to none of them."""
         rows = rows_of(self.table)
+        row += header.row - self.top if self.lines > 1 else 0
+        if row >= len(rows.rows):
+            return None
         if header.colspan == 1:
             cell = rows.at(row, header.col)
             return cell if cell and cell.colspan == 1 else None
@@ -66,12 +105,13 @@ class Grid:
         return filled[0] if len(filled) == 1 else cells[0] if cells and not filled else None
 
     def rows(self) -> Iterator[int]:
+        """The row at which each record starts, and any title, message or total among them."""
         rows = rows_of(self.table)
         head = rows.rows[self.top]
         first = next((cell for cell in head if cell.name), head[0])
         looks: list[int] | None = None
         interrupted = False
-        for row in range(self.top + 1, self.end or len(rows.rows)):
+        for row in range(self._first, self.end or len(rows.rows), self.lines):
             cells = rows.rows[row]
             if not rows.is_table:
                 # Lines have no table around them. Past an odd one, only their look says they go on.
@@ -93,7 +133,7 @@ class Grid:
         """The lines that start like a row of this grid, but do not fall into its columns."""
         rows = rows_of(self.table)
         if rows.is_table:
-            return []
+            return self._out_of_turn()
         fitting = set(self.rows())
         starts = {rows.rows[row][0].look for row in fitting}
         found = []
@@ -106,6 +146,43 @@ class Grid:
             if row not in fitting and len(rows.slots(row)) > 1 and cells[0].role not in CONTROLS:
                 found += [row] if not starts or cells[0].look in starts else []
         return found
+
+    def _out_of_turn(self) -> list[int]:
+        """Where records have several lines, one that lacks a line would shift all that follow it."""
+        if self.lines == 1:
+            return []
+        lead, starts = self.headers()[0], list(self.rows())
+        usual = records.kind(self.cell(starts[0], lead)) if starts else ""
+        unlike = [
+            row
+            for row in starts[:-1]
+            if (records.kind(self.cell(row, lead)) == "blank") != (usual == "blank")
+        ]
+        end = self.end or len(rows_of(self.table).rows)
+        short = [
+            row
+            for row in starts[-1:]
+            if row + self.lines > end and records.kind(self.cell(row, lead)) == usual
+        ]
+        return [*unlike, *short]
+
+    def under(self, row: int, header: Node) -> list[int]:
+        """The records after this one that leave their first cell blank, as the rest of a group does."""
+        if header is not self.headers()[0]:
+            return []
+        later = takewhile(
+            lambda each: records.kind(self.cell(each, header)) == "blank",
+            range(row + self.lines, self.end or len(rows_of(self.table).rows), self.lines),
+        )
+        found = list(later)
+        if not found:
+            return []
+        listed = self.records()
+        totals, _ = records.totals([[self.cell(each, over) for over in self.headers()] for each in listed])
+        kept = {each for number, each in enumerate(listed) if number not in totals}
+        return [
+            each for each in found if each in kept and records.kind(self.cell(listed[0], header)) != "blank"
+        ]
 
     def records(self) -> list[int]:
         """The rows that hold data, without blank ones, group titles and messages."""
@@ -130,7 +207,9 @@ def _texts(cells: Sequence[Node]) -> list[str]:
 def _qualified(header: Node) -> str:
     over = rows_around(header).at(header.row - 1, header.col)
     return (
-        f"{slot_text(over)}{SPANNING}{slot_text(header)}" if over and over.colspan > 1 else slot_text(header)
+        f"{header_name(over)}{SPANNING}{header_name(header)}"
+        if over and over.colspan > 1
+        else header_name(header)
     )
 
 
@@ -138,11 +217,53 @@ def grids_with(frame: Frame, names: Sequence[str]) -> Iterator[tuple[Grid, Node]
     """Each grid that has a header with one of these names, and that header."""
     texts = {text for name in names for text in (name, name.rpartition(SPANNING)[2])}
     slots = {slot.index: slot for text in texts for node in frame.named(text) for slot in _slots(node)}
-    for _, slot in sorted(slots.items()):
-        assert slot.parent is not None
-        grid = Grid(slot.parent, slot.row + slot.rowspan - 1)
+    # A name that runs over two header rows is found by its start.
+    starts = [" ".join(words[:n]) for words in map(str.split, texts) for n in range(1, len(words))]
+    parts = [
+        slot for text in starts for node in frame.named(text) for slot in _slots(node) if slot.has(STRONG)
+    ]
+    for _, slot in sorted((slots | {slot.index: slot for slot in parts}).items()):
+        grid = _grid_under(slot)
         if not _has_a_value_beside_it(slot) and slot in grid.find(names):
             yield grid, slot
+
+
+def _grid_under(slot: Node) -> Grid:
+    """The grid that this would be a header of. Only the rows next to it are looked at."""
+    table, top = slot.parent, slot.row + slot.rowspan - 1
+    assert table is not None
+    first = last = slot.row
+    while first and _continues_the_header(table, first) and _is_header_row(table, first - 1, first=False):
+        first -= 1
+    while _continues_the_header(table, last + 1):
+        last += 1
+    grid = _stacked(table, first, last, None)
+    return grid if grid.more else Grid(table, top)
+
+
+def _continues_the_header(table: Node, row: int) -> bool:
+    rows = rows_of(table)
+    if not rows.is_table or row >= len(rows.rows) or _texts(rows.rows[row]) == _texts(rows.rows[row - 1]):
+        return False
+    cells, above = ([cell for cell in rows.rows[each] if not is_blank(cell)] for each in (row, row - 1))
+    if not cells or len(above) < 2 or any(map(layout.holds_field, cells[1:])):
+        return False
+    if all(cell.has(HEADER) for cell in above):
+        return all(cell.has(HEADER) for cell in cells) and not (len(cells) == 1 and cells[0].col == 0)
+    alike = {cell.look for cell in cells} == {cell.look for cell in above}
+    return alike and all(cell.has(STRONG) for cell in cells) and _is_header_row(table, row, first=False)
+
+
+def _stacked(table: Node, first: int, last: int, end: int | None) -> Grid:
+    """The grid under the header rows from `first` to `last`."""
+    rows = rows_of(table).rows
+    if first == last:
+        return Grid(table, first, end)
+    body = range(last + 1, end or len(rows))
+    lines = records.lines_of_a_record(table, range(first, last + 1), body)
+    if lines == 1 and any(cell.colspan > 1 or cell.rowspan > 1 for cell in rows[last - 1]):
+        return Grid(table, last, end)
+    return Grid(table, first, end, last - first, lines)
 
 
 def _has_a_value_beside_it(slot: Node) -> bool:
@@ -214,14 +335,15 @@ def grid_around(cell: Node) -> Grid | None:
     assert cell.parent is not None
     grids = grids_in(cell.parent)
     above = bisect_left(grids, cell.row, key=lambda grid: grid.top)
-    return grids[above - 1] if above and cell.row in _rows_cached(grids[above - 1]) else None
+    grid = grids[above - 1] if above else None
+    return grid if grid and grid.start_of(cell.row) in _rows_cached(grid) else None
 
 
 def is_header(slot: Node) -> bool:
     assert slot.parent is not None
     grids = grids_in(slot.parent)
-    at = bisect_left(grids, slot.row, key=lambda grid: grid.top)
-    return at < len(grids) and grids[at].top == slot.row + slot.rowspan - 1
+    at = bisect_left(grids, slot.row, key=lambda grid: grid.top + grid.more)
+    return at < len(grids) and grids[at].top <= slot.row + slot.rowspan - 1
 
 
 def _rows_cached(grid: Grid) -> set[int]:
@@ -235,20 +357,21 @@ def _rows_cached(grid: Grid) -> set[int]:
 def grids_in(table: Node) -> list[Grid]:
     memo = table.frame.memo
     if ("grids", table.index) not in memo:
-        tops: list[int] = []
+        heads: list[list[int]] = []
         after_header = False
         for row, _ in enumerate(rows := rows_of(table).rows):
-            is_header = _is_header_row(table, row, first=not tops)
-            if is_header and not after_header:
-                tops.append(row)
-            elif (
-                is_header
-                and tops[-1] == row - 1
-                and any(c.colspan > 1 or c.rowspan > 1 for c in rows[row - 1])
-            ):
-                tops[-1] = row
+            is_header = _is_header_row(table, row, first=not heads)
+            follows = bool(heads) and heads[-1][1] == row - 1
+            spanned = is_header and any(c.colspan > 1 or c.rowspan > 1 for c in rows[row - 1])
+            if follows and (spanned or _continues_the_header(table, row)):
+                heads[-1][1], is_header = row, True
+            elif is_header and not after_header:
+                heads.append([row, row])
             after_header = is_header
-        memo["grids", table.index] = [Grid(table, top, end) for top, end in zip_longest(tops, tops[1:])]
+        ends = [*(first for first, _ in heads[1:]), None]
+        memo["grids", table.index] = [
+            _stacked(table, first, last, end) for (first, last), end in zip(heads, ends, strict=False)
+        ]
     grids: list[Grid] = memo["grids", table.index]
     return grids
 

@@ -233,20 +233,31 @@ def is_offer(node: Node) -> bool:
 
 
 def _without_offers(box: Node) -> str:
-    """A value less the links after it. After an amount that is any link, but a short one may be a sign."""
+    return without_links(box, [each.name for each in box.children[1:] if is_offer(each)])
+
+
+def without_links(box: Node, names: Container[str]) -> str:
+    """A value less those links after it. After an amount that is any link, but a short one may be a sign."""
     first, text = box.children[0], box.name
     if is_offer(first):
         return text
     amount = _CENTS.search(first.name) and is_figure(first)
     for each in reversed(box.children[1:]):
-        if is_offer(each) or (amount and each.role == "link" and len(each.name) > 3 and can_label(each)):
+        named = each.role in ("link", "button") and each.name in names
+        if named or (amount and each.role == "link" and len(each.name) > 3 and can_label(each)):
             text = re.sub(rf"(?: ?[|·]|(?<=[^\W\d]) -)? ?[(\[]? ?{re.escape(each.name)} ?[)\]]?$", "", text)
     paired = text.count("(") == text.count(")") and text.count("[") == text.count("]")
     return text if text and paired else box.name
 
 
 def label_text(label: Node) -> str:
-    return _LEADER.sub("", slot_text(label)).strip(" :*")
+    return _LEADER.sub("", header_name(label)).strip(" :*")
+
+
+def header_name(cell: Node) -> str:
+    """A header's text, without what its sort controls are called."""
+    words: str = cell.extra.get("words") or slot_text(cell)
+    return words
 
 
 def slot_text(slot: Node) -> str:

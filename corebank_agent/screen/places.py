@@ -42,7 +42,7 @@ def places(frame: Frame) -> list[Place]:
 
 def _places_in(parent: Node) -> Iterator[Place]:
     rows = layout.rows_of(parent)
-    heads = {grid.top for grid in grids_in(parent)}
+    heads = {grid.top + line for grid in grids_in(parent) for line in range(grid.more + 1)}
     for grid in grids_in(parent):
         records = grid.records()
         for header in grid.headers() if len(records) == 1 else ():

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
-from corebank_agent.capability.schema import ColumnSpec, LabelAnchor, ReadTable, Target
+from corebank_agent.capability.schema import Anchor, ColumnSpec, LabelAnchor, Reading, ReadTable, Target
 from corebank_agent.capability.values import parse
 from corebank_agent.errors import Stop
-from corebank_agent.screen import layout
+from corebank_agent.screen import layout, records
 from corebank_agent.screen.grids import Grid, grids_with, signed_text
 from corebank_agent.screen.resolver import Search
 from corebank_agent.screen.snapshot import FIELDS, GUESSED_ROLE, PASSWORD, Node, Snapshot
@@ -17,9 +17,7 @@ from corebank_agent.screen.templates import Bindings
 from corebank_agent.screen.wording import UNDECIDED, describe_frames, describe_target, describe_twins, listed
 
 # What a list of choices shows when none is made.
-_NO_CHOICE = re.compile(
-    r"-{3,}|-+ ?(no selection|none|nothing|(please )?(select|choose)[\w ]*?) ?-+", re.IGNORECASE
-)
+_NO_CHOICE = re.compile(r"-{3,}|-+ ?[^\W\d][^\d-]*-+")
 _PAIR = re.compile(r"[^\W\d][^:\d]{2,30}: \S")
 _ENDS_A_SENTENCE = re.compile(r"(\S{3,}\d)\.(?: [A-Z]|$)")
 # Under such a label, a colon is ordinary.
@@ -48,23 +46,59 @@ def text_at(target: Target, node: Node, bindings: Bindings) -> str:
         raise Stop("value_unreadable", f"one value in the {describe_target(target, bindings)}", what)
     if target.anchor is None:
         return layout.text_of(found)
-    if isinstance(target.anchor, LabelAnchor) and (other := _in_its_place(found, target.anchor)):
+    reading = target.reading or reading_of(found, target.anchor)
+    if isinstance(target.anchor, LabelAnchor) and (other := _in_its_place(found, reading)):
         raise Stop(
             "value_unreadable", f"a value in the {describe_target(target, bindings)}", other, _NO_GUESS
         )
     text = Search([node.frame], bindings, aliased=True).text_in(node, target.anchor)
+    if len(found.children) > 1 and found.role not in FIELDS and not layout.is_figure(found):
+        text = layout.without_links(found, reading.without)
+        if link := next(
+            (each for each in found.children[1:] if layout.is_offer(each) and text.endswith(each.name)), None
+        ):
+            what = f'it followed by the link "{link.name}", which may or may not be a part of it'
+            raise Stop(
+                "value_unreadable", f"a value in the {describe_target(target, bindings)}", what, _NO_GUESS
+            )
     number = _ENDS_A_SENTENCE.match(text) if found.role == "text" else None
     return number[1] if number else text
 
 
-def _in_its_place(found: Node, anchor: LabelAnchor) -> str | None:
+def reading_of(found: Node, anchor: Anchor) -> Reading:
+    """What discovery proposes for the seal. A capability that was sealed without one is read the same way.
+
+    A link after a value is no part of it if it is named for an action, or stands after other values too.
+    """
+    links = [each for each in found.children[1:] if each.role in ("link", "button") and each.name]
+    twins = {each.name: found.frame.named(each.name) for each in links}
+    without = [
+        each.name
+        for each in links
+        if layout.is_offer(each)
+        or f"[{each.name}]" in found.name.replace("[ ", "[").replace(" ]", "]")
+        or any(
+            other.col
+            and other.role == each.role
+            and other.parent is not found
+            and other.parent
+            and other.parent.parent is found.parent
+            and other.parent.children[0].name != found.children[0].name
+            for other in twins[each.name]
+        )
+    ]
+    label = anchor.text if isinstance(anchor, LabelAnchor) else ""
+    return Reading(without=without, free_text=_FREE_TEXT.search(label) is not None)
+
+
+def _in_its_place(found: Node, reading: Reading) -> str | None:
     """What has moved up into the place of a value that is missing."""
     if found.role in FIELDS:
         return None
     worded = [each for each in found.children or [found] if any(map(str.isalnum, each.name))]
     if worded and all(map(layout.is_offer, worded)):
         return "only a link to do something"
-    if _PAIR.match(found.name) and not _FREE_TEXT.search(anchor.text):
+    if _PAIR.match(found.name) and not reading.free_text:
         return "what may be another label and its value"
     return None
 
@@ -110,27 +144,70 @@ def find_grid(
     raise Stop("target_not_found", wanted, f"none, on {describe_frames(frames)}")
 
 
+class LeftBlank(str):
+    """An empty first cell under one that has text, as when a group's key is given only once."""
+
+    above: str
+
+    def __new__(cls, above: str = "") -> Self:
+        blank = super().__new__(cls)
+        blank.above = above
+        return blank
+
+
 def table_texts(action: ReadTable, snapshot: Snapshot, bindings: Bindings) -> list[dict[str, str]]:
-    """Each row's texts. A row that spans the columns (a title, a message, a total) is not a record."""
-    rows = []
+    """Each record's texts. A title, a message or a total is not a record."""
+    found = []
     for grid, headers in find_grid(action, snapshot, bindings):
         if misfits := grid.misfits():
             cells_found = listed(cell.name for cell in layout.rows_of(grid.table).rows[misfits[0]])
             raise Stop("value_unreadable", "a cell for each column", f"a row of {cells_found}", _NO_GUESS)
-        leftmost = grid.headers()[0]
-        for row in grid.rows():
-            cells = {name: grid.cell(row, header) for name, header in headers.items()}
-            texts = {name: signed_text(cell, grid) if cell else "" for name, cell in cells.items()}
-            start = grid.cell(row, leftmost)
-            if (all(cells.values()) and any(texts.values())) or (start and layout.is_figure(start)):
-                rows.append(texts)
-    return rows
+        every = grid.headers()
+        places = {name: every.index(header) for name, header in headers.items()}
+        rows = [
+            row for at in grid.rows() if _is_a_record(row := [grid.cell(at, each) for each in every], places)
+        ]
+        totals, doubtful = records.totals(rows)
+        for number in doubtful:
+            shown = listed(cell.name for cell in rows[number] if cell)
+            raise Stop(
+                "value_unreadable",
+                "records only",
+                f"a last row of {shown}, which may be their total",
+                _NO_GUESS,
+            )
+        above: dict[int, str] = {}
+        for number, row in enumerate(rows):
+            if number in totals:
+                above = {}
+                continue
+            texts = {
+                name: signed_text(cell, grid) if (cell := row[at]) else "" for name, at in places.items()
+            }
+            leading = next((at for at, cell in enumerate(row) if not cell or not layout.is_blank(cell)), 0)
+            for name, at in places.items():
+                if at < leading and above.get(at):
+                    texts[name] = LeftBlank(above[at])
+                else:
+                    above[at] = texts[name]
+            found.append(texts)
+    return found
+
+
+def _is_a_record(row: records.Row, places: Mapping[str, int]) -> bool:
+    """A row that spans the columns is none, unless it starts with a figure or a date as records do."""
+    cells = [row[at] for at in places.values()]
+    whole = all(cells) and any(layout.slot_text(cell) for cell in cells if cell)
+    return bool(whole or (row[0] and layout.is_figure(row[0])))
 
 
 def typed_row(
     texts: Mapping[str, str], columns: Mapping[str, ColumnSpec], locale: str, number: int
 ) -> dict[str, Any]:
-    return {
-        name: typed(text, columns.get(name, _PLAIN_TEXT), locale, f'in column "{name}" of row {number}')
-        for name, text in texts.items()
-    }
+    """A column that must have a value takes its group's, where the row leaves it blank."""
+    values = {}
+    for name, text in texts.items():
+        spec = columns.get(name, _PLAIN_TEXT)
+        meant = text.above if isinstance(text, LeftBlank) and not spec.optional else text
+        values[name] = typed(meant, spec, locale, f'in column "{name}" of row {number}')
+    return values

@@ -99,9 +99,11 @@ class Search:
                     for key in self.names(anchor.key)
                     for row in keyed_rows(grid, key_header, key, self.bindings)
                 ]
+                if anchor.column != anchor.key_column:
+                    rows += [each for row in rows for each in grid.under(row, key_header)]
                 for row in rows:
                     if anchor.column is None:
-                        yield from layout.rows_of(grid.table).rows[row]
+                        yield from grid.cells(row)
                     else:
                         cells = (grid.cell(row, header) for header in grid.find(self._plain(anchor.column)))
                         yield from (cell for cell in cells if cell)

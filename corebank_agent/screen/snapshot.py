@@ -13,6 +13,7 @@ from corebank_agent.screen.templates import normalize
 DISABLED, CHECKED, STRONG, PASSWORD, SUBMIT, READONLY = 1, 2, 4, 8, 16, 32
 GUESSED_ROLE, OPENS_ON_HOVER, HEADER, REQUIRED, PART = 64, 128, 256, 512, 1024
 PAIRED = 2048  # the first of the only two things in some element
+FOOTER = 4096  # a cell of its table's foot
 
 ALERTS = "(alert)"  # the name of a frame
 FIELDS = frozenset({"textbox", "combobox", "checkbox", "radio", "file"})
@@ -109,12 +110,22 @@ class Frame:
     def _texts(self) -> list[str | None]:
         return [normalize(data[1]) if data[1] else None for data in self.data]
 
+    @cached_property
+    def _worded(self) -> list[tuple[str, int]]:
+        """The cells that have other words without their icons, as a header with sort controls does."""
+        return [
+            (normalize(data[10]["words"]), n)
+            for n, data in enumerate(self.data)
+            if data[10] and "words" in data[10]
+        ]
+
     def named(self, text: str) -> list[Node]:
         """The nodes whose whole name is `text`, whatever its case, spacing or decoration."""
         wanted, at, found = normalize(text), -1, []
         if ("named", wanted) not in self.memo:
             for _ in range(self._texts.count(wanted)):
                 found.append(self.nodes[at := self._texts.index(wanted, at + 1)])
+            found += [self.nodes[n] for words, n in self._worded if words == wanted != self._texts[n]]
         named: list[Node] = self.memo.setdefault(("named", wanted), found)
         return named
 

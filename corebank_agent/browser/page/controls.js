@@ -2,7 +2,7 @@
 
 const FLAG = {
   disabled: 1, checked: 2, strong: 4, password: 8, submit: 16, readonly: 32,
-  guessedRole: 64, opensOnHover: 128, header: 256, required: 512, part: 1024, paired: 2048,
+  guessedRole: 64, opensOnHover: 128, header: 256, required: 512, part: 1024, paired: 2048, footer: 4096,
 };
 const UNSEEN = new Set(["SCRIPT", "STYLE", "NOSCRIPT", "TEMPLATE", "HEAD", "NOFRAMES", "IFRAME", "FRAME", "OBJECT", "svg"]);
 const INPUT_ROLES = {
@@ -95,6 +95,19 @@ function visibleText(element) {
     else text += style.display === "inline" ? visibleText(child) : ` ${visibleText(child)} `;
   }
   return text.trim() || element.title ? text : text + ornaments;
+}
+
+// A header's own words, without what its icons and sort controls are called.
+function wordsOf(element) {
+  let text = "";
+  for (const child of childrenOf(element)) {
+    if (child.nodeType === Node.TEXT_NODE) text += child.data;
+    if (child.nodeType !== Node.ELEMENT_NODE || UNSEEN.has(child.tagName) || child.matches("select,textarea")) continue;
+    const style = getComputedStyle(child);
+    const words = isHidden(child, style) || child.ariaHidden === "true" || hidesText(child, style) ? "" : wordsOf(child);
+    if (/[\p{L}\p{N}#%]/u.test(words) || !child.matches(CONTROLS)) text += style.display === "inline" && words ? words : ` ${words} `;
+  }
+  return text;
 }
 
 function declaredRole(element) {

@@ -4,6 +4,7 @@
 const MOST_NODES = 200000;
 const FEW_NODES = 1000; // past this many, cells that are styled alike are taken to show alike
 const LABEL_AND_VALUE = /^([^:\d]{1,40}:)(?:[ :]* |(?=[$€£(\d]))([^ :].*)$/;
+const HEAD_ROWS = 2; // how far down a header that is not marked as one may stand
 const LIVE = "[role=alert],[role=status],[role=alertdialog],[aria-live=assertive],output";
 const STRONG_TAGS = new Set(["TH", "DT", "LABEL", "LEGEND", "CAPTION"]);
 
@@ -116,7 +117,7 @@ function layOut() {
   }
 
   function addCell(cell, table, row, col, look, ordinary, rowClickable) {
-    const flags = look.flags | (cell.tagName === "TH" ? FLAG.header : 0);
+    const flags = look.flags | (cell.tagName === "TH" ? FLAG.header : 0) | (cell.parentNode.parentNode.tagName === "TFOOT" ? FLAG.footer : 0);
     const index = add(cell, "cell", "", "", flags, table, row, col, look.id, 0);
     const node = nodes[index];
     if (ordinary && !cell.firstElementChild) {
@@ -132,6 +133,9 @@ function layOut() {
         node[9] = inner.id;
         addParts(cell, only.text, only.parts, index);
       } else node[1] = addLines(lines, index);
+      const mayHead = (cell.tagName === "TH" || row < HEAD_ROWS) && !cell.querySelector("table,input,select,textarea");
+      const words = mayHead && cell.querySelector(`img,svg,${CONTROLS}`) ? squeeze(wordsOf(cell)) : "";
+      if (words && words !== node[1]) node[10] = { words };
     }
     if ((rowClickable || isClickable(cell)) && node[1] && !cell.querySelector(CONTROLS)) {
       addControl(cell, "button", FLAG.guessedRole, index, 0, 0, []);
