@@ -15,6 +15,7 @@ from corebank_agent.capability.carried import Carried
 from corebank_agent.capability.confirmation import Confirmation
 from corebank_agent.capability.model import Model as Model
 from corebank_agent.capability.model import Name as Name
+from corebank_agent.capability.paging import Paging
 
 FORMAT = 1
 ID_PATTERN = r"^[a-z][a-z0-9_]*(\.[a-z][a-z0-9_]*)*$"
@@ -298,6 +299,9 @@ class Step(Model):
     )
     confirmation: Confirmation | None = Field(
         default=None, description="What the application says because of this write."
+    )
+    paging: Paging | None = Field(
+        default=None, description="What was seen of the pages of the list that it reads or searches."
     )
     silent: bool = Field(
         default=False,

@@ -7,12 +7,13 @@ from datetime import datetime
 from typing import Any
 
 from corebank_agent.capability.catalog import Catalog
-from corebank_agent.capability.schema import Capability, CodeRef, InputRef, SecretRef, Step
+from corebank_agent.capability.schema import Capability, CodeRef, InputRef, SecretRef, Step, TextWithInputs
 from corebank_agent.capability.words import step_in_words
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.explain import details
 from corebank_agent.evidence.reader import Run
 from corebank_agent.evidence.verify import verify
+from corebank_agent.screen.templates import Bindings
 from corebank_agent.settings import Settings
 
 Row = dict[str, Any]
@@ -131,6 +132,8 @@ def _input(step: Step, about: Row) -> str | None:
             return (about.get("inputs") or {}).get(value.input)
         case SecretRef() | CodeRef():
             return "[secret]"
+        case TextWithInputs():
+            return Bindings(about.get("inputs") or {}).fill(value.text)
     return value
 
 
