@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -13,6 +13,7 @@ from corebank_agent.errors import CorebankError
 from corebank_agent.source import misnamed, read_source
 
 SETTINGS_FILE = "corebank.yaml"
+DEFAULT_MODEL = "gpt-6.1-sol"
 
 
 class Settings(BaseSettings):
@@ -36,7 +37,10 @@ class Settings(BaseSettings):
     drain_seconds: float = Field(25, ge=0)
     allowed_hosts: Annotated[list[str], NoDecode] = []
     retention_days: int | None = Field(None, ge=0)
-    llm_model: str = "gpt-4.1"
+    llm_model: str = DEFAULT_MODEL
+    llm_reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
+    llm_reply_tokens: int = Field(16_384, ge=1)
+    llm_context_tokens: int | None = Field(None, ge=256)
     llm_menu: int = Field(0, ge=0)
     llm_timeout: float = Field(120, gt=0)
     discovery_max_moves: int = Field(200, ge=1)

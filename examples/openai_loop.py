@@ -39,11 +39,13 @@ def invoke(call):
 
 
 model = OpenAI()
+# In Chat Completions, this model calls functions only with its reasoning turned off.
+choice = {"model": "gpt-6-sol", "reasoning_effort": "none"}
+if name := os.environ.get("OPENAI_MODEL"):
+    choice = {"model": name}
 messages = [{"role": "user", "content": sys.argv[1]}]
 for _ in range(10):
-    completion = model.chat.completions.create(
-        model=os.environ.get("OPENAI_MODEL", "gpt-4.1"), messages=messages, tools=tools
-    )
+    completion = model.chat.completions.create(**choice, messages=messages, tools=tools)
     reply = completion.choices[0].message
     if not reply.tool_calls:
         print(reply.content)

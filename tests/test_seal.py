@@ -151,7 +151,7 @@ def test_a_newer_format_is_refused(edited):
         (
             "{$input: account}",
             "[a]",
-            "steps[1].action.value: expected a mapping with one of the keys input, secret, totp.",
+            "steps[1].action.value: expected a mapping with one of the keys input, secret, totp, text.",
         ),
     ],
 )

@@ -44,7 +44,7 @@ def serving(answer):
 
 @contextmanager
 def fake_model(monkeypatch, think):
-    """`think(request)` gives the reply as a mapping or a text, or a status and an error's message."""
+    """`think(request)` gives the reply as a mapping or a text, a whole choice, or a status and a message."""
     calls, replies = [], []
 
     def answer(_, body):
@@ -53,10 +53,11 @@ def fake_model(monkeypatch, think):
         if isinstance(thought, tuple):
             return thought[0], json.dumps({"error": {"message": thought[1]}})
         replies.append(thought if isinstance(thought, str) else json.dumps(thought, separators=(",", ":")))
+        choice = {"message": {"role": "assistant", "content": replies[-1]}}
         completion = {
             "id": f"chatcmpl-{len(calls)}",
             "model": "fake-model",
-            "choices": [{"message": {"role": "assistant", "content": replies[-1]}}],
+            "choices": [thought if isinstance(thought, dict) and "message" in thought else choice],
             "usage": {"prompt_tokens": 100, "completion_tokens": 10},
         }
         return 200, json.dumps(completion)

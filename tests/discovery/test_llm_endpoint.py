@@ -53,6 +53,13 @@ def test_a_call_is_strict_and_recorded_with_its_prompt(ledger, monkeypatch):
         ((401, "Incorrect API key provided: sk-mark***6789"), "llm_key_refused", "OPENAI_API_KEY"),
         ((429, "You exceeded your quota"), "llm_rate_limited", "exceeded your quota"),
         ((404, "The model `gpt-4.1` does not exist"), "llm_model_unknown", "COREBANK_LLM_MODEL"),
+        ((404, "The model has been deprecated"), "llm_model_unknown", "has been deprecated"),
+        ((403, "Region not supported for sk-marker-key-0123456789"), "llm_key_refused", "Region not"),
+        ((400, "Unsupported value: reasoning_effort"), "llm_failed", "Unsupported value"),
+        ({"message": {"refusal": "I cannot help."}}, "llm_refused", "I cannot help."),
+        ({"message": {}, "finish_reason": "content_filter"}, "llm_refused", "content filter"),
+        ({"message": {}, "finish_reason": "length"}, "llm_reply_cut_off", "COREBANK_LLM_REPLY_TOKENS"),
+        ({"message": {"content": '{"cho'}, "finish_reason": "length"}, "llm_malformed_reply", "cut off"),
         ((404, "File Not Found"), "llm_unreachable", "ends in /v1"),
         ((400, "The context is too long"), "llm_failed", "HTTP 400: The context is too long"),
         ((500, "Out of memory"), "llm_failed", "HTTP 500: Out of memory"),
@@ -102,10 +109,32 @@ def test_what_an_endpoint_lacks_is_given_up_once(ledger, monkeypatch):
         return (400, f"Unsupported parameter: {lacking[0]}") if lacking else wrapped
 
     with fake_model(monkeypatch, think) as model:
-        assert ask(ledger, times=2) == [3, 3]
+        assert ask(ledger, times=2, llm_model="other") == [3, 3]
     formats = [call.get("response_format", {}).get("type") for call in model.calls]
     assert formats == ["json_schema", "json_object", None, None, None, None]
     assert "max_tokens" in model.calls[-1]
+
+
+def test_a_reasoning_model_gets_its_effort_and_no_temperature(ledger, monkeypatch):
+    with fake_model(monkeypatch, lambda _: {"choice": 1}) as model:
+        ask(ledger)
+        ask(ledger, llm_model="other", llm_reasoning_effort="low", llm_reply_tokens=900)
+        ask(ledger, llm_model="other", llm_context_tokens=2048)
+    default, reasoning, small = model.calls
+    assert default.keys() == {"model", "messages", "max_completion_tokens", "response_format"}
+    assert (reasoning["reasoning_effort"], reasoning["max_completion_tokens"]) == ("low", 900)
+    assert "temperature" not in reasoning and small["temperature"] == 0
+    assert 2000 < small["max_completion_tokens"] < 2048
+
+
+def test_the_reply_cap_shrinks_to_fit_a_small_context(ledger, monkeypatch):
+    def think(request):
+        fits = request["max_completion_tokens"] < 4096
+        return {"choice": 1} if fits else (400, "This model's maximum context length is 4096 tokens.")
+
+    with fake_model(monkeypatch, think) as model:
+        assert ask(ledger, times=2) == [1, 1]
+    assert [call["max_completion_tokens"] for call in model.calls] == [16384, 4096, 1024, 1024]
 
 
 def proposal(*examples, name="account"):

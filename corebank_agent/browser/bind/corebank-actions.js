@@ -176,7 +176,7 @@
       if (registered.has(name)) continue;
       const controller = new AbortController();
       const withdraw = () => (context.unregisterTool ? context.unregisterTool(name) : controller.abort());
-      const annotations = { readOnlyHint: consequence === "read" };
+      const annotations = { readOnlyHint: consequence === "read", consequentialHint: consequence === "irreversible" };
       const call = (args) => invoke(name, args, { version });
       const tool = { name, description, inputSchema, annotations, execute: call };
       registered.set(name, { version, withdraw });

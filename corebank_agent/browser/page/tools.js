@@ -13,13 +13,18 @@ async function browserTools() {
   return tools.filter((tool) => !tool.window || tool.window === window);
 }
 
+function consequenceOf({ consequentialHint, readOnlyHint }) {
+  if (consequentialHint) return "irreversible";
+  return readOnlyHint ? "read" : null;
+}
+
 async function declaredTools() {
   if (window.corebankActions) return window.corebankActions.offers();
   return (await browserTools()).map((tool) => ({
     name: tool.name,
     description: tool.description,
     inputSchema: typeof tool.inputSchema === "string" ? JSON.parse(tool.inputSchema || "{}") : tool.inputSchema || {},
-    consequence: tool.annotations?.readOnlyHint ? "read" : null,
+    consequence: consequenceOf(tool.annotations || {}),
     version: null,
   }));
 }

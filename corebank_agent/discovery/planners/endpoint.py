@@ -17,14 +17,18 @@ from pydantic import BaseModel, ValidationError
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.screen.view import CHARACTERS_PER_TOKEN
-from corebank_agent.settings import Settings
+from corebank_agent.settings import DEFAULT_MODEL, Settings
 
 Reply = TypeVar("Reply", bound=BaseModel)
 Schema = dict[str, Any]
 
 OPENAI = "https://api.openai.com/v1"
-# A reasoning model's thoughts count against this too.
-MOST_REPLY_TOKENS = 4096
+# The reply caps to try when an endpoint has no room for the one that is set.
+SMALLER_REPLIES = (4096, 1024)
+SHORTEST_REPLY = 256
+_NO_ROOM = re.compile(
+    r"context|too (long|large|many tokens)|max\w*tokens.*(at most|less than|<=)", re.IGNORECASE
+)
 MOST_MALFORMED = 3
 # A local server takes any word for a key, and that word must not vanish from the screens.
 SHORTEST_KEY = 12
@@ -66,6 +70,13 @@ class Malformed(CorebankError):
         self.fault = fault
 
 
+class TooLong(CorebankError):
+    """The prompt does not fit the model's context. A shorter one may."""
+
+    def __init__(self, why: str) -> None:
+        super().__init__("llm_failed", f"{why} Give the model a larger context, or set COREBANK_LLM_MENU.")
+
+
 class Endpoint:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -84,7 +95,11 @@ class Endpoint:
         self.provider = urlsplit(self._url).netloc.rpartition("@")[2]
         self.model: str | None = None
         self.calls = self.tokens = 0
+        self._reply_tokens = settings.llm_reply_tokens
         self._lacks: set[str] = set()
+        # A model that reasons takes no temperature.
+        if settings.llm_model == DEFAULT_MODEL or settings.llm_reasoning_effort not in (None, "none"):
+            self._lacks.add("temperature")
 
     async def ask(
         self,
@@ -99,19 +114,22 @@ class Endpoint:
         system, again = shown(question.system), ""
         for _ in range(MOST_MALFORMED):
             user = shown(question.user + again)
-            text, prompt = await self._call(system, user, question.schema, ledger)
+            text, prompt, cut = await self._call(system, user, question.schema, ledger)
             try:
                 reply = question.reply.model_validate_json(_object_in(text))
                 fault = check(reply)
             except ValidationError as error:
                 first = error.errors()[0]
                 fault = f"{'.'.join(map(str, first['loc'])) or 'reply'}: {first['msg']}."
+                if cut:
+                    fault = "it was cut off at its limit of tokens (COREBANK_LLM_REPLY_TOKENS)."
             if not fault:
                 return reply, prompt
             again = f"\nYour last reply was unusable ({fault}) Reply with the JSON object alone."
         raise Malformed(str(fault))
 
-    async def _call(self, system: str, user: str, schema: Schema, ledger: Ledger) -> tuple[str, str]:
+    async def _call(self, system: str, user: str, schema: Schema, ledger: Ledger) -> tuple[str, str, bool]:
+        """The reply, its prompt's file, and whether the reply was cut off."""
         settings = self._settings
         estimate = len(system + user) // CHARACTERS_PER_TOKEN
         room = settings.discovery_max_tokens - self.tokens - estimate
@@ -121,6 +139,10 @@ class Endpoint:
                 f"{self.calls} calls have used {self.tokens} tokens, and the next would pass the limit of "
                 f"{settings.discovery_max_tokens} (COREBANK_DISCOVERY_MAX_TOKENS).",
             )
+        if context := settings.llm_context_tokens:
+            if estimate + min(SHORTEST_REPLY, context // 4) > context:
+                raise TooLong(f"The prompt does not fit in {context} tokens (COREBANK_LLM_CONTEXT_TOKENS).")
+            room = min(room, context - estimate)
         self.calls += 1
         prompt = ledger.file(
             f"prompts/{self.calls:03}.txt", f"[system]\n{system}\n\n[user]\n{user}\n".encode()
@@ -129,14 +151,12 @@ class Endpoint:
         started = time.monotonic()
         try:
             async with asyncio.timeout(settings.llm_timeout):
-                body, request_id = await self._send(messages, schema, min(room, MOST_REPLY_TOKENS))
+                body, request_id = await self._send(messages, schema, room)
             answer = _Completion.model_validate_json(body)
         except (openai.APIError, TimeoutError, ValidationError) as error:
-            raise self._explained(error) from None
-        text, usage = (
-            next((each.message.content or "" for each in answer.choices), ""),
-            answer.usage or _Usage(),
-        )
+            raise self._explained(error, ledger) from None
+        choice = next(iter(answer.choices), _Choice(message=_Message()))
+        text, usage = choice.message.content or "", answer.usage or _Usage()
         # An endpoint that reports no usage must still run into the limit.
         self.tokens += usage.prompt_tokens + usage.completion_tokens or (
             estimate + len(text) // CHARACTERS_PER_TOKEN
@@ -153,21 +173,38 @@ class Endpoint:
             scripted=False,
             prompt=prompt,
             reply=text,
+            finish_reason=choice.finish_reason,
         )
-        return text, prompt
+        if choice.message.refusal or choice.finish_reason == "content_filter":
+            why = self._without_secrets(choice.message.refusal or "a content filter stopped it.", ledger)
+            raise CorebankError("llm_refused", f"The model {self.model} declined to answer: {why}")
+        cut = choice.finish_reason == "length"
+        if cut and not text.strip():
+            raise CorebankError(
+                "llm_reply_cut_off",
+                "The model used up its reply's tokens before it answered. "
+                "Raise COREBANK_LLM_REPLY_TOKENS, or lower COREBANK_LLM_REASONING_EFFORT.",
+            )
+        return text, prompt, cut
 
     async def _send(
-        self, messages: list[dict[str, str]], schema: Schema, most: int
+        self, messages: list[dict[str, str]], schema: Schema, room: int
     ) -> tuple[str, str | None]:
         async with openai.AsyncOpenAI(
             base_url=self._url, api_key=self._key or "none", timeout=None
         ) as client:
             while True:
+                most = min(room, self._reply_tokens)
                 request: dict[str, Any] = self._request(schema, most) | {"messages": messages}
                 try:
                     raw = await client.chat.completions.with_raw_response.create(**request)
                     return raw.text, raw.headers.get("x-request-id")
                 except (openai.BadRequestError, openai.UnprocessableEntityError) as refusal:
+                    if _NO_ROOM.search(refusal.message):
+                        if not (smaller := [each for each in SMALLER_REPLIES if each < most]):
+                            raise
+                        self._reply_tokens = smaller[0]
+                        continue
                     named = [
                         feature
                         for feature, words in _OPTIONAL.items()
@@ -181,6 +218,8 @@ class Endpoint:
         lacks = self._lacks
         request: dict[str, Any] = {"model": self._settings.llm_model}
         request["max_tokens" if "max_completion_tokens" in lacks else "max_completion_tokens"] = most
+        if effort := self._settings.llm_reasoning_effort:
+            request["reasoning_effort"] = effort
         if "temperature" not in lacks:
             request["temperature"] = 0
         if "json_schema" not in lacks:
@@ -190,36 +229,56 @@ class Endpoint:
             request["response_format"] = {"type": "json_object"}
         return request
 
-    def _explained(self, error: Exception) -> CorebankError:
+    def _explained(self, error: Exception, ledger: Ledger) -> CorebankError:
         where, model = self.provider, self._settings.llm_model
         if isinstance(error, TimeoutError):
             limit = f"{self._settings.llm_timeout:g} s (COREBANK_LLM_TIMEOUT)"
             return CorebankError("llm_timeout", f"{where} did not answer within {limit}.")
         if isinstance(error, openai.APIConnectionError):
             return CorebankError("llm_unreachable", f"{where} cannot be reached. Check OPENAI_BASE_URL.")
-        status = error.status_code if isinstance(error, openai.APIStatusError) else 404
-        said = error.body if isinstance(error, openai.APIStatusError) else None
-        said = " ".join(str(said.get("message") or said if isinstance(said, dict) else said).split())[:300]
+        no_endpoint = (
+            f"{where} does not answer as a chat completions endpoint. OPENAI_BASE_URL usually ends in /v1."
+        )
+        if not isinstance(error, openai.APIStatusError):
+            return CorebankError("llm_unreachable", no_endpoint)
+        status, body = error.status_code, error.body
+        words = str(body.get("message") or body if isinstance(body, dict) else body or "nothing")
+        said = f"It answered HTTP {status}: {self._without_secrets(words, ledger)}"
+        of_the_model = error.code == "model_not_found" or error.param == "model"
+        if status == 404 and "<html" not in words.casefold():
+            of_the_model |= model in words or bool(re.search(r"\b(model|deployment)\b", words, re.IGNORECASE))
+        elif status == 400:
+            of_the_model |= bool(
+                re.search(r"model.*(not.found|exist)|(unknown|invalid).model", words, re.IGNORECASE)
+            )
+        if of_the_model:
+            advice = "Name another in COREBANK_LLM_MODEL."
+            return CorebankError(
+                "llm_model_unknown", f"{where} does not offer the model {model}. {advice} {said}"
+            )
         if status in (401, 403):
-            # The endpoint's own words are left out, because they often quote a part of the key.
-            return CorebankError("llm_key_refused", f"{where} refused the key. Check OPENAI_API_KEY.")
+            return CorebankError("llm_key_refused", f"{where} refused the key. Check OPENAI_API_KEY. {said}")
         if status == 429:
             return CorebankError(
-                "llm_rate_limited", f"{where} is over its rate limit or quota, also after retries: {said}"
-            )
-        if status in (400, 404) and re.search(
-            r"model.*(not.found|exist)|(unknown|invalid).model", said, re.IGNORECASE
-        ):
-            return CorebankError(
-                "llm_model_unknown", f"{where} has no model {model}. Name one in COREBANK_LLM_MODEL."
+                "llm_rate_limited", f"{where} is over its rate limit or quota, also after retries. {said}"
             )
         if status in (404, 405):
-            return CorebankError(
-                "llm_unreachable",
-                f"{where} does not answer as a chat completions endpoint. "
-                "OPENAI_BASE_URL usually ends in /v1.",
-            )
-        return CorebankError("llm_failed", f"{where} answered HTTP {status}: {said}")
+            return CorebankError("llm_unreachable", f"{no_endpoint} {said}")
+        if status == 413 or (status in (400, 422, 500) and _NO_ROOM.search(words)):
+            return TooLong(f"{where} has no room for the prompt. {said.rstrip('.')}.")
+        return CorebankError("llm_failed", f"{where} could not answer. {said}")
+
+    def _without_secrets(self, text: str, ledger: Ledger) -> str:
+        """An endpoint often quotes the ends of a key, which the redactor would not know for the key."""
+        secrets = [each for each in (self._key, urlsplit(self._url).password) if each]
+        ends = [end for each in secrets if len(each) >= SHORTEST_KEY for end in (each[:4], each[-4:])]
+        words = (
+            "[key]"
+            if word.strip(".,:;'\"`") in secrets or "***" in word or any(end in word for end in ends)
+            else word
+            for word in ledger.redactor.text(text).split()
+        )
+        return " ".join(words)[:300]
 
 
 class _Usage(BaseModel):
@@ -229,10 +288,12 @@ class _Usage(BaseModel):
 
 class _Message(BaseModel):
     content: str | None = None
+    refusal: str | None = None
 
 
 class _Choice(BaseModel):
     message: _Message
+    finish_reason: str | None = None
 
 
 class _Completion(BaseModel):
