@@ -174,6 +174,7 @@ class Executor:
             try:
                 await operator.look()
                 performer.confirmations.handed_back(performer.requests.before_write)
+                read_back.reopen_opaque(self.capability, operator)
                 return await find_place(performer, self._made)
             except Stop as again:
                 stop = again
@@ -334,6 +335,7 @@ class Executor:
                         await self._perform(step, index)
                     performed = True
                     await performer.arrive(step, following)
+                    read_back.reopen_opaque(self.capability, self.operator)
                     break
                 except Interrupted as interrupted:
                     await self._dismiss(interrupted.rule, step)

@@ -22,6 +22,7 @@ from corebank_agent.screen.templates import Bindings, inputs_in, pieces
 
 if TYPE_CHECKING:
     from corebank_agent.control.journal import Entry
+    from corebank_agent.control.operator import Operator
     from corebank_agent.replay.performer import Performer
 
 VERIFIED_BY = "read_back"
@@ -142,6 +143,15 @@ def _hindrance(capability: Capability, looked: bool, step: str | None, unasked: 
     if unasked and any(isinstance(value, str) and not inputs_in(value) for value in fills):
         return "The read-back does not show all that the write sets."
     return None
+
+
+def reopen_opaque(capability: Capability, operator: Operator) -> None:
+    """A confirmation says that something was written. Of an unread request, only a read-back says what."""
+    opaque = {step.id for step in capability.steps if step.opaque}
+    for write in operator.writes.own:
+        if write.step in opaque and write.verified_by == "confirmation":
+            write.effect, write.verified_by = "unknown", None
+            operator.row("effect", step=write.step, effect="unknown")
 
 
 def why_not(entry: Entry, catalog: Catalog, unasked: bool = False) -> str | None:

@@ -160,6 +160,19 @@ def test_a_read_back_that_is_only_a_screen_still_runs(bench):
         assert (move("Aue").effect, cities["1003"]) == ("unknown", "Hof")
 
 
+def test_a_write_whose_request_cannot_be_read_needs_its_read_back(bench, books):
+    plain = sealed(bench, "books.pay")
+    steps = [step.model_copy(update={"opaque": step.risk == "irreversible"}) for step in plain.steps]
+    bench.engine().catalog.save(plain.model_copy(update={"id": "books.blind", "steps": steps}))
+
+    def pay(amount):
+        return bench.replay("books.blind", books.site.url, {"number": "1003", "amount": amount})
+
+    assert pay("5.00").verified_by == "read_back"
+    books.site.pages["/buchen"] = lambda asked: books.book({"n": "1003", "a": "600.00"})
+    assert pay("6.00").effect == "unknown"
+
+
 def test_a_confirmed_write_does_not_depend_on_its_read_back(books):
     books.site.pages["/liste"] = page("Wartung")
     result = books.pay("k")
