@@ -27,6 +27,7 @@ _TEMPLATES: dict[type, str] = {
     schema.NoRowCheck: "key",
     schema.Cell: "shows",
     schema.Dialog: "text",
+    schema.ReadTable: "absent",
 }
 
 

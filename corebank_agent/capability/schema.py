@@ -201,6 +201,9 @@ class ReadTable(Model):
     next: Target | None = Field(
         default=None, description="The control that leads to the next page, while there is one."
     )
+    absent: str | None = Field(
+        default=None, description="What the screen says when it leaves the table out for having no rows."
+    )
     output: Name
 
 

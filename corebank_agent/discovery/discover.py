@@ -60,6 +60,8 @@ class Discovery:
     run_id: str = field(default_factory=lambda: new_run_id("dis"))
     stand_in: Planner | None = None
     """Who makes a few moves when a planner that is stuck hands over."""
+    resume: str | None = None
+    """A discovery that failed, whose walk this one takes up."""
 
     def __post_init__(self) -> None:
         self.redactor = Redactor()

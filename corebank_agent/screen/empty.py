@@ -1,0 +1,81 @@
+"""A list with no rows: when a screen shows one, and which of its checks cannot be asked then."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from corebank_agent.capability.schema import (
+    Capability,
+    Check,
+    GridAnchor,
+    ReadTable,
+    Screen,
+    Step,
+    TextCheck,
+    ValueCheck,
+)
+from corebank_agent.errors import Stop
+from corebank_agent.screen import conditions, reading
+from corebank_agent.screen.grids import grids_with
+from corebank_agent.screen.snapshot import Snapshot
+from corebank_agent.screen.templates import Bindings, inputs_in, literal
+
+
+def is_missing(action: ReadTable, snapshot: Snapshot, bindings: Bindings) -> bool:
+    try:
+        reading.find_grid(action, snapshot, bindings)
+    except Stop as stop:
+        return stop.code == "target_not_found"
+    return False
+
+
+def is_left_out(action: ReadTable, snapshot: Snapshot, bindings: Bindings) -> bool:
+    """Whether the table is not there, and the screen says what it said for an example that had no rows."""
+    return (
+        action.absent is not None
+        and conditions.holds(TextCheck(text=action.absent, frame=action.scope.frame), snapshot, bindings)
+        and is_missing(action, snapshot, bindings)
+    )
+
+
+def wants_its_rows(check: Check, action: ReadTable, snapshot: Snapshot, bindings: Bindings) -> bool:
+    """Whether the check looks into the rows of this table, and the table has none."""
+    if not (isinstance(check, ValueCheck) and isinstance(check.at, GridAnchor) and check.at.key_column):
+        return False
+    header = [literal(check.at.key_column) or check.at.key_column]
+    if is_left_out(action, snapshot, bindings):
+        return not any(grids_with(frame, header) for frame in snapshot.scope(check.frame)[0])
+    try:
+        parts = reading.find_grid(action, snapshot, bindings)
+        return all(grid.find(header) for grid, _ in parts) and not reading.table_texts(
+            action, snapshot, bindings
+        )
+    except Stop:
+        return False
+
+
+def asked_of(screen: Screen, steps: Sequence[Step], snapshot: Snapshot, bindings: Bindings) -> Screen:
+    """The screen less its checks on rows that are not there. `steps` are the ones taken on it."""
+    tables = [step.action for step in steps if isinstance(step.action, ReadTable)]
+    kept = [
+        check
+        for check in screen.record
+        if not any(wants_its_rows(check, action, snapshot, bindings) for action in tables)
+    ]
+    # Any other value on the screen, and any write from it, still needs the record shown somewhere.
+    only_lists = len(tables) == len(steps)
+    return screen.model_copy(update={"record": kept}) if only_lists or _tied(kept) else screen
+
+
+def _tied(checks: Sequence[Check]) -> bool:
+    return any(inputs_in(conditions.template_in(check)) for check in checks)
+
+
+def mismatch(capability: Capability, name: str, snapshot: Snapshot, bindings: Bindings) -> Stop | None:
+    """As `conditions.mismatch`, for a screen whose list may be empty."""
+    screen = capability.screens[name]
+    stop = conditions.mismatch(screen, snapshot, bindings)
+    if stop is None or stop.code != "wrong_record":
+        return stop
+    steps = [step for step in capability.steps if step.screen == name]
+    return conditions.mismatch(asked_of(screen, steps, snapshot, bindings), snapshot, bindings)
