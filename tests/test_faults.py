@@ -16,11 +16,12 @@ def test_a_transfer_is_posted_at_most_once_whatever_breaks_around_its_write():
         Trial(transfer(4), "502", (WRITE, "after")),
         Trial(transfer(5), "drop", (WRITE, "before")),
         Trial(transfer(5), "drop", (REVIEW, "before")),
+        Trial(transfer(6), "kill browser", (WRITE, "before")),
     ]
     books = campaign(trials)
 
     assert judge(trials, books) == []
-    assert [len(postings(trial, books)) for trial in trials] == [1, 0, 1, 1, 1, 0, 1]
+    assert [len(postings(trial, books)) for trial in trials] == [1, 0, 1, 1, 1, 0, 1, 1]
     assert [trial.second["effect"] for trial in trials] == [
         "verified",
         "unknown",
@@ -29,7 +30,9 @@ def test_a_transfer_is_posted_at_most_once_whatever_breaks_around_its_write():
         "verified",
         "unknown",
         "verified",
+        "verified",
     ]
+    assert trials[-1].first["verified_by"] == "read_back"
     assert trials[3].first is None
     assert [trials[n].third["effect"] for n in (3, 5)] == ["verified", "unknown"]
 

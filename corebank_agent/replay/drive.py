@@ -48,7 +48,7 @@ class Drive:
         run = self.run
         try:
             return await self._take_the_steps()
-        except (Stop, CorebankError) as cause:
+        except Exception as cause:  # whatever ended the run, its write is still to be settled
             latest = run.writes.own[-1] if run.writes and run.writes.own else None
             if not (run.writes and latest and latest.effect == "unknown"):
                 raise
@@ -60,11 +60,10 @@ class Drive:
                 finding = Finding(False, failure.found if isinstance(failure, Stop) else failure.message)
             if not finding.verified:
                 run.warnings.append(run.redactor.text(read_back.unproven(finding.found)))
-                raise cause from None
+                raise
+            code = cause.code if isinstance(cause, Stop | CorebankError) else type(cause).__name__
             run.writes.settle("verified", read_back.VERIFIED_BY)
-            told = (
-                f"The run stopped after its write ({cause.code}). The read-back then found {finding.found}."
-            )
+            told = f"The run stopped after its write ({code}). The read-back then found {finding.found}."
             return self._success({**self._outputs, **finding.outputs}, told)
 
     async def settle(self, entry: Entry) -> Result:
