@@ -75,10 +75,14 @@ class Traffic:
     async def watch(self) -> None:
         self._cdp.on("Fetch.requestPaused", self._paused)
         self._cdp.on("Fetch.authRequired", self._authenticate)
-        await self.hold_everything(False)
+        await self._hold(False)
 
     async def hold_everything(self, wanted: bool) -> None:
         """Whether images, scripts and the like go to the guard too."""
+        with suppress(Error):  # the browser is gone, which the next look reports
+            await self._hold(wanted)
+
+    async def _hold(self, wanted: bool) -> None:
         everything = wanted or self._strict
         patterns = [{"urlPattern": "*"}] if everything else [{"resourceType": kind} for kind in WATCHED]
         await self._cdp.send("Fetch.enable", {"patterns": patterns, "handleAuthRequests": True})

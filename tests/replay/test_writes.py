@@ -269,7 +269,9 @@ def test_a_write_with_no_message_is_read_back_and_can_be_reconciled(bench):
 
         site.pages["/save"] = lambda asked: save(asked, DROP)
         unseen = change("Ripon")
-        assert unseen.effect == "unknown"
-        assert answer(corebank(bench, "reconcile", unseen.run_id))["effect"] == "verified"
+        assert (unseen.effect, unseen.verified_by) == ("verified", "read_back")
         assert change("Ripon").effect == "verified"
         assert [each["c"] for each in site.hits("/save")] == ["Derby", "Hull", "Wells", "Ripon"]
+
+        cities["1003"] = "Wells"
+        assert answer(corebank(bench, "reconcile", lost.run_id))["effect"] == "verified"
