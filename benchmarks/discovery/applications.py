@@ -21,6 +21,14 @@ SQLITE_FILES = {
     "roundup-new": "desk/db/db",
     "adminer": "www/bank.db",
     "django-admin": "db.sqlite3",
+    "request-tracker": "rt.db",
+    "trac": "desk/db/trac.db",
+    "postfixadmin": "mail.db",
+}
+SIGN_ONS = {
+    "memberdesk": (mockapp.USERNAME, mockapp.PASSWORD),
+    "request-tracker": ("root", "password"),
+    "postfixadmin": ("admin@bank.test", mockapp.PASSWORD),
 }
 NAMES = ("memberdesk", "sql-ledger", *SQLITE_FILES)
 START_SECONDS = 60
@@ -35,8 +43,8 @@ class Application:
 
     @property
     def secrets(self) -> dict[str, str]:
-        username = mockapp.USERNAME if self.name == "memberdesk" else "admin"
-        return {"COREBANK_SECRET_USERNAME": username, "COREBANK_SECRET_PASSWORD": mockapp.PASSWORD}
+        username, password = SIGN_ONS.get(self.name, ("admin", mockapp.PASSWORD))
+        return {"COREBANK_SECRET_USERNAME": username, "COREBANK_SECRET_PASSWORD": password}
 
     def query(self, sql: str) -> list[Row]:
         if self.name == "sql-ledger":

@@ -20,6 +20,7 @@ class Case:
     """`truth` is SQL with `{input}` in it, and has a column for each output that it can vouch for.
 
     For a read, it gives the record, or no row where the answer is the task's outcome.
+    For a read of a table, it gives the table's rows, in any order.
     For a write, it gives one row more after the replay than before it.
     """
 
@@ -52,6 +53,10 @@ class Case:
         if result["status"] != "success":
             unowned = writes and new and result["effect"] in ("none", "refused")
             return "wrong" if unowned else "stopped"
+        for name, spec in self.task.outputs.items():
+            if spec.type == "table":
+                kinds = {column: said.type for column, said in spec.columns.items()}
+                return _table_verdict(result["outputs"][name], after, kinds)
         rows = new if writes else after
         return "right" if len(rows) == 1 and self._agrees(result["outputs"], rows[0]) else "wrong"
 
@@ -59,6 +64,19 @@ class Case:
         task = self.task
         vouched = {name: spec for name, spec in task.outputs.items() if name in row or not task.writes}
         return all(_same(outputs[name], row[name], spec.type) for name, spec in vouched.items())
+
+
+def _table_verdict(table: dict[str, Any], truth: list[Row], kinds: dict[str, str]) -> Verdict:
+    """A table that lacks rows and says so counts as a stop."""
+    left = list(truth)
+    for row in table["rows"]:
+        equal = [true for true in left if all(_same(row[name], true[name], kinds[name]) for name in kinds)]
+        if not equal:
+            return "wrong"
+        left.remove(equal[0])
+    if table["truncated"]:
+        return "stopped"
+    return "wrong" if left else "right"
 
 
 def _same(answer: Any, truth: str, kind: str) -> bool:
