@@ -31,6 +31,7 @@ def checked(place: Place, said: Any, spec: OutputSpec) -> Answer:
         return _value(place, said, spec)
     if isinstance(said, TableAnswer):
         said = said.model_dump()
+    count: Any
     if isinstance(said, list):
         count, rows = len(said), said
     elif isinstance(said, dict) and said and said.keys() <= {"count", "includes"}:

@@ -9,8 +9,11 @@ from pydantic import Field
 from corebank_agent.capability.schema import Model, Risk
 
 Verb = Literal[
-    "click", "hover", "press", "type", "select", "check", "upload", "read", "call", "back", "done", "give_up"
-]
+    "click", "hover", "press", "type", "select", "check", "upload", "read", "call",
+    "back", "wait", "look", "done", "give_up",
+]  # fmt: skip
+# These name no node, and leave no step.
+WITHOUT_A_NODE = ("back", "wait", "look", "done", "give_up")
 
 
 class Move(Model):
@@ -21,7 +24,8 @@ class Move(Model):
     value: str | None = Field(
         default=None,
         description="`{name}` for an input or a secret, or plain text. For `press`, the key. "
-        "For `read`, the part of a sentence that is the value. For `click`, what a prompt is given.",
+        "For `read`, the part of a sentence that is the value. For `click`, what a prompt is given. "
+        "For `wait`, the most seconds.",
     )
     output: str | None = Field(
         default=None, description="The output that `read` fills, or that takes a click's download."

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from corebank_agent.discovery.task import Note
+from corebank_agent.discovery.task import Note, Task
 from corebank_agent.discovery.trail import Trail
+from corebank_agent.discovery.vocabulary import words
 from corebank_agent.screen import layout
+from corebank_agent.screen.snapshot import Node
 from corebank_agent.screen.templates import normalize
 from corebank_agent.screen.view import View
+
+# A shorter menu costs less to show again than to ask for.
+LONG_MENU = 8
 
 
 def notes_for(notes: Sequence[Note], view: View, trail: Trail, asked: Collection[str] = ()) -> list[Note]:
@@ -38,8 +43,29 @@ def in_words(notes: Sequence[Note], slot: str | None = None) -> list[str]:
     return [f"Note {note.name}: {note.text}" for note in notes if slot in (None, note.slot)]
 
 
-def page_of(view: View, tokens: int, number: int = 1) -> tuple[str, int, int]:
+def unchanged_menu(view: View, trail: Trail, task: Task) -> frozenset[Node]:
+    """The links that the screen before had too, but for those that share a word with the task.
+
+    A model remembers nothing, so it keeps the entries that it is likely to want, and can ask for the rest.
+    """
+    left = next((taken for taken in reversed(trail) if taken.step.loads), None)
+    if left is None:
+        return frozenset()
+
+    def identity(node: Node) -> object:
+        return node.frame.name, node.name, node.extra.get("href")
+
+    old = {identity(node) for node in left.before.nodes() if node.role == "link"}
+    told = words(" ".join([task.goal, *task.hints, *task.inputs, *task.outputs, *task.examples().values()]))
+    links = (node for node in view.snapshot.nodes() if node.role == "link" and identity(node) in old)
+    menu = frozenset(node for node in links if not words(node.name) & told)
+    return menu if len(menu) >= LONG_MENU else frozenset()
+
+
+def page_of(
+    view: View, tokens: int, number: int = 1, left_out: Collection[Node] = ()
+) -> tuple[str, int, int]:
     """The text of a page, its number and how many there are. After the last page comes the first."""
-    pages = view.pages(tokens)
+    pages = view.pages(tokens, left_out)
     index = (number - 1) % len(pages)
     return pages[index], index + 1, len(pages)

@@ -19,6 +19,7 @@ from corebank_agent.capability.schema import (
     Value,
 )
 from corebank_agent.discovery import risk
+from corebank_agent.discovery.messages import message_targets
 from corebank_agent.discovery.moves import IllegalMove, Move
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned
@@ -147,7 +148,7 @@ def _use(move: Move, node: Node, view: View, task: Task, bindings: Bindings) -> 
     targets = describe.control_targets(node, view.snapshot, bindings)
     if not targets:
         raise IllegalMove(
-            f"Nothing but its position tells {move.node} from others like it, so replay could not find it."
+            f"Replay could not find {move.node} again, because only its position differs from others like it."
         )
     action: dict[str, Any] = {"type": verb}
     subject = slug(re.sub(r"[{}]", "", targets[0].name.value) if targets[0].name else "", node.role)
@@ -187,16 +188,24 @@ def _read(move: Move, node: Node, view: View, task: Task, bindings: Bindings) ->
         return _read_table(move, node, view, task, bindings)
     whole = move.value is None or normalize(move.value) == normalize(layout.slot_text(node))
     if whole:
-        targets = describe.value_targets(node, view.snapshot, bindings)
+        targets = describe.value_targets(node, view.snapshot, bindings) or _unlabelled(node, view, bindings)
     else:
         targets = describe.sentence_targets(node, move.value or "", view.snapshot, bindings)
     if not targets:
         raise IllegalMove(
-            f"No label, column or sentence ties {move.node} down, so replay could not find it."
+            f"Replay could not find {move.node} again, because it has no label. "
+            "Read a labelled value, a whole message, or the part of a sentence that you want."
             if whole
             else f'{move.node} does not show "{move.value}" as part of a sentence.'
         )
     return _planned(f"read_{move.output}", {"type": "read", "output": move.output}, move, targets)
+
+
+def _unlabelled(node: Node, view: View, bindings: Bindings) -> list[Target]:
+    """A field goes by its own name, and a message by its words."""
+    if node.role in ("textbox", "combobox") and layout.name_of(node) and not node.has(PASSWORD):
+        return describe.control_targets(node, view.snapshot, bindings)
+    return message_targets(node, view.snapshot, bindings)
 
 
 def table_at(node: Node) -> Grid | None:
@@ -213,9 +222,15 @@ def _read_table(move: Move, node: Node, view: View, task: Task, bindings: Bindin
     grid = table_at(node)
     if grid is None or move.output is None:
         raise IllegalMove(f"{move.node} is not in a table with a header row.")
-    headers = {slug(text, "column"): text for text in map(grid.header_text, grid.headers())}
-    wanted = task.outputs[move.output].columns or headers
-    columns = {name: move.arguments.get(name) or headers.get(name, "") for name in wanted}
+    headers: dict[str, str] = {}
+    for number, text in enumerate(map(grid.header_text, grid.headers()), 1):
+        name = slug(text, f"column_{number}")
+        headers[f"{name}_{number}" if name in headers else name] = text
+    declared = task.outputs[move.output].columns
+    asked = {name if name in declared else slug(name, name): text for name, text in move.arguments.items()}
+    if declared and (unknown := asked.keys() - declared.keys()):
+        raise IllegalMove(f"{move.output} has no column {min(unknown)}. It has: {', '.join(declared)}.")
+    columns = {name: asked.get(name) or headers.get(name, "") for name in declared or asked or headers}
     for name, text in columns.items():
         if len(grid.find([text])) != 1:
             raise IllegalMove(

@@ -17,10 +17,19 @@ from typing import Literal
 
 from pydantic import Field
 
-from corebank_agent.capability.schema import Capability, Click, Fill, LabelAnchor, Model, Step, Target
+from corebank_agent.capability.schema import (
+    Capability,
+    Click,
+    Fill,
+    LabelAnchor,
+    Model,
+    ReadTable,
+    Step,
+    Target,
+)
 from corebank_agent.discovery.suggest import Scene
 from corebank_agent.discovery.suggest_forms import input_fit
-from corebank_agent.discovery.suggest_reads import output_fit
+from corebank_agent.discovery.suggest_places import output_fit
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, placed
 from corebank_agent.screen.snapshot import Node
@@ -63,8 +72,10 @@ class SiteMap(Model):
     def in_words(self) -> str:
         """For a planner that reads."""
         return " ".join(
-            f"{' > '.join(route.menu)} asks for {', '.join(route.asks) or 'nothing'}"
-            f" and leads to {', '.join(route.shows[:MOST_TOLD]) or 'no known label'}."
+            f"{' > '.join(route.menu)} served a task"
+            + f", asks for {', '.join(route.asks)}" * bool(route.asks)
+            + f" and leads to {', '.join(route.shows[:MOST_TOLD])}" * bool(route.shows)
+            + "."
             for route in self.routes[-MOST_TOLD:]
             if route.menu
         )
@@ -107,6 +118,9 @@ def _route(capability: Capability) -> Route:
     steps = capability.steps
     anchors = [target.anchor for step in steps for target in _targets(step) if target.role == "cell"]
     read = [each.text if isinstance(each, LabelAnchor) else each.column for each in anchors if each]
+    read += [
+        text for step in steps if isinstance(step.action, ReadTable) for text in step.action.columns.values()
+    ]
     labels = [label for screen in capability.screens.values() for label in screen.labels]
     return Route(
         menu=_names(list(takewhile(is_menu, steps))),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,11 +28,20 @@ LONGEST_TEXT = 300
 
 
 @dataclass(frozen=True)
+class Doubt:
+    """The places that could each be meant by an output, and the move that reads each."""
+
+    output: str
+    places: Mapping[str, Move]
+
+
+@dataclass(frozen=True)
 class Suggestion:
     moves: tuple[Move, ...]
     score: float
     words: str
     hinted: bool = False
+    doubts: tuple[Doubt, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -128,6 +137,11 @@ class Scene:
 
     def move(self, do: str, node: Node, value: str | None = None, **more: object) -> Move:
         return Move.model_validate({"do": do, "node": self.view.id_of(node), "value": value, **more})
+
+
+def is_search_box(field: Node) -> bool:
+    """A form that is only a box and is sent by Enter says in the box's label what it does."""
+    return read_only.form_of(field) == [field] and bool(read_only.LOOKS_UP.search(layout.name_of(field)))
 
 
 def _was_there(taken: Taken, snapshot: Snapshot) -> bool:

@@ -7,12 +7,15 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from corebank_agent.discovery import read_only, risk
-from corebank_agent.discovery.suggest import BACKWARD, Scene, Suggestion
+from corebank_agent.discovery.moves import Move
+from corebank_agent.discovery.suggest import BACKWARD, Scene, Suggestion, is_search_box
 from corebank_agent.discovery.trail import has_written, placed
 from corebank_agent.discovery.vocabulary import WAYS_IN, words
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.grids import grid_around, is_header
+from corebank_agent.screen.places import grids, places
 from corebank_agent.screen.snapshot import (
+    CONTROLS,
     DISABLED,
     GUESSED_ROLE,
     HEADER,
@@ -36,6 +39,7 @@ EMPTY_FORM, GOES_ON = -0.6, 0.2
 FOUND_ROW, ONLY_ROW, LISTED_ROW = 1.0, 0.9, 0.5
 OPENS_THE_ROW, NOTHING_LEFT_TO_ENTER = 0.05, 0.25
 HOVER_A_LINK, HOVER_A_BUTTON = -0.02, -0.1
+WAIT = 0.7
 CONFIRMS, NEXT_BUTTON = 1.5, 1.2
 MOST_CLICKS, MOST_RANKED, MOST_EMBEDDED = 25, 2000, 400
 
@@ -70,6 +74,19 @@ def clicks(scene: Scene) -> Iterator[Suggestion]:
             Suggestion((scene.move("click", node),), score, f'Click the {node.role} "{node.name}"', hinted)
         )
     yield from sorted(found, key=lambda each: -each.score)[:MOST_CLICKS]
+    if _only_says_something(scene):
+        yield Suggestion((Move(do="wait"),), WAIT, "Wait for the screen to change")
+
+
+def _only_says_something(scene: Scene) -> bool:
+    """A new page with nothing to use or read may be one that says "please wait"."""
+    fresh = [frame for frame in scene.view.snapshot.frames if scene.is_fresh(frame)]
+    offers = any(node.role in CONTROLS for frame in fresh for node in frame.nodes)
+    return (
+        bool(placed(scene.trail) and fresh)
+        and not offers
+        and not any(places(each) or grids(each) for each in fresh)
+    )
 
 
 def option_score(scene: Scene, name: str) -> float:
@@ -199,10 +216,16 @@ def _relevance(scene: Scene, node: Node) -> float:
         borrowed += [INHERITED * _about(scene, title.name) for title in layout.titles(node.frame)[:1]]
     # "Search" shares a word with many goals, which says nothing of where it leads.
     searches = 0.0
-    if read_only.LOOKS_UP.search(node.name):
+    if read_only.LOOKS_UP.search(node.name) and not _has_a_search_box(node):
         listed = scene.is_new(node) and not placed(scene.trail) and scene.lists_an_input
         searches = SEARCHES_THE_RIGHT_LIST if listed else SEARCHES
     return WAY_IN + searches + max([scene.likeness.about(node.name, scene.subject) / 2, *borrowed])
+
+
+def _has_a_search_box(link: Node) -> bool:
+    """A link to a search is no use beside a box that already does it."""
+    boxes = (node for node in link.frame.nodes if node.role == "textbox" and "form" in node.extra)
+    return link.role == "link" and any(map(is_search_box, boxes))
 
 
 def _setting(scene: Scene, node: Node) -> float:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from corebank_agent.discovery import read_only, risk
 from corebank_agent.discovery.moves import Move
-from corebank_agent.discovery.suggest import BACKWARD, Scene, Suggestion
+from corebank_agent.discovery.suggest import BACKWARD, Scene, Suggestion, is_search_box
 from corebank_agent.discovery.suggest_clicks import option_score
 from corebank_agent.discovery.suggest_sign_on import constants, named_states, secret_fields
 from corebank_agent.discovery.trail import has_written
@@ -147,7 +147,7 @@ def _as_a_look_up(scene: Scene, name: str, field: Node) -> float:
         return SEARCH_BOX if _ANY_TEXT.search(said) and not field.value else 0.0
     markup = field.extra.get("css", "").partition("=")[2]
     clues = [" ".join(sorted(words(text) - WAYS_IN)) for text in (*buttons, markup)]
-    searches = any(map(read_only.LOOKS_UP.search, buttons)) and not field.value
+    searches = (any(map(read_only.LOOKS_UP.search, buttons)) or is_search_box(field)) and not field.value
     named = SECOND_HAND * max(input_fit(scene, name, clue) for clue in clues)
     return max(named, SEARCH_BOX if searches else LONE_BOX)
 
@@ -195,13 +195,14 @@ def _form_score(scene: Scene, choice: Choice, frame: Frame) -> float:
     share = len(choice) / len(scene.unplaced)
     fit = sum(fit for fit, _ in choice.values()) / len(choice)
     titles = (scene.likeness.about(title.name, scene.subject) for title in layout.titles(frame)[:3])
+    searches = all(is_search_box(field) for _, field in choice.values())
     menus = (node for node in scene.view.snapshot.nodes() if node.role in ("link", "button"))
     return (
         fit * (ANY_PART + EVERY_INPUT * share)
         + TITLE * max(titles, default=0.0)
         + POOR_FIT * (fit < GOOD_FIT and fit != LONE_BOX)
         + STALE * (not scene.is_fresh(frame))
-        + HALF_A_WRITE * (scene.task.writes and share < 1)
+        + HALF_A_WRITE * (scene.task.writes and share < 1 and not searches)
         + HINT_POINTS_ELSEWHERE * any(scene.hinted(node.name) and "form" not in node.extra for node in menus)
     )
 
@@ -212,6 +213,8 @@ def _sends(scene: Scene, used: list[Node], writing: bool) -> list[Send]:
     buttons = [node for node in read_only.form_of(last) if node.role == "button"]
     after = [node for node in last.frame.nodes[last.index :] if node.role in ("link", "button")][:3]
     near = [node for node in after if node not in buttons and (not buttons or _sends_by_script(node))]
+    if "form" in last.extra and not last.extra.get("posts"):
+        near = [node for node in near if risk.runs_a_script(node)]  # Enter sends it; an address would not
     usable = [node for node in (*buttons, *near) if _can_send(scene, node, used, writing)]
     ranked = [
         (
@@ -222,7 +225,8 @@ def _sends(scene: Scene, used: list[Node], writing: bool) -> list[Send]:
         for n, node in enumerate(usable)
     ]
     if not buttons and last.role == "textbox":
-        ranked.append((scene.move("press", last, "Enter"), ENTER, "press Enter"))
+        bonus = SENDING_NAME + SUBMITS if is_search_box(last) else ENTER
+        ranked.append((scene.move("press", last, "Enter"), bonus, "press Enter"))
     return sorted(ranked, key=lambda each: -each[1])
 
 

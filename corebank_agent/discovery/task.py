@@ -111,6 +111,7 @@ class Task(Model):
     expects: SkipJsonSchema[list[dict[str, Any]]] = Field([])
     outcomes: dict[Name, TaskOutcome] = Field({})
     writes: bool = False
+    one_path: bool = Field(False, description="One path does all of the goal, though it says `if` or `each`.")
     irreversible: _Sentences = Field([], description="The names of controls that must be taken for writes.")
     only_reads: _Sentences = Field([], description="The names of controls whose requests change no data.")
     locale: Annotated[str, AfterValidator(check_locale)] = "en_US"

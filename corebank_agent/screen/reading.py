@@ -13,7 +13,7 @@ from corebank_agent.screen import layout, records
 from corebank_agent.screen.grids import Grid, grids_with, signed_text
 from corebank_agent.screen.resolver import Search
 from corebank_agent.screen.snapshot import FIELDS, GUESSED_ROLE, PASSWORD, Node, Snapshot
-from corebank_agent.screen.templates import Bindings
+from corebank_agent.screen.templates import CAPTURE, Bindings, inputs_in
 from corebank_agent.screen.wording import UNDECIDED, describe_frames, describe_target, describe_twins, listed
 
 # What a list of choices shows when none is made.
@@ -32,6 +32,8 @@ _PLAIN_TEXT = ColumnSpec.model_validate({})
 def text_at(target: Target, node: Node, bindings: Bindings) -> str:
     """The text that a read of this target takes from the node it resolved to."""
     if target.role == "text" and target.name:
+        if CAPTURE not in inputs_in(target.name.value):
+            return node.name
         names = [target.name.value, *bindings.others(target.name.value)]
         return next((text for name in names if (text := bindings.capture(name, node.name))), "")
     found = layout.holder(node)

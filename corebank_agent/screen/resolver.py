@@ -14,6 +14,8 @@ from corebank_agent.screen.snapshot import CONTROLS, FIELDS, PART, Frame, Node, 
 from corebank_agent.screen.templates import Bindings, escape, literal
 from corebank_agent.screen.wording import UNDECIDED, describe_found, describe_target, describe_twins
 
+REPAIR_ADVICE = "If the application has changed, `corebank repair` can mend the capability."
+
 
 @dataclass(frozen=True)
 class Resolved:
@@ -245,5 +247,4 @@ def resolve(target: Target, snapshot: Snapshot, bindings: Bindings, labels: Coll
     wanted = f"one {describe_target(target, bindings)}"
     if found:
         raise Stop("target_ambiguous", wanted, describe_twins(found), UNDECIDED)
-    advice = "If the application has changed, `corebank repair` can mend the capability."
-    raise Stop("target_not_found", wanted, describe_found(target, snapshot, bindings), advice)
+    raise Stop("target_not_found", wanted, describe_found(target, snapshot, bindings), REPAIR_ADVICE)

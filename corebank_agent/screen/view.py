@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from itertools import groupby
 from typing import Any
 
 from corebank_agent.screen import layout
@@ -14,11 +15,13 @@ from corebank_agent.screen.snapshot import (
     CONTROLS,
     DISABLED,
     FIELDS,
+    HEADER,
     OPENS_ON_HOVER,
     PART,
     PASSWORD,
     READONLY,
     REQUIRED,
+    STRONG,
     Frame,
     Node,
     Snapshot,
@@ -27,6 +30,7 @@ from corebank_agent.screen.snapshot import (
 LONGEST_TEXT = 160
 MOST_OPTIONS = 12
 CHARACTERS_PER_TOKEN = 3
+_LEFT_OUT = "\0"
 STATES = {
     DISABLED: "disabled",
     CHECKED: "checked",
@@ -72,7 +76,8 @@ class View:
             None,
         )
 
-    def lines(self) -> list[str]:
+    def lines(self, left_out: Collection[Node] = ()) -> list[str]:
+        """`left_out` are links of a menu, which are only counted."""
         lines = []
         for frame in self.snapshot.frames:
             if frame.data or frame.tools or frame.status != 200:
@@ -82,14 +87,16 @@ class View:
                 for row in frame.activity:
                     said = (row.get(key) for key in ("actor", "action", "invocation", "effect", "reason"))
                     lines.append(f" activity {self._quoted(' '.join(str(each) for each in said if each))}")
-                lines += self._frame(frame)
+                for skipped, group in groupby(self._frame(frame, left_out), _LEFT_OUT.__eq__):
+                    run = list(group)
+                    lines += [f" (unchanged menu: {len(run)} more, which `look` shows)"] if skipped else run
         return lines
 
-    def pages(self, tokens: int) -> list[str]:
+    def pages(self, tokens: int, left_out: Collection[Node] = ()) -> list[str]:
         """The view in parts of about that many tokens."""
         pages: list[list[str]] = [[]]
         room = tokens * CHARACTERS_PER_TOKEN
-        for line in self.lines():
+        for line in self.lines(left_out):
             if len(line) > room and pages[-1]:
                 pages.append([])
                 room = tokens * CHARACTERS_PER_TOKEN
@@ -107,7 +114,7 @@ class View:
             f" tool {self._quoted(tool['name'])}({arguments}) {self._quoted(tool.get('description') or '')}"
         )
 
-    def _frame(self, frame: Frame) -> Iterator[str]:
+    def _frame(self, frame: Frame, left_out: Collection[Node]) -> Iterator[str]:
         labelled = {place.slot: place for place in places(frame)}
         said = {place.label for place in labelled.values()}
         said |= {label[1] for node in frame.nodes if node.role in FIELDS and (label := layout.label_of(node))}
@@ -115,14 +122,37 @@ class View:
 
         def walk(parent: Node) -> Iterator[str]:
             in_grids = {row: grid for grid in grids_in(parent) for row in (grid.top, *grid.rows())}
+            shown: set[int] = set()
             for row, cells in enumerate(layout.rows_of(parent).rows):
                 cells = [cell for cell in cells if cell.row == row]
-                grid = in_grids.get(row)
-                if grid and not any(each.role == "table" for cell in cells for each in cell.within()):
-                    yield from filter(None, [self._grid_row(grid, row, cells)])
+                if row in shown:
+                    continue
+                if grid := in_grids.get(row):
+                    rows = range(row, row + (1 + grid.more if row == grid.top else grid.lines))
+                    whole = (
+                        cells if len(rows) == 1 else [each for each in grid.cells(row) if each.row in rows]
+                    )
+                    if not any(each.role == "table" for cell in whole for each in cell.within()):
+                        shown.update(rows)
+                        yield from filter(None, [self._grid_row(grid, row, whole)])
+                        continue
+                if is_record(parent, cells):
+                    yield from filter(None, [self._row(cells)])
                     continue
                 for cell in cells:
                     yield from one(cell)
+
+        def is_record(parent: Node, cells: list[Node]) -> bool:
+            """A row of plain cells in a table whose header, if it has one, was not recognised."""
+            within = [each for cell in cells for each in cell.within()]
+            return (
+                parent.role == "table"
+                and sum(bool(cell.name) for cell in cells) > 2
+                and not any(each.role in (*FIELDS, "table", "heading") or each in left_out for each in within)
+                and not any(cell in said and cell.name.endswith(":") for cell in cells)
+                and not any(cell in said and cell.has(STRONG | HEADER) for cell in cells)
+                and all(child.row == 0 for cell in cells for child in cell.children)
+            )
 
         def one(node: Node) -> Iterator[str]:
             for name in node.extra.get("regions", ())[:1]:
@@ -131,7 +161,7 @@ class View:
                     yield f" section {self._quoted(name)}"
             plain = not any(each.role in CONTROLS or each.role == "table" for each in node.within())
             if node.role in CONTROLS:
-                yield " " + self.control(node)
+                yield _LEFT_OUT if node in left_out else " " + self.control(node)
             elif node in labelled and not layout.holds_field(node) and (plain or node.name):
                 label, text = labelled[node].label_text, layout.slot_text(node)
                 yield f" {self.id_of(node)} {self._quoted(label)}: {self._quoted(text)}"
@@ -151,8 +181,11 @@ class View:
     def _grid_row(self, grid: Grid, row: int, cells: list[Node]) -> str:
         if row == grid.top:
             return f" {self.id_of(grid.headers()[0])} table: " + " | ".join(
-                self._quoted(layout.slot_text(cell)) for cell in grid.headers()
+                self._quoted(grid.header_text(cell)) for cell in grid.headers()
             )
+        return self._row(cells)
+
+    def _row(self, cells: list[Node]) -> str:
         parts = []
         for cell in cells:
             controls = [each for each in cell.within() if each.role in CONTROLS]

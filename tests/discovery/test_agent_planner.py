@@ -96,7 +96,7 @@ def test_a_write_is_discovered_from_a_shell_and_adds_to_earlier_entries(settings
     capability = load_capability(settings.capabilities_dir / "site.pay@1.0.0.yaml")
     assert [step.id for step in capability.steps if step.risk != "safe"] == ["click_post"]
     assert "over the limit" in capability.screens["too_much"].shows[0].text
-    assert "has been saved" in capability.screens[capability.steps[-1].expect].shows[0].text
+    assert "has been saved" in capability.steps[-1].confirmation.wordings[0].says[0].text
 
     trace = (settings.home / result["evidence"] / "trace.jsonl").read_text()
     decision = next(row for row in map(json.loads, trace.splitlines()) if row["kind"] == "decision")

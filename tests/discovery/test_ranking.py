@@ -100,7 +100,9 @@ def test_a_near_neighbour_is_not_taken_for_it(name, label):
 
 def test_a_value_is_not_read_if_two_labels_fit_alike(page):
     assert ranked(scene(*searched(page, pairs(Order="K-17", Gross_Weight="9 kg"))))[0].startswith("Read")
-    assert ranked(scene(*searched(page, pairs(Order="K-17", Gross_Weight="9 kg", Net_Weight="8 kg")))) == []
+    assert ranked(scene(*searched(page, pairs(Order="K-17", Gross_Weight="9 kg", Net_Weight="8 kg")))) == [
+        "Ask which place holds weight"
+    ]
 
 
 def test_a_screen_that_a_menu_led_to_is_not_the_record(page):

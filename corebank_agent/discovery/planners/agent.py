@@ -81,6 +81,7 @@ class AgentPlanner(Supervisor):
         self._pending: list[str] = []
         self._asked: set[str] = set()
         self._told: list[str] = []
+        self._whole = True
         self._ending: Reply | None = None
 
     async def run(self) -> Reply:
@@ -211,7 +212,10 @@ class AgentPlanner(Supervisor):
         return replace(reply, text=loop.shown("\n".join(said)))
 
     def _view(self, loop: Loop, ask: Ask, said: list[str]) -> list[str]:
-        text, page, pages = notes.page_of(loop.view, self._settings.view_tokens, ask.page)
+        if ask.page == 1:  # the later pages are of the same text
+            self._whole = ask.do == "look" or "look" in ask.moves or loop is not self._briefed
+        left_out = () if self._whole else notes.unchanged_menu(loop.view, loop.trail, loop.task)
+        text, page, pages = notes.page_of(loop.view, self._settings.view_tokens, ask.page, left_out)
         brief = loop is not self._briefed or (ask.do == "look" and page == 1)
         self._briefed = loop
         lines = agent_words.briefing(loop) if brief else []

@@ -53,6 +53,7 @@ def main() -> None:
         settings = Settings(**order["settings"])
         where = load_deployment(settings, order["deployment"], order["base_url"])
         planner = AgentPlanner(settings, Task.model_validate(order["task"]), where, order["approver"])
+        planner.discovery.resume = order["resume"]
         folder = agent_link.folder(settings)
         with agent_link.address(settings, planner.run_id) as path:
             listener.bind(path)

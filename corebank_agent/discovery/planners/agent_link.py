@@ -76,7 +76,12 @@ def address(settings: Settings, run_id: str) -> Iterator[str]:
 
 
 def start(
-    settings: Settings, task: Task, deployment: str | None, base_url: str | None, approver: str | None = None
+    settings: Settings,
+    task: Task,
+    deployment: str | None,
+    base_url: str | None,
+    approver: str | None = None,
+    resume: str | None = None,
 ) -> str:
     """Start a discovery and give its id. With an `approver`, moves at the shell need no `--yes`."""
     order = {
@@ -85,6 +90,7 @@ def start(
         "deployment": deployment,
         "base_url": base_url,
         "approver": approver,
+        "resume": resume,
     }
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", "corebank_agent.discovery.planners.agent_host"],

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from corebank_agent.discovery.loop import Decision, Loop, Option, Stuck
 from corebank_agent.discovery.notes import notes_for, on_request
-from corebank_agent.discovery.planners.endpoint import Endpoint, Malformed
+from corebank_agent.discovery.planners.endpoint import Endpoint, Malformed, TooLong
 from corebank_agent.discovery.planners.helped import ask_for_hint
-from corebank_agent.discovery.planners.prompt import Choice, menu_question, moves_question
+from corebank_agent.discovery.planners.prompt import Choice, Window, menu_question, moves_question
 from corebank_agent.discovery.propose import propose
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import achieved, has_written, signature
@@ -17,6 +17,9 @@ from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.settings import Settings
 
 MOST_FRUITLESS = 3
+# Going back, waiting and looking are meant to reach nothing new.
+A_PAUSE = 0.25
+SMALLEST_PAGE = 200
 FALLBACK_MENU = 4
 # How far below the best score a menu reaches. A poor pick within it costs a detour, and no more.
 NEAR_THE_BEST = 1.0
@@ -33,7 +36,9 @@ class LlmPlanner:
         self._menu = settings.llm_menu
         self._asked: set[str] = set()
         self._seen: set[object] = set()
-        self._fruitless = 0
+        self._fruitless = 0.0
+        self._last: set[str] = set()
+        self._view_tokens = settings.view_tokens
         self._earlier: list[str] = []
 
     async def propose(self, task: Task, ledger: Ledger, shown: Callable[[str], str]) -> Task:
@@ -52,25 +57,37 @@ class LlmPlanner:
 
     async def _freely(self, loop: Loop) -> Decision | None:
         """None when the model has shown that it cannot work this way."""
-        state = (loop.task.goal, signature(loop.view.snapshot), achieved(loop.trail))
-        self._fruitless = self._fruitless + 1 if state in self._seen else 0
+        state = (loop.task.goal, loop.rounds, signature(loop.view.snapshot), achieved(loop.trail))
+        paused = bool(self._last) and self._last <= {"back", "wait", "look"}
+        self._fruitless = self._fruitless + (A_PAUSE if paused else 1) if state in self._seen else 0
         self._seen.add(state)
-        if self._fruitless >= MOST_FRUITLESS:
+        # A model that has finished a walk needs another move, which the menu is unlikely to hold.
+        if loop.rounds > 1 and self._fruitless >= 2 * MOST_FRUITLESS:
+            raise Stuck("The model has found no other way.", loop.furthest, loop.task)
+        if loop.rounds == 1 and self._fruitless >= MOST_FRUITLESS:
             return None
         if loop.feedback:
             self._earlier.append(f"  Result: {loop.feedback}")
         page, ledger = 1, loop.walker.operator.ledger
         for _ in range(MOST_LOOKS):
             notes = notes_for(loop.task.notes, loop.view, loop.trail, self._asked)
-            question = moves_question(loop, notes, page, self._earlier[-MOST_REMEMBERED:])
+            window = Window(self._view_tokens, page, whole="look" in self._last)
+            remembered = max(2, MOST_REMEMBERED * self._view_tokens // loop.settings.view_tokens)
+            question = moves_question(loop, notes, window, self._earlier[-remembered:])
             try:
                 reply, prompt = await self._endpoint.ask(question, ledger, loop.shown)
             except Malformed:
                 return None
+            except TooLong:
+                if self._view_tokens <= SMALLEST_PAGE:
+                    return None
+                page, self._view_tokens = 1, max(SMALLEST_PAGE, self._view_tokens // 2)
+                continue
             made = ", ".join(f"{said.do} {said.node or ''}".strip() for said in reply.moves)
             self._earlier.append(f"You said: {' '.join(reply.reason.split())[:200]} ({made})")
             looks = [said for said in reply.moves if said.do in ("more", "note", "ask")]
             if moves := [said.move() for said in reply.moves if said not in looks]:
+                self._last = {move.do for move in moves}
                 decision = Decision(reply.reason, moves, loop.view.snapshot.version, sure=reply.sure)
                 return replace(decision, prompt=prompt, notes=[note.name for note in notes])
             for said in looks:
