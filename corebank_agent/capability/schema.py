@@ -153,6 +153,7 @@ class Target(Model):
     scope: Scope = Scope()
     anchor: Anchor | None = None
     reading: Reading | None = None
+    blank: bool = Field(default=False, description="It is in a line of a list, and must be blank as it was.")
     hints: Hints = Hints()
     fingerprint: str | None = None
     recorded_strategy: Rung = "semantic_exact"

@@ -9,6 +9,7 @@ from itertools import product
 
 from corebank_agent.capability.schema import Anchor, GridAnchor, Hints, LabelAnchor, Scope, Target, TargetName
 from corebank_agent.screen import layout
+from corebank_agent.screen.entries import is_blank_line
 from corebank_agent.screen.grids import grid_around
 from corebank_agent.screen.places import places
 from corebank_agent.screen.reading import reading_of
@@ -220,7 +221,13 @@ def _verified(
 
 
 def control_targets(node: Node, snapshot: Snapshot, bindings: Bindings) -> list[Target]:
-    return _verified(node.role, _ways_to_control(node, bindings), node, snapshot, bindings)
+    targets = _verified(node.role, _ways_to_control(node, bindings), node, snapshot, bindings)
+    if node.role != "textbox" or not is_blank_line(node):
+        return targets
+    # A row that is found by an input is the record's own, whatever it holds.
+    return [
+        each.model_copy(update={"blank": not inputs_in(getattr(each.anchor, "key", ""))}) for each in targets
+    ]
 
 
 def value_targets(node: Node, snapshot: Snapshot, bindings: Bindings) -> list[Target]:

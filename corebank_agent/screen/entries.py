@@ -11,29 +11,29 @@ from corebank_agent.screen.snapshot import DISABLED, READONLY, Node
 from corebank_agent.screen.templates import Bindings, inputs_in
 from corebank_agent.screen.wording import listed
 
+Boxes = dict[tuple[int, int], Node]
+
 
 def check_row_is_free(field: Node, target: Target, filled: Collection[Node], bindings: Bindings) -> None:
     """Raises `Stop` if the field is in a row that holds another record's data.
 
     `filled` is what this run gave. What every row holds alike, such as a quantity of 1, is a default.
     """
-    cell = next((box for box in field.outward() if box.role == "cell"), None)
-    if cell is None or field.role != "textbox" or isinstance(target.anchor, GridAnchor):
-        return
-    rows = layout.rows_around(cell).rows
-    mine = _boxes(rows[cell.row])
-    others = (_boxes(row) for number, row in enumerate(rows) if number != cell.row)
-    peers = [row for row in others if row.keys() == mine.keys()]
-    if not peers or _is_labelled(cell):
-        return
     ours = {(node.frame.document, node.index) for node in filled}
+
+    def holds_data(box: Node) -> bool:
+        return _is_filled(box) and (box.frame.document, box.index) not in ours
+
+    mine, peers, is_labelled = _line_of(field)
     held = [
         each.value
         for at, each in mine.items()
-        if set(each.value) - set("0., ")
-        and (each.frame.document, each.index) not in ours
-        and any(row[at].value != each.value for row in peers)
+        if holds_data(each) and any(row[at].value != each.value for row in peers)
     ]
+    if (is_labelled and not target.blank) or isinstance(target.anchor, GridAnchor):
+        held = []
+    if target.blank and holds_data(field):
+        held = [each.value for each in mine.values() if holds_data(each)] or [field.value]
     if held and not any(inputs_in(bindings.template_of(text)) for text in held if not _is_figure(text)):
         raise Stop(
             "row_in_use",
@@ -43,7 +43,35 @@ def check_row_is_free(field: Node, target: Target, filled: Collection[Node], bin
         )
 
 
-def _boxes(row: Sequence[Node]) -> dict[tuple[int, int], Node]:
+def is_blank_line(field: Node) -> bool:
+    """Whether a field is blank, in a line of several under their headers or among others like it."""
+    mine, peers, is_labelled = _line_of(field)
+    if len(mine) < 2 or _is_filled(field):
+        return False
+    label = layout.label_of(field)
+    return (label is not None and label[0] == "below") or (bool(peers) and not is_labelled)
+
+
+def _is_filled(box: Node) -> bool:
+    return bool(set(box.value) - set("0., "))
+
+
+def _line_of(field: Node) -> tuple[Boxes, list[Boxes], bool]:
+    """The text boxes of a field's line, those of each line like it, and whether a label is before it."""
+    slot = next(
+        (box for box in field.outward() if len(_boxes(layout.rows_around(box).rows[box.row])) > 1), None
+    )
+    cell = next((box for box in field.outward() if box.role == "cell"), None)
+    slot = slot if slot and slot in (field, field.parent, cell) else cell
+    if slot is None or field.role != "textbox":
+        return {}, [], False
+    rows = layout.rows_around(slot).rows
+    mine = _boxes(rows[slot.row])
+    others = (_boxes(row) for number, row in enumerate(rows) if number != slot.row)
+    return mine, [row for row in others if row.keys() == mine.keys()], _is_labelled(slot)
+
+
+def _boxes(row: Sequence[Node]) -> Boxes:
     """A row's text boxes, by their column and their place in it."""
     return {
         (cell.col, each.index - cell.index): each

@@ -166,12 +166,13 @@ def test_a_note_is_never_left_in_the_search_box(bench):
         assert "search box" in bench.refused(NOTE | {"id": "note.lost"}, site.url, moves)
 
 
-def test_a_saved_line_is_not_typed_over(bench):
+@pytest.mark.parametrize("spare", [0, 2])
+def test_a_saved_line_is_not_typed_over(bench, spare):
     def bill(asked):
         saved = "Strom" if asked["n"] == "1003" else ""
         rows = "".join(
             f"<tr><td><input name=i{n} value='{item}'></td><td><input name=q{n} value=1></td></tr>"
-            for n, item in enumerate([saved, "", ""])
+            for n, item in enumerate([saved, *[""] * spare])
         )
         lines = f"<table><tr><th>Posten</th><th>Menge</th></tr>{rows}</table>"
         return page("Rechnung", pairs(Konto=asked["n"]) + form(f"/save?n={asked['n']}", lines, "Buchen"))
@@ -186,8 +187,8 @@ def test_a_saved_line_is_not_typed_over(bench):
     with serve(pages | {"/bill": bill, "/save": receipt}) as site:
         bench.discover(NOTE | {"id": "bill.add"}, site.url, [*moves, ("read", "Beleg", "beleg")])
         assert bench.replay("bill.add", site.url, {"number": "1002", "note": "Gas"}).effect == "verified"
-        bench.replay("bill.add", site.url, {"number": "1003", "note": "Gas"})
-        assert [each["i0"] for each in site.hits("/save") if each["n"] == "1003"] in ([], ["Strom"])
+        assert ending(bench.replay("bill.add", site.url, {"number": "1003", "note": "Gas"})) == "row_in_use"
+        assert [each["i0"] for each in site.hits("/save") if each["n"] == "1003"] == []
 
 
 DEEDS = {
