@@ -183,7 +183,8 @@ class View:
             return f" {self.id_of(grid.headers()[0])} table: " + " | ".join(
                 self._quoted(grid.header_text(cell)) for cell in grid.headers()
             )
-        return self._row(cells)
+        # A spacer has no header, and would put the cells after it under the wrong ones.
+        return self._row([cell for cell in cells if grid.header_over(cell) or not layout.is_blank(cell)])
 
     def _row(self, cells: list[Node]) -> str:
         parts = []

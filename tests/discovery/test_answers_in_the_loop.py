@@ -135,3 +135,25 @@ def test_a_writes_message_is_an_output_and_its_text_carries_the_input(bench, mon
         again = bench.replay("site.note", site.url, {"account": "5582"})
     assert (again.effect, ending(again)) == ("verified", {"message": "The note on account 5582 was saved."})
     assert "before: 'ut '" in next(bench.home.glob("capabilities/site.note*.yaml")).read_text()
+
+
+def test_a_small_context_gets_smaller_pages(bench, monkeypatch):
+    filler = "".join(f"<p>Bulletin {n} of the week is about nothing at all.</p>" for n in range(60))
+    turns = script(SEARCH, [("read", '"Status Flag"', {"output": "status"}), ("done", None)])
+
+    def think(request):
+        return turns(request) if len(user(request)) < 2000 else (400, "It exceeds the available context size")
+
+    with serving(lambda *asked: (200, record(*asked)[1] + filler)) as site, fake_model(monkeypatch, think):
+        task = {"id": "site.small", "outputs": {"status": "string"}}
+        assert ending(discover(bench, task, site.url, LlmPlanner(bench.settings))) == {"status": "Open4471"}
+
+
+def test_a_tool_that_the_page_calls_consequential_is_a_write(bench, monkeypatch):
+    page = """<h1>Desk</h1><script>document.modelContext.registerTool({name: "look_at", description: "Look.",
+        annotations: {consequentialHint: true}, execute: () => fetch("/ran")})</script>"""
+    call = {"reason": "", "sure": True, "moves": [{"do": "call", "node": "look_at"}]}
+    with serving(lambda *_: (200, page)) as site, fake_model(monkeypatch, script(call)) as model:
+        discover(bench, {"outputs": {"status": "string"}}, site.url, LlmPlanner(bench.settings))
+    assert "That looks like a write" in user(model.calls[1])
+    assert "/ran" not in dict(site.requests)

@@ -352,3 +352,9 @@ def test_a_deletion_is_done_only_if_something_was_named_for_it(page, button, don
     trail = (submitted(form, form, button, "POST /a"),)
     at = scene(form, trail, goal="Delete an order.", writes=True, outputs={})
     assert ("The task is done" in ranked(at)) == done
+
+
+def test_a_search_box_that_enter_sends_comes_before_the_lists_of_a_home_page(page):
+    home = """<a href="http://shop.test/s">Search</a><form><input placeholder="Search orders..."></form>
+        <p><a href="http://shop.test/a">Newest orders</a> <a href="http://shop.test/b">Heaviest orders</a>"""
+    assert ranked(scene(page(home)))[0] == 'Put {order} in "Search orders..." and press Enter'
