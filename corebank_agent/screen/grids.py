@@ -9,8 +9,8 @@ from itertools import takewhile
 from operator import attrgetter
 
 from corebank_agent.screen import layout, records
+from corebank_agent.screen.header_rows import continues_the_header, is_header_row, selects_rows, texts_of
 from corebank_agent.screen.layout import (
-    can_label,
     header_name,
     is_blank,
     is_separator,
@@ -124,7 +124,12 @@ class Grid:
                     return
                 looks = looks or [cell.look for cell in cells]
             repeat = rows.at(row, first.col)
-            if repeat and repeat is not first and repeat.name == first.name and _texts(cells) == _texts(head):
+            if (
+                repeat
+                and repeat is not first
+                and repeat.name == first.name
+                and texts_of(cells) == texts_of(head)
+            ):
                 return
             if cells and repeat is not first:
                 yield row
@@ -139,7 +144,7 @@ class Grid:
         found = []
         for row in range(self.top + 1, self.end or len(rows.rows)):
             cells = rows.rows[row]
-            if any(cell.role in ("heading", "table") for cell in cells) or _texts(cells) == _texts(
+            if any(cell.role in ("heading", "table") for cell in cells) or texts_of(cells) == texts_of(
                 rows.rows[self.top]
             ):
                 break
@@ -197,11 +202,7 @@ class Grid:
 
 
 def _names_a_column(cell: Node) -> bool:
-    return bool(slot_text(cell)) and not _selects_rows(cell)
-
-
-def _texts(cells: Sequence[Node]) -> list[str]:
-    return [cell.name for cell in cells]
+    return bool(slot_text(cell)) and not selects_rows(cell)
 
 
 def _qualified(header: Node) -> str:
@@ -233,25 +234,12 @@ def _grid_under(slot: Node) -> Grid:
     table, top = slot.parent, slot.row + slot.rowspan - 1
     assert table is not None
     first = last = slot.row
-    while first and _continues_the_header(table, first) and _is_header_row(table, first - 1, first=False):
+    while first and continues_the_header(table, first) and is_header_row(table, first - 1, first=False):
         first -= 1
-    while _continues_the_header(table, last + 1):
+    while continues_the_header(table, last + 1):
         last += 1
     grid = _stacked(table, first, last, None)
     return grid if grid.more else Grid(table, top)
-
-
-def _continues_the_header(table: Node, row: int) -> bool:
-    rows = rows_of(table)
-    if not rows.is_table or row >= len(rows.rows) or _texts(rows.rows[row]) == _texts(rows.rows[row - 1]):
-        return False
-    cells, above = ([cell for cell in rows.rows[each] if not is_blank(cell)] for each in (row, row - 1))
-    if not cells or len(above) < 2 or any(map(layout.holds_field, cells[1:])):
-        return False
-    if all(cell.has(HEADER) for cell in above):
-        return all(cell.has(HEADER) for cell in cells) and not (len(cells) == 1 and cells[0].col == 0)
-    alike = {cell.look for cell in cells} == {cell.look for cell in above}
-    return alike and all(cell.has(STRONG) for cell in cells) and _is_header_row(table, row, first=False)
 
 
 def _stacked(table: Node, first: int, last: int, end: int | None) -> Grid:
@@ -360,10 +348,10 @@ def grids_in(table: Node) -> list[Grid]:
         heads: list[list[int]] = []
         after_header = False
         for row, _ in enumerate(rows := rows_of(table).rows):
-            is_header = _is_header_row(table, row, first=not heads)
+            is_header = is_header_row(table, row, first=not heads)
             follows = bool(heads) and heads[-1][1] == row - 1
             spanned = is_header and any(c.colspan > 1 or c.rowspan > 1 for c in rows[row - 1])
-            if follows and (spanned or _continues_the_header(table, row)):
+            if follows and (spanned or continues_the_header(table, row)):
                 heads[-1][1], is_header = row, True
             elif is_header and not after_header:
                 heads.append([row, row])
@@ -374,38 +362,3 @@ def grids_in(table: Node) -> list[Grid]:
         ]
     grids: list[Grid] = memo["grids", table.index]
     return grids
-
-
-def _selects_rows(cell: Node) -> bool:
-    """The box in a list's corner that ticks every row."""
-    return cell.col == 0 and any(each.role == "checkbox" for each in cell.within())
-
-
-def _is_header_row(table: Node, row: int, first: bool) -> bool:
-    rows = rows_of(table)
-    if not first and not any(cell.flags & STRONG for cell in rows.rows[row]):
-        return False
-    cells = [cell for cell in rows.rows[row] if not is_blank(cell) and slot_text(cell) != "#"]
-    if len(cells) > 2 and _selects_rows(cells[0]) and all(cell.has(HEADER) for cell in cells[1:]):
-        del cells[0]
-    ticks_all = cells and (held := layout.holder(cells[0])) and held.role == "checkbox"
-    if ticks_all and all(cell.has(HEADER) for cell in cells[1:]):
-        cells = cells[1:]
-    worded = [cell for cell in cells if can_label(cell) and not slot_text(cell).endswith(":")]
-    if len(worded) < 2 or any(any(map(str.isdigit, cell.name)) and not cell.has(HEADER) for cell in cells):
-        return False
-    if any(cell not in worded and not cell.has(HEADER) for cell in cells):
-        return False
-    below = rows.rows[row + 1] if row + 1 < len(rows.rows) else []
-    if not rows.is_table and len(below) != len(rows.rows[row]):
-        return False
-    if all(cell.has(STRONG) for cell in worded):
-        return True
-    if not first or len({cell.look for cell in worded}) > 1 or any(cell.role == "link" for cell in worded):
-        return False
-    if not below:
-        return rows.is_table and len(worded) > 2
-    # Plain cells head a grid if the next row is styled otherwise, or starts with data and not with a label.
-    start = next((cell for cell in below if not is_blank(cell)), None)
-    plain_start = start is not None and (start.look != worded[0].look or any(map(str.isdigit, start.name)))
-    return len(below) == len(rows.rows[row]) and (plain_start or len(worded) % 2 == 1)
