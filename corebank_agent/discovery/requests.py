@@ -1,54 +1,19 @@
-"""The requests that a page sends while it is explored: which are known to be reads, and what a write carries.
-
-Only a GET leaves unasked. Any other is held until its structure, the task or a planner has classed it.
-"""
+"""The requests that a page sends while it is explored: which may leave, and which inputs each carries."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from corebank_agent.browser.held import Held
 from corebank_agent.capability.carried import Carried
-from corebank_agent.capability.schema import CallTool, Click, Fill, Press
 from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.operator import Operator
 from corebank_agent.control.requests import Requests, payload_of
-from corebank_agent.discovery import arrival, read_only, risk
-from corebank_agent.discovery.task import Task
-from corebank_agent.discovery.trail import Planned, Taken, Trail, placed, sign_on_length
+from corebank_agent.discovery import arrival
+from corebank_agent.discovery.classing import Classer, Moving
+from corebank_agent.discovery.trail import placed
 from corebank_agent.replay import actions
-from corebank_agent.screen import layout
 from corebank_agent.screen.carried import Entered, Given
 from corebank_agent.screen.payload import Payload
-from corebank_agent.screen.places import is_notice
-from corebank_agent.screen.snapshot import PASSWORD, SUBMIT, Node, Snapshot
-from corebank_agent.screen.templates import inputs_in, normalize
-
-
-@dataclass(frozen=True)
-class Moving:
-    """A step that is about to be taken on the screen `before`, and the steps behind it."""
-
-    task: Task
-    planned: Planned
-    node: Node | None
-    before: Snapshot
-    trail: Trail
-
-    def just_filled(self) -> list[Taken]:
-        """The fields of this step's form that have been filled since anything was sent."""
-        filled: list[Taken] = []
-        for taken in reversed(self.trail):
-            if isinstance(taken.step.action, Click | Press) and (taken.step.loads or taken.step.sends):
-                break
-            if isinstance(taken.step.action, Fill) and taken.node and self.node:
-                same = taken.node.frame.name == self.node.frame.name
-                filled += (
-                    [taken]
-                    if same and self.node.extra.get("form") in (None, taken.node.extra.get("form"))
-                    else []
-                )
-        return filled
+from corebank_agent.screen.snapshot import SUBMIT
 
 
 class ExploredRequests(Requests):
@@ -67,7 +32,7 @@ class ExploredRequests(Requests):
         self._classed = self._checked = False
         self._count = 0
         self._writes: set[tuple[str, bytes | None]] = set()
-        self._pressed: dict[tuple[str | None, ...], str] = {}
+        self._classer = Classer(operator.session.deployment.trust_page_hints)
 
     def expect(self, moving: Moving) -> None:
         self._next = moving
@@ -106,64 +71,12 @@ class ExploredRequests(Requests):
         loaded = any(frame.document not in self._documents for frame in self._operator.session.frames())
         known = actions.matcher([*self._background, *(moving.planned.step.sends if moving else ())])
         polls = request.named in self._operator.session.polls() and request.named in self.passed
-        self._classed = self._classed or (moving is not None and self._is_a_read(moving, payload))
+        if moving and not self._classed:
+            bindings = self._operator.mandate.bindings
+            self._classed = self._classer.is_a_read(moving, payload, self.reached, bindings)
         harmless = self._classed or known(request.named) or polls or (loaded and request.kind != "page")
         self.passed.update([request.named] if harmless else [])
         return harmless
-
-    def _is_a_read(self, moving: Moving, payload: Payload) -> bool:
-        task, planned, node, trail = moving.task, moving.planned, moving.node, moving.trail
-        action = planned.step.action
-        name = action.name if isinstance(action, CallTool) else layout.name_of(node) if node else ""
-        if planned.only_reads or normalize(name) in map(normalize, task.only_reads):
-            return True
-        complete = task.writes and bool(placed(trail)) and risk.all_placed(task, trail, planned)
-        if node is None:
-            return not complete and self._declared_a_read(moving)
-        if isinstance(action, Fill):
-            # A list or a box that posts back. In a record's editor, that may be what saves it.
-            return task.writes or (
-                not (node.role == "textbox" and node.value) and not read_only.holds_a_record(node)
-            )
-        filled = moving.just_filled()
-        if any(
-            each.planned.secret and each.node and (each.node.has(PASSWORD) or not placed(trail))
-            for each in filled
-        ):
-            return True
-        if complete:
-            return False
-        if filled:
-            return self._asks_with(moving, filled, payload)
-        if task.writes and risk.opens_the_form(node, task, trail):
-            return risk.lacks_an_amount(task, trail)
-        names_the_record = bool(inputs_in(self._operator.mandate.bindings.template_of(name))) and (
-            self._operator.mandate.bindings.template_of(name).startswith("{")
-        )
-        greets = len(trail) == sign_on_length(trail) and is_notice(node.frame)
-        return names_the_record or greets or any(normalize(name) in _parts(hint) for hint in task.hints)
-
-    def _declared_a_read(self, moving: Moving) -> bool:
-        action = moving.planned.step.action
-        offers = (tool for frame in moving.before.frames for tool in frame.tools)
-        trusted = self._operator.session.deployment.trust_page_hints
-        return isinstance(action, CallTool) and any(
-            tool["name"] == action.name
-            and (bool(action.arguments) or (trusted and tool.get("consequence") == "read"))
-            for tool in offers
-        )
-
-    def _asks_with(self, moving: Moving, filled: list[Taken], payload: Payload) -> bool:
-        """A look-up sends what was just typed. Only one of a form's buttons is taken to do that."""
-        assert moving.node is not None
-        typed = {normalize(str(each.value)) for each in filled}
-        sent = {normalize(text) for texts in payload.fields.values() for text in texts}
-        chose = any(each.step.action.type in ("select", "check") for each in filled)
-        if not (typed & sent or self.reached & placed(filled) or chose or payload.unreadable):
-            return False
-        form = tuple(each.extra.get("css") or each.name for each in read_only.form_of(moving.node))
-        name = layout.name_of(moving.node)
-        return not form or self._pressed.setdefault(form, name) == name
 
     def check(self, request: Held, gesture: Gesture) -> None:
         moving = self._moving
@@ -211,12 +124,3 @@ class ExploredRequests(Requests):
         inputs = self._operator.mandate.bindings.inputs
         left_out = [each for each in moving.planned.step.carries if each.input not in inputs and found]
         return [each.model_copy(update={"request": max(self._count, 1)}) for each in (*found, *left_out)]
-
-
-def _parts(hint: str) -> set[str]:
-    """The names in a hint that is a menu path, and those that it quotes."""
-    return {
-        normalize(part.strip("'. "))
-        for path in hint.split('"')
-        for part in path.replace("->", ">").split(">")
-    }

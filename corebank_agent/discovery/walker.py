@@ -26,7 +26,8 @@ from corebank_agent.control.consent import WouldSend
 from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.operator import Done, Operator
 from corebank_agent.discovery import risk
-from corebank_agent.discovery.requests import ExploredRequests, Moving
+from corebank_agent.discovery.classing import Moving
+from corebank_agent.discovery.requests import ExploredRequests
 from corebank_agent.discovery.task import Interstitial, Task
 from corebank_agent.discovery.trail import Planned, Taken, Trail, sign_on_length
 from corebank_agent.errors import Stop
@@ -183,7 +184,9 @@ class Walker:
                 await self.take(planned, trail)
         finally:
             self.operator.mandate = mandate
-        return replace(planned, step=planned.step.model_copy(update={"carries": self.requests.carries}))
+        # A script that fetches something first never gets as far as its write.
+        carries = self.requests.carries or planned.step.carries
+        return replace(planned, step=planned.step.model_copy(update={"carries": carries}))
 
     def read(self, planned: Planned, node: Node | None, snapshot: Snapshot) -> Any:
         action, locale = planned.step.action, self.bindings.locale

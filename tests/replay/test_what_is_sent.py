@@ -214,6 +214,26 @@ def test_a_read_lets_no_request_through_that_is_not_classed(bench, deed):
         assert (site.hits("/deed"), bool(site.hits("/hits", "POST"))) == ([], True)
 
 
+def test_a_search_forms_other_button_is_not_taken_for_the_search(bench):
+    find = edited(PAGES["/find"], "</form>", "<input type=submit formaction=/deed value=Löschen></form>")
+    with serve({"/": find, "/deed": Reply()}) as site:
+        said = bench.refused(READ | {"id": "r"}, site.url, [OPEN[0], ("click", "Löschen")])
+        assert ("unexpected_request" in said, site.hits("/deed")) == (True, [])
+
+
+def test_a_script_that_fetches_a_token_first_is_checked_too(bench):
+    body = "JSON.stringify({n: n.value, t: t.value})"
+    send = f"fetch('/tick').then(() => fetch('/save', {{method: 'POST', body: {body}}}))"
+    button = f'<button onclick="{send}.then(r => r.text()).then(t => said.innerText = t)">Buchen</button>'
+    start = page("Notiz", pairs(Konto="<input id=n>", Notiz="<input id=t>") + button + "<p id=said></p>")
+    task = NOTE | {"id": "note.script", "outputs": {}, "check_with": [{"number": "1002"}]}
+    with serve({"/": start, "/tick": "1", "/save": "Die Notiz ist gebucht."}) as site:
+        bench.discover(task, site.url, NOTE_MOVES)
+        site.pages["/"] = start.replace("t: t.value", "t: 'Called'")
+        result = bench.replay("note.script", site.url, {"number": "1003", "note": "Paid"})
+        assert (ending(result), result.effect, len(site.hits("/save"))) == ("wrong_request", "none", 1)
+
+
 def test_a_task_can_class_a_control_as_a_read(bench):
     details = form("/details", "<input type=hidden name=n value=1001>", "Einzelheiten")
     pages = PAGES | {"/": PAGES["/find"], "/account": page("Konto", details), "/details": PAGES["/account"]}
