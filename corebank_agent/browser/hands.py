@@ -14,7 +14,7 @@ from typing import Any
 from corebank_agent.browser.session import Session
 from corebank_agent.browser.windows import Gone, LiveFrame
 from corebank_agent.errors import Stop
-from corebank_agent.screen.snapshot import Node
+from corebank_agent.screen.snapshot import Frame, Node
 
 # Of a longer text, only the end is typed key by key.
 MOST_KEYS = 200
@@ -100,6 +100,21 @@ async def type_text(session: Session, at: Aim, text: str, by_keys: bool) -> None
     else:
         await at.frame.window.send("Input.insertText", text=text)
     session.leave_field = at.frame
+
+
+async def scroll(at: Aim, to: float) -> None:
+    """Scrolls the box that the node is in."""
+    await at.frame.window.call(at.frame, "scrollList", at.node.index, to)
+
+
+async def ask(session: Session, seen: Frame, question: str, *arguments: Any) -> dict[str, Any]:
+    """More about some nodes than a snapshot holds. Raises `Gone` if the screen has changed since."""
+    frame = session.live(seen)
+    answer: dict[str, Any] | None = await frame.window.call(frame, question, seen.revision, *arguments)
+    if answer is None:
+        frame.dirty = True
+        raise Gone(frame.name)
+    return answer
 
 
 async def choose(at: Aim, option: int) -> None:

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-SCRIPT_PARTS = ("work", "sending", "controls", "lines", "observe", "tools", "act")
+SCRIPT_PARTS = ("work", "sending", "controls", "lines", "observe", "lists", "late", "tools", "act")
 
 
 @cache

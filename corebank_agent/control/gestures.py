@@ -33,7 +33,7 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Gesture:
-    """`text` is the address, key, text, option, `true`/`false` or file.
+    """`text` is the address, key, text, option, `true`/`false`, file, or offset to scroll to.
 
     `raw` sends a person's own input, and `at` is where they pointed. `by_keys` types key by key.
     """
@@ -93,6 +93,8 @@ async def send(session: Session, gesture: Gesture, aim: hands.Aim | None) -> Any
         session.go(text, gesture.into)
     elif gesture.kind == "click" or (gesture.kind == "check" and not _is_set(gesture)):
         await hands.click(aim)
+    elif gesture.kind == "scroll":
+        await hands.scroll(aim, float(text))
     elif gesture.kind == "hover":
         await hands.hover(aim)
     elif gesture.kind == "press":

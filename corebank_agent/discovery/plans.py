@@ -23,7 +23,6 @@ from corebank_agent.discovery.messages import message_targets
 from corebank_agent.discovery.moves import IllegalMove, Move
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned
-from corebank_agent.replay.outputs import onward_controls
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.grids import Grid
 from corebank_agent.screen.places import grids
@@ -237,11 +236,7 @@ def _read_table(move: Move, node: Node, view: View, task: Task, bindings: Bindin
                 f"Give the header of the column {name} in `arguments`. "
                 f"The headers are: {', '.join(headers.values())}."
             )
-    onward = (
-        view.node(move.next)
-        if move.next
-        else next((each for each in onward_controls(node.frame) if each.name not in (">>", "»")), None)
-    )
+    onward = view.node(move.next) if move.next else None
     ways = describe.control_targets(onward, view.snapshot, bindings) if onward else []
     action = {
         "type": "read_table",

@@ -15,7 +15,6 @@ from corebank_agent.discovery.plans import slug
 from corebank_agent.discovery.task import Task, TaskReader
 from corebank_agent.discovery.trail import Planned, Taken, Trail
 from corebank_agent.errors import CorebankError
-from corebank_agent.replay.outputs import onward_controls
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.grids import Grid
 from corebank_agent.screen.snapshot import SUBMIT, Node, Snapshot
@@ -179,6 +178,5 @@ def pagers(grid: Grid) -> list[Node]:
         for node in frame.nodes
         if node.role == "link" and not risk.runs_a_script(node) and not any(map(str.isdigit, node.name))
     ]
-    onward = [node for node in onward_controls(frame) if node in links]
     outside = [node for node in links if grid.table not in node.outward() or grid.table.index < 0]
-    return list(dict.fromkeys([*(node for node in outside if turns(node)), *onward]))[:1]
+    return [node for node in outside if turns(node)][:1]

@@ -7,7 +7,6 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from corebank_agent.browser.windows import Gone
 from corebank_agent.capability.schema import (
@@ -16,31 +15,32 @@ from corebank_agent.capability.schema import (
     Dialog,
     Fill,
     Press,
-    Read,
-    ReadTable,
     Step,
     Target,
 )
-from corebank_agent.capability.values import date_format
 from corebank_agent.control.consent import WouldSend
 from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.operator import Done, Operator
 from corebank_agent.discovery import risk
 from corebank_agent.discovery.classing import Moving
+from corebank_agent.discovery.reads import Reads
 from corebank_agent.discovery.requests import ExploredRequests
 from corebank_agent.discovery.task import Interstitial, Task
 from corebank_agent.discovery.trail import Planned, Taken, Trail, sign_on_length
 from corebank_agent.errors import Stop
 from corebank_agent.replay import actions, trouble
-from corebank_agent.screen import describe, layout, reading
+from corebank_agent.replay.late_values import LOOK_AGAIN_SECONDS
+from corebank_agent.replay.paging.pages import Strayed
+from corebank_agent.replay.paging.windows import incomplete
+from corebank_agent.screen import describe, layout
 from corebank_agent.screen.entries import check_row_is_free
-from corebank_agent.screen.places import places
 from corebank_agent.screen.resolver import candidates, resolve
 from corebank_agent.screen.snapshot import HEADER, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, escape, normalize
 
 # A request that is still open after this long, while nothing else is, is taken for a long poll.
 LONG_POLL_SECONDS = 8.0
+_NOT_WAITED_OUT = ("table_incomplete", "target_ambiguous", "browser_crashed", "policy_denied")
 
 
 class Walker:
@@ -51,8 +51,7 @@ class Walker:
         self.requests = operator.writes.requests = ExploredRequests(operator, self.background)
         self.dismissed: dict[str, Target] = {}
         self.dismissal_sends: dict[str, list[str]] = {}
-        operator.on_snapshot = self._learn_sensitive
-        self._sensitive: dict[str, Target] = {}
+        self.reads = Reads(operator, task, self.request_template)
         self._sign_on: Trail = ()
         self._stays_signed_on = True
 
@@ -152,19 +151,19 @@ class Walker:
         """Raises `Stop` if the step cannot be taken here."""
         deadline = time.monotonic() + self.operator.mandate.timeout
         while True:
-            before = await self.look()
-            planned, node = self.locate(planned, before)
-            if planned.reads:
-                value = self.read(planned, node, before)
-                self.operator.row(
-                    "read",
-                    step=planned.step.id,
-                    output=planned.output,
-                    snapshot=self.operator.store(before),
-                    node=node and before.id_of(node),
-                    value=value,
-                )
-                return Taken(planned, before, before, node, value)
+            try:
+                planned, before = await self.find_row(planned, trail)
+                planned, node = self.locate(planned, before)
+                if planned.reads:
+                    return await self.reads.take(planned, before)
+            except Strayed:
+                await self._start_over(trail)
+                continue
+            except Stop as stop:
+                if not planned.awaited or stop.code in _NOT_WAITED_OUT or time.monotonic() > deadline:
+                    raise
+                await self.operator.session.changes(LOOK_AGAIN_SECONDS)
+                continue
             try:
                 walked = (*trail, await self._use(planned, node, before, trail))
             except Gone:
@@ -188,48 +187,18 @@ class Walker:
         carries = self.requests.carries or planned.step.carries
         return replace(planned, step=planned.step.model_copy(update={"carries": carries}))
 
-    def read(self, planned: Planned, node: Node | None, snapshot: Snapshot) -> Any:
-        action, locale = planned.step.action, self.bindings.locale
-        assert isinstance(action, Read | ReadTable)
-        spec = self.task.outputs[action.output]
-        if isinstance(action, ReadTable):
-            rows = reading.table_texts(action, snapshot, self.bindings)
-            for row in rows:
-                for name, text in row.items():
-                    if spec.sensitive or (name in spec.columns and spec.columns[name].sensitive):
-                        self.operator.ledger.redactor.add(text, name)
-            typed = {
-                name: column.model_copy(update={"optional": True}) for name, column in spec.columns.items()
-            }
-            for number, row in enumerate(rows, 1):
-                reading.typed_row(
-                    {name: text for name, text in row.items() if name in typed}, typed, locale, number
-                )
-            return f"{len(rows)} rows"
-        assert node is not None
-        text = reading.text_at(action.target, node, self.bindings)
-        if spec.type == "date" and not spec.format:
-            spec = spec.model_copy(update={"format": date_format(text, locale)})
-        if spec.sensitive:
-            self._sensitive[action.output] = action.target
-            self.operator.ledger.redactor.add(text, action.output)
-        value = reading.typed(text, spec, locale, f"for {action.output}")
-        return f"[{action.output}]" if spec.sensitive else value
+    async def find_row(self, planned: Planned, trail: Sequence[Taken]) -> tuple[Planned, Snapshot]:
+        """The screen to take a step on: for a step on a list's row, the page that has the row."""
+        while True:
+            try:
+                return await self.reads.find_row(planned, await self.look(), trail)
+            except Strayed:
+                await self._start_over(trail)
 
-    def _learn_sensitive(self, snapshot: Snapshot) -> None:
-        """A planner must not be shown a sensitive output, though nobody has said yet where it is."""
-        redactor = self.operator.ledger.redactor
-        for name, spec in self.task.outputs.items():
-            if not spec.sensitive:
-                continue
-            words = set(name.split("_"))
-            for place in (place for frame in snapshot.frames for place in places(frame)):
-                label = set(normalize(place.label_text).replace("-", " ").split())
-                if words <= label:
-                    redactor.add(layout.slot_text(place.slot), name)
-            if target := self._sensitive.get(name):
-                for node in candidates(target, snapshot, self.bindings, ())[0]:
-                    redactor.add(layout.slot_text(node), name)
+    async def _start_over(self, trail: Sequence[Taken]) -> None:
+        if self.operator.wrote:
+            raise incomplete("to stay with the list", "that a control beside it leads away from it")
+        await self.again(trail)
 
     async def _use(
         self, planned: Planned, node: Node | None, before: Snapshot, trail: Sequence[Taken]

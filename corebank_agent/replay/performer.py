@@ -33,9 +33,11 @@ from corebank_agent.control.supervisor import Question
 from corebank_agent.errors import Stop
 from corebank_agent.replay import actions, outputs, trouble
 from corebank_agent.replay.confirmations import Confirmations
+from corebank_agent.replay.keyed_rows import KeyedRows
+from corebank_agent.replay.reads import Reads
 from corebank_agent.replay.requests import SealedRequests
-from corebank_agent.screen import layout, reading
-from corebank_agent.screen.conditions import labels_of, mismatch
+from corebank_agent.screen import empty, layout
+from corebank_agent.screen.conditions import labels_of
 from corebank_agent.screen.entries import check_row_is_free
 from corebank_agent.screen.resolver import Resolved, candidates, resolve
 from corebank_agent.screen.snapshot import DISABLED, SUBMIT, Node, Snapshot
@@ -91,16 +93,14 @@ class Performer:
         self._alerts: list[str] = []
         self._confirmed: tuple[str, Snapshot] | None = None
         self._ignored = actions.matcher(actions.unawaited(capability.background))
-        if any(
-            each.sensitive for spec in capability.outputs.values() for each in (spec, *spec.columns.values())
-        ):
-            operator.on_snapshot = self._learn_sensitive
+        self.reads = Reads(self)
+        self.rows = KeyedRows(self)
 
     def mismatch(self, screen: str | None, snapshot: Snapshot) -> Stop | None:
         """A snapshot never changes, so a screen that it has been seen to be is not checked again."""
         if screen is None or self._confirmed == (screen, snapshot):
             return None
-        stop = mismatch(self.capability.screens[screen], snapshot, self.bindings)
+        stop = empty.mismatch(self.capability, screen, snapshot, self.bindings)
         self._confirmed = None if stop else (screen, snapshot)
         return stop
 
@@ -146,10 +146,11 @@ class Performer:
         """The step's action. Its postcondition is apart, since an interstitial may come between the two."""
         self.step, self._alerts = step.id, []
         action = step.action
+        await self.rows.reach(step)
         if isinstance(action, Read):
-            await self._read(step, action)
+            await self.reads.value(step, action)
         elif isinstance(action, ReadTable):
-            await self._read_table(step, action)
+            await self.reads.table(step, action)
         else:
             done = await self._act(step)
             self._alerts = done.alerts
@@ -169,6 +170,7 @@ class Performer:
             if len(seen) > 1:
                 raise Stop("outcome_ambiguous", "at most one outcome", " and ".join(seen))
             if seen and not trouble.failed_load(snapshot, self.operator.session.is_aside):
+                self.rows.check_searched(outcomes[seen[0]], snapshot)
                 self.operator.row("outcome", step=step.id, code=seen[0], snapshot=self.operator.store(told))
                 raise Negative(seen[0])
             self.confirmations.judge(step, snapshot)
@@ -178,7 +180,7 @@ class Performer:
 
         if outcomes or step.expect or self.confirmations.due(step):
             try:
-                await self.see(judge)
+                await self.rows.judge_on_its_page(step, following, outcomes.values(), judge)
             finally:
                 self.confirmations.record(step)
             self.confirmations.settle(step)
@@ -237,7 +239,7 @@ class Performer:
             found, snapshot = await self.see(judge)
         except Stop as stop:
             found, snapshot = await self._ask_which_row(step, action.target, stop)
-        self._note(step, action.target, found, snapshot)
+        self.note(step, action.target, found, snapshot)
         if isinstance(action, Click | Press):
             self._read_back(step, found.node, snapshot)
         if isinstance(action, Fill) and self.capability.writes:
@@ -329,7 +331,7 @@ class Performer:
             self.operator.writes.settle("verified", "confirmation")
         return done
 
-    def _note(self, step: Step, target: Target, found: Resolved, snapshot: Snapshot) -> dict[str, str]:
+    def note(self, step: Step, target: Target, found: Resolved, snapshot: Snapshot) -> dict[str, str]:
         reference = self.operator.store(snapshot)
         about = {
             "step": step.id,
@@ -345,85 +347,6 @@ class Performer:
     def _note_download(self, step: Step, output: str, done: Done) -> None:
         self.outputs[output] = outputs.keep_download(done.happenings.downloads, self._downloads / output)
         self.operator.row("read", step=step.id, output=output, value={**self.outputs[output], "path": None})
-
-    async def _read(self, step: Step, action: Read) -> None:
-        spec = self.capability.outputs[action.output]
-
-        def judge(snapshot: Snapshot) -> tuple[Resolved, str, Any]:
-            found = self.find(action.target, step.screen, snapshot)
-            text = reading.text_at(action.target, found.node, self.bindings)
-            where = f"in the {describe_target(action.target, self.bindings)}"
-            if self.operator.session.restless and trouble.is_placeholder(text):
-                raise Stop(
-                    "value_pending", f"a value {where}", f'"{text}"', "The page is still working on it."
-                )
-            return found, text, reading.typed(text, spec, self.bindings.locale, where)
-
-        (found, text, value), snapshot = await self.see(judge)
-        self.outputs[action.output] = value
-        about = self._note(step, action.target, found, snapshot)
-        shown = (
-            {"text": f"[{action.output}]", "value": f"[{action.output}]"}
-            if spec.sensitive
-            else {"text": text, "value": value}
-        )
-        self.operator.row("read", **about, output=action.output, **shown)
-
-    async def _read_table(self, step: Step, action: ReadTable) -> None:
-        spec = self.capability.outputs[action.output]
-        rows: list[dict[str, Any]] = []
-        seen: list[list[dict[str, str]]] = []
-
-        def judge(snapshot: Snapshot) -> list[dict[str, str]]:
-            if stop := self.mismatch(step.screen, snapshot):
-                raise stop
-            return reading.table_texts(action, snapshot, self.bindings)
-
-        while True:
-            texts, snapshot = await self.see(judge)
-            if texts and texts in seen:
-                raise Stop(
-                    "table_incomplete", "a new page of the table", f"page {seen.index(texts) + 1} again"
-                )
-            seen.append(texts)
-            rows += [
-                reading.typed_row(each, spec.columns, self.bindings.locale, len(rows) + n)
-                for n, each in enumerate(texts, 1)
-            ]
-            reference = self.operator.store(snapshot)
-            self.operator.row("step", step=step.id, words=step_in_words(step), snapshot=reference)
-            self.operator.row(
-                "read",
-                step=step.id,
-                output=action.output,
-                snapshot=reference,
-                page=len(seen),
-                value=f"{len(texts)} rows",
-            )
-            onward = candidates(action.next, snapshot, self.bindings, ())[0] if action.next else []
-            more = any(not node.has(DISABLED) for node in onward)
-            if not more:
-                outputs.check_last_page(reading.find_grid(action, snapshot, self.bindings)[0][0].table.frame)
-            if not more or action.next is None or len(seen) == spec.max_pages:
-                self.outputs[action.output] = {"rows": rows, "truncated": more, "pages": len(seen)}
-                return
-            await self._act(step.model_copy(update={"action": Click(type="click", target=action.next)}))
-
-    def _learn_sensitive(self, snapshot: Snapshot) -> None:
-        """A sensitive output stays out of the evidence, even if the run stops before reading it."""
-        redactor = self.operator.ledger.redactor
-        for step in self.capability.steps:
-            action = step.action
-            with suppress(Stop):
-                if isinstance(action, Read) and self.capability.outputs[action.output].sensitive:
-                    for node in candidates(action.target, snapshot, self.bindings, ())[0]:
-                        redactor.add(reading.text_at(action.target, node, self.bindings), action.output)
-                elif isinstance(action, ReadTable):
-                    spec = self.capability.outputs[action.output]
-                    for row in reading.table_texts(action, snapshot, self.bindings):
-                        for name, text in row.items():
-                            if spec.sensitive or (name in spec.columns and spec.columns[name].sensitive):
-                                redactor.add(text, name)
 
 
 def _row_text(node: Node) -> str:

@@ -8,16 +8,18 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from corebank_agent.capability.catalog import Catalog
-from corebank_agent.capability.schema import Capability, Click, Fill, ListChange, ReadBack, Step
+from corebank_agent.capability.schema import Capability, Fill, ListChange, ReadBack, Step
 from corebank_agent.errors import Stop
+from corebank_agent.replay.paging.pages import Listing, Pages
+from corebank_agent.replay.paging.windows import Window, incomplete
 from corebank_agent.replay.result import Result
 from corebank_agent.screen import read_back as screen
+from corebank_agent.screen import reading
 from corebank_agent.screen.conditions import is_prose
 from corebank_agent.screen.grids import grid_around
 from corebank_agent.screen.places import places
 from corebank_agent.screen.read_back import Finding, Seen
-from corebank_agent.screen.resolver import candidates
-from corebank_agent.screen.snapshot import DISABLED, PART, Snapshot
+from corebank_agent.screen.snapshot import PART, Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in, pieces
 
 if TYPE_CHECKING:
@@ -63,23 +65,34 @@ async def read_screen(performer: Performer, before: Seen | None) -> Seen:
     seen, snapshot = await performer.see(observe)
     operator.row("looked", snapshot=operator.store(snapshot), when="after" if before else "before")
     rows = read_back.rows
-    while rows and rows.next and seen.there and _goes_on(rows, snapshot, performer.bindings):
+    if rows is None or not seen.there:
+        return seen
+
+    def window(page: Seen, snapshot: Snapshot) -> Window:
+        if not page.there:
+            raise incomplete("the next page of the list", "no list at all")
+        found = reading.find_grid(screen.table_of(rows), snapshot, performer.bindings)
+        return Window(snapshot, [grid for grid, _ in found], page.rows)
+
+    async def look() -> Window:
+        return window(*await performer.see(observe))
+
+    listing = Listing("again_next_page", look, rows.next, tries=False)
+    pages = Pages(operator, listing, window(seen, snapshot))
+    while True:
         partial = replace(seen, whole=False)
         enough = before is None or (bool(before.rows) and screen.added_at_head(before, partial) is not None)
-        if (rows.newest_first and enough) or len(seen.pages) == rows.max_pages:
+        try:
+            if (rows.newest_first and enough) or pages.count >= rows.max_pages:
+                return partial if await pages.may_go_on() else seen
+            if not await pages.turn():
+                return seen
+        except Stop as stop:
+            if stop.code != "table_incomplete":
+                raise
             return partial
-        await performer.perform(Step(id="again_next_page", action=Click(type="click", target=rows.next)))
-        page, snapshot = await performer.see(observe)
-        operator.row("looked", snapshot=operator.store(snapshot), page=len(seen.pages) + 1)
-        if not page.there or page.pages[0] == seen.pages[-1]:
-            return partial
-        seen = replace(seen, pages=[*seen.pages, *page.pages])
-    return seen
-
-
-def _goes_on(rows: ListChange, snapshot: Snapshot, bindings: Bindings) -> bool:
-    assert rows.next is not None
-    return any(not node.has(DISABLED) for node in candidates(rows.next, snapshot, bindings, ())[0])
+        operator.row("looked", snapshot=operator.store(pages.window.snapshot), page=len(seen.pages) + 1)
+        seen = replace(seen, pages=[*seen.pages, pages.rows[len(seen.rows) :]])
 
 
 @dataclass

@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
+from urllib.parse import urlsplit
 
 from corebank_agent.errors import Stop
-from corebank_agent.screen.conditions import is_prose
-from corebank_agent.screen.snapshot import PASSWORD, Snapshot
+from corebank_agent.screen.snapshot import CONTROLS, PASSWORD, Snapshot
 
 TRANSIENT = (0, 502, 503, 504)
 # With these an application answers a script's request, and the page may then show a declared outcome.
 NEGATIVE = (400, 403, 404, 409, 410, 422)
-_PLACEHOLDER = re.compile(
-    r"\W*(loading|fetching|retrieving|calculating|please wait)\b.{0,20}|\.\.\.|…", re.IGNORECASE
-)
-_REFUSAL = re.compile(r"\b(invalid|incorrect|wrong|denied|locked|failed|not recogni[sz]ed)\b", re.IGNORECASE)
 
 
 def _status(status: int) -> str:
@@ -43,15 +38,15 @@ def failed_request(failures: Sequence[tuple[str, int]]) -> Stop | None:
     return None
 
 
-def is_placeholder(text: str) -> bool:
-    return _PLACEHOLDER.fullmatch(text) is not None
-
-
 def asks_for_password(snapshot: Snapshot) -> bool:
     return any(node.has(PASSWORD) for node in snapshot.nodes())
 
 
 def refuses_sign_on(snapshot: Snapshot) -> bool:
-    return asks_for_password(snapshot) or any(
-        is_prose(node) and _REFUSAL.search(node.name) for node in snapshot.nodes()
-    )
+    """Whether the answer to a password asks for it again, or is a page that leads nowhere but back."""
+    answer = max(snapshot.frames, key=lambda frame: frame.document)
+    here = urlsplit(answer.url).path
+    leads = [node.extra.get("href") for node in answer.nodes if node.role in CONTROLS]
+    only_back = all(href and ("history." in href or urlsplit(href).path in ("/", here)) for href in leads)
+    dead_end = bool(answer.nodes) and 200 <= answer.status < 404 and only_back
+    return asks_for_password(snapshot) or dead_end

@@ -83,11 +83,14 @@ def what_is_there(read_back: ReadBack, snapshot: Snapshot, bindings: Bindings) -
     return Seen(True, values, texts, pages)
 
 
-def rows_on(change: ListChange, snapshot: Snapshot, bindings: Bindings) -> list[Row]:
+def table_of(change: ListChange) -> ReadTable:
     """Only the columns that tell of the write. Others, such as an age, may change by themselves."""
     columns = {cell.column: cell.column for leg in (*change.gains, change.loses) for cell in leg}
-    table = ReadTable.model_construct(type="read_table", scope=change.scope, columns=columns, output="rows")
-    return reading.table_texts(table, snapshot, bindings)
+    return ReadTable.model_construct(type="read_table", scope=change.scope, columns=columns, output="rows")
+
+
+def rows_on(change: ListChange, snapshot: Snapshot, bindings: Bindings) -> list[Row]:
+    return reading.table_texts(table_of(change), snapshot, bindings)
 
 
 def _times_said(check: TextCheck, snapshot: Snapshot, bindings: Bindings) -> int:

@@ -113,6 +113,11 @@ const api = {
     if (work.dirty || mutations.takeRecords().length > 0) observe();
     const element = seen.elements[index];
     if (revision !== seen.revision || work.open.size > 0 || !element.isConnected) return { refused: "stale" };
+    if (how === "scroll") {
+      Object.assign(work, { actedOn: true, dirty: true });
+      work.ended.clear();
+      return { x: 0, y: 0 };
+    }
     let point = pointOf(element);
     if (point.refused || originsCrossed() !== null) {
       element.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
@@ -186,6 +191,9 @@ const api = {
     for (const mask of aimed.masks || []) mask.cancel();
   },
 
+  around,
+  scrollList,
+  pastOf,
   callTool,
 };
 

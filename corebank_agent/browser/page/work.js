@@ -20,6 +20,8 @@ const work = {
   open: new native.Map(), // token -> what is being waited for
   ended: new native.Map(), // call site -> how often work from it has ended since the last action
   periodic: new Set(),
+  later: new Set(), // the timers and requests that are under way, but not waited for
+  failedLater: false, // the latest such request failed
   failures: [],
   repeating: new Set(), // requests made in the background
   ignored: [],
@@ -87,6 +89,7 @@ function watchTimer(setName, clearNames, kind) {
     const timer = { callback, ms, background: isBackground(site, repeats) || ms > LONGEST_TIMER_MS };
     const fire = function (...args) {
       countEnd(site);
+      work.later.delete(id);
       try {
         return runAs(timer, this, args);
       } finally {
@@ -94,14 +97,17 @@ function watchTimer(setName, clearNames, kind) {
       }
     };
     const id = set.call(window, fire, delay, ...rest);
-    if (timer.background) work.restless = true;
-    else begin(kind + id, `a timer of ${ms} ms`);
+    if (timer.background) {
+      work.restless = true;
+      work.later.add(id);
+    } else begin(kind + id, `a timer of ${ms} ms`);
     return id;
   };
   for (const name of clearNames) {
     const clear = window[name];
     window[name] = (id) => {
       end(kind + id);
+      work.later.delete(id);
       return clear.call(window, id);
     };
   }
@@ -118,6 +124,7 @@ window.setInterval = function (callback, delay, ...rest) {
     return runAs(timer, this, args);
   };
   const id = nativeInterval.call(window, fire, delay, ...rest);
+  work.later.add(id);
   // An interval that clears itself is an old way to write "once this is ready", so it gets a timer's time.
   const ms = Number(delay) || 0;
   if (ms <= LONGEST_TIMER_MS && !work.running?.background && !work.aside && /\bclearInterval\b/.test(callback)) {
@@ -171,7 +178,10 @@ function watchRequest(method, address, body) {
   if (isBackground(site, 1) || work.ignored.some((pattern) => pattern.test(request))) {
     if (!work.repeating.has(request)) tell(`polls ${request}`);
     work.repeating.add(request);
-    return () => {};
+    work.later.add(url);
+    return (status) => {
+      if (work.later.delete(url)) work.failedLater = status === 0 || status >= 400;
+    };
   }
   const token = { isRead: request.startsWith("GET "), started: performance.now() };
   begin(token, request);

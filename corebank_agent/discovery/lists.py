@@ -1,0 +1,76 @@
+"""Discovery's side of a list's pages: what is worth trying, and what goes into the seal."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from corebank_agent.capability.schema import ColumnSpec, OutputSpec
+from corebank_agent.discovery import risk
+from corebank_agent.discovery.task import Task
+from corebank_agent.discovery.trail import Planned
+from corebank_agent.replay.paging.pages import Pages
+from corebank_agent.replay.paging.ways import Exploring
+from corebank_agent.screen import reading
+from corebank_agent.screen.snapshot import Node
+
+# Programmers name a pager in English, whatever its page says. This only chooses what is tried or asked about.
+_NAMED_LIKE_A_PAGER = re.compile(
+    r"next|\bmore\b|older|[?&](?:p|pg|\w*page\w*|start|offset|skip)=\d", re.IGNORECASE
+)
+
+
+_ANY_TEXT = ColumnSpec(optional=True)
+
+
+def exploring(task: Task, wrote: Callable[[], bool]) -> Exploring:
+    def likely(node: Node, script: str) -> bool:
+        said = (
+            node.name,
+            script,
+            node.extra.get("css", ""),
+            "?" + node.extra.get("href", "").partition("?")[2],
+        )
+        return _NAMED_LIKE_A_PAGER.search(" ".join(said)) is not None
+
+    def risky(node: Node) -> bool:
+        return risk.looks_like_write(node, task) or risk.signs_off(node) or (wrote() and risk.is_button(node))
+
+    return Exploring(likely, risky)
+
+
+def with_pages(planned: Planned, pages: Pages, whole: bool, template: Callable[[str], str]) -> Planned:
+    """The step, with what has been learnt of its list."""
+    step, paging = planned.step, pages.paging(whole)
+    sends = sorted({*step.sends, *map(template, pages.learnt.sent)})
+    return replace(planned, step=step.model_copy(update={"paging": paging, "sends": sends}))
+
+
+class Rows(list[dict[str, Any]]):
+    """A table's value. It is written as its size, so that no prompt, report or ledger fills up with it."""
+
+    truncated = False
+
+    def __repr__(self) -> str:
+        return f"{len(self)} rows"
+
+
+def rows_of(texts: Sequence[dict[str, str]], spec: OutputSpec, locale: str) -> Rows:
+    """Typed as replay gives them, with `[column]` for what is sensitive."""
+    columns = {name: column.model_copy(update={"optional": True}) for name, column in spec.columns.items()}
+    rows = Rows()
+    for number, row in enumerate(texts, 1):
+        filled = {
+            name: getattr(text, "above", text)
+            if name in columns and not spec.columns[name].optional
+            else text
+            for name, text in row.items()
+        }
+        lenient = {name: columns.get(name) or _ANY_TEXT for name in row}
+        typed = reading.typed_row(filled, lenient, locale, number)
+        rows.append(
+            {name: f"[{name}]" if spec.sensitive or lenient[name].sensitive else typed[name] for name in row}
+        )
+    return rows

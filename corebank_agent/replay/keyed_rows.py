@@ -1,0 +1,103 @@
+"""Brings a step's row onto the screen, and lets "no such row" be said only of a whole list."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from corebank_agent.capability.schema import Fill, NoRowCheck, Screen, Step
+from corebank_agent.errors import Stop
+from corebank_agent.replay.paging.search import Searched, Wanted, on_every_page, search
+from corebank_agent.replay.paging.windows import incomplete
+from corebank_agent.screen.conditions import mismatch
+from corebank_agent.screen.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from corebank_agent.replay.performer import Performer
+
+
+MOST_SEARCHES = 3
+
+
+class _Unsearched(Exception):
+    def __init__(self, check: NoRowCheck, screen: str) -> None:
+        self.check, self.screen = check, screen
+
+
+class KeyedRows:
+    def __init__(self, performer: Performer) -> None:
+        self._performer = performer
+        self._last: tuple[Wanted, Searched] | None = None
+
+    async def reach(self, step: Step, screens: Collection[str] = ()) -> Searched | None:
+        """Go to the page that has the step's row. `screens` are others that may show the list."""
+        wanted = Wanted.by(getattr(step.action, "target", None))
+        return await self._search(step, wanted, [step.screen, *screens]) if wanted else None
+
+    def check_searched(self, screen: str, snapshot: Snapshot) -> None:
+        """Before an outcome is given. One page without the row proves nothing of the others."""
+        for check in self._no_rows(screen):
+            last = self._last
+            if not (
+                last and not last[1].found and last[1].snapshot is snapshot and last[0].column == check.no_row
+            ):
+                raise _Unsearched(check, screen)
+
+    async def judge_on_its_page(
+        self, step: Step, following: Step | None, outcomes: Collection[str], judge: Callable[[Snapshot], None]
+    ) -> None:
+        """Judge where `step` has led, on the page that has the next step's row or else on the last."""
+        lacking = [each for each in outcomes if self._no_rows(each)]
+        pages_on = following is not None and not following.conditional and step.risk != "irreversible"
+        searched = await self.reach(following, lacking) if following and pages_on else None
+        attempts = 0
+        while True:
+            try:
+                if searched and not searched.found:
+                    with suppress(Stop):
+                        judge(searched.snapshot)
+                await self._performer.see(judge)
+                return
+            except _Unsearched as unsearched:
+                wanted = Wanted.lacking(unsearched.check)
+                searched = await self._search(following or step, wanted, [unsearched.screen])
+                attempts += 1
+                if attempts > MOST_SEARCHES:
+                    raise incomplete(
+                        "a list that holds still while it is searched", "one that changes"
+                    ) from None
+
+    def _no_rows(self, screen: str) -> list[NoRowCheck]:
+        shows = self._performer.capability.screens[screen].shows
+        return [check for check in shows if isinstance(check, NoRowCheck)]
+
+    async def _search(self, step: Step, wanted: Wanted, names: list[str | None]) -> Searched | None:
+        performer, bindings = self._performer, self._performer.bindings
+        _, snapshot = await performer.see(lambda _: None)
+        if self._last and self._last[1].snapshot is snapshot and self._last[0].same_row(wanted):
+            return self._last[1]
+        screens = [performer.capability.screens.get(name or "", Screen()) for name in names]
+        # Nothing is pressed on a screen that the capability does not know.
+        known = next((each for each in screens if self._shows(each, snapshot)), None)
+        if known is None:
+            return None
+        lasting = on_every_page(known)
+        unsent = isinstance(step.action, Fill) or any(not each.checked for each in performer.filled)
+        searched = await search(
+            performer.operator,
+            step,
+            wanted,
+            snapshot,
+            performer.see,
+            lambda page: mismatch(lasting, page, bindings),
+            may_leave=not unsent,
+        )
+        self._last = (wanted, searched) if searched else None
+        return searched
+
+    def _shows(self, screen: Screen, snapshot: Snapshot) -> bool:
+        is_outcome = any(isinstance(check, NoRowCheck) for check in screen.shows)
+        return not mismatch(
+            screen if is_outcome else on_every_page(screen), snapshot, self._performer.bindings
+        )

@@ -1,0 +1,64 @@
+"""Waits for a value that the page fills in by itself, some time after it has settled."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from corebank_agent.browser import hands
+from corebank_agent.browser.windows import Gone
+from corebank_agent.control.operator import Operator
+from corebank_agent.errors import Stop
+from corebank_agent.screen.snapshot import Node
+from corebank_agent.screen.templates import normalize
+
+T = TypeVar("T")
+# A timer that ends changes nothing on the screen, so no event tells of it.
+LOOK_AGAIN_SECONDS = 0.25
+# How long a zero that has been written once must then stand.
+STANDING_SECONDS = 2.0
+_TRAILS_OFF = re.compile(r"(?:[^\d\s]+ ?){0,3}(?:\.\.\.|…)")
+
+
+async def placeholder_of(operator: Operator, node: Node, text: str) -> str | None:
+    """What stood in a value's place before it came. Other digits than 0 would be another record's data."""
+    with suppress(Gone):
+        earlier: str = (await hands.ask(operator.session, node.frame, "pastOf", node.index))["earlier"]
+        is_data = re.search("[1-9]", earlier) or operator.ledger.redactor.hides(earlier)
+        if earlier and not is_data and normalize(earlier) != normalize(text):
+            return earlier
+    return None
+
+
+async def final_value(
+    operator: Operator,
+    placeholder: str | None,
+    where: str,
+    read: Callable[[], Awaitable[tuple[T, Node, str]]],
+) -> T:
+    """`read` gives its result, the node and the text. The placeholder counts once the work has ended."""
+    session = operator.session
+    started = time.monotonic()
+    written: float | None = None
+    while True:
+        result, node, text = await read()
+        sealed = placeholder is not None and normalize(text) == normalize(placeholder)
+        if not sealed and not (session.restless and len(text) < 40 and _TRAILS_OFF.fullmatch(text)):
+            return result
+        now = time.monotonic()
+        with suppress(Gone):
+            past = await hands.ask(session, node.frame, "pastOf", node.index)
+            answered = past["times"] == 1 and "0" in text
+            written = (written or now) if answered else None
+            stands = written is not None and now - written >= STANDING_SECONDS
+            if not past["failed"] and (stands or not past["working"]):
+                return result
+        if now - started > operator.mandate.timeout:
+            advice = (
+                "The page had not finished. If the application is this slow, raise COREBANK_STEP_TIMEOUT."
+            )
+            raise Stop("value_pending", f"a value {where}", f'its placeholder, "{text}"', advice)
+        await session.changes(LOOK_AGAIN_SECONDS)

@@ -1,0 +1,1 @@
+"""Reads a list over all of its pages, for replay, discovery and read-backs alike."""

@@ -1,0 +1,64 @@
+"""The rows of a list that are on the screen, and which of them have not been seen before."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from corebank_agent.errors import Stop
+from corebank_agent.screen.grids import Grid
+from corebank_agent.screen.snapshot import Node, Snapshot
+
+
+def incomplete(wanted: str, found: str, advice: str = "Part of a list is never given as the whole.") -> Stop:
+    return Stop("table_incomplete", wanted, found, advice)
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """`grids` are the list, in parts if it repeats its header. `rows` are its records, as read."""
+
+    snapshot: Snapshot
+    grids: Sequence[Grid]
+    rows: Sequence[Any]
+
+    @cached_property
+    def records(self) -> list[list[Node]]:
+        return [grid.cells(row) for grid in self.grids for row in grid.records()]
+
+    @cached_property
+    def texts(self) -> list[list[str]]:
+        """Every column, since two pages may differ only in one that is not read."""
+        return [[cell.name for cell in cells] for cells in self.records]
+
+    def same_as(self, other: Window) -> bool:
+        return self.texts == other.texts and self.rows == other.rows
+
+    def extends(self, earlier: Window) -> bool:
+        count = len(earlier.rows)
+        starts_alike = self.rows[:count] == earlier.rows and self.texts[:count] == earlier.texts[:count]
+        return 0 < count < len(self.rows) and starts_alike
+
+
+def scrolled_in(old: Window, was: Mapping[str, Any], new: Window, now: Mapping[str, Any]) -> Sequence[Any]:
+    """The rows that a scroll has brought. Equal rows are told apart by number, or else by place."""
+    count = len(old.rows)
+    shifts = [
+        shift
+        for shift in range(count)
+        if (kept := old.rows[shift:]) == new.rows[: len(kept)]
+        and old.texts[shift : shift + 1] == new.texts[:1]
+    ]
+    if was["first"] and now["first"] and len(old.records) > 1:
+        lines = (was["last"] - was["first"]) / (len(old.records) - 1)
+        moved = (now["first"] - was["first"]) / (lines or 1)
+        shifts = [shift for shift in (*shifts, count) if shift == moved]
+    elif len(shifts) > 1 and now["scroll"]:
+        pitch = (was["scroll"]["last"] - was["scroll"]["first"]) / max(len(old.records) - 1, 1)
+        moved = (now["scroll"]["first"] - was["scroll"]["first"]) / (pitch or 1)
+        shifts = [shift for shift in shifts if abs(shift - moved) < 0.25]
+    if len(shifts) != 1:
+        raise incomplete("each row once as the list scrolls", "no sure way to join what it showed")
+    return new.rows[count - shifts[0] :]

@@ -1,0 +1,94 @@
+"""Texts that say how far a list has got, such as "2 / 5" and "11-20 of 56", known by their numbers alone."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+LONGEST = 100
+# A whole number that is no part of a date, an amount, a time or an identifier.
+_NUMBER = re.compile(
+    r"(?<![\dA-Za-z$€£#])(?<!\d[.,:])(?<![A-Za-z]-)"
+    r"(?:[1-9]\d{0,2}(?:[,.' ]\d{3})+|[1-9]\d*)(?![\dA-Za-z%]|[.,:]\d)"
+)
+_DATE = re.compile(r"\d{1,4}([-./])\d{1,2}\1\d{1,4}")
+_OF = re.compile(r" ?/ ?| [^\W\d]{1,5}\.? | [^\W\d]{1,3} [^\W\d]{1,3} ")
+_TO = re.compile(r" ?(?:[-\u2010-\u2015~\uff5e\u301c]|\.{2,3}) ?| [^\W\d]{1,5} ")
+_UNSPACED = re.compile(r"[\u2e80-\ud7af][\u2e80-\ud7af /,\uff0c]{0,8}")
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a reader is: on `page`, which shows `rows` rows and has `before` rows before it."""
+
+    page: int
+    before: int
+    rows: int
+
+    @property
+    def read(self) -> int:
+        return self.before + self.rows
+
+
+@dataclass(frozen=True)
+class Counter:
+    """A text that agrees with the reader's place. It counts to `end`, in rows or in pages."""
+
+    text: str
+    end: int
+    left: int
+
+    @property
+    def shape(self) -> str:
+        return shape(self.text)
+
+
+def shape(text: str) -> str:
+    return _NUMBER.sub("#", text)
+
+
+def numbers(text: str) -> list[int]:
+    return [value for value, _, _ in _numbers(text)]
+
+
+def _numbers(text: str) -> list[tuple[int, int, int]]:
+    undated = _DATE.sub(lambda found: "_" * len(found[0]), text)
+    found = _NUMBER.finditer(undated) if len(text) <= LONGEST else ()
+    return [(int(re.sub(r"\D", "", each[0])), each.start(), each.end()) for each in found]
+
+
+def _ranges(text: str) -> Iterator[tuple[int, int, int]]:
+    """From, to, and of how many."""
+    found = _numbers(text)
+    for at, ((first, _, start), (last, stop, _)) in enumerate(pairwise(found)):
+        totals = [value for value, _, _ in (*found[at + 2 : at + 3], *found[:at][-1:]) if value >= last]
+        if first <= last and totals and _TO.fullmatch(text[start:stop]):
+            yield first, last, totals[0]
+
+
+def _pairs(text: str) -> Iterator[tuple[int, int]]:
+    """At, and of how many. A script without spaces may give the total first."""
+    for (one, _, start), (other, stop, _) in pairwise(_numbers(text)):
+        if _UNSPACED.fullmatch(text[start:stop].strip()):
+            yield min(one, other), max(one, other)
+        elif one <= other and _OF.fullmatch(text[start:stop]):
+            yield one, other
+
+
+def counter(text: str, place: Place, inputs: Collection[str]) -> Counter | None:
+    ranges = list(_ranges(text))
+    for first, last, total in ranges:
+        if last == place.read and first in (1, place.before + 1):
+            return Counter(text, total, total - last)
+    for at, end in _pairs(text):
+        spans = any((at, end) == (first, last) for first, last, _ in ranges)
+        if at in (place.page, place.read) and not spans and str(end) not in inputs:
+            return Counter(text, end, end - at)
+    return None
+
+
+def starts_later(text: str, rows: int) -> bool:
+    """Whether this counts the rows on the page, and says that others come before them."""
+    return any(first > 1 and last - first + 1 == rows for first, last, _ in _ranges(text))
