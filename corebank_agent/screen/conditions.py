@@ -16,8 +16,9 @@ from corebank_agent.capability.schema import (
 from corebank_agent.errors import Stop
 from corebank_agent.screen import layout
 from corebank_agent.screen.grids import Grid, grids_with, keyed_rows
-from corebank_agent.screen.resolver import Search
-from corebank_agent.screen.snapshot import FIELDS, Frame, Node, Snapshot
+from corebank_agent.screen.places import places
+from corebank_agent.screen.resolver import Search, innermost
+from corebank_agent.screen.snapshot import CONTROLS, FIELDS, Frame, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in, literal, normalize
 from corebank_agent.screen.wording import describe_anchor, describe_frames, listed
 
@@ -82,8 +83,64 @@ def _split_lines(frames: Sequence[Frame]) -> Iterator[str]:
         for parent in (frame.root, *frame.nodes):
             if len(parent.children) > 1 and parent.role != "table":
                 for cells in layout.rows_of(parent).rows:
-                    if len(cells) > 1 and all(cell.role == "text" for cell in cells):
+                    # One link may be a word of a sentence. Several are a menu, or a trail of screens.
+                    roles = sorted(cell.role for cell in cells if cell.role != "text")
+                    if len(cells) > 1 and roles in ([], ["link"]) and _has_own_words(cells):
                         yield " ".join(cell.name for cell in cells)
+
+
+def _has_own_words(cells: Sequence[Node]) -> bool:
+    texts = [cell for cell in cells if cell.role == "text"]
+    return len(texts) == len(cells) or any(map(str.isalpha, "".join(cell.name for cell in texts)))
+
+
+def _heads_the_page(link: Node) -> bool:
+    """Whether a link stands as a heading would: first, in no menu, over fields or values with no title."""
+    frame = link.frame
+    worded = [node for node in frame.nodes if node.name and not node.children]
+    at = worded.index(link) if link in worded else -1
+    if link.role != "link" or at < 0 or any(node.role != "link" for node in worded[:at]):
+        return False
+    beside = [node for node in worded[max(at - 1, 0) : at + 2] if node is not link]
+    in_a_menu = any(node.role == "link" and node.look == link.look for node in beside)
+    has_content = any(node.role in FIELDS for node in frame.nodes) or places(frame)
+    return bool(has_content) and not in_a_menu and not layout.titles(frame)
+
+
+def _is_restyled(check: Check, snapshot: Snapshot, bindings: Bindings) -> bool:
+    """Whether the words of a heading are still at the head of the page, though now as a link."""
+    search = Search(snapshot.scope(check.frame)[0], bindings, aliased=True)
+    return isinstance(check, TextCheck) and any(map(_heads_the_page, search.texts(check.text)))
+
+
+def _in_its_place(check: Check, snapshot: Snapshot, bindings: Bindings, labels: Collection[str]) -> str:
+    """What the screen has instead. Where it has the same words, this says how they differ."""
+    frames, _ = snapshot.scope(check.frame)
+    search = Search(frames, bindings, labels, aliased=True)
+    if isinstance(check, ValueCheck) and (shown := shown_at(check, search)):
+        return listed(shown) or "a blank"
+    screen = describe_frames(frames)
+    if isinstance(check, TitleCheck):
+        titles = listed(frame.title for frame in frames)
+        return f"{f'the page title {titles}' if titles else 'no page title'}, on {screen}"
+    if not isinstance(check, TextCheck):
+        return screen
+    nodes = [node for frame in frames for node in frame.nodes if node.name]
+    same = search.texts(check.text)
+    if any(map(is_prose, same)):
+        others = (node.name for node in nodes if bindings.names_another(check.text, node.name))
+        return f"it, but also {listed(others)}"
+    if same:
+        role = next((each.role for each in same if each.role in CONTROLS), "field")
+        return f"those words only as the name of a {role}, not as a heading or a message, on {screen}"
+    if elsewhere := [
+        each.frame.name for each in Search(snapshot.frames, bindings).texts(check.text) if is_prose(each)
+    ]:
+        return f'it in frame "{elsewhere[0]}", and here {screen}'
+    longer = [node for node in nodes if is_prose(node) and bindings.matches(f"*{check.text}*", node.name)]
+    if longer and literal(check.text):
+        return f"those words only as a part of {listed(node.name for node in innermost(longer))}"
+    return screen
 
 
 def template_in(check: Check) -> str:
@@ -124,13 +181,10 @@ def mismatch(screen: Screen, snapshot: Snapshot, bindings: Bindings) -> Stop | N
             left_out = any(name not in bindings.inputs for name in inputs_in(template_in(check)))
             if left_out or holds(check, snapshot, bindings, labels):
                 continue
-            frames, _ = snapshot.scope(check.frame)
-            shown = (
-                shown_at(check, Search(frames, bindings, labels, True))
-                if isinstance(check, ValueCheck)
-                else []
-            )
-            found = listed(shown) or ("a blank" if shown else describe_frames(frames))
+            # After a write, a screen is evidence that it was made, and a link is on offer either way.
+            if checks is screen.shows and not screen.seen_once and _is_restyled(check, snapshot, bindings):
+                continue
+            found = _in_its_place(check, snapshot, bindings, labels)
             advice = {
                 "unexpected_screen": "The capability does not know this screen, so a person must look at it.",
                 "wrong_record": "This is not what was asked for, so nothing is read from it or sent.",
