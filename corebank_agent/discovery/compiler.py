@@ -15,7 +15,6 @@ from corebank_agent.capability.schema import (
     ColumnSpec,
     Fill,
     InputRef,
-    Outcome,
     OutputSpec,
     Read,
     ReadTable,
@@ -28,17 +27,18 @@ from corebank_agent.capability.schema import (
     TextCheck,
 )
 from corebank_agent.capability.values import date_format, parse
-from corebank_agent.discovery import screens
+from corebank_agent.discovery import screens, tables
 from corebank_agent.discovery.confirmation import Aftermath
 from corebank_agent.discovery.contradictions import contradiction
-from corebank_agent.discovery.outcomes import outcome_screen
+from corebank_agent.discovery.frozen import thawed_dialog, thawed_id
 from corebank_agent.discovery.plans import slug
+from corebank_agent.discovery.record_data import RecordData
 from corebank_agent.discovery.rehearsal import Rehearsal
 from corebank_agent.discovery.screens import Sighting
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, Trail, is_furniture, sign_on_length
 from corebank_agent.errors import CorebankError
-from corebank_agent.screen import layout, reading
+from corebank_agent.screen import empty, layout, reading
 from corebank_agent.screen.conditions import template_in
 from corebank_agent.screen.confirmation import unconfirmed
 from corebank_agent.screen.sentences import Known
@@ -83,6 +83,11 @@ class Compiler:
     """The page that the write led to, loaded again."""
     _ids: Counter[str] = field(default_factory=Counter)
 
+    def __post_init__(self) -> None:
+        ends = [each.sightings[max(each.sightings)] for each in self.rehearsals if each.sightings]
+        own = [Sighting(self.trail[-1].after, self.bindings, self.trail)] if self.trail else []
+        self.data = RecordData(self.task, [*own, *ends])
+
     def sightings(self, index: int) -> list[Sighting]:
         """The screen just before step `index`, with each example that got there."""
         snapshot = self.trail[index].before if index < len(self.trail) else self.trail[-1].after
@@ -120,14 +125,15 @@ class Compiler:
         seen = self.sightings(index)
         just_written = index > 0 and self.plan[index - 1].step.risk == "irreversible"
         shows = (
-            screens.after_write(frame, seen[0], self.hides)
+            screens.after_write(frame, seen[0], self.hides, self.data)
             if just_written
-            else screens.markers(frame, seen, self.hides)
+            else screens.markers(frame, seen, self.hides, self.data)
         )
         action = self.plan[index].step.action if index < len(self.plan) else None
         if isinstance(action, Fill) and isinstance(action.value, str):
             shows = [*shows, *screens.menu_entry(frame, action.value, seen)]
-        record = screens.record_checks(seen, self.hides) if guarded else []
+        reads = [each.step for each in takewhile(lambda each: each.reads, self.plan[index:])]
+        record = tables.record_checks(reads, seen, self.hides, self.data) if guarded else []
         if self._written_before(index):
             # Seen once, a number in a sentence may be an input by chance. Beside a label it is meant.
             record = (
@@ -140,10 +146,13 @@ class Compiler:
                 else []
             )
         labels = screens.labels(frame, seen, self.hides) if guarded else []
+        names = self.data.common_to(seen).names()
+        labels = [label for label in labels if not names.found_in(escape(label))]
         return Screen(shows=shows, record=record, labels=labels, seen_once=self._written_before(index))
 
     def compile_steps(self) -> None:
         """A run of steps on one screen shares its checks. A step that changes the screen expects the next."""
+        self.plan = [self._with_its_table(n, each) for n, each in enumerate(self.plan)]
         before: list[str | None] = []
         for index, planned in enumerate(self.plan):
             previous = self.plan[index - 1] if index else None
@@ -165,7 +174,7 @@ class Compiler:
                     f"The step {planned.step.id} is not always needed, "
                     "but nothing tells its screen from others."
                 )
-            self.steps.append(self.unique(_renamed(planned.step).model_copy(update=update)))
+            self.steps.append(self.unique(self._thawed(_renamed(planned.step)).model_copy(update=update)))
         for index, step in enumerate(self.steps):
             if step.risk == "irreversible":
                 confirmation = self._confirmation(index)
@@ -177,6 +186,50 @@ class Compiler:
             for n, taken in enumerate(self.trail)
             if taken.planned.reads and taken.node and is_furniture(taken.node, self.trail[:n])
         ]
+
+    def _thawed(self, step: Step) -> Step:
+        """A dialog may name the record, with each example another."""
+        dialogs = step.dialogs
+        for end in self.data.ends if dialogs else ():
+            dialogs = [thawed_dialog(each, self.data.common_to([end])) for each in dialogs]
+        step_id = thawed_id(step.id, self.data.common_to(self.data.ends[:1]))
+        return step.model_copy(update={"id": step_id, "dialogs": list(dict.fromkeys(dialogs))})
+
+    def _with_its_table(self, index: int, planned: Planned) -> Planned:
+        """Some example must have rows. One that has no table at all shows how an empty list looks."""
+        action = planned.step.action
+        if not isinstance(action, ReadTable):
+            return planned
+        seen = self.sightings(index)
+        if not any(tables.texts(action, each) for each in seen):
+            raise Unproven(
+                f"The table {action.output} has no rows with any example, and an empty table does not show "
+                "that it is the right one. Give an example, or a `check_with`, for which it has rows."
+            )
+        missing = [each for each in seen if empty.is_missing(action, each.snapshot, each.bindings)]
+        if not missing:
+            return planned
+        shown = [each for each in seen if each not in missing]
+        absent = tables.said_in_its_place(action, missing, shown, self.hides)
+        usual = screens.markers(action.scope.frame, shown, self.hides, self.data)
+        for each in missing:
+            if self._is_said_to_be_empty(action.output, each) and absent:
+                continue
+            if not (absent and usual and all(map(each.passes, usual))):
+                advice = f" If its list is empty, say so with `expect: {{{action.output}: []}}`." * bool(
+                    absent
+                )
+                raise Unproven(
+                    f"With {dict(each.bindings.inputs)}, there is no table {action.output}, "
+                    f"and nothing shows that this is only an empty list.{advice}"
+                )
+            self.warnings.append(f'"{absent}" is taken to mean that {action.output} has no rows.')
+        step = planned.step.model_copy(update={"action": action.model_copy(update={"absent": absent})})
+        return replace(planned, step=step)
+
+    def _is_said_to_be_empty(self, output: str, seen: Sighting) -> bool:
+        n = next(n for n, each in enumerate(self.rehearsals, 1) if seen in each.sightings.values())
+        return getattr(self.task.expected(n).get(output), "count", None) == 0
 
     def _confirmation(self, write: int) -> Confirmation | None:
         """From the screen that the write led to or, if that says nothing, the first later one that does."""
@@ -255,7 +308,7 @@ class Compiler:
 
     def outputs(self) -> dict[str, OutputSpec]:
         """The task's outputs, with the date formats and the columns that the screens had."""
-        specs = dict(self.task.outputs)
+        specs = self.task.output_specs()
         for index, step in enumerate(self.steps):
             action = step.action
             if isinstance(action, Read) and (node := self.trail[index].node):
@@ -263,11 +316,7 @@ class Compiler:
                     specs[action.output], reading.text_at(action.target, node, self.bindings)
                 )
             elif isinstance(action, ReadTable):
-                rows = [
-                    row
-                    for each in self.sightings(index)
-                    for row in reading.table_texts(action, each.snapshot, each.bindings)
-                ]
+                rows = [row for each in self.sightings(index) for row in tables.texts(action, each)]
                 columns = specs[action.output].columns or dict.fromkeys(
                     action.columns, ColumnSpec(optional=True)
                 )
@@ -286,75 +335,6 @@ class Compiler:
         except ValueError:
             return spec.model_copy(update={"format": date_format(text, self.bindings.locale)})
         return spec
-
-    def outcomes(self, rehearsals: dict[str, Rehearsal]) -> dict[str, Outcome]:
-        ended = {code: self._ending(code, rehearsal) for code, rehearsal in rehearsals.items()}
-        learnt = {}
-        for code, (index, seen) in ended.items():
-            blocked = (
-                self.steps[rehearsals[code].stopped_at]
-                if rehearsals[code].stopped_at < len(self.steps)
-                else None
-            )
-            seen = self._with_alerts(index - 1, seen)
-            others = [
-                *self.sightings(index),
-                *(other for name, (at, other) in ended.items() if name != code and at == index),
-            ]
-            usual = self.steps[index - 1].expect
-            screen = outcome_screen(
-                seen, blocked, others, self.screens[usual].record if usual else [], self.hides
-            )
-            if screen is None and blocked and blocked.risk == "irreversible" and not rehearsals[code].stop:
-                raise Unproven(
-                    f"The example of the outcome {code} gets as far as the write without being refused. "
-                    "If the application refuses it only then, give the outcome `after_write: true`. "
-                    "Otherwise these steps may lead to the wrong form: check what was written."
-                )
-            if screen is None:
-                raise Unproven(
-                    f"The example of the outcome {code} leads to a screen "
-                    "that nothing tells from the usual one or another outcome's."
-                )
-            said = self.task.outcomes[code]
-            name = self.name(screen, code) or code
-            learnt[code] = Outcome(
-                after=self.steps[index - 1].id,
-                screen=name,
-                after_write=said.after_write,
-                description=said.description,
-            )
-        return learnt
-
-    def _with_alerts(self, index: int, seen: Sighting) -> Sighting:
-        """An alert that only an outcome's example brings up is declared, and is part of what it shows."""
-        taken, usual = seen.earlier[-1], self.plan[index].step.dialogs
-        new = [each for each in taken.step.dialogs if each.kind == "alert" and each not in usual]
-        step = self.steps[index]
-        self.steps[index] = step.model_copy(update={"dialogs": list(dict.fromkeys([*step.dialogs, *new]))})
-        said = [text for text in taken.alerts if any(seen.bindings.matches(each.text, text) for each in new)]
-        return replace(seen, snapshot=seen.snapshot.with_alerts(said))
-
-    def _ending(self, code: str, rehearsal: Rehearsal) -> tuple[int, Sighting]:
-        """The first screen that is not the usual one, or the last that the example reached."""
-        differing = set(self.task.outcomes[code].inputs)
-        first = next(
-            (n for n, planned in enumerate(self.plan) if planned.inputs & differing and not planned.reads), 0
-        )
-        reached = [
-            n
-            for n in sorted(rehearsal.sightings)
-            if n > 0
-            and not self.plan[n - 1].reads
-            and not (isinstance(self.plan[n - 1].step.action, Fill) and not self.plan[n - 1].step.loads)
-        ]
-        for index in reached:
-            usual = self.screens.get(self.steps[index - 1].expect or "")
-            if index > first and usual and not all(map(rehearsal.sightings[index].passes, usual.shows)):
-                return index, rehearsal.sightings[index]
-        if not reached:
-            raise Unproven(f"The example of the outcome {code} could not be entered. {rehearsal.stop or ''}")
-        return reached[-1], rehearsal.sightings[reached[-1]]
 
     def recovery(self, dismissed: dict[str, Target], sent: dict[str, list[str]]) -> list[Recovery]:
         rules = [

@@ -1,4 +1,4 @@
-"""One discovery, from a task to a sealed capability: explore, rehearse, compile, prove."""
+"""One discovery, from a task to a sealed capability: it walks until a walk is proven."""
 
 from __future__ import annotations
 
@@ -12,8 +12,6 @@ from typing import Any
 from corebank_agent.browser.chromium import Chromium
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.deployment import Deployment
-from corebank_agent.capability.schema import Capability, ReadBack
-from corebank_agent.capability.seal import seal
 from corebank_agent.capability.values import validate_inputs
 from corebank_agent.control.gates import GateEvent
 from corebank_agent.control.journal import Journal
@@ -21,18 +19,16 @@ from corebank_agent.control.mandate import Mandate
 from corebank_agent.control.operator import Operator
 from corebank_agent.control.policy import load_policy
 from corebank_agent.control.supervisor import Supervisor
-from corebank_agent.discovery import plans, read_back_ways, risk, site_map
-from corebank_agent.discovery.compiler import Compiler, Unproven
+from corebank_agent.discovery import answers, kept, plans, read_back_ways, site_map
+from corebank_agent.discovery.compiler import Unproven
+from corebank_agent.discovery.kept import Walk
 from corebank_agent.discovery.likeness import load_likeness
 from corebank_agent.discovery.loop import Loop, Planner, Proposer
 from corebank_agent.discovery.planners.helped import Helped
-from corebank_agent.discovery.proof import Trial, prove
-from corebank_agent.discovery.read_back import find_read_back
-from corebank_agent.discovery.rehearsal import Rehearsal, rehearse
-from corebank_agent.discovery.reload import loaded_again
-from corebank_agent.discovery.report import report
+from corebank_agent.discovery.resume import fitted, take_up
+from corebank_agent.discovery.sealing import Sealed, Sealing
 from corebank_agent.discovery.task import Task
-from corebank_agent.discovery.trail import Trail, has_written, sign_on_length, without_detours
+from corebank_agent.discovery.trail import Trail, has_written, sign_on_length
 from corebank_agent.discovery.walker import Walker
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.evidence.ledger import Ledger, new_run_id
@@ -90,6 +86,12 @@ class Discovery:
                 self.deployment.secret(name)
         for inputs in ({}, *task.check_with, *(each.inputs for each in task.outcomes.values())):
             self.bindings(inputs)
+        for example in range(len(task.check_with) + 1):
+            for name, answer in task.expected(example).items():
+                for text in answers.sensitive_values(answer, task.outputs[name]):
+                    self.redactor.add(text, name)
+        walk = kept.load(self.settings, self.resume, self.bindings({})) if self.resume else None
+        earlier = (walk, fitted(walk, task)) if walk else None
         ledger = Ledger(self.settings, self.run_id, self.redactor)
         ledger.row(
             "run_started",
@@ -97,20 +99,22 @@ class Discovery:
             goal=task.goal,
             planner=self.planner.name,
             inputs=task.examples(),
+            resumes=self.resume,
         )
         ending: dict[str, Any] = {"status": "failed", "capability": task.id}
         try:
             if isinstance(self.planner, Proposer) and not (task.inputs or task.outputs):
                 task = self.task = await self._proposed(self.planner, ledger)
             async with self.looping(ledger) as (loop, chromium):
-                capability, outputs = await self._until_proven(loop, chromium)
+                sealed = await self._until_proven(loop, chromium, earlier)
+            capability = sealed.capability
             ending |= {
                 "status": "success",
                 "capability": capability.ref,
-                "outputs": outputs,
+                "outputs": sealed.outputs,
                 "warnings": capability.provenance.warnings,
             }
-            self._record["content_hash"] = capability.content_hash
+            self._record |= {"content_hash": capability.content_hash, "steps": sealed.decisions}
         except (Stop, CorebankError) as cause:
             ending |= {"status": "needs_human" if isinstance(cause, Stop) else "failed"}
             ending["error"] = Error(code=cause.code, message=self.redactor.text(cause.message))
@@ -187,7 +191,9 @@ class Discovery:
             finally:
                 self._record |= {"decisions": loop.decisions, "moves": loop.moves}
 
-    async def _until_proven(self, loop: Loop, chromium: Chromium) -> tuple[Capability, dict[str, Any]]:
+    async def _until_proven(
+        self, loop: Loop, chromium: Chromium, earlier: tuple[Walk, Trail] | None
+    ) -> Sealed:
         # A fault in what the task names must show before anything is written.
         read_back_ways.named(self.task, Catalog(self.settings), loop.walker.bindings)
         await loop.begin()
@@ -196,172 +202,65 @@ class Discovery:
                 "sign_on_refused", "The application refused the credentials. They were tried once."
             )
         known = site_map.map_path(self.settings, self.deployment.base_url + self.task.start)
-        await loop.follow(site_map.load_map(known))
+        walk = Walk(self.task.id, self.task.examples(), self.planner.name, self.planner.model)
+        found: Trail | None = None
+        if earlier:
+            self.say(f"Taking up the walk of {self.resume}")
+            found = await take_up(loop, *earlier)
+            walk = earlier[0] if found and has_written(found) else walk
+        else:
+            await loop.follow(site_map.load_map(known))
+        where = self.deployment
+        request = Request(self.task.id, base_url=where.base_url, deployment=where.name, caller=self.run_id)
+        sealing = Sealing(self.task, loop, self.planner, walk, self.bindings, request, chromium)
+        try:
+            sealed = await self._walk_and_seal(loop, sealing, found)
+        except (Stop, CorebankError) as cause:
+            cause.message += self._keep(walk, loop)
+            raise
+        site_map.remember(known, sealed.capability)
+        if self.resume:
+            kept.forget(self.settings, self.resume)
+        return sealed
+
+    async def _walk_and_seal(self, loop: Loop, sealing: Sealing, found: Trail | None) -> Sealed:
         first: Unproven | None = None
         # An outside agent has its own person to ask.
         planner = self.planner if self.planner.name == "agent" else Helped(self.planner, self.stand_in)
         for _ in range(MOST_PROOFS):
             try:
-                found = await loop.run(planner)
+                found = found or await loop.run(planner)
             except CorebankError as stuck:
                 raise (first if first and stuck.code == "discovery_failed" else stuck) from None
+            # The failure that is reported is the first, so that is the walk to keep.
+            if first is None or has_written(found):
+                sealing.walk.trail = found
             try:
-                capability, outputs = await self._compile(loop, found, chromium)
-                site_map.remember(known, capability)
-                return capability, outputs
+                return await sealing.run(found)
             except Unproven as unproven:
                 first = first or unproven
                 if has_written(found):
                     raise
                 self.say(f"    not proven: {self.redactor.text(unproven.message)}")
                 await loop.begin(tuple(taken for taken in found if not taken.planned.output))
-                loop.feedback = f"That could not be proven. {unproven.message} Find another way, or give up."
+                loop.unproven(unproven.message)
+                found = None
         assert first is not None
         raise first
 
-    async def _compile(
-        self, loop: Loop, found: Trail, chromium: Chromium
-    ) -> tuple[Capability, dict[str, Any]]:
-        task, walker = self.task, loop.walker
-        trail = risk.settle_risks(without_detours(found), task, walker.bindings, loop.raised)
-        unwritten = await loaded_again(walker, trail)
-        self.say("Trying the steps with the other examples")
-        plan, rehearsals = [taken.planned for taken in trail], list[Rehearsal]()
-        signed_on = trail[: sign_on_length(trail)]
-        for inputs in task.check_with:
-            rehearsal = await rehearse(walker, plan, self.bindings(inputs), signed_on=signed_on)
-            if rehearsal.stop:
-                raise Unproven(
-                    f"With {dict(inputs)}, the step {plan[rehearsal.stopped_at].step.id} fails. "
-                    f"{rehearsal.stop.message}"
-                )
-            plan = rehearsal.plan
-            rehearsals.append(rehearsal)
-        compiler = Compiler(
-            task, walker.bindings, trail, plan, rehearsals, self.redactor.hides, unwritten=unwritten
-        )
-        compiler.compile_steps()
-        values = {
-            taken.planned.output: taken.value
-            for taken in trail
-            if taken.planned.reads and taken.planned.output
-        }
-        if compiler.warnings and values and rehearsals and all(each.values == values for each in rehearsals):
-            raise Unproven("Every example gives the same answer, and the screen does not show whose it is.")
-        read_back = await self._read_back(loop, compiler) if has_written(trail) else None
-        made = walker.operator.writes.made
-        example = len(made)
-        endings = {
-            code: await rehearse(walker, plan, self.bindings(each.inputs), each.after_write, signed_on)
-            for code, each in task.outcomes.items()
-        }
-        draft = self._draft(compiler, endings, read_back, walker)
-        # Each outcome's screen has now been told from the write's own.
-        for write in made[example:]:
-            write.effect = "refused"
-            walker.operator.row("effect", step=write.step, effect=write.effect)
-
-        self.say("Proving it by replay in a fresh browser")
-        examples = [self.bindings(each).inputs for each in ({}, *task.check_with)]
-        trials: list[Trial] = [
-            (each, None) for each in (examples[1:] if draft.writes and task.check_with else examples)
-        ]
-        trials += [
-            (self.bindings(each.inputs).inputs, code)
-            for code, each in task.outcomes.items()
-            if not each.after_write
-        ]
-        request = Request(
-            task.id, base_url=self.deployment.base_url, deployment=self.deployment.name, caller=self.run_id
-        )
-        proofs = await prove(draft, trials, request, self.settings, chromium, self.supervisor, self.say)
-
-        operator = walker.operator
-        snapshots = [operator.store(taken.before) if taken.planned.reads else "" for taken in trail]
-        operator.ledger.file("report.md", report(draft, trail, snapshots, proofs, loop.guesses).encode())
-        self._record["steps"] = {
-            step.id: taken.decision for step, taken in zip(compiler.steps, trail, strict=True)
-        }
-        self.say(f"Sealed {Catalog(self.settings).save(draft).relative_to(self.settings.home)}")
-        return draft, values
-
-    async def _read_back(self, loop: Loop, compiler: Compiler) -> ReadBack | None:
-        """Looks for one, and settles the discovery's own write by what there is to show for it."""
-        writes = [step for step in compiler.steps if step.risk == "irreversible"]
-        opaque = any(step.opaque for step in writes)
-        confirmed = not (writes[-1].silent or opaque)
-        if confirmed:
-            loop.walker.operator.writes.settle("verified", "confirmation")
-        others = [self.bindings(each) for each in self.task.check_with]
-        found = await find_read_back(loop, compiler, self.planner, others)
-        if found.verifies and not confirmed:
-            loop.walker.operator.writes.settle("verified", "read_back")
-        if opaque and not found.read_back:
-            raise Unproven(f"The write's request cannot be read, so it needs a read-back. {found.lacking()}")
-        if warning := found.warning(confirmed, self.run_id):
-            self.say(f"    {self.redactor.text(warning)}")
-            compiler.warnings.append(self.redactor.text(warning))
-        return found.read_back
-
-    def _draft(
-        self, compiler: Compiler, endings: dict[str, Rehearsal], read_back: ReadBack | None, walker: Walker
-    ) -> Capability:
-        task, split = self.task, sign_on_length(compiler.trail)
-        outcomes, recovery = (
-            compiler.outcomes(endings),
-            compiler.recovery(walker.dismissed, walker.dismissal_sends),
-        )
-        warnings = compiler.warnings
-        if task.inputs and not task.check_with:
-            warnings.append(
-                "There was no `check_with` example, so data may have been taken for part of a screen."
-            )
-        warnings += [
-            f"{name} has no example, so no step uses it."
-            for name in task.inputs
-            if name not in walker.bindings.inputs
-        ]
-        open_inputs = not any(spec.sensitive or spec.type == "file" for spec in task.inputs.values())
-        draft = Capability.model_validate(
-            {
-                "format": 1,
-                "id": task.id,
-                "version": "1.0.0",
-                "description": task.goal,
-                "locale": walker.bindings.locale,
-                "inputs": task.input_specs(),
-                "outputs": compiler.outputs(),
-                "secrets": task.secrets,
-                "entrypoint": {"url_pattern": "{base_url}" + task.start},
-                "sign_on": compiler.steps[:split],
-                "steps": compiler.steps[split:],
-                "screens": compiler.screens,
-                "outcomes": outcomes,
-                "recovery": recovery,
-                "read_back": read_back,
-                "background": sorted(walker.background),
-                "examples": [dict(self.bindings(each).inputs) for each in (*task.check_with, {})]
-                if open_inputs
-                else [],
-                "provenance": {
-                    "discovered_by": {
-                        "run_id": self.run_id,
-                        "planner": self.planner.name,
-                        "model": self.planner.model,
-                    },
-                    "transcript_ref": walker.operator.ledger.relative,
-                    "warnings": warnings,
-                },
-            }
-        )
-        used = {name for step in draft.every_step() for name in (step.screen, step.expect)} | {
-            each.screen for each in outcomes.values()
-        }
-        kept = {
-            name: screen
-            for name, screen in draft.screens.items()
-            if name in used or (read_back and name in (read_back.screen, read_back.absent))
-        }
-        return seal(
-            draft.model_copy(update={"screens": kept, "version": Catalog(self.settings).next_version(draft)})
+    def _keep(self, walk: Walk, loop: Loop) -> str:
+        """Says how to go on. A walk that broke off after a write is not kept: it may be half of the task."""
+        walker, wrote = loop.walker, has_written(walk.trail)
+        walk.trail = walk.trail or loop.furthest
+        if (walker.operator.wrote and not wrote) or len(walk.trail) == sign_on_length(walk.trail):
+            return ""
+        walk.raised, walk.guesses, walk.background = loop.raised, loop.guesses, walker.background
+        walk.dismissed, walk.dismissal_sends = walker.dismissed, walker.dismissal_sends
+        kept.keep(self.settings, self.run_id, walk)
+        if self.resume and wrote:
+            kept.forget(self.settings, self.resume)  # it does not know what this run has sent
+        again = ", with no second write" if wrote else ""
+        return (
+            f"\nThe walk is kept. To go on from it with a mended task{again}: "
+            f"corebank discover TASK.yaml --resume {self.run_id}"
         )

@@ -44,7 +44,7 @@ class Sealer:
         """Where the screen shows whose it is, outside any list."""
         return [
             check
-            for check in screens.record_checks(sightings, self.compiler.hides)
+            for check in screens.record_checks(sightings, self.compiler.hides, self.compiler.data)
             if inputs_of(check) <= way.inputs
             and getattr(getattr(check, "at", None), "relation", "") != "grid"
         ]
@@ -70,7 +70,7 @@ class Sealer:
         ]
         self._refuse_a_remembered_form(draft, way, others)
         frame = _frame_of(draft, visit)
-        if not full or not (shows := screens.markers(frame, full, compiler.hides)):
+        if not full or not (shows := screens.markers(frame, full, compiler.hides, compiler.data)):
             raise unsound()
         ties = self.ties(way, full)
         absent = self._absent(frame, shows, ties, full, [each for each in seen if each not in full], draft)
@@ -157,7 +157,9 @@ class Sealer:
             if not taken or (planned.targets and not held):
                 raise unsound()
             step = Planned(taken[0][0].step).aimed(held[0]) if held else taken[0][0].step
-            shows = screens.markers(planned.frame, [seen for _, seen in taken], self.compiler.hides)
+            shows = screens.markers(
+                planned.frame, [seen for _, seen in taken], self.compiler.hides, self.compiler.data
+            )
             if step.conditional and not shows:
                 raise unsound()
             parts = {

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from corebank_agent.capability.schema import ReadTable
 from corebank_agent.discovery.loop import FINAL
 from corebank_agent.discovery.screens import Sighting
+from corebank_agent.discovery.task import TaskOutcome
 from corebank_agent.discovery.trail import Planned, Taken, Trail
 from corebank_agent.discovery.walker import Walker
 from corebank_agent.errors import Stop
 from corebank_agent.replay.actions import inputs_needed
+from corebank_agent.screen import empty
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings
 
@@ -21,16 +24,21 @@ class Rehearsal:
 
     plan: list[Planned]
     sightings: dict[int, Sighting] = field(default_factory=dict)
-    values: dict[str, object] = field(default_factory=dict)
+    trail: list[Taken] = field(default_factory=list)
     stopped_at: int = 0
     stop: Stop | None = None
 
 
 async def rehearse(
-    walker: Walker, plan: Sequence[Planned], bindings: Bindings, write: bool = False, signed_on: Trail = ()
+    walker: Walker,
+    plan: Sequence[Planned],
+    bindings: Bindings,
+    walk: Trail,
+    outcome: TaskOutcome | None = None,
 ) -> Rehearsal:
-    """Halts before the first irreversible step, unless told to `write`. `signed_on` may save a sign-on."""
-    rehearsal, trail = Rehearsal(list(plan)), list[Taken]()
+    """Halts before the write, unless the `outcome` comes after it. `walk` is the discovery's own trail."""
+    rehearsal, write = Rehearsal(list(plan)), outcome is not None and outcome.after_write
+    trail = rehearsal.trail
     own = walker.bindings
     walker.bind(bindings)
     try:
@@ -40,7 +48,7 @@ async def rehearse(
             rehearsal.stopped_at = index
             if any(name not in bindings.inputs for name in inputs_needed(planned.step)):
                 continue
-            if _passed_over(walker, plan, index, snapshot):
+            if _passed_over(walker, plan, index, snapshot, walk[index].before, outcome is not None):
                 rehearsal.plan[index] = replace(
                     planned, step=planned.step.model_copy(update={"conditional": True})
                 )
@@ -51,7 +59,7 @@ async def rehearse(
                 if planned.step.carries and planned.step.sends:
                     rehearsal.plan[index] = await walker.preview(rehearsal.plan[index], trail)
                 return rehearsal
-            trail.append(await walker.take(planned, trail))
+            trail.append(await (walker.take(planned, trail) if outcome else _take(walker, planned, trail)))
             step = trail[-1].step
             kept: dict[str, object] = {
                 "dialogs": list(dict.fromkeys([*planned.step.dialogs, *step.dialogs])),
@@ -61,8 +69,6 @@ async def rehearse(
                 kept["carries"] = [each for each in step.carries if each in planned.step.carries]
             rehearsal.plan[index] = replace(trail[-1].planned, step=step.model_copy(update=kept))
             snapshot = trail[-1].after
-            if planned.reads and planned.output:
-                rehearsal.values[planned.output] = trail[-1].value
         rehearsal.stopped_at = len(plan)
         walker.operator.store(snapshot)
         rehearsal.sightings[len(plan)] = Sighting(snapshot, bindings, tuple(trail))
@@ -79,12 +85,35 @@ async def rehearse(
     return rehearsal
 
 
-def _passed_over(walker: Walker, plan: Sequence[Planned], index: int, snapshot: Snapshot) -> bool:
-    """Some applications skip a screen, such as a list with one hit, and show the next."""
-    step = plan[index].step
-    if walker.finds(plan[index], snapshot) or not plan[index].targets or plan[index].output:
+async def _take(walker: Walker, planned: Planned, trail: Sequence[Taken]) -> Taken:
+    """A table that is not there is noted as having no rows. The compiler judges whether that is so."""
+    try:
+        return await walker.take(planned, trail)
+    except Stop as stop:
+        if stop.code != "target_not_found" or not isinstance(planned.step.action, ReadTable):
+            raise
+    snapshot = await walker.look()
+    if not empty.is_missing(planned.step.action, snapshot, walker.bindings):
+        return await walker.take(planned, trail)
+    return Taken(planned, snapshot, snapshot, value=[])
+
+
+def _passed_over(
+    walker: Walker, plan: Sequence[Planned], index: int, snapshot: Snapshot, usual: Snapshot, negative: bool
+) -> bool:
+    """Some applications skip a screen, such as a list with one hit, and show the next.
+
+    With a `negative` example, a step that cannot be taken is the very thing that was to be seen.
+    """
+    planned, step = plan[index], plan[index].step
+    if walker.finds(planned, snapshot) or not planned.targets or planned.output:
         return False
-    leads_on = step.action.type == "click" and step.risk == "safe" and index + 1 < len(plan)
-    return step.conditional or (
-        leads_on and plan[index + 1].frame == plan[index].frame and walker.finds(plan[index + 1], snapshot)
-    )
+    if step.conditional and not (negative and planned.inputs):
+        return True
+    if step.action.type != "click" or step.risk != "safe" or index + 1 == len(plan):
+        return False
+    following = plan[index + 1]
+    goes_on = following.frame == planned.frame and walker.finds(following, snapshot)
+    # What the list's own screen offers too, such as a menu, does not show that the record has been opened.
+    opened = goes_on and not (planned.inputs and walker.finds(following, usual))
+    return opened and (step.conditional or not negative)

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from corebank_agent.capability.schema import Check, GridAnchor, LabelAnchor, TextCheck, TitleCheck, ValueCheck
+from corebank_agent.discovery.frozen import thawed_check
+from corebank_agent.discovery.record_data import Data, RecordData
 from corebank_agent.discovery.trail import Taken, before_any_input
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.conditions import holds, is_prose, shown_at, template_in
@@ -88,11 +90,41 @@ def messages(frame: Frame) -> list[Node]:
     return [node for node in innermost(prose) if node not in taken]
 
 
+def lines(frame: Frame, usual: Sequence[Sighting]) -> list[Node]:
+    """Its messages, then what only looks like a label or a value: the `usual` screens have no such label."""
+    known = {normalize(place.label_text) for each in usual for place in places(each.frame(frame.name))}
+    held = {
+        node
+        for place in places(frame)
+        if normalize(place.label_text) in known
+        for node in (*place.slot.within(), *place.label.within())
+    }
+    loose = [
+        node
+        for node in frame.nodes
+        if not node.children
+        and " " in node.name
+        and len(node.name) <= LONGEST_MESSAGE
+        and is_prose(node)
+        and node not in held
+        and not any(map(grid_around, node.outward()))
+        and not node.name.endswith(":")
+    ]
+    return list(dict.fromkeys([*messages(frame), *loose]))
+
+
+def counts_none(text: str) -> bool:
+    """Whether the only number in a text is 0."""
+    return set(re.findall(r"\d(?:[\d.,:/]*\d)?", text)) == {"0"}
+
+
 def _blind(template: str) -> str:
     return re.sub(r"\*(?: ?\*)+", "*", re.sub(r"(?<!\\)\{\w+\}", "*", template))
 
 
-def markers(name: str, sightings: Sequence[Sighting], hides: Callable[[str], bool]) -> list[Check]:
+def markers(
+    name: str, sightings: Sequence[Sighting], hides: Callable[[str], bool], data: RecordData | None = None
+) -> list[Check]:
     """What tells this screen from others: a title in it, else the page's title, else its first label."""
     frames = [each.frame(name) for each in sightings]
     titles = [
@@ -119,6 +151,8 @@ def markers(name: str, sightings: Sequence[Sighting], hides: Callable[[str], boo
     ]
     pages: list[Check] = [TitleCheck(title=_blind(generalize(texts)), frame=name)]
     pages += [TextCheck(text=escape(place.label_text), frame=name) for place in places(frames[0])[:1]]
+    own = data.common_to(sightings) if data else Data()
+    found, pages = ([thawed_check(check, own) for check in each] for each in (found, pages))
     usable = [
         check
         for check in (*found, *pages)
@@ -144,11 +178,11 @@ def menu_entry(name: str, typed: str, sightings: Sequence[Sighting]) -> list[Che
     return [check for check in checks if all(each.passes(check) for each in sightings)]
 
 
-def after_write(name: str, sighting: Sighting, hides: Callable[[str], bool]) -> list[Check]:
+def after_write(name: str, sighting: Sighting, hides: Callable[[str], bool], data: RecordData) -> list[Check]:
     """What tells the screen after a write from those before it. Seen once, a record's own title cannot."""
     return [
         check
-        for check in markers(name, [sighting], hides)
+        for check in markers(name, [sighting], hides, data)
         if not any(holds(check, taken.before, sighting.bindings) for taken in sighting.earlier)
         and literal(template_in(check)) is not None
     ]
@@ -265,13 +299,16 @@ def _shown_in_prose(frame: Frame, sightings: Sequence[Sighting]) -> Iterator[Che
         yield TitleCheck(title=_tied(shape), frame=frame.name)
 
 
-def record_checks(sightings: Sequence[Sighting], hides: Callable[[str], bool]) -> list[Check]:
+def record_checks(
+    sightings: Sequence[Sighting], hides: Callable[[str], bool], data: RecordData | None = None
+) -> list[Check]:
     """Every place where the screen shows an input, with all of the examples."""
     first = sightings[0]
     since = before_any_input(first.earlier)
     frames = [frame for frame in first.snapshot.frames if since is None or frame not in since.frames]
+    own = data.common_to(sightings) if data else Data()
     found = [
-        check
+        thawed_check(check, own)
         for frame in frames
         for check in (*_shown_in_places(frame, sightings), *_shown_in_prose(frame, sightings))
     ]

@@ -195,7 +195,7 @@ def _ways_to_value(slot: Node, bindings: Bindings) -> Iterator[Way]:
     yield from ((None, anchor, container) for anchor, container in product(anchors, containers))
 
 
-def _verified(
+def verified(
     role: str, ways: Iterator[Way], node: Node, snapshot: Snapshot, bindings: Bindings
 ) -> list[Target]:
     targets: list[Target] = []
@@ -221,7 +221,7 @@ def _verified(
 
 
 def control_targets(node: Node, snapshot: Snapshot, bindings: Bindings) -> list[Target]:
-    targets = _verified(node.role, _ways_to_control(node, bindings), node, snapshot, bindings)
+    targets = verified(node.role, _ways_to_control(node, bindings), node, snapshot, bindings)
     if node.role != "textbox" or not is_blank_line(node):
         return targets
     # A row that is found by an input is the record's own, whatever it holds.
@@ -240,7 +240,7 @@ def value_targets(node: Node, snapshot: Snapshot, bindings: Bindings) -> list[Ta
         key=lambda slot: not any(place.slot is slot for place in places(node.frame)) and slot.role != "cell"
     )
     for slot in slots:
-        if targets := _verified("cell", _ways_to_value(slot, bindings), slot, snapshot, bindings):
+        if targets := verified("cell", _ways_to_value(slot, bindings), slot, snapshot, bindings):
             return [
                 each.model_copy(update={"reading": reading_of(held, each.anchor)})
                 if held and each.anchor
@@ -262,4 +262,4 @@ def sentence_targets(node: Node, part: str, snapshot: Snapshot, bindings: Bindin
     name = TargetName(value=template.replace(marker, f"{{{CAPTURE}}}"), match="template")
     if not re.search(r"[^\W\d]{3}", template) or bindings.capture(name.value, node.name) != part:
         return []
-    return _verified("text", iter([(name, None, None)]), node, snapshot, bindings)
+    return verified("text", iter([(name, None, None)]), node, snapshot, bindings)

@@ -131,7 +131,21 @@ class Known:
         """What the headings and titles called things."""
         texts = [each.text for each in self.stated if each.kind == "heading"]
         texts += [frame.title for snapshot in self.screens for frame in snapshot.frames]
-        return {tidy(name) for text in texts for name in (text, *_SEGMENTS.split(text))} - {""}
+        found = {tidy(name) for text in texts for name in (text, *_SEGMENTS.split(text))} - {""}
+        return found | self._linked
+
+    @cached_property
+    def _linked(self) -> set[str]:
+        """The names that a link gives with an input, as in "m1001 (Ann Alder)"."""
+        frames = {frame for snapshot in self.screens for frame in snapshot.frames}
+        links = {node.name for frame in frames for node in frame.nodes if node.role == "link"}
+        return {
+            name
+            for text in links
+            if len(parts := _SEGMENTS.split(text)) > 1 and any(self.bindings.occurrences(text))
+            for name in map(tidy, parts)
+            if is_a_name(name) and not any(self.bindings.occurrences(name))
+        }
 
     def fills(self, blank: str, text: str) -> bool:
         if blank == "#":
@@ -185,7 +199,8 @@ class Known:
             short = stop - start <= SHORT_NUMBER and text[start:stop].isdigit() and text[start:stop] != text
             yield start, stop, "#" if short and not self._introduces(bare(text[:start])[-1:], name) else name
         shown = {each.text: f"@{escape(each.label or '')}" for each in reversed(self._labelled.values())}
-        shown = {name: "@" for name in self.names if any(name not in each.names for each in others)} | shown
+        varied = {name for name in self.names if any(name not in each.names for each in others)}
+        shown = dict.fromkeys(varied | self._linked, "@") | shown
         for value in sorted(shown, key=len, reverse=True):
             worded = len(value) > 1 and any(word.isalpha() for word in shape(value, self.bindings.locale))
             if not worded or value not in text or len(value) > LONGEST_NAME:

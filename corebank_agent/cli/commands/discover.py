@@ -60,6 +60,12 @@ def discover(
     ] = None,
     locale: Annotated[str | None, typer.Option(help="How the application writes numbers and dates.")] = None,
     writes: Annotated[bool, typer.Option("--writes", help="The task changes something.")] = False,
+    resume: Annotated[
+        str | None,
+        typer.Option(
+            metavar="RUN", help="Take up the walk of a discovery that failed. No write is repeated."
+        ),
+    ] = None,
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
@@ -99,15 +105,18 @@ def discover(
     say(f"Discovering {task.id} with the {name} planner", err=True)
     if name == "agent":
         approver = whoami() if yes else None
-        tell(agent_link.start(settings, task, deployment, base_url, approver), as_json, do="look")
+        tell(agent_link.start(settings, task, deployment, base_url, approver, resume), as_json, do="look")
     if name == "human":
         from corebank_agent.service.console.discovery_single import discover_with_console
 
-        shown = discover_with_console(settings, task, where, yes=yes, say=lambda line: say(line, err=True))
+        shown = discover_with_console(
+            settings, task, where, yes=yes, resume=resume, say=lambda line: say(line, err=True)
+        )
         end_with(asyncio.run(shown), as_json)
     discovery = Discovery(
         settings, task, where, make_planner(name, settings), Shell(yes), lambda line: say(line, err=True)
     )
+    discovery.resume = resume
     end_with(asyncio.run(discovery.run()), as_json)
 
 

@@ -42,11 +42,18 @@ class _NoRuns(Node):
 
 
 async def discover_with_console(
-    settings: Settings, task: Task, deployment: Deployment, *, yes: bool, say: Callable[[str], None]
+    settings: Settings,
+    task: Task,
+    deployment: Deployment,
+    *,
+    yes: bool,
+    say: Callable[[str], None],
+    resume: str | None = None,
 ) -> Result:
     with tempfile.TemporaryDirectory(prefix="corebank-console-") as scratch:
         node, person = _NoRuns(settings, scratch), login_name()
         hosted = Hosted(settings, task, deployment, "human", person, preapproved=yes)
+        hosted.discovery.resume = resume
         up: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
         server = OneOffServer(node, "127.0.0.1", 0, up.set_result)
         serving = asyncio.create_task(server.serve())

@@ -1,0 +1,197 @@
+"""What the walk showed of its example's record, such as a holder's name. No capability may depend on it."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import takewhile
+from typing import Protocol
+
+from corebank_agent.capability.schema import Fill
+from corebank_agent.discovery.task import Task
+from corebank_agent.discovery.trail import Taken
+from corebank_agent.screen.sentences import is_a_name
+from corebank_agent.screen.snapshot import Frame, Node, Snapshot
+from corebank_agent.screen.statements import statements_in
+from corebank_agent.screen.templates import Bindings, escape, normalize, pieces
+
+LONGEST_VALUE = 80
+LONGEST_PERSONAL_NAME = 4  # words
+_EDGES = " -\u2013\u2014|/·:,;()[]\"'“”"
+_SHORTEST_TOLD_WORD = 4
+
+
+class Seen(Protocol):
+    """A screen with one example's inputs, and the steps that led to it."""
+
+    @property
+    def snapshot(self) -> Snapshot: ...
+    @property
+    def bindings(self) -> Bindings: ...
+    @property
+    def earlier(self) -> Sequence[Taken]: ...
+
+
+@dataclass(frozen=True)
+class Data:
+    """Texts that are one record's. They are found as whole words, and a name in either order."""
+
+    values: frozenset[str] = frozenset()
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        forms = []
+        for value in sorted(self.values, key=lambda each: (-len(each), each)):
+            forms.append(re.escape(value))
+            said = re.findall(r"[^\s,]+", value)
+            if is_a_name(value) and len(said) <= LONGEST_PERSONAL_NAME:
+                word = f"(?:{'|'.join(map(re.escape, said))})"
+                forms.append(rf"{word}(?:,? {word})+")
+        return re.compile(rf"(?<!\w)(?:{'|'.join(forms) or '(?!)'})(?!\w)", re.IGNORECASE)
+
+    def blank(self, template: str) -> str:
+        """The template with `*` in the place of each."""
+        if not self.found_in(template):
+            return template
+        parts = (
+            "*".join(map(escape, self._pattern.split(text)))
+            if kind == "text"
+            else f"{{{text}}}"
+            if kind == "input"
+            else "*"
+            for kind, text in pieces(template)
+        )
+        return re.sub(r"(?<!\\)\*(?:,? ?\*)+", "*", "".join(parts))
+
+    def found_in(self, template: str) -> list[str]:
+        texts = (text for kind, text in pieces(template) if kind == "text")
+        return [found for text in texts for found in self._pattern.findall(text)]
+
+    def names(self) -> Data:
+        return Data(frozenset(filter(is_a_name, self.values)))
+
+
+@dataclass
+class RecordData:
+    """`ends` are the last screens that the examples reached, the discovery's own first."""
+
+    task: Task
+    ends: Sequence[Seen] = field(default_factory=tuple)
+
+    def common_to(self, sightings: Sequence[Seen]) -> Data:
+        """The data that comparing these screens cannot bring out, because each of their records has it."""
+        records: dict[object, set[str]] = {}
+        for seen in sightings:
+            records.setdefault(_key(seen), set(self._walked.get(_key(seen), ()))).update(shown_by(seen))
+        common = set.intersection(*records.values())
+        # A word that every example has, such as a status, may as well be the application's own.
+        usual = set.intersection(*self._walked.values()) if len(self._walked) > 1 else set()
+        return Data(
+            frozenset(
+                value
+                for value in common
+                if (is_a_name(value) or (len(records) == 1 and value not in usual)) and not self._told(value)
+            )
+        )
+
+    @cached_property
+    def _walked(self) -> dict[object, set[str]]:
+        return {_key(seen): shown_by(seen) for seen in self.ends}
+
+    def _told(self, value: str) -> bool:
+        """Whether the task itself speaks of it, as a goal does of "Savings". Then it is what is asked for."""
+        task = self.task
+        told = normalize(" ".join([task.goal, *task.hints, *task.outputs, *task.inputs]).replace("_", " "))
+        words = set(re.findall(r"\w+", told))
+        own = re.findall(r"\w+", normalize(value))
+        return words.issuperset(own) or any(len(each) >= _SHORTEST_TOLD_WORD for each in words & {*own})
+
+
+def _key(seen: Seen) -> object:
+    return frozenset(seen.bindings.inputs.items())
+
+
+def shown_by(seen: Seen) -> set[str]:
+    """From the screens up to this one, or up to the write: what follows that may be the write's own news."""
+    steps = list(takewhile(lambda each: each.step.risk != "irreversible", seen.earlier))
+    screens = [taken.before for taken in seen.earlier[: len(steps) + 1]]
+    screens += [seen.snapshot] if len(steps) == len(seen.earlier) else []
+    asked = next((n for n, taken in enumerate(seen.earlier) if taken.planned.inputs), len(screens))
+    before = {frame for screen in screens[: asked + 1] for frame in screen.frames}
+    after = {frame for screen in screens for frame in screen.frames} - before
+    standing = {(each.label, each.text) for frame in before for each in statements_in(frame)}
+    texts = {
+        each.text
+        for frame in after
+        for each in statements_in(frame)
+        if (each.kind == "value" or (each.kind == "field" and is_a_name(each.text)))
+        and (each.label, each.text) not in standing
+    }
+    texts |= {text for frame in before | after for text in _beside_the_inputs(frame, seen.bindings)}
+    entered = {normalize(str(each.value)) for each in seen.earlier if isinstance(each.step.action, Fill)}
+    return {part for text in texts for part in _worded(text, seen.bindings) if normalize(part) not in entered}
+
+
+def _worded(text: str, bindings: Bindings) -> Iterator[str]:
+    """The stretches of words in a value. Inputs and numbers are dealt with as such."""
+    for kind, words in pieces(bindings.template_of(text)) if len(text) <= LONGEST_VALUE else ():
+        for part in re.split(r"\S*\d\S*", words) if kind == "text" else ():
+            if re.search(r"[^\W\d]{3}|[^\W\d\x00-\u024f]{2}", part):
+                yield part.strip(_EDGES)
+
+
+def _beside_the_inputs(frame: Frame, bindings: Bindings) -> list[str]:
+    key = ("beside the inputs", frozenset(bindings.inputs.items()))
+    if key not in frame.memo:
+        frame.memo[key] = [*_in_its_rows(frame, bindings), *_in_its_links(frame, bindings)]
+    found: list[str] = frame.memo[key]
+    return found
+
+
+def _has_an_input(text: str, bindings: Bindings) -> bool:
+    return any(bindings.occurrences(text))
+
+
+def _is_control(node: Node) -> bool:
+    return node.role in ("link", "button")
+
+
+def _in_its_rows(frame: Frame, bindings: Bindings) -> Iterator[str]:
+    """The cells of each row that holds an input. A link counts only if other rows have other words."""
+    cells = [each for each in statements_in(frame) if each.kind == "cell"]
+    asked = {(each.node.parent, each.node.row) for each in cells if _has_an_input(each.text, bindings)}
+    columns = Counter((each.node.parent, each.label) for each in cells)
+    alike = Counter((each.node.parent, each.label, each.text) for each in cells)
+    for each in cells:
+        column = each.node.parent, each.label
+        its_own = columns[column] > 1 and alike[*column, each.text] == 1
+        offers = any(map(_is_control, each.node.within()))
+        if (each.node.parent, each.node.row) in asked and (
+            (its_own and not _has_an_input(each.text, bindings)) or not offers
+        ):
+            yield each.text
+
+
+def _in_its_links(frame: Frame, bindings: Bindings) -> Iterator[str]:
+    """What a link says besides an input, if the links like it say otherwise, or it adds a name to it."""
+    controls = list(filter(_is_control, frame.nodes))
+    own = [node for node in controls if _has_an_input(node.name, bindings)]
+    for node in own:
+        others = [each.name for each in controls if each not in own and _is_like(each, node)]
+        for part in _worded(node.name, bindings):
+            follows = min(bindings.occurrences(node.name))[0] < node.name.find(part)
+            if not any(part in name for name in others) and (others or (follows and is_a_name(part))):
+                yield part
+
+
+def _is_like(one: Node, other: Node) -> bool:
+    """Whether two controls are entries of one list: alike in style, and in their addresses but for ids."""
+
+    def kind(node: Node) -> Iterable[object]:
+        address = re.sub(r"\w*\d\w*", "", node.extra.get("href", ""))
+        return node.role, node.look, address, any(map(str.isdigit, node.name))
+
+    return kind(one) == kind(other)

@@ -1,0 +1,58 @@
+"""Drops a route that the planner went down and then left, without going back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from corebank_agent.capability.schema import Click, Fill
+from corebank_agent.discovery.trail import Taken, Trail, placed, sign_on_length
+from corebank_agent.screen.resolver import candidates
+from corebank_agent.screen.snapshot import Node
+from corebank_agent.screen.templates import Bindings
+
+
+def without_dead_routes(trail: Trail, bindings: Bindings, *, will_be_tried: bool) -> Trail:
+    """A route is dead if the link that left it was on offer before it, and its inputs are given again.
+
+    Unless the rest `will_be_tried` and its answers compared, a route that may have set something is kept.
+    """
+    start = sign_on_length(trail)
+    while start < len(trail):
+        for end in reversed(range(start + 1, len(trail))):
+            route, rest = trail[start:end], trail[end:]
+            if not _is_spare(route, rest, will_be_tried):
+                continue
+            if link := _same_link(rest[0], route, bindings):
+                trail = (*trail[:start], replace(rest[0], before=route[0].before, node=link), *rest[1:])
+                break
+        start += 1
+    return trail
+
+
+def _is_spare(route: Sequence[Taken], rest: Sequence[Taken], will_be_tried: bool) -> bool:
+    if any(each.planned.output or each.planned.secret or each.step.risk != "safe" for each in route):
+        return False
+    loaded = {name for each in route for name in each.step.loads}
+    if not loaded or not loaded <= set(rest[0].step.loads) or not placed(route) <= placed(rest):
+        return False
+    chose = any(isinstance(each.step.action, Fill) and not each.planned.inputs for each in route)
+    # A search sends what was just typed. Any other request may have changed the session.
+    posted = any(
+        each.step.sends and not (each.planned.inputs or each.reached or (n and route[n - 1].planned.inputs))
+        for n, each in enumerate(route)
+    )
+    return will_be_tried or not (chose or posted)
+
+
+def _same_link(leaving: Taken, route: Sequence[Taken], bindings: Bindings) -> Node | None:
+    """The link that `leaving` followed, as the screen before the route had it."""
+    node, action = leaving.node, leaving.step.action
+    if node is None or not isinstance(action, Click) or leaving.step.risk != "safe":
+        return None
+    found, _ = candidates(action.target, route[0].before, bindings, ())
+    if len(found) != 1:
+        return None
+    address = node.extra.get("href", "#")
+    leads_there = address.startswith("http") and "#" not in address and found[0].extra.get("href") == address
+    return found[0] if found[0] is node or leads_there else None

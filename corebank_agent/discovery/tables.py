@@ -1,0 +1,54 @@
+"""What the examples show of each table that is read: that it has rows, and how it looks with none."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from corebank_agent.capability.schema import Check, ReadTable, Screen, Step, TextCheck
+from corebank_agent.discovery import screens
+from corebank_agent.discovery.record_data import RecordData
+from corebank_agent.discovery.screens import Sighting
+from corebank_agent.screen import empty, layout, reading
+from corebank_agent.screen.templates import inputs_in
+
+
+def texts(action: ReadTable, seen: Sighting) -> list[dict[str, str]]:
+    if empty.is_missing(action, seen.snapshot, seen.bindings):
+        return []
+    return reading.table_texts(action, seen.snapshot, seen.bindings)
+
+
+def said_in_its_place(
+    action: ReadTable, missing: Sequence[Sighting], shown: Sequence[Sighting], hides: Callable[[str], bool]
+) -> str | None:
+    """A text that shows whenever the table is `missing`, and never with it. A count of 0 is the best."""
+    first = missing[0]
+    frame = first.frame(action.scope.frame)
+    said = [
+        (screens.counts_none(node.name), not layout.is_title(node), template)
+        for node in screens.lines(frame, shown)
+        for template in [screens.wording(node.name, frame, first.bindings, number="0")]
+        for check in [TextCheck(text=template, frame=frame.name)]
+        if screens.says_something(template)
+        and not hides(template)
+        and all(each.passes(check) for each in missing)
+        and not any(each.passes(check) for each in shown)
+    ]
+    best = max(said, key=lambda each: (*each[:2], bool(inputs_in(each[2])), " " in each[2]), default=None)
+    return best[2] if best else None
+
+
+def record_checks(
+    steps: Sequence[Step], seen: Sequence[Sighting], hides: Callable[[str], bool], data: RecordData
+) -> list[Check]:
+    """For a screen on which `steps` are taken. An example with no rows does not undo the checks on rows."""
+    tables = [step.action for step in steps if isinstance(step.action, ReadTable)]
+    full = [each for each in seen if all(texts(action, each) for action in tables)]
+    if not full or len(full) == len(seen):
+        return screens.record_checks(seen, hides, data)
+    found = Screen(record=screens.record_checks(full, hides, data))
+    asked = [(each, empty.asked_of(found, steps, each.snapshot, each.bindings).record) for each in seen]
+    kept = [
+        check for check in found.record if all(check not in of or each.passes(check) for each, of in asked)
+    ]
+    return list(dict.fromkeys([*screens.record_checks(seen, hides, data), *kept]))
