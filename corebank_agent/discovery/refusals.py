@@ -58,24 +58,17 @@ def tool_may_write(planned: Planned, snapshot: Snapshot, task: Task, trusts_page
 
 
 def check_answer(taken: Taken, task: Task, bindings: Bindings) -> None:
-    """Raises `IllegalMove` for a read that contradicts the task. Of a table, it sees one page."""
+    """Raises `IllegalMove` for a read that contradicts the task."""
     action, locale = taken.step.action, bindings.locale
     if not isinstance(action, Read | ReadTable) or (answer := task.expected(0).get(action.output)) is None:
         return
-    spec, value = task.outputs[action.output], object()
-    if isinstance(action, ReadTable):
-        columns = {name: each.model_copy(update={"optional": True}) for name, each in spec.columns.items()}
-        value = [
-            reading.typed_row({name: row[name] for name in columns}, columns, locale, number)
-            for number, row in enumerate(reading.table_texts(action, taken.before, bindings), 1)
-        ]
-        if not value and getattr(answer, "count", None) != 0:
-            raise IllegalMove(f"That table is empty, and the task says that {action.output} has rows.")
-    elif taken.node:
+    spec, value = task.outputs[action.output], taken.value
+    if isinstance(action, Read) and spec.sensitive and taken.node:  # the trail holds only a marker for it
         text = reading.text_at(action.target, taken.node, bindings)
         form = spec.format or (date_format(text, locale) if spec.type == "date" else None)
         value = reading.typed(text, spec.model_copy(update={"format": form}), locale, f"for {action.output}")
-    if fault := answers.contradiction(action.output, spec, answer, value, whole=False):
+    whole = not getattr(value, "truncated", False)
+    if fault := answers.contradiction(action.output, spec, answer, value, whole):
         raise IllegalMove(f"{fault} Read it from another place, or give up if the task's example is wrong.")
 
 

@@ -157,3 +157,21 @@ def test_a_tool_that_the_page_calls_consequential_is_a_write(bench, monkeypatch)
         discover(bench, {"outputs": {"status": "string"}}, site.url, LlmPlanner(bench.settings))
     assert "That looks like a write" in user(model.calls[1])
     assert "/ran" not in dict(site.requests)
+
+
+def test_a_table_is_held_to_its_answer(bench, monkeypatch):
+    page = "<h1>Bills</h1><table><tr><th>Payee<th>Due<th>Paid<tr><td>Ink<td>3.00<td>1.00"
+    page += "<tr><td>Gas<td>4.00<td>0.50</table>"
+    bills = {"columns": {"amount": "money"}, "example": [{"amount": "4"}, {"amount": "3"}]}
+    paid, due = (
+        [
+            ("read", "table:", {"output": "bills", "arguments": [{"name": "amount", "value": header}]}),
+            ("done", None),
+        ]
+        for header in ("Paid", "Due")
+    )
+    task = {"id": "site.bills", "inputs": {}, "outputs": {"bills": bills}}
+    with serving(lambda *_: (200, page)) as site, fake_model(monkeypatch, script(paid, due)) as model:
+        found = discover(bench, task, site.url, LlmPlanner(bench.settings))
+    assert 'has the row {amount: "4.00"}, which was not read' in user(model.calls[1])
+    assert found.status == "success", found.error

@@ -42,7 +42,7 @@ _WRITES = (
 _TABLE = (
     '- read a table: node (its "table:" line), output, arguments [{"name":column,"value":its header}] '
     "for the output's columns or, if it lists none, for those that you want, "
-    "next (the node that leads to its next page, if any)"
+    "next (only when told that its pager is not known to only read: that node). Pages are followed for you"
 )
 _DOWNLOAD = "- click with output: keeps the download as that output"
 _UPLOAD = "- upload: node, value {name}"
