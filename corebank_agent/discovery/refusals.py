@@ -67,6 +67,10 @@ def check_answer(taken: Taken, task: Task, bindings: Bindings) -> None:
         text = reading.text_at(action.target, taken.node, bindings)
         form = spec.format or (date_format(text, locale) if spec.type == "date" else None)
         value = reading.typed(text, spec.model_copy(update={"format": form}), locale, f"for {action.output}")
+    if isinstance(answer, answers.TableAnswer):  # and for these columns, which the proof compares
+        shown = {name for name, column in spec.columns.items() if not (spec.sensitive or column.sensitive)}
+        rows = [{name: text for name, text in row.items() if name in shown} for row in answer.includes]
+        answer = answer.model_copy(update={"includes": rows})
     whole = not getattr(value, "truncated", False)
     if fault := answers.contradiction(action.output, spec, answer, value, whole):
         raise IllegalMove(f"{fault} Read it from another place, or give up if the task's example is wrong.")

@@ -162,7 +162,10 @@ def test_a_tool_that_the_page_calls_consequential_is_a_write(bench, monkeypatch)
 def test_a_table_is_held_to_its_answer(bench, monkeypatch):
     page = "<h1>Bills</h1><table><tr><th>Payee<th>Due<th>Paid<tr><td>Ink<td>3.00<td>1.00"
     page += "<tr><td>Gas<td>4.00<td>0.50</table>"
-    bills = {"columns": {"amount": "money"}, "example": [{"amount": "4"}, {"amount": "3"}]}
+    bills = {
+        "columns": {"payee": {"sensitive": True}, "amount": "money"},
+        "example": [{"amount": "4"}, {"amount": "3", "payee": "Ink"}],
+    }
     paid, due = (
         [
             ("read", "table:", {"output": "bills", "arguments": [{"name": "amount", "value": header}]}),
