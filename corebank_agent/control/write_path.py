@@ -20,6 +20,7 @@ from corebank_agent.control.mandate import Mandate
 from corebank_agent.control.requests import Requests, payload_of
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.evidence.ledger import Ledger
+from corebank_agent.screen.carried import Given
 
 Effect = Literal["none", "verified", "refused", "unknown"]
 Approve = Callable[[Sent | None], Awaitable[None]]
@@ -212,7 +213,7 @@ class WritePath:
 
     async def _approve(self, attempt: _Attempt, request: Held) -> None:
         if attempt.approve:
-            sent = Sent(request.named, payload_of(request, attempt.gesture).shown())
+            sent = Sent(request.named, self._shown(request, attempt.gesture))
             attempt.asked = True
             await attempt.approve(None if request.only_asks and request.kind != "page" else sent)
 
@@ -239,8 +240,11 @@ class WritePath:
         self._traffic.begin_write()
         self._attempt = attempt = _Attempt(gesture, ticket, own=False, url=request.url)
         attempt.write = Write(gesture.step, ticket.actor, request.named, own=found.step is not None)
-        self._record(attempt.write, ticket, sent=payload_of(request, gesture).shown())
+        self._record(attempt.write, ticket, sent=self._shown(request, gesture))
         return "write"
+
+    def _shown(self, request: Held, gesture: Gesture) -> dict[str, str]:
+        return Given(self._mandate().bindings).shown(payload_of(request, gesture))
 
     def _let_go(self, attempt: _Attempt) -> None:
         write = Write(attempt.gesture.step, attempt.ticket.actor)

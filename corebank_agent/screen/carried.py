@@ -95,14 +95,21 @@ class Given:
             if each.field not in payload.fields and any(self.holds(other, payload) for other in renamed):
                 continue
             values = payload.fields.get(each.field)
+            found = " and ".join(f'"{text[:80]}"' for text in values or ()) or "no such field"
             return Stop(
                 "wrong_request",
                 f'the request\'s field "{each.field}" to carry {each.input} '
                 f'("{self.bindings.inputs[each.input]}")',
-                "no such field" if values is None else " and ".join(f'"{text[:80]}"' for text in values),
+                "something else" if values and self.bindings.specs[each.input].sensitive else found,
                 "The page would have sent something other than what was asked, so nothing was sent.",
             )
         return None
+
+    def shown(self, payload: Payload) -> dict[str, str]:
+        """What a person and the evidence are told of a request. No spelling of a sensitive input is in it."""
+        sensitive = [name for name in self.bindings.inputs if self.bindings.specs[name].sensitive]
+        hidden = {each.field: f"[{name}]" for name in sensitive for each in self.find(name, payload)}
+        return {name: hidden.get(name, text) for name, text in payload.shown().items()}
 
     def amount(self, carried: Carried, payload: Payload) -> Decimal:
         """The amount that a field really holds. NaN if it holds none that can be read."""

@@ -126,3 +126,9 @@ def test_a_body_that_cannot_be_read_says_so(body):
 
 def test_a_person_is_not_shown_tokens():
     assert form(amount="9.00", csrf="a81f0c9a41d27be865aa", memo="").shown() == {"amount": "9.00"}
+
+
+def test_no_spelling_of_a_sensitive_input_is_shown():
+    secret = Given(Bindings({"x": "123-45-678"}, {"x": InputSpec(sensitive=True)}))
+    assert secret.shown(form(v="12345678", memo="Rent")) == {"v": "[x]", "memo": "Rent"}
+    assert secret.mismatch(secret.find("x", plain("12345678")), plain("12345679")).found == "something else"
