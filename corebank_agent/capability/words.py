@@ -129,7 +129,9 @@ def _action(action: Action) -> str:
         case schema.ReadTable():
             headers = ", ".join(f'"{header}"' for header in action.columns.values())
             paging = f", following {_target(action.next)} from page to page" if action.next else ""
-            return f"Read {action.output} from the table with {headers}{_frame(action.scope.frame)}{paging}"
+            none = f', or no rows if the screen says "{action.absent}" instead' if action.absent else ""
+            table = f"the table with {headers}{_frame(action.scope.frame)}"
+            return f"Read {action.output} from {table}{paging}{none}"
         case schema.CallTool():
             arguments = ", ".join(f"{name} = {_value(value)}" for name, value in action.arguments.items())
             return f'Call the page\'s tool "{action.name}"' + (f" with {arguments}" if arguments else "")

@@ -133,6 +133,8 @@ class Compiler:
         if isinstance(action, Fill) and isinstance(action.value, str):
             shows = [*shows, *screens.menu_entry(frame, action.value, seen)]
         reads = [each.step for each in takewhile(lambda each: each.reads, self.plan[index:])]
+        if not just_written and any(isinstance(step.action, ReadTable) for step in reads):
+            shows = [tables.for_any_count(check, seen[0]) for check in shows]
         record = tables.record_checks(reads, seen, self.hides, self.data) if guarded else []
         if self._written_before(index):
             # Seen once, a number in a sentence may be an input by chance. Beside a label it is meant.

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from corebank_agent.capability.schema import Target
+from corebank_agent.discovery.lists import Rows
 from corebank_agent.discovery.rehearsal import Rehearsal
 from corebank_agent.discovery.screens import Sighting
 from corebank_agent.discovery.trail import Planned, Taken, Trail
@@ -129,6 +130,7 @@ class _Packer:
             "after": self._snapshot(taken.after),
             "node": taken.node and (self._frame(taken.node.frame), taken.node.index),
             "value": None if taken.planned.secret else taken.value,
+            "truncated": taken.value.truncated if isinstance(taken.value, Rows) else None,
             "decision": taken.decision,
             "alerts": list(taken.alerts),
             "reached": sorted(taken.reached),
@@ -185,12 +187,16 @@ class _Unpacker:
         )
 
     def _taken(self, stored: Json) -> Taken:
+        value = stored["value"]
+        if stored["truncated"] is not None:
+            value = Rows(value)
+            value.truncated = stored["truncated"]
         return Taken(
             self._planned.validate_python(stored["planned"]),
             self._snapshots[stored["before"]],
             self._snapshots[stored["after"]],
             stored["node"] and self._frames[stored["node"][0]].nodes[stored["node"][1]],
-            stored["value"],
+            value,
             stored["decision"],
             stored["alerts"],
             frozenset(stored["reached"]),

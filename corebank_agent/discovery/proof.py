@@ -85,6 +85,6 @@ def values_of(trail: Sequence[Taken], task: Task, bindings: Bindings) -> dict[st
             if spec.type == "date" and not spec.format:
                 spec = spec.model_copy(update={"format": date_format(text, bindings.locale)})
             values[action.output] = reading.typed(text, spec, bindings.locale, f"for {action.output}")
-        elif isinstance(action, ReadTable) and isinstance(taken.value, list):
+        elif isinstance(action, ReadTable):
             values[action.output] = taken.value
     return values

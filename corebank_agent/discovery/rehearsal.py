@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from corebank_agent.capability.schema import ReadTable
+from corebank_agent.discovery.lists import Rows
 from corebank_agent.discovery.loop import FINAL
 from corebank_agent.discovery.screens import Sighting
 from corebank_agent.discovery.task import TaskOutcome
@@ -48,7 +49,11 @@ async def rehearse(
             rehearsal.stopped_at = index
             if any(name not in bindings.inputs for name in inputs_needed(planned.step)):
                 continue
+            # Should the search for the step's row stop, this is the screen on which it did.
+            rehearsal.sightings[index] = Sighting(snapshot, bindings, tuple(trail))
+            planned, snapshot = await walker.find_row(planned, trail)
             if _passed_over(walker, plan, index, snapshot, walk[index].before, outcome is not None):
+                del rehearsal.sightings[index]
                 rehearsal.plan[index] = replace(
                     planned, step=planned.step.model_copy(update={"conditional": True})
                 )
@@ -95,7 +100,7 @@ async def _take(walker: Walker, planned: Planned, trail: Sequence[Taken]) -> Tak
     snapshot = await walker.look()
     if not empty.is_missing(planned.step.action, snapshot, walker.bindings):
         return await walker.take(planned, trail)
-    return Taken(planned, snapshot, snapshot, value=[])
+    return Taken(planned, snapshot, snapshot, value=Rows())
 
 
 def _passed_over(

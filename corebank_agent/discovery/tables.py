@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 
-from corebank_agent.capability.schema import Check, ReadTable, Screen, Step, TextCheck
+from corebank_agent.capability.schema import Check, ReadTable, Screen, Step, TextCheck, TitleCheck
 from corebank_agent.discovery import screens
 from corebank_agent.discovery.record_data import RecordData
 from corebank_agent.discovery.screens import Sighting
 from corebank_agent.screen import empty, layout, reading
 from corebank_agent.screen.templates import inputs_in
+
+LONGEST_ENDING = 3  # letters, as in "entries" and "entry"
 
 
 def texts(action: ReadTable, seen: Sighting) -> list[dict[str, str]]:
@@ -36,6 +39,23 @@ def said_in_its_place(
     ]
     best = max(said, key=lambda each: (*each[:2], bool(inputs_in(each[2])), " " in each[2]), default=None)
     return best[2] if best else None
+
+
+def for_any_count(check: Check, seen: Sighting) -> Check:
+    """A list's title counts its rows, and the word after the count ends otherwise for one row."""
+    if not isinstance(check, TextCheck | TitleCheck):
+        return check
+    frame = seen.frame(check.frame)
+    shown = " ".join([frame.title, *(title.name for title in layout.titles(frame))])
+
+    def stem(found: re.Match[str]) -> str:
+        counted = re.search(rf"\d {found[1]}\b", shown)
+        return (
+            f"* {found[1][: max(LONGEST_ENDING, len(found[1]) - LONGEST_ENDING)]}*" if counted else found[0]
+        )
+
+    key = "text" if isinstance(check, TextCheck) else "title"
+    return check.model_copy(update={key: re.sub(r"(?<!\\)\* ([^\W\d]{4,})", stem, getattr(check, key))})
 
 
 def record_checks(

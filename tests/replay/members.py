@@ -3,7 +3,11 @@
 from tests.replay.site import PASSWORD, USERNAME, Reply, form, page, pairs
 
 NAMES = {"m1001": "Ann Alder", "m1002": "Ben Birch", "m1003": "Cara Cole", "m1004": "Dan Dale"}
-LOANS = {"m1001": [("L1", "$5.00"), ("L2", "$6.00")], "m1002": [("L3", "$7.00"), ("L4", "$8.00")]}
+LOANS = {
+    "m1001": [("L1", "$5.00"), ("L2", "$6.00")],
+    "m1002": [("L3", "$7.00"), ("L4", "$8.00")],
+    "m1005": [("L5", "$9.00")],
+}
 MENU = "<p><a href=/members>Members</a> <a href=/archive>Archive</a> <a href=/find>Loans</a></p>"
 SIGN_ON = [("type", "User", "{username}"), ("type", "Password", "{password}"), ("click", "Go")]
 
@@ -47,11 +51,12 @@ def pages(left_out=False):
         return screen("Members", f"<p>{active.pop(asked['id'])} has been retired.</p>" + links("/member"))
 
     def loans(asked):
-        if asked["id"] not in NAMES:
+        if asked["id"] not in NAMES | LOANS:
             return screen("Loans", "<p>Mitglied unbekannt</p>")
         rows = [(asked["id"], *loan) for loan in LOANS.get(asked["id"], ())]
         listed = table(("Member", "Loan", "Owed"), rows) if rows or not left_out else ""
-        return screen("Loans", f"<p>{len(rows)} Treffer</p>{listed}")
+        title = f"Found {len(rows)} {'entry' if len(rows) == 1 else 'entries'}"
+        return screen(title, listed) if left_out else screen("Loans", f"<p>{len(rows)} Treffer</p>{listed}")
 
     return {
         "/": home,

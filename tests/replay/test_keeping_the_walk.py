@@ -100,6 +100,54 @@ def test_a_write_that_removes_its_own_link_is_sealed_from_the_kept_walk_with_no_
         assert ending(bench.replay(task["id"], site.url, {"id": "m1004"})) == "has_debts"
 
 
+def test_a_read_back_does_not_want_the_page_title_of_its_example(bench):
+    phones = dict.fromkeys(members.NAMES, "555-0100")
+
+    def member(asked):
+        phones[asked["id"]] = asked["phone"] or phones[asked["id"]]
+        shown = members.pairs(Number=asked["id"], Phone=phones[asked["id"]])
+        fields = f"<input type=hidden name=id value={asked['id']}>" + members.pairs(New="<input name=phone>")
+        return members.screen(members.NAMES[asked["id"]], shown + form("/member", fields, "Save"))
+
+    task = TASK | {"id": "members.phone", "writes": True, "inputs": {"id": "m1001", "phone": "555-0177"}}
+    moves = [*SIGN_ON, *OPEN, ("type", "New", "{phone}"), ("click", "Save")]
+    with serve(members.pages() | {"/member": member}) as site:
+        capability, text = sealed(bench, discover(bench, task, site, moves))
+        assert capability.read_back
+        assert "alder" not in text
+        result = bench.replay(task["id"], site.url, {"id": "m1002", "phone": "555-0188"})
+    assert (result.status, result.effect, phones["m1002"]) == ("success", "verified", "555-0188"), (
+        result.error
+    )
+
+
+def test_tables_are_told_apart_by_their_rows_and_an_empty_one_is_an_answer(bench):
+    task = LOANS | {
+        "id": "members.loans",
+        "check_with": [{"id": "m1002"}],
+        "outcomes": {"not_found": {"id": "m9"}},
+    }
+    with serve(members.pages()) as site:
+        sealed(bench, discover(bench, task, site, LOANS_MOVES))
+        assert ending(bench.replay(task["id"], site.url, {"id": "m1003"}))["loans"]["rows"] == []
+        assert ending(bench.replay(task["id"], site.url, {"id": "m8"})) == "not_found"
+        site.pages["/loans"] = members.screen(
+            "Loans", members.table(("Member", "Loan", "Owed"), [("m1002", "L3", "$7.00")] * 2)
+        )
+        assert ending(bench.replay(task["id"], site.url, {"id": "m1003"})) == "wrong_record"
+
+
+def test_a_table_that_is_left_out_is_empty_only_where_the_screen_says_what_it_said_then(bench):
+    task = LOANS | {"id": "members.few", "check_with": [{"id": "m1003", "expect": {"loans": []}}]}
+    with serve(members.pages(left_out=True)) as site:
+        capability, _ = sealed(bench, discover(bench, task, site, LOANS_MOVES))
+        assert capability.steps[-1].action.absent == "Found 0 entries"
+        one = ending(bench.replay(task["id"], site.url, {"id": "m1005"}))
+        assert one["loans"]["rows"] == [{"loan": "L5", "owed": "9.00"}]
+        assert ending(bench.replay(task["id"], site.url, {"id": "m1004"}))["loans"]["rows"] == []
+        assert bench.replay(task["id"], site.url, {"id": "m9"}).status == "needs_human"
+
+
 def test_an_empty_table_proves_nothing(bench):
     with serve(members.pages()) as site:
         task = LOANS | {"id": "members.none", "inputs": {"id": "m1003"}}
