@@ -30,7 +30,7 @@ from corebank_agent.capability.values import date_format, parse
 from corebank_agent.discovery import screens, tables
 from corebank_agent.discovery.confirmation import Aftermath
 from corebank_agent.discovery.contradictions import contradiction
-from corebank_agent.discovery.frozen import thawed_dialog, thawed_id
+from corebank_agent.discovery.frozen import thawed_dialog
 from corebank_agent.discovery.plans import slug
 from corebank_agent.discovery.record_data import RecordData
 from corebank_agent.discovery.rehearsal import Rehearsal
@@ -194,8 +194,7 @@ class Compiler:
         dialogs = step.dialogs
         for end in self.data.ends if dialogs else ():
             dialogs = [thawed_dialog(each, self.data.common_to([end])) for each in dialogs]
-        step_id = thawed_id(step.id, self.data.common_to(self.data.ends[:1]))
-        return step.model_copy(update={"id": step_id, "dialogs": list(dict.fromkeys(dialogs))})
+        return step.model_copy(update={"dialogs": list(dict.fromkeys(dialogs))})
 
     def _with_its_table(self, index: int, planned: Planned) -> Planned:
         """Some example must have rows. One that has no table at all shows how an empty list looks."""

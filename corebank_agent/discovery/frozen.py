@@ -99,10 +99,11 @@ def thawed_step(taken: Taken, data: Data, bindings: Bindings, rehearsed: bool) -
         (last if rehearsed and not keyed else first).extend(found)
         first.append(target)
     targets = tuple({each.model_dump_json(): each for each in (*first, *last)}.values())
-    return replace(planned, step=planned.aimed(targets[0]), targets=targets)
+    step = planned.aimed(targets[0]).model_copy(update={"id": _thawed_id(planned.step.id, data)})
+    return replace(planned, step=step, targets=targets)
 
 
-def thawed_id(step_id: str, data: Data) -> str:
+def _thawed_id(step_id: str, data: Data) -> str:
     """An id is made of its target's words."""
     verb, _, subject = step_id.partition("_")
     words = subject.replace("_", " ")

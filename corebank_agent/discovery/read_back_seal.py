@@ -10,6 +10,7 @@ from corebank_agent.capability.schema import Check, ListChange, ReadBack, Screen
 from corebank_agent.discovery import read_back_ways as ways
 from corebank_agent.discovery import screens
 from corebank_agent.discovery.compiler import Compiler
+from corebank_agent.discovery.frozen import thawed_step
 from corebank_agent.discovery.read_back_signs import Written
 from corebank_agent.discovery.read_back_ways import Way
 from corebank_agent.discovery.screens import Sighting
@@ -156,7 +157,10 @@ class Sealer:
             held = [t for t in planned.targets if all(t in each.planned.targets for each, _ in taken)]
             if not taken or (planned.targets and not held):
                 raise unsound()
-            step = Planned(taken[0][0].step).aimed(held[0]) if held else taken[0][0].step
+            first, seen = taken[0]
+            aimed = Planned(first.planned.aimed(held[0]), tuple(held)) if held else first.planned
+            data = self.compiler.data.common_to([seen])
+            step = thawed_step(replace(first, planned=aimed), data, seen.bindings, len(visits) > 1).step
             shows = screens.markers(
                 planned.frame, [seen for _, seen in taken], self.compiler.hides, self.compiler.data
             )
