@@ -5,15 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
-from corebank_agent.capability.schema import ColumnSpec, OutputSpec
+from corebank_agent.capability.paging import Paging
+from corebank_agent.capability.schema import Click, ColumnSpec, OutputSpec, ReadTable
 from corebank_agent.discovery import risk
 from corebank_agent.discovery.task import Task
-from corebank_agent.discovery.trail import Planned
+from corebank_agent.discovery.trail import Planned, Taken
 from corebank_agent.replay.paging.pages import Pages
 from corebank_agent.replay.paging.ways import Exploring
+from corebank_agent.replay.paging.windows import Window
 from corebank_agent.screen import reading
+from corebank_agent.screen.pagers import nodes_around
+from corebank_agent.screen.places import grids
 from corebank_agent.screen.snapshot import Node
 
 # Programmers name a pager in English, whatever its page says. This only chooses what is tried or asked about.
@@ -44,8 +49,33 @@ def exploring(task: Task, wrote: Callable[[], bool]) -> Exploring:
 def with_pages(planned: Planned, pages: Pages, whole: bool, template: Callable[[str], str]) -> Planned:
     """The step, with what has been learnt of its list."""
     step, paging = planned.step, pages.paging(whole)
+    action, earlier = step.action, _none(step.paging)
+    if isinstance(action, ReadTable) and action.absent in (None, earlier):
+        step = step.model_copy(update={"action": action.model_copy(update={"absent": _none(paging)})})
     sends = sorted({*step.sends, *map(template, pages.learnt.sent)})
     return replace(planned, step=step.model_copy(update={"paging": paging, "sends": sends}))
+
+
+def _none(paging: Paging | None) -> str | None:
+    """An empty list may be left out, with only its total to say so."""
+    return "0".join(paging.total.rsplit("#", 1)) if paging and paging.total else None
+
+
+def turned(taken: Taken) -> bool:
+    """Whether a click under a list has only added rows to it, or put a page of others in it."""
+    node, step = taken.node, taken.step
+    if node is None or not isinstance(step.action, Click) or step.risk != "safe" or taken.planned.inputs:
+        return False
+    after = [grid for frame in taken.after.frames if frame.name == node.frame.name for grid in grids(frame)]
+    for was, now in product(grids(node.frame), after):
+        if list(map(was.header_text, was.headers())) == list(map(now.header_text, now.headers())):
+            old, new = Window(taken.before, [was], ()), Window(taken.after, [now], ())
+            count = len(old.texts)
+            others = len(new.texts) <= count and not any(row in old.texts for row in new.texts)
+            added = len(new.texts) > count and new.texts[:count] == old.texts
+            if count and (others or added) and node in nodes_around([was], old.records[-1])[1]:
+                return True
+    return False
 
 
 class Rows(list[dict[str, Any]]):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from corebank_agent.capability.paging import Paging
 from corebank_agent.capability.schema import (
     CallTool,
     Click,
@@ -18,7 +19,9 @@ from corebank_agent.capability.schema import (
     Target,
 )
 from corebank_agent.replay.actions import inputs_of
+from corebank_agent.replay.paging.search import Wanted
 from corebank_agent.screen import layout
+from corebank_agent.screen.pagers import name_mark
 from corebank_agent.screen.places import Place, places
 from corebank_agent.screen.snapshot import CONTROLS, Frame, Node, Snapshot
 from corebank_agent.screen.templates import inputs_in
@@ -93,6 +96,8 @@ class Taken:
     alerts: Sequence[str] = field(default=(), repr=False)
     reached: frozenset[str] = frozenset()
     """The inputs that its requests carried."""
+    turned: bool = False
+    """It only turned a page of a list."""
 
     @property
     def step(self) -> Step:
@@ -170,7 +175,7 @@ def frame_signature(frame: Frame) -> int:
 def without_detours(trail: Sequence[Taken]) -> Trail:
     """Drops a way back to the same screen, a menu entry undone by the next, and a field filled twice."""
     kept: list[Taken] = []
-    for taken in trail:
+    for taken in _without_page_turns(trail):
         floor = max(
             (n + 1 for n, each in enumerate(kept) if each.planned.output or each.step.risk != "safe"),
             default=0,
@@ -191,6 +196,24 @@ def without_detours(trail: Sequence[Taken]) -> Trail:
             ]
         kept.append(taken)
     return tuple(kept)
+
+
+def _without_page_turns(trail: Sequence[Taken]) -> list[Taken]:
+    """Replay searches a list's pages for a keyed row, so the clicks that paged to one are no steps."""
+    kept: list[Taken] = []
+    for taken in trail:
+        step, keyed = taken.step, Wanted.by(next(iter(taken.planned.targets), None))
+        while keyed and kept and kept[-1].turned:
+            turn = kept.pop()
+            worded = name_mark(turn.node) if turn.node and any(map(str.isalpha, turn.node.name)) else None
+            paging = (step.paging or Paging()).model_copy(update={"next": worded})
+            step = step.model_copy(
+                update={"paging": paging, "sends": sorted({*step.sends, *turn.step.sends})}
+            )
+        kept.append(
+            taken if step is taken.step else replace(taken, planned=replace(taken.planned, step=step))
+        )
+    return kept
 
 
 def _undone(earlier: Sequence[Taken], taken: Taken) -> bool:

@@ -21,7 +21,7 @@ from corebank_agent.capability.schema import (
 from corebank_agent.control.consent import WouldSend
 from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.operator import Done, Operator
-from corebank_agent.discovery import risk
+from corebank_agent.discovery import lists, risk
 from corebank_agent.discovery.classing import Moving
 from corebank_agent.discovery.reads import Reads
 from corebank_agent.discovery.requests import ExploredRequests
@@ -165,11 +165,12 @@ class Walker:
                 await self.operator.session.changes(LOOK_AGAIN_SECONDS)
                 continue
             try:
-                walked = (*trail, await self._use(planned, node, before, trail))
+                taken = await self._use(planned, node, before, trail)
             except Gone:
                 if time.monotonic() > deadline and not self.operator.just_approved:
                     raise Stop("timeout", "a screen that holds still", "one that keeps changing") from None
             else:
+                walked = (*trail, replace(taken, turned=lists.turned(taken)))
                 if sign_on_length(walked) == len(walked):
                     self._sign_on = walked
                 return walked[-1]

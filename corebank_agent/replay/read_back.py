@@ -10,7 +10,8 @@ from urllib.parse import quote
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.schema import Capability, Fill, ListChange, ReadBack, Step
 from corebank_agent.errors import Stop
-from corebank_agent.replay.paging.pages import Listing, Pages
+from corebank_agent.replay.paging.pages import Pages
+from corebank_agent.replay.paging.turner import Listing
 from corebank_agent.replay.paging.windows import Window, incomplete
 from corebank_agent.replay.result import Result
 from corebank_agent.screen import read_back as screen

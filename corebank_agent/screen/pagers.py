@@ -58,6 +58,10 @@ def _worth_a_look(nodes: Sequence[Node]) -> list[Node]:
     return [node for node in nodes if not node.has(PART) and (node.name or node.role in CONTROLS)]
 
 
+def name_mark(node: Node) -> str:
+    return re.sub(r"\d+", "#", normalize(node.name))
+
+
 def address(node: Node) -> str | None:
     """Where a link leads, unless all that it does is run a script."""
     href: str = node.extra.get("href") or ""
@@ -146,8 +150,8 @@ class Around:
 
     def mark(self, node: Node) -> str:
         """What a control is known by from page to page: its name less any numbers, or its picture."""
-        name, icon = re.sub(r"\d+", "#", normalize(node.name)), self.facts[node].get("icon", "")
-        return name or f"icon {hashlib.sha256(icon.encode()).hexdigest()[:8]}"
+        icon = self.facts.get(node, {}).get("icon", "")
+        return name_mark(node) or f"icon {hashlib.sha256(icon.encode()).hexdigest()[:8]}"
 
     def kind(self, node: Node) -> str:
         """What a control is known by from record to record. A link's name may be data, so it is left out."""

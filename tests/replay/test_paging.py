@@ -193,6 +193,32 @@ def test_a_look_up_in_a_list_of_one_page_asks_for_nothing_more(keyed, run, site)
     assert len(site.hits("/list")) == 1
 
 
+def test_a_page_that_a_planner_turned_by_hand_is_not_a_step(bench, site, run):
+    task = KEYED | {
+        "inputs": {"n": "1004", "key": "B1004-5"},
+        "check_with": [{"n": "1003", "key": "B1003-10"}],
+    }
+    moves = [*OPEN, ("click", "Következő"), ("read", "5.50", "amount")]
+    assert len(load_capability(discover(bench, site, "t.by_hand", WORDS, task, moves)).steps) == 3
+    assert ending(run("t.by_hand", WORDS, n="1003", key="B1003-1")) == {"amount": "1.50"}
+    assert ending(run("t.by_hand", WORDS, n="1003", key="B1003-12")) == "no_such_entry"
+
+
+def test_a_total_must_agree_and_says_that_a_list_is_empty(bench, site, run):
+    def totalled(shown, total=None):
+        def answer(asked):
+            listed = entries(asked["n"])[:shown]
+            table = f"<table>{lists.HEAD}{lists.rows(listed)}</table>" * bool(listed)
+            return lists.screen(asked["n"], f"<p>Összesen {total or len(listed)} tétel</p>{table}")
+
+        return answer
+
+    discover(bench, site, "t.total", totalled(9), TABLE, READ_TABLE)
+    assert whole(run("t.total", totalled(7), n="1004")) == entries("1004")
+    assert whole(run("t.total", totalled(0), n="1004")) == []
+    assert ending(run("t.total", totalled(5, total=7), n="1004")) == "table_incomplete"
+
+
 def balance(script):
     shown = lambda asked: page("Konto", pairs(Konto=asked["n"], Saldo="<span id=b>0.00</span>"))  # noqa: E731
     return scripted(shown, script)
@@ -200,7 +226,9 @@ def balance(script):
 
 def test_a_value_is_waited_for_and_may_equal_its_placeholder(bench, site, run):
     task = {"inputs": {"n": "1001"}, "check_with": [{"n": "1002"}], "outputs": {"saldo": "money"}}
-    soon = balance("setTimeout(() => b.textContent = '7.25', 30)")
+    soon = balance(
+        "setTimeout(() => document.body.innerHTML = document.body.innerHTML.replace('0.00', '7.25'), 99)"
+    )
     path = discover(bench, site, "t.late", soon, task, [*OPEN, ("read", "Saldo", "saldo")])
     assert load_capability(path).steps[-1].action.placeholder == "0.00"
     polled = "let n = 0; (function again() { ++n < 5 ? setTimeout(again, 150) : DONE })()"

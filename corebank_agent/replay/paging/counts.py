@@ -45,9 +45,8 @@ class Counts:
             lacks = max(reached, place.read + facts["drawn"] - drawn) < declared
             more += [f"that it declares {declared} rows"] if lacks else []
         total = totals(around, self._bindings).get(self._total or "")
-        if total is not None:
-            more += [f"that it counts {total} rows"] if total != place.read else []
-            self.ended = True
+        if total not in (None, place.read, place.rows):  # it may count only the rows on the page
+            more.append(f"that it counts {total} rows")
         self.more = next(iter(more), None)
         self.ended &= not more
 

@@ -4,22 +4,18 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from corebank_agent.browser import hands
-from corebank_agent.browser.held import Held
 from corebank_agent.browser.windows import Gone
 from corebank_agent.capability.paging import Paging
-from corebank_agent.capability.schema import Target
-from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.operator import Operator
 from corebank_agent.errors import Stop
-from corebank_agent.replay import actions, trouble
 from corebank_agent.replay.paging.counts import Counts, total_among
-from corebank_agent.replay.paging.guard import Turning
-from corebank_agent.replay.paging.ways import Choice, Exploring, Way
+from corebank_agent.replay.paging.turner import Listing, Turn, Turner
+from corebank_agent.replay.paging.ways import Choice, Way
 from corebank_agent.replay.paging.windows import Window, incomplete, scrolled_in
 from corebank_agent.screen import counters, pagers
 from corebank_agent.screen.counters import Place
@@ -27,14 +23,6 @@ from corebank_agent.screen.pagers import Around, address
 from corebank_agent.screen.resolver import candidates
 from corebank_agent.screen.snapshot import DISABLED
 
-# With these, a control that was tried has shown itself to be no pager.
-_NO_PAGER = (
-    "unexpected_request",
-    "unexpected_dialog",
-    "origin_not_allowed",
-    "target_covered",
-    "policy_denied",
-)
 _NAME_IT = "If it leads to more rows, discover the task with a list that has them, and name it as `next`."
 
 
@@ -43,20 +31,6 @@ class Strayed(Stop):
 
     def __init__(self, name: str) -> None:
         super().__init__("table_incomplete", "to stay with the list", f'that "{name}" leads away from it')
-
-
-@dataclass(frozen=True)
-class Listing:
-    """What is known of a list. `look` raises `Stop` unless the screen shows it, for the right record."""
-
-    step: str
-    look: Callable[[], Awaitable[Window]]
-    next: Target | None = None
-    known: Paging | None = None
-    sends: Sequence[str] = ()
-    exploring: Exploring | None = None
-    tries: bool = True
-    """Whether a button may be pressed to see if it is a pager."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +57,7 @@ class Pages:
         self.operator, self.listing = operator, listing
         self.learnt = Learnt(listing.known.next if listing.known else None)
         self._bindings = operator.mandate.bindings
+        self._turner = Turner(operator, listing)
         self._addresses: dict[int, str] = {}
         self._begin(first)
 
@@ -108,11 +83,11 @@ class Pages:
         shown, first = around.shows_page(), around.first_page()
         later = next((each for each in around.texts if counters.starts_later(each, self._place.rows)), None)
         if first and (later or (shown and shown[0] > 1)):
-            await self._press(Way(first, "pager"))
+            await self._turner.press(Way(first, "pager"))
         elif url := around.first_address():
-            await self._go(url)
+            await self._turner.go(self.window, url)
         elif scroll and scroll["own"] and scroll["at"]:
-            await self._scroll(0)
+            await self._turner.scroll(self.window, 0)
         elif later:
             raise incomplete("the list from its first row", f'"{later}"')
         else:
@@ -148,19 +123,19 @@ class Pages:
     async def return_to(self, mark: Bookmark) -> None:
         await self._survey()
         if mark.page in self._addresses and mark.page != self._place.page:
-            await self._go(self._addresses[mark.page])
+            await self._turner.go(self.window, self._addresses[mark.page])
         elif mark.page != self._place.page:
             choice, first = self._around.list_of_pages(self._place), self._around.first_page()
             way = Way(first, "pager") if first else choice and Way(choice[0], "pager", choice[1][0])
             if way is None:
                 raise incomplete(f"to go back to page {mark.page} of the list", "no way there")
-            await self._press(way)
+            await self._turner.press(way)
             self._begin(await self.listing.look())
             while self._place.page < mark.page and await self.turn():
                 pass
         self.window = await self.listing.look()
         if mark.scrolled is not None:
-            await self._scroll(mark.scrolled)
+            await self._turner.scroll(self.window, mark.scrolled)
             self.window = await self.listing.look()
 
     def paging(self, whole: bool) -> Paging:
@@ -214,7 +189,7 @@ class Pages:
             key = (way.node.index, way.option)
             usable = way.sort in ("pager", "trial") and key not in self._tried
             if usable and (not returning or self._way_back(way)):
-                turned = await self._follow(way)
+                turned = await self._follow(way, alone=sum(each.sort != "beside" for each in ways) == 1)
                 self._tried |= set() if turned else {key}
                 return turned
         if returning:
@@ -229,7 +204,8 @@ class Pages:
     def _ways(self) -> list[Way]:
         counts = self._counts
         counts.read(self._around, self._place, self._facts, len(self.window.rows))
-        ways = () if counts.ended and counts.followed else self._choice().ways()
+        ran_out = self._place.page > 1 and not self._place.rows
+        ways = () if ran_out or (counts.ended and counts.followed) else self._choice().ways()
         return [
             way
             for way in ways
@@ -265,61 +241,75 @@ class Pages:
         found = f'the {way.node.role} "{way.node.name}" by it, which is not known to only read'
         return incomplete("the last page of the list", found, _NAME_IT)
 
-    async def _follow(self, way: Way) -> bool | None:
-        around, old = self._around, self.window
-        said = self._position()
-        guard, refused = await self._press(way)
+    async def _follow(self, way: Way, alone: bool) -> bool | None:
+        around, old, said, more = self._around, self.window, self._position(), self._counts.more is not None
+        turn = await self._turner.press(way, self._onward(), more)
         try:
             new = await self.listing.look()
         except Stop as stop:
             if way.sort == "pager" or stop.code in ("transient_load", "session_expired", "request_failed"):
                 raise
             self._strayed(way, around)
-            if self._counts.more or guard.sent:
+            if more or turn.sent or not alone:
                 raise
             return False
         self.window = new
         await self._survey()
-        if new.same_as(old) and self._position() == said:
-            self._led_nowhere(way, around, guard, refused or new.snapshot is not old.snapshot)
+        counted_on = self._position() != said
+        if new.same_as(old) and not counted_on:
+            self._led_nowhere(way, around, turn, turn.refused or new.snapshot is not old.snapshot)
             return None
-        fresh = new.rows[len(old.rows) :] if new.extends(old) else new.rows
+        if way.sort == "trial" and not (counted_on or new.extends(old)):
+            self._check_is_next(way, around, turn, old)
         again = [number for number, each in enumerate(self._seen, 1) if new.same_as(each) and new.rows]
-        reordered = (
-            way.sort == "trial" and not new.extends(old) and any(row in old.texts for row in new.texts)
-        )
-        if (again or reordered) and self._position() == said:
-            if way.sort == "trial":
-                self._strayed(way, around)
-            raise incomplete(
-                "a new page of the list", f"page {again[0] if again else self._place.page} again"
-            )
-        self.learnt.sent += [each.named for each in guard.sent if not each.only_asks]
+        if again and not counted_on:
+            raise incomplete("a new page of the list", f"page {again[0]} again")
+        self._learn(turn)
         if not way.numbered:
             self.learnt.next = around.mark(way.node)
+        fresh = new.rows[len(old.rows) :] if new.extends(old) else new.rows
         self.rows += fresh
         self._place = Place(self._place.page + 1, self._place.read, len(fresh))
         self._seen.append(new)
         self._tried = set()
         return True
 
+    def _onward(self) -> set[str]:
+        """What a request for the next rows may hold: a page's number, an offset, or the last row's key."""
+        place = self._place
+        numbers = {self.count, self.count + 1, place.page + 1, place.read, place.read + 1} - {1}
+        texts = {*map(str, numbers), *(self.window.texts[-1] if self.window.texts else ())}
+        return texts - {"", *self._bindings.inputs.values()}
+
+    def _learn(self, turn: Turn) -> None:
+        self.learnt.sent += [each.named for each in turn.sent if not each.only_asks]
+
     def _position(self) -> tuple[int | None, list[str]]:
         """What the screen says of where it is in the list."""
         shown = self._around.shows_page()
         return shown[0] if shown else None, self._counts.quoted(self._around)
 
-    def _led_nowhere(self, way: Way, around: Around, guard: Turning, did_something: bool) -> None:
-        listing = self.listing
-        unsure = listing.known is not None and listing.exploring is None
-        posted = any(not each.only_asks or each.kind != "page" for each in guard.held)
-        if guard.held_onward or (guard.held and way.sort == "pager") or (posted and unsure):
+    def _check_is_next(self, way: Way, around: Around, turn: Turn, old: Window) -> None:
+        """A control that was only tried may have sorted the list, or shown another month's."""
+        new = self.window
+        if len(new.rows) > len(old.rows) or any(row in old.texts for row in new.texts):
+            self._strayed(way, around)
+        elif turn.onward or address(way.node) or not turn.sent or not any(map(str.isalnum, way.node.name)):
+            return
+        found = f'that "{way.node.name}" shows other rows, which may not be the next ones'
+        raise incomplete("the next page of the list", found, _NAME_IT)
+
+    def _led_nowhere(self, way: Way, around: Around, turn: Turn, did_something: bool) -> None:
+        is_new = self.listing.known is not None and self.listing.exploring is None
+        may_bring_rows = any(not each.only_asks or each.kind != "page" for each in turn.held)
+        if turn.held and (turn.onward or way.sort == "pager" or (may_bring_rows and is_new)):
             raise self._unfollowed(way)
-        if way.sort == "trial" and (did_something or guard.sent):
+        if way.sort == "trial" and (did_something or turn.sent):
             if any(each.node is way.node and each.value == 1 for each in around.strides(self._place)):
                 return  # the link to the first page
             self._strayed(way, around)
         # A pager that answers with the same rows may be at its end, or may be broken.
-        loaded = any(each.kind == "page" for each in guard.sent)
+        loaded = any(each.kind == "page" for each in turn.sent)
         if loaded and not (self._counts.more or self._counts.ended or self._position()[0]):
             raise incomplete("a new page of the list", f"page {self._place.page} again")
 
@@ -328,43 +318,12 @@ class Pages:
             exploring.strays.add(around.kind(way.node))
             raise Strayed(way.node.name)
 
-    async def _press(self, way: Way) -> tuple[Turning, bool]:
-        """Also says whether the press was refused, or something that it set off."""
-        listing, place, writes = self.listing, self._place, self.operator.writes
-        is_pager, explores = way.sort == "pager", listing.exploring is not None
-        sealed, more = actions.matcher(listing.sends), self._counts.more is not None
-
-        def may_ask(request: Held) -> bool:
-            return is_pager or bool(address(way.node)) or (request.kind != "page" and (explores or more))
-
-        def may_post(request: Held, onward: bool) -> bool:
-            if explores:
-                return is_pager or (onward and more and request.kind != "page")
-            named = listing.next is not None and listing.known is None and usual.is_harmless(request, None)
-            return is_pager and (sealed(request.named) or named)
-
-        numbers = {place.page, place.page + 1, place.read, place.read + 1} - (
-            {1} if place.page == 1 else set()
-        )
-        onward = {*map(str, numbers), *(self.window.texts[-1] if self.window.texts else ())}
-        usual = writes.requests
-        guard = Turning(usual, may_ask, may_post, onward - {"", *self._bindings.inputs.values()})
-        writes.requests = guard
-        try:
-            await self._act(Gesture("select" if way.option else "click", listing.step, way.node, way.option))
-        except Stop as stop:
-            if stop.code not in _NO_PAGER or (is_pager and not guard.held):
-                raise
-            return guard, True
-        finally:
-            writes.requests = usual
-        return guard, False
-
     async def _scroll_on(self) -> bool:
         old, was = self.window, self._facts
         at, last, height = (was["scroll"][name] for name in ("at", "last", "height"))
         # The last row stays in sight, so that the two windows overlap.
-        await self._scroll(at + 0.9 * height if last < at else max(last - 0.35 * height, at + 0.3 * height))
+        to = at + 0.9 * height if last < at else max(last - 0.35 * height, at + 0.3 * height)
+        self._learn(await self._turner.scroll(old, to, self._onward()))
         self._tried.add(("scroll", at))
         self.window = await self.listing.look()
         await self._survey()
@@ -373,36 +332,6 @@ class Pages:
         self._place = replace(self._place, rows=self._place.rows + len(fresh))
         self._tried = set() if fresh else self._tried
         return bool(fresh)
-
-    async def _scroll(self, to: float) -> None:
-        listing, writes = self.listing, self.operator.writes
-        sealed, usual = actions.matcher(listing.sends), writes.requests
-        onward = {str(self._place.read), str(self._place.read + 1), str(self.count + 1), str(self.count)}
-
-        def may_post(request: Held, is_onward: bool) -> bool:
-            return sealed(request.named) or (is_onward and listing.exploring is not None)
-
-        writes.requests = guard = Turning(usual, lambda _: True, may_post, onward)
-        try:
-            await self._act(Gesture("scroll", listing.step, self.window.records[-1][0], str(to)))
-        except Stop as stop:
-            if stop.code != "unexpected_request":
-                raise
-            found = f"that scrolling sends {stop.found}, which is not known to only read"
-            raise incomplete("the rest of the list", found) from None
-        finally:
-            writes.requests = usual
-        self.learnt.sent += [each.named for each in guard.sent if not each.only_asks]
-
-    async def _go(self, url: str) -> None:
-        await self._act(
-            Gesture("go", self.listing.step, text=url, into=self.window.grids[0].table.frame.handle)
-        )
-
-    async def _act(self, gesture: Gesture) -> None:
-        done = await self.operator.act(gesture, self.operator.lease.ticket)
-        if stop := trouble.failed_request(done.happenings.failures):
-            raise stop
 
 
 def _check_time(deadline: float) -> None:

@@ -17,8 +17,9 @@ from corebank_agent.capability.schema import (
 )
 from corebank_agent.control.operator import Operator
 from corebank_agent.errors import Stop
-from corebank_agent.replay.paging.pages import Listing, Pages
+from corebank_agent.replay.paging.pages import Pages
 from corebank_agent.replay.paging.tables import See
+from corebank_agent.replay.paging.turner import Listing
 from corebank_agent.replay.paging.ways import Exploring
 from corebank_agent.replay.paging.windows import Window, incomplete
 from corebank_agent.screen.grids import Grid, grids_with, keyed_rows

@@ -10,7 +10,8 @@ from corebank_agent.capability.schema import OutputSpec, ReadTable, Step
 from corebank_agent.capability.words import step_in_words
 from corebank_agent.control.operator import Operator
 from corebank_agent.errors import Stop
-from corebank_agent.replay.paging.pages import Listing, Pages, Strayed
+from corebank_agent.replay.paging.pages import Pages, Strayed
+from corebank_agent.replay.paging.turner import Listing
 from corebank_agent.replay.paging.ways import Exploring
 from corebank_agent.replay.paging.windows import Window, incomplete
 from corebank_agent.screen import empty, reading

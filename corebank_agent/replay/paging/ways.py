@@ -83,10 +83,10 @@ class Choice:
         if self.exploring:
             tempting = self.exploring.likely(node, "") or (stride.alone and not flag)
             return Way(node, "trial" if tempting and not self.exploring.risky(node) else "beside")
-        if self.ended or self._is_short():
-            return None
         if stride.alone and not flag:
             return Way(node, "trial")
+        if self.ended or (self._is_short() and not stride.alone):
+            return None
         suspect = self.known or not flag or self._is_round() or around.looks_onward(node, self.place)
         return Way(node, "doubt") if suspect and (stride.alone or around.is_near(node)) else None
 
@@ -103,7 +103,7 @@ class Choice:
         cursor = around.is_cursor(node, self.last_row)
         if exploring and not (likely or cursor) and (address(node) or self._posts(node)):
             return Way(node, "beside")
-        if self.place.page > 1 or self.ended or self._is_short() or not self.place.rows:
+        if self.place.page > 1 or self.ended or not self.place.rows:
             return None
         if cursor or (exploring and address(node)):
             return Way(node, "trial")
@@ -111,6 +111,8 @@ class Choice:
             return Way(node, "pager")
         if not address(node) and not self._posts(node):
             return Way(node, "trial")
+        if address(node) and self._is_short() and not onward:
+            return None
         # With no word from discovery, a control is suspect only by its look, or under a page of a round size.
         suspect = self.known or exploring or onward or (self._is_round() and not address(node))
         return Way(node, "doubt") if suspect else None

@@ -44,6 +44,8 @@ class Window:
 
 def scrolled_in(old: Window, was: Mapping[str, Any], new: Window, now: Mapping[str, Any]) -> Sequence[Any]:
     """The rows that a scroll has brought. Equal rows are told apart by number, or else by place."""
+    if new.same_as(old) and (was["first"], was["scroll"]["first"]) == (now["first"], now["scroll"]["first"]):
+        return []
     count = len(old.rows)
     shifts = [
         shift
