@@ -62,9 +62,11 @@ def _numbers(text: str) -> list[tuple[int, int, int]]:
 def _ranges(text: str) -> Iterator[tuple[int, int, int]]:
     """From, to, and of how many."""
     found = _numbers(text)
-    for at, ((first, _, start), (last, stop, _)) in enumerate(pairwise(found)):
+    for at, ((first, _, start), (last, stop, end)) in enumerate(pairwise(found)):
         totals = [value for value, _, _ in (*found[at + 2 : at + 3], *found[:at][-1:]) if value >= last]
-        if first <= last and totals and _TO.fullmatch(text[start:stop]):
+        # "1 of 3 (25 items)" is no range, though "1 to 3 of 25" is.
+        aside = any(map(str.isalpha, text[start:stop])) and text[end:].strip().startswith(tuple("([,;|-"))
+        if first <= last and totals and not aside and _TO.fullmatch(text[start:stop]):
             yield first, last, totals[0]
 
 
