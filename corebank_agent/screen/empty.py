@@ -44,7 +44,7 @@ def wants_its_rows(check: Check, action: ReadTable, snapshot: Snapshot, bindings
         return False
     header = [literal(check.at.key_column) or check.at.key_column]
     if is_left_out(action, snapshot, bindings):
-        return not any(grids_with(frame, header) for frame in snapshot.scope(check.frame)[0])
+        return not any(any(grids_with(frame, header)) for frame in snapshot.scope(check.frame)[0])
     try:
         parts = reading.find_grid(action, snapshot, bindings)
         return all(grid.find(header) for grid, _ in parts) and not reading.table_texts(

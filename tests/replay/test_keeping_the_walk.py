@@ -142,6 +142,8 @@ def test_a_table_that_is_left_out_is_empty_only_where_the_screen_says_what_it_sa
     with serve(members.pages(left_out=True)) as site:
         capability, _ = sealed(bench, discover(bench, task, site, LOANS_MOVES))
         assert capability.steps[-1].action.absent == "Found 0 entries"
+        # The rows still tie the answer to the input, though one example had none.
+        assert capability.screens[capability.steps[-1].screen].record
         one = ending(bench.replay(task["id"], site.url, {"id": "m1005"}))
         assert one["loans"]["rows"] == [{"loan": "L5", "owed": "9.00"}]
         assert ending(bench.replay(task["id"], site.url, {"id": "m1004"}))["loans"]["rows"] == []
