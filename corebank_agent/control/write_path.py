@@ -6,7 +6,7 @@ Every request that the browser holds is ruled on here.
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -97,6 +97,12 @@ class WritePath:
             self._ledger.row("effect", actor=each.by, step=each.step, effect=effect, verified_by=verified_by)
             if effect != "verified":
                 break
+
+    def forget(self, steps: Collection[str]) -> None:
+        """What these steps sent was taken for a write, and has turned out to be none."""
+        for each in [each for each in self.made if each.step in steps]:
+            self.made.remove(each)
+            self._ledger.row("effect", actor=each.by, step=each.step, effect="none")
 
     def assume_made(self, step: str, ticket: Ticket) -> None:
         """The application seems to have made the write by itself. Its key must not run again."""

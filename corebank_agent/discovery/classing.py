@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -15,6 +16,9 @@ from corebank_agent.screen.payload import Payload
 from corebank_agent.screen.places import is_notice
 from corebank_agent.screen.snapshot import PASSWORD, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, normalize
+
+# The input alone, or with the record's own name after a dash or in brackets. "{loan} löschen" is neither.
+_A_RECORDS_NAME = re.compile(r"\{\w+\}( \(.*\)| [-\u2013] .*)?")
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class Classer:
             return _sends(filled, payload, carried) and self._is_the_way_to_ask(moving, node, filled)
         if task.writes and risk.opens_the_form(node, task, trail):
             return risk.lacks_an_amount(task, trail)
-        names_the_record = bindings.template_of(name).startswith("{")
+        names_the_record = _A_RECORDS_NAME.fullmatch(bindings.template_of(name)) is not None
         greets = len(trail) == sign_on_length(trail) and is_notice(node.frame)
         return names_the_record or greets or any(normalize(name) in _names_in(hint) for hint in task.hints)
 

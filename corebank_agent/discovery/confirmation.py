@@ -9,7 +9,7 @@ from functools import cached_property
 
 from corebank_agent.capability.confirmation import Echo, Said, Wording, parts
 from corebank_agent.screen import echoes, layout, news
-from corebank_agent.screen.sentences import Known, is_a_name, own_words, shape, words
+from corebank_agent.screen.sentences import Known, is_a_name, is_short, own_words, shape, words
 from corebank_agent.screen.snapshot import Frame, Node, Snapshot
 from corebank_agent.screen.statements import ENDS_A_SENTENCE, Statement, statements, statements_in
 from corebank_agent.screen.templates import normalize
@@ -59,7 +59,14 @@ class Aftermath:
         labels = [each.label or "" for each in rest if each.kind == "value" and self._is_a_label(each)]
         return Wording(
             says=self._said(says),
-            shows=self._said([each for each in (*titles, *verdicts) if each not in says]),
+            shows=[
+                *self._said([each for each in (*titles, *verdicts) if each not in says]),
+                *(
+                    Said(text=each.text, label=each.label)
+                    for each in values
+                    if each not in says and self._is_a_code(each)
+                ),
+            ],
             allows=self._said(
                 [each for each in loose if each in near or not (each in its_own or each.stamped)]
             ),
@@ -209,6 +216,11 @@ class Aftermath:
             and not seen & {value.text, value.label}
             and self._has_a_new_number(value)
         )
+
+    def _is_a_code(self, value: Statement) -> bool:
+        """A short number that only the write's answer shows, such as a return code, is sealed as it is."""
+        seen = {each.text for each in self.known.stated} | set(self.known.bindings.inputs.values())
+        return is_short(value.text) and (value.text.startswith("0") or value.text not in seen)
 
     def _is_a_verdict(self, value: Statement) -> bool:
         """A value in the application's own words, such as a status, as against a name or a date."""

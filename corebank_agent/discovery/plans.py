@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from dataclasses import replace
 from typing import Any
 
@@ -42,7 +43,9 @@ ROLES = {
 
 
 def slug(text: str, fallback: str) -> str:
-    words = re.findall(r"[a-z][a-z0-9]*", text.casefold())[:5]
+    words = re.findall(
+        r"[a-z][a-z0-9]*", unicodedata.normalize("NFKD", text.casefold()).encode("ascii", "ignore").decode()
+    )[:5]
     return "_".join(words)[:50].strip("_") or fallback
 
 

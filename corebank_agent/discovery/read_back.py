@@ -158,7 +158,7 @@ class Search:
             way = Way(tuple(each.planned for each in trail[self.signed_on :]))
             if trail and any(self._drafts(way, trail[-1].after)):
                 return None
-            return f"this screen does not show {', '.join(sorted(written.inputs))}."
+            return f"no one record or row on this screen shows all of {', '.join(sorted(written.inputs))}."
 
         plain = {"goal": task.read_back, "writes": False, "outputs": {}, "read_back": None}
         walker.task = task.model_copy(update=plain)

@@ -201,6 +201,10 @@ class Sealing:
         writes = [step for step in compiler.steps if step.risk == "irreversible"]
         opaque = any(step.opaque for step in writes)
         confirmed = not (writes[-1].silent or opaque)
+        # A submit that only led to a review has turned out to be no write.
+        reviews = {each.step.id for each in compiler.trail if each.step.risk == "elevated"}
+        reviews -= {each.step.id for each in compiler.trail if each.step.risk == "irreversible"}
+        loop.walker.operator.writes.forget(reviews)
         if confirmed:
             loop.walker.operator.writes.settle("verified", "confirmation")
         others = [self.bindings(each) for each in self.task.check_with]

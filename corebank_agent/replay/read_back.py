@@ -14,13 +14,10 @@ from corebank_agent.replay.paging.pages import Pages
 from corebank_agent.replay.paging.turner import Listing
 from corebank_agent.replay.paging.windows import Window, incomplete
 from corebank_agent.replay.result import Result
+from corebank_agent.screen import news, reading
 from corebank_agent.screen import read_back as screen
-from corebank_agent.screen import reading
-from corebank_agent.screen.conditions import is_prose
-from corebank_agent.screen.grids import grid_around
-from corebank_agent.screen.places import places
 from corebank_agent.screen.read_back import Finding, Seen
-from corebank_agent.screen.snapshot import PART, Snapshot
+from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in, pieces
 
 if TYPE_CHECKING:
@@ -205,13 +202,13 @@ def unproven(found: str) -> str:
 
 def quote_of(before: Snapshot, after: Snapshot) -> str | None:
     """What the application says after a write that it did not say before."""
-    old = {node.name for node in before.nodes()}
-    frames = [frame for frame in after.frames if frame.status]
-    prose = [node for frame in frames for node in frame.nodes if node.name not in old and is_prose(node)]
-    lines = [
-        node for node in prose if node.name and not node.has(PART) and all(c.has(PART) for c in node.children)
-    ]
-    data = {each for frame in frames for place in places(frame) for each in place.slot.within()}
-    lines.sort(key=lambda node: node in data or any(map(grid_around, node.outward())))
-    said = " | ".join(dict.fromkeys(node.name for node in lines[:MOST_QUOTED]))
+    answered = Snapshot(after.version, tuple(frame for frame in after.frames if frame.status))
+    new = [each for each in news.new_in(answered, [before]) if any(map(str.isalnum, each.text))]
+    new.sort(
+        key=lambda each: (
+            each.kind in ("cell", "field"),
+            any(map(str.isdigit, each.text)) and bool(each.label),
+        )
+    )
+    said = " | ".join(list(dict.fromkeys(each.whole for each in new))[:MOST_QUOTED])
     return f'After the write, the application said: "{said}"' if said else None

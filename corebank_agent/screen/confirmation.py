@@ -14,7 +14,7 @@ from corebank_agent.screen.statements import ENDS_A_SENTENCE, Statement, stateme
 from corebank_agent.screen.templates import Bindings, normalize, pieces
 from corebank_agent.screen.wording import describe_frames
 
-MOST_QUOTED = 5
+MOST_QUOTED = 8
 LONGEST_QUOTE = 300
 ADVICE = "Look in the application, then settle this run with `corebank reconcile`."
 
@@ -40,6 +40,7 @@ def _fault(wording: Wording, known: Known, after: Snapshot) -> Stop | None:
             old = [each for each in stated if _is(said, each, known)]
             told = [each for each in fresh if each.kind in ("heading", "message") and not each.stamped]
             told += [each for each in fresh if each.kind == "value"] if said.label or not told else []
+            told.sort(key=lambda each: not (said.label and news.has_label(each, said.label)))
             shown = _quoted(
                 each for each in told if each.label or news.tells_in_words(each, known)
             ) or describe_frames(after.frames)

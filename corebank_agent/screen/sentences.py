@@ -22,6 +22,11 @@ _SEGMENTS = re.compile(r"\s[-\u2013\u2014|/·\u203a»]\s|[:,()“”\"]")
 _ENGLISH_DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 LONGEST_NAME = 80
 SHORT_NUMBER = 2  # digits. Such a number can equal an input by chance
+LONGEST_CODE = 3  # digits, as in a return code
+
+
+def is_short(text: str) -> bool:
+    return text.isdigit() and len(text) <= LONGEST_CODE
 
 
 def tidy(text: str) -> str:
@@ -215,9 +220,12 @@ class Known:
         rest = text
         for start, stop, _ in inputs:
             rest = rest[:start] + "\0" * (stop - start) + rest[stop:]
-        yield from (
-            (*found.span(), "#") for found in _number(self.bindings.locale).finditer(rest) if found[0] != "0"
-        )
+        numbers = list(_number(self.bindings.locale).finditer(rest))
+        has_reference = any(len(found[0]) > LONGEST_CODE and found[0].isalnum() for found in numbers)
+        for found in numbers:
+            # A code is a verdict and not data. Beside a reference, any short number may be one.
+            if not (is_short(found[0]) and (has_reference or found[0].startswith("0"))):
+                yield *found.span(), "#"
         yield from (
             (*found.span(), "?") for found in re.finditer(r"[^\s()'\"]*[\w\]]", text) if hides(found[0])
         )

@@ -290,3 +290,18 @@ def test_a_status_that_the_write_changed_confirms_it(aftermath, judge):
     assert judge(seen, loan("Approved"), [loan("Referred")]) is None
     assert "Rejected" in judge(seen, loan("Rejected"), [loan("Pending")])
     assert judge(seen, loan("Approved"), [loan("Approved")])
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        "<p>Transaction {} ended with return code {}.</p>".format,
+        lambda number, code: "<p>Transaction complete.</p>" + pairs(Reference=number, Response=code),
+    ],
+    ids=["sentence", "labelled"],
+)
+@pytest.mark.parametrize("good", ["00", "1", "200"])
+def test_a_return_code_is_no_blank(aftermath, judge, shown, good):
+    learnt = aftermath(RESULT + shown(4713, good))
+    assert judge(learnt, RESULT + shown(4714, good)) is None
+    assert "51" in judge(learnt, RESULT + shown(4714, "51"))
