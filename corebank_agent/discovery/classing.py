@@ -10,11 +10,10 @@ from corebank_agent.capability.schema import CallTool, Click, Fill, Press
 from corebank_agent.discovery import read_only, risk
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, Taken, Trail, placed, sign_on_length
-from corebank_agent.discovery.vocabulary import words
 from corebank_agent.screen import layout
 from corebank_agent.screen.payload import Payload
 from corebank_agent.screen.places import is_notice
-from corebank_agent.screen.snapshot import PASSWORD, Node, Snapshot
+from corebank_agent.screen.snapshot import PASSWORD, SUBMIT, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, normalize
 
 # The input alone, or with the record's own name after a dash or in brackets. "{loan} löschen" is neither.
@@ -86,9 +85,9 @@ class Classer:
         return said or bool(moving.planned.inputs)
 
     def _is_the_way_to_ask(self, moving: Moving, control: Node, filled: list[Taken]) -> bool:
-        """A form asks by one control: its default button if it has one, and the first that is tried.
+        """A form asks by one control, the first that is tried. An unfamiliar name only ever raises a doubt.
 
-        Once a record has been asked for, a second form for it under an unfamiliar name may be a deed.
+        In a read, that is where the form has other buttons, or another form has already asked for the record.
         """
         default = risk.default_button(control)
         if isinstance(moving.planned.step.action, Press):
@@ -96,13 +95,15 @@ class Classer:
         name = layout.name_of(control)
         members = read_only.form_of(control) or [each.node for each in filled if each.node]
         form = tuple(each.extra.get("css") or layout.name_of(each) for each in members)
-        familiar = (
-            read_only.LOOKS_UP.search(name) or risk.goes_on(control) or words(name) <= words(moving.task.goal)
-        )
-        doubtful = self._asked_by and not (familiar or moving.task.writes or name in self._asked_by.values())
-        if doubtful or self._asked_by.setdefault(form, name) != name:
-            return False
-        return default is None or default.name == name
+        rivals = {each.name for each in members if each.has(SUBMIT)} - {name}
+        asked = set(self._asked_by.values())
+        if read_only.LOOKS_UP.search(name) or risk.goes_on(control):
+            doubtful = False
+        elif moving.task.writes:
+            doubtful = default is not None and default.name != name
+        else:
+            doubtful = bool(rivals or (asked and name not in asked))
+        return not doubtful and self._asked_by.setdefault(form, name) == name
 
 
 def _sends(filled: list[Taken], payload: Payload, carried: Collection[str]) -> bool:

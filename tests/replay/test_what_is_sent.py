@@ -214,8 +214,9 @@ def test_a_read_lets_no_request_through_that_is_not_classed(bench, deed):
         assert (site.hits("/deed"), bool(site.hits("/hits", "POST"))) == ([], True)
 
 
-def test_a_search_forms_other_button_is_not_taken_for_the_search(bench):
-    find = edited(PAGES["/find"], "</form>", "<input type=submit formaction=/deed value=Löschen></form>")
+@pytest.mark.parametrize("before", ["</form>", "<input type=submit"])
+def test_a_search_forms_other_button_is_not_taken_for_the_search(bench, before):
+    find = edited(PAGES["/find"], before, f"<input type=submit formaction=/deed value=Löschen>{before}")
     with serve({"/": find, "/deed": Reply()}) as site:
         said = bench.refused(READ | {"id": "r"}, site.url, [OPEN[0], ("click", "Löschen")])
         assert ("unexpected_request" in said, site.hits("/deed")) == (True, [])
