@@ -168,6 +168,8 @@ def markers(
         for check in usable
         if check in found and not (came_from and holds(check, came_from, first.bindings))
     ]
+    # A heading with data in it is the record's, and its other words may be too.
+    telling.sort(key=lambda check: literal(template_in(check)) is None)
     return (telling or usable)[:1]
 
 

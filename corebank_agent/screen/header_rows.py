@@ -19,6 +19,13 @@ def is_header_row(table: Node, row: int, first: bool) -> bool:
     ticks_all = cells and (held := layout.holder(cells[0])) and held.role == "checkbox"
     if ticks_all and all(cell.has(HEADER) for cell in cells[1:]):
         cells = cells[1:]
+    marked = [cell.has(HEADER) for cell in rows.rows[row]]
+    if (
+        len(marked) > 2
+        and marked == [True, False] * (len(marked) // 2)
+        and any(not cell.has(HEADER) for cell in cells)
+    ):
+        return False  # labels, each with its value beside it
     worded = [cell for cell in cells if can_label(cell) and not slot_text(cell).endswith(":")]
     if len(worded) < 2 or any(any(map(str.isdigit, cell.name)) and not cell.has(HEADER) for cell in cells):
         return False

@@ -170,6 +170,8 @@ class View:
                 if all(child.has(PART) for child in node.children) and not said.intersection(node.children):
                     yield f" {self.id_of(node)} text {self._quoted(node.name)}"
                 elif not (plain and node in said):
+                    if node.role == "heading" and len(node.children) > 1:
+                        yield f" {self.id_of(node)} heading {self._quoted(node.name)}"
                     yield from walk(node)
             elif node.name and node not in said and any(map(str.isalnum, node.name)):
                 kind = "heading" if layout.is_title(node) else "text"

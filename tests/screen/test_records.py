@@ -3,6 +3,7 @@
 import pytest
 
 from corebank_agent.capability.schema import ColumnSpec, Reading, ReadTable, Target
+from corebank_agent.discovery.screens import Sighting, markers
 from corebank_agent.errors import Stop
 from corebank_agent.screen import describe, reading
 from corebank_agent.screen.places import grids, places
@@ -119,6 +120,18 @@ def test_a_header_is_named_without_its_sort_controls(see):
     (grid,) = grids(frame)
     assert [grid.header_text(each) for each in grid.headers()] == ["Status", "Status Information"]
     assert [place.label_text for place in places(frame)] == ["Status", "Status Information"]
+
+
+def test_labels_and_values_that_take_turns_are_no_header(see):
+    rows = "<tr><th>Priority:<td>minor<th>Milestone:<td>January<tr><th>Amount:<td>5.00<th>Owner:<td>Ann"
+    (frame,) = see(f"<table>{rows}</table>").frames
+    assert grids(frame) == []
+    assert [place.label_text for place in places(frame)] == ["Priority", "Milestone", "Amount", "Owner"]
+
+
+def test_a_screen_is_known_by_a_heading_that_holds_no_data(see):
+    seen = Sighting(see("<h2>#33 assigned task</h2><h2>Description</h2>"), Bindings({"k": "33"}), ())
+    assert [check.text for check in markers("top", [seen], lambda _: False)] == ["Description"]
 
 
 def keyed(column):
