@@ -11,7 +11,7 @@ from corebank_agent.screen import layout
 from corebank_agent.screen.grids import grids_with, is_header, keyed_rows, signed_text
 from corebank_agent.screen.pairs import Pairing
 from corebank_agent.screen.snapshot import CONTROLS, FIELDS, PART, Frame, Node, Snapshot
-from corebank_agent.screen.templates import Bindings, escape, literal
+from corebank_agent.screen.templates import CAPTURE, Bindings, escape, inputs_in, literal
 from corebank_agent.screen.wording import UNDECIDED, describe_found, describe_target, describe_twins
 
 REPAIR_ADVICE = "If the application has changed, `corebank repair` can mend the capability."
@@ -151,7 +151,10 @@ class Search:
             return []
         template = target.name.value if target.name.match == "template" else escape(target.name.value)
         if target.role == "text":
-            return innermost([node for node in self.texts(template) if node.role not in CONTROLS])
+            # A link may hold a value too, as in "closed: 3". It counts only where no plain text does.
+            found = self.texts(template)
+            links = [node for node in found if node.role == "link" and CAPTURE in inputs_in(template)]
+            return innermost([node for node in found if node.role not in CONTROLS]) or links
         # A row's key is part of what the target means, so it holds at every rung.
         if isinstance(target.anchor, GridAnchor):
             pool = self.anchored(target)

@@ -134,6 +134,13 @@ def test_a_screen_is_known_by_a_heading_that_holds_no_data(see):
     assert [check.text for check in markers("top", [seen], lambda _: False)] == ["Description"]
 
 
+def test_a_value_is_read_from_a_part_of_a_link(see):
+    counts = '<a href="/c">closed: {}</a> <a href="/a">active: 23</a>'.format
+    snapshot = see(counts(3))
+    (target,) = describe.sentence_targets(snapshot.frames[0].named("closed: 3")[0], "3", snapshot, BINDINGS)
+    assert read(see(counts(12)), target) == "12"
+
+
 def keyed(column):
     return Target(
         role="cell", anchor={"relation": "grid", "key": "{k}", "key_column": "Nr", "column": column}
