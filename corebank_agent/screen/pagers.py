@@ -38,6 +38,8 @@ def nodes_around(grids: Sequence[Grid], last_record: Sequence[Node]) -> tuple[li
         if _in_another_list(node, grids):
             above = []  # a pager between two lists is the upper one's
             break
+        if _heads_an_empty_list(node, first) and any(map(layout.is_title, above)):
+            break
         above.append(node)
         if node.role == "heading":
             break
@@ -52,6 +54,17 @@ def _in_another_list(node: Node, own: Sequence[Grid]) -> bool:
     if node.role != "cell" or node.parent is None or node.parent in own[0].table.outward():
         return False
     return any(grid.top <= node.row and grid.records() for grid in grids_in(node.parent)[:1])
+
+
+def _heads_an_empty_list(node: Node, own: Grid) -> bool:
+    """A copy of the list's own header, kept in sight above it, is no other list."""
+    if node.role != "cell" or node.parent is None or node.parent in own.table.outward():
+        return False
+    names = {own.header_text(cell) for cell in own.headers()} | {""}
+    return any(
+        node in grid.headers() and {grid.header_text(cell) for cell in grid.headers()} - names
+        for grid in grids_in(node.parent)[:1]
+    )
 
 
 def _worth_a_look(nodes: Sequence[Node]) -> list[Node]:
