@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from corebank_agent.capability.schema import Click, Fill
 from corebank_agent.discovery.trail import Taken, Trail, placed, sign_on_length
@@ -13,7 +14,7 @@ from corebank_agent.screen.templates import Bindings
 
 
 def without_dead_routes(trail: Trail, bindings: Bindings, *, will_be_tried: bool) -> Trail:
-    """A route is dead if the link that left it was on offer before it, and its inputs are given again.
+    """A route is dead if the link that left it was on offer before it, and its inputs are entered again.
 
     Unless the rest `will_be_tried` and its answers compared, a route that may have set something is kept.
     """
@@ -22,6 +23,10 @@ def without_dead_routes(trail: Trail, bindings: Bindings, *, will_be_tried: bool
         for end in reversed(range(start + 1, len(trail))):
             route, rest = trail[start:end], trail[end:]
             if not _is_spare(route, rest, will_be_tried):
+                continue
+            # A search narrows the list for every record, though the example may be in sight without it.
+            unsent = takewhile(lambda each: not each.step.loads, reversed(trail[:start]))
+            if not _entered([*unsent, *route]) <= _entered(rest):
                 continue
             if link := _same_link(rest[0], route, bindings):
                 trail = (*trail[:start], replace(rest[0], before=route[0].before, node=link), *rest[1:])
@@ -43,6 +48,10 @@ def _is_spare(route: Sequence[Taken], rest: Sequence[Taken], will_be_tried: bool
         for n, each in enumerate(route)
     )
     return will_be_tried or not (chose or posted)
+
+
+def _entered(steps: Sequence[Taken]) -> set[str]:
+    return {name for each in steps if isinstance(each.step.action, Fill) for name in each.planned.inputs}
 
 
 def _same_link(leaving: Taken, route: Sequence[Taken], bindings: Bindings) -> Node | None:
