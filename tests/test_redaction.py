@@ -133,3 +133,16 @@ def test_one_pass_over_many_strings_equals_one_pass_each(secret, others):
 def test_redacting_twice_changes_nothing():
     redactor = knowing(password="password")
     assert redactor.text(redactor.text("is password")) == "is [redacted password]"
+
+
+def test_a_planner_is_shown_which_personal_data_is_the_input():
+    text = "ann@bank.test | joann@bank.test"
+    shown = Redactor().with_placeholders(text, {"ann@bank.test": "address"}, ["address"])
+    assert shown == "{address} | [redacted e-mail]"
+
+
+def test_a_placeholder_does_not_give_away_a_secret_that_is_its_own_name():
+    redactor = Redactor()
+    redactor.add("password", "password")
+    shown = redactor.with_placeholders("Secret {password} is password", {}, ["password"])
+    assert shown == "Secret {password} is [redacted password]"

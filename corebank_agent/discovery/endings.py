@@ -46,7 +46,11 @@ def learn_outcomes(compiler: Compiler, rehearsals: dict[str, Rehearsal]) -> dict
         if screen is None:
             raise Unproven(
                 f"The example of the outcome {code} leads to a screen "
-                "that nothing tells from the usual one or another outcome's."
+                "that nothing tells from the usual one or another outcome's. "
+                "An outcome needs a message, an empty list, a count of 0 or an HTTP status, "
+                "since a part that is only missing may have failed to load. "
+                "Take a way that shows one, such as the full list, or take the outcome out of the task: "
+                "a run with such an input then stops for a person."
             )
         said = compiler.task.outcomes[code]
         name = compiler.name(screen, code) or code

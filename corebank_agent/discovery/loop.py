@@ -70,25 +70,21 @@ class Proposer(Protocol):
 class Stuck(CorebankError):
     def __init__(self, why: str, trail: Trail, task: Task) -> None:
         unplaced, unread = set(task.examples()) - placed(trail), set(task.outputs) - outputs_read(trail)
-        lines = [
-            why,
-            "It got this far: "
-            + ("; ".join(step_in_words(taken.step) for taken in trail[-6:]) or "the entry page")
-            + ".",
-        ]
+        steps = " ".join(step_in_words(taken.step) for taken in trail[-6:])
+        lines = [why, f"It got this far: {steps or 'the entry page.'}"]
         lines += [f"No field or row took: {', '.join(sorted(unplaced))}."] if unplaced else []
         lines += [f"No label was found for: {', '.join(sorted(unread))}."] if unread else []
         if any(task.outputs[name].type == "table" for name in unread):
-            lines.append("An empty table proves nothing, so give inputs for which the table has rows.")
+            lines.append("An empty table proves nothing. If it was empty, give inputs for which it has rows.")
         lines += (
             ["A write may have been sent. Look in the application before you try again."]
             if has_written(trail)
             else []
         )
-        lines.append(
-            'What would help: a hint with the menu path ("A > B"), '
-            "names that match the screen's labels, an `example` of each output, or --planner agent."
-        )
+        helps = ['a hint with the menu path ("A > B")', "names that match the screen's labels"]
+        if unsaid := sorted(unread - task.expected(0).keys()):
+            helps.append(f"an `example` of {', '.join(unsaid)}")
+        lines.append(f"What would help: {', '.join(helps)}, or --planner agent.")
         super().__init__("discovery_failed", "\n".join(lines))
 
 
@@ -153,11 +149,15 @@ class Loop:
         """Text on its way to a planner: without secrets and personal data, and as the policy allows."""
         operator = self.walker.operator
         text = text.replace(REPAIR_ADVICE, "")  # there is no capability yet, and a planner runs no commands
-        event = operator.mandate.event("window", "planner", operator.ledger.redactor.text(text))
+        inputs, specs = self.task.examples(), self.task.inputs
+        plain = {value: name for name, value in inputs.items() if not specs[name].sensitive}
+        text = operator.ledger.redactor.with_placeholders(text, plain, [*self.task.secrets, *specs])
+        event = operator.mandate.event("window", "planner", text)
         return str(operator.mandate.policy.decide(event, operator.ledger, operator.lease.ticket.epoch).value)
 
     def unproven(self, why: str) -> None:
-        self.feedback = f"That could not be proven. {why} Find another way, or give up."
+        dropped = " What was read has been dropped, so read every output again." * bool(self.task.outputs)
+        self.feedback = f"That could not be proven. {why}{dropped} Find another way, or give up."
 
     def forget_reads(self) -> None:
         """For a planner whose earlier reads are not to be trusted."""

@@ -14,7 +14,7 @@ from corebank_agent.discovery.trail import has_written
 from corebank_agent.discovery.vocabulary import IDENTIFIERS, WAYS_IN, words
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.snapshot import DISABLED, FIELDS, PASSWORD, READONLY, SUBMIT, Frame, Node
-from corebank_agent.screen.templates import inputs_in, normalize
+from corebank_agent.screen.templates import escape, inputs_in, normalize
 
 # How well a field suits an input, between 0 and 1.
 GOOD_FIT = 0.45
@@ -42,6 +42,8 @@ _SAVES = re.compile(r"\W*(save|post|submit\b.*)\W*", re.IGNORECASE)
 _OTHER_DEED = re.compile(r"delete|remove|drop|void|\bnew\b", re.IGNORECASE)
 _TAKES_A_CHOICE = re.compile(r"select|option|choice|command|function|=>", re.IGNORECASE)
 _ANY_TEXT = re.compile(r"search|find|keyword|\btext\b|query", re.IGNORECASE)
+_HINTED_TEXT = re.compile(r'["`]([^"`]+)["`]|(\S+)')
+_PREFIX = re.compile(r"[#@!~^%]|\S*=")
 
 Choice = dict[str, tuple[float, Node]]
 Send = tuple[Move, float, str]
@@ -187,8 +189,29 @@ def _filled(scene: Scene, fields: list[Node], choice: Choice) -> Iterator[Sugges
     what = ", ".join(f'{{{name}}} in "{layout.name_of(field)}"' for field, name in chosen)
     for send, bonus, said in _sends(scene, used, writing=scene.task.writes and complete)[:2]:
         yield Suggestion((*moves, send), score + bonus, f"Put {what} and {said}")
+        box, name = chosen[-1]
+        # What a write stores is never changed on a guess at a hint's meaning.
+        if box.role == "textbox" and (not scene.task.writes or is_search_box(box)):
+            for text in _hinted_texts(scene, name):
+                typed = (*moves[:-1], scene.move("type", box, text), send)
+                told = what.replace(f"{{{name}}}", text)
+                yield Suggestion(typed, score + bonus + HINTED, f"Put {told} and {said}")
     if not complete and any(field.role == "combobox" for field in used):
         yield Suggestion(tuple(moves), score + UNSENT, f"Put {what}")  # a choice may bring more fields
+
+
+def _hinted_texts(scene: Scene, name: str) -> list[str]:
+    """What the hints say to type around an input: `id:{name}`, `id:` and its example, or `#` or `id=`."""
+    own, found = f"{{{name}}}", []
+    for hint in scene.task.hints:
+        for quoted, bare in _HINTED_TEXT.findall(hint):
+            text = quoted or bare.strip("().,;'")
+            template = text if own in text else scene.bindings.template_of(text)
+            if _PREFIX.fullmatch(text):
+                found.append(escape(text) + own)
+            elif inputs_in(template) == [name] and template != own:
+                found.append(template)
+    return list(dict.fromkeys(found))
 
 
 def _form_score(scene: Scene, choice: Choice, frame: Frame) -> float:

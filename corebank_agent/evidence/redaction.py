@@ -6,7 +6,7 @@ import base64
 import html
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import quote, quote_plus
 
@@ -64,6 +64,20 @@ class Redactor:
         if text in self._labels:
             return self.identifier(text)
         return self._replace(text, self._spans(text))
+
+    def with_placeholders(self, text: str, inputs: Mapping[str, str], names: Collection[str]) -> str:
+        """As `text`, but personal data that is one of `inputs` becomes its `{name}`.
+
+        A placeholder of `names` stays, since hiding it would show that a secret is the same as that name.
+        """
+        if text in self._labels:
+            return self.identifier(text)
+        secrets = [
+            (start, end, label)
+            for start, end, label in self._secret_spans(text, only_distinctive=False)
+            if not (text[start:end] in names and text[start - 1 : end + 1] == f"{{{text[start:end]}}}")
+        ]
+        return self._replace(text, [*secrets, *personal_spans(text)], inputs)
 
     def identifier(self, text: str) -> str:
         """Redact a name such as a step's id, which a short secret matches only by chance."""
@@ -151,15 +165,21 @@ class Redactor:
                 if form.distinctive or (starts_token(text, start) and ends_token(text, end)):
                     yield start, end, form.label
 
-    def _replace(self, text: str, spans: list[Span]) -> str:
+    def _replace(self, text: str, spans: list[Span], inputs: Mapping[str, str] | None = None) -> str:
         """Spans that overlap go as one, so that no part of either is left."""
         parts: list[str] = []
         done = 0
         for start, end, label in sorted(spans, key=lambda span: (span[0], -span[1])):
             if start >= done:
-                parts += text[done:start], self._marker(label)
+                name = (
+                    inputs.get(text[start:end]) if inputs and not self._is_secret(text[start:end]) else None
+                )
+                parts += text[done:start], f"{{{name}}}" if name else self._marker(label)
             done = max(done, end)
         return "".join(parts) + text[done:]
+
+    def _is_secret(self, text: str) -> bool:
+        return any(self._secret_spans(text, only_distinctive=False))
 
     def _marker(self, label: str) -> str:
         marker = f"[redacted {label}]"

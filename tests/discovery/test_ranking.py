@@ -7,14 +7,17 @@ import pytest
 from corebank_agent.capability.schema import ColumnSpec
 from corebank_agent.discovery import read_only, risk, screens, suggest_clicks, suggest_forms, suggest_reads
 from corebank_agent.discovery.likeness import Likeness
+from corebank_agent.discovery.loop import Stuck
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.outcomes import outcome_screen
 from corebank_agent.discovery.plans import plan
+from corebank_agent.discovery.routes import without_dead_routes
 from corebank_agent.discovery.site_map import Route, SiteMap, load_map
 from corebank_agent.discovery.suggest import Scene
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Taken
-from corebank_agent.screen import describe, layout, reading
+from corebank_agent.screen import describe, layout, pagers, reading
+from corebank_agent.screen.grids import grids_in
 from corebank_agent.screen.resolver import resolve
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.screen.view import View
@@ -358,3 +361,61 @@ def test_a_search_box_that_enter_sends_comes_before_the_lists_of_a_home_page(pag
     home = """<a href="http://shop.test/s">Search</a><form><input placeholder="Search orders..."></form>
         <p><a href="http://shop.test/a">Newest orders</a> <a href="http://shop.test/b">Heaviest orders</a>"""
     assert ranked(scene(page(home)))[0] == 'Put {order} in "Search orders..." and press Enter'
+
+
+@pytest.mark.parametrize(
+    ("hint", "typed"),
+    [
+        ("Typing # and the number opens the order.", "#{order}"),
+        ('Search for "ref: {order}".', "ref: {order}"),
+        ("Typing find:ref= and the number opens it.", "find:ref={order}"),
+        ("Search for id:K-17.", "id:{order}"),
+        ("Orders > Search, such as K-17.", "{order}"),
+    ],
+)
+def test_an_input_is_typed_inside_the_text_that_a_hint_gives(page, hint, typed):
+    assert ranked(scene(page(SEARCH), hints=[hint]))[0] == f'Put {typed} in "Order Number:" and press "Find"'
+
+
+def test_a_failure_lists_its_steps_and_asks_only_for_examples_that_are_missing(page):
+    outputs = {"weight": {"type": "string", "example": "3 kg"}, "owner": "string"}
+    task = Task.model_validate(TASK | {"outputs": outputs})
+    message = Stuck("It is stuck.", searched(page, "<p>Nothing</p>")[1], task).message
+    assert '"Order Number:". Click the button "Find".\n' in message
+    assert "an `example` of owner, or --planner agent." in message
+
+
+@pytest.mark.parametrize(
+    ("between", "counts"),
+    [
+        ("<tr><th>Alias<th>Target<th>Active", False),
+        ("<tr><th>Item<th>Weight<th>Active", True),
+    ],
+)
+def test_a_count_beyond_another_empty_list_is_not_this_lists(page, between, counts):
+    own = "<tr><th colspan=3>Items<tr><th>Item<th>Weight<th>Active<tr><td>A-1<td>3<td>y<tr><td>A-2<td>4<td>n"
+    frame = page(f"<p>Used 2 / 40</p><table>{between}</table><p>Add one</p><table>{own}</table>").frames[0]
+    grid = [grid for node in frame.nodes for grid in grids_in(node)][-1]
+    above, _ = pagers.nodes_around([grid], ())
+    assert any("2 / 40" in node.name for node in above) == counts
+
+
+def test_a_search_is_kept_though_the_example_was_in_sight_without_it(page):
+    def listing(*orders):
+        rows = "".join(f"<tr><td><a href='http://127.0.0.1/o/{each}'>{each}</a><td>open" for each in orders)
+        return page(f"{SEARCH}<table><tr><th>Order<th>State{rows}</table>")
+
+    def loading(step):
+        planned = replace(step.planned, step=step.planned.step.model_copy(update={"loads": ["top"]}))
+        return replace(step, planned=planned)
+
+    whole, narrowed = listing("K-16", "K-17"), listing("K-17")
+    link = next(node for node in narrowed.nodes() if node.role == "link")
+    at = scene(narrowed)
+    opens, _ = plan(Move(do="click", node=at.view.id_of(link)), at.view, at.task, at.bindings)
+    trail = (
+        taken(whole, whole, "type", "Order Number:", "{order}"),
+        loading(taken(whole, narrowed, "click", "Find")),
+        loading(Taken(opens, narrowed, page("<h1>K-17</h1>"), link)),
+    )
+    assert without_dead_routes(trail, at.bindings, will_be_tried=True) == trail
