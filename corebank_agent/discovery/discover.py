@@ -36,6 +36,7 @@ from corebank_agent.evidence.redaction import Redactor
 from corebank_agent.replay.engine import ClaimOnDemand, guard_secrets
 from corebank_agent.replay.request import Request
 from corebank_agent.replay.result import Error, Result
+from corebank_agent.screen.resolver import REPAIR_ADVICE
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.settings import Settings
 
@@ -117,7 +118,8 @@ class Discovery:
             self._record |= {"content_hash": capability.content_hash, "steps": sealed.decisions}
         except (Stop, CorebankError) as cause:
             ending |= {"status": "needs_human" if isinstance(cause, Stop) else "failed"}
-            ending["error"] = Error(code=cause.code, message=self.redactor.text(cause.message))
+            message = cause.message.replace(REPAIR_ADVICE, "")  # there is no capability to repair
+            ending["error"] = Error(code=cause.code, message=self.redactor.text(message))
         finally:
             writes = self._operator.writes if self._operator else None
             if writes:

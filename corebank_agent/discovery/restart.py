@@ -1,4 +1,4 @@
-"""Goes back to the start without signing on again, since applications limit how often one may."""
+"""Goes back to the start, if it can without signing on again, since applications limit how often one may."""
 
 from __future__ import annotations
 
@@ -21,8 +21,14 @@ async def again(walker: Walker, trail: Trail) -> Trail:
     if snapshot is None:
         return await walker.again(trail)
     walked = [*signed_on[:-1], replace(signed_on[-1], after=snapshot)]
-    for taken in trail[len(signed_on) :]:
-        walked.append(replace(await walker.take(taken.planned, walked), decision=taken.decision))
+    try:
+        for taken in trail[len(signed_on) :]:
+            walked.append(replace(await walker.take(taken.planned, walked), decision=taken.decision))
+    except Stop as stop:
+        if stop.code != "target_not_found" or walker.operator.wrote:
+            raise
+        await walker.start()  # the session remembers a choice, such as the open tab
+        return await walker.again(trail)
     return tuple(walked)
 
 

@@ -5,12 +5,14 @@ import pytest
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.discovery.discover import Discovery
+from corebank_agent.discovery.loop import Decision
+from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.task import Task
 from corebank_agent.errors import CorebankError
 from tests.replay import members
 from tests.replay.bench import YES, Script, ending
 from tests.replay.members import SIGN_ON
-from tests.replay.site import PASSWORD, USERNAME, form, serve
+from tests.replay.site import PASSWORD, USERNAME, Reply, form, serve
 
 TASK = {"goal": "A task under test.", "secrets": ["username", "password"], "inputs": {"id": "m1001"}}
 DUE = TASK | {"id": "members.due", "outputs": {"due": "money"}}
@@ -31,6 +33,8 @@ class Once(Script):
 
     async def decide(self, loop):
         self.told = [] if "could not be proven" in loop.feedback else None
+        if self.moves[:1] == [("back",)]:
+            return Decision("Scripted.", [Move(do=self.moves.pop(0)[0])], loop.view.snapshot.version)
         return await super().decide(loop)
 
 
@@ -181,3 +185,21 @@ def test_an_outcome_is_learnt_where_its_row_is_missing_though_the_next_link_is_t
     outcome = capability.outcomes["not_found"]
     assert outcome.after == "click_search"
     assert [check.text for check in capability.screens[outcome.screen].shows] == ["Keine Einträge vorhanden"]
+
+
+def test_going_back_signs_on_afresh_if_the_session_remembers_the_open_tab(bench):
+    pages = members.pages()
+
+    def tabs(asked):
+        chosen = "tab=1" in asked.headers["Cookie"]
+        return members.screen("Tabs", "Active" if chosen else "<a href=/tab>Active</a>")
+
+    pages |= {
+        "/archive": tabs,
+        "/tab": lambda _: Reply("", 303, {"Location": "/members", "Set-Cookie": "tab=1"}),
+    }
+    back = [("click", "Archive"), ("click", "Active"), ("click", "Loans"), ("back",)]
+    with serve(pages) as site:
+        result = discover(bench, DUE | {"id": "members.tab"}, site, [*SIGN_ON, *back, OPEN[1], READ])
+        assert result.status == "success", result.error
+        assert result.outputs == {"due": "1.00"}
