@@ -255,7 +255,7 @@ class Loop:
             "done"
             if done
             else "refused"
-            if self.feedback
+            if self.feedback.startswith(("Refused", "Stopped"))
             else "nowhere"
             if before == _signature(self.view, moves)
             and not any(move.do in ("read", "look") for move in moves)
@@ -356,7 +356,10 @@ class Loop:
         moved = [
             n for n, taken in enumerate(self.trail) if taken.step.action.type in ("click", "press", "tool")
         ]
+        read = outputs_read(self.trail)
         self.trail = await restart.again(self.walker, self.trail[: moved[-1] if moved else 0])
+        if lost := sorted(read - outputs_read(self.trail)):
+            self.feedback = f"Going back has dropped what was read there: {', '.join(lost)}."
 
     async def _take(self, planned: Planned, node: Node | None) -> None:
         trusts_page = self.walker.operator.session.deployment.trust_page_hints

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from itertools import groupby
 
 from corebank_agent.discovery.task import Note, Task
 from corebank_agent.discovery.trail import Trail
@@ -14,6 +15,8 @@ from corebank_agent.screen.view import View
 
 # A shorter menu costs less to show again than to ask for.
 LONG_MENU = 8
+# A link by itself is likelier a value than a menu.
+FEWEST_IN_A_ROW = 3
 
 
 def notes_for(notes: Sequence[Note], view: View, trail: Trail, asked: Collection[str] = ()) -> list[Note]:
@@ -57,9 +60,17 @@ def unchanged_menu(view: View, trail: Trail, task: Task) -> frozenset[Node]:
 
     old = {identity(node) for node in left.before.nodes() if node.role == "link"}
     told = words(" ".join([task.goal, *task.hints, *task.inputs, *task.outputs, *task.examples().values()]))
-    links = (node for node in view.snapshot.nodes() if node.role == "link" and identity(node) in old)
+    worded = (node for node in view.snapshot.nodes() if not node.children and _is_worded(node))
+    runs = groupby(worded, lambda node: node.role == "link" and identity(node) in old)
+    links = [
+        node for same, group in runs if same and len(run := list(group)) >= FEWEST_IN_A_ROW for node in run
+    ]
     menu = frozenset(node for node in links if not words(node.name) & told)
     return menu if len(menu) >= LONG_MENU else frozenset()
+
+
+def _is_worded(node: Node) -> bool:
+    return node.role == "link" or any(map(str.isalnum, node.name))
 
 
 def page_of(

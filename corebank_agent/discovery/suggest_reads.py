@@ -40,7 +40,10 @@ def reads(scene: Scene) -> Iterator[Suggestion]:
     if not best or (scene.unplaced and not all(_keyed(scene, each.move) for each in best.values())):
         return
     fit = sum(max(each.fit, SURE_ENOUGH) for each in best.values()) / len(best)
-    score = (ALL_OUTPUTS + fit if whole else SOME_OUTPUTS * fit) + (ONLY_LISTED if scene.unplaced else 0)
+    # With nothing to search in, opening the record would need the same row as reading it does.
+    settled = whole and all(each.agrees for each in best.values()) and not _has_a_box(scene)
+    score = ALL_OUTPUTS + fit if whole else SOME_OUTPUTS * fit
+    score += ONLY_LISTED if scene.unplaced and not settled else 0
     chosen = sorted(best.values(), key=lambda each: each.move.do == "click")
     moves = tuple(each.move for each in chosen) + ((Move(do="done"),) if whole else ())
     if not doubts:
@@ -71,6 +74,10 @@ def _is_rival(other: Reading, best: Reading) -> bool:
     if best.fit < SURE_ENOUGH:
         return other.agrees
     return other.has_the_name or (other.fit >= SURE_ENOUGH and best.fit - other.fit < NEAR_EQUAL)
+
+
+def _has_a_box(scene: Scene) -> bool:
+    return any(node.role == "textbox" for node in scene.view.snapshot.nodes())
 
 
 def _keyed(scene: Scene, move: Move) -> bool:

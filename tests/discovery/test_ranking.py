@@ -5,7 +5,15 @@ from dataclasses import replace
 import pytest
 
 from corebank_agent.capability.schema import ColumnSpec
-from corebank_agent.discovery import read_only, risk, screens, suggest_clicks, suggest_forms, suggest_reads
+from corebank_agent.discovery import (
+    notes,
+    read_only,
+    risk,
+    screens,
+    suggest_clicks,
+    suggest_forms,
+    suggest_reads,
+)
 from corebank_agent.discovery.likeness import Likeness
 from corebank_agent.discovery.loop import Stuck
 from corebank_agent.discovery.moves import Move
@@ -419,3 +427,21 @@ def test_a_search_is_kept_though_the_example_was_in_sight_without_it(page):
         loading(Taken(opens, narrowed, page("<h1>K-17</h1>"), link)),
     )
     assert without_dead_routes(trail, at.bindings, will_be_tried=True) == trail
+
+
+def test_a_row_that_shows_the_whole_answer_is_read_unless_there_is_a_search(page):
+    rows = "".join(f"<tr><td><a href=/o/K-{n}>K-{n}</a><td>{n}0 kg" for n in (16, 17))
+    listing = f"<table><tr><th>Order<th>Weight{rows}</table>"
+    outputs = {"weight": {"type": "string", "example": "170 kg"}}
+    assert ranked(scene(page(listing), outputs=outputs))[0].startswith("Read weight")
+    assert not ranked(scene(page(SEARCH + listing), outputs=outputs))[0].startswith("Read")
+
+
+def test_a_link_by_itself_is_not_left_out_with_the_unchanged_menu(page):
+    menu = "<p>" + " | ".join(f"<a href=/m{n}>Entry{n}</a>" for n in range(8)) + "</p>"
+    queue = "<a href=/q>Disputes</a>"
+    before, after = page(menu + SEARCH + queue), page(menu + pairs(Queue=queue, State="open"))
+    step = taken(before, after, "click", "Find")
+    planned = replace(step.planned, step=step.step.model_copy(update={"loads": ["top"]}))
+    left_out = notes.unchanged_menu(View(after), (replace(step, planned=planned),), scene(after).task)
+    assert {node.name for node in left_out} == {f"Entry{n}" for n in range(8)}
