@@ -21,7 +21,7 @@ def without_dead_routes(trail: Trail, bindings: Bindings, *, will_be_tried: bool
     start = sign_on_length(trail)
     while start < len(trail):
         for end in reversed(range(start + 1, len(trail))):
-            route, rest = trail[start:end], trail[end:]
+            route, rest = trail[start:end], _to_first_result(trail[end:])
             if not _is_spare(route, rest, will_be_tried):
                 continue
             # A search narrows the list for every record, though the example may be in sight without it.
@@ -29,10 +29,22 @@ def without_dead_routes(trail: Trail, bindings: Bindings, *, will_be_tried: bool
             if not _entered([*unsent, *route]) <= _entered(rest):
                 continue
             if link := _same_link(rest[0], route, bindings):
-                trail = (*trail[:start], replace(rest[0], before=route[0].before, node=link), *rest[1:])
+                trail = (
+                    *trail[:start],
+                    replace(rest[0], before=route[0].before, node=link),
+                    *trail[end + 1 :],
+                )
                 break
         start += 1
     return trail
+
+
+def _to_first_result(steps: Trail) -> Trail:
+    """An input that is given again only after a read or a write does not say whose that one is."""
+    results = (
+        n for n, each in enumerate(steps, 1) if each.planned.output or each.step.risk == "irreversible"
+    )
+    return steps[: next(results, len(steps))]
 
 
 def _is_spare(route: Sequence[Taken], rest: Sequence[Taken], will_be_tried: bool) -> bool:

@@ -445,3 +445,21 @@ def test_a_link_by_itself_is_not_left_out_with_the_unchanged_menu(page):
     planned = replace(step.planned, step=step.step.model_copy(update={"loads": ["top"]}))
     left_out = notes.unchanged_menu(View(after), (replace(step, planned=planned),), scene(after).task)
     assert {node.name for node in left_out} == {f"Entry{n}" for n in range(8)}
+
+
+def test_the_way_to_a_record_is_kept_if_its_input_is_given_again_only_after_a_read(page):
+    parts = "<a href='http://127.0.0.1/parts/7'>Parts</a>"
+    home = page(f"<p><a href='http://127.0.0.1/o/7'>K-17</a></p><p>{parts}</p>")
+    order, weighed = page(f"<h1>Order</h1>{parts}"), page(pairs(Weight="3 kg", State="open"))
+
+    def click(before, after, name):
+        step = taken(before, after, "click", name)
+        planned = replace(step.planned, step=step.step.model_copy(update={"loads": ["top"]}))
+        return replace(step, planned=planned)
+
+    at, cell = scene(weighed), named(weighed, "3 kg")
+    reads, _ = plan(Move(do="read", node=at.view.id_of(cell), output="weight"), at.view, at.task, at.bindings)
+    opens, read = click(home, order, "K-17"), Taken(reads, weighed, weighed, cell)
+    trail = (opens, click(order, weighed, "Parts"), read, opens)
+    assert without_dead_routes(trail, at.bindings, will_be_tried=True) == trail
+    assert len(without_dead_routes((*trail[:2], opens, read), at.bindings, will_be_tried=True)) == 2
