@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 
-from corebank_agent.capability.schema import Check, ReadTable, Screen, Step, TextCheck, TitleCheck
+from corebank_agent.capability.schema import Check, GridAnchor, ReadTable, Screen, Step, TextCheck, TitleCheck
 from corebank_agent.discovery import screens
 from corebank_agent.discovery.record_data import RecordData
 from corebank_agent.discovery.screens import Sighting
 from corebank_agent.screen import empty, layout, reading
-from corebank_agent.screen.templates import inputs_in
+from corebank_agent.screen.conditions import template_in
+from corebank_agent.screen.templates import inputs_in, literal
 
 LONGEST_ENDING = 3  # letters, as in "entries" and "entry"
 
@@ -58,17 +59,37 @@ def for_any_count(check: Check, seen: Sighting) -> Check:
     return check.model_copy(update={key: re.sub(r"(?<!\\)\* ([^\W\d]{4,})", stem, getattr(check, key))})
 
 
+def _less_other_lists(checks: list[Check], steps: Sequence[Step], seen: Sighting) -> list[Check]:
+    """A list beside the one that is read may have no rows for another input, or on a later page."""
+    tables = [step.action for step in steps if isinstance(step.action, ReadTable)]
+    if len(tables) < len(steps) or not tables or not all(texts(action, seen) for action in tables):
+        return checks
+    read = [grid for action in tables for grid, _ in reading.find_grid(action, seen.snapshot, seen.bindings)]
+
+    def is_beside(check: Check) -> bool:
+        at = getattr(check, "at", None)
+        column = literal(at.key_column) if isinstance(at, GridAnchor) and at.key_column else None
+        return column is not None and not any(grid.find([column]) for grid in read)
+
+    def tied(checks: list[Check]) -> set[str]:
+        return {name for check in checks for name in inputs_in(template_in(check))}
+
+    kept = [check for check in checks if not is_beside(check)]
+    return kept if tied(kept) == tied(checks) else checks
+
+
 def record_checks(
     steps: Sequence[Step], seen: Sequence[Sighting], hides: Callable[[str], bool], data: RecordData
 ) -> list[Check]:
     """For a screen on which `steps` are taken. An example with no rows does not undo the checks on rows."""
     tables = [step.action for step in steps if isinstance(step.action, ReadTable)]
     full = [each for each in seen if all(texts(action, each) for action in tables)]
+    always = _less_other_lists(screens.record_checks(seen, hides, data), steps, seen[0])
     if not full or len(full) == len(seen):
-        return screens.record_checks(seen, hides, data)
-    found = Screen(record=screens.record_checks(full, hides, data))
+        return always
+    found = Screen(record=_less_other_lists(screens.record_checks(full, hides, data), steps, full[0]))
     asked = [(each, empty.asked_of(found, steps, each.snapshot, each.bindings).record) for each in seen]
     kept = [
         check for check in found.record if all(check not in of or each.passes(check) for each, of in asked)
     ]
-    return list(dict.fromkeys([*screens.record_checks(seen, hides, data), *kept]))
+    return list(dict.fromkeys([*always, *kept]))

@@ -43,10 +43,13 @@ async def final_value(
     session = operator.session
     started = time.monotonic()
     written: float | None = None
+    final: str | None = None
     while True:
         result, node, text = await read()
         sealed = placeholder is not None and normalize(text) == normalize(placeholder)
-        if not sealed and not (session.restless and len(text) < 40 and _TRAILS_OFF.fullmatch(text)):
+        if text == final or (
+            not sealed and not (session.restless and len(text) < 40 and _TRAILS_OFF.fullmatch(text))
+        ):
             return result
         now = time.monotonic()
         with suppress(Gone):
@@ -55,7 +58,8 @@ async def final_value(
             written = (written or now) if answered else None
             stands = written is not None and now - written >= STANDING_SECONDS
             if not past["failed"] and (stands or not past["working"]):
-                return result
+                final = text  # the work may have ended since it was read, so it must be there once more
+                continue
         if now - started > operator.mandate.timeout:
             advice = (
                 "The page had not finished. If the application is this slow, raise COREBANK_STEP_TIMEOUT."

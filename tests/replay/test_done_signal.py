@@ -1,7 +1,10 @@
 """What is waited for, and what is not. The balance shows $0.00 until its late value comes."""
 
+import asyncio
+
 import pytest
 
+from corebank_agent.browser import hands
 from tests.replay.bench import Impatient, ending
 from tests.replay.ledgers import ANSWER, PAGES
 from tests.replay.site import Reply, edited, in_turn, page, scripted, slow
@@ -70,6 +73,21 @@ LATE = {
 @pytest.mark.parametrize("changes", LATE.values(), ids=LATE)
 def test_a_late_value_is_waited_for(look_up, changes):
     assert ending(look_up(changes)[0]) == ANSWER
+
+
+def test_a_placeholder_is_not_the_answer_when_the_work_ends_just_after_it_was_read(look_up, monkeypatch):
+    ask = hands.ask
+
+    async def slowly(session, frame, question, *rest):
+        await asyncio.sleep(2 if question == "pastOf" else 0)
+        return await ask(session, frame, question, *rest)
+
+    monkeypatch.setattr(hands, "ask", slowly)
+    page = scripted(
+        edited(PAGES["/account"], "Renée Roy", "<i id=h>Loading...</i>"),
+        "let n = 0; (function again() { ++n < 11 ? setTimeout(again, 150) : h.innerText = 'Renée Roy' })()",
+    )
+    assert ending(look_up({"/account": page})[0]) == ANSWER
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ def backup(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file, or a folder to make one in.")],
     as_json: Json = False,
 ) -> None:
-    """Back up the write journal, the service's store and the keys. A service may go on running."""
+    """Back up the journal, the store and the keys. A service may go on running."""
     from corebank_agent.control.backup import back_up
     from corebank_agent.evidence.vault import key_is_in_environment
     from corebank_agent.settings import load_settings
@@ -44,7 +44,7 @@ def restore(
     force: Annotated[bool, typer.Option("--force", help="Replace a journal that is newer.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Put a backup in place of the write journal, the service's store and the keys."""
+    """Put a backup in place of the journal, store and keys."""
     from corebank_agent.control import backup as backups
     from corebank_agent.control.journal import Journal
     from corebank_agent.settings import load_settings
@@ -74,7 +74,7 @@ def accept_journal(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Go on with a journal that is missing or behind the evidence, holding the keys that it lost."""
+    """Go on with a missing or outdated journal. The keys that it lost are held."""
     from corebank_agent.cli.shell import whoami
     from corebank_agent.control.journal import Journal
     from corebank_agent.settings import load_settings

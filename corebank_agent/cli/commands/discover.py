@@ -69,7 +69,7 @@ def discover(
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
-    """Work a task out once, prove it, and seal it as a capability."""
+    """Work a task out once, prove it, and seal a capability."""
     import asyncio
 
     from corebank_agent.capability.deployment import load_deployment

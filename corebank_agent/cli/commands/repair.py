@@ -37,7 +37,7 @@ def repair(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Mend what broke, prove it, and leave a new draft to approve."""
+    """Mend what broke, prove it, and leave a draft to approve."""
     import asyncio
     import re
 
