@@ -2,8 +2,9 @@
 
 import pytest
 
-from corebank_agent.capability.schema import ColumnSpec, Reading, ReadTable, Target
+from corebank_agent.capability.schema import ColumnSpec, Reading, ReadTable, Step, Target
 from corebank_agent.discovery.screens import Sighting, markers
+from corebank_agent.discovery.tables import record_checks
 from corebank_agent.errors import Stop
 from corebank_agent.screen import describe, reading
 from corebank_agent.screen.places import grids, places
@@ -162,3 +163,11 @@ def test_the_seal_says_which_links_are_no_part_of_a_value(see):
     assert (target.reading.without, read(snapshot, target)) == (["Bearbeiten"], "Offen")
     sealed = cell("Stand").model_copy(update={"reading": Reading()})
     assert read(see(table('Stand|Offen <a href="/x">Edit</a>')), sealed) == "value_unreadable"
+
+
+def test_a_list_is_tied_to_its_input_by_its_own_rows_and_not_by_a_list_beside_it(see):
+    lists = table("^Karte|Konto", "K-1|20455") + table("^Beleg|Zahler", "B-1|20455", "B-2|20455")
+    seen = Sighting(see(f"<h2>Konto 20455</h2>{lists}"), BINDINGS, ())
+    step = Step(id="read", action=ReadTable(type="read_table", output="t", columns={"id": "Beleg"}))
+    found = record_checks([step], [seen], lambda _: False, None)
+    assert {check.at.column for check in found if hasattr(check, "at")} == {"Zahler"}

@@ -103,7 +103,7 @@ def show(
 
 
 def validate(files: Annotated[list[Path], typer.Argument(metavar="FILE...")], as_json: Json = False) -> None:
-    """Check task, capability, deployment, policy or settings files."""
+    """Check a task, capability, deployment, policy or settings."""
     from corebank_agent.cli.checks import idle_rules, validated
     from corebank_agent.settings import load_settings
 
