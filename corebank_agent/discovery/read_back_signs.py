@@ -80,13 +80,10 @@ class Written:
         return next(map(layout.name_of, nodes), "")
 
     def note_presets(self, before: Snapshot, after: Snapshot) -> None:
-        """A choice that the form came with is written too, if the record shows it only afterwards."""
-        control = self.trail[self.first].node
-        chosen = {
-            normalize(node.value)
-            for node in (control.frame.nodes if control else ())
-            if node.role == "combobox"
-        }
+        """A word that the record shows only afterwards is written too, if the form or the answer has it."""
+        control, answer = self.trail[self.first].node, self.trail[-1].after
+        chosen = {normalize(node.value or node.name) for node in (control.frame.nodes if control else ())}
+        chosen |= {normalize(layout.slot_text(slot)) for each in answer.frames for slot, _ in _labelled(each)}
         self.constants |= {each for each in self.changed(before, after) if normalize(each.text) in chosen}
 
     def changed(self, before: Snapshot, after: Snapshot) -> set[Constant]:

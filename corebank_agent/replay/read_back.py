@@ -147,6 +147,9 @@ def _hindrance(capability: Capability, looked: bool, step: str | None, unasked: 
         return f"{capability.ref} has no read-back."
     if step in [each.id for each in capability.steps if each.risk == "irreversible"][:-1]:
         return "The run ended before its last write, and the read-back is for them all."
+    said = [len(each.confirmation.says) for each in capability.steps if each.confirmation]
+    if read_back.texts and not (read_back.values or read_back.rows) and sum(said) > len(read_back.texts):
+        return "The application confirms more than the read-back shows, and may have done only a part."
     if not read_back.by_screen:
         return None if looked else "Nothing was seen before the write, so there is nothing to compare with."
     # A screen alone was made to show the inputs, and must not speak for a fixed value that was refused.

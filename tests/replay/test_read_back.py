@@ -213,6 +213,42 @@ def test_a_saved_comment_does_not_speak_for_a_status_that_was_refused(bench):
     assert cases["1004"] == {"state": "offen", "notes": ["Eingang", "Eingang"]}
 
 
+@pytest.mark.parametrize("shown", [True, False], ids=["on_the_record", "only_in_the_answer"])
+def test_a_history_with_the_comment_does_not_speak_for_a_status_that_no_field_showed(bench, shown):
+    cases = {number: {"state": "offen", "notes": ["Eingang"]} for number in ("1001", "1002", "1003")}
+
+    def case(asked, said=""):
+        state = {"Stand": cases[asked["n"]]["state"]} if shown else {}
+        links = f"<a href=/ende?n={asked['n']}>Abschluss</a> <a href=/verlauf?n={asked['n']}>History</a>"
+        return page("Fall", said + pairs(Nummer=asked["n"], **state) + links)
+
+    def history(asked):
+        notes = "".join(f"<p>{each}</p>" for each in cases[asked["n"]]["notes"])
+        return page("Verlauf", f"{pairs(Nummer=asked['n'])}<div>{notes}</div>")
+
+    def closing(asked):
+        fields = pairs(Nummer=asked["n"], Notiz="<input name=t>") + "<input type=hidden name=s value=7>"
+        return page("Abschluss", form(f"/sichern?n={asked['n']}", fields, "Sichern"))
+
+    def save(asked):
+        cases[asked["n"]]["notes"].append(asked["t"])
+        if asked["n"] == "1003":
+            return case(asked, "<p>Die Notiz ist gesichert.</p><p>Ein anderer Fall geht vor.</p>")
+        cases[asked["n"]]["state"] = "erledigt"
+        return case(asked, "<p>Die Notiz ist gesichert.</p><p>Der Fall ist abgeschlossen.</p>")
+
+    task = {"id": "cases.close", "writes": True, "inputs": {"number": "1001", "note": "Alles gut"}}
+    task["check_with"] = [{"number": "1002", "note": "Fertig"}]
+    moves = [*OPEN, ("click", "Abschluss"), ("type", "Notiz", "{note}"), ("click", "Sichern")]
+    with serve({"/": FIND, "/konto": case, "/verlauf": history, "/ende": closing, "/sichern": save}) as site:
+        bench.discover(task, site.url, moves)
+        effects = [
+            bench.replay(task["id"], site.url, {"number": number, "note": "Geprüft"}).effect
+            for number in ("1002", "1003")
+        ]
+    assert effects == ["verified", "unknown"]
+
+
 @pytest.mark.parametrize("kind", ["listed", "searched"])
 def test_a_record_that_is_gone_verifies_its_deletion(bench, kind):
     names = {"1001": "Ada", "1002": "Omar", "1003": "Eva", "1004": "Jan", "1005": "Uwe"}
