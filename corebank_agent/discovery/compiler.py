@@ -39,11 +39,11 @@ from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, Trail, is_furniture, sign_on_length
 from corebank_agent.errors import CorebankError
 from corebank_agent.screen import empty, layout, reading
-from corebank_agent.screen.conditions import template_in
+from corebank_agent.screen.conditions import inputs_of, template_in
 from corebank_agent.screen.confirmation import unconfirmed
 from corebank_agent.screen.sentences import Known
 from corebank_agent.screen.snapshot import Snapshot
-from corebank_agent.screen.templates import Bindings, escape, inputs_in
+from corebank_agent.screen.templates import Bindings, escape
 
 Spec = TypeVar("Spec", bound=ColumnSpec)
 DEFAULT_RECOVERY = [
@@ -293,9 +293,7 @@ class Compiler:
             if planned.output or step.risk == "irreversible"
         ]
         checks = [check for _, step in guarded if step.screen for check in self.screens[step.screen].record]
-        tied = {name for check in checks for name in inputs_in(template_in(check))} | {
-            name for planned, _ in guarded for name in planned.inputs
-        }
+        tied = inputs_of(*checks) | {name for planned, _ in guarded for name in planned.inputs}
         write = next((n for n, step in enumerate(self.steps) if step.risk == "irreversible"), 0)
         for planned in reversed(self.plan[:write]):
             if not isinstance(planned.step.action, Fill):

@@ -15,7 +15,7 @@ from corebank_agent.discovery import read_back_signs as signs
 from corebank_agent.discovery import read_back_ways as ways
 from corebank_agent.discovery.compiler import Compiler
 from corebank_agent.discovery.loop import FINAL, Loop, Planner, Stuck
-from corebank_agent.discovery.read_back_seal import Sealer, Visit, inputs_of, unsound
+from corebank_agent.discovery.read_back_seal import Sealer, Visit, unsound
 from corebank_agent.discovery.read_back_signs import Constant, Item, Written
 from corebank_agent.discovery.read_back_ways import Way
 from corebank_agent.discovery.screens import Sighting
@@ -23,6 +23,7 @@ from corebank_agent.discovery.trail import Trail, placed, sign_on_length, withou
 from corebank_agent.errors import Stop
 from corebank_agent.replay.read_back import address
 from corebank_agent.screen import read_back
+from corebank_agent.screen.conditions import inputs_of
 from corebank_agent.screen.grids import Grid
 from corebank_agent.screen.places import grids
 from corebank_agent.screen.snapshot import Snapshot

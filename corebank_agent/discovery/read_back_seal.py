@@ -17,10 +17,10 @@ from corebank_agent.discovery.screens import Sighting
 from corebank_agent.discovery.trail import Planned, Trail
 from corebank_agent.errors import Stop
 from corebank_agent.screen import describe, read_back
-from corebank_agent.screen.conditions import holds, is_prose, template_in
+from corebank_agent.screen.conditions import holds, inputs_of, is_prose, template_in
 from corebank_agent.screen.grids import Grid
 from corebank_agent.screen.snapshot import Snapshot
-from corebank_agent.screen.templates import Bindings, inputs_in
+from corebank_agent.screen.templates import Bindings
 
 
 @dataclass(frozen=True)
@@ -172,10 +172,6 @@ class Sealer:
                 "expect": None,
             }
             yield self.compiler.unique(step.model_copy(update=parts))
-
-
-def inputs_of(check: Check) -> set[str]:
-    return set(inputs_in(template_in(check)))
 
 
 def _frame_of(draft: ReadBack, visit: Visit) -> str:

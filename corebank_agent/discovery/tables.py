@@ -10,7 +10,7 @@ from corebank_agent.discovery import screens
 from corebank_agent.discovery.record_data import RecordData
 from corebank_agent.discovery.screens import Sighting
 from corebank_agent.screen import empty, layout, reading
-from corebank_agent.screen.conditions import template_in
+from corebank_agent.screen.conditions import inputs_of
 from corebank_agent.screen.templates import inputs_in, literal
 
 LONGEST_ENDING = 3  # letters, as in "entries" and "entry"
@@ -71,11 +71,8 @@ def _less_other_lists(checks: list[Check], steps: Sequence[Step], seen: Sighting
         column = literal(at.key_column) if isinstance(at, GridAnchor) and at.key_column else None
         return column is not None and not any(grid.find([column]) for grid in read)
 
-    def tied(checks: list[Check]) -> set[str]:
-        return {name for check in checks for name in inputs_in(template_in(check))}
-
     kept = [check for check in checks if not is_beside(check)]
-    return kept if tied(kept) == tied(checks) else checks
+    return kept if inputs_of(*kept) == inputs_of(*checks) else checks
 
 
 def record_checks(

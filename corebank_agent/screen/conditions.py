@@ -37,6 +37,10 @@ def is_prose(node: Node) -> bool:
     )
 
 
+def inputs_of(*checks: Check) -> set[str]:
+    return {name for check in checks for name in inputs_in(template_in(check))}
+
+
 def shown_at(check: ValueCheck, search: Search) -> list[str]:
     slots = search.contained(search.slots(check.at), check.container, check.at)
     return [search.text_in(slot, check.at) for slot in slots]

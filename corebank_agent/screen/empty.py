@@ -18,7 +18,7 @@ from corebank_agent.errors import Stop
 from corebank_agent.screen import conditions, reading
 from corebank_agent.screen.grids import grids_with
 from corebank_agent.screen.snapshot import Snapshot
-from corebank_agent.screen.templates import Bindings, inputs_in, literal
+from corebank_agent.screen.templates import Bindings, literal
 
 
 def is_missing(action: ReadTable, snapshot: Snapshot, bindings: Bindings) -> bool:
@@ -64,11 +64,7 @@ def asked_of(screen: Screen, steps: Sequence[Step], snapshot: Snapshot, bindings
     ]
     # Any other value on the screen, and any write from it, still needs the record shown somewhere.
     only_lists = len(tables) == len(steps)
-    return screen.model_copy(update={"record": kept}) if only_lists or _tied(kept) else screen
-
-
-def _tied(checks: Sequence[Check]) -> bool:
-    return any(inputs_in(conditions.template_in(check)) for check in checks)
+    return screen.model_copy(update={"record": kept}) if only_lists or conditions.inputs_of(*kept) else screen
 
 
 def mismatch(capability: Capability, name: str, snapshot: Snapshot, bindings: Bindings) -> Stop | None:

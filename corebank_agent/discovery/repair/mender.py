@@ -15,11 +15,11 @@ from corebank_agent.discovery.trail import Planned, Taken, Trail
 from corebank_agent.errors import Stop
 from corebank_agent.replay.actions import inputs_needed
 from corebank_agent.screen import describe, layout
-from corebank_agent.screen.conditions import labels_of, mismatch, template_in
+from corebank_agent.screen.conditions import inputs_of, labels_of, mismatch
 from corebank_agent.screen.places import places
 from corebank_agent.screen.resolver import Resolved, resolve
 from corebank_agent.screen.snapshot import DISABLED, Node, Snapshot
-from corebank_agent.screen.templates import inputs_in, normalize
+from corebank_agent.screen.templates import normalize
 
 MOST_STAND_INS = 4
 # Nothing on the next screen shows that a wrong label was read, so a new one must at least be like the old.
@@ -129,7 +129,7 @@ class Mender:
             shows = screens.markers(frame, seen, hides)
         if not all(map(seen[0].passes, record)):
             record = screens.record_checks(seen, hides)
-            lost = _inputs_of(old) - _inputs_of(Screen(record=record))
+            lost = inputs_of(*old.record) - inputs_of(*record)
             if lost:
                 raise Unproven(
                     f"The screen {step.screen} no longer shows {', '.join(sorted(lost))}, "
@@ -267,10 +267,6 @@ class Mender:
             )
         self.steps[index:later] = new
         return len(new)
-
-
-def _inputs_of(screen: Screen) -> set[str]:
-    return {name for check in screen.record for name in inputs_in(template_in(check))}
 
 
 class _Rejoining:
