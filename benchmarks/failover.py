@@ -82,28 +82,27 @@ def _break_workers(cluster, desk, workers, progress):
     def held_by(worker):
         return [run.run_id for run in cluster.store.runs(worker=worker.name, state="running")]
 
-    def writing():
-        unseen = {entry.run_id for entry in cluster.journal.unsettled() if entry.running}
-        return next((worker for worker in workers if unseen & set(held_by(worker))), None)
+    def writing(worker):
+        return {entry.run_id for entry in cluster.journal.unsettled()} & set(held_by(worker))
+
+    def frozen_while(busy, worker):
+        """Asks again once the worker cannot move, since it may have finished meanwhile."""
+        if busy(worker):
+            worker.signal_all(signal.SIGSTOP)
+            if busy(worker):
+                return worker
+            worker.signal_all(signal.SIGCONT)
+        return None
 
     until(lambda: progress() >= 0.25, 900)
     desk.switch(delay={"ms": 2000, "path": CONFIRM})
-    victim = until(writing)
+    victim = until(lambda: frozen_while(writing, workers[0]) or frozen_while(writing, workers[1]))
     victim.kill()
     desk.switch(delay=None)
     (survivor,) = (worker for worker in workers if worker is not victim)
     replacement = cluster.worker()
     until(lambda: progress() >= 0.6, 900)
-
-    def frozen_in_mid_run():
-        if held_by(survivor):
-            survivor.signal_all(signal.SIGSTOP)
-            if held := held_by(survivor):
-                return held
-            survivor.signal_all(signal.SIGCONT)
-        return None
-
-    until(frozen_in_mid_run)
+    until(lambda: frozen_while(held_by, survivor))
     assert replacement.name
     until(lambda: not held_by(survivor))
     survivor.signal_all(signal.SIGCONT)

@@ -238,6 +238,17 @@ def test_nodes_that_share_a_database_notice_only_a_real_loss(settings, tmp_path,
     assert again(nodes[0], "2").result["run_id"] == "rep-2"
 
 
+def test_a_node_that_joins_during_a_write_that_is_then_withdrawn_misses_nothing(settings, tmp_path):  # noqa: F811
+    url = engine_for(settings).url.render_as_string(hide_password=False)
+    held = claim(Journal(settings), "rep-1", "first")
+    held.intent("pay")
+    newcomer = Journal(Settings(home=tmp_path / "apart", database_url=url))
+    assert newcomer.check.missing() == []
+    held.withdraw()
+    held.finish({"effect": "none"})
+    assert newcomer.check.missing() == []
+
+
 def test_a_backup_brings_back_the_journal_the_store_and_the_keys(home, corebank, tmp_path):
     pay(home, "paid")
     Tokens(Store(home)).create("ann", "operator", ())

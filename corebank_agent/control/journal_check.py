@@ -142,6 +142,8 @@ class JournalCheck:
         with translated_errors(), self._single.connect() as connection:
             for row in connection.execute(query):
                 traced = found.pop(row.run_id, None)
+                if not traced and row.beat_at is not None and not row.fenced:
+                    continue  # Another home may yet withdraw it, and would say so only in its own log.
                 found[row.run_id] = Write(
                     row.run_id,
                     traced.capability if traced else row.capability_id,
