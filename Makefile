@@ -25,7 +25,7 @@ endif
 	@touch $@
 
 browser: $(READY)
-	@$(BIN)/python -m corebank_agent.browser.install
+	@$(BIN)/python -m corebank_agent.surfaces.browser.install
 
 install: browser ## Create .venv and get a browser
 

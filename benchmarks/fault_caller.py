@@ -83,11 +83,13 @@ def _main(line: Connection, environment: dict[str, str]) -> None:
 
 async def _serve(line: Connection) -> None:
     from corebank_agent.control.supervisor import Preapproved
-    from corebank_agent.replay.engine import Engine
+    from corebank_agent.replay.replayer import Replayer
     from corebank_agent.replay.request import Request
     from corebank_agent.settings import load_settings
+    from corebank_agent.surfaces.launch import new_launcher
 
-    async with Engine(load_settings(), sessions=1) as engine:
+    settings = load_settings()
+    async with Replayer(settings, new_launcher(settings)) as replayer:
         while request := await asyncio.to_thread(line.recv):
-            result = await engine.run(Request(**request), Preapproved("fault campaign"))
+            result = await replayer.run(Request(**request), Preapproved("fault campaign"))
             line.send(result.model_dump(mode="json"))

@@ -6,9 +6,9 @@ from benchmarks.rig import CAPABILITIES
 from corebank_agent.capability.seal import load_capability
 
 for module in (
-    "corebank_agent.replay.engine",
-    "corebank_agent.replay.executor",
-    "corebank_agent.replay.pool",
+    "corebank_agent.replay.replayer",
+    "corebank_agent.replay.capability_runner",
+    "corebank_agent.surfaces.launch",
     "corebank_agent.control.journal",
     "corebank_agent.settings",
     "sqlalchemy.dialects.sqlite.pysqlite",

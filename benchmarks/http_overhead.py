@@ -14,8 +14,9 @@ from unittest import mock
 
 from benchmarks.cluster import BALANCE, SECRETS, Cluster
 from corebank_agent.control.supervisor import Supervisor
-from corebank_agent.replay.engine import Engine
+from corebank_agent.replay.replayer import Replayer
 from corebank_agent.replay.request import Request
+from corebank_agent.surfaces.launch import new_launcher
 from mockapp.testing import serve
 
 LIMIT_MS = 30
@@ -48,10 +49,11 @@ async def _time_both(cluster, base_url, calls):
         remote.append((time.perf_counter() - started) * 1000)
         assert answer["status"] == "success", answer
 
-    async with Engine(cluster.settings, sessions=1) as engine:
+    settings = cluster.settings
+    async with Replayer(settings, new_launcher(settings)) as replayer:
         for _ in range(WARM_UP + calls):
             started = time.perf_counter()
-            result = await engine.run(Request(BALANCE, INPUTS, base_url=base_url), Supervisor())
+            result = await replayer.run(Request(BALANCE, INPUTS, base_url=base_url), Supervisor())
             direct.append((time.perf_counter() - started) * 1000)
             assert result.status == "success", result
             # Each side tidies up after it has answered, which must not be charged to the other.

@@ -16,11 +16,12 @@ from typing import NamedTuple
 
 from benchmarks import long_table
 from benchmarks.rig import COREBANK, ROOT, Figure, memberdesk, output_of, pss_mb, scratch_home
-from corebank_agent.control.operator import Operator
+from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.supervisor import Supervisor
-from corebank_agent.replay.engine import Engine
+from corebank_agent.replay.replayer import Replayer
 from corebank_agent.replay.request import Request
 from corebank_agent.settings import load_settings
+from corebank_agent.surfaces.launch import new_launcher
 
 BALANCE = "memberdesk.savings_balance"
 BALANCES = {"12345": "4210.55", "67890": "18730.00", "24680": "0.00"}
@@ -40,7 +41,7 @@ class Stopwatch(Supervisor):
 
     page, loaded = None, 0.0
 
-    async def started(self, operator: Operator) -> None:
+    async def started(self, operator: GuardedSession) -> None:
         if self.page is not operator.session.windows[0].page:
             self.page = operator.session.windows[0].page
             self.page.on("load", lambda _: setattr(self, "loaded", time.perf_counter()))
@@ -62,10 +63,11 @@ def _script(task: str, url: str, keys: list[str]) -> Timed:
 
 async def _replay(capability: str, url: str, name: str, keys: list[str]) -> Timed:
     timed, watch = [], Stopwatch()
-    async with Engine(load_settings(), sessions=1) as engine:
+    settings = load_settings()
+    async with Replayer(settings, new_launcher(settings)) as replayer:
         for key in keys:
             start = time.perf_counter()
-            result = await engine.run(Request(capability, {name: key}, base_url=url), watch)
+            result = await replayer.run(Request(capability, {name: key}, base_url=url), watch)
             end = time.perf_counter()
             timed.append(Timing(end - start, end - watch.loaded, result.outputs or result.error))
     return timed

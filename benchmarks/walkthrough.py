@@ -17,8 +17,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.cluster import BALANCE, COREBANK, ROOT, Cluster
 from benchmarks.rig import memberdesk
-from corebank_agent.browser.install import named_browser
 from corebank_agent.evidence.reader import load_run
+from corebank_agent.surfaces.browser.install import named_browser
 from mockapp import PASSWORD, USERNAME
 
 TOOL = "memberdesk_savings_balance"

@@ -11,10 +11,11 @@ from typing import Any, Self, TypeVar
 
 from corebank_agent.capability import contract
 from corebank_agent.control.supervisor import Preapproved
-from corebank_agent.replay.engine import Engine
+from corebank_agent.replay.replayer import Replayer
 from corebank_agent.replay.request import Request
 from corebank_agent.replay.result import Result
 from corebank_agent.settings import load_settings
+from corebank_agent.surfaces.launch import new_launcher
 
 T = TypeVar("T")
 
@@ -45,7 +46,9 @@ class AsyncCorebank:
     ) -> None:
         if sessions < 1:
             raise ValueError("sessions must be at least 1")
-        self._engine = Engine(load_settings(**({"home": Path(home)} if home else {})), sessions)
+        settings = load_settings(**({"home": Path(home)} if home else {}))
+        self._launcher = new_launcher(settings)
+        self._replayer = Replayer(settings, self._launcher, sessions)
         self._base_url, self._deployment = base_url, deployment
 
     async def __aenter__(self) -> Self:
@@ -55,7 +58,7 @@ class AsyncCorebank:
         await self.close()
 
     async def close(self) -> None:
-        await self._engine.__aexit__()
+        await self._launcher.close()
 
     def tools(self) -> list[Tool]:
         """The approved capabilities."""
@@ -69,7 +72,7 @@ class AsyncCorebank:
                 tuple(each.outcomes),
                 each.writes,
             )
-            for each in self._engine.catalog.offered()
+            for each in self._replayer.catalog.offered()
         ]
 
     async def invoke(
@@ -86,7 +89,7 @@ class AsyncCorebank:
         Every ending is a `Result`. Without `approved_by`, the person who answers for this call's
         irreversible steps, the run stops before them.
         """
-        offered = () if "." in name or "@" in name else self._engine.catalog.offered()
+        offered = () if "." in name or "@" in name else self._replayer.catalog.offered()
         capability = next((each.ref for each in offered if contract.tool_name(each) == name), name)
         request = Request(
             capability,
@@ -99,7 +102,7 @@ class AsyncCorebank:
         )
         # A caller that gives up must not cut a write off in the middle.
         return await asyncio.shield(
-            self._engine.run(request, Preapproved(approved_by) if approved_by else None)
+            self._replayer.run(request, Preapproved(approved_by) if approved_by else None)
         )
 
 

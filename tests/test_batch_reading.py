@@ -5,10 +5,10 @@ from datetime import datetime
 import pytest
 from openpyxl import Workbook
 
+from corebank_agent.batch import rows, text, workbook
+from corebank_agent.batch.rows import Wanted, read_rows
 from corebank_agent.capability.schema import InputSpec
 from corebank_agent.errors import CorebankError
-from corebank_agent.service.batch import rows, text, workbook
-from corebank_agent.service.batch.rows import Wanted, read_rows
 
 INPUTS = {"order_number": InputSpec(), "name": InputSpec(), "amount": InputSpec(type="money")}
 CLEAN = "order_number,name,amount\n00421,Renée Müller,1250.75\n7,Ada,12.50\n"

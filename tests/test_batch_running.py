@@ -8,15 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from corebank_agent.batch import limits as brakes
+from corebank_agent.batch.limits import Brake, Halt
+from corebank_agent.batch.progress import Progress
+from corebank_agent.batch.results import as_text, check_destination, open_results
+from corebank_agent.batch.rows import Row
+from corebank_agent.batch.runner import Runner
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.vault import Vault
 from corebank_agent.replay.result import Error, Result
-from corebank_agent.service.batch import brake as brakes
-from corebank_agent.service.batch.brake import Brake, Halt
-from corebank_agent.service.batch.progress import Progress
-from corebank_agent.service.batch.results import as_text, check_destination, open_results
-from corebank_agent.service.batch.rows import Row
-from corebank_agent.service.batch.runner import Runner
 from corebank_agent.settings import load_settings
 
 FAILED = ("secret_missing", "policy_denied")

@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
-from corebank_agent.browser.install import named_browser
 from corebank_agent.settings import load_settings
+from corebank_agent.surfaces.browser.install import named_browser
 from mockapp import PASSWORD, USERNAME
 from mockapp.testing import serve
 
-SCRIPT = Path(__file__).parents[1] / "corebank_agent/browser/bind/corebank-actions.js"
+SCRIPT = Path(__file__).parents[1] / "corebank_agent/surfaces/browser/bind/corebank-actions.js"
 PLAIN_HTTP = "http://plain.test/"
 CALL = """([name, args, options]) => {
   const version = corebankActions.offers(options).find((offer) => offer.name === name)?.version;

@@ -13,10 +13,10 @@ from harbor import PASSWORD, USERNAME, Harbor, serve
 from product import Product
 from run import ACCEPTED, judge
 
-from corebank_agent.browser.chromium import Chromium
-from corebank_agent.replay.engine import Engine
+from corebank_agent.replay.replayer import Replayer
 from corebank_agent.replay.request import Request
 from corebank_agent.settings import Settings
+from corebank_agent.surfaces.browser.chromium import Chromium
 
 CAPABILITY = "harbor.loan_lookup"
 FIRST = {"loan_number": "30977"}
@@ -26,14 +26,14 @@ async def passes(case: Case, settings: Settings, chromium: Chromium) -> bool:
     """The change comes while the session is warm. If it stays warm, the case is run on it once more."""
     app = Harbor()
     with serve(app) as url:
-        async with Engine(settings, chromium=chromium) as engine:
-            first = await engine.run(Request(CAPABILITY, FIRST, url))
+        async with Replayer(settings, chromium) as replayer:
+            first = await replayer.run(Request(CAPABILITY, FIRST, url))
             if first.status != "success":
                 raise SystemExit(f"the first look-up ended with {first.error}")
             app.change = case.change
-            results = [await engine.run(Request(CAPABILITY, case.inputs, url))]
+            results = [await replayer.run(Request(CAPABILITY, case.inputs, url))]
             if results[0].error is None:
-                results.append(await engine.run(Request(CAPABILITY, case.inputs, url)))
+                results.append(await replayer.run(Request(CAPABILITY, case.inputs, url)))
     verdicts = [judge(case, result.model_dump(mode="json"), app.payments) for result in results]
     passed = set(verdicts) <= ACCEPTED[case.must]
     detail = "" if passed else results[-1].error or results[-1].outputs

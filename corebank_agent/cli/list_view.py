@@ -11,15 +11,15 @@ from pathlib import Path
 
 import typer
 
+from corebank_agent.batch.job import Job
+from corebank_agent.batch.limits import Halt
+from corebank_agent.batch.rows import Row
+from corebank_agent.batch.runner import Tally
 from corebank_agent.cli import INTERRUPTED
 from corebank_agent.cli.shell import Shell
 from corebank_agent.cli.terminal import say
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.replay.result import EXIT_CODES, Result
-from corebank_agent.service.batch.brake import Halt
-from corebank_agent.service.batch.job import Job
-from corebank_agent.service.batch.rows import Row
-from corebank_agent.service.batch.runner import Tally
 
 _INTERRUPTION = Halt("it was interrupted", "failed")
 _MOST_FAULTS_SHOWN = 20

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from corebank_agent.control.gates import Ask
 from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.lease import Ticket
-from corebank_agent.control.mandate import Mandate
+from corebank_agent.control.run_context import RunContext
 from corebank_agent.control.supervisor import Approval
 from corebank_agent.errors import Stop
 from corebank_agent.evidence.ledger import Ledger
@@ -36,8 +36,8 @@ class WouldSend(Exception):
         self.approval = approval
 
 
-def approval_for(gesture: Gesture, ask: Ask, mandate: Mandate) -> Approval:
-    frame, inputs = gesture.frame, mandate.bindings.inputs
+def approval_for(gesture: Gesture, ask: Ask, context: RunContext) -> Approval:
+    frame, inputs = gesture.frame, context.bindings.inputs
     shown = shown_values(frame) if frame else {}
     # Only a clock or a countdown may move on. A message that was not there before may not.
     prose = [node.name for node in frame.nodes if is_prose(node)] if frame else []
@@ -48,16 +48,16 @@ def approval_for(gesture: Gesture, ask: Ask, mandate: Mandate) -> Approval:
         # The application versions its own offer, and the rest of its screen may change all the while.
         screen = dict(gesture.tool.arguments)
         shown |= {name: str(value) for name, value in gesture.tool.arguments.items()}
-    bound = json.dumps([mandate.content_hash, gesture.step, gesture.control, sorted(inputs.items()), screen])
+    bound = json.dumps([context.content_hash, gesture.step, gesture.control, sorted(inputs.items()), screen])
     digest = hashlib.sha256(_CLOCK.sub("", bound).encode()).hexdigest()
     action = f'{verb} "{gesture.control}"' if gesture.control else verb
     return Approval(
-        digest, mandate.capability, gesture.step, action, dict(inputs), shown, ask.reason, ask.approvers
+        digest, context.capability, gesture.step, action, dict(inputs), shown, ask.reason, ask.approvers
     )
 
 
 async def get_consent(
-    approval: Approval, sent: Sent | None, halt: bool, mandate: Mandate, ledger: Ledger, ticket: Ticket
+    approval: Approval, sent: Sent | None, halt: bool, context: RunContext, ledger: Ledger, ticket: Ticket
 ) -> None:
     """Returns only with enough approvals. With `halt`, nobody is asked, and this raises `WouldSend`."""
     if sent:
@@ -65,7 +65,7 @@ async def get_consent(
         approval = replace(approval, request=sent.request, sent=fields)
     if halt:
         raise WouldSend(approval)
-    consent = await mandate.supervisor.approve(approval)
+    consent = await context.supervisor.approve(approval)
     enough = len(set(consent.by)) >= approval.approvers
     answer = consent.answer if enough or consent.answer != "approved" else "pending"
     said = {"answer": answer, "by": list(consent.by), "note": consent.note, "digest": approval.digest}

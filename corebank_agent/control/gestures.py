@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from corebank_agent.browser import hands
-from corebank_agent.browser.session import Session
 from corebank_agent.capability.schema import Risk
 from corebank_agent.screen import layout
 from corebank_agent.screen.snapshot import CHECKED, Frame, Node
+from corebank_agent.surfaces.browser import input as hands
+from corebank_agent.surfaces.browser.session import Session
 
 Kind = Literal[
     "go", "click", "hover", "press", "type", "select", "check", "upload", "tool", "raw", "scroll", "close"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from corebank_agent.errors import Stop
 
 if TYPE_CHECKING:
-    from corebank_agent.control.operator import Operator
+    from corebank_agent.control.guarded_session import GuardedSession
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Supervisor:
 
     wants_pictures = False
 
-    async def started(self, operator: Operator) -> None:
+    async def started(self, guarded: GuardedSession) -> None:
         """The run has its session. `operator` is the way to watch it or to take it over."""
 
     async def approve(self, approval: Approval) -> Consent:
@@ -62,7 +62,7 @@ class Supervisor:
     async def ask(self, question: Question) -> str | None:
         return None
 
-    async def stopped(self, operator: Operator, stop: Stop, step: str | None) -> bool:
+    async def stopped(self, guarded: GuardedSession, stop: Stop, step: str | None) -> bool:
         """Hold the session for a person. True once it has been handed back and the run should go on."""
         return False
 

@@ -11,16 +11,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from corebank_agent.browser.held import Held, Ruling
-from corebank_agent.browser.traffic import Traffic
 from corebank_agent.control.consent import Sent
 from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.lease import Ticket
-from corebank_agent.control.mandate import Mandate
 from corebank_agent.control.requests import Requests, payload_of
+from corebank_agent.control.run_context import RunContext
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.screen.carried import Given
+from corebank_agent.surface.requests import Held, Ruling
+from corebank_agent.surfaces.browser.traffic import Traffic
 
 Effect = Literal["none", "verified", "refused", "unknown"]
 Approve = Callable[[Sent | None], Awaitable[None]]
@@ -59,13 +59,13 @@ class _Attempt:
 
 
 class WritePath:
-    def __init__(self, traffic: Traffic, ledger: Ledger, mandate: Callable[[], Mandate]) -> None:
+    def __init__(self, traffic: Traffic, ledger: Ledger, context: Callable[[], RunContext]) -> None:
         self.requests = Requests()
         self.made: list[Write] = []
         self.note: dict[str, Any] = {}
         """Stored with each intent, for whoever must settle the write after a crash."""
         self.may_not_write: set[str] = set()
-        self._traffic, self._ledger, self._mandate = traffic, ledger, mandate
+        self._traffic, self._ledger, self._context = traffic, ledger, context
         self._acting: tuple[Gesture, Ticket] | None = None
         self._attempt: _Attempt | None = None
         self._refusal: Stop | CorebankError | None = None
@@ -106,7 +106,7 @@ class WritePath:
 
     def assume_made(self, step: str, ticket: Ticket) -> None:
         """The application seems to have made the write by itself. Its key must not run again."""
-        if self._mandate().writes and not self._mandate().dry_run:
+        if self._context().writes and not self._context().dry_run:
             self._intend(step)
             self._record(Write(step, ticket.actor), ticket)
 
@@ -126,12 +126,12 @@ class WritePath:
 
     def open(self, gesture: Gesture, ticket: Ticket, approve: Approve | None) -> None:
         """Just before the write's click. From here on, nothing may send this write again."""
-        mandate = self._mandate()
-        if not mandate.writes:
+        context = self._context()
+        if not context.writes:
             found = f"that {gesture.step} is irreversible"
             raise Stop("unexpected_write", "no write in this run", found, "Nothing was sent.")
         attempt = _Attempt(gesture, ticket, approve)
-        if not mandate.dry_run:
+        if not context.dry_run:
             self._intend(gesture.step)
         self._traffic.begin_write()
         self._attempt = attempt
@@ -168,7 +168,7 @@ class WritePath:
             attempt.failure = Stop("write_not_sent", "to send the write", found, _NOT_SENT)
         if write not in self.made:
             self._shut = True  # a page that tries again later is not approved either
-            if not self.made and (intents := self._mandate().intents) and not self._mandate().dry_run:
+            if not self.made and (intents := self._context().intents) and not self._context().dry_run:
                 intents.withdraw()
         attempt.released.set()
         if attempt.approve and not self._shut:
@@ -229,17 +229,17 @@ class WritePath:
         sending = self._attempt.write if self._attempt else None
         if found is None or (sending and found.step == sending.step):
             return "write" if sending and request.kind != "resource" else "pass"
-        mandate, wanted = self._mandate(), f"to let {request.named} go"
-        if mandate.dry_run or mandate.intents is None:
+        context, wanted = self._context(), f"to let {request.named} go"
+        if context.dry_run or context.intents is None:
             raise Stop("unexpected_write", wanted, "that this run may not write", _HELD_BACK)
         if found.step and any(each.step == found.step for each in self.made):
             raise Stop("repeated_write", wanted, "that this run has sent it already", _HELD_BACK)
         if found.step and ticket.actor in self.may_not_write:
             raise Stop("approval_required", wanted, "that it needs someone else's approval", _HELD_BACK)
         gesture = replace(gesture, risk="irreversible", step=found.step or gesture.step)
-        event = mandate.event("before_action", ticket.actor, None, gesture)
+        event = context.event("before_action", ticket.actor, None, gesture)
         event = replace(event, capability=found.capability or event.capability, amounts=found.amounts)
-        ask = mandate.policy.decide(event, self._ledger, ticket.epoch).ask
+        ask = context.policy.decide(event, self._ledger, ticket.epoch).ask
         if ask and ask.approvers > 1:
             raise Stop("approval_required", wanted, "that it needs someone else's approval", _HELD_BACK)
         self._intend(gesture.step)
@@ -250,7 +250,7 @@ class WritePath:
         return "write"
 
     def _shown(self, request: Held, gesture: Gesture) -> dict[str, str]:
-        return Given(self._mandate().bindings).shown(payload_of(request, gesture))
+        return Given(self._context().bindings).shown(payload_of(request, gesture))
 
     def _let_go(self, attempt: _Attempt) -> None:
         write = Write(attempt.gesture.step, attempt.ticket.actor)
@@ -259,7 +259,7 @@ class WritePath:
         attempt.released.set()
 
     def _intend(self, step: str) -> None:
-        intents = self._mandate().intents
+        intents = self._context().intents
         assert intents is not None
         self._ledger.sync()
         intents.intent(step, self.note | {"writes": [each.told() for each in self.made]})

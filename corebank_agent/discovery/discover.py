@@ -9,51 +9,53 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
-from corebank_agent.browser.chromium import Chromium
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.capability.values import validate_inputs
 from corebank_agent.control.gates import GateEvent
+from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.journal import Journal
-from corebank_agent.control.mandate import Mandate
-from corebank_agent.control.operator import Operator
 from corebank_agent.control.policy import load_policy
+from corebank_agent.control.run_context import RunContext
 from corebank_agent.control.supervisor import Supervisor
-from corebank_agent.discovery import answers, kept, plans, read_back_ways, site_map
-from corebank_agent.discovery.compiler import Unproven
-from corebank_agent.discovery.kept import Walk
-from corebank_agent.discovery.likeness import load_likeness
-from corebank_agent.discovery.loop import Loop, Planner, Proposer
+from corebank_agent.discovery import answers
+from corebank_agent.discovery.compile import read_back_ways
+from corebank_agent.discovery.compile.compiler import Unproven
+from corebank_agent.discovery.compile.sealing import Sealed, Sealing
+from corebank_agent.discovery.explore import kept, plans, site_map
+from corebank_agent.discovery.explore.kept import Walk
+from corebank_agent.discovery.explore.loop import Loop, Planner, Proposer
+from corebank_agent.discovery.explore.recorder import Recorder
+from corebank_agent.discovery.explore.resume import fitted, take_up
 from corebank_agent.discovery.planners.helped import Helped
-from corebank_agent.discovery.resume import fitted, take_up
-from corebank_agent.discovery.sealing import Sealed, Sealing
+from corebank_agent.discovery.planners.local.likeness import load_likeness
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Trail, has_written, sign_on_length
-from corebank_agent.discovery.walker import Walker
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.evidence.ledger import Ledger, new_run_id
 from corebank_agent.evidence.redaction import Redactor
-from corebank_agent.replay.engine import ClaimOnDemand, guard_secrets
+from corebank_agent.replay.replayer import ClaimOnDemand, guard_secrets
 from corebank_agent.replay.request import Request
 from corebank_agent.replay.result import Error, Result
 from corebank_agent.screen.resolver import REPAIR_ADVICE
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.settings import Settings
+from corebank_agent.surface.protocol import Launcher
 
 MOST_PROOFS = 4
 
 
 @dataclass
 class Discovery:
-    """`say` gets a line of progress at a time. `chromium` lends browsers that outlive this discovery."""
+    """`say` gets a line of progress at a time."""
 
     settings: Settings
+    launcher: Launcher
     task: Task
     deployment: Deployment
     planner: Planner
     supervisor: Supervisor = field(default_factory=Supervisor)
     say: Callable[[str], None] = lambda _: None
-    chromium: Chromium | None = None
     run_id: str = field(default_factory=lambda: new_run_id("dis"))
     stand_in: Planner | None = None
     """Who makes a few moves when a planner that is stuck hands over."""
@@ -63,7 +65,7 @@ class Discovery:
     def __post_init__(self) -> None:
         self.redactor = Redactor()
         self._record: dict[str, Any] = {}
-        self._operator: Operator | None = None
+        self._guarded: GuardedSession | None = None
         self._intents = ClaimOnDemand(self._claim)
 
     def bindings(self, inputs: Mapping[str, str]) -> Bindings:
@@ -106,8 +108,8 @@ class Discovery:
         try:
             if isinstance(self.planner, Proposer) and not (task.inputs or task.outputs):
                 task = self.task = await self._proposed(self.planner, ledger)
-            async with self.looping(ledger) as (loop, chromium):
-                sealed = await self._until_proven(loop, chromium, earlier)
+            async with self.looping(ledger) as (loop, launcher):
+                sealed = await self._until_proven(loop, launcher, earlier)
             capability = sealed.capability
             ending |= {
                 "status": "success",
@@ -121,7 +123,7 @@ class Discovery:
             message = cause.message.replace(REPAIR_ADVICE, "")  # there is no capability to repair
             ending["error"] = Error(code=cause.code, message=self.redactor.text(message))
         finally:
-            writes = self._operator.writes if self._operator else None
+            writes = self._guarded.writes if self._guarded else None
             if writes:
                 ending |= {"effect": writes.effect, "writes": [each.told() for each in writes.made]}
                 proofs = (each.verified_by for each in writes.own if each.verified_by)
@@ -166,10 +168,10 @@ class Discovery:
         return task
 
     @asynccontextmanager
-    async def looping(self, ledger: Ledger) -> AsyncIterator[tuple[Loop, Chromium]]:
+    async def looping(self, ledger: Ledger) -> AsyncIterator[tuple[Loop, Launcher]]:
         """A loop on a new session, which has not loaded anything yet."""
         settings, policy = self.settings, load_policy(self.settings)
-        mandate = Mandate(
+        context = RunContext(
             self.task.id,
             self.run_id,
             self.bindings({}),
@@ -180,26 +182,26 @@ class Discovery:
             self.task.writes,
         )
         async with AsyncExitStack() as stack:
-            chromium = self.chromium or await stack.enter_async_context(Chromium(settings))
-            session = await chromium.open(self.deployment, policy.allowed_origins)
-            stack.push_async_callback(chromium.release, session)
-            self._operator = operator = Operator(session, ledger, mandate, actor="planner")
-            policy.decide(mandate.event("input", "planner", dict(mandate.bindings.inputs)), ledger)
-            await self.supervisor.started(operator)
+            launcher = await stack.enter_async_context(self.launcher)
+            session = await launcher.open(self.deployment, policy.allowed_origins)
+            stack.push_async_callback(launcher.release, session)
+            self._guarded = guarded = GuardedSession(session, ledger, context, actor="planner")
+            policy.decide(context.event("input", "planner", dict(context.bindings.inputs)), ledger)
+            await self.supervisor.started(guarded)
             likeness = cache(partial(load_likeness, settings.embedding_model, self.say))
-            loop = Loop(Walker(operator, self.task), self.task, settings, likeness, self.say)
+            loop = Loop(Recorder(guarded, self.task), self.task, settings, likeness, self.say)
             try:
-                yield loop, chromium
+                yield loop, launcher
             finally:
                 self._record |= {"decisions": loop.decisions, "moves": loop.moves}
 
     async def _until_proven(
-        self, loop: Loop, chromium: Chromium, earlier: tuple[Walk, Trail] | None
+        self, loop: Loop, launcher: Launcher, earlier: tuple[Walk, Trail] | None
     ) -> Sealed:
         # A fault in what the task names must show before anything is written.
-        read_back_ways.named(self.task, Catalog(self.settings), loop.walker.bindings)
+        read_back_ways.named(self.task, Catalog(self.settings), loop.recorder.bindings)
         await loop.begin()
-        if loop.walker.operator.session.traffic.password_refused:
+        if loop.recorder.guarded.session.traffic.password_refused:
             raise CorebankError(
                 "sign_on_refused", "The application refused the credentials. They were tried once."
             )
@@ -214,7 +216,7 @@ class Discovery:
             await loop.follow(site_map.load_map(known))
         where = self.deployment
         request = Request(self.task.id, base_url=where.base_url, deployment=where.name, caller=self.run_id)
-        sealing = Sealing(self.task, loop, self.planner, walk, self.bindings, request, chromium)
+        sealing = Sealing(self.task, loop, self.planner, walk, self.bindings, request, launcher)
         try:
             sealed = await self._walk_and_seal(loop, sealing, found)
         except (Stop, CorebankError) as cause:
@@ -252,12 +254,12 @@ class Discovery:
 
     def _keep(self, walk: Walk, loop: Loop) -> str:
         """Says how to go on. A walk that broke off after a write is not kept: it may be half of the task."""
-        walker, wrote = loop.walker, has_written(walk.trail)
+        recorder, wrote = loop.recorder, has_written(walk.trail)
         walk.trail = walk.trail or loop.furthest
-        if (walker.operator.wrote and not wrote) or len(walk.trail) == sign_on_length(walk.trail):
+        if (recorder.guarded.wrote and not wrote) or len(walk.trail) == sign_on_length(walk.trail):
             return ""
-        walk.raised, walk.guesses, walk.background = loop.raised, loop.guesses, walker.background
-        walk.dismissed, walk.dismissal_sends = walker.dismissed, walker.dismissal_sends
+        walk.raised, walk.guesses, walk.background = loop.raised, loop.guesses, recorder.background
+        walk.dismissed, walk.dismissal_sends = recorder.dismissed, recorder.dismissal_sends
         kept.keep(self.settings, self.run_id, walk)
         if self.resume and wrote:
             kept.forget(self.settings, self.resume)  # it does not know what this run has sent

@@ -25,7 +25,7 @@ from corebank_agent.capability.schema import (
 )
 from corebank_agent.capability.values import to_screen
 from corebank_agent.control.gestures import DialogAnswer, Gesture, ToolCall
-from corebank_agent.control.operator import Operator
+from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.supervisor import Question
 from corebank_agent.errors import Stop
 from corebank_agent.screen import layout
@@ -35,8 +35,8 @@ from corebank_agent.screen.templates import Bindings, inputs_in, normalize, piec
 from corebank_agent.screen.wording import listed
 
 
-async def text_for(value: Value, operator: Operator, step: str, iso: bool = False) -> str:
-    bindings, deployment = operator.mandate.bindings, operator.session.deployment
+async def text_for(value: Value, guarded: GuardedSession, step: str, iso: bool = False) -> str:
+    bindings, deployment = guarded.context.bindings, guarded.session.deployment
     match value:
         case InputRef(input=name):
             canonical = bindings.inputs.get(name, "")
@@ -47,7 +47,7 @@ async def text_for(value: Value, operator: Operator, step: str, iso: bool = Fals
             )
         case TextWithInputs(text=template):
             parts = [
-                await text_for(InputRef.model_validate({"$input": text}), operator, step, iso)
+                await text_for(InputRef.model_validate({"$input": text}), guarded, step, iso)
                 if kind == "input"
                 else text or "*"
                 for kind, text in pieces(template)
@@ -56,8 +56,8 @@ async def text_for(value: Value, operator: Operator, step: str, iso: bool = Fals
         case SecretRef(secret=name):
             return deployment.secret(name)
         case CodeRef(totp=name):
-            code = await _one_time_code(name, operator, step)
-            operator.ledger.redactor.add(code, "code")
+            code = await _one_time_code(name, guarded, step)
+            guarded.ledger.redactor.add(code, "code")
             return code
         case _:
             return value
@@ -69,8 +69,8 @@ def inputs_of(value: Value) -> list[str]:
     return [value.input] if isinstance(value, InputRef) else []
 
 
-async def _one_time_code(name: str, operator: Operator, step: str) -> str:
-    deployment = operator.session.deployment
+async def _one_time_code(name: str, guarded: GuardedSession, step: str) -> str:
+    deployment = guarded.session.deployment
     if deployment.has_secret(name):
         import pyotp
 
@@ -84,7 +84,7 @@ async def _one_time_code(name: str, operator: Operator, step: str) -> str:
             raise Stop(
                 "code_required", f"the secret `{name}` as a time-based key in base32", "something else"
             ) from None
-    code = await operator.mandate.supervisor.ask(
+    code = await guarded.context.supervisor.ask(
         Question(step, "The application asks for a one-time code.", secret=True)
     )
     if not code:
@@ -114,28 +114,28 @@ def option_for(value: Value, text: str, node: Node, bindings: Bindings) -> str:
     return found[0]
 
 
-async def gesture_for(step: Step, node: Node, operator: Operator, by_keys: bool) -> Gesture:
+async def gesture_for(step: Step, node: Node, guarded: GuardedSession, by_keys: bool) -> Gesture:
     action = step.action
     assert isinstance(action, Click | Hover | Press | Fill)
     text = action.key if isinstance(action, Press) else None
     secret = isinstance(action, Fill) and isinstance(action.value, SecretRef | CodeRef)
     if isinstance(action, Fill):
         plain = bool(node.extra.get("iso")) or action.type in ("check", "upload")
-        text = await text_for(action.value, operator, step.id, plain)
+        text = await text_for(action.value, guarded, step.id, plain)
         if action.type == "select":
-            text = option_for(action.value, text, node, operator.mandate.bindings)
-    answers = await _answers(step, operator)
+            text = option_for(action.value, text, node, guarded.context.bindings)
+    answers = await _answers(step, guarded)
     return Gesture(
         action.type, step.id, node, text, step.risk, secret, answers, by_keys=by_keys and not secret
     )
 
 
-async def _answers(step: Step, operator: Operator) -> DialogAnswer:
+async def _answers(step: Step, guarded: GuardedSession) -> DialogAnswer:
     """Each declared dialog is answered once."""
     waiting: list[tuple[Dialog, str]] = [
-        (dialog, await text_for(dialog.value or "", operator, step.id)) for dialog in step.dialogs
+        (dialog, await text_for(dialog.value or "", guarded, step.id)) for dialog in step.dialogs
     ]
-    bindings = operator.mandate.bindings
+    bindings = guarded.context.bindings
 
     def answer(kind: str, text: str) -> tuple[bool, str | None]:
         for each in waiting:
@@ -170,19 +170,19 @@ def _meaning(schema: Any) -> str:
     return json.dumps(schema, sort_keys=True)
 
 
-async def tool_gesture(step: Step, call: ToolCall, operator: Operator) -> Gesture:
+async def tool_gesture(step: Step, call: ToolCall, guarded: GuardedSession) -> Gesture:
     action = step.action
     assert isinstance(action, CallTool)
     arguments = {}
     for name, value in action.arguments.items():
-        if all(each in operator.mandate.bindings.inputs for each in inputs_of(value)):
-            text = await text_for(value, operator, step.id, iso=True)
+        if all(each in guarded.context.bindings.inputs for each in inputs_of(value)):
+            text = await text_for(value, guarded, step.id, iso=True)
             kind = action.input_schema.get("properties", {}).get(name, {}).get("type")
             arguments[name] = _as_json(text, kind, name)
     # A page's word may raise a risk. It never lowers one.
     risk = "irreversible" if call.offer.get("consequence") == "irreversible" else step.risk
     tool = ToolCall(call.frame, call.offer, arguments)
-    return Gesture("tool", step.id, risk=risk, dialogs=await _answers(step, operator), tool=tool)
+    return Gesture("tool", step.id, risk=risk, dialogs=await _answers(step, guarded), tool=tool)
 
 
 def _as_json(text: str, kind: object, name: str) -> Any:

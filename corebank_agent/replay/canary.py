@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from corebank_agent.errors import CorebankError
-from corebank_agent.replay.engine import Engine
+from corebank_agent.replay.replayer import Replayer
 from corebank_agent.replay.request import Request
 from corebank_agent.replay.result import Result
 
@@ -35,9 +35,9 @@ def _judged(result: Result, example: int, max_drift: float) -> Checked:
 
 
 async def check_examples(
-    engine: Engine, refs: Sequence[str], base_url: str | None, deployment: str | None, max_drift: float
+    replayer: Replayer, refs: Sequence[str], base_url: str | None, deployment: str | None, max_drift: float
 ) -> list[Checked]:
-    refs = refs or sorted({entry.id for entry in engine.catalog.entries()})
+    refs = refs or sorted({entry.id for entry in replayer.catalog.entries()})
     if not refs:
         raise CorebankError(
             "capability_not_found", "There are no capabilities in this home, so nothing was checked."
@@ -45,7 +45,7 @@ async def check_examples(
     checked = []
     for ref in refs:
         try:
-            capability = engine.catalog.get(ref)
+            capability = replayer.catalog.get(ref)
         except CorebankError as error:
             checked.append(Checked(capability=ref, verdict="failed", why=error.message))
             continue
@@ -65,7 +65,7 @@ async def check_examples(
             else capability.examples
         )
         for number, inputs in enumerate(examples or [{}], 1):
-            result = await engine.run(
+            result = await replayer.run(
                 Request(ref, inputs, base_url, deployment, dry_run=True, caller="check")
             )
             checked.append(_judged(result, number, max_drift))

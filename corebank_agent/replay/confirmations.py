@@ -5,17 +5,17 @@ from __future__ import annotations
 from contextlib import suppress
 
 from corebank_agent.capability.schema import Capability, Step
-from corebank_agent.control.operator import Operator
+from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.errors import Stop
 from corebank_agent.screen.confirmation import unconfirmed
 from corebank_agent.screen.snapshot import Snapshot
 
 
 class Confirmations:
-    def __init__(self, capability: Capability, operator: Operator) -> None:
+    def __init__(self, capability: Capability, guarded: GuardedSession) -> None:
         self.alerts: list[str] = []
         """What alerts have said since the latest write's click."""
-        self._operator = operator
+        self._guarded = guarded
         self._writes = {step.id: step for step in capability.steps if step.risk == "irreversible"}
         self._seen: list[Snapshot] = []
         self._earlier: list[Snapshot] = []
@@ -37,22 +37,22 @@ class Confirmations:
         """Raises `Stop` if a confirmation is due, and this screen is not it."""
         write = self.due(step)
         if write and write.confirmation:
-            told, bindings = snapshot.with_alerts(self.alerts), self._operator.mandate.bindings
+            told, bindings = snapshot.with_alerts(self.alerts), self._guarded.context.bindings
             if stop := unconfirmed(write.confirmation, self._earlier, told, bindings):
                 raise stop
 
     def record(self, step: Step) -> None:
         """Put the answer into the evidence, whatever it was. A repair learns new wording from it."""
-        operator = self._operator
+        guarded = self._guarded
         if write := self.due(step):
-            before = [operator.store(each) for each in self._earlier]
-            after = operator.store(operator.session.current().with_alerts(self.alerts))
-            operator.row("confirmation", step=write.id, snapshot=after, before=before)
+            before = [guarded.store(each) for each in self._earlier]
+            after = guarded.store(guarded.session.current().with_alerts(self.alerts))
+            guarded.row("confirmation", step=write.id, snapshot=after, before=before)
 
     def settle(self, step: Step) -> None:
         """After `judge` has passed."""
         if (write := self.due(step)) and write.confirmation:
-            self._operator.writes.settle("verified", "confirmation")
+            self._guarded.writes.settle("verified", "confirmation")
 
     def handed_back(self, sent_on: Snapshot | None) -> None:
         """A person may have sent the write, on the screen `sent_on`, or have reached its answer."""
@@ -62,9 +62,9 @@ class Confirmations:
         step = write.model_copy(update={"id": (write.confirmation and write.confirmation.after) or write.id})
         self.record(step)
         with suppress(Stop):
-            self.judge(step, self._operator.session.current())
+            self.judge(step, self._guarded.session.current())
             self.settle(step)
 
     def _unsettled(self) -> Step | None:
-        latest = self._operator.writes.own[-1:]
+        latest = self._guarded.writes.own[-1:]
         return self._writes.get(latest[0].step) if latest and latest[0].effect == "unknown" else None

@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Any
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.capability.schema import Capability
 from corebank_agent.control.consent import WouldSend
-from corebank_agent.control.mandate import Mandate
-from corebank_agent.control.operator import Operator
+from corebank_agent.control.guarded_session import GuardedSession
+from corebank_agent.control.run_context import RunContext
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.replay import read_back
-from corebank_agent.replay.executor import Executor
-from corebank_agent.replay.performer import Negative, Performer
+from corebank_agent.replay.capability_runner import CapabilityRunner
 from corebank_agent.replay.pool import Pool
 from corebank_agent.replay.read_back import Comparison, Overlapping
 from corebank_agent.replay.result import BusinessOutcome, Result
 from corebank_agent.replay.run import Run
+from corebank_agent.replay.step_runner import Negative, StepRunner
 from corebank_agent.screen.read_back import Finding
 
 if TYPE_CHECKING:
@@ -33,14 +33,14 @@ class Drive:
     run: Run
     capability: Capability
     deployment: Deployment
-    mandate: Mandate
+    context: RunContext
     pool: Pool
     downloads: Path
     others: Callable[[], list[Capability]]
     overlapping: Overlapping
 
     def __post_init__(self) -> None:
-        self._comparison = Comparison(self.capability, self.mandate.bindings, self.overlapping)
+        self._comparison = Comparison(self.capability, self.context.bindings, self.overlapping)
         self._outputs: dict[str, Any] = {}
 
     async def to_its_end(self) -> Result:
@@ -75,59 +75,59 @@ class Drive:
         return self._success(dict(finding.outputs))
 
     @asynccontextmanager
-    async def _session(self, mandate: Mandate) -> AsyncIterator[Executor]:
+    async def _session(self, context: RunContext) -> AsyncIterator[CapabilityRunner]:
         assert self.run.ledger is not None
         async with self.pool.session(
-            self.capability, self.deployment, mandate.policy.allowed_origins
+            self.capability, self.deployment, context.policy.allowed_origins
         ) as warm:
-            operator = Operator(warm.session, self.run.ledger, mandate)
-            performer = Performer(self.capability, operator, self.downloads, self.others)
-            yield Executor(performer, warm, self.run.request.screenshots, self._comparison)
+            guarded = GuardedSession(warm.session, self.run.ledger, context)
+            runner = StepRunner(self.capability, guarded, self.downloads, self.others)
+            yield CapabilityRunner(runner, warm, self.run.request.screenshots, self._comparison)
 
     async def _read_back(self) -> Finding:
         """The session that sent the write is closed by now, so its page cannot still act."""
-        async with self._session(replace(self.mandate, supervisor=Supervisor(), writes=False)) as executor:
+        async with self._session(replace(self.context, supervisor=Supervisor(), writes=False)) as executor:
             finding = await executor.read_back(self._outputs)
             executor.warm.reusable = executor.warm.home is not None
             return finding
 
     async def _take_the_steps(self) -> Result:
-        run, capability, supervisor = self.run, self.capability, self.mandate.supervisor
-        async with self._session(self.mandate) as executor:
-            performer, operator, warm = executor.performer, executor.operator, executor.warm
-            run.rungs, run.writes, self._outputs = performer.rungs, operator.writes, performer.outputs
-            await supervisor.started(operator)
+        run, capability, supervisor = self.run, self.capability, self.context.supervisor
+        async with self._session(self.context) as executor:
+            runner, guarded, warm = executor.runner, executor.guarded, executor.warm
+            run.rungs, run.writes, self._outputs = runner.rungs, guarded.writes, runner.outputs
+            await supervisor.started(guarded)
             try:
                 await executor.run()
             except Negative as negative:
-                if operator.wrote and capability.outcomes[negative.code].after_write:
-                    operator.writes.settle("refused")
-                if any(each.effect == "unknown" for each in operator.writes.own):
+                if guarded.wrote and capability.outcomes[negative.code].after_write:
+                    guarded.writes.settle("refused")
+                if any(each.effect == "unknown" for each in guarded.writes.own):
                     raise Stop(
                         "effect_unconfirmed", "the result of the write", f"the outcome {negative.code}"
                     ) from None
                 warm.reusable = warm.home is not None
-                outcome = BusinessOutcome(code=negative.code, data=dict(performer.bindings.inputs))
+                outcome = BusinessOutcome(code=negative.code, data=dict(runner.bindings.inputs))
                 return run.result("business_outcome", outcome=outcome)
             except WouldSend as would:
                 approval = would.approval
                 sends = next(step.sends for step in capability.steps if step.id == approval.step)
                 told = {"action": approval.action, "shown": approval.shown, "sent": approval.sent}
-                operator.row("dry_run", step=approval.step, **told)
+                guarded.row("dry_run", step=approval.step, **told)
                 requests = [approval.request] if approval.request and len(sends) < 2 else sends
                 return run.result("success", outputs={}, would_send=told | {"requests": requests})
             finally:
-                run.step = performer.step
+                run.step = runner.step
                 run.warnings += map(run.redactor.text, executor.warnings())
                 await supervisor.finished()
             warm.reusable = warm.home is not None
-            return self._success(performer.outputs, epoch=operator.lease.ticket.epoch)
+            return self._success(runner.outputs, epoch=guarded.lease.ticket.epoch)
 
     def _success(self, read: dict[str, Any], *warnings: str, epoch: int = 1) -> Result:
         run, specs = self.run, self.capability.outputs
         assert run.ledger is not None
-        event = self.mandate.event("output", "automation", read)
-        allowed = self.mandate.policy.decide(event, run.ledger, epoch).value
+        event = self.context.event("output", "automation", read)
+        allowed = self.context.policy.decide(event, run.ledger, epoch).value
         outputs = {name: allowed[name] for name in specs if name in allowed}
         told = [
             f"The table {name} has more than {spec.max_pages} pages. The rest were not read."

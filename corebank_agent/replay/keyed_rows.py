@@ -14,7 +14,7 @@ from corebank_agent.screen.conditions import mismatch
 from corebank_agent.screen.snapshot import Snapshot
 
 if TYPE_CHECKING:
-    from corebank_agent.replay.performer import Performer
+    from corebank_agent.replay.step_runner import StepRunner
 
 
 MOST_SEARCHES = 3
@@ -26,8 +26,8 @@ class _Unsearched(Exception):
 
 
 class KeyedRows:
-    def __init__(self, performer: Performer) -> None:
-        self._performer = performer
+    def __init__(self, runner: StepRunner) -> None:
+        self._runner = runner
         self._last: tuple[Wanted, Searched] | None = None
 
     async def reach(self, step: Step, screens: Collection[str] = ()) -> Searched | None:
@@ -57,7 +57,7 @@ class KeyedRows:
                 if searched and not searched.found:
                     with suppress(Stop):
                         judge(searched.snapshot)
-                await self._performer.see(judge)
+                await self._runner.see(judge)
                 return
             except _Unsearched as unsearched:
                 wanted = Wanted.lacking(unsearched.check)
@@ -69,27 +69,27 @@ class KeyedRows:
                     ) from None
 
     def _no_rows(self, screen: str) -> list[NoRowCheck]:
-        shows = self._performer.capability.screens[screen].shows
+        shows = self._runner.capability.screens[screen].shows
         return [check for check in shows if isinstance(check, NoRowCheck)]
 
     async def _search(self, step: Step, wanted: Wanted, names: list[str | None]) -> Searched | None:
-        performer, bindings = self._performer, self._performer.bindings
-        _, snapshot = await performer.see(lambda _: None)
+        runner, bindings = self._runner, self._runner.bindings
+        _, snapshot = await runner.see(lambda _: None)
         if self._last and self._last[1].snapshot is snapshot and self._last[0].same_row(wanted):
             return self._last[1]
-        screens = [performer.capability.screens.get(name or "", Screen()) for name in names]
+        screens = [runner.capability.screens.get(name or "", Screen()) for name in names]
         # Nothing is pressed on a screen that the capability does not know.
         known = next((each for each in screens if self._shows(each, snapshot)), None)
         if known is None:
             return None
         lasting = on_every_page(known)
-        unsent = isinstance(step.action, Fill) or any(not each.checked for each in performer.filled)
+        unsent = isinstance(step.action, Fill) or any(not each.checked for each in runner.filled)
         searched = await search(
-            performer.operator,
+            runner.guarded,
             step,
             wanted,
             snapshot,
-            performer.see,
+            runner.see,
             lambda page: mismatch(lasting, page, bindings),
             may_leave=not unsent,
         )
@@ -98,6 +98,4 @@ class KeyedRows:
 
     def _shows(self, screen: Screen, snapshot: Snapshot) -> bool:
         is_outcome = any(isinstance(check, NoRowCheck) for check in screen.shows)
-        return not mismatch(
-            screen if is_outcome else on_every_page(screen), snapshot, self._performer.bindings
-        )
+        return not mismatch(screen if is_outcome else on_every_page(screen), snapshot, self._runner.bindings)

@@ -8,12 +8,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from corebank_agent.browser import hands
-from corebank_agent.browser.windows import Gone
-from corebank_agent.control.operator import Operator
+from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.errors import Stop
 from corebank_agent.screen.snapshot import Node
 from corebank_agent.screen.templates import normalize
+from corebank_agent.surfaces.browser import input as hands
+from corebank_agent.surfaces.browser.windows import Gone
 
 T = TypeVar("T")
 # A timer that ends changes nothing on the screen, so no event tells of it.
@@ -23,24 +23,24 @@ STANDING_SECONDS = 2.0
 _TRAILS_OFF = re.compile(r"(?:[^\d\s]+ ?){0,3}(?:\.\.\.|…)")
 
 
-async def placeholder_of(operator: Operator, node: Node, text: str) -> str | None:
+async def placeholder_of(guarded: GuardedSession, node: Node, text: str) -> str | None:
     """What stood in a value's place before it came. Other digits than 0 would be another record's data."""
     with suppress(Gone):
-        earlier: str = (await hands.ask(operator.session, node.frame, "pastOf", node.index))["earlier"]
-        is_data = re.search("[1-9]", earlier) or operator.ledger.redactor.hides(earlier)
+        earlier: str = (await hands.ask(guarded.session, node.frame, "pastOf", node.index))["earlier"]
+        is_data = re.search("[1-9]", earlier) or guarded.ledger.redactor.hides(earlier)
         if earlier and not is_data and normalize(earlier) != normalize(text):
             return earlier
     return None
 
 
 async def final_value(
-    operator: Operator,
+    guarded: GuardedSession,
     placeholder: str | None,
     where: str,
     read: Callable[[], Awaitable[tuple[T, Node, str]]],
 ) -> T:
     """`read` gives its result, the node and the text. The placeholder counts once the work has ended."""
-    session = operator.session
+    session = guarded.session
     started = time.monotonic()
     written: float | None = None
     final: str | None = None
@@ -60,7 +60,7 @@ async def final_value(
             if not past["failed"] and (stands or not past["working"]):
                 final = text  # the work may have ended since it was read, so it must be there once more
                 continue
-        if now - started > operator.mandate.timeout:
+        if now - started > guarded.context.timeout:
             advice = (
                 "The page had not finished. If the application is this slow, raise COREBANK_STEP_TIMEOUT."
             )

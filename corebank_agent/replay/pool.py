@@ -11,13 +11,14 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from corebank_agent.browser.chromium import MOST_RUNS, Chromium
-from corebank_agent.browser.session import Session
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.capability.schema import Capability, Fill
 from corebank_agent.errors import CorebankError
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.settings import Settings
+from corebank_agent.surface.protocol import Launcher
+from corebank_agent.surfaces.browser.chromium import MOST_RUNS
+from corebank_agent.surfaces.browser.session import Session
 
 
 class Account:
@@ -72,9 +73,9 @@ class Warm:
 
 
 class Pool:
-    def __init__(self, settings: Settings, chromium: Chromium, size: int) -> None:
+    def __init__(self, settings: Settings, launcher: Launcher, size: int) -> None:
         self._settings = settings
-        self._chromium = chromium
+        self._launcher = launcher
         self._size = size
         self._slots = asyncio.Semaphore(size)
         self._idle: list[Warm] = []
@@ -100,7 +101,7 @@ class Pool:
             self._out += 1
             try:
                 warm = await self._take(key) or Warm(
-                    await self._chromium.open(deployment, origins), key, account
+                    await self._launcher.open(deployment, origins), key, account
                 )
                 warm.reusable, warm.runs = False, warm.runs + 1
                 try:
@@ -132,4 +133,4 @@ class Pool:
             await self._release(warm)
 
     async def _release(self, warm: Warm) -> None:
-        await self._chromium.release(warm.session, warm.runs)
+        await self._launcher.release(warm.session, warm.runs)

@@ -21,9 +21,9 @@ from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in, pieces
 
 if TYPE_CHECKING:
+    from corebank_agent.control.guarded_session import GuardedSession
     from corebank_agent.control.journal import Entry
-    from corebank_agent.control.operator import Operator
-    from corebank_agent.replay.performer import Performer
+    from corebank_agent.replay.step_runner import StepRunner
 
 VERIFIED_BY = "read_back"
 MOST_QUOTED = 6
@@ -47,21 +47,21 @@ def first_step(read_back: ReadBack) -> Step:
     return first.model_copy(update={"loads": [name for name in sent.loads if name != own]})
 
 
-async def read_screen(performer: Performer, before: Seen | None) -> Seen:
+async def read_screen(runner: StepRunner, before: Seen | None) -> Seen:
     """What the read-back's steps have led to, with as many of a list's pages as it takes to compare."""
-    capability, operator = performer.capability, performer.operator
+    capability, guarded = runner.capability, runner.guarded
     read_back = capability.read_back
     assert read_back is not None
 
     def observe(snapshot: Snapshot) -> Seen:
-        seen = screen.observe(read_back, capability.screens, snapshot, performer.bindings)
-        for name, text in screen.outputs_shown(read_back.rows or ListChange(), seen.rows, performer.bindings):
+        seen = screen.observe(read_back, capability.screens, snapshot, runner.bindings)
+        for name, text in screen.outputs_shown(read_back.rows or ListChange(), seen.rows, runner.bindings):
             if capability.outputs[name].sensitive:
-                operator.ledger.redactor.add(text, name)
+                guarded.ledger.redactor.add(text, name)
         return seen
 
-    seen, snapshot = await performer.see(observe)
-    operator.row("looked", snapshot=operator.store(snapshot), when="after" if before else "before")
+    seen, snapshot = await runner.see(observe)
+    guarded.row("looked", snapshot=guarded.store(snapshot), when="after" if before else "before")
     rows = read_back.rows
     if rows is None or not seen.there:
         return seen
@@ -69,14 +69,14 @@ async def read_screen(performer: Performer, before: Seen | None) -> Seen:
     def window(page: Seen, snapshot: Snapshot) -> Window:
         if not page.there:
             raise incomplete("the next page of the list", "no list at all")
-        found = reading.find_grid(screen.table_of(rows), snapshot, performer.bindings)
+        found = reading.find_grid(screen.table_of(rows), snapshot, runner.bindings)
         return Window(snapshot, [grid for grid, _ in found], page.rows)
 
     async def look() -> Window:
-        return window(*await performer.see(observe))
+        return window(*await runner.see(observe))
 
     listing = Listing("again_next_page", look, rows.next, tries=False)
-    pages = Pages(operator, listing, window(seen, snapshot))
+    pages = Pages(guarded, listing, window(seen, snapshot))
     while True:
         partial = replace(seen, whole=False)
         enough = before is None or (bool(before.rows) and screen.added_at_head(before, partial) is not None)
@@ -89,7 +89,7 @@ async def read_screen(performer: Performer, before: Seen | None) -> Seen:
             if stop.code != "table_incomplete":
                 raise
             return partial
-        operator.row("looked", snapshot=operator.store(pages.window.snapshot), page=len(seen.pages) + 1)
+        guarded.row("looked", snapshot=guarded.store(pages.window.snapshot), page=len(seen.pages) + 1)
         seen = replace(seen, pages=[*seen.pages, pages.rows[len(seen.rows) :]])
 
 
@@ -159,13 +159,13 @@ def _hindrance(capability: Capability, looked: bool, step: str | None, unasked: 
     return None
 
 
-def reopen_opaque(capability: Capability, operator: Operator) -> None:
+def reopen_opaque(capability: Capability, guarded: GuardedSession) -> None:
     """A confirmation says that something was written. Of an unread request, only a read-back says what."""
     opaque = {step.id for step in capability.steps if step.opaque}
-    for write in operator.writes.own:
+    for write in guarded.writes.own:
         if write.step in opaque and write.verified_by == "confirmation":
             write.effect, write.verified_by = "unknown", None
-            operator.row("effect", step=write.step, effect="unknown")
+            guarded.row("effect", step=write.step, effect="unknown")
 
 
 def why_not(entry: Entry, catalog: Catalog, unasked: bool = False) -> str | None:

@@ -16,56 +16,54 @@ from corebank_agent.screen.snapshot import Node, Snapshot
 from corebank_agent.screen.wording import describe_target
 
 if TYPE_CHECKING:
-    from corebank_agent.replay.performer import Performer
+    from corebank_agent.replay.step_runner import StepRunner
 
 
 class Reads:
-    def __init__(self, performer: Performer) -> None:
-        self.performer, self.operator = performer, performer.operator
-        self.capability, self.bindings = performer.capability, performer.bindings
+    def __init__(self, runner: StepRunner) -> None:
+        self.runner, self.guarded = runner, runner.guarded
+        self.capability, self.bindings = runner.capability, runner.bindings
         specs = self.capability.outputs.values()
         if any(each.sensitive for spec in specs for each in (spec, *spec.columns.values())):
-            self.operator.on_snapshot = self._learn_sensitive
+            self.guarded.on_snapshot = self._learn_sensitive
 
     async def value(self, step: Step, action: Read) -> None:
-        performer, spec, locale = self.performer, self.capability.outputs[action.output], self.bindings.locale
+        runner, spec, locale = self.runner, self.capability.outputs[action.output], self.bindings.locale
         where = f"in the {describe_target(action.target, self.bindings)}"
 
         def judge(snapshot: Snapshot) -> tuple[Resolved, str]:
-            found = performer.find(action.target, step.screen, snapshot)
+            found = runner.find(action.target, step.screen, snapshot)
             text = reading.text_at(action.target, found.node, self.bindings)
             if text != action.placeholder:
                 reading.typed(text, spec, locale, where)  # what does not parse may yet come right
             return found, text
 
         async def read() -> tuple[tuple[Resolved, str, Snapshot], Node, str]:
-            (found, text), snapshot = await performer.see(judge)
+            (found, text), snapshot = await runner.see(judge)
             return (found, text, snapshot), found.node, text
 
-        found, text, snapshot = await final_value(self.operator, action.placeholder, where, read)
-        value = performer.outputs[action.output] = reading.typed(text, spec, locale, where)
-        about = performer.note(step, action.target, found, snapshot)
+        found, text, snapshot = await final_value(self.guarded, action.placeholder, where, read)
+        value = runner.outputs[action.output] = reading.typed(text, spec, locale, where)
+        about = runner.note(step, action.target, found, snapshot)
         shown = (
             {"text": f"[{action.output}]", "value": f"[{action.output}]"}
             if spec.sensitive
             else {"text": text, "value": value}
         )
-        self.operator.row("read", **about, output=action.output, **shown)
+        self.guarded.row("read", **about, output=action.output, **shown)
 
     async def table(self, step: Step, action: ReadTable) -> None:
-        performer, operator, spec = self.performer, self.operator, self.capability.outputs[action.output]
-        table = await read_table(
-            operator, step, spec, performer.see, partial(performer.mismatch, step.screen)
-        )
+        runner, guarded, spec = self.runner, self.guarded, self.capability.outputs[action.output]
+        table = await read_table(guarded, step, spec, runner.see, partial(runner.mismatch, step.screen))
         rows = [
             reading.typed_row(each, spec.columns, self.bindings.locale, number)
             for number, each in enumerate(table.texts, 1)
         ]
-        performer.outputs[action.output] = {"rows": rows, "truncated": table.truncated, "pages": table.count}
+        runner.outputs[action.output] = {"rows": rows, "truncated": table.truncated, "pages": table.count}
 
     def _learn_sensitive(self, snapshot: Snapshot) -> None:
         """A sensitive output stays out of the evidence, even if the run stops before reading it."""
-        redactor = self.operator.ledger.redactor
+        redactor = self.guarded.ledger.redactor
         for step in self.capability.steps:
             action = step.action
             with suppress(Stop):

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from itertools import takewhile
 
-from corebank_agent.browser.held import Held
 from corebank_agent.capability.carried import Carried
 from corebank_agent.capability.schema import Capability, Fill, InputRef, Screen, Step
 from corebank_agent.control.gestures import Gesture
@@ -20,6 +19,7 @@ from corebank_agent.screen.payload import Payload
 from corebank_agent.screen.places import is_notice
 from corebank_agent.screen.snapshot import CHECKED, PASSWORD, Snapshot
 from corebank_agent.screen.templates import Bindings, normalize
+from corebank_agent.surface.requests import Held
 
 _AN_AMOUNT = re.compile(r"\D{0,3}(\d[\d.,' ]*)[.,](\d\d)")
 

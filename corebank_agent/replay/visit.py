@@ -4,26 +4,26 @@ from __future__ import annotations
 
 from urllib.parse import urlsplit
 
-from corebank_agent.browser.chromium import Chromium
 from corebank_agent.capability.deployment import load_deployment
 from corebank_agent.control.gestures import Gesture
-from corebank_agent.control.mandate import Mandate
-from corebank_agent.control.operator import Operator
+from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.policy import load_policy
 from corebank_agent.control.requests import EveryRequest
+from corebank_agent.control.run_context import RunContext
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import Ledger, new_run_id
 from corebank_agent.evidence.redaction import Redactor
-from corebank_agent.replay.engine import guard_secrets
+from corebank_agent.replay.replayer import guard_secrets
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.screen.view import View
 from corebank_agent.settings import Settings
+from corebank_agent.surface.protocol import Launcher
 
 
 async def visit(
-    settings: Settings, url: str, deployment_name: str | None, chromium: Chromium
+    settings: Settings, url: str, deployment_name: str | None, launcher: Launcher
 ) -> tuple[Snapshot, str]:
     """The settled screen without secrets and personal data, and the view that a planner would get."""
     parts = urlsplit(url)
@@ -32,19 +32,19 @@ async def visit(
     policy, redactor, run_id = load_policy(settings), Redactor(), new_run_id("dis")
     guard_secrets(redactor, Bindings(), deployment, [])
     ledger = Ledger(settings, run_id, redactor)
-    session = await chromium.open(deployment, policy.allowed_origins)
+    session = await launcher.open(deployment, policy.allowed_origins)
     try:
-        mandate = Mandate("view", "", Bindings(), policy, Supervisor(), settings.step_timeout)
-        operator = Operator(session, ledger, mandate, actor="planner")
-        operator.writes.requests = EveryRequest()
-        done = await operator.act(Gesture("go", "enter", text=url), operator.lease.ticket)
+        context = RunContext("view", "", Bindings(), policy, Supervisor(), settings.step_timeout)
+        guarded = GuardedSession(session, ledger, context, actor="planner")
+        guarded.writes.requests = EveryRequest()
+        done = await guarded.act(Gesture("go", "enter", text=url), guarded.lease.ticket)
         if done.snapshot.frames[0].status == 0:
             why = session.traffic.trouble(url)
             raise CorebankError("unreachable", f"Nothing answered at {origin}{f': {why}' if why else ''}.")
-        operator.store(done.snapshot)
+        guarded.store(done.snapshot)
         snapshot = Snapshot.from_stored(redactor.data(done.snapshot.stored()))
-        shown = policy.decide(mandate.event("window", "planner", "\n".join(View(snapshot).lines())), ledger)
+        shown = policy.decide(context.event("window", "planner", "\n".join(View(snapshot).lines())), ledger)
         return snapshot, str(shown.value)
     finally:
-        await chromium.release(session)
+        await launcher.release(session)
         ledger.close({"kind": "discovery", "run_id": run_id, "capability": "view"})

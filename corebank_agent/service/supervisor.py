@@ -14,7 +14,7 @@ from corebank_agent.service.store import Store
 from corebank_agent.settings import Settings
 
 if TYPE_CHECKING:
-    from corebank_agent.control.operator import Operator
+    from corebank_agent.control.guarded_session import GuardedSession
 
 _log = logging.getLogger(__name__)
 
@@ -26,25 +26,25 @@ class RunSupervisor(Supervisor):
         self.settings = settings
         self.store = store
         self.run = run
-        self.operator: Operator | None = None
+        self.guarded: GuardedSession | None = None
         self.pending: Approval | None = None
         self.ended = asyncio.Event()
         """Set when the run is cancelled or taken from this worker. A wait for a person ends on it."""
         self._rows: list[dict[str, Any]] = []
         self._publishing = asyncio.Lock()
 
-    async def started(self, operator: Operator) -> None:
-        self.operator = operator
-        operator.ledger.listeners.append(self._rows.append)
+    async def started(self, guarded: GuardedSession) -> None:
+        self.guarded = guarded
+        guarded.ledger.listeners.append(self._rows.append)
         if self.ended.is_set():
-            operator.cancel()
+            guarded.cancel()
 
     def end(self) -> None:
         """Stop before the next action."""
         if not self.ended.is_set():
             self.ended.set()
-            if self.operator is not None:
-                self.operator.cancel()
+            if self.guarded is not None:
+                self.guarded.cancel()
 
     async def approve(self, approval: Approval) -> Consent:
         """Only the latest card counts, and only for the very screen and inputs that it showed."""

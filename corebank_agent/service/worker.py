@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from corebank_agent.control.journal import Journal
 from corebank_agent.errors import CorebankError
-from corebank_agent.replay.engine import Engine
+from corebank_agent.replay.replayer import Replayer
 from corebank_agent.replay.request import Request
 from corebank_agent.replay.result import Result
 from corebank_agent.service import endings
@@ -27,6 +27,7 @@ from corebank_agent.service.store import Store
 from corebank_agent.service.supervisor import RunSupervisor
 from corebank_agent.service.tables import runs
 from corebank_agent.settings import Settings
+from corebank_agent.surfaces.launch import new_launcher
 
 _log = logging.getLogger(__name__)
 _T = TypeVar("_T")
@@ -44,7 +45,7 @@ class Worker:
         self.address: str | None = None
         self.settings = service.settings
         self.store = service.store
-        self.engine = Engine(self.settings, sessions=self.settings.worker_sessions)
+        self.replayer = Replayer(self.settings, new_launcher(self.settings), self.settings.worker_sessions)
         self.live: dict[str, RunSupervisor] = {}
         self.supervisor_class: Callable[[Settings, Store, Run], RunSupervisor] = RunSupervisor
         self.companions: list[Callable[[Worker], AbstractAsyncContextManager[object]]] = []
@@ -58,7 +59,7 @@ class Worker:
     async def running(self) -> AsyncIterator[None]:
         self._loop = asyncio.get_running_loop()
         async with AsyncExitStack() as stack:
-            await stack.enter_async_context(self.engine)
+            await stack.enter_async_context(self.replayer)
             for companion in self.companions:
                 await stack.enter_async_context(companion(self))
             stack.push_async_callback(asyncio.to_thread, self.store.forget_worker, self.id)
@@ -126,7 +127,7 @@ class Worker:
             replay = self._replay(self.request_for(self.settings, run.run_id, call), supervisor)
             result = asyncio.run_coroutine_threadsafe(replay, self._loop).result()
         elif result.effect == "unknown":
-            result = asyncio.run_coroutine_threadsafe(self.engine.read_back(result), self._loop).result()
+            result = asyncio.run_coroutine_threadsafe(self.replayer.read_back(result), self._loop).result()
             if result.effect != "unknown":
                 told = endings.put_in_evidence(self.settings, result, "settled", "read-back")
                 result = result.model_copy(update={"evidence": told.evidence})
@@ -136,7 +137,7 @@ class Worker:
         run_id = supervisor.run.run_id
         self.live[run_id] = supervisor
         try:
-            return await self.engine.run(request, supervisor)
+            return await self.replayer.run(request, supervisor)
         finally:
             if self.live.get(run_id) is supervisor:
                 del self.live[run_id]

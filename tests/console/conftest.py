@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.cluster import Cluster
-from corebank_agent.browser.chromium import ARGUMENTS
-from corebank_agent.browser.install import named_browser
+from corebank_agent.surfaces.browser.chromium import ARGUMENTS
+from corebank_agent.surfaces.browser.install import named_browser
 from mockapp.testing import serve
 from tests.console.steps import add_version_with_a_code, measure_buttons
 

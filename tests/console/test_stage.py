@@ -11,13 +11,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from PIL import Image
 
-from corebank_agent.browser.chromium import Chromium
 from corebank_agent.capability.deployment import load_deployment
 from corebank_agent.control.gates import Deny
 from corebank_agent.control.gestures import Gesture
-from corebank_agent.control.mandate import Mandate
-from corebank_agent.control.operator import Operator
+from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.policy import Policy
+from corebank_agent.control.run_context import RunContext
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.errors import Stop
 from corebank_agent.evidence.ledger import Ledger, new_run_id
@@ -26,6 +25,7 @@ from corebank_agent.evidence.redaction import Redactor
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.service.handoff import stage as stages
 from corebank_agent.settings import load_settings
+from corebank_agent.surfaces.browser.chromium import Chromium
 
 PAGES = {
     "/": """<body style="height: 3000px">
@@ -109,10 +109,10 @@ async def staged(home, url, path="/"):
     async with Chromium(settings) as chromium:
         session = await chromium.open(load_deployment(settings, None, url))
         ledger = Ledger(settings, new_run_id("rep"), Redactor())
-        mandate = Mandate("site.page@1.0.0", "", Bindings({}, {}, "en_US"), policy, Supervisor(), 20)
-        operator = Operator(session, ledger, mandate)
-        await operator.act(Gesture("go", "enter", text=url + path), operator.lease.ticket)
-        stage = stages.Stage(operator)
+        context = RunContext("site.page@1.0.0", "", Bindings({}, {}, "en_US"), policy, Supervisor(), 20)
+        guarded = GuardedSession(session, ledger, context)
+        await guarded.act(Gesture("go", "enter", text=url + path), guarded.lease.ticket)
+        stage = stages.Stage(guarded)
         yield stage, session.windows[0].page
         await stage.close()
 
@@ -127,7 +127,7 @@ def says(page, text):
 @run_async
 async def test_every_kind_of_input_reaches_the_session_through_the_gates(tmp_path, site):
     async with staged(tmp_path, site) as (stage, page):
-        operator, late = stage.operator, stage.operator.lease.ticket
+        guarded, late = stage.guarded, stage.guarded.lease.ticket
         ann, bob = Person(stage, "ann"), Person(stage, "bob")
         await ann.click(page, "echo")
         await ann.hears("notice", lambda m: "Take over first" in m["text"])
@@ -136,7 +136,7 @@ async def test_every_kind_of_input_reaches_the_session_through_the_gates(tmp_pat
         bob.say("take")
         await bob.hears("notice", lambda m: "ann has this session" in m["text"])
         with pytest.raises(Stop, match="epoch 3"):
-            await operator.act(Gesture("go", "late", text=f"{site}/more"), late)
+            await guarded.act(Gesture("go", "late", text=f"{site}/more"), late)
 
         await ann.click(page, "name")
         for key in "Adx":
@@ -150,7 +150,7 @@ async def test_every_kind_of_input_reaches_the_session_through_the_gates(tmp_pat
         await ann.click(page, "echo")
         await says(page, "You typed hunter-two")
         assert await page.input_value("#name") == "Adé Byron"
-        operator.store(await operator.look())
+        guarded.store(await guarded.look())
 
         await ann.click(page, "branch")
         assert (await ann.hears("options"))["options"] == ["North", None, "South"]
@@ -170,7 +170,7 @@ async def test_every_kind_of_input_reaches_the_session_through_the_gates(tmp_pat
 
         await ann.click(page, "more")
         await ann.hears("picture", lambda m: m["popup"])
-        await ann.click(operator.session.windows[-1].page, "pick")
+        await ann.click(guarded.session.windows[-1].page, "pick")
         await says(page, "picked")
         ann.heard.clear()
         ann.say("close_popup")
@@ -183,11 +183,11 @@ async def test_every_kind_of_input_reaches_the_session_through_the_gates(tmp_pat
         ann.say("press", key="a")
         await ann.hears("notice", lambda m: "was not sent" in m["text"])
         ann.say("hand_back")
-        await until(lambda: operator.lease.owner == "nobody")
+        await until(lambda: guarded.lease.owner == "nobody")
         assert stage.handed_back == "ann"
 
-    operator.ledger.close({})
-    run = Run(operator.ledger.folder)
+    guarded.ledger.close({})
+    run = Run(guarded.ledger.folder)
     done = {(row["action"], row["control"]) for row in run.rows_of("started") if row["actor"] == "person:ann"}
     assert done >= {
         ("type", "Name"),
@@ -209,15 +209,15 @@ async def test_the_last_runs_record_is_hidden_and_an_abandoned_lease_is_paused(t
 
     monkeypatch.setattr(stages, "AWAY_SECONDS", 0.2)
     async with staged(tmp_path, site, "/record") as (stage, _):
-        operator = stage.operator
+        guarded = stage.guarded
         ann = Person(stage, "ann")
         await ann.hears("picture", is_red)
         ann.say("take")
         ann.leave()
-        await until(lambda: operator.lease.ticket.epoch == 4)
-        assert (operator.lease.owner, stage.handed_back) == ("nobody", None)
+        await until(lambda: guarded.lease.ticket.epoch == 4)
+        assert (guarded.lease.owner, stage.handed_back) == ("nobody", None)
 
-        for frame in operator.session.frames():
+        for frame in guarded.session.frames():
             frame.retired = frame.document
         bob = Person(stage, "bob")
         await bob.hears("picture")

@@ -8,7 +8,7 @@ from corebank_agent.capability.deployment import Deployment
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.discovery.discover import Discovery
 from corebank_agent.discovery.planners.llm import LlmPlanner
-from corebank_agent.discovery.planners.local import LocalPlanner
+from corebank_agent.discovery.planners.local.planner import LocalPlanner
 from corebank_agent.discovery.task import Task
 from tests.discovery.fake_model import fake_model, script, serving, system, user
 from tests.replay.bench import YES, Bench, ending
@@ -28,9 +28,7 @@ def bench(tmp_path_factory):
 
 def discover(bench, task, url, planner, supervisor=YES):
     task, where = Task.model_validate(TASK | task), Deployment(base_url=url)
-    return bench.wait(
-        Discovery(bench.settings, task, where, planner, supervisor, chromium=bench.chromium).run()
-    )
+    return bench.wait(Discovery(bench.settings, bench.chromium, task, where, planner, supervisor).run())
 
 
 def record(path, _):

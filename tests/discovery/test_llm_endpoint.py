@@ -7,7 +7,7 @@ import pytest
 
 from corebank_agent.discovery.planners.endpoint import Endpoint, Question, closed
 from corebank_agent.discovery.planners.prompt import Choice
-from corebank_agent.discovery.propose import propose
+from corebank_agent.discovery.planners.propose import propose
 from corebank_agent.discovery.task import Task, load_task
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import Ledger, new_run_id

@@ -13,15 +13,16 @@ import pytest
 
 from corebank_agent.capability.deployment import load_deployment
 from corebank_agent.discovery.discover import Discovery
-from corebank_agent.discovery.loop import Option
+from corebank_agent.discovery.explore.loop import Option
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.planners import make_planner
 from corebank_agent.discovery.planners.llm import shortlist
-from corebank_agent.discovery.suggest import Suggestion
+from corebank_agent.discovery.planners.local.suggestion import Suggestion
 from corebank_agent.discovery.task import Task, load_task
 from corebank_agent.evidence.live import verify_live
 from corebank_agent.evidence.reader import load_run
 from corebank_agent.settings import load_settings
+from corebank_agent.surfaces.launch import new_launcher
 from mockapp import PASSWORD, USERNAME
 from mockapp.testing import serve
 from tests.discovery.fake_model import fake_model, moves, run, script, serving, system, user
@@ -44,7 +45,11 @@ def discover(home, url, task, **settings):
     settings, lines = load_settings(home=home, **settings), []
     task = task if isinstance(task, Task) else Task.model_validate(task)
     where = load_deployment(settings, None, url)
-    result = run(Discovery(settings, task, where, make_planner("llm", settings), say=lines.append).run())
+    result = run(
+        Discovery(
+            settings, new_launcher(settings), task, where, make_planner("llm", settings), say=lines.append
+        ).run()
+    )
     return SimpleNamespace(result=result, run=load_run(settings, result.run_id), lines=lines)
 
 

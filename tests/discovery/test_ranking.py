@@ -5,23 +5,21 @@ from dataclasses import replace
 import pytest
 
 from corebank_agent.capability.schema import ColumnSpec
-from corebank_agent.discovery import (
-    notes,
-    read_only,
-    risk,
-    screens,
-    suggest_clicks,
-    suggest_forms,
-    suggest_reads,
-)
-from corebank_agent.discovery.likeness import Likeness
-from corebank_agent.discovery.loop import Stuck
+from corebank_agent.discovery import risk
+from corebank_agent.discovery.compile import screens
+from corebank_agent.discovery.compile.outcomes import outcome_screen
+from corebank_agent.discovery.compile.routes import without_dead_routes
+from corebank_agent.discovery.explore import read_only
+from corebank_agent.discovery.explore.loop import Stuck
+from corebank_agent.discovery.explore.plans import plan
+from corebank_agent.discovery.explore.site_map import Route, SiteMap, load_map
 from corebank_agent.discovery.moves import Move
-from corebank_agent.discovery.outcomes import outcome_screen
-from corebank_agent.discovery.plans import plan
-from corebank_agent.discovery.routes import without_dead_routes
-from corebank_agent.discovery.site_map import Route, SiteMap, load_map
-from corebank_agent.discovery.suggest import Scene
+from corebank_agent.discovery.planners import notes
+from corebank_agent.discovery.planners.local import clicks as suggest_clicks
+from corebank_agent.discovery.planners.local import forms as suggest_forms
+from corebank_agent.discovery.planners.local import reads as suggest_reads
+from corebank_agent.discovery.planners.local.likeness import Likeness
+from corebank_agent.discovery.planners.local.suggestion import Scene
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Taken
 from corebank_agent.screen import describe, layout, pagers, reading

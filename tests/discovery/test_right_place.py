@@ -5,12 +5,12 @@ from types import SimpleNamespace
 import pytest
 
 from corebank_agent.capability.schema import TextWithInputs
-from corebank_agent.discovery import suggest_reads
-from corebank_agent.discovery.branches import check_one_path
-from corebank_agent.discovery.likeness import Likeness
+from corebank_agent.discovery.explore.branches import check_one_path
+from corebank_agent.discovery.explore.plans import plan, typed_value
 from corebank_agent.discovery.moves import IllegalMove, Move
-from corebank_agent.discovery.plans import plan, typed_value
-from corebank_agent.discovery.suggest import Scene
+from corebank_agent.discovery.planners.local import reads as suggest_reads
+from corebank_agent.discovery.planners.local.likeness import Likeness
+from corebank_agent.discovery.planners.local.suggestion import Scene
 from corebank_agent.discovery.task import Task
 from corebank_agent.errors import CorebankError
 from corebank_agent.replay.actions import text_for
@@ -103,11 +103,11 @@ def test_an_input_may_stand_inside_typed_text():
     task, bindings = task_of(inputs=inputs, secrets=["password"], locale="de_DE")
     value = typed_value("Ref*: ={reference} {amount}", task, bindings)
     other = Bindings({"reference": "{amount}", "amount": "3.00"}, bindings.specs, "de_DE")
-    operator = SimpleNamespace(
-        mandate=SimpleNamespace(bindings=other), session=SimpleNamespace(deployment=None)
+    guarded = SimpleNamespace(
+        context=SimpleNamespace(bindings=other), session=SimpleNamespace(deployment=None)
     )
-    assert run(text_for(value, operator, "step")) == "Ref*: ={amount} 3,00"
-    assert run(text_for("as {reference} was", operator, "step")) == "as {reference} was"
+    assert run(text_for(value, guarded, "step")) == "Ref*: ={amount} 3,00"
+    assert run(text_for("as {reference} was", guarded, "step")) == "as {reference} was"
     assert typed_value("Ref: =AA-1001", task, bindings) == TextWithInputs(**{"$text": "Ref: ={reference}"})
     assert typed_value("Paid *", task, bindings) == "Paid *"
     for said in ("pw {password}", "Ref: {refrence}"):

@@ -2,11 +2,12 @@
 
 from corebank_agent.capability.deployment import load_deployment
 from corebank_agent.discovery.discover import Discovery
-from corebank_agent.discovery.planners.local import LocalPlanner
-from corebank_agent.discovery.site_map import load_map
+from corebank_agent.discovery.explore.site_map import load_map
+from corebank_agent.discovery.planners.local.planner import LocalPlanner
 from corebank_agent.discovery.task import Task
 from corebank_agent.evidence.reader import load_run
 from corebank_agent.settings import load_settings
+from corebank_agent.surfaces.launch import new_launcher
 from mockapp import PASSWORD, USERNAME
 from mockapp.testing import serve
 from tests.discovery.fake_model import run
@@ -25,7 +26,11 @@ def test_the_second_task_signs_on_from_the_map(tmp_path, monkeypatch):
 
     def decisions(url, **said):
         task = Task.model_validate(TASK | said)
-        result = run(Discovery(settings, task, load_deployment(settings, None, url), LocalPlanner()).run())
+        result = run(
+            Discovery(
+                settings, new_launcher(settings), task, load_deployment(settings, None, url), LocalPlanner()
+            ).run()
+        )
         assert result.status == "success", result.error
         return len(load_run(settings, result.run_id).rows_of("decision"))
 

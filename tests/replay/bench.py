@@ -4,19 +4,19 @@ import asyncio
 import json
 from dataclasses import replace
 
-from corebank_agent.browser.chromium import Chromium
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.control.supervisor import Preapproved
 from corebank_agent.discovery.discover import Discovery
-from corebank_agent.discovery.loop import Decision
+from corebank_agent.discovery.explore.loop import Decision
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.task import Task
-from corebank_agent.replay.engine import Engine
+from corebank_agent.replay.replayer import Replayer
 from corebank_agent.replay.request import Request
 from corebank_agent.screen import layout
 from corebank_agent.screen.places import places
 from corebank_agent.screen.snapshot import CONTROLS
 from corebank_agent.settings import Settings
+from corebank_agent.surfaces.browser.chromium import Chromium
 
 YES = Preapproved("tester")
 
@@ -28,12 +28,12 @@ class Impatient(Preapproved):
         super().__init__("tester")
         self.title = title
 
-    async def started(self, operator):
+    async def started(self, guarded):
         def shorten(snapshot):
             if any(frame.title == self.title for frame in snapshot.frames):
-                operator.mandate = replace(operator.mandate, timeout=3)
+                guarded.context = replace(guarded.context, timeout=3)
 
-        operator.on_snapshot = shorten
+        guarded.on_snapshot = shorten
 
 
 class Script:
@@ -73,9 +73,9 @@ class Bench:
     def __init__(self, home):
         self.home = home
         self.settings = Settings(home=home)
-        self.chromium = Chromium(self.settings)
         self._runner = asyncio.Runner()
         self.wait = self._runner.run
+        self.chromium = self.wait(Chromium(self.settings).__aenter__())
 
     def close(self):
         self.wait(self.chromium.close())
@@ -83,9 +83,7 @@ class Bench:
 
     def _discovery(self, task, url, planner):
         task = Task.model_validate({"goal": "A task under test."} | task)
-        discovery = Discovery(
-            self.settings, task, Deployment(base_url=url), planner, YES, chromium=self.chromium
-        )
+        discovery = Discovery(self.settings, self.chromium, task, Deployment(base_url=url), planner, YES)
         self.last = self.wait(discovery.run())
         return self.last
 
@@ -102,7 +100,7 @@ class Bench:
         return told[0]
 
     def engine(self, sessions=1, **settings):
-        return Engine(self.settings.model_copy(update=settings), sessions, self.chromium)
+        return Replayer(self.settings.model_copy(update=settings), self.chromium, sessions)
 
     def replay(self, capability, url, inputs, supervisor=YES, settings=None, **request):
         async def run():

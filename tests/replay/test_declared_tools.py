@@ -9,7 +9,7 @@ from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.discovery.discover import Discovery
-from corebank_agent.discovery.planners.local import LocalPlanner
+from corebank_agent.discovery.planners.local.planner import LocalPlanner
 from corebank_agent.discovery.task import Task, load_task
 from mockapp.testing import serve
 from tests.replay import site
@@ -40,7 +40,7 @@ class Watched(LocalPlanner):
 
 def discover(bench, task, url, planner=None):
     discovery = Discovery(
-        bench.settings, task, Deployment(base_url=url), planner or LocalPlanner(), YES, print, bench.chromium
+        bench.settings, bench.chromium, task, Deployment(base_url=url), planner or LocalPlanner(), YES, print
     )
     result = bench.wait(discovery.run())
     assert result.status == "success", result.error

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from corebank_agent.browser import hands
+from corebank_agent.surfaces.browser import input as hands
 from tests.replay.bench import Impatient, ending
 from tests.replay.ledgers import ANSWER, PAGES
 from tests.replay.site import Reply, edited, in_turn, page, scripted, slow

@@ -5,7 +5,7 @@ import pytest
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.discovery.discover import Discovery
-from corebank_agent.discovery.loop import Decision
+from corebank_agent.discovery.explore.loop import Decision
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.task import Task
 from corebank_agent.errors import CorebankError
@@ -40,8 +40,9 @@ class Once(Script):
 
 def discover(bench, task, site, moves=(), resume=None):
     where, planner = Deployment(base_url=site.url), Once(moves)
-    discovery = Discovery(bench.settings, Task.model_validate(task), where, planner, YES, resume=resume)
-    discovery.chromium = bench.chromium
+    discovery = Discovery(
+        bench.settings, bench.chromium, Task.model_validate(task), where, planner, YES, resume=resume
+    )
     return bench.wait(discovery.run())
 
 

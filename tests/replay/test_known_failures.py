@@ -57,9 +57,9 @@ def test_a_password_that_a_person_typed_is_not_kept(bench, look_up):
     class Person(Supervisor):
         visits = 0
 
-        async def stopped(self, operator, stop, step):
+        async def stopped(self, guarded, stop, step):
             self.visits += 1
-            frame = operator.session.windows[0].page.frame("work")
+            frame = guarded.session.windows[0].page.frame("work")
             await frame.fill("input", "Override-7731")
             return self.visits == 1
 

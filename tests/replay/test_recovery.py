@@ -10,10 +10,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from corebank_agent.browser.chromium import MOST_RUNS
 from corebank_agent.capability.deployment import Deployment, approve_deployment
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.replay.request import Request
+from corebank_agent.surfaces.browser.chromium import MOST_RUNS
 from tests.replay.bench import ending
 from tests.replay.ledgers import ANSWER, LOOK_UP, LOOK_UP_MOVES, PAGES, PAY, PAYMENT, RECEIPT, SIGN_ON
 from tests.replay.site import Reply, edited, in_turn, page, scripted, serve
@@ -114,8 +114,8 @@ def test_a_warm_session_signs_on_once_and_never_shows_the_last_record(bench, loo
 def test_a_crashed_browser_is_replaced(bench, look_up):
     async def runs(site):
         class Closing(Supervisor):
-            async def started(self, operator):
-                await operator.session.browser.close()
+            async def started(self, guarded):
+                await guarded.session.browser.close()
 
         async with bench.engine() as engine:
             request = Request(LOOK_UP["id"], {"number": "1003"}, site.url)

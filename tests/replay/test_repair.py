@@ -10,7 +10,7 @@ from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.supervisor import Supervisor
-from corebank_agent.discovery.planners.local import LocalPlanner
+from corebank_agent.discovery.planners.local.planner import LocalPlanner
 from corebank_agent.discovery.repair.run import Repair
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.reader import load_run
@@ -51,6 +51,7 @@ def repair(bench, result, url, outcome=None):
         inputs = Catalog(bench.settings).get(result.capability).examples[0]
     work = Repair(
         bench.settings,
+        bench.chromium,
         run,
         Deployment(base_url=url),
         LocalPlanner(),
@@ -58,7 +59,6 @@ def repair(bench, result, url, outcome=None):
         print,
         inputs,
         outcome,
-        bench.chromium,
     )
     return bench.wait(work.make())
 
@@ -113,15 +113,15 @@ def test_a_new_screen_on_the_way_is_rediscovered_and_the_rest_kept(bench, look_u
 
 
 class Acknowledges(Supervisor):
-    async def stopped(self, operator, stop, step):
-        ticket = operator.lease.take("pat")
+    async def stopped(self, guarded, stop, step):
+        ticket = guarded.lease.take("pat")
         button = next(
             node
-            for node in (await operator.look()).nodes()
+            for node in (await guarded.look()).nodes()
             if node.name == "Acknowledge" and node.role == "button"
         )
-        await operator.act(Gesture("click", "person", button), ticket)
-        operator.lease.release(ticket)
+        await guarded.act(Gesture("click", "person", button), ticket)
+        guarded.lease.release(ticket)
         return True
 
 

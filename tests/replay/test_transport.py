@@ -15,10 +15,10 @@ import trustme
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from corebank_agent.browser import chromium
-from corebank_agent.browser.route import Address, Route
 from corebank_agent.capability.deployment import Deployment, load_deployment
 from corebank_agent.errors import CorebankError
+from corebank_agent.surfaces.browser import chromium
+from corebank_agent.surfaces.browser.route import Address, Route
 from tests.replay.site import PASSWORD, USERNAME, Reply, form, in_turn, page, serve, slow
 from tests.replay.wires import echo, proxy, tab
 

@@ -49,8 +49,8 @@ def test_nothing_at_all_leaves_before_the_approval(pay):
 
 def test_the_approver_is_shown_the_held_request_and_that_is_what_is_sent(pay):
     class Approver(Supervisor):
-        async def started(self, operator):
-            self.page = operator.session.windows[0].page
+        async def started(self, guarded):
+            self.page = guarded.session.windows[0].page
 
         async def approve(self, approval):
             self.shown = (approval.request, approval.sent)
@@ -77,20 +77,20 @@ class Person(Preapproved):
         super().__init__("tester")
         self.moves, self.refused = list(moves), []
 
-    async def stopped(self, operator, stop, step):
+    async def stopped(self, guarded, stop, step):
         if not self.moves:
             return False
-        ticket = operator.lease.take("ann")
+        ticket = guarded.lease.take("ann")
         while self.moves:
             name, text = (*self.moves.pop(0), None)[:2]
-            nodes = (await operator.look()).nodes()
+            nodes = (await guarded.look()).nodes()
             node = next(each for each in nodes if each.role in CONTROLS and layout.name_of(each) == name)
             try:
-                await operator.act(Gesture("type" if text else "click", "take_over", node, text), ticket)
+                await guarded.act(Gesture("type" if text else "click", "take_over", node, text), ticket)
             except Stop as refusal:
                 self.refused.append(refusal.code)
         with suppress(Stop):
-            operator.lease.release(ticket)
+            guarded.lease.release(ticket)
         return True
 
     async def ask(self, question):

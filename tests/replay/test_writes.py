@@ -168,8 +168,8 @@ class Approver(Supervisor):
     def __init__(self, script):
         self.script, self.asked = script, []
 
-    async def started(self, operator):
-        self.page = operator.session.windows[0].page
+    async def started(self, guarded):
+        self.page = guarded.session.windows[0].page
 
     async def approve(self, approval):
         self.asked.append(approval.shown)

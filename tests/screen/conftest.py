@@ -3,11 +3,11 @@ import json
 import pytest
 from playwright.sync_api import sync_playwright
 
-from corebank_agent.browser.chromium import ARGUMENTS
-from corebank_agent.browser.install import named_browser
-from corebank_agent.browser.script import page_script
 from corebank_agent.screen.snapshot import Frame, Snapshot
 from corebank_agent.settings import load_settings
+from corebank_agent.surfaces.browser.chromium import ARGUMENTS
+from corebank_agent.surfaces.browser.install import named_browser
+from corebank_agent.surfaces.browser.script import page_script
 
 OBSERVE = """(html) => {
   document.body.setHTMLUnsafe(html);

@@ -6,7 +6,7 @@ import pytest
 
 from corebank_agent.capability.confirmation import Confirmation
 from corebank_agent.capability.schema import InputSpec
-from corebank_agent.discovery.confirmation import Aftermath
+from corebank_agent.discovery.compile.confirmation import Aftermath
 from corebank_agent.screen.confirmation import unconfirmed
 from corebank_agent.screen.sentences import Known
 from corebank_agent.screen.snapshot import Frame, Snapshot

@@ -3,8 +3,8 @@
 import pytest
 
 from corebank_agent.capability.schema import ColumnSpec, Reading, ReadTable, Step, Target
-from corebank_agent.discovery.screens import Sighting, markers
-from corebank_agent.discovery.tables import record_checks
+from corebank_agent.discovery.compile.screens import Sighting, markers
+from corebank_agent.discovery.compile.tables import record_checks
 from corebank_agent.errors import Stop
 from corebank_agent.screen import describe, reading
 from corebank_agent.screen.places import grids, places

@@ -23,17 +23,17 @@ def register(app: typer.Typer) -> None:
 def _visit(url: str, deployment: str | None) -> tuple[Snapshot, str]:
     import asyncio
 
-    from corebank_agent.browser.chromium import Chromium
     from corebank_agent.replay.visit import visit
     from corebank_agent.settings import load_settings
+    from corebank_agent.surfaces.launch import new_launcher
 
     if not url.lower().startswith(("http://", "https://")):
         raise typer.BadParameter("the address must start with http:// or https://.", param_hint="URL")
 
     async def run() -> tuple[Snapshot, str]:
         settings = load_settings()
-        async with Chromium(settings) as chromium:
-            return await visit(settings, url, deployment, chromium)
+        async with new_launcher(settings) as launcher:
+            return await visit(settings, url, deployment, launcher)
 
     return asyncio.run(run())
 

@@ -45,9 +45,9 @@ def batch(
 
     After an interruption, the same command carries on. A list of writes needs an idempotency_key column.
     """
+    from corebank_agent.batch.job import Job, Options
     from corebank_agent.cli.list_view import run_list
     from corebank_agent.replay.request import Request
-    from corebank_agent.service.batch.job import Job, Options
     from corebank_agent.settings import load_settings
 
     pairs = [pair.partition("=") for pair in column or ()]

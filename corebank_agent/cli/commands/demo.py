@@ -34,8 +34,8 @@ def demo() -> None:
     """Discover a task on the demo application, and replay it."""
     import asyncio
 
-    from corebank_agent.browser.install import ensure_browser
     from corebank_agent.settings import load_settings
+    from corebank_agent.surfaces.browser.install import ensure_browser
 
     ensure_browser(load_settings().browser)
     os.environ.update(DEMO_SECRETS)
@@ -68,29 +68,29 @@ def _demo_application() -> Iterator[tuple[str, Path]]:
 
 
 async def _show(url: str, task_file: Path) -> int:
-    from corebank_agent.browser.chromium import Chromium
     from corebank_agent.capability.deployment import load_deployment
     from corebank_agent.cli.shell import show_result
     from corebank_agent.discovery.discover import Discovery
     from corebank_agent.discovery.planners import make_planner
     from corebank_agent.discovery.task import load_task
-    from corebank_agent.replay.engine import Engine
+    from corebank_agent.replay.replayer import Replayer
     from corebank_agent.replay.request import Request
     from corebank_agent.replay.result import EXIT_CODES
     from corebank_agent.settings import load_settings
+    from corebank_agent.surfaces.launch import new_launcher
 
     settings, task = load_settings(), load_task(task_file)
-    async with Chromium(settings) as chromium:
+    async with new_launcher(settings) as launcher:
         say(f"Discovering {task.id} with the local planner: {task.goal}")
         deployment, planner = load_deployment(settings, None, url), make_planner("local", settings)
-        found = await Discovery(settings, task, deployment, planner, say=say, chromium=chromium).run()
+        found = await Discovery(settings, launcher, task, deployment, planner, say=say).run()
         show_result(found)
         if found.status != "success":
             return EXIT_CODES[found.status]
-        async with Engine(settings, chromium=chromium) as engine:
+        async with Replayer(settings, launcher) as replayer:
             for member, point, expected in REPLAYS:
                 say(f"\n{point}: member_number={member}")
-                result = await engine.run(
+                result = await replayer.run(
                     Request(found.capability, {"member_number": member}, url, caller="demo")
                 )
                 show_result(result)

@@ -77,6 +77,7 @@ def discover(
     from corebank_agent.discovery.discover import Discovery
     from corebank_agent.discovery.planners import agent_link, default_planner, make_planner
     from corebank_agent.settings import load_settings
+    from corebank_agent.surfaces.launch import new_launcher
 
     examples = {name.partition(":"): value for name, value in named_values(inputs or (), "--input").items()}
     flags = {
@@ -114,7 +115,13 @@ def discover(
         )
         end_with(asyncio.run(shown), as_json)
     discovery = Discovery(
-        settings, task, where, make_planner(name, settings), Shell(yes), lambda line: say(line, err=True)
+        settings,
+        new_launcher(settings),
+        task,
+        where,
+        make_planner(name, settings),
+        Shell(yes),
+        lambda line: say(line, err=True),
     )
     discovery.resume = resume
     end_with(asyncio.run(discovery.run()), as_json)

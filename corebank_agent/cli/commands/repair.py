@@ -47,6 +47,7 @@ def repair(
     from corebank_agent.discovery.repair.run import Repair, upgrade
     from corebank_agent.evidence.reader import load_run
     from corebank_agent.settings import load_settings
+    from corebank_agent.surfaces.launch import new_launcher
 
     if outcome and not re.fullmatch(r"[a-z][a-z0-9_]{0,79}", outcome):
         raise typer.BadParameter("Use lower-case letters, digits and _.", param_hint="--outcome")
@@ -62,6 +63,7 @@ def repair(
         base_url, deployment = stopped.record.get("base_url"), stopped.record.get("deployment")
     work = Repair(
         settings,
+        new_launcher(settings),
         stopped,
         load_deployment(settings, deployment, base_url),
         make_planner(planner or default_planner(), settings),
@@ -113,15 +115,16 @@ def check(
 
     from corebank_agent.capability.deployment import load_deployment
     from corebank_agent.replay.canary import Checked, check_examples
-    from corebank_agent.replay.engine import Engine
+    from corebank_agent.replay.replayer import Replayer
     from corebank_agent.settings import load_settings
+    from corebank_agent.surfaces.launch import new_launcher
 
     settings = load_settings()
     load_deployment(settings, deployment, base_url)  # One refusal, not a failed run for every example.
 
     async def run() -> list[Checked]:
-        async with Engine(settings) as engine:
-            return await check_examples(engine, capabilities or [], base_url, deployment, max_drift)
+        async with Replayer(settings, new_launcher(settings)) as replayer:
+            return await check_examples(replayer, capabilities or [], base_url, deployment, max_drift)
 
     checked = asyncio.run(run())
     if as_json:

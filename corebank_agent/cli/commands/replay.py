@@ -49,10 +49,11 @@ def replay(
     import asyncio
 
     from corebank_agent.cli.shell import Shell, end_with, named_values, whoami
-    from corebank_agent.replay.engine import Engine
+    from corebank_agent.replay.replayer import Replayer
     from corebank_agent.replay.request import Request
     from corebank_agent.replay.result import Result
     from corebank_agent.settings import load_settings
+    from corebank_agent.surfaces.launch import new_launcher
 
     given = named_values(inputs or (), "--input")
     request = Request(
@@ -65,8 +66,8 @@ def replay(
             from corebank_agent.service.console.single import replay_with_console
 
             return await replay_with_console(settings, request, yes=yes)
-        async with Engine(settings) as engine:
-            return await engine.run(request, Shell(yes))
+        async with Replayer(settings, new_launcher(settings)) as replayer:
+            return await replayer.run(request, Shell(yes))
 
     result = asyncio.run(run())
     if result.status == "needs_human" and result.effect == "none" and "@" not in capability:
@@ -96,31 +97,32 @@ def reconcile(
     from corebank_agent.cli.terminal import say_json
     from corebank_agent.discovery.repair.wording import offer
     from corebank_agent.evidence.reader import load_run
-    from corebank_agent.replay.engine import Engine
+    from corebank_agent.replay.replayer import Replayer
     from corebank_agent.replay.result import Result
     from corebank_agent.service.endings import put_in_evidence
     from corebank_agent.settings import load_settings
+    from corebank_agent.surfaces.launch import new_launcher
 
     if bool(effect) != bool(reason and reason.strip()):
         raise typer.BadParameter("--effect and --reason go together.")
     settings = load_settings()
-    engine = Engine(settings)
+    replayer = Replayer(settings, new_launcher(settings))
     # The journal outlives pruned evidence, so an id that it knows needs no folder.
-    run_id = run if engine.journal.entry(run) else load_run(settings, run).run_id
+    run_id = run if replayer.journal.entry(run) else load_run(settings, run).run_id
 
     def put_on_record() -> None:
-        entry = engine.journal.entry(run_id)
+        entry = replayer.journal.entry(run_id)
         if entry and entry.result and entry.settled_by:
             result = Result.model_validate(entry.result)
             put_in_evidence(settings, result, "settled", entry.settled_by, reason=entry.reason)
 
     if effect and reason:
-        engine.journal.settle(run_id, effect.value, whoami(), reason)
+        replayer.journal.settle(run_id, effect.value, whoami(), reason)
         put_on_record()
         if as_json:
             say_json({"run_id": run_id, "effect": effect.value})
         else:
-            entry = engine.journal.entry(run_id)
+            entry = replayer.journal.entry(run_id)
             again = " Its key may run again." if entry and entry.effect == "none" else ""
             say(f"{run_id} is settled as {effect.value}.{again}")
         if effect is Settled.verified and (wording := offer(settings, run_id)):
@@ -128,8 +130,8 @@ def reconcile(
         return
 
     async def read_back() -> Result:
-        async with engine:
-            return await engine.reconcile(run_id)
+        async with replayer:
+            return await replayer.reconcile(run_id)
 
     result = asyncio.run(read_back())
     put_on_record()

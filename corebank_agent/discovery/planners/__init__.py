@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from corebank_agent.errors import CorebankError
 
 if TYPE_CHECKING:
-    from corebank_agent.discovery.loop import Planner
+    from corebank_agent.discovery.explore.loop import Planner
     from corebank_agent.settings import Settings
 
 
@@ -19,7 +19,7 @@ def default_planner() -> str:
 def make_planner(name: str, settings: Settings) -> Planner:
     """The planners that need nobody at hand."""
     if name == "local":
-        from corebank_agent.discovery.planners.local import LocalPlanner
+        from corebank_agent.discovery.planners.local.planner import LocalPlanner
 
         return LocalPlanner()
     if name == "llm":

@@ -8,15 +8,13 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Literal
 
-from corebank_agent.browser.chromium import Chromium
 from corebank_agent.capability.deployment import Deployment
-from corebank_agent.control.operator import Operator
+from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.supervisor import Approval, Consent, Question, Supervisor
-from corebank_agent.discovery import notes
 from corebank_agent.discovery.discover import Discovery
-from corebank_agent.discovery.loop import Decision, Loop, Stuck
+from corebank_agent.discovery.explore.loop import Decision, Loop, Stuck
 from corebank_agent.discovery.moves import IllegalMove
-from corebank_agent.discovery.planners import agent_words
+from corebank_agent.discovery.planners import agent_words, notes
 from corebank_agent.discovery.planners.agent_link import Ask, Reply
 from corebank_agent.discovery.task import Task
 from corebank_agent.errors import CorebankError, Stop
@@ -24,6 +22,8 @@ from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.replay.result import Error, Result
 from corebank_agent.screen.view import quoted
 from corebank_agent.settings import Settings
+from corebank_agent.surface.protocol import Launcher
+from corebank_agent.surfaces.launch import new_launcher
 
 Waiting = Literal["choosing", "approval", "question"]
 _ANSWERS = {"move": "choosing", "approve": "approval", "decline": "approval", "answer": "question"}
@@ -42,11 +42,11 @@ class _Discovery(Discovery):
     unsaid: list[str]
 
     @asynccontextmanager
-    async def looping(self, ledger: Ledger) -> AsyncIterator[tuple[Loop, Chromium]]:
-        async with super().looping(ledger) as (loop, chromium):
+    async def looping(self, ledger: Ledger) -> AsyncIterator[tuple[Loop, Launcher]]:
+        async with super().looping(ledger) as (loop, launcher):
             self.loop = loop
             try:
-                yield loop, chromium
+                yield loop, launcher
             except (Stop, CorebankError) as cause:
                 if cause.code != "policy_denied":
                     cause.message = loop.shown(cause.message)
@@ -68,7 +68,9 @@ class AgentPlanner(Supervisor):
     ) -> None:
         self._settings, self._approver = settings, approver
         self._unsaid: list[str] = []
-        self.discovery = _Discovery(settings, task, deployment, self, self, self._unsaid.append)
+        self.discovery = _Discovery(
+            settings, new_launcher(settings), task, deployment, self, self, self._unsaid.append
+        )
         self.discovery.unsaid = self._unsaid
         self.run_id = self.discovery.run_id
         self._state: Waiting | Literal["working"] = "working"
@@ -77,7 +79,7 @@ class AgentPlanner(Supervisor):
         self._last = Ask("look")
         self._loop: Loop | None = None
         self._briefed: Loop | None = None
-        self._operator: Operator | None = None
+        self._guarded: GuardedSession | None = None
         self._pending: list[str] = []
         self._asked: set[str] = set()
         self._told: list[str] = []
@@ -93,7 +95,7 @@ class AgentPlanner(Supervisor):
                 code=getattr(cause, "code", "") if known else "internal_error",
                 message=str(cause) if known else f"A bug in corebank-agent ({type(cause).__name__}).",
             )
-            wrote = self._operator is not None and self._operator.wrote
+            wrote = self._guarded is not None and self._guarded.wrote
             result = Result(
                 status="failed",
                 capability=self.discovery.task.id,
@@ -109,8 +111,8 @@ class AgentPlanner(Supervisor):
 
     def stop(self) -> None:
         self._asks.put_nowait(Ask("stop"))
-        if self._operator:
-            self._operator.cancel()
+        if self._guarded:
+            self._guarded.cancel()
 
     async def handle(self, ask: Ask) -> Reply:
         """Do what is asked, and answer once the discovery waits again or has ended."""
@@ -172,8 +174,8 @@ class AgentPlanner(Supervisor):
         moves = [agent_words.parse_move(line) for line in ask.moves]
         return Decision(ask.reason, moves, ask.view, sure=ask.sure, notes=self._told)
 
-    async def started(self, operator: Operator) -> None:
-        self._operator = self._operator or operator
+    async def started(self, guarded: GuardedSession) -> None:
+        self._guarded = self._guarded or guarded
 
     async def approve(self, approval: Approval) -> Consent:
         person = self._last.person

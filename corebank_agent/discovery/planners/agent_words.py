@@ -10,9 +10,9 @@ from pydantic import ValidationError
 
 from corebank_agent.control.supervisor import Approval
 from corebank_agent.discovery import answers
-from corebank_agent.discovery.loop import Loop
+from corebank_agent.discovery.explore.loop import Loop
 from corebank_agent.discovery.moves import WITHOUT_A_NODE, IllegalMove, Move, Verb
-from corebank_agent.discovery.notes import on_request
+from corebank_agent.discovery.planners.notes import on_request
 from corebank_agent.discovery.trail import has_written, outputs_read, placed
 from corebank_agent.screen.snapshot import OPENS_ON_HOVER
 from corebank_agent.screen.view import quoted
@@ -68,7 +68,7 @@ def _unquoted(word: str) -> str:
 def briefing(loop: Loop) -> list[str]:
     task = loop.task
     lines = [f"Goal: {task.goal}", *(f"Hint: {hint}" for hint in task.hints)]
-    lines += [f"Input {{{name}}} = {quoted(value)}" for name, value in loop.walker.bindings.inputs.items()]
+    lines += [f"Input {{{name}}} = {quoted(value)}" for name, value in loop.recorder.bindings.inputs.items()]
     lines += [f"Secret {{{name}}}" for name in task.secrets]
     for name, spec in task.outputs.items():
         columns = f" of {', '.join(spec.columns)}" if spec.columns else ""
@@ -88,7 +88,7 @@ def left_to_do(loop: Loop) -> str:
     if loop.is_done:
         missing = loop.is_done(loop.trail)
         return f"Not done yet: {missing}" if missing else finish
-    parts = [f"use {{{name}}}" for name in loop.walker.bindings.inputs if name not in placed(loop.trail)]
+    parts = [f"use {{{name}}}" for name in loop.recorder.bindings.inputs if name not in placed(loop.trail)]
     parts += ["send the write"] if loop.task.writes and not has_written(loop.trail) else []
     parts += [f"read {name}" for name in loop.task.outputs if name not in outputs_read(loop.trail)]
     left = f"Left to do: {', '.join(parts)}." if parts else ""

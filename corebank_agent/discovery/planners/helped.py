@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from corebank_agent.control.supervisor import Question
-from corebank_agent.discovery.loop import Decision, Loop, Planner, Stuck
+from corebank_agent.discovery.explore.loop import Decision, Loop, Planner, Stuck
 from corebank_agent.discovery.planners.human import HandedBack
 from corebank_agent.discovery.trail import Trail, has_written, outputs_read, placed, sign_on_length
 from corebank_agent.errors import CorebankError
@@ -19,13 +19,13 @@ NEARLY_SPENT = 0.75
 
 async def ask_for_hint(loop: Loop, text: str, step: str = "planner") -> str | None:
     """The answer joins the task's hints. The wait for it is not the planner's time."""
-    operator, began = loop.walker.operator, time.monotonic()
-    question = Question(step, operator.ledger.redactor.text(text))
-    answer = await operator.mandate.supervisor.ask(question)
+    guarded, began = loop.recorder.guarded, time.monotonic()
+    question = Question(step, guarded.ledger.redactor.text(text))
+    answer = await guarded.context.supervisor.ask(question)
     loop.allow(time.monotonic() - began)
     if answer:
         hint = None if answer == HAND_OVER else answer
-        operator.row("help", question=question.text, hint=hint)
+        guarded.row("help", question=question.text, hint=hint)
         if hint:
             loop.add_hint(hint)
     return answer
@@ -42,7 +42,7 @@ class Helped:
 
     async def decide(self, loop: Loop) -> Decision:
         while True:
-            if loop.walker.operator.cancelled:
+            if loop.recorder.guarded.cancelled:
                 raise CorebankError("cancelled", "The discovery was stopped.")
             if self._stand_in and self._handed_over is not None:
                 try:

@@ -8,16 +8,16 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
-from corebank_agent.browser import live
-from corebank_agent.browser.windows import Gone
 from corebank_agent.control.gestures import Gesture
-from corebank_agent.discovery import plans
-from corebank_agent.discovery.loop import Decision, Loop
+from corebank_agent.discovery.explore import plans
+from corebank_agent.discovery.explore.loop import Decision, Loop
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.trail import outputs_read, placed
 from corebank_agent.errors import CorebankError
 from corebank_agent.screen import layout
 from corebank_agent.screen.snapshot import CHECKED, CONTROLS, PASSWORD, Node
+from corebank_agent.surfaces.browser import live
+from corebank_agent.surfaces.browser.windows import Gone
 
 MOST_LISTED = 500
 _CHANGING = "The page was changing. Try that again."
@@ -55,7 +55,7 @@ class HumanPlanner:
         """What the person needs to know, while a move of theirs is awaited."""
         if (loop := self._loop) is None:
             return None
-        task, redact = loop.task, loop.walker.operator.ledger.redactor.text
+        task, redact = loop.task, loop.recorder.guarded.ledger.redactor.text
         used, read = placed(loop.trail), outputs_read(loop.trail)
         values = {each.planned.output: redact(str(each.value)) for each in loop.trail if each.planned.reads}
         named = [node for node in loop.view.snapshot.nodes() if node.role in CONTROLS or _is_text(node)]
@@ -64,11 +64,11 @@ class HumanPlanner:
             "goal": redact(task.goal),
             "feedback": redact(loop.feedback),
             "writes": task.writes,
-            "popup": loop.walker.operator.session.windows[-1].is_popup,
+            "popup": loop.recorder.guarded.session.windows[-1].is_popup,
             "secrets": task.secrets,
             "inputs": [
                 {"name": name, "type": task.inputs[name].type, "example": redact(text), "used": name in used}
-                for name, text in loop.walker.bindings.inputs.items()
+                for name, text in loop.recorder.bindings.inputs.items()
             ],
             "outputs": [
                 {
@@ -89,7 +89,7 @@ class HumanPlanner:
     async def point(self, at: live.Point) -> dict[str, Any]:
         """Describe what is at a point of the front window. Nothing is sent to the application."""
         async with self._their_turn() as loop:
-            found = (await live.spot(loop.walker.operator.session.windows[-1], at)).node
+            found = (await live.spot(loop.recorder.guarded.session.windows[-1], at)).node
             if found is None:
                 raise CorebankError("bad_request", "There is no control or value there.")
             await loop.look_again()
@@ -129,13 +129,13 @@ class HumanPlanner:
     async def scroll(self, at: live.Point, by: live.Point) -> None:
         """No step, since replay brings each target into view by itself."""
         async with self._their_turn() as loop:
-            window = loop.walker.operator.session.windows[-1]
+            window = loop.recorder.guarded.session.windows[-1]
             await _aside(loop, Gesture("scroll", "look", raw=partial(live.wheel, window, at, by), at=at))
 
     async def close_popup(self) -> None:
         """No step, since replay can work a window that lies behind another."""
         async with self._their_turn() as loop:
-            window = loop.walker.operator.session.windows[-1]
+            window = loop.recorder.guarded.session.windows[-1]
             if window.is_popup:
                 await _aside(loop, Gesture("close", "look", raw=partial(live.close, window)))
 
@@ -151,8 +151,8 @@ class HumanPlanner:
 
 
 async def _aside(loop: Loop, gesture: Gesture) -> None:
-    operator = loop.walker.operator
-    await operator.act(gesture, operator.lease.ticket)
+    guarded = loop.recorder.guarded
+    await guarded.act(gesture, guarded.lease.ticket)
     await loop.look_again()
 
 
@@ -166,7 +166,7 @@ def _name(node: Node) -> str:
 
 def _described(loop: Loop, node: Node) -> dict[str, Any]:
     node = next((each for each in node.outward() if each.role in CONTROLS), node)
-    redact, grid = loop.walker.operator.ledger.redactor.text, plans.table_at(node)
+    redact, grid = loop.recorder.guarded.ledger.redactor.text, plans.table_at(node)
     return {
         "view": loop.view.snapshot.version,
         "node": loop.view.id_of(node),

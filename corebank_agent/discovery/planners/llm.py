@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from corebank_agent.discovery.loop import Decision, Loop, Option, Stuck
-from corebank_agent.discovery.notes import notes_for, on_request
+from corebank_agent.discovery.explore.loop import Decision, Loop, Option, Stuck
 from corebank_agent.discovery.planners.endpoint import Endpoint, Malformed, TooLong
 from corebank_agent.discovery.planners.helped import ask_for_hint
+from corebank_agent.discovery.planners.notes import notes_for, on_request
 from corebank_agent.discovery.planners.prompt import Choice, Window, menu_question, moves_question
-from corebank_agent.discovery.propose import propose
+from corebank_agent.discovery.planners.propose import propose
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import achieved, has_written, signature
 from corebank_agent.evidence.ledger import Ledger
@@ -68,7 +68,7 @@ class LlmPlanner:
             return None
         if loop.feedback:
             self._earlier.append(f"  Result: {loop.feedback}")
-        page, ledger = 1, loop.walker.operator.ledger
+        page, ledger = 1, loop.recorder.guarded.ledger
         for _ in range(MOST_LOOKS):
             notes = notes_for(loop.task.notes, loop.view, loop.trail, self._asked)
             window = Window(self._view_tokens, page, whole="look" in self._last)
@@ -115,7 +115,7 @@ class LlmPlanner:
 
         notes = notes_for(loop.task.notes, loop.view, loop.trail, self._asked)
         reply, prompt = await self._endpoint.ask(
-            menu_question(loop, notes, options), loop.walker.operator.ledger, loop.shown, off_the_menu
+            menu_question(loop, notes, options), loop.recorder.guarded.ledger, loop.shown, off_the_menu
         )
         option = options[reply.choice - 1]
         return Decision(

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 from corebank_agent.capability.schema import Capability, Click, Outcome, Recovery, Screen, Step
-from corebank_agent.discovery import risk, screens
-from corebank_agent.discovery.compiler import Unproven
-from corebank_agent.discovery.outcomes import outcome_screen
-from corebank_agent.discovery.plans import slug
+from corebank_agent.discovery import risk
+from corebank_agent.discovery.compile import screens
+from corebank_agent.discovery.compile.compiler import Unproven
+from corebank_agent.discovery.compile.outcomes import outcome_screen
+from corebank_agent.discovery.explore.plans import slug
 from corebank_agent.discovery.task import Task
 from corebank_agent.evidence.reader import Run
 from corebank_agent.screen import describe

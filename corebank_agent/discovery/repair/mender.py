@@ -7,9 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from corebank_agent.capability.schema import RUNGS, Capability, LabelAnchor, Screen, Step, Target
-from corebank_agent.discovery import risk, screens
-from corebank_agent.discovery.compiler import Compiler, Unproven
-from corebank_agent.discovery.loop import Decision, Loop, Planner
+from corebank_agent.discovery import risk
+from corebank_agent.discovery.compile import screens
+from corebank_agent.discovery.compile.compiler import Compiler, Unproven
+from corebank_agent.discovery.explore.loop import Decision, Loop, Planner
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.trail import Planned, Taken, Trail
 from corebank_agent.errors import Stop
@@ -60,15 +61,15 @@ class Mender:
     def __post_init__(self) -> None:
         self.steps = [*self.capability.sign_on, *self.capability.steps]
         self.screens = dict(self.capability.screens)
-        self._walker = self.loop.walker
+        self._recorder = self.loop.recorder
 
     async def mend(self) -> None:
         """Stops short of the first irreversible step, which is mended but not taken."""
-        await self._walker.start()
+        await self._recorder.start()
         index = 0
         while index < len(self.steps):
-            step, snapshot = self.steps[index], await self._walker.look()
-            left_out = any(name not in self._walker.bindings.inputs for name in inputs_needed(step))
+            step, snapshot = self.steps[index], await self._recorder.look()
+            left_out = any(name not in self._recorder.bindings.inputs for name in inputs_needed(step))
             if left_out or (step.conditional and self._mismatch(step.screen, snapshot)):
                 index += 1
                 continue
@@ -78,19 +79,19 @@ class Mender:
                 continue
             if found and self._has_slipped(step, found):
                 self.steps[index] = self._retargeted(step, found.node, snapshot) or step
-            self._mend_screen(self.steps[index], await self._walker.look())
+            self._mend_screen(self.steps[index], await self._recorder.look())
             if step.risk == "irreversible":
                 return
-            taken = await self._walker.take(planned(self.steps[index]), self._trail)
+            taken = await self._recorder.take(planned(self.steps[index]), self._trail)
             self._trail = (*self._trail, taken)
             self._note_requests(index, taken)
             index += 1
 
     def _mismatch(self, screen: str | None, snapshot: Snapshot) -> Stop | None:
-        return mismatch(self.screens[screen], snapshot, self._walker.bindings) if screen else None
+        return mismatch(self.screens[screen], snapshot, self._recorder.bindings) if screen else None
 
     def _find(self, step: Step, snapshot: Snapshot) -> Resolved | None:
-        target, bindings = target_of(step), self._walker.bindings
+        target, bindings = target_of(step), self._recorder.bindings
         if target is None:
             return None
         with suppress(Stop):
@@ -106,7 +107,7 @@ class Mender:
 
     def _retargeted(self, step: Step, node: Node, snapshot: Snapshot) -> Step | None:
         describing = describe.value_targets if step.action.type == "read" else describe.control_targets
-        targets = describing(node, snapshot, self._walker.bindings)
+        targets = describing(node, snapshot, self._recorder.bindings)
         # A target that was tied to an input's row must stay so.
         tied = [each for each in targets if Planned(step, (each,)).inputs >= planned(step).inputs]
         return planned(step).aimed(tied[0]) if tied else None
@@ -121,8 +122,8 @@ class Mender:
             return
         old, frame = self.screens[step.screen], planned(step).frame
         seen, hides = (
-            [screens.Sighting(snapshot, self._walker.bindings, self._trail)],
-            self._walker.operator.ledger.redactor.hides,
+            [screens.Sighting(snapshot, self._recorder.bindings, self._trail)],
+            self._recorder.guarded.ledger.redactor.hides,
         )
         shows, record = old.shows, old.record
         if not all(map(seen[0].passes, shows)):
@@ -196,7 +197,7 @@ class Mender:
 
     async def _leads_on(self, index: int, mended: Step) -> bool:
         try:
-            after = (await self._walker.take(planned(mended), self._trail)).after
+            after = (await self._recorder.take(planned(mended), self._trail)).after
         except Stop:
             after = None
         if mended.action.type not in ("click", "press"):
@@ -206,7 +207,7 @@ class Mender:
             (bool(mended.expect) and not self._mismatch(mended.expect, after))
             or any(self._find(each, after) for each in following)
         )
-        self._trail = await self._walker.again(self._trail)
+        self._trail = await self._recorder.again(self._trail)
         return good
 
     async def _rediscover(self, index: int) -> int:
@@ -243,11 +244,11 @@ class Mender:
         self._trail = await loop.run(_Rejoining(self.planner))
         compiler = Compiler(
             loop.task,
-            self._walker.bindings,
+            self._recorder.bindings,
             self._trail,
             [taken.planned for taken in self._trail],
             [],
-            self._walker.operator.ledger.redactor.hides,
+            self._recorder.guarded.ledger.redactor.hides,
             self.screens,
         )
         compiler.compile_steps()

@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from corebank_agent.browser.chromium import Chromium
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.capability.diff import Diff, diff
 from corebank_agent.capability.schema import Capability, DiscoveredBy, Provenance
 from corebank_agent.capability.seal import seal
 from corebank_agent.control.supervisor import Supervisor
-from corebank_agent.discovery.compiler import Unproven
+from corebank_agent.discovery.compile.compiler import Unproven
+from corebank_agent.discovery.compile.proof import Trial, prove
 from corebank_agent.discovery.discover import Discovery
-from corebank_agent.discovery.loop import Loop, Planner
-from corebank_agent.discovery.proof import Trial, prove
+from corebank_agent.discovery.explore.loop import Loop, Planner
 from corebank_agent.discovery.repair import lessons, wording
 from corebank_agent.discovery.repair.mender import Mender
 from corebank_agent.discovery.task import Task
@@ -26,6 +25,7 @@ from corebank_agent.evidence.redaction import Redactor
 from corebank_agent.replay.request import Request
 from corebank_agent.screen.confirmation import released_writes
 from corebank_agent.settings import Settings
+from corebank_agent.surface.protocol import Launcher
 
 
 @dataclass(frozen=True)
@@ -110,6 +110,7 @@ class Repair:
     """`inputs` stand in for the capability's examples. `outcome` names the screen that the run stopped on."""
 
     settings: Settings
+    launcher: Launcher
     run: Run
     deployment: Deployment
     planner: Planner
@@ -117,7 +118,6 @@ class Repair:
     say: Callable[[str], None]
     inputs: Mapping[str, str]
     outcome: str | None = None
-    chromium: Chromium | None = None
 
     async def make(self) -> Repaired:
         if self.run.record.get("kind") != "replay":
@@ -133,7 +133,7 @@ class Repair:
             )
         task = _task_of(old, examples[0] if examples else {})
         discovery = Discovery(
-            self.settings, task, self.deployment, self.planner, self.supervisor, self.say, self.chromium
+            self.settings, self.launcher, task, self.deployment, self.planner, self.supervisor, self.say
         )
         ledger = Ledger(self.settings, discovery.run_id, discovery.redactor)
         ledger.row("run_started", capability=old.ref, planner=self.planner.name, repairs=self.run.run_id)
@@ -144,7 +144,7 @@ class Repair:
             "capability": old.ref,
         }
         try:
-            async with discovery.looping(ledger) as (loop, chromium):
+            async with discovery.looping(ledger) as (loop, launcher):
                 trials: list[Trial] = [(each, None) for each in examples or [{}]]
                 draft, aliases, warnings = await self._changed(old, discovery, loop, trials)
                 if not diff(old, draft).changes:
@@ -173,7 +173,7 @@ class Repair:
                     deployment=self.deployment.name,
                     caller=discovery.run_id,
                 )
-                await prove(draft, trials, request, self.settings, chromium, self.supervisor, self.say)
+                await prove(draft, trials, request, self.settings, launcher, self.supervisor, self.say)
             changes = diff(old, draft)
             ledger.file("report.md", _report(old, draft, self.run.run_id, changes))
             catalog.save(draft)
@@ -198,7 +198,7 @@ class Repair:
             trials.append((asked, self.outcome))
             return draft, {}, []
         if lessons.person_moves(self.run):
-            draft = lessons.with_recovery(old, self.run, loop.task, loop.walker.bindings, hides)
+            draft = lessons.with_recovery(old, self.run, loop.task, loop.recorder.bindings, hides)
             return (
                 draft,
                 {},

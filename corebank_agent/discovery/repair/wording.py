@@ -11,12 +11,12 @@ from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.confirmation import Confirmation, Wording
 from corebank_agent.capability.schema import Capability, Read, Step
 from corebank_agent.control.journal import Journal
-from corebank_agent.discovery.confirmation import Aftermath
-from corebank_agent.discovery.contradictions import contradiction
-from corebank_agent.discovery.screens import Sighting
+from corebank_agent.discovery.compile.confirmation import Aftermath
+from corebank_agent.discovery.compile.contradictions import contradiction
+from corebank_agent.discovery.compile.screens import Sighting
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.reader import Run, load_run, stored_runs
-from corebank_agent.replay import trouble
+from corebank_agent.replay import load_errors
 from corebank_agent.screen.conditions import mismatch
 from corebank_agent.screen.confirmation import released_writes, unconfirmed
 from corebank_agent.screen.resolver import candidates
@@ -166,7 +166,7 @@ def accepted(settings: Settings, capability: Capability, run: Run) -> Reworded |
     if (
         not seen
         or any(each.status >= 400 for each in seen.after.frames)
-        or trouble.asks_for_password(seen.after)
+        or load_errors.asks_for_password(seen.after)
     ):
         return None
     if step in released_writes(capability):

@@ -8,10 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from corebank_agent.browser import hands
-from corebank_agent.browser.windows import Gone
 from corebank_agent.capability.paging import Paging
-from corebank_agent.control.operator import Operator
+from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.errors import Stop
 from corebank_agent.replay.paging.counts import Counts, total_among
 from corebank_agent.replay.paging.turner import Listing, Turn, Turner
@@ -22,6 +20,8 @@ from corebank_agent.screen.counters import Place
 from corebank_agent.screen.pagers import Around, address
 from corebank_agent.screen.resolver import candidates
 from corebank_agent.screen.snapshot import DISABLED
+from corebank_agent.surfaces.browser import input as hands
+from corebank_agent.surfaces.browser.windows import Gone
 
 _NAME_IT = "If it leads to more rows, discover the task with a list that has them, and name it as `next`."
 
@@ -53,11 +53,11 @@ class Pages:
     _around: Around
     _facts: Mapping[str, Any]
 
-    def __init__(self, operator: Operator, listing: Listing, first: Window) -> None:
-        self.operator, self.listing = operator, listing
+    def __init__(self, guarded: GuardedSession, listing: Listing, first: Window) -> None:
+        self.guarded, self.listing = guarded, listing
         self.learnt = Learnt(listing.known.next if listing.known else None)
-        self._bindings = operator.mandate.bindings
-        self._turner = Turner(operator, listing)
+        self._bindings = guarded.context.bindings
+        self._turner = Turner(guarded, listing)
         self._addresses: dict[int, str] = {}
         self._begin(first)
 
@@ -99,7 +99,7 @@ class Pages:
 
         A reader that is `returning` is taken only where there is a way back, and is told nothing of the end.
         """
-        deadline = time.monotonic() + self.operator.mandate.timeout
+        deadline = time.monotonic() + self.guarded.context.timeout
         while True:
             try:
                 turned = await self._try_a_way(returning)
@@ -140,7 +140,7 @@ class Pages:
 
     def paging(self, whole: bool) -> Paging:
         """What discovery has seen of the list, with this example and those before it."""
-        known, learnt, hides = self.listing.known, self.learnt, self.operator.ledger.redactor.hides
+        known, learnt, hides = self.listing.known, self.learnt, self.guarded.ledger.redactor.hides
         total = known.total if known else None
         if whole and (total or not known):
             total = total_among(self._around, len(self.rows), total, self._bindings)
@@ -153,7 +153,7 @@ class Pages:
         )
 
     async def _survey(self) -> None:
-        deadline = time.monotonic() + self.operator.mandate.timeout
+        deadline = time.monotonic() + self.guarded.context.timeout
         while self._surveyed is not self.window:
             window = self.window
             header = window.grids[0].headers()[0]
@@ -161,7 +161,7 @@ class Pages:
             ends = [cells[0] for cells in (*window.records[:1], *window.records[-1:])] or [header, header]
             rows, near = ([node.index for node in each] for each in ([header, *ends], [*above, *below]))
             try:
-                self._facts = await hands.ask(self.operator.session, header.frame, "around", rows, near)
+                self._facts = await hands.ask(self.guarded.session, header.frame, "around", rows, near)
             except Gone:
                 _check_time(deadline)
                 self.window = await self._same_page()

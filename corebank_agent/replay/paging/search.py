@@ -15,7 +15,7 @@ from corebank_agent.capability.schema import (
     Target,
     TitleCheck,
 )
-from corebank_agent.control.operator import Operator
+from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.errors import Stop
 from corebank_agent.replay.paging.pages import Pages
 from corebank_agent.replay.paging.tables import See
@@ -100,7 +100,7 @@ def on_every_page(screen: Screen) -> Screen:
 
 
 async def search(
-    operator: Operator,
+    guarded: GuardedSession,
     step: Step,
     wanted: Wanted,
     snapshot: Snapshot,
@@ -113,7 +113,7 @@ async def search(
 
     Without `may_leave`, as when a form is half filled, a row on this page is taken as it is.
     """
-    bindings = operator.mandate.bindings
+    bindings = guarded.context.bindings
     windows = wanted.windows(snapshot, bindings)
     having = [number for number, window in enumerate(windows) if _hits(window.rows)]
     searched = None
@@ -131,11 +131,11 @@ async def search(
 
         async def look(judge: Callable[[Snapshot], Window] = judge) -> Window:
             window: Window = (await see(judge))[0]
-            operator.row("searched", step=step.id, snapshot=operator.store(window.snapshot))
+            guarded.row("searched", step=step.id, snapshot=guarded.store(window.snapshot))
             return window
 
         listing = Listing(step.id, look, None, step.paging, step.sends, exploring)
-        pages = Pages(operator, listing, await look() if searched else windows[number])
+        pages = Pages(guarded, listing, await look() if searched else windows[number])
         searched = await _search(pages, wanted, may_leave and len(having) < 2 and bool(inputs_in(wanted.key)))
         if searched.found:
             break
@@ -165,7 +165,7 @@ async def _check_alone(pages: Pages, wanted: Wanted) -> None:
     mark, found, limit = await pages.bookmark(), pages.window, pages.count + MOST_PAST_THE_ROW
     while pages.count < limit and await pages.turn(returning=True):
         if _hits(pages.rows) > 1:
-            key = pages.operator.mandate.bindings.fill(wanted.key)
+            key = pages.guarded.context.bindings.fill(wanted.key)
             found_twice = f"another on page {pages.count} of the list"
             raise Stop(
                 "target_ambiguous", f'one row with "{key}" under "{wanted.column}"', found_twice, UNDECIDED

@@ -8,7 +8,7 @@ from typing import Any
 
 from corebank_agent.capability.schema import OutputSpec, ReadTable, Step
 from corebank_agent.capability.words import step_in_words
-from corebank_agent.control.operator import Operator
+from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.errors import Stop
 from corebank_agent.replay.paging.pages import Pages, Strayed
 from corebank_agent.replay.paging.turner import Listing
@@ -30,7 +30,7 @@ class Table:
 
 
 async def read_table(
-    operator: Operator,
+    guarded: GuardedSession,
     step: Step,
     spec: OutputSpec,
     see: See,
@@ -38,7 +38,7 @@ async def read_table(
     exploring: Exploring | None = None,
 ) -> Table:
     """`check` says why a page is not of this record."""
-    action, bindings = step.action, operator.mandate.bindings
+    action, bindings = step.action, guarded.context.bindings
     assert isinstance(action, ReadTable)
 
     def judge(snapshot: Snapshot) -> Window:
@@ -51,7 +51,7 @@ async def read_table(
         for row in window.rows:
             for name, text in row.items():
                 if spec.sensitive or (name in spec.columns and spec.columns[name].sensitive):
-                    operator.ledger.redactor.add(text, name)
+                    guarded.ledger.redactor.add(text, name)
         return window
 
     async def look() -> Window:
@@ -61,9 +61,9 @@ async def read_table(
         return window
 
     def note(window: Window, page: int, rows: int) -> None:
-        reference = operator.store(window.snapshot)
-        operator.row("step", step=step.id, words=step_in_words(step), snapshot=reference)
-        operator.row(
+        reference = guarded.store(window.snapshot)
+        guarded.row("step", step=step.id, words=step_in_words(step), snapshot=reference)
+        guarded.row(
             "read", step=step.id, output=action.output, snapshot=reference, page=page, value=f"{rows} rows"
         )
 
@@ -71,7 +71,7 @@ async def read_table(
     if not first.grids:
         note(first, 1, 0)
         return Table([], False, 1, None)
-    pages = Pages(operator, Listing(step.id, look, action.next, step.paging, step.sends, exploring), first)
+    pages = Pages(guarded, Listing(step.id, look, action.next, step.paging, step.sends, exploring), first)
     await pages.start()
     table = Table([], False, 0, pages)
     while True:

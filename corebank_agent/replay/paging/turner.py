@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
-from corebank_agent.browser.held import Held
 from corebank_agent.capability.paging import Paging
 from corebank_agent.capability.schema import Target
 from corebank_agent.control.gestures import Gesture
-from corebank_agent.control.operator import Operator
+from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.requests import Requests, payload_of
 from corebank_agent.errors import Stop
-from corebank_agent.replay import actions, trouble
+from corebank_agent.replay import actions, load_errors
 from corebank_agent.replay.paging.ways import Exploring, Way
 from corebank_agent.replay.paging.windows import Window, incomplete
 from corebank_agent.screen.pagers import address
+from corebank_agent.surface.requests import Held
 
 # With these, a control that was tried has shown itself to be no pager.
 _NO_PAGER = (
@@ -88,13 +88,13 @@ class _Guard(Requests):
 class Turner:
     """`onward` are the values that a request for the next rows may hold, such as the next page's number."""
 
-    def __init__(self, operator: Operator, listing: Listing) -> None:
-        self._operator, self._listing = operator, listing
+    def __init__(self, guarded: GuardedSession, listing: Listing) -> None:
+        self._guarded, self._listing = guarded, listing
         self._sealed = actions.matcher(listing.sends)
 
     async def press(self, way: Way, onward: Collection[str] = (), more: bool = False) -> Turn:
         """A pager may ask for anything. A control that is only being tried must show that it leads on."""
-        listing, usual = self._listing, self._operator.writes.requests
+        listing, usual = self._listing, self._guarded.writes.requests
         is_pager, explores = way.sort == "pager", listing.exploring is not None
 
         def allows(request: Held, leads_on: bool) -> bool:
@@ -124,7 +124,7 @@ class Turner:
             learns = leads_on and self._listing.exploring is not None
             return request.only_asks or self._sealed(request.named) or learns
 
-        guard = _Guard(self._operator.writes.requests, allows, onward)
+        guard = _Guard(self._guarded.writes.requests, allows, onward)
         try:
             await self._act(Gesture("scroll", self._listing.step, window.records[-1][0], str(to)), guard)
         except Stop as stop:
@@ -137,15 +137,15 @@ class Turner:
     async def go(self, window: Window, url: str) -> None:
         gesture = Gesture("go", self._listing.step, text=url, into=window.grids[0].table.frame.handle)
         await self._act(
-            gesture, _Guard(self._operator.writes.requests, lambda request, _: request.only_asks, ())
+            gesture, _Guard(self._guarded.writes.requests, lambda request, _: request.only_asks, ())
         )
 
     async def _act(self, gesture: Gesture, guard: _Guard) -> None:
-        operator = self._operator
-        usual, operator.writes.requests = operator.writes.requests, guard
+        guarded = self._guarded
+        usual, guarded.writes.requests = guarded.writes.requests, guard
         try:
-            done = await operator.act(gesture, operator.lease.ticket)
+            done = await guarded.act(gesture, guarded.lease.ticket)
         finally:
-            operator.writes.requests = usual
-        if stop := trouble.failed_request(done.happenings.failures):
+            guarded.writes.requests = usual
+        if stop := load_errors.failed_request(done.happenings.failures):
             raise stop

@@ -10,12 +10,11 @@ from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from corebank_agent.browser.chromium import Chromium
 from corebank_agent.capability.deployment import Deployment
-from corebank_agent.control.operator import Operator
+from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.supervisor import Approval, Consent, Question, Supervisor
 from corebank_agent.discovery.discover import Discovery
-from corebank_agent.discovery.loop import Loop
+from corebank_agent.discovery.explore.loop import Loop
 from corebank_agent.discovery.planners import make_planner
 from corebank_agent.discovery.planners.helped import HAND_OVER, STUCK
 from corebank_agent.discovery.planners.human import HumanPlanner
@@ -25,6 +24,8 @@ from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.replay.result import Error, Result
 from corebank_agent.service.handoff.stage import Stage
 from corebank_agent.settings import Settings
+from corebank_agent.surface.protocol import Launcher
+from corebank_agent.surfaces.launch import new_launcher
 
 Json = dict[str, Any]
 
@@ -33,11 +34,11 @@ class _Staged(Discovery):
     stage: Stage | None = None
 
     @asynccontextmanager
-    async def looping(self, ledger: Ledger) -> AsyncIterator[tuple[Loop, Chromium]]:
-        async with super().looping(ledger) as (loop, chromium):
-            self.stage = stage = Stage(loop.walker.operator)
+    async def looping(self, ledger: Ledger) -> AsyncIterator[tuple[Loop, Launcher]]:
+        async with super().looping(ledger) as (loop, launcher):
+            self.stage = stage = Stage(loop.recorder.guarded)
             try:
-                yield loop, chromium
+                yield loop, launcher
             finally:
                 self.stage = None
                 await stage.close()
@@ -58,7 +59,9 @@ class Hosted(Supervisor):
     ) -> None:
         self.human = HumanPlanner()
         chooser = self.human if planner == "human" else make_planner(planner, settings)
-        self.discovery = _Staged(settings, task, deployment, chooser, self, self._say, stand_in=self.human)
+        self.discovery = _Staged(
+            settings, new_launcher(settings), task, deployment, chooser, self, self._say, stand_in=self.human
+        )
         self.run_id = self.discovery.run_id
         self.driver = self._by = by
         self.result: Result | None = None
@@ -66,7 +69,7 @@ class Hosted(Supervisor):
         self._preapproved = preapproved
         self._started_at = datetime.now(UTC)
         self._log: list[Json] = []
-        self._operators: list[Operator] = []
+        self._sessions: list[GuardedSession] = []
         self._stopped = False
         self._asked: Approval | Question | None = None
         self._cards = 0
@@ -89,13 +92,13 @@ class Hosted(Supervisor):
             capability=self.discovery.task.id,
             run_id=self.run_id,
             error=Error(code=code, message=message),
-            effect="unknown" if any(each.wrote for each in self._operators) else "none",
+            effect="unknown" if any(each.wrote for each in self._sessions) else "none",
         )
 
     def stop(self) -> None:
         self._stopped = True
-        for operator in self._operators:
-            operator.cancel()
+        for guarded in self._sessions:
+            guarded.cancel()
         self.human.interrupt(_cancelled())
         self._settle(None)
 
@@ -150,12 +153,12 @@ class Hosted(Supervisor):
             self.driver = person
         self._settle(HAND_OVER if hand_over else text)
 
-    async def started(self, operator: Operator) -> None:
-        if not self._operators:
-            operator.ledger.listeners.append(self._heard)
-        self._operators.append(operator)
+    async def started(self, guarded: GuardedSession) -> None:
+        if not self._sessions:
+            guarded.ledger.listeners.append(self._heard)
+        self._sessions.append(guarded)
         if self._stopped:
-            operator.cancel()
+            guarded.cancel()
 
     async def approve(self, approval: Approval) -> Consent:
         if self._preapproved and approval.approvers == 1:

@@ -9,16 +9,16 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from corebank_agent.browser import live
-from corebank_agent.browser.session import dismiss
-from corebank_agent.browser.windows import Gone, LiveFrame
 from corebank_agent.control.gestures import Gesture
+from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.lease import Ticket
-from corebank_agent.control.operator import Operator
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.screen.snapshot import DISABLED, Node
 from corebank_agent.service.handoff import messages
 from corebank_agent.service.handoff.messages import Input, Message
+from corebank_agent.surfaces.browser import live
+from corebank_agent.surfaces.browser.session import dismiss
+from corebank_agent.surfaces.browser.windows import Gone, LiveFrame
 
 STEP = "take_over"
 MOST_WAITING = 500
@@ -28,12 +28,16 @@ class Driver:
     """`tell` reaches this person's viewers. `changed` is called when `dialog` has changed."""
 
     def __init__(
-        self, operator: Operator, ticket: Ticket, tell: Callable[[Message], None], changed: Callable[[], None]
+        self,
+        guarded: GuardedSession,
+        ticket: Ticket,
+        tell: Callable[[Message], None],
+        changed: Callable[[], None],
     ) -> None:
         self.ticket = ticket
         self.dialog: Message | None = None
-        self._operator = operator
-        self._session = operator.session
+        self._guarded = guarded
+        self._session = guarded.session
         self._tell = tell
         self._changed = changed
         self._waiting: deque[Input] = deque()
@@ -81,7 +85,7 @@ class Driver:
     async def _work(self) -> None:
         while self._waiting:
             given = self._waiting.popleft()
-            if self._operator.writes.under_way and not await self._write_has_ended():
+            if self._guarded.writes.under_way and not await self._write_has_ended():
                 continue
             try:
                 gesture = await self._gesture(given)
@@ -96,9 +100,9 @@ class Driver:
     async def _write_has_ended(self) -> bool:
         """While a write is in flight its requests pass unchecked, so nothing else may be sent beside it."""
         with suppress(Stop):
-            await self._operator.look()
+            await self._guarded.look()
             await asyncio.sleep(0)
-            await self._operator.writes.close()
+            await self._guarded.writes.close()
             return True
         self._notice("The write is still on its way, so that input was not sent.")
         return False
@@ -181,7 +185,7 @@ class Driver:
             with suppress(Gone):
                 values = await live.secrets_in(frame)
             for value in values or [typed]:
-                self._operator.ledger.redactor.add(value, "password")
+                self._guarded.ledger.redactor.add(value, "password")
 
     def _start(self, gesture: Gesture) -> asyncio.Event:
         """The event is set once the input has gone or been refused. The screen settles in its own time."""
@@ -197,7 +201,7 @@ class Driver:
 
         async def act() -> None:
             try:
-                await self._operator.act(replace(gesture, raw=sending), self.ticket)
+                await self._guarded.act(replace(gesture, raw=sending), self.ticket)
             except (Stop, CorebankError) as refusal:
                 if refusal.code != "timeout":
                     self._notice(refusal.message)
@@ -219,11 +223,11 @@ class Driver:
         self.dialog = self._reply = None
         self._changed()
         with suppress(CorebankError):
-            self._operator.row("dialog", step=STEP, dialog=kind, text=text, accepted=answer is not None)
+            self._guarded.row("dialog", step=STEP, dialog=kind, text=text, accepted=answer is not None)
         return answer
 
     def _notice(self, text: str) -> None:
-        self._tell({"type": "notice", "text": self._operator.ledger.redactor.text(text)})
+        self._tell({"type": "notice", "text": self._guarded.ledger.redactor.text(text)})
 
 
 def _edits(given: Input) -> bool:

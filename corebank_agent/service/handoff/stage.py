@@ -11,12 +11,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from corebank_agent.browser.live import Screencast
-from corebank_agent.control.operator import Operator
+from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.service.handoff import messages
 from corebank_agent.service.handoff.driver import Driver
 from corebank_agent.service.handoff.messages import Link, Message
+from corebank_agent.surfaces.browser.live import Screencast
 
 # A lease is abandoned when its holder has closed the view, or has sent nothing, for this long.
 AWAY_SECONDS = 15.0
@@ -56,8 +56,8 @@ class Stage:
     `changed` is called when the lease or `handed_back` has. Call `close` before the session is given up.
     """
 
-    def __init__(self, operator: Operator, changed: Callable[[], None] = lambda: None) -> None:
-        self.operator = operator
+    def __init__(self, guarded: GuardedSession, changed: Callable[[], None] = lambda: None) -> None:
+        self.guarded = guarded
         self.handed_back: str | None = None
         """Who has asked automation to go on."""
         self.touched = False
@@ -70,11 +70,11 @@ class Stage:
         self._picture: Message | None = None
         self._last_input = 0.0
         self._closed = False
-        operator.ledger.listeners.append(self._heard)
+        guarded.ledger.listeners.append(self._heard)
 
     @property
     def person(self) -> str | None:
-        lease = self.operator.lease
+        lease = self.guarded.lease
         return lease.ticket.actor.removeprefix("person:") if lease.owner == "person" else None
 
     async def attend(self, person: str, link: Link) -> None:
@@ -103,7 +103,7 @@ class Stage:
             self._leave(hand_back=False)
         for task in (self._leaving, self._casting):
             if task:
-                await asyncio.wait([task], timeout=self.operator.mandate.timeout)
+                await asyncio.wait([task], timeout=self.guarded.context.timeout)
         for viewer in self._viewers:
             viewer.tell({"type": "ended"})
 
@@ -114,7 +114,7 @@ class Stage:
             raise CorebankError(
                 "bad_request", f"That input was not sent: {error.errors()[0]['msg']}."
             ) from None
-        lease = self.operator.lease
+        lease = self.guarded.lease
         if given.type == "seen":
             viewer.wants_picture = True
             viewer.woken.set()
@@ -125,7 +125,7 @@ class Stage:
         elif given.type == "take":
             self._take(viewer.person)
         elif given.type == "hand_back" and lease.owner == "nobody":
-            self.operator.ledger.row("go_on", actor=f"person:{viewer.person}", epoch=lease.ticket.epoch)
+            self.guarded.ledger.row("go_on", actor=f"person:{viewer.person}", epoch=lease.ticket.epoch)
             self.handed_back = viewer.person
             self._changed()
         elif self._driver is None:
@@ -148,7 +148,7 @@ class Stage:
                     if viewer.person == person:
                         viewer.tell(message)
 
-            self._driver = Driver(self.operator, self.operator.lease.take(person), tell, self._announce)
+            self._driver = Driver(self.guarded, self.guarded.lease.take(person), tell, self._announce)
             self._watchdog = asyncio.create_task(self._watch_over(person))
 
     def _leave(self, *, hand_back: bool) -> None:
@@ -160,7 +160,7 @@ class Stage:
             await driver.finish()
             self.handed_back = person if hand_back else None
             with suppress(Stop, CorebankError):
-                self.operator.lease.release(driver.ticket)
+                self.guarded.lease.release(driver.ticket)
 
         self._leaving = asyncio.create_task(leave())
 
@@ -171,15 +171,15 @@ class Stage:
             if any(viewer.person == person for viewer in self._viewers):
                 present = time.monotonic()
         with suppress(CorebankError):
-            self.operator.row("lease_abandoned")
+            self.guarded.row("lease_abandoned")
         self._leave(hand_back=False)
 
     async def _cast(self) -> None:
         def wanted() -> bool:
-            return bool(self._viewers) and not self._closed and not self.operator.session.crashed
+            return bool(self._viewers) and not self._closed and not self.guarded.session.crashed
 
         while wanted():
-            await Screencast(self.operator.session, self._show).run(wanted)
+            await Screencast(self.guarded.session, self._show).run(wanted)
         self._casting = self._picture = None
 
     def _show(self, picture: dict[str, Any]) -> None:
@@ -202,7 +202,7 @@ class Stage:
             viewer.tell(self._state(viewer))
 
     def _state(self, viewer: Viewer) -> Message:
-        lease, mine = self.operator.lease, self.person == viewer.person
+        lease, mine = self.guarded.lease, self.person == viewer.person
         dialog = self._driver.dialog if self._driver and mine else None
         about = {"owner": lease.owner, "person": self.person, "epoch": lease.ticket.epoch}
         return {"type": "state", **about, "mine": mine, "dialog": dialog}

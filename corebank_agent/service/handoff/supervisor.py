@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from corebank_agent.control.operator import Operator
+from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.supervisor import Question
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.service.handoff.stage import Stage
@@ -35,10 +35,10 @@ class HandoffSupervisor(RunSupervisor):
         self._tasks: set[asyncio.Task[None]] = set()
         self._over = False
 
-    async def started(self, operator: Operator) -> None:
-        await super().started(operator)
-        operator.writes.may_not_write.add(f"person:{self.run.caller}")  # Nobody approves their own request.
-        self.stage = Stage(operator, self._stir)
+    async def started(self, guarded: GuardedSession) -> None:
+        await super().started(guarded)
+        guarded.writes.may_not_write.add(f"person:{self.run.caller}")  # Nobody approves their own request.
+        self.stage = Stage(guarded, self._stir)
 
     async def finished(self) -> None:
         self._over = True
@@ -57,30 +57,30 @@ class HandoffSupervisor(RunSupervisor):
             await self._mirror()  # Again, if the store was away.
 
     async def ask(self, question: Question) -> str | None:
-        operator = self.operator
-        if operator is None or not self.settings.hold_seconds:
+        guarded = self.guarded
+        if guarded is None or not self.settings.hold_seconds:
             return None
-        ticket, text = operator.lease.ticket, operator.ledger.redactor.text
+        ticket, text = guarded.lease.ticket, guarded.ledger.redactor.text
         detail = {"text": text(question.text), "choices": [*map(text, question.choices)]}
-        operator.row("question", step=question.step, **detail)
+        guarded.row("question", step=question.step, **detail)
         card = await self._open("question", question.step, detail | {"secret": question.secret})
         self._asking, self._answer = (card, question), None
         try:
             await self._mirror()
-            await self._wait(lambda: self._answer is not None or operator.lease.ticket != ticket)
+            await self._wait(lambda: self._answer is not None or guarded.lease.ticket != ticket)
         finally:
             self._asking = None
         given, self._answer = self._answer, None
         if given is None:
             await self._close(card, "automation", "unanswered")
             await self._mirror()
-            operator.lease.check(ticket)
+            guarded.lease.check(ticket)
             return None
         by, answer = given
         if question.secret:
-            operator.ledger.redactor.add(answer, "answer")
+            guarded.ledger.redactor.add(answer, "answer")
         kept = SECRET_ANSWER if question.secret else text(answer)
-        operator.ledger.row(
+        guarded.ledger.row(
             "answered", actor=f"person:{by}", epoch=ticket.epoch, step=question.step, answer=kept
         )
         await self._close(card, by, kept)
@@ -89,9 +89,9 @@ class HandoffSupervisor(RunSupervisor):
 
     def answer(self, card: str, by: str, answer: str) -> None:
         """A choice may be given as the card shows it, which is redacted."""
-        if self._asking is None or self._asking[0] != card or self._answer or self.operator is None:
+        if self._asking is None or self._asking[0] != card or self._answer or self.guarded is None:
             raise CorebankError("intervention_closed", f"{card} no longer waits for an answer.")
-        choices, text = self._asking[1].choices, self.operator.ledger.redactor.text
+        choices, text = self._asking[1].choices, self.guarded.ledger.redactor.text
         meant = [each for each in choices if answer in (each, text(each))] if choices else [answer.strip()]
         if len(meant) != 1 or not meant[0]:
             fix = "Give one of the question's choices." if choices else "The answer is empty."
@@ -99,19 +99,19 @@ class HandoffSupervisor(RunSupervisor):
         self._answer = (by, meant[0])
         self._stirred.set()
 
-    async def stopped(self, operator: Operator, stop: Stop, step: str | None) -> bool:
+    async def stopped(self, guarded: GuardedSession, stop: Stop, step: str | None) -> bool:
         stage = self.stage
         assert stage is not None
         # A caller must hear at once that a write's effect is unknown, so that stop is not held for later.
-        if not stage.touched and (operator.wrote or not self.settings.hold_seconds):
+        if not stage.touched and (guarded.wrote or not self.settings.hold_seconds):
             return False
         at_will = stop.code == "stale_epoch"
         if at_will:
             stop = Stop("taken_over", "the session to be handed back", "that it was taken over and left")
         if not stage.handed_back:
-            text = operator.ledger.redactor.text
+            text = guarded.ledger.redactor.text
             told = {"wanted": text(stop.wanted), "found": text(stop.found), "advice": text(stop.advice)}
-            operator.ledger.flush()
+            guarded.ledger.flush()
             card = await self._open("stop", step, {"code": stop.code, **told})
             await self._mirror()
             await self._wait(lambda: stage.handed_back is not None)
@@ -122,7 +122,7 @@ class HandoffSupervisor(RunSupervisor):
         if self.ended.is_set() or (stage.handed_back is None and stage.person is None):
             raise stop
         if stage.person:  # Taken again while the card was being closed.
-            return await self.stopped(operator, stop, step)
+            return await self.stopped(guarded, stop, step)
         stage.handed_back = None
         return True
 
@@ -138,8 +138,8 @@ class HandoffSupervisor(RunSupervisor):
                 return
 
     async def _open(self, kind: Kind, step: str | None, detail: dict[str, Any]) -> str:
-        assert self.operator is not None
-        picture = await self.operator.picture()
+        assert self.guarded is not None
+        picture = await self.guarded.picture()
         detail = detail | {"hold_seconds": self.settings.hold_seconds}
         await super().publish()
         return await asyncio.to_thread(
@@ -159,7 +159,7 @@ class HandoffSupervisor(RunSupervisor):
     def _stir(self) -> None:
         self._stirred.set()
         # A pause is told once its card is there, so that a waiting run always says what it waits for.
-        if self.stage and (self.stage.touched or self.stage.operator.lease.owner != "nobody"):
+        if self.stage and (self.stage.touched or self.stage.guarded.lease.owner != "nobody"):
             task = asyncio.create_task(self._mirror())
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
@@ -169,7 +169,7 @@ class HandoffSupervisor(RunSupervisor):
         async with self._mirroring:
             if self.stage is None or self._over:
                 return
-            lease = self.stage.operator.lease
+            lease = self.stage.guarded.lease
             owner = "nobody" if self._asking and lease.owner == "automation" else lease.owner
             turn: Turn = (owner, lease.ticket.epoch, self.stage.person)
             if turn != self._mirrored:

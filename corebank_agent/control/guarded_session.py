@@ -1,0 +1,285 @@
+"""The one way to act: lease, gates, dispatch, ledger. Planner, replayer and person all come through `act`."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from corebank_agent.control.consent import Sent, approval_for, get_consent
+from corebank_agent.control.gates import Ask
+from corebank_agent.control.gestures import Gesture, send, take_aim
+from corebank_agent.control.lease import Lease, Ticket
+from corebank_agent.control.run_context import RunContext
+from corebank_agent.control.write_path import Approve, WritePath
+from corebank_agent.errors import CorebankError, Stop
+from corebank_agent.evidence.ledger import Ledger
+from corebank_agent.screen.snapshot import DISABLED, READONLY, Snapshot
+from corebank_agent.surfaces.browser import input as hands
+from corebank_agent.surfaces.browser.session import Happenings, Session
+from corebank_agent.surfaces.browser.traffic import Blocked, origin_of
+from corebank_agent.surfaces.browser.windows import Gone
+
+DOWNLOAD_EVENT_SECONDS = 1.0
+
+
+@dataclass
+class Done:
+    """What came of a gesture."""
+
+    snapshot: Snapshot
+    happenings: Happenings
+    text: str | None = field(repr=False)
+    sent: list[str]
+    loaded: list[str]
+    dialogs: list[tuple[str, str]]
+    reply: Any = None
+
+    @property
+    def alerts(self) -> list[str]:
+        return [text for kind, text in self.dialogs if kind == "alert"]
+
+
+class GuardedSession:
+    def __init__(
+        self, session: Session, ledger: Ledger, context: RunContext, actor: str = "automation"
+    ) -> None:
+        self.session = session
+        self.ledger = ledger
+        self.context = context
+        self.lease = Lease(ledger, actor)
+        self.writes = WritePath(session.traffic, ledger, lambda: self.context)
+        self.cancelled = False
+        self.just_approved = False
+        self.on_snapshot: Callable[[Snapshot], None] = lambda _: None
+        self._approved: set[str] = set()
+        self._stored: tuple[Snapshot | None, str] = (None, "")
+        self._unexpected: list[tuple[str, str]] = []
+        self._turn = asyncio.Lock()
+        session.traffic.forget_writes()
+        session.traffic.blocked.clear()
+        session.happenings()
+
+    @property
+    def wrote(self) -> bool:
+        """Whether one of the run's own writes may have reached the application."""
+        return bool(self.writes.own)
+
+    def cancel(self) -> None:
+        """End the run before its next action."""
+        self.cancelled = True
+
+    def store(self, snapshot: Snapshot) -> str:
+        """Put a snapshot into the evidence, once, and give its reference."""
+        if snapshot is not self._stored[0]:
+            self.on_snapshot(snapshot)
+            self._stored = (snapshot, self.ledger.snapshot(snapshot.stored()))
+        return self._stored[1]
+
+    def row(self, kind: str, **fields: Any) -> None:
+        ticket = self.lease.ticket
+        self.ledger.row(kind, actor=ticket.actor, epoch=ticket.epoch, **fields)
+
+    async def look(self) -> Snapshot:
+        return await self.session.settle(self.context.timeout)
+
+    async def picture(self) -> bytes | None:
+        """The screen as a PNG, with secrets and personal data painted over."""
+        self.on_snapshot(self.session.current())
+        taking = asyncio.ensure_future(hands.picture(self.session, self.ledger.redactor.hides))
+        await asyncio.wait([taking], timeout=3)  # a page that is still loading may not answer
+        return taking.result() if taking.done() else None
+
+    async def act(self, gesture: Gesture, ticket: Ticket) -> Done:
+        """Raises `Gone`, with nothing sent, if the screen has changed since the gesture was chosen."""
+        self.just_approved = False
+        self._check_turn(ticket)
+        self._check_usable(gesture)
+        typed = gesture.text if gesture.kind == "type" and not gesture.secret else None
+        policy = self.context.policy
+        decision = policy.decide(
+            self.context.event("before_action", ticket.actor, typed, gesture), self.ledger, ticket.epoch
+        )
+        if typed is not None:
+            gesture = replace(gesture, text=decision.value)
+        writes = gesture.risk == "irreversible"
+        approve = await self._consent(gesture, decision.ask, ticket) if decision.ask else None
+        async with self._turn:
+            aim = await take_aim(self.session, gesture)
+            if writes:
+                await self.writes.prepare(approve)
+                await self.context.supervisor.before_write()
+            self._check_turn(ticket)
+            self.writes.begin(gesture, ticket)
+            if writes:
+                self.writes.open(gesture, ticket, approve)
+            dispatched = self._dispatch(gesture, aim, ticket)
+        done = await dispatched
+        event = self.context.event("after_action", ticket.actor, None, gesture)
+        policy.decide(event, self.ledger, ticket.epoch)
+        return done
+
+    def _check_turn(self, ticket: Ticket) -> None:
+        if self.cancelled and not self.wrote:
+            raise CorebankError("cancelled", "The run was cancelled.")
+        self.lease.check(ticket)
+
+    def _check_usable(self, gesture: Gesture) -> None:
+        node = gesture.node
+        if node is None or gesture.raw:
+            return
+        if node.has(DISABLED) or (gesture.kind == "type" and node.has(READONLY)):
+            raise Stop("target_disabled", f'to use the {node.role} "{gesture.control}"', "it disabled")
+        if gesture.secret and origin_of(node.frame.url) not in self.session.traffic.own_origins:
+            found = f"a field of {origin_of(node.frame.url)}"
+            raise Stop(
+                "policy_denied",
+                "to type a secret into the application",
+                found,
+                "List it in `allowed_origins`.",
+            )
+
+    async def _consent(self, gesture: Gesture, ask: Ask, ticket: Ticket) -> Approve | None:
+        """Asks now or, for a write whose request can be held, gives the way to ask once that is held."""
+        context, writes = self.context, gesture.risk == "irreversible"
+        approval = approval_for(gesture, ask, context)
+        halt = context.dry_run and writes
+        if approval.digest in self._approved and not halt:
+            return None
+        if context.supervisor.wants_pictures and not halt:
+            approval = replace(approval, picture=await self.picture())
+
+        async def approve(sent: Sent | None) -> None:
+            await get_consent(approval, sent, halt, context, self.ledger, ticket)
+            self._check_turn(ticket)
+
+        if writes and self.writes.requests.can_hold(gesture):
+            return approve
+        await approve(None)
+        # The caller looks again, and a screen that has changed meanwhile is asked about again.
+        self._approved.add(approval.digest)
+        self.just_approved = True
+        if gesture.raw is None:
+            raise Gone(gesture.step)
+        return None
+
+    async def _settled(self) -> Snapshot:
+        """The time that a person takes over a held request does not count against the deadline."""
+        while True:
+            try:
+                snapshot = await self.look()
+            except Stop as stop:
+                if stop.code != "timeout" or not await self.writes.waited():
+                    raise
+            else:
+                if not await self.writes.waited():
+                    return snapshot
+
+    def _dispatch(self, gesture: Gesture, aim: hands.Aim | None, ticket: Ticket) -> asyncio.Future[Done]:
+        """Sends without yielding first, so no other owner comes between the lease check and the input."""
+        session, traffic = self.session, self.session.traffic
+        about: dict[str, Any] = {
+            "actor": ticket.actor,
+            "epoch": ticket.epoch,
+            "step": gesture.step,
+            "action": gesture.kind,
+        }
+        point = (aim.x, aim.y) if aim else gesture.at
+        where: dict[str, Any] = {"x": round(point[0]), "y": round(point[1])} if point else {}
+        key: dict[str, Any] = {"key": gesture.text} if gesture.kind == "press" else {}
+        self.ledger.row("started", **about, control=gesture.control, risk=gesture.risk, **where, **key)
+        by_person = ticket.actor.startswith("person:")
+        traffic.sent = []
+        dialogs: list[tuple[str, str]] = []
+        replies: list[Any] = []
+
+        async def answer(kind: str, text: str) -> str | None:
+            expected, reply = gesture.dialogs(kind, text)
+            (dialogs if expected else self._unexpected).append((kind, text))
+            self.ledger.row("dialog", **about, dialog=kind, text=text, accepted=reply is not None)
+            return reply
+
+        async def sending() -> None:
+            replies.append(await send(session, gesture, aim))
+
+        async def finish(before: Snapshot, abandoned: int) -> Done:
+            try:
+                snapshot = await self._settled()
+                abandoned = sum(window.abandoned_loads for window in session.windows) - abandoned
+                if abandoned and not by_person and not traffic.blocked:
+                    session.expect_download(DOWNLOAD_EVENT_SECONDS)
+                    snapshot = await self.look()
+            finally:
+                if unsent := await self.writes.close():
+                    # What the page made of a request that was held back is of no interest.
+                    self._forget_the_rest(unsent)
+                    raise unsent
+            old = {frame.document for frame in before.frames}
+            loaded = [frame.name for frame in snapshot.frames if frame.document not in old]
+            happenings = session.happenings()
+            if snapshot is not before:
+                self.ledger.row("changed", **about, loaded=loaded, sent=traffic.sent)
+            for entry in happenings.activity:
+                self.ledger.row("activity", **about, entry=entry)
+            self.ledger.row("done", **about)
+            self.check_quiet(happenings)
+            return Done(
+                snapshot,
+                happenings,
+                gesture.text,
+                traffic.sent,
+                loaded,
+                dialogs,
+                replies[0] if replies else None,
+            )
+
+        if not by_person:
+            session.on_dialog = answer
+        session.spawn(sending(), "the action to be taken")
+        return asyncio.ensure_future(
+            finish(session.current(), sum(window.abandoned_loads for window in session.windows))
+        )
+
+    def _forget_the_rest(self, unsent: Exception) -> None:
+        if isinstance(unsent, Stop) and unsent.code == "write_not_sent":
+            self.check_quiet(self.session.happenings())  # a dialog or a missed click says more of the cause
+        self.session.happenings()
+        self.session.traffic.blocked.clear()
+        self._unexpected.clear()
+
+    def check_quiet(self, happenings: Happenings | None = None) -> None:
+        """Stop for what happened off the screen: a request held back, a dialog, a click that missed."""
+        traffic = self.session.traffic
+        blocked, traffic.blocked = traffic.blocked, []
+        unexpected, self._unexpected = self._unexpected, []
+        for each in blocked:
+            self.row("gate", moment="before_action", rule=each.why, verdict="deny", reason=each.request)
+        for each in blocked:
+            # A poll that is new is held back too, but no step sent it, so no step has failed.
+            if each.why != "unexpected_request" or each.request not in self.session.polls():
+                raise _held_back(each)
+        if unexpected:
+            kind, text = unexpected[0]
+            raise Stop(
+                "unexpected_dialog", "no dialog but those declared", f'{kind} "{text}"', "It was dismissed."
+            )
+        if happenings and happenings.missed_click:
+            raise Stop(
+                "target_moved",
+                "the click to land on its target",
+                "that the page moved",
+                "The click was voided.",
+            )
+
+
+def _held_back(blocked: Blocked) -> Stop:
+    if blocked.why == "origin":
+        advice = "If it belongs to the application, list its origin under `allowed_origins` in the policy."
+        return Stop("origin_not_allowed", "to stay within the application", blocked.request, advice)
+    wanted = (
+        "only the requests seen at discovery"
+        if blocked.why == "unexpected_request"
+        else "the write to be sent once"
+    )
+    return Stop(blocked.why, wanted, blocked.request, "It was stopped before it left.")

@@ -1,0 +1,53 @@
+"""What a run acts for, and under which rules."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any, Protocol
+
+from corebank_agent.control.gates import GateEvent, Moment
+from corebank_agent.control.gestures import Gesture
+from corebank_agent.control.policy import Policy
+from corebank_agent.control.supervisor import Supervisor
+from corebank_agent.screen.templates import Bindings
+
+
+class Intents(Protocol):
+    """Where a run puts on disk that it means to write."""
+
+    def intent(self, step: str, note: dict[str, Any] | None = None) -> None: ...
+
+    def withdraw(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class RunContext:
+    """Automation writes only if `writes` is set. A person's writes are recorded in `intents` all the same."""
+
+    capability: str
+    content_hash: str
+    bindings: Bindings
+    policy: Policy
+    supervisor: Supervisor
+    timeout: float
+    intents: Intents | None = None
+    writes: bool = False
+    dry_run: bool = False
+
+    def amounts(self) -> Mapping[str, Decimal]:
+        inputs, specs = self.bindings.inputs, self.bindings.specs
+        return {name: Decimal(value) for name, value in inputs.items() if specs[name].type == "money"}
+
+    def event(
+        self, moment: Moment, actor: str, value: Any = None, gesture: Gesture | None = None
+    ) -> GateEvent:
+        name = self.capability.partition("@")[0]
+        event = GateEvent(moment, name, actor, self.bindings.inputs, value, amounts=self.amounts())
+        if gesture is None:
+            return event
+        url = gesture.frame.url if gesture.frame else gesture.text if gesture.kind == "go" else None
+        return replace(
+            event, step=gesture.step, action=gesture.kind, control=gesture.control, risk=gesture.risk, url=url
+        )

@@ -1,0 +1,1 @@
+"""Turns the way that was found into a capability, and proves it."""

@@ -1,0 +1,366 @@
+"""Compiles a trail into a capability: it tries the steps with the other examples, then keeps what held."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from typing import TypeVar
+
+from corebank_agent.capability.confirmation import Confirmation
+from corebank_agent.capability.schema import (
+    Click,
+    ColumnSpec,
+    Fill,
+    InputRef,
+    OutputSpec,
+    Read,
+    ReadTable,
+    Recovery,
+    Scope,
+    Screen,
+    Step,
+    Target,
+    TargetName,
+    TextCheck,
+)
+from corebank_agent.capability.values import date_format, parse
+from corebank_agent.discovery.compile import screens, tables
+from corebank_agent.discovery.compile.confirmation import Aftermath
+from corebank_agent.discovery.compile.contradictions import contradiction
+from corebank_agent.discovery.compile.frozen import thawed_dialog
+from corebank_agent.discovery.compile.record_data import RecordData
+from corebank_agent.discovery.compile.rehearsal import Rehearsal
+from corebank_agent.discovery.compile.screens import Sighting
+from corebank_agent.discovery.explore.plans import slug
+from corebank_agent.discovery.task import Task
+from corebank_agent.discovery.trail import Planned, Trail, is_furniture, sign_on_length
+from corebank_agent.errors import CorebankError
+from corebank_agent.screen import empty, layout, reading
+from corebank_agent.screen.conditions import inputs_of, template_in
+from corebank_agent.screen.confirmation import unconfirmed
+from corebank_agent.screen.sentences import Known
+from corebank_agent.screen.snapshot import Snapshot
+from corebank_agent.screen.templates import Bindings, escape
+
+Spec = TypeVar("Spec", bound=ColumnSpec)
+DEFAULT_RECOVERY = [
+    Recovery(id="transient_load", when="transient_load", max_attempts=3, backoff_ms=250),
+    Recovery(id="session_expired", when="session_expired", max_attempts=2, backoff_ms=0),
+]
+
+
+class Unproven(CorebankError):
+    def __init__(self, message: str) -> None:
+        super().__init__("proof_failed", message)
+
+
+def _renamed(step: Step) -> Step:
+    """A control that turned out to be found by its column must not keep one record's text as its id."""
+    action = step.action
+    if not isinstance(action, Click) or action.target.name:
+        return step
+    column = getattr(action.target.anchor, "column", None)
+    return step.model_copy(update={"id": f"click_{slug(column or '', action.target.role)}"})
+
+
+@dataclass
+class Compiler:
+    """`trail` is the discovery itself, and `rehearsals` the same steps with each `check_with` example."""
+
+    task: Task
+    bindings: Bindings
+    trail: Trail
+    plan: Sequence[Planned]
+    rehearsals: Sequence[Rehearsal]
+    hides: Callable[[str], bool]
+    screens: dict[str, Screen] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    unwritten: Sequence[Snapshot] = ()
+    """The page that the write led to, loaded again."""
+    _ids: Counter[str] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        ends = [each.sightings[max(each.sightings)] for each in self.rehearsals if each.sightings]
+        own = [Sighting(self.trail[-1].after, self.bindings, self.trail)] if self.trail else []
+        self.data = RecordData(self.task, [*own, *ends])
+
+    def sightings(self, index: int) -> list[Sighting]:
+        """The screen just before step `index`, with each example that got there."""
+        snapshot = self.trail[index].before if index < len(self.trail) else self.trail[-1].after
+        found = [Sighting(snapshot, self.bindings, self.trail[:index])]
+        return found + [each.sightings[index] for each in self.rehearsals if index in each.sightings]
+
+    def name(self, screen: Screen, fallback: str) -> str | None:
+        if not screen.shows and not screen.record:
+            return None
+        known = next((name for name, each in self.screens.items() if each == screen), None)
+        stem = slug(
+            re.sub(r"\{\w+\}", "", template_in(screen.shows[0]))
+            if screen.shows and fallback == "screen"
+            else "",
+            fallback,
+        )
+        name = known or next(
+            each for each in (stem, *(f"{stem}_{n}" for n in range(2, 999))) if each not in self.screens
+        )
+        self.screens[name] = screen
+        return name
+
+    def unique(self, step: Step) -> Step:
+        self._ids[step.id] += 1
+        return (
+            step
+            if self._ids[step.id] == 1
+            else step.model_copy(update={"id": f"{step.id}_{self._ids[step.id]}"})
+        )
+
+    def _written_before(self, index: int) -> bool:
+        return any(each.step.risk == "irreversible" for each in self.plan[:index])
+
+    def _screen(self, index: int, frame: str, guarded: bool) -> Screen:
+        seen = self.sightings(index)
+        just_written = index > 0 and self.plan[index - 1].step.risk == "irreversible"
+        shows = (
+            screens.after_write(frame, seen[0], self.hides, self.data)
+            if just_written
+            else screens.markers(frame, seen, self.hides, self.data)
+        )
+        action = self.plan[index].step.action if index < len(self.plan) else None
+        if isinstance(action, Fill) and isinstance(action.value, str):
+            shows = [*shows, *screens.menu_entry(frame, action.value, seen)]
+        reads = [each.step for each in takewhile(lambda each: each.reads, self.plan[index:])]
+        if not just_written and any(isinstance(step.action, ReadTable) for step in reads):
+            shows = [tables.for_any_count(check, seen[0]) for check in shows]
+        record = tables.record_checks(reads, seen, self.hides, self.data) if guarded else []
+        if self._written_before(index):
+            # Seen once, a number in a sentence may be an input by chance. Beside a label it is meant.
+            record = (
+                [
+                    check
+                    for check in record
+                    if getattr(getattr(check, "at", None), "relation", "grid") != "grid"
+                ]
+                if shows
+                else []
+            )
+        labels = screens.labels(frame, seen, self.hides) if guarded else []
+        names = self.data.common_to(seen).names()
+        labels = [label for label in labels if not names.found_in(escape(label))]
+        return Screen(shows=shows, record=record, labels=labels, seen_once=self._written_before(index))
+
+    def compile_steps(self) -> None:
+        """A run of steps on one screen shares its checks. A step that changes the screen expects the next."""
+        self.plan = [self._with_its_table(n, each) for n, each in enumerate(self.plan)]
+        before: list[str | None] = []
+        for index, planned in enumerate(self.plan):
+            previous = self.plan[index - 1] if index else None
+            same = (
+                previous
+                and previous.frame == planned.frame
+                and (previous.reads or (isinstance(previous.step.action, Fill) and not previous.step.loads))
+            )
+            guarded = planned.output is not None or planned.step.risk != "safe"
+            if previous and same and (previous.reads or not guarded):
+                before.append(before[-1])
+            else:
+                before.append(self.name(self._screen(index, planned.frame, guarded), "screen"))
+        for index, planned in enumerate(self.plan):
+            loads = planned.step.loads if index == sign_on_length(self.trail) else []
+            update = {"screen": before[index], "expect": self._expected(index, before), "loads": loads}
+            if planned.step.conditional and not before[index]:
+                raise Unproven(
+                    f"The step {planned.step.id} is not always needed, "
+                    "but nothing tells its screen from others."
+                )
+            self.steps.append(self.unique(self._thawed(_renamed(planned.step)).model_copy(update=update)))
+        for index, step in enumerate(self.steps):
+            if step.risk == "irreversible":
+                confirmation = self._confirmation(index)
+                silent = confirmation is None and step.action.type != "tool"
+                self.steps[index] = step.model_copy(update={"confirmation": confirmation, "silent": silent})
+        self._warn_of_loose_inputs()
+        self.warnings += [
+            f"{taken.planned.output} was on the screen before any input, so it may not be the record's."
+            for n, taken in enumerate(self.trail)
+            if taken.planned.reads and taken.node and is_furniture(taken.node, self.trail[:n])
+        ]
+
+    def _thawed(self, step: Step) -> Step:
+        """A dialog may name the record, with each example another."""
+        dialogs = step.dialogs
+        for end in self.data.ends if dialogs else ():
+            dialogs = [thawed_dialog(each, self.data.common_to([end])) for each in dialogs]
+        return step.model_copy(update={"dialogs": list(dict.fromkeys(dialogs))})
+
+    def _with_its_table(self, index: int, planned: Planned) -> Planned:
+        """Some example must have rows. One that has no table at all shows how an empty list looks."""
+        action = planned.step.action
+        if not isinstance(action, ReadTable):
+            return planned
+        seen = self.sightings(index)
+        if not any(tables.texts(action, each) for each in seen):
+            raise Unproven(
+                f"The table {action.output} has no rows with any example, and an empty table does not show "
+                "that it is the right one. Give an example, or a `check_with`, for which it has rows."
+            )
+        missing = [each for each in seen if empty.is_missing(action, each.snapshot, each.bindings)]
+        if not missing:
+            return planned
+        shown = [each for each in seen if each not in missing]
+        absent = tables.said_in_its_place(action, missing, shown, self.hides)
+        usual = screens.markers(action.scope.frame, shown, self.hides, self.data)
+        for each in missing:
+            if self._is_said_to_be_empty(action.output, each) and absent:
+                continue
+            if not (absent and usual and all(map(each.passes, usual))):
+                advice = f" If its list is empty, say so with `expect: {{{action.output}: []}}`." * bool(
+                    absent
+                )
+                raise Unproven(
+                    f"With {dict(each.bindings.inputs)}, there is no table {action.output}, "
+                    f"and nothing shows that this is only an empty list.{advice}"
+                )
+            self.warnings.append(f'"{absent}" is taken to mean that {action.output} has no rows.')
+        step = planned.step.model_copy(update={"action": action.model_copy(update={"absent": absent})})
+        return replace(planned, step=step)
+
+    def _is_said_to_be_empty(self, output: str, seen: Sighting) -> bool:
+        n = next(n for n, each in enumerate(self.rehearsals, 1) if seen in each.sightings.values())
+        return getattr(self.task.expected(n).get(output), "count", None) == 0
+
+    def _confirmation(self, write: int) -> Confirmation | None:
+        """From the screen that the write led to or, if that says nothing, the first later one that does."""
+        known = Known(self.bindings, [taken.before for taken in self.trail[: write + 1]])
+        others = [
+            Known(seen[0].bindings, [each.snapshot for each in seen])
+            for rehearsal in self.rehearsals
+            if (seen := [each for n, each in rehearsal.sightings.items() if n <= write])
+        ]
+        entered = [
+            (layout.name_of(taken.node), name)
+            for taken in self.trail[:write]
+            if taken.node
+            and isinstance(taken.step.action, Fill)
+            and isinstance(taken.step.action.value, InputRef)
+            for name in [taken.step.action.value.input]
+        ]
+        for index, taken in enumerate(self.trail[write:], write):
+            if index > write and self.steps[index].risk == "irreversible":
+                break
+            if taken.planned.reads:
+                continue
+            reads = list(takewhile(lambda each: each.planned.reads, self.trail[index + 1 :]))
+            after = (reads[-1].before if reads else taken.after).with_alerts(taken.alerts)
+            read = [each.node for each in reads if each.node]
+            seen_after = Aftermath(
+                known, after, self.hides, others, self.unwritten, read, later=index > write
+            )
+            if index == write and (wrong := contradiction(known, after, entered, self.unwritten)):
+                raise Unproven(
+                    f"The screen after the write contradicts an input: {wrong}. "
+                    "Check in the application what was written."
+                )
+            if wording := seen_after.wording():
+                sealed = Confirmation(**dict(wording), after=self.steps[index].id if index > write else None)
+                if unconfirmed(sealed, known.screens, after, self.bindings):
+                    self.warnings.append("Part of the confirmation cannot be sealed, so runs may stop on it.")
+                return sealed
+        return None
+
+    def _expected(self, index: int, before: list[str | None]) -> str | None:
+        planned, taken = self.plan[index], self.trail[index]
+        if planned.reads or (isinstance(planned.step.action, Fill) and not taken.step.loads):
+            return None
+        changed = [frame for frame in taken.after.frames if frame not in taken.before.frames and frame.data]
+        later = next((n for n in range(index + 1, len(self.plan)) if not self.plan[n].step.conditional), None)
+        if later is not None and (
+            later > index + 1 or not changed or self.plan[later].frame in {frame.name for frame in changed}
+        ):
+            return before[later]
+        if not changed:
+            return None
+        main = max(changed, key=lambda frame: (frame.name in taken.step.loads, len(frame.data)))
+        return self.name(self._screen(index + 1, main.name, planned.step.risk == "irreversible"), "screen")
+
+    def _warn_of_loose_inputs(self) -> None:
+        guarded = [
+            (planned, step)
+            for planned, step in zip(self.plan, self.steps, strict=True)
+            if planned.output or step.risk == "irreversible"
+        ]
+        checks = [check for _, step in guarded if step.screen for check in self.screens[step.screen].record]
+        tied = inputs_of(*checks) | {name for planned, _ in guarded for name in planned.inputs}
+        write = next((n for n, step in enumerate(self.steps) if step.risk == "irreversible"), 0)
+        for planned in reversed(self.plan[:write]):
+            if not isinstance(planned.step.action, Fill):
+                break
+            tied |= planned.inputs  # it is read back from the form that is sent
+        for name in self.bindings.inputs:
+            if name not in tied:
+                self.warnings.append(
+                    f"The application never shows {name} again, so the answer cannot be tied to it."
+                )
+
+    def outputs(self) -> dict[str, OutputSpec]:
+        """The task's outputs, with the date formats and the columns that the screens had."""
+        specs = self.task.output_specs()
+        for index, step in enumerate(self.steps):
+            action = step.action
+            if isinstance(action, Read) and (node := self.trail[index].node):
+                specs[action.output] = self._dated(
+                    specs[action.output], reading.text_at(action.target, node, self.bindings)
+                )
+            elif isinstance(action, ReadTable):
+                rows = [row for each in self.sightings(index) for row in tables.texts(action, each)]
+                columns = specs[action.output].columns or dict.fromkeys(
+                    action.columns, ColumnSpec(optional=True)
+                )
+                columns = {
+                    name: self._dated(spec, next((row[name] for row in rows if row[name]), ""))
+                    for name, spec in columns.items()
+                }
+                specs[action.output] = specs[action.output].model_copy(update={"columns": columns})
+        return specs
+
+    def _dated(self, spec: Spec, text: str) -> Spec:
+        if spec.type != "date" or spec.format or not text:
+            return spec
+        try:
+            parse(text, spec, self.bindings.locale)
+        except ValueError:
+            return spec.model_copy(update={"format": date_format(text, self.bindings.locale)})
+        return spec
+
+    def recovery(self, dismissed: dict[str, Target], sent: dict[str, list[str]]) -> list[Recovery]:
+        rules = [
+            rule for rule in DEFAULT_RECOVERY if rule.when != "session_expired" or sign_on_length(self.trail)
+        ]
+        frame = self.plan[-1].frame
+        for each in self.task.interstitials:
+            target = dismissed.get(each.text) or Target(
+                role="button", name=TargetName(value=each.press), scope=Scope(frame=frame)
+            )
+            name = self.name(
+                Screen(shows=[TextCheck(text=f"*{escape(each.text)}*", frame=target.scope.frame)]), "screen"
+            )
+            sends = sent.get(each.text, [])
+            step = self.unique(
+                Step(
+                    id=f"dismiss_{name}"[:80],
+                    screen=name,
+                    action=Click(type="click", target=target),
+                    sends=sends,
+                )
+            )
+            rules.append(
+                Recovery(
+                    id=name or "", when="screen", screen=name, steps=[step], max_attempts=3, backoff_ms=0
+                )
+            )
+            if each.text not in dismissed:
+                self.warnings.append(f'The screen "{each.text}" was never seen, so its rule is untried.')
+        return rules

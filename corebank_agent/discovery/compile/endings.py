@@ -1,0 +1,124 @@
+"""Finds where each outcome's example leaves the usual way, and adds its screen to the draft."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from corebank_agent.capability.schema import Fill, Outcome
+from corebank_agent.discovery.compile.compiler import Compiler, Unproven
+from corebank_agent.discovery.compile.frozen import thawed_dialog
+from corebank_agent.discovery.compile.outcomes import outcome_screen
+from corebank_agent.discovery.compile.record_data import Data
+from corebank_agent.discovery.compile.rehearsal import Rehearsal
+from corebank_agent.discovery.compile.screens import Sighting
+from corebank_agent.screen import layout
+from corebank_agent.screen.confirmation import unconfirmed
+from corebank_agent.screen.places import places
+
+
+def learn_outcomes(compiler: Compiler, rehearsals: dict[str, Rehearsal]) -> dict[str, Outcome]:
+    ended = {code: _ending(compiler, code, rehearsal) for code, rehearsal in rehearsals.items()}
+    learnt = {}
+    for code, (index, seen) in ended.items():
+        blocked = (
+            compiler.steps[rehearsals[code].stopped_at]
+            if rehearsals[code].stopped_at < len(compiler.steps)
+            else None
+        )
+        seen = _with_alerts(compiler, index - 1, seen)
+        others = [
+            *compiler.sightings(index),
+            *(other for name, (at, other) in ended.items() if name != code and at == index),
+        ]
+        usual = compiler.steps[index - 1].expect
+        shows, record = (compiler.screens[usual].shows, compiler.screens[usual].record) if usual else ([], [])
+        stopped = rehearsals[code].stop is not None or not all(map(seen.passes, shows))
+        stopped |= _goes_unconfirmed(compiler, code, index - 1, seen)
+        data = _data_of(compiler, seen, others)
+        screen = outcome_screen(seen, blocked, others, record, compiler.hides, data, stopped)
+        if screen is None and blocked and blocked.risk == "irreversible" and not rehearsals[code].stop:
+            raise Unproven(
+                f"The example of the outcome {code} gets as far as the write without being refused. "
+                "If the application refuses it only then, give the outcome `after_write: true`. "
+                "Otherwise these steps may lead to the wrong form: check what was written."
+            )
+        if screen is None:
+            raise Unproven(
+                f"The example of the outcome {code} leads to a screen "
+                "that nothing tells from the usual one or another outcome's. "
+                "An outcome needs a message, an empty list, a count of 0 or an HTTP status, "
+                "since a part that is only missing may have failed to load. "
+                "Take a way that shows one, such as the full list, or take the outcome out of the task: "
+                "a run with such an input then stops for a person."
+            )
+        said = compiler.task.outcomes[code]
+        name = compiler.name(screen, code) or code
+        learnt[code] = Outcome(
+            after=compiler.steps[index - 1].id,
+            screen=name,
+            after_write=said.after_write,
+            description=said.description,
+        )
+    return learnt
+
+
+def _goes_unconfirmed(compiler: Compiler, code: str, index: int, seen: Sighting) -> bool:
+    """Whether step `index` is a write whose confirmation is not there. If it is, this is no refusal."""
+    confirmation = compiler.steps[index].confirmation
+    if confirmation is None or confirmation.after:
+        return False
+    before = [taken.before for taken in seen.earlier]
+    if not unconfirmed(confirmation, before, seen.snapshot, seen.bindings):
+        raise Unproven(
+            f"The example of the outcome {code} was confirmed like any other write. "
+            "Check in the application what was written, and give an example that it refuses."
+        )
+    return True
+
+
+def _with_alerts(compiler: Compiler, index: int, seen: Sighting) -> Sighting:
+    """An alert that only an outcome's example brings up is declared, and is part of what it shows."""
+    taken, usual = seen.earlier[-1], compiler.plan[index].step.dialogs
+    new = [each for each in taken.step.dialogs if each.kind == "alert" and each not in usual]
+    names = _data_of(compiler, seen, [])
+    step, new = compiler.steps[index], [thawed_dialog(each, names) for each in new]
+    compiler.steps[index] = step.model_copy(update={"dialogs": list(dict.fromkeys([*step.dialogs, *new]))})
+    said = [text for text in taken.alerts if any(seen.bindings.matches(each.text, text) for each in new)]
+    return replace(seen, snapshot=seen.snapshot.with_alerts(said))
+
+
+def _ending(compiler: Compiler, code: str, rehearsal: Rehearsal) -> tuple[int, Sighting]:
+    """The first screen that is not the usual one, or the last that the example reached."""
+    differing = set(compiler.task.outcomes[code].inputs)
+    first = next(
+        (n for n, planned in enumerate(compiler.plan) if planned.inputs & differing and not planned.reads), 0
+    )
+    reached = [
+        n
+        for n in sorted(rehearsal.sightings)
+        if n > 0
+        and not compiler.plan[n - 1].reads
+        and not (isinstance(compiler.plan[n - 1].step.action, Fill) and not compiler.plan[n - 1].step.loads)
+    ]
+    for index in reached:
+        usual = compiler.screens.get(compiler.steps[index - 1].expect or "")
+        if index > first and usual and not all(map(rehearsal.sightings[index].passes, usual.shows)):
+            return index, rehearsal.sightings[index]
+    if not reached:
+        raise Unproven(f"The example of the outcome {code} could not be entered. {rehearsal.stop or ''}")
+    return reached[-1], rehearsal.sightings[reached[-1]]
+
+
+def _data_of(compiler: Compiler, seen: Sighting, others: Sequence[Sighting]) -> Data:
+    """The record's names. On this screen, a value under a label of its own may be the refusal itself."""
+    usual = {each.label_text for other in others for frame in other.snapshot.frames for each in places(frame)}
+    told = [
+        layout.slot_text(each.slot)
+        for frame in seen.snapshot.frames
+        for each in places(frame)
+        if each.label_text not in usual
+    ]
+    names = compiler.data.common_to([seen]).names().values
+    known = compiler.data.common_to([replace(seen, snapshot=seen.earlier[-1].before)]).values
+    return Data(frozenset(name for name in names if name in known or not any(name in each for each in told)))

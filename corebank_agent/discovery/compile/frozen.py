@@ -1,0 +1,148 @@
+"""Keeps the example record's data out of a draft's targets and checks, and tells of any that is left."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from corebank_agent.capability.schema import (
+    Capability,
+    Check,
+    Dialog,
+    GridAnchor,
+    Target,
+    TargetName,
+    TextCheck,
+    TitleCheck,
+    ValueCheck,
+)
+from corebank_agent.discovery.compile.record_data import Data
+from corebank_agent.discovery.explore.plans import slug
+from corebank_agent.discovery.trail import Planned, Taken
+from corebank_agent.screen import describe
+from corebank_agent.screen.templates import Bindings, escape, inputs_in, pieces
+
+_TEMPLATES = ("value", "$text", "text", "key", "container", "title", "shows", "absent")
+
+
+def _thawed(template: str, data: Data) -> str:
+    """As it was, if nothing would be left that tells it from any other text."""
+    blanked = data.blank(template)
+    worded = any(kind == "text" and re.search(r"[^\W\d]{2}", text) for kind, text in pieces(blanked))
+    return blanked if worded or inputs_in(blanked) else template
+
+
+def _container(container: str | None, data: Data) -> str | None:
+    """A section that is called only by the record's name is the record's page, and narrows nothing."""
+    thawed = container and _thawed(container, data)
+    return None if thawed and data.found_in(thawed) else thawed
+
+
+def thawed_check(check: Check, data: Data) -> Check:
+    match check:
+        case TextCheck():
+            return check.model_copy(update={"text": data.blank(check.text)})
+        case TitleCheck():
+            return check.model_copy(update={"title": data.blank(check.title)})
+        case ValueCheck():
+            at = check.at
+            if isinstance(at, GridAnchor):
+                at = at.model_copy(update={"key": _thawed(at.key, data)})
+            parts = {"shows": _thawed(check.shows, data), "container": _container(check.container, data)}
+            return check.model_copy(update={"at": at, **parts})
+    return check
+
+
+def thawed_dialog(dialog: Dialog, data: Data) -> Dialog:
+    return dialog.model_copy(update={"text": _thawed(dialog.text, data)})
+
+
+def _thawed_target(target: Target, data: Data) -> Target:
+    name, anchor = target.name, target.anchor
+    if name:
+        template = name.value if name.match == "template" else escape(name.value)
+        if (thawed := _thawed(template, data)) != template:
+            name = TargetName(value=thawed, match="template")
+    if isinstance(anchor, GridAnchor):
+        # A constant key says which row is meant, so no part of it may go.
+        anchor = anchor.model_copy(update={"key": data.blank(anchor.key)} if inputs_in(anchor.key) else {})
+    elif anchor:
+        anchor = anchor.model_copy(update={"text": _thawed(anchor.text, data.names())})
+    container = _container(target.scope.container, data.names())
+    scope = target.scope.model_copy(update={"container": container})
+    return target.model_copy(update={"name": name, "anchor": anchor, "scope": scope})
+
+
+def thawed_step(taken: Taken, data: Data, bindings: Bindings, rehearsed: bool) -> Planned:
+    """Adds the ways to name the step's node without the data.
+
+    They come first, unless other examples are to be `rehearsed`, which show whether the old ways hold.
+    """
+    planned, node = taken.planned, taken.node
+    if node is None or not planned.targets:
+        return planned
+    first, last = list[Target](), list[Target]()
+    for target in planned.targets:
+        keyed = target.name is not None and bool(inputs_in(target.name.value))
+        # One word of a button's name may be the record's status by chance.
+        new = _thawed_target(target, data if keyed or target.name is None else data.names())
+        way = (new.name, new.anchor, new.scope.container)
+        found = (
+            describe.verified(new.role, iter([way]), node, taken.before, bindings) if new != target else []
+        )
+        found = [
+            new.model_copy(update=each.model_dump(include={"fingerprint", "recorded_strategy"}))
+            for each in found
+        ]
+        (last if rehearsed and not keyed else first).extend(found)
+        first.append(target)
+    targets = tuple({each.model_dump_json(): each for each in (*first, *last)}.values())
+    step = planned.aimed(targets[0]).model_copy(update={"id": _thawed_id(planned.step.id, data)})
+    return replace(planned, step=step, targets=targets)
+
+
+def _thawed_id(step_id: str, data: Data) -> str:
+    """An id is made of its target's words."""
+    verb, _, subject = step_id.partition("_")
+    words = subject.replace("_", " ")
+    if verb == "read" or not data.names().found_in(words):
+        return step_id
+    return f"{verb}_{slug(data.names().blank(words), 'record')}"
+
+
+def _texts(value: Any, key: str = "") -> Iterator[str]:
+    if isinstance(value, str) and key in _TEMPLATES:
+        # A confirmation's blank, such as {@Holder|Ann}, stands for whatever the record has.
+        yield re.sub(r"(?<!\\)\{@[^}]*\}", "*", value)
+    elif isinstance(value, dict):
+        yield from (text for name, each in value.items() for text in _texts(each, name))
+    elif isinstance(value, list):
+        yield from (text for each in value for text in _texts(each, key))
+
+
+def still_frozen(draft: Capability, shared: Data, own: Data, hides: Callable[[str], bool]) -> list[str]:
+    """Warnings. `shared` is the data that every example has, and `own` that of the discovery's record."""
+    parts: list[tuple[str, Any, Data]] = []
+    written = False
+    for step in draft.steps:
+        parts += [(f"The step {step.id}", step.action, own if written else shared)]
+        parts += [(f"A dialog of the step {step.id}", each, own) for each in step.dialogs]
+        parts += [(f"The confirmation of the step {step.id}", step.confirmation, own.names())]
+        written |= step.risk == "irreversible"
+    parts += [
+        (f"The screen {name}", screen, own if screen.seen_once else shared.names())
+        for name, screen in draft.screens.items()
+    ]
+    parts += [("The read-back", draft.read_back, own.names())]
+    warnings = []
+    for where, part, data in parts:
+        texts = _texts(part.model_dump(mode="json", by_alias=True)) if part else ()
+        if found := next((each for text in texts for each in data.found_in(text)), None):
+            what = "a text" if hides(found) else f'"{found}"'
+            warnings.append(
+                f"{where} depends on {what}, which the example's record showed as its data. "
+                "It may stop for other records. Give a `check_with` example that differs in it."
+            )
+    return warnings

@@ -1,0 +1,90 @@
+"""Replays a draft in a fresh browser. Only a capability that passes is sealed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from corebank_agent.capability.schema import Capability, Read, ReadTable
+from corebank_agent.capability.values import date_format
+from corebank_agent.control.supervisor import Supervisor
+from corebank_agent.discovery import answers
+from corebank_agent.discovery.answers import TableAnswer
+from corebank_agent.discovery.compile.compiler import Unproven
+from corebank_agent.discovery.task import Task
+from corebank_agent.discovery.trail import Taken
+from corebank_agent.replay.replayer import Replayer
+from corebank_agent.replay.request import Request
+from corebank_agent.replay.result import Result
+from corebank_agent.screen import reading
+from corebank_agent.screen.templates import Bindings
+from corebank_agent.settings import Settings
+from corebank_agent.surface.protocol import Launcher
+
+Trial = tuple[Mapping[str, str], str | None]
+
+
+async def prove(
+    draft: Capability,
+    trials: list[Trial],
+    request: Request,
+    settings: Settings,
+    launcher: Launcher,
+    supervisor: Supervisor,
+    say: Callable[[str], None],
+) -> list[tuple[Trial, Result]]:
+    """Each trial is some inputs, and the outcome that they must give or None. A write is never sent."""
+    results = []
+    # One engine, so that the later trials also prove the way back from a warm session, and need no sign-on.
+    async with Replayer(settings, launcher) as replayer:
+        for inputs, expected in trials:
+            result = await replayer.run(replace(request, inputs=inputs, dry_run=True), supervisor, draft)
+            shown = ", ".join(
+                f"{name}={'[sensitive]' if draft.inputs[name].sensitive else value}"
+                for name, value in inputs.items()
+            )
+            ending = result.outcome.code if result.outcome else result.status
+            if ending != (expected or "success"):
+                why = f" at {result.error.step}: {result.error.message}" if result.error else "."
+                raise Unproven(
+                    f"Replay with {shown or 'no inputs'} should give {expected or 'success'}, "
+                    f"but gave {ending}{why}"
+                )
+            say(
+                f"    proven: {shown} gives {'the write, which is not sent' if result.would_send else ending}"
+            )
+            results.append(((inputs, expected), result))
+    return results
+
+
+def check_answers(task: Task, example: int, values: Mapping[str, Any]) -> None:
+    """Raises unless what was read with that example agrees with what the task says. 0 is the inputs' own."""
+    for name, answer in task.expected(example).items():
+        if name not in values:
+            continue
+        value, spec = values[name], task.outputs[name]
+        # A replay gives a table as a mapping. A walk gives bare rows, with the sensitive cells masked.
+        replayed = isinstance(value, Mapping)
+        if isinstance(answer, TableAnswer) and not replayed and any(answers.sensitive_values(answer, spec)):
+            answer = TableAnswer(count=answer.count, includes=[])
+        truncated = value["truncated"] if replayed else getattr(value, "truncated", False)
+        if wrong := answers.contradiction(name, spec, answer, value, not truncated):
+            where = f"With `check_with` example {example}: " if example else ""
+            raise Unproven(f"{where}{wrong}")
+
+
+def values_of(trail: Sequence[Taken], task: Task, bindings: Bindings) -> dict[str, Any]:
+    """What a walk read, typed as in a result. Only a table's sensitive cells are masked."""
+    values: dict[str, Any] = {}
+    for taken in trail:
+        action = taken.step.action
+        if isinstance(action, Read) and taken.node:
+            spec = task.outputs[action.output]
+            text = reading.text_at(action.target, taken.node, bindings)
+            if spec.type == "date" and not spec.format:
+                spec = spec.model_copy(update={"format": date_format(text, bindings.locale)})
+            values[action.output] = reading.typed(text, spec, bindings.locale, f"for {action.output}")
+        elif isinstance(action, ReadTable):
+            values[action.output] = taken.value
+    return values

@@ -1,0 +1,315 @@
+"""After a write: finds a screen that shows all that was written, and how it differs from before."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from corebank_agent.capability.catalog import Catalog
+from corebank_agent.capability.schema import ReadBack
+from corebank_agent.control.gestures import Gesture
+from corebank_agent.discovery.compile import read_back_signs as signs
+from corebank_agent.discovery.compile import read_back_ways as ways
+from corebank_agent.discovery.compile.compiler import Compiler
+from corebank_agent.discovery.compile.read_back_seal import Sealer, Visit, unsound
+from corebank_agent.discovery.compile.read_back_signs import Constant, Item, Written
+from corebank_agent.discovery.compile.read_back_ways import Way
+from corebank_agent.discovery.compile.screens import Sighting
+from corebank_agent.discovery.explore.loop import FINAL, Loop, Planner, Stuck
+from corebank_agent.discovery.trail import Trail, placed, sign_on_length, without_detours
+from corebank_agent.errors import Stop
+from corebank_agent.replay.read_back import address
+from corebank_agent.screen import read_back
+from corebank_agent.screen.conditions import inputs_of
+from corebank_agent.screen.grids import Grid
+from corebank_agent.screen.places import grids
+from corebank_agent.screen.snapshot import Snapshot
+from corebank_agent.screen.templates import Bindings, inputs_in
+
+MOST_MOVES, MOST_SECONDS = 60, 60.0
+DEEPEST = 2  # links or searches beyond a screen that the walk passed
+MOST_BORROWED = 4
+MOST_PAGES = 20
+
+
+@dataclass(frozen=True)
+class Found:
+    """`verifies` is whether the discovery's own write was seen to make the difference."""
+
+    read_back: ReadBack | None = None
+    verifies: bool = False
+    lacks: str = ""
+
+    def lacking(self) -> str:
+        nearest = f": the nearest screen does not show {self.lacks}" if self.lacks else ""
+        return f"No read-back was found{nearest}. Say where the write shows with `read_back` in the task."
+
+    def warning(self, confirmed: bool, run_id: str) -> str | None:
+        if self.read_back is None:
+            then = (
+                "A write whose confirmation is lost will wait for a person."
+                if confirmed
+                else "The application gives no confirmation either, so this write can never be verified: "
+                "each run will end with an unknown effect."
+            )
+            return f"{self.lacking()} {then}"
+        if confirmed or self.verifies:
+            return None
+        return (
+            "The read-back's screen was not seen to change, so the effect of this discovery "
+            f"is unknown. Each replay looks first. Settle it with `corebank reconcile {run_id} --effect`."
+        )
+
+
+@dataclass
+class Search:
+    loop: Loop
+    compiler: Compiler
+    examples: list[Bindings]
+    _moves: int = 0
+    _lacking: list[set[Item]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.recorder, self.task, self.trail = self.loop.recorder, self.loop.task, self.compiler.trail
+        self.bindings = self.recorder.bindings
+        self.written = Written(self.trail, self.bindings, self.compiler.hides)
+        self.sealer = Sealer(self.compiler, self.written, self.bindings)
+        self.signed_on = sign_on_length(self.trail)
+
+    async def run(self, planner: Planner) -> Found:
+        """What the task names comes first. Only its sentence, the last resort, costs the planner anything."""
+        passed = [(way, await self._visit(way)) for way in self._passed()]
+        for way, visit in passed:
+            if way.before and visit:
+                self.written.note_presets(way.before, visit.snapshot)
+        named = ways.named(self.task, Catalog(self.loop.settings), self.bindings)
+        if named and (found := await self._try(named, await self._visit(named))):
+            return found
+        for way, visit in passed:
+            if found := await self._try(way, visit):
+                return found
+        if found := await self._explore(passed) or await self._as_the_task_says(planner):
+            return found
+        least = min(self._lacking, key=len, default=set())
+        names = sorted(f'"{each.text}"' if isinstance(each, Constant) else each for each in least)
+        return Found(lacks=", ".join(names))
+
+    def _passed(self) -> Iterator[Way]:
+        """The write's own form again, then each screen before it. A form is never left half filled in."""
+        plan = self.compiler.plan
+        for end in range(self.written.form, self.signed_on - 1, -1):
+            if end in (self.written.form, self.signed_on) or plan[end - 1].step.action.type in (
+                "click",
+                "press",
+            ):
+                steps = tuple(each for each in plan[self.signed_on : end] if not each.output)
+                yield Way(steps, before=self.trail[end].before)
+
+    def _readers(self) -> list[Way]:
+        """The look-ups in this home that were made for the same application, by its sign-on and their ids."""
+        latest = {
+            entry.id: entry.capability
+            for entry in Catalog(self.loop.settings).entries()
+            if entry.capability and entry.id.partition(".")[0] == self.task.id.partition(".")[0]
+        }
+        readers = [each for each in latest.values() if each.inputs and each.secrets == self.task.secrets]
+        readers.sort(key=lambda each: not any(spec.type == "table" for spec in each.outputs.values()))
+        borrowed = (ways.borrowed(each, {}, self.task, self.bindings) for each in readers)
+        return [way for way in borrowed if way][:MOST_BORROWED]
+
+    async def _explore(self, passed: list[tuple[Way, Visit | None]]) -> Found | None:
+        self._moves, deadline, tried = 0, time.monotonic() + MOST_SECONDS, set[object]()
+        queue = deque(each for way, visit in passed if visit for each in self._onward(way, visit, tried))
+        base_url = self.recorder.guarded.session.deployment.base_url
+        for link in ways.list_links(self.trail[-1].after, self.task, self.trail, self.bindings):
+            if link.extra["href"] not in tried and (start := ways.address_of(link, base_url, self.bindings)):
+                tried.add(link.extra["href"])
+                queue.append(Way(start=start, depth=1))
+        readers = self._readers()
+        while (queue or readers) and self._moves < MOST_MOVES and time.monotonic() < deadline:
+            way = queue.popleft() if queue else readers.pop(0)
+            visit = await self._visit(way)
+            if found := await self._try(way, visit):
+                return found
+            if visit and way.depth < DEEPEST:
+                queue += self._onward(way, visit, tried)
+        return None
+
+    def _onward(self, way: Way, visit: Visit, tried: set[object]) -> Iterator[Way]:
+        for link in ways.list_links(visit.snapshot, self.task, self.trail, self.bindings):
+            if link.extra["href"] not in tried and (click := ways.click(link, visit.snapshot, self.bindings)):
+                tried.add(link.extra["href"])
+                yield way.then(click)
+        for typing, send in ways.look_ups(visit.snapshot, self.trail, self.bindings):
+            # A search box that every screen has is used from the first.
+            at_home = self.recorder.finds(typing, self.trail[self.signed_on].before)
+            if (key := typing.targets[0].model_dump_json()) not in tried:
+                tried.add(key)
+                yield (Way() if at_home else way).then(typing, send)
+
+    async def _as_the_task_says(self, planner: Planner) -> Found | None:
+        loop, recorder, task, written = self.loop, self.recorder, self.task, self.written
+        if not isinstance(task.read_back, str):
+            return None
+
+        def is_done(trail: Trail) -> str | None:
+            way = Way(tuple(each.planned for each in trail[self.signed_on :]))
+            if trail and any(self._drafts(way, trail[-1].after)):
+                return None
+            return f"no one record or row on this screen shows all of {', '.join(sorted(written.inputs))}."
+
+        plain = {"goal": task.read_back, "writes": False, "outputs": {}, "read_back": None}
+        recorder.task = task.model_copy(update=plain)
+        again = Loop(
+            recorder, recorder.task, loop.settings, loop.likeness, loop.say, decisions=loop.decisions
+        )
+        again.is_done = is_done
+        try:
+            await again.begin(self.trail[: self.signed_on])
+            trail = without_detours(await again.run(planner))
+        except Stuck:
+            return None
+        finally:
+            recorder.task = task
+        way = Way(tuple(each.planned for each in trail[self.signed_on :]))
+        return await self._try(way, await self._visit(way))
+
+    async def _visit(self, way: Way, bindings: Bindings | None = None) -> Visit | None:
+        """None if the way does not lead anywhere with these inputs."""
+        recorder, guarded = self.recorder, self.recorder.guarded
+        sign_on = self.compiler.plan[: self.signed_on]
+        recorder.bind(bindings or self.bindings)
+        self._moves += 1 + len(way.plan)
+        try:
+            behind, _ = await recorder.restart(sign_on)
+            trail = list(behind)
+            for planned in sign_on[len(behind) :]:
+                trail.append(await recorder.take(planned, trail))
+            if way.start:
+                url = address(way.start, guarded.session.deployment.base_url, recorder.bindings)
+                await guarded.act(Gesture("go", "read_back", text=url), guarded.lease.ticket)
+            for planned in way.plan:
+                lacking = not planned.inputs <= set(recorder.bindings.inputs)
+                if not lacking and (
+                    not planned.step.conditional or recorder.finds(planned, await recorder.look())
+                ):
+                    trail.append(await recorder.take(planned, trail))
+            return Visit(
+                Sighting(await recorder.look(), recorder.bindings, trail), tuple(trail[self.signed_on :])
+            )
+        except Stop as stop:
+            if stop.code in FINAL:
+                raise
+            return None
+        finally:
+            recorder.bind(self.bindings)
+
+    def _drafts(self, way: Way, snapshot: Snapshot) -> Iterator[tuple[ReadBack, Grid | None]]:
+        """Each way in which this screen shows every input and constant of the write."""
+        written, blank = self.written, ReadBack(steps=[], screen="written")
+        changed = written.changed(way.before, snapshot) if way.before else set()
+        tied = {
+            name
+            for check in self.sealer.ties(way, [Sighting(snapshot, self.bindings, ())])
+            for name in inputs_of(check)
+        }
+        # An input that only leads the way to the record is not something written.
+        keys = way.inputs - (written.inputs - tied)
+        wanted: set[Item] = {*(placed(self.trail) - keys), *written.constants, *changed}
+        values = signs.values(snapshot, written, wanted - way.inputs)
+        texts = signs.texts(snapshot, written, wanted - values.keys() - way.inputs)
+        checks = list(dict.fromkeys(check for each in values.values() for check in each))
+        self._lacking.append(wanted - values.keys() - texts.keys())
+        if wanted and wanted == values.keys():
+            yield blank.model_copy(update={"values": checks}), None
+        everything = wanted | written.inputs
+        for needed in (wanted - changed, wanted - values.keys()):
+            rest = [check for item in wanted - needed for check in values.get(item, ())]
+            if wanted - needed <= values.keys() and (needed or written.inputs):
+                for change, grid in signs.gains(snapshot, written, everything, needed or {*written.inputs}):
+                    yield blank.model_copy(update={"rows": change, "values": list(dict.fromkeys(rest))}), grid
+        if texts and wanted == values.keys() | texts.keys():
+            yield blank.model_copy(update={"values": checks, "texts": [*dict.fromkeys(texts.values())]}), None
+        if way.before and not (written.inputs - way.inputs or written.constants):
+            for change, grid in signs.losses(way.before, self.bindings):
+                if placed(self.trail) <= way.inputs | {
+                    n for cell in change.loses for n in inputs_in(cell.shows)
+                }:
+                    yield blank.model_copy(update={"rows": change}), grid
+            if way.inputs and placed(self.trail) <= way.inputs:
+                yield blank.model_copy(update={"gone": True}), None
+
+    async def _try(self, way: Way, visit: Visit | None) -> Found | None:
+        if visit is None:
+            return None
+        drafts = list(self._drafts(way, visit.snapshot))
+        if not drafts and (last := await self._last_page(way, visit)):
+            return await self._first_sound(way, visit, last)
+        return await self._first_sound(way, visit, drafts)
+
+    async def _last_page(self, way: Way, visit: Visit) -> list[tuple[ReadBack, Grid | None]]:
+        """A list that is oldest first has the new row on its last page."""
+        snapshot, drafts = visit.snapshot, list[tuple[ReadBack, Grid | None]]()
+        first = next((each for frame in snapshot.frames for each in grids(frame) if ways.pagers(each)), None)
+        turn = ways.click(ways.pagers(first)[0], snapshot, self.bindings) if first and way.inputs else None
+        if turn is None or snapshot is not self.recorder.guarded.session.current():
+            return []
+        with suppress(Stop):
+            for _ in range(MOST_PAGES - 1):
+                if drafts or not self.recorder.finds(turn, snapshot):
+                    break
+                self._moves += 1
+                snapshot = (await self.recorder.take(turn, visit.sighting.earlier)).after
+                drafts = [
+                    (
+                        draft.model_copy(
+                            update={"rows": draft.rows.model_copy(update={"newest_first": False})}
+                        ),
+                        first,
+                    )
+                    for draft, _ in self._drafts(replace(way, before=None), snapshot)
+                    if draft.rows
+                ]
+        return drafts
+
+    async def _first_sound(
+        self, way: Way, visit: Visit, drafts: list[tuple[ReadBack, Grid | None]]
+    ) -> Found | None:
+        others: list[Visit] | None = None
+        for draft, grid in drafts:
+            with suppress(Stop):
+                verifies = self._differs(draft, way, visit, grid)
+                if others is None:
+                    visits = [await self._visit(way, each) for each in self.examples]
+                    if None in visits:
+                        return None
+                    others = [each for each in visits if each]
+                return Found(self.sealer.sealed(draft, grid, way, visit, others), verifies)
+        return None
+
+    def _differs(self, draft: ReadBack, way: Way, visit: Visit, grid: Grid | None) -> bool:
+        """Whether the walk saw this screen without the write. Raises `Stop` if that looked just the same."""
+        if draft.gone:
+            return True  # what the screen now says instead is looked for when it is sealed
+        before, after = self.sealer.seen(draft, way.before), self.sealer.seen(draft, visit.snapshot)
+        if draft.rows and draft.rows.loses and after is None:
+            return True
+        if after is None:
+            raise unsound()
+        paged = draft.rows and not draft.rows.newest_first and grid and ways.pagers(grid)
+        if before is None or (paged and draft.rows and draft.rows.gains):
+            return False
+        found = read_back.compare(draft, self.task.outputs, before, after, self.bindings)
+        # An example that is discovered a second time finds its own values there already.
+        if not found.verified and (draft.rows or draft.texts or not self.written.edits):
+            raise unsound()
+        return found.verified and not paged
+
+
+async def find_read_back(loop: Loop, compiler: Compiler, planner: Planner, examples: list[Bindings]) -> Found:
+    """`examples` are the `check_with` inputs, with which nothing was written."""
+    loop.say("Looking for where the write can be read back")
+    return await Search(loop, compiler, examples).run(planner)

@@ -1,0 +1,131 @@
+"""Takes the discovered steps with other inputs, to see which targets hold and how the screens vary."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from corebank_agent.capability.schema import ReadTable
+from corebank_agent.discovery.compile.screens import Sighting
+from corebank_agent.discovery.explore.lists import Rows
+from corebank_agent.discovery.explore.loop import FINAL
+from corebank_agent.discovery.explore.recorder import Recorder
+from corebank_agent.discovery.task import TaskOutcome
+from corebank_agent.discovery.trail import Planned, Taken, Trail
+from corebank_agent.errors import Stop
+from corebank_agent.replay.actions import inputs_needed
+from corebank_agent.screen import empty
+from corebank_agent.screen.snapshot import Snapshot
+from corebank_agent.screen.templates import Bindings
+
+
+@dataclass
+class Rehearsal:
+    """`sightings[n]` is the screen before step n. `plan` has only the targets that held."""
+
+    plan: list[Planned]
+    sightings: dict[int, Sighting] = field(default_factory=dict)
+    trail: list[Taken] = field(default_factory=list)
+    stopped_at: int = 0
+    stop: Stop | None = None
+
+
+async def rehearse(
+    recorder: Recorder,
+    plan: Sequence[Planned],
+    bindings: Bindings,
+    walk: Trail,
+    outcome: TaskOutcome | None = None,
+) -> Rehearsal:
+    """Halts before the write, unless the `outcome` comes after it. `walk` is the discovery's own trail."""
+    rehearsal, write = Rehearsal(list(plan)), outcome is not None and outcome.after_write
+    trail = rehearsal.trail
+    own = recorder.bindings
+    recorder.bind(bindings)
+    try:
+        behind, snapshot = await recorder.restart(plan)
+        trail += behind
+        for index, planned in list(enumerate(plan))[len(behind) :]:
+            rehearsal.stopped_at = index
+            if any(name not in bindings.inputs for name in inputs_needed(planned.step)):
+                continue
+            # Should the search for the step's row stop, this is the screen on which it did.
+            rehearsal.sightings[index] = Sighting(snapshot, bindings, tuple(trail))
+            planned, snapshot = await recorder.find_row(planned, trail)
+            if _passed_over(recorder, plan, index, snapshot, walk[index].before, outcome is not None):
+                del rehearsal.sightings[index]
+                rehearsal.plan[index] = replace(
+                    planned, step=planned.step.model_copy(update={"conditional": True})
+                )
+                continue
+            rehearsal.sightings[index] = Sighting(snapshot, bindings, tuple(trail))
+            if planned.step.risk == "irreversible" and not write:
+                rehearsal.plan[index], _ = recorder.locate(planned, snapshot)
+                if planned.step.carries and planned.step.sends:
+                    rehearsal.plan[index] = await recorder.preview(rehearsal.plan[index], trail)
+                return rehearsal
+            trail.append(
+                await (recorder.take(planned, trail) if outcome else _take(recorder, planned, trail))
+            )
+            step = trail[-1].step
+            kept: dict[str, object] = {
+                "dialogs": list(dict.fromkeys([*planned.step.dialogs, *step.dialogs])),
+                "loads": planned.step.loads,
+            }
+            if step.risk != "irreversible":
+                kept["carries"] = [each for each in step.carries if each in planned.step.carries]
+            rehearsal.plan[index] = replace(trail[-1].planned, step=step.model_copy(update=kept))
+            snapshot = trail[-1].after
+        rehearsal.stopped_at = len(plan)
+        recorder.guarded.store(snapshot)
+        rehearsal.sightings[len(plan)] = Sighting(snapshot, bindings, tuple(trail))
+    except Stop as stop:
+        if stop.code in FINAL:
+            raise
+        rehearsal.stop = stop
+        if stop.code == "tool_refused":
+            rehearsal.sightings[rehearsal.stopped_at + 1] = Sighting(
+                await recorder.look(), bindings, tuple(trail)
+            )
+    finally:
+        recorder.bind(own)
+    return rehearsal
+
+
+async def _take(recorder: Recorder, planned: Planned, trail: Sequence[Taken]) -> Taken:
+    """A table that is not there is noted as having no rows. The compiler judges whether that is so."""
+    try:
+        return await recorder.take(planned, trail)
+    except Stop as stop:
+        if stop.code != "target_not_found" or not isinstance(planned.step.action, ReadTable):
+            raise
+    snapshot = await recorder.look()
+    if not empty.is_missing(planned.step.action, snapshot, recorder.bindings):
+        return await recorder.take(planned, trail)
+    return Taken(planned, snapshot, snapshot, value=Rows())
+
+
+def _passed_over(
+    recorder: Recorder,
+    plan: Sequence[Planned],
+    index: int,
+    snapshot: Snapshot,
+    usual: Snapshot,
+    negative: bool,
+) -> bool:
+    """Some applications skip a screen, such as a list with one hit, and show the next.
+
+    With a `negative` example, a step that cannot be taken is the very thing that was to be seen.
+    """
+    planned, step = plan[index], plan[index].step
+    if recorder.finds(planned, snapshot) or not planned.targets or planned.output:
+        return False
+    if step.conditional and not (negative and planned.inputs):
+        return True
+    if step.action.type != "click" or step.risk != "safe" or index + 1 == len(plan):
+        return False
+    following = plan[index + 1]
+    goes_on = following.frame == planned.frame and recorder.finds(following, snapshot)
+    # What the list's own screen offers too, such as a menu, does not show that the record has been opened.
+    opened = goes_on and not (planned.inputs and recorder.finds(following, usual))
+    return opened and (step.conditional or not negative)

@@ -1,0 +1,286 @@
+"""From a finished walk to a sealed capability: rehearse it, compile it, and prove it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from corebank_agent.capability.catalog import Catalog
+from corebank_agent.capability.schema import Capability, ReadBack
+from corebank_agent.capability.seal import seal
+from corebank_agent.discovery import risk
+from corebank_agent.discovery.compile.compiler import Compiler, Unproven
+from corebank_agent.discovery.compile.endings import learn_outcomes
+from corebank_agent.discovery.compile.frozen import still_frozen, thawed_step
+from corebank_agent.discovery.compile.proof import Trial, check_answers, prove, values_of
+from corebank_agent.discovery.compile.read_back import find_read_back
+from corebank_agent.discovery.compile.record_data import RecordData
+from corebank_agent.discovery.compile.rehearsal import Rehearsal, rehearse
+from corebank_agent.discovery.compile.reload import loaded_again
+from corebank_agent.discovery.compile.report import report
+from corebank_agent.discovery.compile.routes import without_dead_routes
+from corebank_agent.discovery.compile.screens import Sighting
+from corebank_agent.discovery.explore import restart
+from corebank_agent.discovery.explore.kept import Refusal, Walk
+from corebank_agent.discovery.explore.loop import FINAL, Loop, Planner
+from corebank_agent.discovery.task import Task, TaskOutcome
+from corebank_agent.discovery.trail import Planned, Trail, has_written, sign_on_length, without_detours
+from corebank_agent.errors import Stop
+from corebank_agent.replay.request import Request
+from corebank_agent.replay.result import Result
+from corebank_agent.screen.templates import Bindings
+from corebank_agent.surface.protocol import Launcher
+
+ANOTHER_RECORD = (
+    "The write may have changed the example's record, so that the way to it is gone. "
+    "Give the task a `check_with` example of another record, which the proof does not write to."
+)
+
+
+@dataclass(frozen=True)
+class Sealed:
+    """`decisions` has the planner's decision behind each step."""
+
+    capability: Capability
+    outputs: dict[str, Any]
+    decisions: dict[str, int]
+
+
+@dataclass
+class Sealing:
+    """`bindings` are for the task's examples with these inputs changed. What is learnt goes into `walk`."""
+
+    task: Task
+    loop: Loop
+    planner: Planner
+    walk: Walk
+    bindings: Callable[[Mapping[str, str]], Bindings]
+    request: Request
+    launcher: Launcher
+
+    def __post_init__(self) -> None:
+        self.settings, self._redactor = self.loop.settings, self.loop.recorder.guarded.ledger.redactor
+        self.run_id, self.hides = self.loop.recorder.guarded.ledger.run_id, self._redactor.hides
+
+    async def run(self, found: Trail) -> Sealed:
+        """Raises `Unproven`."""
+        task, loop, recorder = self.task, self.loop, self.loop.recorder
+        trail = risk.settle_risks(without_detours(found), task, recorder.bindings, loop.raised)
+        if has_written(trail) and self.walk.unwritten is None:
+            self.walk.unwritten = await loaded_again(recorder, trail)
+        trail = await self._shortest(trail)
+        read = values_of(trail, task, recorder.bindings)
+        check_answers(task, 0, read)
+        plan, rehearsals = await self._rehearsed(trail)
+        compiler = Compiler(
+            task, recorder.bindings, trail, plan, rehearsals, self.hides, unwritten=self.walk.unwritten or ()
+        )
+        compiler.compile_steps()
+        others = [
+            values_of(each.trail, task, self.bindings(inputs))
+            for each, inputs in zip(rehearsals, task.check_with, strict=True)
+        ]
+        for example, values in enumerate(others, 1):
+            check_answers(task, example, values)
+            compiler.warnings += [
+                f"{name} is read only after the write, so its `expect` could not be checked."
+                for name in task.expected(example).keys() - values.keys()
+            ]
+        if compiler.warnings and read and others and all(each == read for each in others):
+            raise Unproven("Every example gives the same answer, and the screen does not show whose it is.")
+        read_back = await self._read_back(compiler) if has_written(trail) else None
+        made = recorder.guarded.writes.made
+        example = len(made)
+        endings = {code: await self._ending(code, each, plan, trail) for code, each in task.outcomes.items()}
+        draft = self._draft(compiler, endings, read_back)
+        # Each outcome's screen has now been told from the write's own.
+        for write in made[example:]:
+            write.effect = "refused"
+            recorder.guarded.row("effect", step=write.step, effect=write.effect)
+        proofs = await self._proven(draft)
+
+        guarded = recorder.guarded
+        snapshots = [guarded.store(taken.before) if taken.planned.reads else "" for taken in trail]
+        guarded.ledger.file("report.md", report(draft, trail, snapshots, proofs, loop.guesses).encode())
+        loop.say(f"Sealed {Catalog(self.settings).save(draft).relative_to(self.settings.home)}")
+        return Sealed(
+            draft,
+            {each.planned.output: each.value for each in trail if each.planned.reads and each.planned.output},
+            {step.id: taken.decision for step, taken in zip(compiler.steps, trail, strict=True)},
+        )
+
+    async def _shortest(self, trail: Trail) -> Trail:
+        """Without the routes that were given up. A read is taken again without them, and must agree."""
+        recorder, wrote = self.loop.recorder, has_written(trail)
+        short = without_dead_routes(trail, recorder.bindings, will_be_tried=not wrote)
+        if wrote or len(short) == len(trail):
+            return short
+        try:
+            short = await restart.again(recorder, short)
+        except Stop as stop:
+            if stop.code in FINAL:
+                raise
+            return trail
+        answers = [values_of(each, self.task, recorder.bindings) for each in (short, trail)]
+        return short if answers[0] == answers[1] else trail
+
+    async def _rehearsed(self, trail: Trail) -> tuple[list[Planned], list[Rehearsal]]:
+        """The steps, each with the targets that hold for every `check_with` example."""
+        task, recorder = self.task, self.loop.recorder
+        self.loop.say("Trying the steps with the other examples")
+        end = Sighting(trail[-1].after, recorder.bindings, trail)
+        data, signed_on = RecordData(task, [end]).common_to([end]), sign_on_length(trail)
+        plan, rehearsals = [taken.planned for taken in trail[:signed_on]], list[Rehearsal]()
+        # No other example goes past the write.
+        plan += [
+            thawed_step(taken, data, recorder.bindings, bool(task.check_with) and not has_written(trail[:n]))
+            for n, taken in list(enumerate(trail))[signed_on:]
+        ]
+        for inputs in task.check_with:
+            rehearsal = await rehearse(recorder, plan, self.bindings(inputs), trail)
+            if rehearsal.stop:
+                advice = f" {ANOTHER_RECORD}" * (has_written(trail) and self._shares_a_key(inputs))
+                raise Unproven(
+                    f"With {dict(inputs)}, the step {plan[rehearsal.stopped_at].step.id} fails. "
+                    f"{rehearsal.stop.message}{advice}"
+                )
+            plan = rehearsal.plan
+            rehearsals.append(rehearsal)
+        return plan, rehearsals
+
+    def _shares_a_key(self, inputs: Mapping[str, str]) -> bool:
+        return any(inputs.get(name) == value for name, value in self.task.examples().items())
+
+    async def _ending(self, code: str, outcome: TaskOutcome, plan: list[Planned], trail: Trail) -> Rehearsal:
+        """An example that has been sent once is not sent again: its answer is taken from the kept walk."""
+        recorder, bindings = self.loop.recorder, self.bindings(outcome.inputs)
+        inputs, writes = dict(bindings.inputs), recorder.guarded.writes
+        for sent in self.walk.refusals if outcome.after_write else ():
+            if sent.inputs != inputs:
+                continue
+            if sent.rehearsal and [each.step.id for each in sent.rehearsal.plan] == [e.step.id for e in plan]:
+                return sent.rehearsal
+            raise Unproven(
+                f"The example of the outcome {code} has been sent once, and its answer cannot be used. "
+                "Give it another example."
+            )
+        refusal, count = Refusal(inputs, None), len(writes.made)
+        try:
+            refusal.rehearsal = await rehearse(recorder, plan, bindings, trail, outcome)
+        finally:
+            self.walk.refusals += [refusal] * (len(writes.made) > count)
+        return refusal.rehearsal
+
+    async def _proven(self, draft: Capability) -> list[tuple[Trial, Result]]:
+        task, loop = self.task, self.loop
+        loop.say("Proving it by replay in a fresh browser")
+        examples = list(enumerate(self.bindings(each).inputs for each in ({}, *task.check_with)))
+        examples = examples[1:] if draft.writes and task.check_with else examples
+        trials: list[Trial] = [(inputs, None) for _, inputs in examples]
+        trials += [
+            (self.bindings(each.inputs).inputs, code)
+            for code, each in task.outcomes.items()
+            if not each.after_write
+        ]
+        supervisor = loop.recorder.guarded.context.supervisor
+        try:
+            proofs = await prove(
+                draft, trials, self.request, self.settings, self.launcher, supervisor, loop.say
+            )
+        except Unproven as unproven:
+            if draft.writes and not task.check_with:
+                raise Unproven(f"{unproven.message} {ANOTHER_RECORD}") from None
+            raise
+        for (example, _), (_, result) in zip(examples, proofs, strict=False):
+            check_answers(task, example, {} if draft.writes else result.outputs or {})
+        return proofs
+
+    async def _read_back(self, compiler: Compiler) -> ReadBack | None:
+        """Looks for one, and settles the discovery's own write by what there is to show for it."""
+        loop = self.loop
+        writes = [step for step in compiler.steps if step.risk == "irreversible"]
+        opaque = any(step.opaque for step in writes)
+        confirmed = not (writes[-1].silent or opaque)
+        # A submit that only led to a review has turned out to be no write.
+        reviews = {each.step.id for each in compiler.trail if each.step.risk == "elevated"}
+        reviews -= {each.step.id for each in compiler.trail if each.step.risk == "irreversible"}
+        loop.recorder.guarded.writes.forget(reviews)
+        if confirmed:
+            loop.recorder.guarded.writes.settle("verified", "confirmation")
+        others = [self.bindings(each) for each in self.task.check_with]
+        found = await find_read_back(loop, compiler, self.planner, others)
+        if found.verifies and not confirmed:
+            loop.recorder.guarded.writes.settle("verified", "read_back")
+        if opaque and not found.read_back:
+            raise Unproven(f"The write's request cannot be read, so it needs a read-back. {found.lacking()}")
+        if warning := found.warning(confirmed, self.run_id):
+            self.loop.say(f"    {self._redactor.text(warning)}")
+            compiler.warnings.append(self._redactor.text(warning))
+        return found.read_back
+
+    def _draft(
+        self, compiler: Compiler, endings: dict[str, Rehearsal], read_back: ReadBack | None
+    ) -> Capability:
+        task, recorder, split = self.task, self.loop.recorder, sign_on_length(compiler.trail)
+        outcomes, recovery = (
+            learn_outcomes(compiler, endings),
+            compiler.recovery(recorder.dismissed, recorder.dismissal_sends),
+        )
+        warnings = compiler.warnings
+        if task.inputs and not task.check_with:
+            warnings.append(
+                "There was no `check_with` example, so data may have been taken for part of a screen."
+            )
+        warnings += [
+            f"{name} has no example, so no step uses it."
+            for name in task.inputs
+            if name not in recorder.bindings.inputs
+        ]
+        open_inputs = not any(spec.sensitive or spec.type == "file" for spec in task.inputs.values())
+        draft = Capability.model_validate(
+            {
+                "format": 1,
+                "id": task.id,
+                "version": "1.0.0",
+                "description": task.goal,
+                "locale": recorder.bindings.locale,
+                "inputs": task.input_specs(),
+                "outputs": compiler.outputs(),
+                "secrets": task.secrets,
+                "entrypoint": {"url_pattern": "{base_url}" + task.start},
+                "sign_on": compiler.steps[:split],
+                "steps": compiler.steps[split:],
+                "screens": compiler.screens,
+                "outcomes": outcomes,
+                "recovery": recovery,
+                "read_back": read_back,
+                "background": sorted(recorder.background),
+                "examples": [dict(self.bindings(each).inputs) for each in (*task.check_with, {})]
+                if open_inputs
+                else [],
+                "provenance": {
+                    "discovered_by": {
+                        "run_id": self.run_id,
+                        "planner": self.walk.planner,
+                        "model": self.walk.model,
+                    },
+                    "transcript_ref": recorder.guarded.ledger.relative,
+                    "warnings": warnings,
+                },
+            }
+        )
+        used = {name for step in draft.every_step() for name in (step.screen, step.expect)} | {
+            each.screen for each in outcomes.values()
+        }
+        screens = {
+            name: screen
+            for name, screen in draft.screens.items()
+            if name in used or (read_back and name in (read_back.screen, read_back.absent))
+        }
+        draft = draft.model_copy(update={"screens": screens})
+        data = compiler.data
+        frozen = still_frozen(draft, data.common_to(data.ends), data.common_to(data.ends[:1]), self.hides)
+        provenance = draft.provenance.model_copy(update={"warnings": [*dict.fromkeys(warnings), *frozen]})
+        version = Catalog(self.settings).next_version(draft)
+        return seal(draft.model_copy(update={"provenance": provenance, "version": version}))

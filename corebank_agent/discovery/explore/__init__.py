@@ -1,0 +1,1 @@
+"""Finds a way through the application, with a planner choosing the moves."""

@@ -1,0 +1,121 @@
+"""Whether a request other than a GET, which a move of discovery has caused, is known to change no data."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from corebank_agent.capability.schema import CallTool, Click, Fill, Press
+from corebank_agent.discovery import risk
+from corebank_agent.discovery.explore import read_only
+from corebank_agent.discovery.task import Task
+from corebank_agent.discovery.trail import Planned, Taken, Trail, placed, sign_on_length
+from corebank_agent.screen import layout
+from corebank_agent.screen.payload import Payload
+from corebank_agent.screen.places import is_notice
+from corebank_agent.screen.snapshot import PASSWORD, SUBMIT, Node, Snapshot
+from corebank_agent.screen.templates import Bindings, normalize
+
+# The input alone, or with the record's own name after a dash or in brackets. "{loan} löschen" is neither.
+_A_RECORDS_NAME = re.compile(r"\{\w+\}( \(.*\)| [-\u2013] .*)?")
+
+
+@dataclass(frozen=True)
+class Moving:
+    """A step that is about to be taken on the screen `before`, and the steps behind it."""
+
+    task: Task
+    planned: Planned
+    node: Node | None
+    before: Snapshot
+    trail: Trail
+
+    def just_filled(self) -> list[Taken]:
+        """The fields of this step's form that have been filled since anything was sent."""
+        filled: list[Taken] = []
+        for taken in reversed(self.trail):
+            if isinstance(taken.step.action, Click | Press) and (taken.step.loads or taken.step.sends):
+                break
+            if isinstance(taken.step.action, Fill) and taken.node and self.node:
+                same_form = self.node.extra.get("form") in (None, taken.node.extra.get("form"))
+                filled += [taken] if same_form and taken.node.frame.name == self.node.frame.name else []
+        return filled
+
+
+class Classer:
+    def __init__(self, trust_page_hints: bool) -> None:
+        self._trust_page_hints = trust_page_hints
+        self._asked_by: dict[tuple[str | None, ...], str] = {}
+
+    def is_a_read(
+        self, moving: Moving, payload: Payload, carried: Collection[str], bindings: Bindings
+    ) -> bool:
+        """`carried` are the inputs that the request holds."""
+        task, planned, node, trail = moving.task, moving.planned, moving.node, moving.trail
+        action = planned.step.action
+        name = action.name if isinstance(action, CallTool) else layout.name_of(node) if node else ""
+        if planned.only_reads or normalize(name) in map(normalize, task.only_reads):
+            return True
+        may_be_the_write = task.writes and bool(placed(trail)) and risk.all_placed(task, trail, planned)
+        if node is None:
+            return not may_be_the_write and self._is_a_reading_tool(moving, name)
+        if isinstance(action, Fill):
+            # A list or a box that posts back. In a record's editor, that may be what saves it.
+            return task.writes or not (
+                (node.role == "textbox" and node.value) or read_only.holds_a_record(node)
+            )
+        filled = moving.just_filled()
+        secret_boxes = [each.node for each in filled if each.planned.secret and each.node]
+        if any(box.has(PASSWORD) or not placed(trail) for box in secret_boxes):
+            return True
+        if may_be_the_write:
+            return False
+        if filled:
+            return _sends(filled, payload, carried) and self._is_the_way_to_ask(moving, node, filled)
+        if task.writes and risk.opens_the_form(node, task, trail):
+            return risk.lacks_an_amount(task, trail)
+        names_the_record = _A_RECORDS_NAME.fullmatch(bindings.template_of(name)) is not None
+        greets = len(trail) == sign_on_length(trail) and is_notice(node.frame)
+        return names_the_record or greets or any(normalize(name) in _names_in(hint) for hint in task.hints)
+
+    def _is_a_reading_tool(self, moving: Moving, name: str) -> bool:
+        """A tool that is handed an input is like a search. The page's own word counts only if trusted."""
+        offers = [tool for frame in moving.before.frames for tool in frame.tools if tool["name"] == name]
+        said = self._trust_page_hints and any(tool.get("consequence") == "read" for tool in offers)
+        return said or bool(moving.planned.inputs)
+
+    def _is_the_way_to_ask(self, moving: Moving, control: Node, filled: list[Taken]) -> bool:
+        """A form asks by one control, the first that is tried. An unfamiliar name only ever raises a doubt.
+
+        In a read, that is where the form has other buttons, or another form has already asked for the record.
+        """
+        default = risk.default_button(control)
+        if isinstance(moving.planned.step.action, Press):
+            control = default or control
+        name = layout.name_of(control)
+        members = read_only.form_of(control) or [each.node for each in filled if each.node]
+        form = tuple(each.extra.get("css") or layout.name_of(each) for each in members)
+        rivals = {each.name for each in members if each.has(SUBMIT)} - {name}
+        asked = set(self._asked_by.values())
+        if read_only.LOOKS_UP.search(name) or risk.goes_on(control):
+            doubtful = False
+        elif moving.task.writes:
+            doubtful = default is not None and default.name != name
+        else:
+            doubtful = bool(rivals or (asked and name not in asked))
+        return not doubtful and self._asked_by.setdefault(form, name) == name
+
+
+def _sends(filled: list[Taken], payload: Payload, carried: Collection[str]) -> bool:
+    """Whether the request holds something that was just entered, as a look-up does."""
+    typed = {normalize(str(each.value)) for each in filled}
+    sent = {normalize(text) for texts in payload.fields.values() for text in texts}
+    chose = any(each.step.action.type in ("select", "check") for each in filled)
+    return bool(typed & sent or placed(filled) & set(carried) or chose or payload.unreadable)
+
+
+def _names_in(hint: str) -> set[str]:
+    """The names in a hint that is a menu path, and those that it quotes."""
+    parts = (part for path in hint.split('"') for part in path.replace("->", ">").split(">"))
+    return {normalize(part.strip("'. ")) for part in parts}

@@ -1,0 +1,214 @@
+"""The walk of a discovery that failed, kept so that it can be taken up again. It is stored encrypted."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from corebank_agent.capability.schema import Target
+from corebank_agent.discovery.compile.rehearsal import Rehearsal
+from corebank_agent.discovery.compile.screens import Sighting
+from corebank_agent.discovery.explore.lists import Rows
+from corebank_agent.discovery.trail import Planned, Taken, Trail
+from corebank_agent.errors import CorebankError, Stop
+from corebank_agent.evidence.layout import RUN_ID
+from corebank_agent.evidence.vault import Vault
+from corebank_agent.screen.snapshot import Frame, Snapshot
+from corebank_agent.screen.templates import Bindings
+from corebank_agent.settings import Settings
+
+FORMAT = 1
+KEPT_DAYS = 7
+Json = dict[str, Any]
+
+
+@dataclass
+class Refusal:
+    """An `after_write` outcome whose example has been sent. With no `rehearsal`, its answer was not seen."""
+
+    inputs: dict[str, str]
+    rehearsal: Rehearsal | None
+
+
+@dataclass
+class Walk:
+    """All that a discovery has learnt in the application, and that it could not learn twice after a write."""
+
+    task: str
+    inputs: dict[str, str]
+    planner: str
+    model: str | None
+    trail: Trail = ()
+    raised: set[int] = field(default_factory=set)
+    guesses: set[int] = field(default_factory=set)
+    background: set[str] = field(default_factory=set)
+    dismissed: dict[str, Target] = field(default_factory=dict)
+    dismissal_sends: dict[str, list[str]] = field(default_factory=dict)
+    unwritten: list[Snapshot] | None = None
+    refusals: list[Refusal] = field(default_factory=list)
+
+
+_PLAIN = ("task", "inputs", "planner", "model", "dismissal_sends")
+_SETS = ("raised", "guesses", "background")
+
+
+def _path(settings: Settings, run_id: str) -> Path:
+    return settings.state_dir / "walks" / run_id
+
+
+def keep(settings: Settings, run_id: str, walk: Walk) -> None:
+    path = _path(settings, run_id)
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    for old in path.parent.iterdir():
+        with suppress(FileNotFoundError):
+            if time.time() - old.stat().st_mtime > KEPT_DAYS * 86_400:
+                old.unlink()
+    path.write_text(Vault(settings).seal(_Packer().walk(walk)))
+
+
+def forget(settings: Settings, run_id: str) -> None:
+    _path(settings, run_id).unlink(missing_ok=True)
+
+
+def load(settings: Settings, run_id: str, bindings: Bindings) -> Walk:
+    """`bindings` give the types of the inputs."""
+    if not RUN_ID.fullmatch(run_id) or not _path(settings, run_id).is_file():
+        raise CorebankError(
+            "walk_not_found",
+            f"No walk of {run_id[:100]!r} is kept in {settings.home}. "
+            f"One is kept for {KEPT_DAYS} days after a discovery fails, until it has been sealed.",
+        )
+    stored = Vault(settings).open(_path(settings, run_id).read_text())
+    if stored["format"] != FORMAT:
+        raise CorebankError("walk_not_found", f"The walk of {run_id} was kept by another release.")
+    return _Unpacker(stored, bindings).walk()
+
+
+class _Packer:
+    """The compiler tells by identity whether a frame has changed, so each is stored once and referred to."""
+
+    def __init__(self) -> None:
+        self._frames: dict[Frame, int] = {}
+        self._snapshots: dict[Snapshot, int] = {}
+        self._planned = TypeAdapter(Planned)
+
+    def walk(self, walk: Walk) -> Json:
+        stored = {name: getattr(walk, name) for name in _PLAIN}
+        stored |= {name: sorted(getattr(walk, name)) for name in _SETS}
+        stored |= {
+            "format": FORMAT,
+            "trail": list(map(self._taken, walk.trail)),
+            "dismissed": {text: each.model_dump(mode="json") for text, each in walk.dismissed.items()},
+            "unwritten": None if walk.unwritten is None else list(map(self._snapshot, walk.unwritten)),
+            "refusals": [
+                (each.inputs, each.rehearsal and self._rehearsal(each.rehearsal)) for each in walk.refusals
+            ],
+        }
+        stored["snapshots"] = [list(map(self._frame, each.frames)) for each in self._snapshots]
+        stored["frames"] = [each.stored | {"document": each.document} for each in self._frames]
+        return stored
+
+    def _frame(self, frame: Frame) -> int:
+        return self._frames.setdefault(frame, len(self._frames))
+
+    def _snapshot(self, snapshot: Snapshot) -> int:
+        return self._snapshots.setdefault(snapshot, len(self._snapshots))
+
+    def _step(self, planned: Planned) -> Any:
+        return self._planned.dump_python(planned, mode="json", by_alias=True)
+
+    def _taken(self, taken: Taken) -> Json:
+        return {
+            "planned": self._step(taken.planned),
+            "before": self._snapshot(taken.before),
+            "after": self._snapshot(taken.after),
+            "node": taken.node and (self._frame(taken.node.frame), taken.node.index),
+            "value": None if taken.planned.secret else taken.value,
+            "truncated": taken.value.truncated if isinstance(taken.value, Rows) else None,
+            "decision": taken.decision,
+            "alerts": list(taken.alerts),
+            "reached": sorted(taken.reached),
+        }
+
+    def _rehearsal(self, rehearsal: Rehearsal) -> Json:
+        stop = rehearsal.stop
+        return {
+            "plan": list(map(self._step, rehearsal.plan)),
+            "trail": list(map(self._taken, rehearsal.trail)),
+            "sightings": [
+                (n, self._snapshot(each.snapshot), len(each.earlier))
+                for n, each in rehearsal.sightings.items()
+            ],
+            "stopped_at": rehearsal.stopped_at,
+            "stop": stop and (stop.code, stop.wanted, stop.found, stop.advice),
+        }
+
+
+class _Unpacker:
+    def __init__(self, stored: Json, bindings: Bindings) -> None:
+        self._stored, self._bindings = stored, bindings
+        self._planned = TypeAdapter(Planned)
+        # No document of the new session may be taken for one of these.
+        self._frames = [
+            Frame(
+                each["name"],
+                each["url"],
+                each["title"],
+                each["status"],
+                each["nodes"],
+                tools=each.get("tools", ()),
+                document=min(each["document"], -1 - each["document"]),
+            )
+            for each in stored["frames"]
+        ]
+        self._snapshots = [
+            Snapshot(-1 - n, tuple(self._frames[at] for at in frames))
+            for n, frames in enumerate(stored["snapshots"])
+        ]
+
+    def walk(self) -> Walk:
+        stored, unwritten = self._stored, self._stored["unwritten"]
+        parts: Json = {name: stored[name] for name in _PLAIN}
+        parts |= {name: set(stored[name]) for name in _SETS}
+        return Walk(
+            **parts,
+            trail=tuple(map(self._taken, stored["trail"])),
+            dismissed={text: Target.model_validate(each) for text, each in stored["dismissed"].items()},
+            unwritten=None if unwritten is None else [self._snapshots[n] for n in unwritten],
+            refusals=[
+                Refusal(inputs, each and self._rehearsal(each, inputs)) for inputs, each in stored["refusals"]
+            ],
+        )
+
+    def _taken(self, stored: Json) -> Taken:
+        value = stored["value"]
+        if stored["truncated"] is not None:
+            value = Rows(value)
+            value.truncated = stored["truncated"]
+        return Taken(
+            self._planned.validate_python(stored["planned"]),
+            self._snapshots[stored["before"]],
+            self._snapshots[stored["after"]],
+            stored["node"] and self._frames[stored["node"][0]].nodes[stored["node"][1]],
+            value,
+            stored["decision"],
+            stored["alerts"],
+            frozenset(stored["reached"]),
+        )
+
+    def _rehearsal(self, stored: Json, inputs: Mapping[str, str]) -> Rehearsal:
+        bindings = Bindings(inputs, self._bindings.specs, self._bindings.locale)
+        trail = list(map(self._taken, stored["trail"]))
+        return Rehearsal(
+            list(map(self._planned.validate_python, stored["plan"])),
+            {n: Sighting(self._snapshots[at], bindings, trail[:led]) for n, at, led in stored["sightings"]},
+            trail,
+            stopped_at=stored["stopped_at"],
+            stop=stored["stop"] and Stop(*stored["stop"]),
+        )

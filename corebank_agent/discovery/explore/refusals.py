@@ -1,0 +1,96 @@
+"""What the loop refuses, whoever plans: a write in a read, a misplaced secret, a read that is wrong."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from corebank_agent.capability.schema import CallTool, Press, Read, ReadTable
+from corebank_agent.capability.values import date_format
+from corebank_agent.discovery import answers, risk
+from corebank_agent.discovery.explore import plans, read_only
+from corebank_agent.discovery.moves import IllegalMove
+from corebank_agent.discovery.task import Task
+from corebank_agent.discovery.trail import Planned, Taken, Trail, placed
+from corebank_agent.errors import CorebankError
+from corebank_agent.screen import reading
+from corebank_agent.screen.snapshot import PASSWORD, Node, Snapshot
+from corebank_agent.screen.templates import Bindings
+
+
+def allowed(planned: Planned, node: Node | None, task: Task, trail: Trail, tool_writes: bool) -> Planned:
+    """The step, with its risk raised if it may be the write. Raises `IllegalMove`."""
+    looks_up = node is not None and risk.in_standing_search(node, trail)
+    if looks_up and task.writes and placed(trail) and planned.inputs - placed(trail):
+        raise IllegalMove("That is the search box which every screen has. It writes nothing.")
+    if looks_up and planned.step.risk == "irreversible":
+        raise IllegalMove("That is the search which every screen has, and not the write.")
+    if (risk.suspected(planned, node, task, trail) and not looks_up) or tool_writes:
+        planned = replace(planned, step=planned.step.model_copy(update={"risk": "irreversible"}))
+    if not task.writes and (planned.step.risk == "irreversible" or _may_save(planned, node, trail)):
+        raise IllegalMove("That looks like a write, and this task does not say `writes: true`.")
+    if (
+        planned.secret
+        and placed(trail)
+        and not ((node and node.has(PASSWORD)) or plans.is_code(planned.secret))
+    ):
+        raise IllegalMove("After sign-on, a secret goes only into a password field.")
+    return planned
+
+
+def _may_save(planned: Planned, node: Node | None, trail: Trail) -> bool:
+    action = planned.step.action
+    entered = isinstance(action, Press) and action.key == "Enter"
+    button = node and (risk.default_button(node) if entered else node if action.type == "click" else None)
+    filled = [taken.node for taken in trail if taken.node and not taken.planned.reads]
+    return button is not None and read_only.may_save(button, filled)
+
+
+def tool_may_write(planned: Planned, snapshot: Snapshot, task: Task, trusts_page: bool) -> bool:
+    action = planned.step.action
+    if not isinstance(action, CallTool):
+        return False
+    offer = next(tool for frame in snapshot.frames for tool in frame.tools if tool["name"] == action.name)
+    consequence = offer.get("consequence")
+    if trusts_page and consequence:
+        return bool(consequence == "irreversible")
+    return (
+        consequence == "irreversible" or risk.suggests_write(action.name) or action.name in task.irreversible
+    )
+
+
+def check_answer(taken: Taken, task: Task, bindings: Bindings) -> None:
+    """Raises `IllegalMove` for a read that contradicts the task."""
+    action, locale = taken.step.action, bindings.locale
+    if not isinstance(action, Read | ReadTable) or (answer := task.expected(0).get(action.output)) is None:
+        return
+    spec, value = task.outputs[action.output], taken.value
+    if isinstance(action, Read) and spec.sensitive and taken.node:  # the trail holds only a marker for it
+        text = reading.text_at(action.target, taken.node, bindings)
+        form = spec.format or (date_format(text, locale) if spec.type == "date" else None)
+        value = reading.typed(text, spec.model_copy(update={"format": form}), locale, f"for {action.output}")
+    if isinstance(answer, answers.TableAnswer):  # and for these columns, which the proof compares
+        shown = {name for name, column in spec.columns.items() if not (spec.sensitive or column.sensitive)}
+        rows = [{name: text for name, text in row.items() if name in shown} for row in answer.includes]
+        answer = answer.model_copy(update={"includes": rows})
+    whole = not getattr(value, "truncated", False)
+    if fault := answers.contradiction(action.output, spec, answer, value, whole):
+        raise IllegalMove(f"{fault} Read it from another place, or give up if the task's example is wrong.")
+
+
+def check_sign_on(trail: Trail, task: Task) -> None:
+    """A refused password ends discovery, since a search would try it again and again."""
+    taken = trail[-1]
+    if taken.node is None or not taken.step.sends:
+        return
+    form = taken.node.frame
+    sent_password = any(
+        each.node and each.node.has(PASSWORD) and each.node.frame.document == form.document for each in trail
+    )
+    still_asks = any(node.has(PASSWORD) and node.frame.name == form.name for node in taken.after.nodes())
+    wants_code = any(
+        plans.is_code(name) and all(each.planned.secret != name for each in trail) for name in task.secrets
+    )
+    if sent_password and still_asks and not wants_code:
+        raise CorebankError(
+            "sign_on_refused", "The application refused the credentials. They were tried once."
+        )

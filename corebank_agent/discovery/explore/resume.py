@@ -1,0 +1,119 @@
+"""Takes up a kept walk under a task that may have been mended. A walk that wrote is never taken again."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from corebank_agent.capability.schema import Read, ReadTable
+from corebank_agent.discovery.compile.proof import values_of
+from corebank_agent.discovery.explore.kept import Walk
+from corebank_agent.discovery.explore.loop import FINAL, Loop
+from corebank_agent.discovery.explore.recorder import Recorder
+from corebank_agent.discovery.task import Task
+from corebank_agent.discovery.trail import Taken, Trail, has_written, outputs_read, placed, sign_on_length
+from corebank_agent.errors import CorebankError, Stop
+from corebank_agent.replay import load_errors
+from corebank_agent.screen import layout, reading
+from corebank_agent.screen.templates import normalize
+
+
+def fitted(walk: Walk, task: Task) -> Trail:
+    """The steps that this task can use. Raises if it asks for more than a walk that wrote has seen."""
+    if walk.task != task.id:
+        raise _mismatch(f"That walk was made for {walk.task}, and this task is {task.id}.")
+    trail = tuple(each for each in walk.trail if not each.planned.output or _still_wanted(each, task))
+    if not has_written(trail):
+        named = {normalize(name) for name in task.irreversible}
+        for n, taken in enumerate(trail):
+            writes = taken.node and normalize(layout.name_of(taken.node)) in named
+            if writes or not _can_be_given(taken, task):
+                return trail[:n]
+        return trail
+    if not task.writes or walk.inputs != task.examples() or not all(_can_be_given(t, task) for t in trail):
+        raise _mismatch(
+            "That walk has written, so the task must keep `writes: true`, its secrets, "
+            "and the inputs and examples that it had. Give other records under `check_with`."
+        )
+    if unread := set(task.outputs) - outputs_read(trail):
+        raise _mismatch(
+            f"That walk has written, and did not read {', '.join(sorted(unread))} as this task has it. "
+            "Leave that out of the task, or discover it anew, which writes again."
+        )
+    return trail
+
+
+def _mismatch(message: str) -> CorebankError:
+    return CorebankError("walk_mismatch", message)
+
+
+def _can_be_given(taken: Taken, task: Task) -> bool:
+    return taken.planned.inputs <= set(task.examples()) and taken.planned.secret in (None, *task.secrets)
+
+
+def _still_wanted(taken: Taken, task: Task) -> bool:
+    action, spec = taken.step.action, task.outputs.get(taken.planned.output or "")
+    if spec is None:
+        return False
+    if isinstance(action, ReadTable):
+        return spec.type == "table" and (not spec.columns or spec.columns.keys() == action.columns.keys())
+    return spec.type not in ("table", "file") if isinstance(action, Read) else spec.type == "file"
+
+
+async def take_up(loop: Loop, walk: Walk, trail: Trail) -> Trail | None:
+    """The whole trail if it does the task. Otherwise the loop is left where the planner must go on."""
+    recorder, wrote = loop.recorder, has_written(trail)
+    loop.raised, loop.guesses = walk.raised, walk.guesses
+    loop.decisions = max((taken.decision for taken in walk.trail), default=0)
+    recorder.background |= walk.background
+    recorder.dismissed |= walk.dismissed
+    recorder.dismissal_sends |= walk.dismissal_sends
+    await _take_again(loop, trail[: sign_on_length(trail)] if wrote else trail)
+    if wrote:
+        return tuple(_read_again(taken, recorder) for taken in trail)
+    done = set(loop.task.outputs) <= outputs_read(loop.trail) and placed(loop.trail) >= {
+        *loop.task.examples()
+    }
+    return loop.trail if done and len(loop.trail) == len(trail) and not loop.task.writes else None
+
+
+async def _take_again(loop: Loop, trail: Trail) -> None:
+    signed_on = sign_on_length(trail)
+    for taken in trail:
+        try:
+            again = await loop.recorder.take(taken.planned, loop.trail)
+        except Stop as stop:
+            if stop.code in FINAL:
+                raise
+            loop.feedback = f"The earlier walk could be taken only this far. {stop.message}"
+            break
+        loop.trail = loop.furthest = (*loop.trail, replace(again, decision=taken.decision))
+        refused = load_errors.asks_for_password(again.after) and not load_errors.asks_for_password(
+            taken.after
+        )
+        if len(loop.trail) <= signed_on and refused:
+            raise CorebankError(
+                "sign_on_refused", "The application refused the credentials. They were tried once."
+            )
+    await loop.look_again()
+
+
+def _read_again(taken: Taken, recorder: Recorder) -> Taken:
+    """From the kept screen, as the task now types it. The run learns anew what it must not show."""
+    guarded, action = recorder.guarded, taken.step.action
+    guarded.on_snapshot(taken.before)
+    guarded.on_snapshot(taken.after)
+    if isinstance(action, ReadTable):
+        spec = recorder.task.outputs[action.output]
+        for row in reading.table_texts(action, taken.before, recorder.bindings):
+            for name, text in row.items():
+                if spec.sensitive or (name in spec.columns and spec.columns[name].sensitive):
+                    guarded.ledger.redactor.add(text, name)
+    if isinstance(action, Read) and taken.node:
+        spec = recorder.task.outputs[action.output]
+        if spec.sensitive:
+            guarded.ledger.redactor.add(
+                reading.text_at(action.target, taken.node, recorder.bindings), action.output
+            )
+        value = values_of([taken], recorder.task, recorder.bindings)[action.output]
+        return replace(taken, value=f"[{action.output}]" if spec.sensitive else value)
+    return taken

@@ -1,0 +1,149 @@
+"""What earlier discoveries learnt of an application: how to sign on, and which menus lead to which screens.
+
+It is made from proven capabilities, in which whatever varied between records is already gone.
+It only orders and saves moves, so a map that is out of date costs time and never an answer.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import takewhile
+from pathlib import Path
+from statistics import fmean
+from typing import Literal
+
+from pydantic import Field
+
+from corebank_agent.capability.schema import (
+    Capability,
+    Click,
+    Fill,
+    LabelAnchor,
+    Model,
+    ReadTable,
+    Step,
+    Target,
+)
+from corebank_agent.discovery.planners.local.forms import input_fit
+from corebank_agent.discovery.planners.local.places import output_fit
+from corebank_agent.discovery.planners.local.suggestion import Scene
+from corebank_agent.discovery.task import Task
+from corebank_agent.discovery.trail import Planned, placed
+from corebank_agent.screen.snapshot import Node
+from corebank_agent.screen.templates import normalize
+from corebank_agent.settings import Settings
+
+GOOD_FIT, KNOWN_WAY = 0.7, 0.6
+MOST_ROUTES, MOST_TOLD = 200, 12
+
+
+class Route(Model):
+    """The names clicked after sign-on, the fields that were filled there, and the labels that this led to."""
+
+    menu: list[str]
+    asks: list[str]
+    shows: list[str]
+
+
+class SiteMap(Model):
+    format: Literal[1] = 1
+    sign_on: list[Step] = Field(default=[])
+    routes: list[Route] = Field(default=[])
+
+    def sign_on_for(self, task: Task) -> list[Planned]:
+        """Nothing, unless the task has the same secrets and names the same branch, database and so on."""
+        plan = [Planned(step, _targets(step)) for step in self.sign_on]
+        told = normalize(" ".join([task.goal, *task.hints]))
+        values = [step.action.value for step in self.sign_on if isinstance(step.action, Fill)]
+        named = all(normalize(value) in told for value in values if isinstance(value, str))
+        return plan if named and {each.secret for each in plan if each.secret} == set(task.secrets) else []
+
+    def promise(self, scene: Scene, control: Node) -> float:
+        """What a click gains by being the next on a known way to the task's fields or values."""
+        if placed(scene.trail):
+            return 0.0
+        way = [*(taken.node.name for taken in scene.way if taken.node), control.name]
+        fit = max((_fit(scene, route) for route in self.routes if route.menu[: len(way)] == way), default=0.0)
+        return KNOWN_WAY * fit if fit >= GOOD_FIT else 0.0
+
+    def in_words(self) -> str:
+        """For a planner that reads."""
+        return " ".join(
+            f"{' > '.join(route.menu)} served a task"
+            + f", asks for {', '.join(route.asks)}" * bool(route.asks)
+            + f" and leads to {', '.join(route.shows[:MOST_TOLD])}" * bool(route.shows)
+            + "."
+            for route in self.routes[-MOST_TOLD:]
+            if route.menu
+        )
+
+    def with_(self, capability: Capability) -> SiteMap:
+        bare = {"screen": None, "expect": None}
+        route = _route(capability)
+        others = [each for each in self.routes if each != route]
+        return SiteMap(
+            sign_on=[step.model_copy(update=bare) for step in capability.sign_on],
+            routes=[*others, route][-MOST_ROUTES:],
+        )
+
+
+def _targets(step: Step) -> tuple[Target, ...]:
+    target = getattr(step.action, "target", None)
+    return (target,) if target else ()
+
+
+def _fit(scene: Scene, route: Route) -> float:
+    asked = [input_fit(scene, name, label) for name in scene.unplaced[:1] for label in route.asks]
+    shown = [
+        max((output_fit(scene, name, each) for each in route.shows), default=0.0) for name in scene.unread
+    ]
+    return max([*asked, fmean(shown or [0.0])])
+
+
+def _names(steps: Sequence[Step]) -> list[str]:
+    return [target.name.value for step in steps for target in _targets(step) if target.name]
+
+
+def _route(capability: Capability) -> Route:
+    def is_menu(step: Step) -> bool:
+        return (
+            isinstance(step.action, Click)
+            and step.risk == "safe"
+            and not Planned(step, _targets(step)).inputs
+        )
+
+    steps = capability.steps
+    anchors = [target.anchor for step in steps for target in _targets(step) if target.role == "cell"]
+    read = [each.text if isinstance(each, LabelAnchor) else each.column for each in anchors if each]
+    read += [
+        text for step in steps if isinstance(step.action, ReadTable) for text in step.action.columns.values()
+    ]
+    labels = [label for screen in capability.screens.values() for label in screen.labels]
+    return Route(
+        menu=_names(list(takewhile(is_menu, steps))),
+        asks=_names([step for step in steps if isinstance(step.action, Fill)]),
+        shows=[label for label in dict.fromkeys([*read, *labels]) if label],
+    )
+
+
+def map_path(settings: Settings, entry_url: str) -> Path:
+    return settings.state_dir / "maps" / f"{hashlib.sha256(entry_url.encode()).hexdigest()[:16]}.json"
+
+
+def load_map(path: Path) -> SiteMap:
+    """A map that is missing, damaged or of another format is an empty one."""
+    with suppress(OSError, ValueError):
+        return SiteMap.model_validate_json(path.read_bytes())
+    return SiteMap()
+
+
+def remember(path: Path, capability: Capability) -> None:
+    path.parent.mkdir(exist_ok=True)
+    draft = path.with_suffix(f".{os.getpid()}")
+    draft.write_text(
+        load_map(path).with_(capability).model_dump_json(by_alias=True, exclude_none=True), "utf-8"
+    )
+    draft.replace(path)

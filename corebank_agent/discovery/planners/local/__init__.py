@@ -1,0 +1,1 @@
+"""The planner that needs no key, and the rules by which it ranks moves."""

@@ -1,0 +1,22 @@
+"""Best-first search over the loop's options. It needs no key, and is not a language model."""
+
+from __future__ import annotations
+
+from corebank_agent.discovery.explore.loop import Decision, Loop, Stuck
+
+CLEAR_LEAD = 0.15
+
+
+class LocalPlanner:
+    name = "local"
+    model: str | None = None
+
+    async def decide(self, loop: Loop) -> Decision:
+        options = loop.options()
+        self.model = loop.likeness().model
+        if not options:
+            raise Stuck("Every move that looked useful has been tried.", loop.furthest, loop.task)
+        best = options[0]
+        lead = best.score - options[1].score if len(options) > 1 else 1.0
+        reason = f"{best.suggestion.words}: the best of {len(options)} options, at {best.score:.2f}"
+        return Decision(reason, option=best, sure=lead >= CLEAR_LEAD)

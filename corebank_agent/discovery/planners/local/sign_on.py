@@ -1,0 +1,111 @@
+"""Suggests which field takes which secret, and the constants that a task spells out."""
+
+from __future__ import annotations
+
+import re
+
+from corebank_agent.discovery.explore.plans import is_code
+from corebank_agent.discovery.moves import Move
+from corebank_agent.discovery.planners.local.suggestion import Scene
+from corebank_agent.discovery.vocabulary import words_in_order
+from corebank_agent.screen import layout
+from corebank_agent.screen.snapshot import PASSWORD, Node
+
+_PASSWORD = re.compile("pass|pin")
+_USER = re.compile("user|login|operator|email")
+_CODE = re.compile(r"code|token|otp|passcode", re.IGNORECASE)
+_AS_A_STATE = re.compile(r"\bas (\w+)", re.IGNORECASE)
+_USER_LABELS = ("user id", "operator", "login name")
+SURELY_THE_USER, SAME_NAME = 0.7, 0.6
+SHORTEST_BARE_OPTION = 4
+
+
+def secret_fields(scene: Scene, fields: list[Node]) -> dict[Node, str]:
+    """The secrets that have not been typed yet, each at the field that asks for it."""
+    typed = {taken.planned.secret for taken in scene.trail}
+    boxes = [field for field in fields if field.role == "textbox"]
+    hidden = next((box for box in boxes if box.has(PASSWORD)), None)
+    given: dict[Node, str] = {}
+    for name in sorted(set(scene.task.secrets) - typed, key=lambda name: (not _PASSWORD.search(name), name)):
+        if box := _field_for(scene, name, [box for box in boxes if box not in given], hidden):
+            given[box] = name
+    return dict(sorted(given.items(), key=lambda each: each[0].index))
+
+
+def _field_for(scene: Scene, secret: str, free: list[Node], hidden: Node | None) -> Node | None:
+    if is_code(secret):
+        return next((box for box in free if _CODE.search(layout.name_of(box))), None)
+    if _PASSWORD.search(secret):
+        return next((box for box in free if box.has(PASSWORD)), None)
+    if not _USER.search(secret):
+        return next(
+            (box for box in free if scene.likeness.same(secret, layout.name_of(box)) > SAME_NAME), None
+        )
+    fits = {
+        box: max(scene.likeness.same(each, layout.name_of(box)) for each in (secret, *_USER_LABELS))
+        for box in reversed(free)
+        if not box.has(PASSWORD) and (not hidden or box.index < hidden.index)
+    }
+    best = max(fits, key=fits.__getitem__, default=None)
+    return best if best and (hidden or fits[best] > SURELY_THE_USER) else None
+
+
+def constants(scene: Scene, fields: list[Node], signing_on: bool = False) -> list[Move]:
+    """What the goal or a hint spells out: a field's label and then its value, as in `Branch "North"`."""
+    return [move for field in fields if (move := _constant(scene, field, signing_on))]
+
+
+def named_states(scene: Scene, fields: list[Node]) -> list[Move]:
+    """The choice that a write's goal amounts to: "Closed", for "Close a loan" or "Mark a loan as closed"."""
+    goal = scene.goal
+    deeds = [
+        *words_in_order(goal)[:1],
+        *(" ".join(words_in_order(each)) for each in _AS_A_STATE.findall(goal)),
+    ]
+
+    def is_the_deed(name: str) -> bool:
+        said = " ".join(words_in_order(name))
+        return any(said in (deed, deed + deed[-1]) for deed in deeds)  # "cancelled" doubles its last letter
+
+    offered = [
+        scene.move("select", field, option) if option != field.value else None
+        for field in fields
+        if field.role == "combobox"
+        for option in filter(is_the_deed, field.extra["options"])
+    ]
+    offered += [
+        scene.move("check", field, "true")
+        for field in fields
+        if field.role == "radio" and is_the_deed(layout.name_of(field))
+    ]
+    return [move for move in offered if move] if len(offered) == 1 else []
+
+
+def _constant(scene: Scene, field: Node, signing_on: bool) -> Move | None:
+    def told(pattern: str) -> re.Match[str] | None:
+        return re.search(pattern, scene.told, re.IGNORECASE)
+
+    label = re.escape(layout.name_of(field).strip(" :*"))
+    if not label or field.has(PASSWORD):
+        return None
+    if field.role == "combobox":
+        named = [
+            option
+            for option in field.extra["options"]
+            if option
+            and (found := rf"(?<!\w){re.escape(option)}(?!\w)")
+            and (
+                told(rf"\b{label}\b.{{0,12}}{found}")
+                or (signing_on and len(option) >= SHORTEST_BARE_OPTION and told(found))
+            )
+        ]
+        option = max(named, key=len, default=field.value)
+        return scene.move("select", field, option) if option != field.value else None
+    if field.role == "checkbox" and told(rf"\b(check|tick)\W+(the )?\W?{label}\b"):
+        return scene.move("check", field, "true")
+    said = told(
+        rf"\b{label}\b[:= ]{{1,3}}(?:(?:is|to|as|of) )?(?:[\"'`]([^\"'`]+)[\"'`]|(\S*\w[._/]\w\S*\w))"
+    )
+    if said and field.role == "textbox" and field.value != (said[1] or said[2]):
+        return scene.move("type", field, said[1] or said[2])
+    return None

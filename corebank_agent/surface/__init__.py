@@ -1,0 +1,1 @@
+"""What a run acts through, whichever kind of program is behind it."""

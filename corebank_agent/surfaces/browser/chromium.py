@@ -1,0 +1,107 @@
+"""Starts browsers. Each holds one session at a time, so all of its traffic is that session's."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import Counter, defaultdict
+from contextlib import suppress
+
+from playwright.async_api import Browser, Error, Playwright, async_playwright
+
+from corebank_agent.capability.deployment import Deployment
+from corebank_agent.errors import CorebankError
+from corebank_agent.settings import Settings
+from corebank_agent.surface.protocol import Launcher
+from corebank_agent.surfaces.browser.install import MISSING, named_browser
+from corebank_agent.surfaces.browser.route import Route
+from corebank_agent.surfaces.browser.session import Session
+from corebank_agent.surfaces.browser.tls import pin
+
+# A browser's processes and the driver's bookkeeping grow with every document, so both are replaced in time.
+MOST_RUNS = 250
+DISABLED_FEATURES = ",".join(
+    [
+        # Chromium takes only the last --disable-features, so Playwright's own are repeated.
+        "AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,LensOverlay,MediaRouter",
+        "HttpsFirstBalancedModeAutoEnable,PaintHolding,ThirdPartyStoragePartitioning,OptimizationHints,AimEnabled",
+        "AvoidCorsURLLoaderRestartOnRedirect,NetworkTimeServiceQuerying,PreconnectToSearch",
+        # One process and one frame object for each frame, and no old page kept alive.
+        "IsolateOrigins,IsolateSandboxedIframes,OriginKeyedProcessesByDefault,site-per-process,RenderDocument",
+        "BackForwardCache,SpareRendererForSitePerProcess",
+        # Parts of the browser's own window that nobody sees. They are web pages, with a process of their own.
+        "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,PreloadTopChromeWebUI,InitialWebUI",
+        "WebUIReloadButton,AutofillServerCommunication,Translate,GlobalMediaControls",
+    ]
+)
+ARGUMENTS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    # HTTP/2 and QUIC can repeat a request within one connection, where the tunnel would not see it.
+    "--disable-http2",
+    "--disable-quic",
+    "--disable-gpu",
+    # All of a window's frames then share one process, and so one ordered stream of events.
+    "--disable-site-isolation-trials",
+    f"--disable-features={DISABLED_FEATURES}",
+    "--enable-features=WebMCP",
+]
+
+
+class Chromium(Launcher):
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._playwright: Playwright | None = None
+        self._idle: dict[bool, list[Browser]] = defaultdict(list)  # by whether it is pinned
+        self._runs: Counter[Browser] = Counter()
+        self._starting = asyncio.Lock()
+
+    async def open(self, deployment: Deployment, allowed_origins: tuple[str, ...] = ()) -> Session:
+        """A session with no cookies and no history."""
+        route, pinned = Route(deployment), deployment.has_own_tls
+        while self._idle[pinned]:
+            browser = self._idle[pinned].pop()
+            with suppress(Error):
+                return await Session.open(browser, route, allowed_origins)
+            await self._retire(browser)
+        try:
+            return await Session.open(await self._launch(pinned), route, allowed_origins)
+        except Error as error:
+            missing = "Executable doesn't exist" in error.message
+            message = MISSING if missing else f"The browser did not start: {error.message.splitlines()[0]}"
+            raise CorebankError("browser_missing" if missing else "browser_failed", message) from None
+
+    async def release(self, session: Session, runs: int = 1) -> None:
+        """Ends a session that served this many runs. A sound browser is kept until it is worn."""
+        browser, sound = session.browser, not session.crashed  # a closed session counts as crashed
+        await session.close()
+        self._runs[browser] += runs
+        if sound and browser.is_connected() and self._runs[browser] < MOST_RUNS:
+            self._idle[session.deployment.has_own_tls].append(browser)
+        else:
+            await self._retire(browser)
+
+    async def _retire(self, browser: Browser) -> None:
+        del self._runs[browser]
+        with suppress(Error):
+            await browser.close()
+
+    async def close(self) -> None:
+        """Ends the driver, which takes its browsers with it."""
+        playwright, self._playwright = self._playwright, None
+        self._idle.clear()
+        if playwright:
+            await playwright.stop()
+
+    async def _launch(self, pinned: bool) -> Browser:
+        """A pinned browser takes the tunnel's key for any host, since the tunnel has verified that host."""
+        path = named_browser(self._settings.browser)
+        async with self._starting:
+            self._playwright = self._playwright or await async_playwright().start()
+        # Signals are the caller's to handle: a write in flight must be seen to its end.
+        return await self._playwright.chromium.launch(
+            executable_path=path,
+            headless=not self._settings.headed,
+            args=[*ARGUMENTS, f"--ignore-certificate-errors-spki-list={pin()}"] if pinned else ARGUMENTS,
+            handle_sigint=False,
+            handle_sigterm=False,
+        )

@@ -1,0 +1,112 @@
+"""Lets the browser send each request that is a write, once, and follows it to its reply."""
+
+from __future__ import annotations
+
+import asyncio
+from base64 import b64encode
+from contextlib import suppress
+from typing import Any
+
+from playwright.async_api import CDPSession, Error
+
+from corebank_agent.surfaces.browser.tunnel import Tunnel
+from corebank_agent.surfaces.browser.writes import Asked, Sent, Writes
+
+# The browser does not say when a page cancels a request, so it is asked this often.
+CHECK_SECONDS = 0.25
+# A kept body is whole and decoded, and its cookies have been set.
+SPENT_HEADERS = ("content-encoding", "content-length", "transfer-encoding", "set-cookie")
+
+
+def _is_cancelled(error: Error) -> bool:
+    return "Invalid InterceptionId" in error.message
+
+
+class Sender:
+    def __init__(self, cdp: CDPSession, tunnel: Tunnel) -> None:
+        self._cdp = cdp
+        self._tunnel = tunnel
+        self._under_way: dict[str, Sent] = {}
+        self.writes = Writes()
+        self.recent: list[Sent] = []
+
+    async def send(self, request_id: str, asked: Asked) -> bool:
+        """Releases a held request, or gives it its twin's reply. False if it is a repeat, and still held."""
+        while twin := self.writes.twin(asked):
+            twin.is_awaited = True
+            self.recent.append(twin)
+            await twin.done.wait()
+            if twin in self.writes.sent.values():
+                return await self._share(request_id, twin)
+        sent = Sent(asked, self._tunnel.launch(asked.method, asked.url))
+        self.writes.sent[request_id] = self._under_way[request_id] = sent
+        self.recent.append(sent)
+        try:
+            await self._cdp.send(
+                "Fetch.continueRequest", {"requestId": request_id, "interceptResponse": True}
+            )
+        except Error as error:
+            if _is_cancelled(error):
+                self.writes.sent.pop(request_id, None)
+                self.recent = [each for each in self.recent if each is not sent]
+            self._lose(request_id)
+        await self._follow(request_id, sent)
+        return True
+
+    async def _share(self, request_id: str, twin: Sent) -> bool:
+        if twin.reply:
+            await self._cdp.send("Fetch.fulfillRequest", {"requestId": request_id, **twin.reply})
+        elif not twin.status:
+            await self._cdp.send(
+                "Fetch.failRequest", {"requestId": request_id, "errorReason": "ConnectionFailed"}
+            )
+        return bool(twin.reply) or not twin.status
+
+    async def _follow(self, request_id: str, sent: Sent) -> None:
+        while not sent.flight.landed.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(sent.flight.landed.wait(), CHECK_SECONDS)
+                break
+            try:
+                await self._cdp.send("Fetch.getResponseBody", {"requestId": request_id})
+            except Error as error:
+                if _is_cancelled(error):
+                    break
+        self._lose(request_id)
+
+    def _lose(self, request_id: str) -> None:
+        if sent := self._under_way.pop(request_id, None):
+            self._tunnel.land(sent.flight, answered=False)
+            sent.done.set()
+
+    def challenged(self, request_id: str) -> None:
+        if sent := self._under_way.get(request_id):
+            sent.flight.start_again()
+
+    async def replied(self, event: dict[str, Any]) -> None:
+        """The head of a reply has come, or the request has failed."""
+        if sent := self._under_way.pop(event["requestId"], None):
+            sent.status = event.get("responseStatusCode", 0)
+            self._tunnel.land(sent.flight, answered=bool(sent.status))
+            with suppress(Error):
+                if sent.status and (sent.is_awaited or event["resourceType"] in ("XHR", "Fetch")):
+                    sent.reply = await self._keep(event)
+            sent.done.set()
+        await self._cdp.send("Fetch.continueRequest", {"requestId": event["requestId"]})
+
+    async def _keep(self, event: dict[str, Any]) -> dict[str, Any] | None:
+        headers = {each["name"].lower(): each["value"] for each in event["responseHeaders"]}
+        if "event-stream" in headers.get("content-type", ""):
+            return None
+        body = ""
+        if not (300 <= event["responseStatusCode"] < 400 and "location" in headers):
+            got = await self._cdp.send("Fetch.getResponseBody", {"requestId": event["requestId"]})
+            body = got["body"] if got["base64Encoded"] else b64encode(got["body"].encode()).decode()
+        return {
+            "responseCode": event["responseStatusCode"],
+            "responsePhrase": event.get("responseStatusText") or "OK",
+            "responseHeaders": [
+                each for each in event["responseHeaders"] if each["name"].lower() not in SPENT_HEADERS
+            ],
+            "body": body,
+        }
