@@ -6,7 +6,6 @@ import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
-from functools import cache, partial
 from typing import Any
 
 from corebank_agent.capability.catalog import Catalog
@@ -18,17 +17,17 @@ from corebank_agent.control.journal import Journal
 from corebank_agent.control.policy import load_policy
 from corebank_agent.control.run_context import RunContext
 from corebank_agent.control.supervisor import Supervisor
-from corebank_agent.discovery import answers
+from corebank_agent.discovery import answers, saved_walk
 from corebank_agent.discovery.compile import read_back_ways
 from corebank_agent.discovery.compile.compiler import Unproven
 from corebank_agent.discovery.compile.sealing import Sealed, Sealing
-from corebank_agent.discovery.explore import kept, plans, site_map
-from corebank_agent.discovery.explore.kept import Walk
+from corebank_agent.discovery.compile.walk import Walk
+from corebank_agent.discovery.explore import move_steps, site_map
 from corebank_agent.discovery.explore.loop import Loop, Planner, Proposer
 from corebank_agent.discovery.explore.recorder import Recorder
-from corebank_agent.discovery.explore.resume import fitted, take_up
 from corebank_agent.discovery.planners.helped import Helped
-from corebank_agent.discovery.planners.local.likeness import load_likeness
+from corebank_agent.discovery.planners.local.ranker import LocalRanker
+from corebank_agent.discovery.resume import resume_walk, usable_steps
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Trail, has_written, sign_on_length
 from corebank_agent.errors import CorebankError, Stop
@@ -85,7 +84,7 @@ class Discovery:
         """Never raises for a fault of the discovery's own."""
         started, task = time.monotonic(), self.task
         for name in task.secrets:
-            if not plans.is_code(name):
+            if not move_steps.is_code(name):
                 self.deployment.secret(name)
         for inputs in ({}, *task.check_with, *(each.inputs for each in task.outcomes.values())):
             self.bindings(inputs)
@@ -93,8 +92,8 @@ class Discovery:
             for name, answer in task.expected(example).items():
                 for text in answers.sensitive_values(answer, task.outputs[name]):
                     self.redactor.add(text, name)
-        walk = kept.load(self.settings, self.resume, self.bindings({})) if self.resume else None
-        earlier = (walk, fitted(walk, task)) if walk else None
+        walk = saved_walk.load(self.settings, self.resume, self.bindings({})) if self.resume else None
+        earlier = (walk, usable_steps(walk, task)) if walk else None
         ledger = Ledger(self.settings, self.run_id, self.redactor)
         ledger.row(
             "run_started",
@@ -188,8 +187,8 @@ class Discovery:
             self._guarded = guarded = GuardedSession(session, ledger, context, actor="planner")
             policy.decide(context.event("input", "planner", dict(context.bindings.inputs)), ledger)
             await self.supervisor.started(guarded)
-            likeness = cache(partial(load_likeness, settings.embedding_model, self.say))
-            loop = Loop(Recorder(guarded, self.task), self.task, settings, likeness, self.say)
+            ranker = LocalRanker(settings.embedding_model, self.say)
+            loop = Loop(Recorder(guarded, self.task), self.task, settings, ranker, self.say)
             try:
                 yield loop, launcher
             finally:
@@ -210,10 +209,10 @@ class Discovery:
         found: Trail | None = None
         if earlier:
             self.say(f"Taking up the walk of {self.resume}")
-            found = await take_up(loop, *earlier)
+            found = await resume_walk(loop, *earlier)
             walk = earlier[0] if found and has_written(found) else walk
         else:
-            await loop.follow(site_map.load_map(known))
+            await loop.use_site_map(site_map.load_map(known))
         where = self.deployment
         request = Request(self.task.id, base_url=where.base_url, deployment=where.name, caller=self.run_id)
         sealing = Sealing(self.task, loop, self.planner, walk, self.bindings, request, launcher)
@@ -224,7 +223,7 @@ class Discovery:
             raise
         site_map.remember(known, sealed.capability)
         if self.resume:
-            kept.forget(self.settings, self.resume)
+            saved_walk.delete(self.settings, self.resume)
         return sealed
 
     async def _walk_and_seal(self, loop: Loop, sealing: Sealing, found: Trail | None) -> Sealed:
@@ -247,7 +246,7 @@ class Discovery:
                     raise
                 self.say(f"    not proven: {self.redactor.text(unproven.message)}")
                 await loop.begin(tuple(taken for taken in found if not taken.planned.output))
-                loop.unproven(unproven.message)
+                loop.report_unproven(unproven.message)
                 found = None
         assert first is not None
         raise first
@@ -260,9 +259,9 @@ class Discovery:
             return ""
         walk.raised, walk.guesses, walk.background = loop.raised, loop.guesses, recorder.background
         walk.dismissed, walk.dismissal_sends = recorder.dismissed, recorder.dismissal_sends
-        kept.keep(self.settings, self.run_id, walk)
+        saved_walk.save(self.settings, self.run_id, walk)
         if self.resume and wrote:
-            kept.forget(self.settings, self.resume)  # it does not know what this run has sent
+            saved_walk.delete(self.settings, self.resume)  # it does not know what this run has sent
         again = ", with no second write" if wrote else ""
         return (
             f"\nThe walk is kept. To go on from it with a mended task{again}: "

@@ -13,11 +13,10 @@ import pytest
 
 from corebank_agent.capability.deployment import load_deployment
 from corebank_agent.discovery.discover import Discovery
-from corebank_agent.discovery.explore.loop import Option
+from corebank_agent.discovery.explore.options import Option, Suggestion
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.planners import make_planner
 from corebank_agent.discovery.planners.llm import shortlist
-from corebank_agent.discovery.planners.local.suggestion import Suggestion
 from corebank_agent.discovery.task import Task, load_task
 from corebank_agent.evidence.live import verify_live
 from corebank_agent.evidence.reader import load_run

@@ -1,6 +1,7 @@
 """What the loop suggests on small pages, ranked by words alone."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -9,16 +10,17 @@ from corebank_agent.discovery import risk
 from corebank_agent.discovery.compile import screens
 from corebank_agent.discovery.compile.outcomes import outcome_screen
 from corebank_agent.discovery.compile.routes import without_dead_routes
-from corebank_agent.discovery.explore import read_only
+from corebank_agent.discovery.explore import form_kinds
 from corebank_agent.discovery.explore.loop import Stuck
-from corebank_agent.discovery.explore.plans import plan
+from corebank_agent.discovery.explore.move_steps import plan
 from corebank_agent.discovery.explore.site_map import Route, SiteMap, load_map
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.planners import notes
 from corebank_agent.discovery.planners.local import clicks as suggest_clicks
 from corebank_agent.discovery.planners.local import forms as suggest_forms
 from corebank_agent.discovery.planners.local import reads as suggest_reads
-from corebank_agent.discovery.planners.local.likeness import Likeness
+from corebank_agent.discovery.planners.local.ranker import route_bonus
+from corebank_agent.discovery.planners.local.similarity import Similarity
 from corebank_agent.discovery.planners.local.suggestion import Scene
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Taken
@@ -47,7 +49,13 @@ def scene(snapshot, trail=(), site_map=None, **said):
     task = Task.model_validate(TASK | said)
     bindings = Bindings(task.examples(), task.input_specs())
     return Scene(
-        task, task.goal, View(snapshot), trail, bindings, Likeness(), (site_map or SiteMap()).promise
+        task,
+        task.goal,
+        View(snapshot),
+        trail,
+        bindings,
+        Similarity(),
+        partial(route_bonus, site_map or SiteMap()),
     )
 
 
@@ -91,7 +99,7 @@ def pairs(**values):
     ],
 )
 def test_a_name_is_found_under_another_wording(name, label):
-    assert Likeness().stands_for(name, label, frozenset({"order"})) >= suggest_reads.SURE_ENOUGH
+    assert Similarity().stands_for(name, label, frozenset({"order"})) >= suggest_reads.SURE_ENOUGH
 
 
 @pytest.mark.parametrize(
@@ -104,7 +112,7 @@ def test_a_name_is_found_under_another_wording(name, label):
     ],
 )
 def test_a_near_neighbour_is_not_taken_for_it(name, label):
-    assert Likeness().stands_for(name, label, frozenset({"order"})) < suggest_reads.SURE_ENOUGH
+    assert Similarity().stands_for(name, label, frozenset({"order"})) < suggest_reads.SURE_ENOUGH
 
 
 def test_a_value_is_not_read_if_two_labels_fit_alike(page):
@@ -134,7 +142,7 @@ def test_a_read_never_posts_an_editor(page, title, button):
         f"<h1>{title}</h1><form method=post>Order Number: <input> <button>{button}</button></form>"
     )
     assert not [words for words in ranked(scene(snapshot)) if words.startswith("Put")]
-    assert read_only.may_save(named(snapshot, button), [named(snapshot, "Order Number:")])
+    assert form_kinds.may_save(named(snapshot, button), [named(snapshot, "Order Number:")])
 
 
 def test_a_read_may_post_a_search(page):
@@ -243,7 +251,7 @@ def test_a_form_that_comes_filled_in_is_an_editor_in_any_language(page):
     def saves(first, second):
         fields = pairs(Order="<input>", A=f"<input value='{first}'>", B=f"<input value='{second}'>")
         snapshot = page(f"<form method=post>{fields}<button>Weiter</button></form>")
-        return read_only.may_save(named(snapshot, "Weiter"), [named(snapshot, "Order")])
+        return form_kinds.may_save(named(snapshot, "Weiter"), [named(snapshot, "Order")])
 
     assert saves("Ann Lee", "Oslo")
     assert not saves("01/01/2027", "12/31/2027")

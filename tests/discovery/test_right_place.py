@@ -5,11 +5,11 @@ from types import SimpleNamespace
 import pytest
 
 from corebank_agent.capability.schema import TextWithInputs
-from corebank_agent.discovery.explore.branches import check_one_path
-from corebank_agent.discovery.explore.plans import plan, typed_value
+from corebank_agent.discovery.explore.goal_check import check_one_path
+from corebank_agent.discovery.explore.move_steps import plan, typed_value
 from corebank_agent.discovery.moves import IllegalMove, Move
 from corebank_agent.discovery.planners.local import reads as suggest_reads
-from corebank_agent.discovery.planners.local.likeness import Likeness
+from corebank_agent.discovery.planners.local.similarity import Similarity
 from corebank_agent.discovery.planners.local.suggestion import Scene
 from corebank_agent.discovery.task import Task
 from corebank_agent.errors import CorebankError
@@ -31,7 +31,7 @@ def table(*rows, **said):
         flags = HEADER * (row == 0)
         data += [("cell", text, "", flags, 0, row, col, 1, 1, flags, 0) for col, text in enumerate(texts)]
     task, bindings = task_of(**said)
-    return Scene(task, task.goal, View(Snapshot(1, (Frame("top", data=data),))), (), bindings, Likeness())
+    return Scene(task, task.goal, View(Snapshot(1, (Frame("top", data=data),))), (), bindings, Similarity())
 
 
 def offered(scene):

@@ -10,7 +10,7 @@ from corebank_agent.capability.schema import Screen, TextCheck
 from corebank_agent.capability.seal import seal
 from corebank_agent.cli import build_app
 from corebank_agent.control.journal import Journal
-from corebank_agent.discovery.repair.wording import offer
+from corebank_agent.discovery.repair.confirmations import offer
 from corebank_agent.screen.confirmation import weak_confirmation
 from tests.replay.site import Reply, form, page, pairs, serve
 

@@ -95,7 +95,7 @@ def reconcile(
 
     from corebank_agent.cli.shell import end_with, whoami
     from corebank_agent.cli.terminal import say_json
-    from corebank_agent.discovery.repair.wording import offer
+    from corebank_agent.discovery.repair.confirmations import offer
     from corebank_agent.evidence.reader import load_run
     from corebank_agent.replay.replayer import Replayer
     from corebank_agent.replay.result import Result

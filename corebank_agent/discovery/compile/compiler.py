@@ -34,7 +34,7 @@ from corebank_agent.discovery.compile.frozen import thawed_dialog
 from corebank_agent.discovery.compile.record_data import RecordData
 from corebank_agent.discovery.compile.rehearsal import Rehearsal
 from corebank_agent.discovery.compile.screens import Sighting
-from corebank_agent.discovery.explore.plans import slug
+from corebank_agent.discovery.explore.move_steps import slug
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, Trail, is_furniture, sign_on_length
 from corebank_agent.errors import CorebankError

@@ -19,7 +19,7 @@ from corebank_agent.capability.schema import (
     ValueCheck,
 )
 from corebank_agent.discovery.compile.record_data import Data
-from corebank_agent.discovery.explore.plans import slug
+from corebank_agent.discovery.explore.move_steps import slug
 from corebank_agent.discovery.trail import Planned, Taken
 from corebank_agent.screen import describe
 from corebank_agent.screen.templates import Bindings, escape, inputs_in, pieces

@@ -163,9 +163,7 @@ class Search:
 
         plain = {"goal": task.read_back, "writes": False, "outputs": {}, "read_back": None}
         recorder.task = task.model_copy(update=plain)
-        again = Loop(
-            recorder, recorder.task, loop.settings, loop.likeness, loop.say, decisions=loop.decisions
-        )
+        again = Loop(recorder, recorder.task, loop.settings, loop.ranker, loop.say, decisions=loop.decisions)
         again.is_done = is_done
         try:
             await again.begin(self.trail[: self.signed_on])

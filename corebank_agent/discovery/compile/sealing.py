@@ -21,8 +21,8 @@ from corebank_agent.discovery.compile.reload import loaded_again
 from corebank_agent.discovery.compile.report import report
 from corebank_agent.discovery.compile.routes import without_dead_routes
 from corebank_agent.discovery.compile.screens import Sighting
+from corebank_agent.discovery.compile.walk import Refusal, Walk
 from corebank_agent.discovery.explore import restart
-from corebank_agent.discovery.explore.kept import Refusal, Walk
 from corebank_agent.discovery.explore.loop import FINAL, Loop, Planner
 from corebank_agent.discovery.task import Task, TaskOutcome
 from corebank_agent.discovery.trail import Planned, Trail, has_written, sign_on_length, without_detours

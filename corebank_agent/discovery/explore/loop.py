@@ -10,14 +10,12 @@ from typing import Protocol, runtime_checkable
 
 from corebank_agent.capability.words import step_in_words
 from corebank_agent.discovery import answers
-from corebank_agent.discovery.explore import branches, doubts, plans, refusals, restart
+from corebank_agent.discovery.explore import goal_check, move_checks, move_steps, restart
+from corebank_agent.discovery.explore.frontier import Frontier
+from corebank_agent.discovery.explore.options import Option, Ranker, settled
 from corebank_agent.discovery.explore.recorder import Recorder
 from corebank_agent.discovery.explore.site_map import SiteMap
 from corebank_agent.discovery.moves import WITHOUT_A_NODE, IllegalMove, Move
-from corebank_agent.discovery.planners.local import suggestion as suggest
-from corebank_agent.discovery.planners.local.frontier import Frontier
-from corebank_agent.discovery.planners.local.frontier import Option as Option
-from corebank_agent.discovery.planners.local.likeness import Likeness
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import (
     Planned,
@@ -97,7 +95,7 @@ class Loop:
     recorder: Recorder
     task: Task
     settings: Settings
-    likeness: Callable[[], Likeness]
+    ranker: Ranker
     say: Callable[[str], None]
     view: View = field(init=False)
     trail: Trail = ()
@@ -127,11 +125,11 @@ class Loop:
 
     async def begin(self, trail: Trail = ()) -> None:
         if self.is_done is None:
-            branches.check_one_path(self.task)
+            goal_check.check_one_path(self.task)
         self.trail = await restart.again(self.recorder, trail)
         await self._look()
 
-    async def follow(self, site_map: SiteMap) -> None:
+    async def use_site_map(self, site_map: SiteMap) -> None:
         """Signs on as an earlier discovery did, with no planner. On a changed screen it starts over."""
         self.site_map = site_map
         if sign_on := site_map.sign_on_for(self.task):
@@ -157,7 +155,7 @@ class Loop:
         event = guarded.context.event("window", "planner", text)
         return str(guarded.context.policy.decide(event, guarded.ledger, guarded.lease.ticket.epoch).value)
 
-    def unproven(self, why: str) -> None:
+    def report_unproven(self, why: str) -> None:
         dropped = " What was read has been dropped, so read every output again." * bool(self.task.outputs)
         self.feedback = f"That could not be proven. {why}{dropped} Find another way, or give up."
 
@@ -180,13 +178,8 @@ class Loop:
 
     def options(self) -> list[Option]:
         """All that has not been tried, here and on the screens passed before, the most promising first."""
-        return self._frontier.ranked(self.view, self.trail, self._scene)
-
-    def _scene(self) -> suggest.Scene:
-        task, bindings = self.task, self.recorder.bindings
-        return suggest.Scene(
-            task, task.goal, self.view, self.trail, bindings, self.likeness(), self.site_map.promise
-        )
+        here = (self.task, self.view, self.trail, self.recorder.bindings, self.site_map)
+        return self._frontier.ranked(self.view, self.trail, lambda: self.ranker.suggest(*here))
 
     async def run(self, planner: Planner) -> Trail:
         """Until the planner is done, and the task with it. Call it again to go on after a failed proof."""
@@ -213,7 +206,7 @@ class Loop:
         self.guesses.update([] if decision.sure else [self.decisions])
         option, guarded = decision.option, self.recorder.guarded
         began = time.monotonic()
-        moves = await doubts.settled(option.suggestion, guarded) if option else decision.moves
+        moves = await settled(option.suggestion, guarded) if option else decision.moves
         self.allow(time.monotonic() - began)
         said = [move.model_dump(exclude_defaults=True) for move in moves]
         about = {
@@ -294,7 +287,9 @@ class Loop:
         view = option.view if option else self.view
         # Every id is of the view that was shown, so all are turned into targets before the first is acted on.
         steps = [
-            None if move.do in WITHOUT_A_NODE else plans.plan(move, view, self.task, self.recorder.bindings)
+            None
+            if move.do in WITHOUT_A_NODE
+            else move_steps.plan(move, view, self.task, self.recorder.bindings)
             for move in moves
         ]
         if by_person:
@@ -367,16 +362,16 @@ class Loop:
 
     async def _take(self, planned: Planned, node: Node | None) -> None:
         trusts_page = self.recorder.guarded.session.deployment.trust_page_hints
-        tool_writes = refusals.tool_may_write(planned, self.view.snapshot, self.task, trusts_page)
+        tool_writes = move_checks.tool_may_write(planned, self.view.snapshot, self.task, trusts_page)
         marked = planned.step.risk == "irreversible"
-        planned = refusals.allowed(planned, node, self.task, self.trail, tool_writes)
+        planned = move_checks.allowed(planned, node, self.task, self.trail, tool_writes)
         planned = replace(planned, awaited=planned.awaited or self._waited)
         self.raised.update([self.decisions] * marked)
         words = self.recorder.guarded.ledger.redactor.text(step_in_words(planned.step))
         words = words.replace("(irreversible).", "(may be the write).")  # the compiler settles which one is
         self.say(f"{len(self.trail) + 1:3} {words}")
         taken = replace(await self.recorder.take(planned, self.trail), decision=self.decisions)
-        refusals.check_answer(taken, self.task, self.recorder.bindings)
+        move_checks.check_answer(taken, self.task, self.recorder.bindings)
         self._waited = False
         kept = tuple(
             each
@@ -386,7 +381,7 @@ class Loop:
         self.trail = (*kept, taken)
         if _progress(self.trail) >= _progress(self.furthest):
             self.furthest = self.trail
-        refusals.check_sign_on(self.trail, self.task)
+        move_checks.check_sign_on(self.trail, self.task)
 
     async def _look(self) -> None:
         snapshot = await self.recorder.look()

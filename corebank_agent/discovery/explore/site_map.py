@@ -12,7 +12,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
-from statistics import fmean
 from typing import Literal
 
 from pydantic import Field
@@ -27,16 +26,11 @@ from corebank_agent.capability.schema import (
     Step,
     Target,
 )
-from corebank_agent.discovery.planners.local.forms import input_fit
-from corebank_agent.discovery.planners.local.places import output_fit
-from corebank_agent.discovery.planners.local.suggestion import Scene
 from corebank_agent.discovery.task import Task
-from corebank_agent.discovery.trail import Planned, placed
-from corebank_agent.screen.snapshot import Node
+from corebank_agent.discovery.trail import Planned
 from corebank_agent.screen.templates import normalize
 from corebank_agent.settings import Settings
 
-GOOD_FIT, KNOWN_WAY = 0.7, 0.6
 MOST_ROUTES, MOST_TOLD = 200, 12
 
 
@@ -60,14 +54,6 @@ class SiteMap(Model):
         values = [step.action.value for step in self.sign_on if isinstance(step.action, Fill)]
         named = all(normalize(value) in told for value in values if isinstance(value, str))
         return plan if named and {each.secret for each in plan if each.secret} == set(task.secrets) else []
-
-    def promise(self, scene: Scene, control: Node) -> float:
-        """What a click gains by being the next on a known way to the task's fields or values."""
-        if placed(scene.trail):
-            return 0.0
-        way = [*(taken.node.name for taken in scene.way if taken.node), control.name]
-        fit = max((_fit(scene, route) for route in self.routes if route.menu[: len(way)] == way), default=0.0)
-        return KNOWN_WAY * fit if fit >= GOOD_FIT else 0.0
 
     def in_words(self) -> str:
         """For a planner that reads."""
@@ -93,14 +79,6 @@ class SiteMap(Model):
 def _targets(step: Step) -> tuple[Target, ...]:
     target = getattr(step.action, "target", None)
     return (target,) if target else ()
-
-
-def _fit(scene: Scene, route: Route) -> float:
-    asked = [input_fit(scene, name, label) for name in scene.unplaced[:1] for label in route.asks]
-    shown = [
-        max((output_fit(scene, name, each) for each in route.shows), default=0.0) for name in scene.unread
-    ]
-    return max([*asked, fmean(shown or [0.0])])
 
 
 def _names(steps: Sequence[Step]) -> list[str]:

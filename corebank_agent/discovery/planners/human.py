@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from corebank_agent.control.gestures import Gesture
-from corebank_agent.discovery.explore import plans
+from corebank_agent.discovery.explore import move_steps
 from corebank_agent.discovery.explore.loop import Decision, Loop
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.trail import outputs_read, placed
@@ -166,7 +166,7 @@ def _name(node: Node) -> str:
 
 def _described(loop: Loop, node: Node) -> dict[str, Any]:
     node = next((each for each in node.outward() if each.role in CONTROLS), node)
-    redact, grid = loop.recorder.guarded.ledger.redactor.text, plans.table_at(node)
+    redact, grid = loop.recorder.guarded.ledger.redactor.text, move_steps.table_at(node)
     return {
         "view": loop.view.snapshot.version,
         "node": loop.view.id_of(node),

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from corebank_agent.discovery.explore.loop import Decision, Loop, Option, Stuck
+from corebank_agent.discovery.explore.loop import Decision, Loop, Stuck
+from corebank_agent.discovery.explore.options import Option
 from corebank_agent.discovery.planners.endpoint import Endpoint, Malformed, TooLong
 from corebank_agent.discovery.planners.helped import ask_for_hint
 from corebank_agent.discovery.planners.notes import notes_for, on_request

@@ -11,7 +11,8 @@ from pydantic import BaseModel, Field
 from corebank_agent.capability.schema import ColumnSpec, InputSpec, OutputSpec
 from corebank_agent.capability.words import step_in_words
 from corebank_agent.discovery import answers
-from corebank_agent.discovery.explore.loop import Loop, Option
+from corebank_agent.discovery.explore.loop import Loop
+from corebank_agent.discovery.explore.options import Option
 from corebank_agent.discovery.moves import Move, Verb
 from corebank_agent.discovery.planners.endpoint import Question, Schema, closed
 from corebank_agent.discovery.planners.notes import in_words, on_request, page_of, unchanged_menu

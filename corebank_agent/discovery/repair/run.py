@@ -15,8 +15,8 @@ from corebank_agent.discovery.compile.compiler import Unproven
 from corebank_agent.discovery.compile.proof import Trial, prove
 from corebank_agent.discovery.discover import Discovery
 from corebank_agent.discovery.explore.loop import Loop, Planner
-from corebank_agent.discovery.repair import lessons, wording
-from corebank_agent.discovery.repair.mender import Mender
+from corebank_agent.discovery.repair import confirmations, new_rules
+from corebank_agent.discovery.repair.changed_steps import StepRepairer
 from corebank_agent.discovery.task import Task
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import Ledger, new_run_id
@@ -60,7 +60,7 @@ def upgrade(settings: Settings, ref: str) -> Repaired:
     if not released_writes(old):
         message = f"{old.ref} has no confirmation to upgrade. To mend a step, give a run that stopped on it."
         raise CorebankError("nothing_to_repair", message)
-    if (reworded := wording.upgraded(settings, old)) is None:
+    if (reworded := confirmations.upgraded(settings, old)) is None:
         raise CorebankError(
             "not_repairable",
             f"No evidence of {old.ref} shows a message or a new value that its write brought up. "
@@ -76,13 +76,13 @@ def reword(settings: Settings, run: Run) -> Repaired | None:
     old = Catalog(settings).get(run.record["capability"])
     result = run.record.get("result") or {}
     held = result.get("effect") == "verified" and not (result.get("drift") or {}).get("score")
-    reworded = wording.accepted(settings, old, run)
-    if reworded is None and held and not lessons.person_moves(run):
-        reworded = wording.upgraded(settings, old, run)
+    reworded = confirmations.accepted(settings, old, run)
+    if reworded is None and held and not new_rules.person_moves(run):
+        reworded = confirmations.upgraded(settings, old, run)
     return _save(settings, old, reworded) if reworded and diff(old, reworded.capability).changes else None
 
 
-def _save(settings: Settings, old: Capability, reworded: wording.Reworded) -> Repaired:
+def _save(settings: Settings, old: Capability, reworded: confirmations.Reworded) -> Repaired:
     catalog, run_id, source = Catalog(settings), new_run_id("dis"), reworded.source.run_id
     ledger = Ledger(settings, run_id, Redactor())
     ledger.row("run_started", capability=old.ref, repairs=source)
@@ -188,7 +188,7 @@ class Repair:
         hides = discovery.redactor.hides
         if self.outcome:
             asked = {**self.run.record.get("inputs", {}), **self.inputs}
-            draft = lessons.with_outcome(old, self.run, self.outcome, discovery.bindings(asked), hides)
+            draft = new_rules.with_outcome(old, self.run, self.outcome, discovery.bindings(asked), hides)
             if draft.outcomes[self.outcome].after_write:
                 return (
                     draft,
@@ -197,8 +197,8 @@ class Repair:
                 )
             trials.append((asked, self.outcome))
             return draft, {}, []
-        if lessons.person_moves(self.run):
-            draft = lessons.with_recovery(old, self.run, loop.task, loop.recorder.bindings, hides)
+        if new_rules.person_moves(self.run):
+            draft = new_rules.with_recovery(old, self.run, loop.task, loop.recorder.bindings, hides)
             return (
                 draft,
                 {},
@@ -207,15 +207,19 @@ class Repair:
                     f"in {self.run.run_id}."
                 ],
             )
-        mender = Mender(old, loop, self.planner)
-        await mender.mend()
-        kept = {step.id for step in mender.steps}
+        repairer = StepRepairer(old, loop, self.planner)
+        await repairer.repair()
+        kept = {step.id for step in repairer.steps}
         if lost := [code for code, outcome in old.outcomes.items() if outcome.after not in kept]:
             raise Unproven(f"The step that {', '.join(lost)} follows is gone. Discover the task again.")
         signing_on = {step.id for step in old.sign_on}
-        main = max((n + 1 for n, step in enumerate(mender.steps) if step.id in signing_on), default=0)
+        main = max((n + 1 for n, step in enumerate(repairer.steps) if step.id in signing_on), default=0)
         draft = old.model_copy(
-            update={"sign_on": mender.steps[:main], "steps": mender.steps[main:], "screens": mender.screens}
+            update={
+                "sign_on": repairer.steps[:main],
+                "steps": repairer.steps[main:],
+                "screens": repairer.screens,
+            }
         )
         used = {
             name for step in draft.every_step() for name in (step.screen, step.expect)
@@ -225,6 +229,6 @@ class Repair:
         )
         unproven = [
             f'"{new}" was taken for "{name}". Check that it means the same.'
-            for name, new in mender.renamed.items()
+            for name, new in repairer.renamed.items()
         ]
-        return draft, mender.renamed, unproven
+        return draft, repairer.renamed, unproven

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from corebank_agent.discovery import risk
-from corebank_agent.discovery.explore import read_only
+from corebank_agent.discovery.explore import form_kinds
+from corebank_agent.discovery.explore.options import Suggestion
 from corebank_agent.discovery.moves import Move
-from corebank_agent.discovery.planners.local.suggestion import BACKWARD, Scene, Suggestion, is_search_box
+from corebank_agent.discovery.planners.local.suggestion import BACKWARD, Scene, is_search_box
 from corebank_agent.discovery.trail import has_written, placed
 from corebank_agent.discovery.vocabulary import WAYS_IN, words
 from corebank_agent.screen import describe, layout
@@ -62,7 +63,7 @@ _ELSEWHERE = re.compile(
 
 def clicks(scene: Scene) -> Iterator[Suggestion]:
     nodes = [node for node in scene.view.snapshot.nodes() if _is_worth_a_click(node)][:MOST_RANKED]
-    scene.likeness.learn(node.name for node in nodes[:MOST_EMBEDDED])
+    scene.similarity.learn(node.name for node in nodes[:MOST_EMBEDDED])
     found = []
     for node in nodes:
         if (score := _score(scene, node)) is None:
@@ -110,7 +111,7 @@ def _leaves_the_site(node: Node) -> bool:
 def _score(scene: Scene, node: Node) -> float | None:
     writing = scene.task.writes and not scene.unplaced
     opens = risk.opens_the_form(node, scene.task, scene.trail)
-    if not (writing or opens) and (risk.looks_like_write(node, scene.task) or read_only.may_save(node, ())):
+    if not (writing or opens) and (risk.looks_like_write(node, scene.task) or form_kinds.may_save(node, ())):
         return None
     if risk.looks_like_write(node, scene.task) and scene.misses_the_deed(node):
         return None
@@ -131,7 +132,7 @@ def _score(scene: Scene, node: Node) -> float | None:
 def _may_do_anything(scene: Scene, node: Node) -> bool:
     """A button that posts is never pressed just to see what it does, nor is a link named for some deed."""
     known = words(scene.subject) | WAYS_IN | _PARTS_OF_A_RECORD
-    if words(node.name) <= known or read_only.LOOKS_UP.match(node.name) or scene.holds_input(node.name):
+    if words(node.name) <= known or form_kinds.LOOKS_UP.match(node.name) or scene.holds_input(node.name):
         return False
     if not (node.has(SUBMIT) and node.extra.get("method") == "post"):
         return _A_DEED.match(node.name) is not None
@@ -176,7 +177,7 @@ def _as_a_row(scene: Scene, node: Node) -> float | None:
     leads_in = named or words(node.name) & WAYS_IN
     aside = not scene.task.writes and risk.suggests_write(node.name) and not named
     return score + OPENS_THE_ROW * (
-        bool(leads_in) + scene.likeness.about(node.name, scene.subject) - 2 * aside
+        bool(leads_in) + scene.similarity.about(node.name, scene.subject) - 2 * aside
     )
 
 
@@ -203,7 +204,9 @@ def _records_around(node: Node) -> int:
 
 def _about(scene: Scene, name: str) -> float:
     mine = words(name) - WAYS_IN
-    return scene.likeness.about(name, scene.subject) + (NAMES_THE_RECORD if mine & scene.record_words else 0)
+    return scene.similarity.about(name, scene.subject) + (
+        NAMES_THE_RECORD if mine & scene.record_words else 0
+    )
 
 
 def _relevance(scene: Scene, node: Node) -> float:
@@ -217,10 +220,10 @@ def _relevance(scene: Scene, node: Node) -> float:
         borrowed += [INHERITED * _about(scene, title.name) for title in layout.titles(node.frame)[:1]]
     # "Search" shares a word with many goals, which says nothing of where it leads.
     searches = 0.0
-    if read_only.LOOKS_UP.search(node.name) and not _has_a_search_box(node):
+    if form_kinds.LOOKS_UP.search(node.name) and not _has_a_search_box(node):
         listed = scene.is_new(node) and not placed(scene.trail) and scene.lists_an_input
         searches = SEARCHES_THE_RIGHT_LIST if listed else SEARCHES
-    return WAY_IN + searches + max([scene.likeness.about(node.name, scene.subject) / 2, *borrowed])
+    return WAY_IN + searches + max([scene.similarity.about(node.name, scene.subject) / 2, *borrowed])
 
 
 def _has_a_search_box(link: Node) -> bool:
@@ -245,7 +248,7 @@ def _setting(scene: Scene, node: Node) -> float:
     if _sorts_a_list(node) or _leads_back(scene, node):
         score += NOWHERE
     if risk.is_button(node) and "form" in node.extra:
-        has_fields = any(each.role == "textbox" for each in read_only.form_of(node))
+        has_fields = any(each.role == "textbox" for each in form_kinds.form_of(node))
         if has_fields and (not placed(scene.trail) or not scene.is_new(node)):
             score += EMPTY_FORM
         elif risk.goes_on(node):
@@ -272,7 +275,7 @@ def _is_data(scene: Scene, node: Node) -> bool:
 
 def _asked(button: Node) -> list[str]:
     """The labels of the boxes that a button, or a link that acts as one, may send."""
-    nodes = read_only.form_of(button) or button.frame.nodes
+    nodes = form_kinds.form_of(button) or button.frame.nodes
     return [layout.name_of(each) for each in nodes if each.role == "textbox" and not each.has(READONLY)]
 
 
@@ -296,5 +299,5 @@ def _score_after_submit(scene: Scene, node: Node) -> float | None:
     onward = onward or (sends and reviewed and bool(_COMMITS.fullmatch(node.name)))
     if not (risk.is_button(node) or onward):
         return _as_a_row(scene, node)
-    relevance = scene.likeness.about(node.name, scene.goal)
+    relevance = scene.similarity.about(node.name, scene.goal)
     return NEXT_BUTTON + relevance if onward or (named_a_write and relevance > 0.3) else None

@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterator
 
 from corebank_agent.discovery import risk
-from corebank_agent.discovery.explore import read_only
+from corebank_agent.discovery.explore import form_kinds
+from corebank_agent.discovery.explore.options import Suggestion
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.planners.local.clicks import option_score
 from corebank_agent.discovery.planners.local.sign_on import constants, named_states, secret_fields
-from corebank_agent.discovery.planners.local.suggestion import BACKWARD, Scene, Suggestion, is_search_box
+from corebank_agent.discovery.planners.local.suggestion import BACKWARD, Scene, is_search_box
 from corebank_agent.discovery.trail import has_written
 from corebank_agent.discovery.vocabulary import IDENTIFIERS, WAYS_IN, words
 from corebank_agent.screen import describe, layout
@@ -55,7 +56,7 @@ def forms(scene: Scene) -> Iterator[Suggestion]:
         return
     for frame in scene.view.snapshot.frames:
         usable = [node for node in frame.nodes if node.role in FIELDS and not node.has(DISABLED | READONLY)]
-        scene.likeness.learn(map(layout.name_of, usable))
+        scene.similarity.learn(map(layout.name_of, usable))
         for form in dict.fromkeys(node.extra.get("form") for node in usable):
             fields = [node for node in usable if node.extra.get("form") == form]
             yield from _sign_on(scene, fields)
@@ -106,16 +107,16 @@ def _by_number(scene: Scene, fields: list[Node]) -> Iterator[Suggestion]:
 
 def input_fit(scene: Scene, name: str, label: str) -> float:
     """An input called `customer` whose example is a code wants "Customer Number" more than "Customer"."""
-    spec, likeness = scene.bindings.specs[name], scene.likeness
+    spec, similarity = scene.bindings.specs[name], scene.similarity
     is_code = spec.type in ("string", "integer") and re.fullmatch(
         r"[\w/-]*\d[\w/-]*", scene.bindings.inputs[name]
     )
-    alike = max(likeness.same(name, label), SECOND_HAND * likeness.same(spec.description, label))
+    alike = max(similarity.same(name, label), SECOND_HAND * similarity.same(spec.description, label))
     if not is_code or not words(name) <= scene.record_words | IDENTIFIERS:
         return alike
     full = " ".join(sorted(words(name) - IDENTIFIERS or scene.record_words))
     return max(
-        SECOND_HAND * alike, *(likeness.stands_for(f"{full} {each}", label) for each in ("number", "code"))
+        SECOND_HAND * alike, *(similarity.stands_for(f"{full} {each}", label) for each in ("number", "code"))
     )
 
 
@@ -139,8 +140,8 @@ def _fit(scene: Scene, name: str, field: Node) -> float:
 
 def _as_a_look_up(scene: Scene, name: str, field: Node) -> float:
     """A look-up box is often unlabelled, or named for what it does."""
-    members = read_only.form_of(field)
-    if name != scene.unplaced[0] or read_only.is_editor(field) or not members:
+    members = form_kinds.form_of(field)
+    if name != scene.unplaced[0] or form_kinds.is_editor(field) or not members:
         return 0.0
     if scene.task.writes and scene.bindings.specs[name].type == "money":
         return 0.0
@@ -150,7 +151,7 @@ def _as_a_look_up(scene: Scene, name: str, field: Node) -> float:
         return SEARCH_BOX if _ANY_TEXT.search(said) and not field.value else 0.0
     markup = field.extra.get("css", "").partition("=")[2]
     clues = [" ".join(sorted(words(text) - WAYS_IN)) for text in (*buttons, markup)]
-    searches = (any(map(read_only.LOOKS_UP.search, buttons)) or is_search_box(field)) and not field.value
+    searches = (any(map(form_kinds.LOOKS_UP.search, buttons)) or is_search_box(field)) and not field.value
     named = SECOND_HAND * max(input_fit(scene, name, clue) for clue in clues)
     return max(named, SEARCH_BOX if searches else LONE_BOX)
 
@@ -183,7 +184,7 @@ def _filled(scene: Scene, fields: list[Node], choice: Choice) -> Iterator[Sugges
     complete, score = len(choice) == len(scene.unplaced), _form_score(scene, choice, used[0].frame)
     others = [field for field in fields if field not in used]
     moves = constants(scene, others)
-    if scene.task.writes and complete and not read_only.is_search(used[0]):
+    if scene.task.writes and complete and not form_kinds.is_search(used[0]):
         spelt_out = {move.node for move in moves}
         moves += [move for move in named_states(scene, others) if move.node not in spelt_out]
     moves += [scene.move(VERBS[field.role], field, f"{{{name}}}") for field, name in chosen]
@@ -218,7 +219,7 @@ def _hinted_texts(scene: Scene, name: str) -> list[str]:
 def _form_score(scene: Scene, choice: Choice, frame: Frame) -> float:
     share = len(choice) / len(scene.unplaced)
     fit = sum(fit for fit, _ in choice.values()) / len(choice)
-    titles = (scene.likeness.about(title.name, scene.subject) for title in layout.titles(frame)[:3])
+    titles = (scene.similarity.about(title.name, scene.subject) for title in layout.titles(frame)[:3])
     searches = all(is_search_box(field) for _, field in choice.values())
     menus = (node for node in scene.view.snapshot.nodes() if node.role in ("link", "button"))
     return (
@@ -234,7 +235,7 @@ def _form_score(scene: Scene, choice: Choice, frame: Frame) -> float:
 def _sends(scene: Scene, used: list[Node], writing: bool) -> list[Send]:
     """The ways to send a form, the likeliest first, each with what it adds to the score."""
     last = used[-1]
-    buttons = [node for node in read_only.form_of(last) if node.role == "button"]
+    buttons = [node for node in form_kinds.form_of(last) if node.role == "button"]
     after = [node for node in last.frame.nodes[last.index :] if node.role in ("link", "button")][:3]
     near = [node for node in after if node not in buttons and (not buttons or _sends_by_script(node))]
     if "form" in last.extra and not last.extra.get("posts"):
@@ -266,14 +267,14 @@ def _can_send(scene: Scene, node: Node, used: list[Node], writing: bool) -> bool
     if writing:
         return not (risk.looks_like_write(node, scene.task) and scene.misses_the_deed(node))
     # An editor's other buttons, such as "Ship To", often save it too.
-    edits = read_only.may_save(node, used) or (
-        not scene.task.writes and read_only.is_editor(node) and not _SENDS.search(node.name)
+    edits = form_kinds.may_save(node, used) or (
+        not scene.task.writes and form_kinds.is_editor(node) and not _SENDS.search(node.name)
     )
     return not edits and not risk.looks_like_write(node, scene.task)
 
 
 def _send_bonus(scene: Scene, node: Node, writing: bool) -> float:
-    bonus = RELEVANT_NAME * scene.likeness.about(node.name, scene.subject)
+    bonus = RELEVANT_NAME * scene.similarity.about(node.name, scene.subject)
     bonus += SENDING_NAME * bool(_SENDS.search(node.name)) + HINTED * scene.hinted(node.name)
     bonus += SUBMITS if node.has(SUBMIT) else NO_SUBMIT
     if writing and _SAVES.fullmatch(node.name):
@@ -290,7 +291,8 @@ def _tools(scene: Scene, frame: Frame) -> Iterator[Suggestion]:
         schema = tool["inputSchema"]
         fits = {
             key: max(
-                ((scene.likeness.same(name, key), name) for name in scene.bindings.inputs), default=(0.0, "")
+                ((scene.similarity.same(name, key), name) for name in scene.bindings.inputs),
+                default=(0.0, ""),
             )
             for key in schema.get("properties", {})
         }
@@ -303,7 +305,7 @@ def _tools(scene: Scene, frame: Frame) -> Iterator[Suggestion]:
             or (writes and (left or not scene.task.writes))
         ):
             continue
-        relevance = scene.likeness.about(tool["name"], scene.subject)
+        relevance = scene.similarity.about(tool["name"], scene.subject)
         if not writes or relevance > RELEVANT_TOOL:
             move = Move(do="call", node=tool["name"], arguments=arguments)
             yield Suggestion(

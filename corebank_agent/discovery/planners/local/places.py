@@ -11,9 +11,9 @@ from corebank_agent.capability.schema import ColumnSpec, OutputSpec
 from corebank_agent.capability.values import date_format, parse
 from corebank_agent.discovery import answers
 from corebank_agent.discovery.answers import TableAnswer
-from corebank_agent.discovery.explore import read_only
+from corebank_agent.discovery.explore import form_kinds
 from corebank_agent.discovery.moves import Move
-from corebank_agent.discovery.planners.local.likeness import LABEL_SAYS_MORE, SAME
+from corebank_agent.discovery.planners.local.similarity import LABEL_SAYS_MORE, SAME
 from corebank_agent.discovery.planners.local.suggestion import Scene
 from corebank_agent.discovery.trail import before_any_input, has_written, is_furniture, placed
 from corebank_agent.discovery.vocabulary import words
@@ -74,7 +74,7 @@ def _downloads(scene: Scene, frame: Frame, name: str) -> Iterator[Reading]:
 
 
 def output_fit(scene: Scene, name: str, label: str) -> float:
-    stands_for, understood = scene.likeness.stands_for, scene.record_words
+    stands_for, understood = scene.similarity.stands_for, scene.record_words
     described = stands_for(scene.task.outputs[name].description, label, understood)
     fit = max(stands_for(name, label, understood), DESCRIPTION * described)
     in_the_goal = SURE_ENOUGH <= fit <= LABEL_SAYS_MORE and words(name) < words(label) <= words(scene.goal)
@@ -102,7 +102,7 @@ def _labelled(scene: Scene, frame: Frame) -> Iterator[tuple[Node, list[str]]]:
     """Each value, with the names that it might go by."""
     for place in places(frame):
         label, held = place.label_text, layout.holder(place.slot)
-        if not (held and held.role in FIELDS and not held.has(READONLY) and read_only.is_search(held)):
+        if not (held and held.role in FIELDS and not held.has(READONLY) and form_kinds.is_search(held)):
             yield place.slot, [label, *(f"{title} {label}" for title in layout.sections(place.slot)[:1])]
     in_places = {node for place in places(frame) for node in place.slot.within()}
     for node in frame.nodes:
@@ -200,7 +200,7 @@ def _tables(scene: Scene, frame: Frame, name: str, spec: OutputSpec) -> Iterator
         move = scene.move("read", grid.headers()[0], output=name)
         if not spec.columns:
             titles = layout.sections(grid.headers()[0])
-            fit = max((scene.likeness.same(name, title) for title in titles), default=0.0)
+            fit = max((scene.similarity.same(name, title) for title in titles), default=0.0)
             headers = " | ".join(map(grid.header_text, grid.headers()))
             yield Reading(fit, move, f"the table {headers}", headers, count == answer.count and count > 1)
             continue
@@ -232,7 +232,7 @@ def _headers_for(
     showing = [header for header in grid.headers() if given and shows_the_answer(header)]
     texts = dict.fromkeys(map(grid.header_text, showing or grid.headers()))
     fits = sorted(
-        ((max(scene.likeness.same(column, text), SURE_ENOUGH * bool(showing)), text) for text in texts),
+        ((max(scene.similarity.same(column, text), SURE_ENOUGH * bool(showing)), text) for text in texts),
         reverse=True,
     )
     if fits[0][0] == SAME:

@@ -13,7 +13,7 @@ class LocalPlanner:
 
     async def decide(self, loop: Loop) -> Decision:
         options = loop.options()
-        self.model = loop.likeness().model
+        self.model = loop.ranker.model
         if not options:
             raise Stuck("Every move that looked useful has been tried.", loop.furthest, loop.task)
         best = options[0]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from corebank_agent.discovery.explore.options import Doubt, Suggestion
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.planners.local.places import SURE_ENOUGH, Reading, readings
-from corebank_agent.discovery.planners.local.suggestion import Doubt, Scene, Suggestion
+from corebank_agent.discovery.planners.local.suggestion import Scene
 from corebank_agent.discovery.trail import has_written
 from corebank_agent.screen import describe
 from corebank_agent.screen.templates import inputs_in

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from corebank_agent.discovery.explore.plans import is_code
+from corebank_agent.discovery.explore.move_steps import is_code
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.planners.local.suggestion import Scene
 from corebank_agent.discovery.vocabulary import words_in_order
@@ -39,10 +39,10 @@ def _field_for(scene: Scene, secret: str, free: list[Node], hidden: Node | None)
         return next((box for box in free if box.has(PASSWORD)), None)
     if not _USER.search(secret):
         return next(
-            (box for box in free if scene.likeness.same(secret, layout.name_of(box)) > SAME_NAME), None
+            (box for box in free if scene.similarity.same(secret, layout.name_of(box)) > SAME_NAME), None
         )
     fits = {
-        box: max(scene.likeness.same(each, layout.name_of(box)) for each in (secret, *_USER_LABELS))
+        box: max(scene.similarity.same(each, layout.name_of(box)) for each in (secret, *_USER_LABELS))
         for box in reversed(free)
         if not box.has(PASSWORD) and (not hidden or box.index < hidden.index)
     }

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 from corebank_agent.capability.schema import Fill
-from corebank_agent.discovery.explore import read_only
+from corebank_agent.discovery.explore import form_kinds
 from corebank_agent.discovery.moves import Move
-from corebank_agent.discovery.planners.local.likeness import Likeness
+from corebank_agent.discovery.planners.local.similarity import Similarity
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Taken, Trail, outputs_read, placed, sign_on_length
 from corebank_agent.discovery.vocabulary import KINDS, words
@@ -28,23 +28,6 @@ LONGEST_TEXT = 300
 
 
 @dataclass(frozen=True)
-class Doubt:
-    """The places that could each be meant by an output, and the move that reads each."""
-
-    output: str
-    places: Mapping[str, Move]
-
-
-@dataclass(frozen=True)
-class Suggestion:
-    moves: tuple[Move, ...]
-    score: float
-    words: str
-    hinted: bool = False
-    doubts: tuple[Doubt, ...] = ()
-
-
-@dataclass(frozen=True)
 class Scene:
     """A screen, and how far the task has come. `promise` is what the site map says of a control."""
 
@@ -53,7 +36,7 @@ class Scene:
     view: View
     trail: Trail
     bindings: Bindings
-    likeness: Likeness
+    similarity: Similarity
     promise: Callable[[Scene, Node], float] = lambda _scene, _node: 0.0
 
     @cached_property
@@ -109,7 +92,7 @@ class Scene:
         """A search form that still holds what was typed does not count."""
         texts = {frame.title} | {node.name for node in frame.nodes if len(node.name) < LONGEST_TEXT}
         fields = (node for node in frame.nodes if node.role in FIELDS and self.holds_input(node.value))
-        return any(map(self.holds_input, texts)) or not all(map(read_only.is_search, fields))
+        return any(map(self.holds_input, texts)) or not all(map(form_kinds.is_search, fields))
 
     @cached_property
     def lists_an_input(self) -> bool:
@@ -141,7 +124,7 @@ class Scene:
 
 def is_search_box(field: Node) -> bool:
     """A form that is only a box and is sent by Enter says in the box's label what it does."""
-    return read_only.form_of(field) == [field] and bool(read_only.LOOKS_UP.search(layout.name_of(field)))
+    return form_kinds.form_of(field) == [field] and bool(form_kinds.LOOKS_UP.search(layout.name_of(field)))
 
 
 def _was_there(taken: Taken, snapshot: Snapshot) -> bool:

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from itertools import chain
 
-from corebank_agent.discovery.planners.local import clicks as suggest_clicks
-from corebank_agent.discovery.planners.local import forms as suggest_forms
-from corebank_agent.discovery.planners.local import reads as suggest_reads
-from corebank_agent.discovery.planners.local.suggestion import Scene, Suggestion
+from corebank_agent.discovery.explore.options import Option, Suggestion
 from corebank_agent.discovery.trail import (
     Trail,
     achieved,
@@ -28,16 +24,6 @@ COST_OF_GOING_BACK, HINT_SPENT = 0.12, 0.9
 PROMISING, ALREADY_DONE = 0.6, 0.6
 
 
-@dataclass(frozen=True)
-class Option:
-    """Moves that the loop suggests, on the screen that `trail` leads to."""
-
-    suggestion: Suggestion
-    score: float
-    view: View
-    trail: Trail
-
-
 @dataclass
 class Frontier:
     held_back: set[str] = field(default_factory=set)
@@ -46,12 +32,15 @@ class Frontier:
     _expanded: set[object] = field(default_factory=set)
     _tried: set[object] = field(default_factory=set)
 
-    def ranked(self, view: View, trail: Trail, scene: Callable[[], Scene]) -> list[Option]:
+    def ranked(self, view: View, trail: Trail, suggest: Callable[[], Iterable[Suggestion]]) -> list[Option]:
         """All that has not been tried, here and on the screens passed before, the most promising first."""
         here = signature(view.snapshot)
         if (state := (here, achieved(trail))) not in self._expanded:
             self._expanded.add(state)
-            self._expand(scene())
+            moved = sum(taken.step.action.type in ("click", "hover", "press") for taken in trail)
+            self._options += [
+                Option(each, each.score - COST_OF_A_STEP * moved, view, trail) for each in suggest()
+            ]
         # What was on offer before sign-on is on offer after it too.
         signed_on = sign_on_length(trail)
         self._options = [each for each in self._options if len(each.trail) >= signed_on]
@@ -73,13 +62,6 @@ class Frontier:
             return replace(option, score=option.score - cost)
 
         return sorted(map(from_here, untried), key=lambda each: -each.score)
-
-    def _expand(self, scene: Scene) -> None:
-        moved = sum(taken.step.action.type in ("click", "hover", "press") for taken in scene.trail)
-        found = chain(suggest_reads.reads(scene), suggest_forms.forms(scene), suggest_clicks.clicks(scene))
-        self._options += [
-            Option(each, each.score - COST_OF_A_STEP * moved, scene.view, scene.trail) for each in found
-        ]
 
     def mark_tried(self, option: Option) -> None:
         self._tried.add(_key(option))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +13,9 @@ from pydantic import TypeAdapter
 from corebank_agent.capability.schema import Target
 from corebank_agent.discovery.compile.rehearsal import Rehearsal
 from corebank_agent.discovery.compile.screens import Sighting
+from corebank_agent.discovery.compile.walk import Refusal, Walk
 from corebank_agent.discovery.explore.lists import Rows
-from corebank_agent.discovery.trail import Planned, Taken, Trail
+from corebank_agent.discovery.trail import Planned, Taken
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.evidence.layout import RUN_ID
 from corebank_agent.evidence.vault import Vault
@@ -28,32 +28,6 @@ KEPT_DAYS = 7
 Json = dict[str, Any]
 
 
-@dataclass
-class Refusal:
-    """An `after_write` outcome whose example has been sent. With no `rehearsal`, its answer was not seen."""
-
-    inputs: dict[str, str]
-    rehearsal: Rehearsal | None
-
-
-@dataclass
-class Walk:
-    """All that a discovery has learnt in the application, and that it could not learn twice after a write."""
-
-    task: str
-    inputs: dict[str, str]
-    planner: str
-    model: str | None
-    trail: Trail = ()
-    raised: set[int] = field(default_factory=set)
-    guesses: set[int] = field(default_factory=set)
-    background: set[str] = field(default_factory=set)
-    dismissed: dict[str, Target] = field(default_factory=dict)
-    dismissal_sends: dict[str, list[str]] = field(default_factory=dict)
-    unwritten: list[Snapshot] | None = None
-    refusals: list[Refusal] = field(default_factory=list)
-
-
 _PLAIN = ("task", "inputs", "planner", "model", "dismissal_sends")
 _SETS = ("raised", "guesses", "background")
 
@@ -62,7 +36,7 @@ def _path(settings: Settings, run_id: str) -> Path:
     return settings.state_dir / "walks" / run_id
 
 
-def keep(settings: Settings, run_id: str, walk: Walk) -> None:
+def save(settings: Settings, run_id: str, walk: Walk) -> None:
     path = _path(settings, run_id)
     path.parent.mkdir(mode=0o700, exist_ok=True)
     for old in path.parent.iterdir():
@@ -72,7 +46,7 @@ def keep(settings: Settings, run_id: str, walk: Walk) -> None:
     path.write_text(Vault(settings).seal(_Packer().walk(walk)))
 
 
-def forget(settings: Settings, run_id: str) -> None:
+def delete(settings: Settings, run_id: str) -> None:
     _path(settings, run_id).unlink(missing_ok=True)
 
 

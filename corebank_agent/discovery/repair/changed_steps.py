@@ -47,7 +47,7 @@ def planned(step: Step) -> Planned:
 
 
 @dataclass
-class Mender:
+class StepRepairer:
     """`steps` and `screens` start as the capability's, sign-on first, and end as the mended ones."""
 
     capability: Capability
@@ -63,7 +63,7 @@ class Mender:
         self.screens = dict(self.capability.screens)
         self._recorder = self.loop.recorder
 
-    async def mend(self) -> None:
+    async def repair(self) -> None:
         """Stops short of the first irreversible step, which is mended but not taken."""
         await self._recorder.start()
         index = 0
@@ -165,9 +165,9 @@ class Mender:
                 for node in nodes
                 if not risk.signs_off(node) and (writes or not risk.looks_like_write(node, self.loop.task))
             ]
-        likeness, old = self.loop.likeness(), label_in(target)
+        ranker, old = self.loop.ranker, label_in(target)
         scores = {
-            node: likeness.same(old, name)
+            node: ranker.similarity(old, name)
             + (0.5 if target.hints.css and node.extra.get("css") == target.hints.css else 0)
             for node, name in named
         }

@@ -16,7 +16,7 @@ LABEL_SAYS_MORE, LABEL_SAYS_LESS, OTHER_WORDS, AT_ODDS = 0.72, 0.66, 0.7, 0.4
 NEAR_IN_MEANING = 0.72
 
 
-class Likeness:
+class Similarity:
     """Shared words, and the cosine of a small embedding model if there is one."""
 
     def __init__(self, model: str | None = None, embed: Callable[[list[str]], Any] | None = None) -> None:
@@ -100,15 +100,15 @@ def _joined(text: str) -> str:
     return re.sub(r"[\W_]", "", text.casefold())
 
 
-def load_likeness(model: str, say: Callable[[str], None]) -> Likeness:
+def load_similarity(model: str, say: Callable[[str], None]) -> Similarity:
     try:
-        return Likeness(model, _embedder(model))
+        return Similarity(model, _embedder(model))
     except Exception as error:  # noqa: BLE001 - the hub and the runtime fail in many ways, and all end the same
         say(
             f"The embedding model {model} could not be loaded ({type(error).__name__}), "
             "so moves are ranked by words."
         )
-        return Likeness()
+        return Similarity()
 
 
 @lru_cache(maxsize=2)

@@ -10,7 +10,7 @@ from corebank_agent.discovery import risk
 from corebank_agent.discovery.compile import screens
 from corebank_agent.discovery.compile.compiler import Unproven
 from corebank_agent.discovery.compile.outcomes import outcome_screen
-from corebank_agent.discovery.explore.plans import slug
+from corebank_agent.discovery.explore.move_steps import slug
 from corebank_agent.discovery.task import Task
 from corebank_agent.evidence.reader import Run
 from corebank_agent.screen import describe

@@ -7,7 +7,7 @@ from dataclasses import replace
 from corebank_agent.capability.schema import CallTool, Press, Read, ReadTable
 from corebank_agent.capability.values import date_format
 from corebank_agent.discovery import answers, risk
-from corebank_agent.discovery.explore import plans, read_only
+from corebank_agent.discovery.explore import form_kinds, move_steps
 from corebank_agent.discovery.moves import IllegalMove
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, Taken, Trail, placed
@@ -31,7 +31,7 @@ def allowed(planned: Planned, node: Node | None, task: Task, trail: Trail, tool_
     if (
         planned.secret
         and placed(trail)
-        and not ((node and node.has(PASSWORD)) or plans.is_code(planned.secret))
+        and not ((node and node.has(PASSWORD)) or move_steps.is_code(planned.secret))
     ):
         raise IllegalMove("After sign-on, a secret goes only into a password field.")
     return planned
@@ -42,7 +42,7 @@ def _may_save(planned: Planned, node: Node | None, trail: Trail) -> bool:
     entered = isinstance(action, Press) and action.key == "Enter"
     button = node and (risk.default_button(node) if entered else node if action.type == "click" else None)
     filled = [taken.node for taken in trail if taken.node and not taken.planned.reads]
-    return button is not None and read_only.may_save(button, filled)
+    return button is not None and form_kinds.may_save(button, filled)
 
 
 def tool_may_write(planned: Planned, snapshot: Snapshot, task: Task, trusts_page: bool) -> bool:
@@ -88,7 +88,8 @@ def check_sign_on(trail: Trail, task: Task) -> None:
     )
     still_asks = any(node.has(PASSWORD) and node.frame.name == form.name for node in taken.after.nodes())
     wants_code = any(
-        plans.is_code(name) and all(each.planned.secret != name for each in trail) for name in task.secrets
+        move_steps.is_code(name) and all(each.planned.secret != name for each in trail)
+        for name in task.secrets
     )
     if sent_password and still_asks and not wants_code:
         raise CorebankError(

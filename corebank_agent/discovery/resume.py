@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from corebank_agent.capability.schema import Read, ReadTable
 from corebank_agent.discovery.compile.proof import values_of
-from corebank_agent.discovery.explore.kept import Walk
+from corebank_agent.discovery.compile.walk import Walk
 from corebank_agent.discovery.explore.loop import FINAL, Loop
 from corebank_agent.discovery.explore.recorder import Recorder
 from corebank_agent.discovery.task import Task
@@ -17,7 +17,7 @@ from corebank_agent.screen import layout, reading
 from corebank_agent.screen.templates import normalize
 
 
-def fitted(walk: Walk, task: Task) -> Trail:
+def usable_steps(walk: Walk, task: Task) -> Trail:
     """The steps that this task can use. Raises if it asks for more than a walk that wrote has seen."""
     if walk.task != task.id:
         raise _mismatch(f"That walk was made for {walk.task}, and this task is {task.id}.")
@@ -59,7 +59,7 @@ def _still_wanted(taken: Taken, task: Task) -> bool:
     return spec.type not in ("table", "file") if isinstance(action, Read) else spec.type == "file"
 
 
-async def take_up(loop: Loop, walk: Walk, trail: Trail) -> Trail | None:
+async def resume_walk(loop: Loop, walk: Walk, trail: Trail) -> Trail | None:
     """The whole trail if it does the task. Otherwise the loop is left where the planner must go on."""
     recorder, wrote = loop.recorder, has_written(trail)
     loop.raised, loop.guesses = walk.raised, walk.guesses
