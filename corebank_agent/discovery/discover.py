@@ -25,7 +25,7 @@ from corebank_agent.discovery.compile.walk import Walk
 from corebank_agent.discovery.explore import move_steps, site_map
 from corebank_agent.discovery.explore.loop import Loop, Planner, Proposer
 from corebank_agent.discovery.explore.recorder import Recorder
-from corebank_agent.discovery.planners.helped import Helped
+from corebank_agent.discovery.planners.assisted import Assisted
 from corebank_agent.discovery.planners.local.ranker import LocalRanker
 from corebank_agent.discovery.resume import resume_walk, usable_steps
 from corebank_agent.discovery.task import Task
@@ -229,7 +229,7 @@ class Discovery:
     async def _walk_and_seal(self, loop: Loop, sealing: Sealing, found: Trail | None) -> Sealed:
         first: Unproven | None = None
         # An outside agent has its own person to ask.
-        planner = self.planner if self.planner.name == "agent" else Helped(self.planner, self.stand_in)
+        planner = self.planner if self.planner.name == "agent" else Assisted(self.planner, self.stand_in)
         for _ in range(MOST_PROOFS):
             try:
                 found = found or await loop.run(planner)

@@ -13,13 +13,13 @@ from starlette.requests import HTTPConnection
 from starlette.types import Receive, Scope, Send
 
 from corebank_agent.errors import CorebankError
+from corebank_agent.service import node_link
 from corebank_agent.service.api import capabilities, description, errors, interventions, metrics, runs, tokens
 from corebank_agent.service.api.access import identify
 from corebank_agent.service.api.guard import HEALTH, Guard
 from corebank_agent.service.api.parameters import no_stray_parameters
 from corebank_agent.service.console import discovery_routes
 from corebank_agent.service.console import routes as console
-from corebank_agent.service.handoff import door
 from corebank_agent.service.handoff import routes as handoffs
 from corebank_agent.service.mcp_server import Tools
 from corebank_agent.service.node import Node
@@ -28,7 +28,7 @@ from corebank_agent.service.node import Node
 def create_app(node: Node, hosts: Sequence[str] = ()) -> FastAPI:
     """The app's lifespan runs the node. `hosts` are names to answer to, beside loopback and the settings'."""
     if node.worker:
-        door.attach(node.worker)
+        node_link.attach(node.worker)
     tools = Tools(node)
     # With no MCP session to keep, any node can answer any request, and each request shows its token.
     transport = StreamableHTTPSessionManager(tools.server, stateless=True)

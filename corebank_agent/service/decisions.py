@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from corebank_agent.control.journal import Journal, Settled
 from corebank_agent.errors import CorebankError
 from corebank_agent.replay.result import Result
-from corebank_agent.service import endings
+from corebank_agent.service import results
 from corebank_agent.service.calls import checked_inputs, shown_inputs
 from corebank_agent.service.models import Intervention, Kind, Principal
 from corebank_agent.service.runs import Runs
@@ -27,9 +27,9 @@ class Decisions:
         if card.caller == who.name:
             message = f"{who.name} asked for this write, so someone else must approve it."
             raise CorebankError("own_request", message)
-        with self._store.change(card.run_id) as change:
-            if change.answer(card.id, who.name, "approved", note):
-                self._runs.queues.enqueue(change)
+        with self._store.update(card.run_id) as update:
+            if update.answer(card.id, who.name, "approved", note):
+                self._runs.queues.enqueue(update)
         self._runs.queues.wake()
         return self._store.intervention(card.id)
 
@@ -39,30 +39,30 @@ class Decisions:
         """Replace some inputs. The run starts over with every check, and asks for approval again."""
         card = self._open(intervention_id, "approval")
         capability = self._runs.capability(who, card.capability)
-        with self._store.change(card.run_id) as change:
-            call = change.call
+        with self._store.update(card.run_id) as update:
+            call = update.call
             edited = checked_inputs(capability, {**call["inputs"], **inputs})
             names = [name for name in capability.inputs if edited.get(name) != call["inputs"].get(name)]
             if not names:
                 raise CorebankError("input_validation_failed", "These inputs are the same as before.")
-            change.answer(card.id, who.name, "edited", note)
+            update.answer(card.id, who.name, "edited", note)
             call |= {"inputs": edited, "shown": shown_inputs(capability, edited)}
             call["edits"] = [*call.get("edits", ()), {"by": who.name, "inputs": names}]
-            change.set(call=self._store.vault.seal(call))
-            change.event("inputs_edited", by=who.name, inputs=names)
-            self._runs.queues.enqueue(change)
+            update.set(call=self._store.vault.seal(call))
+            update.event("inputs_edited", by=who.name, inputs=names)
+            self._runs.queues.enqueue(update)
         self._runs.queues.wake()
         return self._store.intervention(card.id)
 
     def decline(self, who: Principal, intervention_id: str, note: str = "") -> Intervention:
         card = self._open(intervention_id, "approval")
         message = f"{who.name} declined the write. Nothing was sent." + (f" Note: {note}" if note else "")
-        result = endings.failed(card.capability, card.run_id, "approval_declined", message, card.step)
+        result = results.failed(card.capability, card.run_id, "approval_declined", message, card.step)
         result = result.model_copy(update={"status": "needs_human"})  # as when it is declined at the shell
-        with self._store.change(card.run_id) as change:
-            change.answer(card.id, who.name, "declined", note)
-            change.finish(
-                endings.put_in_evidence(self._runs.settings, result, "declined", who.name, note=note)
+        with self._store.update(card.run_id) as update:
+            update.answer(card.id, who.name, "declined", note)
+            update.finish(
+                results.put_in_evidence(self._runs.settings, result, "declined", who.name, note=note)
             )
         return self._store.intervention(card.id)
 
@@ -71,7 +71,7 @@ class Decisions:
         card = self._open(intervention_id, "unknown_effect")
         self._journal.settle(self._writer(card), effect, who.name, reason)
         if result := self.adopt_settlement(card):
-            endings.put_in_evidence(self._runs.settings, result, "settled", who.name, reason=reason)
+            results.put_in_evidence(self._runs.settings, result, "settled", who.name, reason=reason)
         return self._store.intervention(card.id)
 
     def adopt_settlement(self, card: Intervention) -> Result | None:
@@ -81,10 +81,10 @@ class Decisions:
             return None
         result = Result.model_validate(entry.result)
         try:
-            with self._store.change(card.run_id) as change:
-                change.answer(card.id, entry.settled_by or "automation", entry.effect, entry.reason or "")
-                earlier = self._store.vault.open(change.row["result"])
-                change.keep(result.model_copy(update={"evidence": earlier["evidence"]}))
+            with self._store.update(card.run_id) as update:
+                update.answer(card.id, entry.settled_by or "automation", entry.effect, entry.reason or "")
+                earlier = self._store.vault.open(update.row["result"])
+                update.keep(result.model_copy(update={"evidence": earlier["evidence"]}))
         except CorebankError as error:
             if error.code != "intervention_closed":
                 raise

@@ -27,10 +27,10 @@ from corebank_agent.errors import CorebankError
 from corebank_agent.replay.result import Result
 from corebank_agent.service.api.parameters import MAX_WAIT_SECONDS, WORD
 from corebank_agent.service.calls import MAX_KEY_LENGTH, Call
-from corebank_agent.service.chores import repeating
-from corebank_agent.service.endings import answer_for, failed
 from corebank_agent.service.models import Principal, Progress
 from corebank_agent.service.node import Node
+from corebank_agent.service.periodic import repeating
+from corebank_agent.service.results import answer_for, failed
 from corebank_agent.service.schemas import Json, answer_schema, inputs_schema
 from corebank_agent.source import did_you_mean
 
@@ -158,7 +158,7 @@ class Tools:
     def _tools(self, who: Principal) -> tuple[dict[str, Capability], dict[str, ExtraTool]]:
         extras = {extra.tool.name: extra for extra in extra_tools(self._node, who)}
         if self._discovery or who.role == "admin":
-            from corebank_agent.service.discovery_tools import discovery_tools
+            from corebank_agent.service.mcp_discovery import discovery_tools
 
             extras |= {extra.tool.name: extra for extra in discovery_tools(self._node)}
         offered = {contract.tool_name(each): each for each in self._node.runs.offered(who)}

@@ -26,7 +26,7 @@ class Principal:
     capabilities: tuple[str, ...] = ()
 
     @property
-    def oversees(self) -> bool:
+    def is_operator(self) -> bool:
         return self.role != "agent"
 
 

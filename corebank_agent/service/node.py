@@ -15,8 +15,8 @@ from corebank_agent.capability.deployment import list_deployments
 from corebank_agent.control.journal import Journal
 from corebank_agent.control.policy import load_policy
 from corebank_agent.errors import CorebankError
-from corebank_agent.service.chores import repeating
 from corebank_agent.service.decisions import Decisions
+from corebank_agent.service.periodic import repeating
 from corebank_agent.service.queues import Queues
 from corebank_agent.service.recovery import Recovery
 from corebank_agent.service.runs import Runs

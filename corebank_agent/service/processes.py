@@ -14,8 +14,8 @@ import uvicorn
 
 from corebank_agent.control.database import checkpoint
 from corebank_agent.errors import CorebankError
+from corebank_agent.service import node_link
 from corebank_agent.service.app import create_app
-from corebank_agent.service.handoff import door
 from corebank_agent.service.mcp_server import Tools
 from corebank_agent.service.models import Principal
 from corebank_agent.service.node import Node
@@ -76,7 +76,7 @@ def serve(node: Node, host: str, port: int, ready: Callable[[str], None]) -> Non
 async def work(node: Node, ready: Callable[[], None]) -> None:
     stop = _on_signal()
     assert node.worker is not None
-    door.attach(node.worker)
+    node_link.attach(node.worker)
     async with node.running():
         ready()
         await stop.wait()

@@ -16,7 +16,7 @@ from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer
 
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.control.database import translated_errors
-from corebank_agent.service.change import Change
+from corebank_agent.service.run_update import RunUpdate
 from corebank_agent.service.store import UnsyncedSqlite
 from corebank_agent.settings import Settings
 
@@ -103,21 +103,21 @@ class Queues:
             self._limits[name] = limits
         return name
 
-    def enqueue(self, change: Change) -> None:
+    def enqueue(self, update: RunUpdate) -> None:
         """Queue the run's next attempt in the change's own transaction, so that neither exists alone."""
-        change.release()
-        change.set(attempt=change.row["attempt"] + 1)
-        change.hand_to("automation", "queued", epoch=1)
+        update.release()
+        update.set(attempt=update.row["attempt"] + 1)
+        update.hand_to("automation", "queued", epoch=1)
         self._client.enqueue_in_transaction(
-            change.connection,
+            update.connection,
             {
                 "workflow_name": _WORKFLOW,
-                "queue_name": change.row["queue"],
-                "workflow_id": f"{change.run_id}/{change.row['attempt']}",
+                "queue_name": update.row["queue"],
+                "workflow_id": f"{update.run_id}/{update.row['attempt']}",
                 "app_version": _PROTOCOL,
             },
-            change.run_id,
-            change.row["attempt"],
+            update.run_id,
+            update.row["attempt"],
         )
 
     def wake(self) -> None:

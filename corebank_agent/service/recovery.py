@@ -59,8 +59,8 @@ class Recovery:
         return {worker for worker, (_, since) in self._heard.items() if now - since > limit}
 
     def _recover(self, run_id: str, attempt: int, taker: str | None) -> None:
-        with self._store.change(run_id) as change:
-            row = change.row
+        with self._store.update(run_id) as update:
+            row = update.row
             if row["attempt"] == attempt and (row["state"] == "queued" or row["worker"] is not None):
                 _log.warning("%s lost its worker, and is queued again.", run_id)
-                requeue(change, self._service, row["worker"] or taker)
+                requeue(update, self._service, row["worker"] or taker)

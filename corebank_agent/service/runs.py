@@ -19,11 +19,11 @@ from corebank_agent.capability.review import trusted_reviews
 from corebank_agent.capability.schema import Capability
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import new_run_id
-from corebank_agent.service import endings
+from corebank_agent.service import results
 from corebank_agent.service.calls import MAX_KEY_LENGTH, Call, checked_inputs, shown_inputs
-from corebank_agent.service.change import Change
 from corebank_agent.service.models import Principal, Run
 from corebank_agent.service.queues import Queues
+from corebank_agent.service.run_update import RunUpdate
 from corebank_agent.service.store import POLL_SECONDS, Store
 from corebank_agent.service.tables import runs
 from corebank_agent.settings import Settings
@@ -142,10 +142,10 @@ class Runs:
                             f"The queue is full, with {self.settings.queue_limit} runs. Try again shortly."
                         )
                         raise CorebankError("queue_full", message)
-                    change = Change(connection, self.store.vault, dict(new))
-                    self.queues.enqueue(change)
-                    change.save()
-                    return self.store.view(change.row)
+                    update = RunUpdate(connection, self.store.vault, dict(new))
+                    self.queues.enqueue(update)
+                    update.save()
+                    return self.store.view(update.row)
             for first in self.store.rows(sa.select(runs).where(runs.c.claim == row["claim"])):
                 if first["caller"] != row["caller"] or first["call_digest"] != row["call_digest"]:
                     other = "by another caller" if first["caller"] != row["caller"] else "with other inputs"
@@ -156,7 +156,7 @@ class Runs:
     def get(self, who: Principal, run_id: str) -> Run:
         """To an agent, another caller's run does not exist."""
         run = self.store.run(run_id)
-        if not who.oversees and run.caller != who.name:
+        if not who.is_operator and run.caller != who.name:
             raise CorebankError("run_not_found", f"There is no run {run_id}.")
         return run
 
@@ -189,16 +189,16 @@ class Runs:
     def cancel(self, who: Principal, run_id: str) -> Run:
         """A run with a session ends before its next action. One that has ended is left as it is."""
         run = self.get(who, run_id)
-        with self.store.change(run_id) as change:
-            if change.row["state"] != "done" and change.row["cancelled_by"] is None:
-                change.set(cancelled_by=who.name)
-                change.event("cancel_requested", by=who.name)
+        with self.store.update(run_id) as update:
+            if update.row["state"] != "done" and update.row["cancelled_by"] is None:
+                update.set(cancelled_by=who.name)
+                update.event("cancel_requested", by=who.name)
                 # After a lost worker there may be an intent, which the next attempt will look for.
-                if change.row["worker"] is None and not (
-                    change.row["losses"] and change.row["state"] == "queued"
+                if update.row["worker"] is None and not (
+                    update.row["losses"] and update.row["state"] == "queued"
                 ):
-                    result = endings.cancelled(run.capability, run_id, who.name)
-                    change.finish(endings.put_in_evidence(self.settings, result, "cancelled", who.name))
+                    result = results.cancelled(run.capability, run_id, who.name)
+                    update.finish(results.put_in_evidence(self.settings, result, "cancelled", who.name))
         return self.store.run(run_id)
 
 

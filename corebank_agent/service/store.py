@@ -17,7 +17,6 @@ from corebank_agent.control.database import engine_for, migrate, translated_erro
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.vault import Vault
 from corebank_agent.service import tables
-from corebank_agent.service.change import Change
 from corebank_agent.service.models import (
     Event,
     Intervention,
@@ -27,6 +26,7 @@ from corebank_agent.service.models import (
     Run,
     WorkerInfo,
 )
+from corebank_agent.service.run_update import RunUpdate
 from corebank_agent.service.tables import events, interventions, runs, workers
 from corebank_agent.settings import Settings
 
@@ -72,7 +72,7 @@ class Store:
             yield connection
 
     @contextmanager
-    def change(self, run_id: str, attempt: int | None = None, *, synced: bool = True) -> Iterator[Change]:
+    def update(self, run_id: str, attempt: int | None = None, *, synced: bool = True) -> Iterator[RunUpdate]:
         """Lock a run for one transaction. With `attempt`, refuse a worker that no longer holds the run."""
         with self.transaction(synced=synced) as connection:
             row = connection.execute(_LOCK, {"id": run_id}).mappings().first()
@@ -80,11 +80,11 @@ class Store:
                 raise _no_run(run_id)
             if attempt is not None and (row["attempt"] != attempt or row["worker"] is None):
                 raise CorebankError("fenced", f"This worker no longer holds run {run_id}.")
-            change = Change(connection, self.vault, dict(row))
-            yield change
-            change.save()
+            update = RunUpdate(connection, self.vault, dict(row))
+            yield update
+            update.save()
         for loop, rows in tuple(self._watchers.get(run_id, ())):
-            loop.call_soon_threadsafe(rows.put_nowait, change.row)
+            loop.call_soon_threadsafe(rows.put_nowait, update.row)
 
     @contextmanager
     def watch(self, run_id: str) -> Iterator[asyncio.Queue[dict[str, Any]]]:
@@ -149,20 +149,20 @@ class Store:
         return [_event(row) for row in self.rows(query.order_by(events.c.at.desc()).limit(limit))]
 
     def add_event(self, run_id: str, type_: str, **data: Any) -> None:
-        with self.change(run_id) as change:
-            change.event(type_, **data)
+        with self.update(run_id) as update:
+            update.event(type_, **data)
 
     def set_owner(
         self, run_id: str, owner: Owner, *, attempt: int, epoch: int | None = None, person: str | None = None
     ) -> None:
         """Record whose turn it is in a run that has a session. It is `waiting` unless automation has it."""
-        with self.change(run_id, attempt) as change:
-            change.hand_to(owner, "running" if owner == "automation" else "waiting", epoch, person)
+        with self.update(run_id, attempt) as update:
+            update.hand_to(owner, "running" if owner == "automation" else "waiting", epoch, person)
 
     def set_background(self, run_id: str, by: str, background: bool = True) -> None:
-        with self.change(run_id) as change:
-            change.set(background=background)
-            change.event("background", by=by, background=background)
+        with self.update(run_id) as update:
+            update.set(background=background)
+            update.event("background", by=by, background=background)
 
     def open_intervention(
         self,
@@ -175,13 +175,13 @@ class Store:
         picture: bytes | None = None,
     ) -> str:
         """Ask for a person, and return the intervention's id. It is withdrawn if the attempt ends first."""
-        with self.change(run_id, attempt) as change:
-            return change.open_intervention(kind, detail, step=step, picture=picture)
+        with self.update(run_id, attempt) as update:
+            return update.open_intervention(kind, detail, step=step, picture=picture)
 
     def answer(self, intervention_id: str, by: str, answer: str, note: str = "") -> Intervention:
         """Close an open intervention. The answer is kept, so a secret one must be given as a stand-in."""
-        with self.change(self.intervention(intervention_id).run_id) as change:
-            change.answer(intervention_id, by, answer, note)
+        with self.update(self.intervention(intervention_id).run_id) as update:
+            update.answer(intervention_id, by, answer, note)
         return self.intervention(intervention_id)
 
     def intervention(self, intervention_id: str) -> Intervention:

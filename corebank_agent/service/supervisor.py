@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from corebank_agent.control.supervisor import Approval, Consent, Supervisor
 from corebank_agent.errors import CorebankError
-from corebank_agent.service.change import Change
 from corebank_agent.service.models import Run
+from corebank_agent.service.run_update import RunUpdate
 from corebank_agent.service.store import Store
 from corebank_agent.settings import Settings
 
@@ -71,8 +71,8 @@ class RunSupervisor(Supervisor):
         """Store the trace's new rows as events. They are gathered, so that no step waits for this."""
 
         def store() -> None:
-            with self.store.change(self.run.run_id, self.run.attempt, synced=False) as change:
-                self.add_rows(change)
+            with self.store.update(self.run.run_id, self.run.attempt, synced=False) as update:
+                self.add_rows(update)
 
         async with self._publishing:
             if self._rows:
@@ -81,8 +81,8 @@ class RunSupervisor(Supervisor):
                 except CorebankError as error:
                     _log.info("%s: %s", self.run.run_id, error.message)
 
-    def add_rows(self, change: Change) -> None:
+    def add_rows(self, update: RunUpdate) -> None:
         count = len(self._rows)
         for row in self._rows[:count]:
-            change.event("ledger", **row)
+            update.event("ledger", **row)
         del self._rows[:count]

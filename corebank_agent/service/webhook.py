@@ -12,7 +12,7 @@ import httpx2
 import sqlalchemy as sa
 
 from corebank_agent.errors import CorebankError
-from corebank_agent.service.endings import answer_for
+from corebank_agent.service.results import answer_for
 from corebank_agent.service.store import Store
 from corebank_agent.service.tables import runs
 from corebank_agent.settings import Settings

@@ -17,11 +17,11 @@ from corebank_agent.errors import CorebankError
 from corebank_agent.replay.replayer import Replayer
 from corebank_agent.replay.request import Request
 from corebank_agent.replay.result import Result
-from corebank_agent.service import endings
+from corebank_agent.service import results
 from corebank_agent.service.calls import remove_uploads, request_for
-from corebank_agent.service.change import Change
-from corebank_agent.service.chores import repeating
 from corebank_agent.service.models import Principal, Run
+from corebank_agent.service.periodic import repeating
+from corebank_agent.service.run_update import RunUpdate
 from corebank_agent.service.runs import Runs
 from corebank_agent.service.store import Store
 from corebank_agent.service.supervisor import RunSupervisor
@@ -113,12 +113,12 @@ class Worker:
                 await supervisor.publish()
 
     def _take(self, run_id: str, attempt: int) -> dict[str, Any] | None:
-        with self.store.change(run_id, synced=False) as change:
-            if change.row["attempt"] != attempt or change.row["state"] != "queued":
+        with self.store.update(run_id, synced=False) as update:
+            if update.row["attempt"] != attempt or update.row["state"] != "queued":
                 return None
-            change.set(worker=self.id)
-            change.hand_to("automation", "running")
-        return change.row
+            update.set(worker=self.id)
+            update.hand_to("automation", "running")
+        return update.row
 
     def _run(self, run: Run, call: dict[str, Any], losses: int) -> None:
         supervisor = self.supervisor_class(self.settings, self.store, run)
@@ -129,7 +129,7 @@ class Worker:
         elif result.effect == "unknown":
             result = asyncio.run_coroutine_threadsafe(self.replayer.read_back(result), self._loop).result()
             if result.effect != "unknown":
-                told = endings.put_in_evidence(self.settings, result, "settled", "read-back")
+                told = results.put_in_evidence(self.settings, result, "settled", "read-back")
                 result = result.model_copy(update={"evidence": told.evidence})
         self._surely(self._conclude, supervisor, result)
 
@@ -146,14 +146,14 @@ class Worker:
         """The ending of a run that must not be started."""
         if losses and self._journal.fence(run.run_id):
             entry = self._journal.entry(run.run_id)
-            result = endings.lost_in_a_write(run, entry)
+            result = results.lost_in_a_write(run, entry)
             if entry and entry.result and result.evidence:
                 return result
         elif run.cancelled_by:
-            result = endings.cancelled(run.capability, run.run_id, run.cancelled_by)
+            result = results.cancelled(run.capability, run.run_id, run.cancelled_by)
         elif losses >= MAX_LOSSES:
             message = f"The run was cut off {losses} times, and is not tried again. Nothing was written."
-            result = endings.failed(run.capability, run.run_id, "worker_lost", message)
+            result = results.failed(run.capability, run.run_id, "worker_lost", message)
         elif time.time() - run.created_at.timestamp() < _JUST_CHECKED_SECONDS:
             return None
         else:
@@ -161,29 +161,29 @@ class Worker:
                 # Days may have passed since the call, and the capability's approval may be gone.
                 self._service.capability(Principal(self.id, "admin"), run.capability)
             except CorebankError as error:
-                result = endings.failed(run.capability, run.run_id, error.code, error.message)
+                result = results.failed(run.capability, run.run_id, error.code, error.message)
             else:
                 return None
-        return endings.put_in_evidence(self.settings, result, "abandoned", "automation")
+        return results.put_in_evidence(self.settings, result, "abandoned", "automation")
 
     def _conclude(self, supervisor: RunSupervisor, result: Result) -> None:
         run = supervisor.run
-        with self.store.change(run.run_id, run.attempt, synced=False) as change:
-            supervisor.add_rows(change)
+        with self.store.update(run.run_id, run.attempt, synced=False) as update:
+            supervisor.add_rows(update)
             remove_uploads(self.settings, run.run_id)
             code = result.error.code if result.error and result.effect == "none" else None
-            cancelled_by = change.row["cancelled_by"]
+            cancelled_by = update.row["cancelled_by"]
             if supervisor.pending and code == "approval_required":
                 if cancelled_by:
-                    result = endings.cancelled(run.capability, run.run_id, cancelled_by)
-                    change.finish(endings.put_in_evidence(self.settings, result, "cancelled", cancelled_by))
+                    result = results.cancelled(run.capability, run.run_id, cancelled_by)
+                    update.finish(results.put_in_evidence(self.settings, result, "cancelled", cancelled_by))
                 else:
-                    _park(change, supervisor)
-            elif code and not cancelled_by and self._was_interrupted(supervisor, code, change.row["losses"]):
-                requeue(change, self._service, self.id)
+                    _park(update, supervisor)
+            elif code and not cancelled_by and self._was_interrupted(supervisor, code, update.row["losses"]):
+                requeue(update, self._service, self.id)
             else:
-                edits = [f"{e['by']} edited {', '.join(e['inputs'])}." for e in change.call.get("edits", ())]
-                change.finish(result.model_copy(update={"warnings": [*result.warnings, *edits]}))
+                edits = [f"{e['by']} edited {', '.join(e['inputs'])}." for e in update.call.get("edits", ())]
+                update.finish(result.model_copy(update={"warnings": [*result.warnings, *edits]}))
 
     def _was_interrupted(self, supervisor: RunSupervisor, code: str, losses: int) -> bool:
         return supervisor.ended.is_set() or (code in _DISTURBED and 0 < losses < MAX_LOSSES)
@@ -200,14 +200,14 @@ class Worker:
             time.sleep(0.5)
 
 
-def requeue(change: Change, service: Runs, worker: str | None) -> None:
+def requeue(update: RunUpdate, service: Runs, worker: str | None) -> None:
     """Give up on an attempt. The next one fences it off in the journal before it does anything else."""
-    change.set(losses=change.row["losses"] + 1)
-    change.event("attempt_lost", attempt=change.row["attempt"], worker=worker)
-    service.queues.enqueue(change)
+    update.set(losses=update.row["losses"] + 1)
+    update.event("attempt_lost", attempt=update.row["attempt"], worker=worker)
+    service.queues.enqueue(update)
 
 
-def _park(change: Change, supervisor: RunSupervisor) -> None:
+def _park(update: RunUpdate, supervisor: RunSupervisor) -> None:
     """Keep all that the card shows, so that it is the same after a restart, and let the session go."""
     approval = supervisor.pending
     assert approval is not None
@@ -221,10 +221,10 @@ def _park(change: Change, supervisor: RunSupervisor) -> None:
         "reason": approval.reason,
         "caller_reason": supervisor.run.reason,
         "deployment": supervisor.run.deployment,
-        "edits": change.call.get("edits", []),
+        "edits": update.call.get("edits", []),
     }
-    change.release()
-    change.open_intervention(
+    update.release()
+    update.open_intervention(
         "approval", detail, step=approval.step, picture=approval.picture, needed=approval.approvers
     )
-    change.hand_to("nobody", "waiting")
+    update.hand_to("nobody", "waiting")

@@ -307,10 +307,10 @@ def test_only_an_operator_gets_in(page, service):
                         connect(f"ws{service.url[4:]}{path}", additional_headers=headers, proxy=None)
 
     (worker,) = service.store.workers()
-    with connect(worker.address, proxy=None) as door, pytest.raises(ConnectionClosed):
-        door.send("0" * 32)
-        door.send('{"run_id": "x", "person": "ann"}')
-        door.recv(), door.recv(), door.recv()
+    with connect(worker.address, proxy=None) as node_link, pytest.raises(ConnectionClosed):
+        node_link.send("0" * 32)
+        node_link.send('{"run_id": "x", "person": "ann"}')
+        node_link.recv(), node_link.recv(), node_link.recv()
 
 
 def test_replay_with_a_console_holds_one_run_and_waits_for_its_approval(

@@ -50,8 +50,8 @@ def test_a_store_of_the_first_schema_is_read_and_has_every_column(first_schema):
 
 def test_an_earlier_attempt_cannot_change_a_run(first_schema):
     (run,) = first_schema.runs()
-    with first_schema.change(run.run_id) as change:
-        change.set(attempt=2, worker="successor")
+    with first_schema.update(run.run_id) as update:
+        update.set(attempt=2, worker="successor")
     with pytest.raises(CorebankError, match="no longer holds"):
         first_schema.set_owner(run.run_id, "person", attempt=1, person="ana")
     first_schema.set_owner(run.run_id, "person", attempt=2, person="ben")
@@ -66,9 +66,9 @@ def test_a_change_uses_no_pipeline_in_which_postgresql_would_let_a_stalled_worke
     def note(connection, cursor, statement, parameters, context, many):
         styles.add(context.execute_style.name)
 
-    with first_schema.change(run.run_id) as change:
+    with first_schema.update(run.run_id) as update:
         for n in range(3):
-            change.event("ledger", n=n)
+            update.event("ledger", n=n)
     assert "EXECUTEMANY" not in styles
     assert "INSERTMANYVALUES" in styles
     assert [event.data for event in first_schema.events(run.run_id)[-3:]] == [{"n": n} for n in range(3)]
@@ -78,8 +78,8 @@ def test_a_change_uses_no_pipeline_in_which_postgresql_would_let_a_stalled_worke
 def test_pruning_spares_runs_that_wait_and_unsettled_writes(first_schema, effect, left):
     (run,) = first_schema.runs()
     if effect:
-        with first_schema.change(run.run_id) as change:
-            change.finish(
+        with first_schema.update(run.run_id) as update:
+            update.finish(
                 Result(status="success", capability=run.capability, run_id=run.run_id, effect=effect)
             )
     first_schema.prune(time.time() - 60)

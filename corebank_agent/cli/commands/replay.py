@@ -99,7 +99,7 @@ def reconcile(
     from corebank_agent.evidence.reader import load_run
     from corebank_agent.replay.replayer import Replayer
     from corebank_agent.replay.result import Result
-    from corebank_agent.service.endings import put_in_evidence
+    from corebank_agent.service.results import put_in_evidence
     from corebank_agent.settings import load_settings
     from corebank_agent.surfaces.launch import new_launcher
 

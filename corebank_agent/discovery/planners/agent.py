@@ -14,7 +14,7 @@ from corebank_agent.control.supervisor import Approval, Consent, Question, Super
 from corebank_agent.discovery.discover import Discovery
 from corebank_agent.discovery.explore.loop import Decision, Loop, Stuck
 from corebank_agent.discovery.moves import IllegalMove
-from corebank_agent.discovery.planners import agent_words, notes
+from corebank_agent.discovery.planners import agent_text, notes
 from corebank_agent.discovery.planners.agent_link import Ask, Reply
 from corebank_agent.discovery.task import Task
 from corebank_agent.errors import CorebankError, Stop
@@ -144,7 +144,7 @@ class AgentPlanner(Supervisor):
             raise IllegalMove("\n".join(["Only a person at the shell can, with --yes.", *self._pending]))
         else:
             for line in ask.moves:
-                agent_words.parse_move(line)
+                agent_text.parse_move(line)
             self._asks.put_nowait(ask)
         self._state = "working"
         self._at_rest.clear()
@@ -171,7 +171,7 @@ class AgentPlanner(Supervisor):
         ask = self._last = await self._wait("choosing")
         if ask.do == "stop":
             raise Stuck("The discovery was stopped.", loop.furthest, loop.task)
-        moves = [agent_words.parse_move(line) for line in ask.moves]
+        moves = [agent_text.parse_move(line) for line in ask.moves]
         return Decision(ask.reason, moves, ask.view, sure=ask.sure, notes=self._told)
 
     async def started(self, guarded: GuardedSession) -> None:
@@ -182,7 +182,7 @@ class AgentPlanner(Supervisor):
         if person and (self._last.yes or self._approver):
             return Consent("approved", (person if self._last.yes else self._approver or person,), "--yes")
         self._pending = [
-            *agent_words.approval_text(approval),
+            *agent_text.approval_text(approval),
             f"It waits, unsent. At a shell: corebank agent approve --run {self.run_id} --yes (or decline)",
         ]
         ask = await self._wait("approval")
@@ -220,7 +220,7 @@ class AgentPlanner(Supervisor):
         text, page, pages = notes.page_of(loop.view, self._settings.view_tokens, ask.page, left_out)
         brief = loop is not self._briefed or (ask.do == "look" and page == 1)
         self._briefed = loop
-        lines = agent_words.briefing(loop) if brief else []
+        lines = agent_text.briefing(loop) if brief else []
         held = notes.notes_for(loop.task.notes, loop.view, loop.trail, self._asked)
         lines += notes.in_words([note for note in held if brief or note.name not in self._told])
         self._told = [note.name for note in held]
@@ -228,4 +228,4 @@ class AgentPlanner(Supervisor):
         part = f", page {page} of {pages}" if pages > 1 else ""
         lines += [f"View {loop.view.snapshot.version}{part}", text]
         lines += [f"There is more: look --page {page + 1}"] if page < pages else []
-        return [*lines, agent_words.left_to_do(loop), agent_words.legal_moves(loop)]
+        return [*lines, agent_text.left_to_do(loop), agent_text.legal_moves(loop)]

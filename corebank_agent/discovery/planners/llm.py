@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from corebank_agent.discovery.explore.loop import Decision, Loop, Stuck
 from corebank_agent.discovery.explore.options import Option
+from corebank_agent.discovery.planners.assisted import ask_for_hint
 from corebank_agent.discovery.planners.endpoint import Endpoint, Malformed, TooLong
-from corebank_agent.discovery.planners.helped import ask_for_hint
 from corebank_agent.discovery.planners.notes import notes_for, on_request
 from corebank_agent.discovery.planners.prompt import Choice, Window, menu_question, moves_question
 from corebank_agent.discovery.planners.propose import propose

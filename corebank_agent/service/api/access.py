@@ -55,8 +55,8 @@ CurrentNode = Annotated[Node, Depends(current_node)]
 Caller = Annotated[Principal, Depends(identify)]
 
 
-async def overseer(caller: Caller) -> Principal:
-    if not caller.oversees:
+async def require_operator(caller: Caller) -> Principal:
+    if not caller.is_operator:
         raise CorebankError("forbidden", "This needs a token with the role operator or admin.")
     return caller
 
@@ -67,5 +67,5 @@ async def admin(caller: Caller) -> Principal:
     return caller
 
 
-Overseer = Annotated[Principal, Depends(overseer)]
+Operator = Annotated[Principal, Depends(require_operator)]
 Admin = Annotated[Principal, Depends(admin)]

@@ -15,8 +15,8 @@ from corebank_agent.replay.result import Result
 from corebank_agent.service.api.access import Caller, CurrentNode
 from corebank_agent.service.api.parameters import WORD, Body, Id, Note, Wait
 from corebank_agent.service.calls import Call
-from corebank_agent.service.endings import answer_for
 from corebank_agent.service.models import Progress
+from corebank_agent.service.results import answer_for
 from corebank_agent.service.schemas import inputs_schema
 
 router = APIRouter(tags=["capabilities"])

@@ -9,11 +9,11 @@ from pydantic import BaseModel, Field
 
 from corebank_agent.control.journal import Settled
 from corebank_agent.errors import CorebankError
-from corebank_agent.service.api.access import CurrentNode, Overseer, overseer
+from corebank_agent.service.api.access import CurrentNode, Operator, require_operator
 from corebank_agent.service.api.parameters import Body, Filter, Id, Limit, Note
 from corebank_agent.service.models import Intervention, InterventionState, Kind
 
-router = APIRouter(prefix="/interventions", tags=["interventions"], dependencies=[Depends(overseer)])
+router = APIRouter(prefix="/interventions", tags=["interventions"], dependencies=[Depends(require_operator)])
 
 
 class Interventions(BaseModel):
@@ -67,26 +67,26 @@ def get_picture(node: CurrentNode, intervention_id: Id) -> Response:
 
 @router.post("/{intervention_id}/approve")
 def approve(
-    node: CurrentNode, who: Overseer, intervention_id: Id, body: Decision | None = None
+    node: CurrentNode, who: Operator, intervention_id: Id, body: Decision | None = None
 ) -> Intervention:
     """It stays open until enough different people have approved. The run's caller never can."""
     return node.decisions.approve(who, intervention_id, body.note if body else "")
 
 
 @router.post("/{intervention_id}/edit")
-def edit(node: CurrentNode, who: Overseer, intervention_id: Id, body: Edit) -> Intervention:
+def edit(node: CurrentNode, who: Operator, intervention_id: Id, body: Edit) -> Intervention:
     """The run starts over with these inputs, and asks for approval again."""
     return node.decisions.edit(who, intervention_id, body.inputs, body.note)
 
 
 @router.post("/{intervention_id}/decline")
 def decline(
-    node: CurrentNode, who: Overseer, intervention_id: Id, body: Decision | None = None
+    node: CurrentNode, who: Operator, intervention_id: Id, body: Decision | None = None
 ) -> Intervention:
     return node.decisions.decline(who, intervention_id, body.note if body else "")
 
 
 @router.post("/{intervention_id}/settle")
-def settle(node: CurrentNode, who: Overseer, intervention_id: Id, body: Settlement) -> Intervention:
+def settle(node: CurrentNode, who: Operator, intervention_id: Id, body: Settlement) -> Intervention:
     """Say what became of a write of unknown effect. After `none`, its key may run again."""
     return node.decisions.settle(who, intervention_id, body.effect, body.reason)

@@ -12,12 +12,12 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
-from corebank_agent.service.api.access import CurrentNode, overseer
+from corebank_agent.service.api.access import CurrentNode, require_operator
 from corebank_agent.service.models import Kind
 from corebank_agent.service.store import Store
 from corebank_agent.service.tables import interventions, runs
 
-router = APIRouter(tags=["service"], dependencies=[Depends(overseer)])
+router = APIRouter(tags=["service"], dependencies=[Depends(require_operator)])
 
 _BUCKETS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120)
 _COUNT = sa.func.count().label("n")

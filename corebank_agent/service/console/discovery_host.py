@@ -16,13 +16,13 @@ from corebank_agent.control.supervisor import Approval, Consent, Question, Super
 from corebank_agent.discovery.discover import Discovery
 from corebank_agent.discovery.explore.loop import Loop
 from corebank_agent.discovery.planners import make_planner
-from corebank_agent.discovery.planners.helped import HAND_OVER, STUCK
+from corebank_agent.discovery.planners.assisted import HAND_OVER, STUCK
 from corebank_agent.discovery.planners.human import HumanPlanner
 from corebank_agent.discovery.task import Task
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import Ledger
+from corebank_agent.handoff.live_session import LiveSession
 from corebank_agent.replay.result import Error, Result
-from corebank_agent.service.handoff.stage import Stage
 from corebank_agent.settings import Settings
 from corebank_agent.surface.protocol import Launcher
 from corebank_agent.surfaces.launch import new_launcher
@@ -31,12 +31,12 @@ Json = dict[str, Any]
 
 
 class _Staged(Discovery):
-    stage: Stage | None = None
+    stage: LiveSession | None = None
 
     @asynccontextmanager
     async def looping(self, ledger: Ledger) -> AsyncIterator[tuple[Loop, Launcher]]:
         async with super().looping(ledger) as (loop, launcher):
-            self.stage = stage = Stage(loop.recorder.guarded)
+            self.stage = stage = LiveSession(loop.recorder.guarded)
             try:
                 yield loop, launcher
             finally:

@@ -17,12 +17,12 @@ from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.planners import default_planner
 from corebank_agent.discovery.task import Task, load_task
 from corebank_agent.errors import CorebankError, Stop
+from corebank_agent.handoff.messages import Message, Wheel
 from corebank_agent.replay.result import Result
-from corebank_agent.service.api.access import Admin, CurrentNode, Overseer, overseer, still_valid
+from corebank_agent.service.api.access import Admin, CurrentNode, Operator, require_operator, still_valid
 from corebank_agent.service.api.parameters import WORD, Body, Id, Note
 from corebank_agent.service.console.discovery_host import Hosted, Json
-from corebank_agent.service.discovery_tools import MOST_DISCOVERIES
-from corebank_agent.service.handoff.messages import Message, Wheel
+from corebank_agent.service.mcp_discovery import MOST_DISCOVERIES
 from corebank_agent.service.node import Node
 
 MOST_KEPT = 50
@@ -103,7 +103,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 router = APIRouter(
     prefix="/console/discoveries",
     include_in_schema=False,
-    dependencies=[Depends(overseer), Depends(_not_stored)],
+    dependencies=[Depends(require_operator), Depends(_not_stored)],
     lifespan=_lifespan,
 )
 
@@ -225,7 +225,7 @@ async def answer(hosted: One, who: Admin, body: Answer) -> None:
 
 
 @router.post("/{run_id}/write")
-async def decide_on_write(hosted: One, who: Overseer, body: Verdict) -> None:
+async def decide_on_write(hosted: One, who: Operator, body: Verdict) -> None:
     hosted.decide(body.card, who.name, body.approved, body.note)
 
 
@@ -257,7 +257,7 @@ class _Watching:
 
 
 @router.websocket("/{run_id}/live")
-async def live(socket: WebSocket, discoveries: All, who: Overseer, run_id: str) -> None:
+async def live(socket: WebSocket, discoveries: All, who: Operator, run_id: str) -> None:
     await socket.accept()
     hosted = discoveries.all.get(run_id)
     with suppress(WebSocketDisconnect, RuntimeError):  # Either side may close it first.

@@ -17,12 +17,12 @@ from corebank_agent.capability.deployment import list_deployments
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.reader import Run as Evidence
 from corebank_agent.evidence.reader import load_run
-from corebank_agent.service.api.access import COOKIE, CurrentNode, Overseer, overseer, still_valid
+from corebank_agent.service import node_link
+from corebank_agent.service.api.access import COOKIE, CurrentNode, Operator, require_operator, still_valid
 from corebank_agent.service.api.parameters import Body, Id
-from corebank_agent.service.console import figures
+from corebank_agent.service.console import summaries
 from corebank_agent.service.console.report import ASSETS, report
 from corebank_agent.service.console.story import story
-from corebank_agent.service.handoff import door
 from corebank_agent.service.node import Node
 from corebank_agent.service.tables import runs
 
@@ -49,7 +49,7 @@ def _not_stored(response: Response) -> None:
 public = APIRouter(include_in_schema=False)
 """Code that holds no data, and the way in."""
 private = APIRouter(
-    prefix="/console", include_in_schema=False, dependencies=[Depends(overseer), Depends(_not_stored)]
+    prefix="/console", include_in_schema=False, dependencies=[Depends(require_operator), Depends(_not_stored)]
 )
 
 
@@ -82,7 +82,7 @@ def sign_in(request: Request, response: Response, node: CurrentNode, body: SignI
     who = node.tokens.identify(token)
     if who is None:
         raise CorebankError("unauthenticated", "This token is unknown or has been revoked.")
-    if not who.oversees:
+    if not who.is_operator:
         raise CorebankError("forbidden", "The console needs a token with the role operator or admin.")
     secure = request.headers.get("origin", str(request.url)).startswith("https:")
     response.set_cookie(COOKIE, token, SIGN_IN_SECONDS, httponly=True, samesite="strict", secure=secure)
@@ -94,7 +94,7 @@ def sign_out(response: Response) -> None:
 
 
 @private.get("/pulse")
-def pulse(node: CurrentNode, who: Overseer) -> Json:
+def pulse(node: CurrentNode, who: Operator) -> Json:
     """All that is under way. Every page draws whose turn it is from this one answer."""
     store = node.store
     open_now = runs.c.state.in_(("queued", "running", "waiting"))
@@ -115,12 +115,12 @@ def pulse(node: CurrentNode, who: Overseer) -> Json:
 
 @private.get("/history")
 def history(node: CurrentNode, east: Annotated[int, Query(ge=-900, le=900)] = 0) -> list[Json]:
-    return figures.history(node.store, east)
+    return summaries.history(node.store, east)
 
 
 @private.get("/catalog")
 def catalog(node: CurrentNode) -> Json:
-    entries = [figures.catalog_entry(entry) for entry in node.runs.catalog.entries()]
+    entries = [summaries.catalog_entry(entry) for entry in node.runs.catalog.entries()]
     try:
         default = node.runs.deployment(None) is not None
     except CorebankError:
@@ -130,7 +130,7 @@ def catalog(node: CurrentNode) -> Json:
 
 @private.get("/diff")
 def difference(node: CurrentNode, old: str, new: str) -> Json:
-    return figures.difference(node.runs.catalog, old, new)
+    return summaries.difference(node.runs.catalog, old, new)
 
 
 def _evidence(node: Node, run_id: str) -> Evidence:
@@ -168,12 +168,12 @@ def download_report(node: CurrentNode, run_id: Id) -> Response:
 
 
 @private.websocket("/runs/{run_id}/live")
-async def live(socket: WebSocket, node: CurrentNode, who: Overseer, run_id: str) -> None:
+async def live(socket: WebSocket, node: CurrentNode, who: Operator, run_id: str) -> None:
     """Passes messages between a viewer and the run's stage."""
     await socket.accept()
     with suppress(WebSocketDisconnect):
         try:
-            async with door.reach(node.store, run_id, who.name) as link:
+            async with node_link.reach(node.store, run_id, who.name) as link:
                 await _pass_between(socket, link)
         except CorebankError as error:
             await socket.send_json({"type": "unavailable", "code": error.code, "text": error.message})
@@ -181,7 +181,7 @@ async def live(socket: WebSocket, node: CurrentNode, who: Overseer, run_id: str)
             await socket.close()
 
 
-async def _pass_between(socket: WebSocket, link: door.SealedLink) -> None:
+async def _pass_between(socket: WebSocket, link: node_link.SealedLink) -> None:
     async def outward() -> None:
         while (message := await link.receive()) is not None and message["type"] != "ended":
             await socket.send_json(message)

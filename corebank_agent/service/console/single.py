@@ -25,17 +25,16 @@ from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import new_run_id
 from corebank_agent.replay.request import Request
 from corebank_agent.replay.result import Result
-from corebank_agent.service import endings
+from corebank_agent.service import node_link, results
 from corebank_agent.service.api.access import sign_in_link
 from corebank_agent.service.calls import Call, request_for
-from corebank_agent.service.change import Change
 from corebank_agent.service.decisions import Decisions
-from corebank_agent.service.handoff import door
 from corebank_agent.service.handoff.supervisor import HandoffSupervisor
 from corebank_agent.service.models import Principal, Run
 from corebank_agent.service.node import Node
 from corebank_agent.service.processes import Server
 from corebank_agent.service.queues import Queues
+from corebank_agent.service.run_update import RunUpdate
 from corebank_agent.service.runs import Runs
 from corebank_agent.service.worker import Worker
 from corebank_agent.settings import Settings
@@ -57,7 +56,7 @@ async def replay_with_console(
             node = _OneRun(settings, request, Path(scratch), yes)
             run = await asyncio.to_thread(node.accept)
         except CorebankError as error:
-            return endings.failed(request.capability, new_run_id("rep"), error.code, error.message)
+            return results.failed(request.capability, new_run_id("rep"), error.code, error.message)
         token = node.tokens.create(login_name(), "operator")
         up: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
         server = OneOffServer(node, "127.0.0.1", 0, up.set_result)
@@ -73,7 +72,7 @@ async def replay_with_console(
             server.should_exit = True
             await serving
             node.store.engine.dispose()
-    return run.result or endings.failed(
+    return run.result or results.failed(
         run.capability, run.run_id, "service_failed", "The console did not start."
     )
 
@@ -96,7 +95,7 @@ class _NoQueue(Queues):
     def prepare(self, deployment: Deployment) -> str:
         return "console"
 
-    def enqueue(self, change: Change) -> None:
+    def enqueue(self, change: RunUpdate) -> None:
         change.release()
         change.set(attempt=change.row["attempt"] + 1)
         change.hand_to("automation", "queued")
@@ -151,7 +150,7 @@ class _OneRun(Node):
         self.decisions = Decisions(self.runs, journal)
         self.worker = Worker(self.id, self.runs, journal)
         self.worker.request_for = self._request_for
-        door.attach(self.worker)
+        node_link.attach(self.worker)
         if yes:
             self.worker.supervisor_class = _Consenting
         self.through = asyncio.Event()

@@ -9,9 +9,9 @@ from fastapi import APIRouter
 from pydantic import Field, StrictBool
 
 from corebank_agent.errors import CorebankError
-from corebank_agent.service.api.access import CurrentNode, Overseer
+from corebank_agent.service import node_link
+from corebank_agent.service.api.access import CurrentNode, Operator
 from corebank_agent.service.api.parameters import Body, Id
-from corebank_agent.service.handoff import door
 from corebank_agent.service.models import Intervention, Run
 
 router = APIRouter()
@@ -28,14 +28,14 @@ class Placement(Body):
 
 
 @router.post("/interventions/{intervention_id}/answer", tags=["interventions"])
-async def answer(node: CurrentNode, who: Overseer, intervention_id: Id, body: Reply) -> Intervention:
+async def answer(node: CurrentNode, who: Operator, intervention_id: Id, body: Reply) -> Intervention:
     """Answer a run's question. It goes straight to the session, and a secret answer is stored nowhere."""
     card = await asyncio.to_thread(node.store.intervention, intervention_id)
     if card.kind != "question":
         raise CorebankError("intervention_mismatch", f"{card.id} is of the kind {card.kind}, not question.")
     if card.state != "open":
         raise CorebankError("intervention_closed", f"{card.id} has already been {card.state}.")
-    async with door.reach(node.store, card.run_id, who.name, card=card.id, answer=body.answer):
+    async with node_link.reach(node.store, card.run_id, who.name, card=card.id, answer=body.answer):
         deadline = time.monotonic() + _CLOSING_SECONDS
     while card.state == "open" and time.monotonic() < deadline:
         await node.store.changed(card.run_id)
@@ -44,7 +44,7 @@ async def answer(node: CurrentNode, who: Overseer, intervention_id: Id, body: Re
 
 
 @router.post("/runs/{run_id}/background", tags=["runs"])
-def background(node: CurrentNode, who: Overseer, run_id: Id, body: Placement | None = None) -> Run:
+def background(node: CurrentNode, who: Operator, run_id: Id, body: Placement | None = None) -> Run:
     """A caller that is waiting gets the run's id at once. The run goes on, and can still be cancelled."""
     wanted = body.background if body else True
     if wanted and node.store.run(run_id).state == "done":

@@ -11,7 +11,7 @@ from typing import Any
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.supervisor import Question
 from corebank_agent.errors import CorebankError, Stop
-from corebank_agent.service.handoff.stage import Stage
+from corebank_agent.handoff.live_session import LiveSession
 from corebank_agent.service.models import Kind, Owner, Run
 from corebank_agent.service.store import Store
 from corebank_agent.service.supervisor import RunSupervisor
@@ -26,7 +26,7 @@ Turn = tuple[Owner, int, str | None]
 class HandoffSupervisor(RunSupervisor):
     def __init__(self, settings: Settings, store: Store, run: Run) -> None:
         super().__init__(settings, store, run)
-        self.stage: Stage | None = None
+        self.stage: LiveSession | None = None
         self._stirred = asyncio.Event()
         self._asking: tuple[str, Question] | None = None
         self._answer: tuple[str, str] | None = None
@@ -38,7 +38,7 @@ class HandoffSupervisor(RunSupervisor):
     async def started(self, guarded: GuardedSession) -> None:
         await super().started(guarded)
         guarded.writes.may_not_write.add(f"person:{self.run.caller}")  # Nobody approves their own request.
-        self.stage = Stage(guarded, self._stir)
+        self.stage = LiveSession(guarded, self._stir)
 
     async def finished(self) -> None:
         self._over = True

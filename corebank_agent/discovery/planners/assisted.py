@@ -31,7 +31,7 @@ async def ask_for_hint(loop: Loop, text: str, step: str = "planner") -> str | No
     return answer
 
 
-class Helped:
+class Assisted:
     """`stand_in` makes the moves after a hand-over. With no answer, `planner` ends as it would alone."""
 
     def __init__(self, planner: Planner, stand_in: Planner | None = None) -> None:

@@ -21,7 +21,7 @@ from websockets.exceptions import ConnectionClosed, WebSocketException
 
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.vault import Vault
-from corebank_agent.service.handoff.messages import Message
+from corebank_agent.handoff.messages import Message
 from corebank_agent.service.handoff.supervisor import HandoffSupervisor
 from corebank_agent.service.store import Store
 

@@ -22,7 +22,7 @@ _SAVE = runs.update().where(runs.c.run_id == sa.bindparam("id"))
 _ADD_EVENTS = events.insert().returning(events.c.seq)
 
 
-class Change:
+class RunUpdate:
     def __init__(self, connection: sa.Connection, vault: Vault, row: dict[str, Any]) -> None:
         self.connection = connection
         self.vault = vault

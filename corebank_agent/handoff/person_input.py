@@ -13,9 +13,9 @@ from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.lease import Ticket
 from corebank_agent.errors import CorebankError, Stop
+from corebank_agent.handoff import messages
+from corebank_agent.handoff.messages import Input, Message
 from corebank_agent.screen.snapshot import DISABLED, Node
-from corebank_agent.service.handoff import messages
-from corebank_agent.service.handoff.messages import Input, Message
 from corebank_agent.surfaces.browser import live
 from corebank_agent.surfaces.browser.session import dismiss
 from corebank_agent.surfaces.browser.windows import Gone, LiveFrame
@@ -24,7 +24,7 @@ STEP = "take_over"
 MOST_WAITING = 500
 
 
-class Driver:
+class PersonInput:
     """`tell` reaches this person's viewers. `changed` is called when `dialog` has changed."""
 
     def __init__(

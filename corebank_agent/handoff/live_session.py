@@ -13,9 +13,9 @@ from pydantic import ValidationError
 
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.errors import CorebankError, Stop
-from corebank_agent.service.handoff import messages
-from corebank_agent.service.handoff.driver import Driver
-from corebank_agent.service.handoff.messages import Link, Message
+from corebank_agent.handoff import messages
+from corebank_agent.handoff.messages import Link, Message
+from corebank_agent.handoff.person_input import PersonInput
 from corebank_agent.surfaces.browser.live import Screencast
 
 # A lease is abandoned when its holder has closed the view, or has sent nothing, for this long.
@@ -50,7 +50,7 @@ class Viewer:
                 await link.send(picture)
 
 
-class Stage:
+class LiveSession:
     """Whoever runs the operator waits for `handed_back`, clears it, and resumes the lease.
 
     `changed` is called when the lease or `handed_back` has. Call `close` before the session is given up.
@@ -63,7 +63,7 @@ class Stage:
         self.touched = False
         self._changed = changed
         self._viewers: set[Viewer] = set()
-        self._driver: Driver | None = None
+        self._driver: PersonInput | None = None
         self._leaving: asyncio.Task[None] | None = None
         self._watchdog: asyncio.Task[None] | None = None
         self._casting: asyncio.Task[None] | None = None
@@ -148,7 +148,7 @@ class Stage:
                     if viewer.person == person:
                         viewer.tell(message)
 
-            self._driver = Driver(self.guarded, self.guarded.lease.take(person), tell, self._announce)
+            self._driver = PersonInput(self.guarded, self.guarded.lease.take(person), tell, self._announce)
             self._watchdog = asyncio.create_task(self._watch_over(person))
 
     def _leave(self, *, hand_back: bool) -> None:

@@ -3,7 +3,7 @@
 import pytest
 
 from corebank_agent.discovery.moves import IllegalMove
-from corebank_agent.discovery.planners.agent_words import parse_move
+from corebank_agent.discovery.planners.agent_text import parse_move
 from corebank_agent.discovery.risk import suggests_write
 from corebank_agent.evidence.redaction import Redactor
 

@@ -22,8 +22,8 @@ from corebank_agent.errors import Stop
 from corebank_agent.evidence.ledger import Ledger, new_run_id
 from corebank_agent.evidence.reader import Run
 from corebank_agent.evidence.redaction import Redactor
+from corebank_agent.handoff import live_session
 from corebank_agent.screen.templates import Bindings
-from corebank_agent.service.handoff import stage as stages
 from corebank_agent.settings import load_settings
 from corebank_agent.surfaces.browser.chromium import Chromium
 
@@ -112,7 +112,7 @@ async def staged(home, url, path="/"):
         context = RunContext("site.page@1.0.0", "", Bindings({}, {}, "en_US"), policy, Supervisor(), 20)
         guarded = GuardedSession(session, ledger, context)
         await guarded.act(Gesture("go", "enter", text=url + path), guarded.lease.ticket)
-        stage = stages.Stage(guarded)
+        stage = live_session.LiveSession(guarded)
         yield stage, session.windows[0].page
         await stage.close()
 
@@ -207,7 +207,7 @@ async def test_the_last_runs_record_is_hidden_and_an_abandoned_lease_is_paused(t
         red, green, _ = Image.open(io.BytesIO(base64.b64decode(picture["jpeg"]))).getpixel((600, 400))
         return red > 200 > green
 
-    monkeypatch.setattr(stages, "AWAY_SECONDS", 0.2)
+    monkeypatch.setattr(live_session, "AWAY_SECONDS", 0.2)
     async with staged(tmp_path, site, "/record") as (stage, _):
         guarded = stage.guarded
         ann = Person(stage, "ann")
