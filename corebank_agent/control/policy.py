@@ -112,4 +112,5 @@ def _denial(event: GateEvent, rule: str, reason: str) -> Exception:
         "policy_denied",
         wanted=f"the policy's consent at `{event.moment}`",
         found=f"a denial by the rule {rule}: {reason.rstrip('.')}",
+        advice="",  # the rule has given its own reason
     )

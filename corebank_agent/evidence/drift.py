@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from corebank_agent.capability.schema import RUNGS
+from corebank_agent.errors import code_info
 
 _RANKS: dict[str, int] = {rung: rank for rank, rung in enumerate(RUNGS)}
-_NOT_THE_SCREENS_FAULT = ("approval", "policy", "cancel")
 
 
 @dataclass
@@ -63,4 +63,4 @@ def _stop_in(record: dict[str, Any]) -> dict[str, str]:
     error = result.get("error") or {}
     if result.get("status") != "needs_human" or not error.get("step"):
         return {}
-    return {} if error["code"].startswith(_NOT_THE_SCREENS_FAULT) else {error["step"]: error["code"]}
+    return {} if code_info(error["code"]).decision else {error["step"]: error["code"]}
