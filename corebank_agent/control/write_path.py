@@ -18,7 +18,7 @@ from corebank_agent.control.requests import Requests, payload_of
 from corebank_agent.control.run_context import RunContext
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.evidence.ledger import Ledger
-from corebank_agent.screen.carried import Given
+from corebank_agent.screen.carried import RequestInputs
 from corebank_agent.surface.requests import Held, Ruling
 from corebank_agent.surfaces.browser.traffic import Traffic
 
@@ -250,7 +250,7 @@ class WritePath:
         return "write"
 
     def _shown(self, request: Held, gesture: Gesture) -> dict[str, str]:
-        return Given(self._context().bindings).shown(payload_of(request, gesture))
+        return RequestInputs(self._context().bindings).shown(payload_of(request, gesture))
 
     def _let_go(self, attempt: _Attempt) -> None:
         write = Write(attempt.gesture.step, attempt.ticket.actor)

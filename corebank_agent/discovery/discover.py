@@ -18,9 +18,9 @@ from corebank_agent.control.policy import load_policy
 from corebank_agent.control.run_context import RunContext
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.discovery import answers, saved_walk
-from corebank_agent.discovery.compile import read_back_ways
+from corebank_agent.discovery.compile.builder import CapabilityBuilder, Sealed
 from corebank_agent.discovery.compile.compiler import Unproven
-from corebank_agent.discovery.compile.sealing import Sealed, Sealing
+from corebank_agent.discovery.compile.read_back import routes
 from corebank_agent.discovery.compile.walk import Walk
 from corebank_agent.discovery.explore import move_steps, site_map
 from corebank_agent.discovery.explore.loop import Loop, Planner, Proposer
@@ -198,7 +198,7 @@ class Discovery:
         self, loop: Loop, launcher: Launcher, earlier: tuple[Walk, Trail] | None
     ) -> Sealed:
         # A fault in what the task names must show before anything is written.
-        read_back_ways.named(self.task, Catalog(self.settings), loop.recorder.bindings)
+        routes.named(self.task, Catalog(self.settings), loop.recorder.bindings)
         await loop.begin()
         if loop.recorder.guarded.session.traffic.password_refused:
             raise CorebankError(
@@ -215,7 +215,7 @@ class Discovery:
             await loop.use_site_map(site_map.load_map(known))
         where = self.deployment
         request = Request(self.task.id, base_url=where.base_url, deployment=where.name, caller=self.run_id)
-        sealing = Sealing(self.task, loop, self.planner, walk, self.bindings, request, launcher)
+        sealing = CapabilityBuilder(self.task, loop, self.planner, walk, self.bindings, request, launcher)
         try:
             sealed = await self._walk_and_seal(loop, sealing, found)
         except (Stop, CorebankError) as cause:
@@ -226,7 +226,7 @@ class Discovery:
             saved_walk.delete(self.settings, self.resume)
         return sealed
 
-    async def _walk_and_seal(self, loop: Loop, sealing: Sealing, found: Trail | None) -> Sealed:
+    async def _walk_and_seal(self, loop: Loop, sealing: CapabilityBuilder, found: Trail | None) -> Sealed:
         first: Unproven | None = None
         # An outside agent has its own person to ask.
         planner = self.planner if self.planner.name == "agent" else Assisted(self.planner, self.stand_in)

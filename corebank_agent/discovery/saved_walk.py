@@ -12,9 +12,9 @@ from pydantic import TypeAdapter
 
 from corebank_agent.capability.schema import Target
 from corebank_agent.discovery.compile.rehearsal import Rehearsal
-from corebank_agent.discovery.compile.screens import Sighting
 from corebank_agent.discovery.compile.walk import Refusal, Walk
 from corebank_agent.discovery.explore.lists import Rows
+from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.discovery.trail import Planned, Taken
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.evidence.layout import RUN_ID
@@ -116,8 +116,7 @@ class _Packer:
             "plan": list(map(self._step, rehearsal.plan)),
             "trail": list(map(self._taken, rehearsal.trail)),
             "sightings": [
-                (n, self._snapshot(each.snapshot), len(each.earlier))
-                for n, each in rehearsal.sightings.items()
+                (n, self._snapshot(each.snapshot), len(each.earlier)) for n, each in rehearsal.samples.items()
             ],
             "stopped_at": rehearsal.stopped_at,
             "stop": stop and (stop.code, stop.wanted, stop.found, stop.advice),
@@ -181,7 +180,10 @@ class _Unpacker:
         trail = list(map(self._taken, stored["trail"]))
         return Rehearsal(
             list(map(self._planned.validate_python, stored["plan"])),
-            {n: Sighting(self._snapshots[at], bindings, trail[:led]) for n, at, led in stored["sightings"]},
+            {
+                n: ScreenSample(self._snapshots[at], bindings, trail[:led])
+                for n, at, led in stored["sightings"]
+            },
             trail,
             stopped_at=stored["stopped_at"],
             stop=stored["stop"] and Stop(*stored["stop"]),

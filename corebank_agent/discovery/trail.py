@@ -23,6 +23,7 @@ from corebank_agent.replay.paging.search import Wanted
 from corebank_agent.screen import layout
 from corebank_agent.screen.pagers import name_mark
 from corebank_agent.screen.places import Place, places
+from corebank_agent.screen.sections import sections_around
 from corebank_agent.screen.snapshot import CONTROLS, Frame, Node, Snapshot
 from corebank_agent.screen.templates import inputs_in
 
@@ -129,7 +130,7 @@ def is_furniture(node: Node, trail: Sequence[Taken]) -> bool:
     """Whether this labelled value, such as a sidebar's, was on the screen before any input was given."""
 
     def said(place: Place) -> object:
-        return place.label_text, layout.slot_text(place.slot), layout.sections(place.slot)[:1]
+        return place.label_text, layout.slot_text(place.slot), sections_around(place.slot)[:1]
 
     since = before_any_input(trail)
     mine = [said(place) for place in places(node.frame) if node in place.slot.within()]

@@ -13,7 +13,7 @@ from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.requests import ByPerson, Requests, payload_of
 from corebank_agent.errors import Stop
 from corebank_agent.replay.actions import matcher
-from corebank_agent.screen.carried import Entered, Given
+from corebank_agent.screen.carried import Entered, RequestInputs
 from corebank_agent.screen.conditions import mismatch
 from corebank_agent.screen.payload import Payload
 from corebank_agent.screen.places import is_notice
@@ -38,7 +38,7 @@ class SealedRequests(Requests):
         self.before_write: Snapshot | None = None
         """The screen on which a person sent the write."""
         self._capability, self._screen, self._others = capability, screen, others
-        self._given = Given(bindings, self.entered)
+        self._given = RequestInputs(bindings, self.entered)
         self._steps = {step.id: step for step in capability.every_step()}
         repeatable = (
             each for step in self._steps.values() if step.risk != "irreversible" for each in step.sends
@@ -194,7 +194,7 @@ def _boxes(capability: Capability) -> Iterator[tuple[str, str]]:
 
 
 def _sealed_amounts(capability: Capability, step: Step, payload: Payload) -> dict[str, Decimal]:
-    given = Given(Bindings({}, capability.inputs, capability.locale))
+    given = RequestInputs(Bindings({}, capability.inputs, capability.locale))
     money = [each for each in step.carries if capability.inputs[each.input].type == "money"]
     return {each.input: given.amount(each, payload) for each in money}
 

@@ -51,7 +51,7 @@ class Entered:
 
 
 @dataclass(frozen=True)
-class Given:
+class RequestInputs:
     """A run's inputs, and how each was entered."""
 
     bindings: Bindings

@@ -8,7 +8,7 @@ from corebank_agent.capability.confirmation import Confirmation, Echo, Said, Wor
 from corebank_agent.capability.schema import Capability, Step, TextCheck
 from corebank_agent.errors import Stop
 from corebank_agent.screen import echoes, news
-from corebank_agent.screen.sentences import Known
+from corebank_agent.screen.sentences import RunHistory
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.statements import ENDS_A_SENTENCE, Statement, statements
 from corebank_agent.screen.templates import Bindings, normalize, pieces
@@ -23,12 +23,12 @@ def unconfirmed(
     confirmation: Confirmation, earlier: Sequence[Snapshot], after: Snapshot, bindings: Bindings
 ) -> Stop | None:
     """Why the write is not confirmed, or None if it is. `earlier` are the run's screens before the click."""
-    known = Known(bindings, earlier, after)
+    known = RunHistory(bindings, earlier, after)
     faults = [_fault(wording, known, after) for wording in confirmation.wordings]
     return faults[0] if all(faults) else None
 
 
-def _fault(wording: Wording, known: Known, after: Snapshot) -> Stop | None:
+def _fault(wording: Wording, known: RunHistory, after: Snapshot) -> Stop | None:
     stated, new = statements(after), news.new_in(after, known.screens)
     fresh = news.newly_worded(after, known.screens, known.bindings.locale)
     sealed: list[Statement] = []
@@ -59,11 +59,11 @@ def _fault(wording: Wording, known: Known, after: Snapshot) -> Stop | None:
     return None
 
 
-def _is_left_out(blank: str, known: Known) -> bool:
+def _is_left_out(blank: str, known: RunHistory) -> bool:
     return blank in known.bindings.specs and blank not in known.bindings.inputs
 
 
-def _is(said: Said, statement: Statement, known: Known) -> bool:
+def _is(said: Said, statement: Statement, known: RunHistory) -> bool:
     if said.label is None:
         return statement.kind not in ("cell", "field") and known.reads(said.text, statement.whole)
     return news.has_label(statement, said.label) and known.reads(said.text, statement.text)
@@ -75,7 +75,11 @@ def _agrees(echo: Echo, text: str, bindings: Bindings) -> bool:
 
 
 def _unseen(
-    wording: Wording, sealed: Sequence[Statement], fresh: Sequence[Statement], known: Known, after: Snapshot
+    wording: Wording,
+    sealed: Sequence[Statement],
+    fresh: Sequence[Statement],
+    known: RunHistory,
+    after: Snapshot,
 ) -> list[Statement]:
     """The new statements that are the application's own words, and not the record's data."""
     messages = [
@@ -111,7 +115,7 @@ def _unseen(
     ]
 
 
-def _names_the_record(heading: Statement, known: Known) -> bool:
+def _names_the_record(heading: Statement, known: RunHistory) -> bool:
     return (
         any(known.bindings.occurrences(heading.text))
         or any(each.text in heading.text for each in known.values.values())
@@ -119,7 +123,7 @@ def _names_the_record(heading: Statement, known: Known) -> bool:
     )
 
 
-def _wanted(said: Said, known: Known) -> str:
+def _wanted(said: Said, known: RunHistory) -> str:
     text = known.in_words(said.text)
     return f'"{text}" beside "{said.label}"' if said.label else f'the words "{text}"'
 

@@ -11,9 +11,11 @@ from corebank_agent.capability.schema import Anchor, GridAnchor, Hints, LabelAnc
 from corebank_agent.screen import layout
 from corebank_agent.screen.entries import is_blank_line
 from corebank_agent.screen.grids import grid_around
+from corebank_agent.screen.menus import submenu
 from corebank_agent.screen.places import places
 from corebank_agent.screen.reading import reading_of
 from corebank_agent.screen.resolver import candidates, row_before
+from corebank_agent.screen.sections import sections_around
 from corebank_agent.screen.snapshot import CONTROLS, FIELDS, READONLY, Node, Snapshot
 from corebank_agent.screen.templates import CAPTURE, Bindings, escape, inputs_in, pieces
 
@@ -111,7 +113,7 @@ def _names(node: Node, bindings: Bindings) -> list[TargetName]:
 
 
 def _containers(node: Node, bindings: Bindings) -> list[str]:
-    templates = (without_numbers(bindings.template_of(name)) for name in layout.sections(node))
+    templates = (without_numbers(bindings.template_of(name)) for name in sections_around(node))
     return [template for template in templates if re.search(r"[^\W\d]{2}", template)]
 
 
@@ -132,7 +134,7 @@ def _menus_over(node: Node) -> list[Node]:
     entries.sort(
         key=lambda each: each.extra.get("href", "#").startswith("http") and "#" not in each.extra["href"]
     )
-    return [each for each in entries if node in layout.submenu(each)][:2]
+    return [each for each in entries if node in submenu(each)][:2]
 
 
 def _label_anchor(relation: str, label: Node, bindings: Bindings) -> LabelAnchor:

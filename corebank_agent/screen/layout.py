@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterator
 from functools import cached_property
-from itertools import islice, takewhile
-from operator import attrgetter, itemgetter
+from itertools import islice
+from operator import attrgetter
 
 from corebank_agent.screen.snapshot import (
     CHECKED,
@@ -34,11 +34,9 @@ _OFFER = re.compile(
     r"print|copy|what's this)( [^\W\d]+){0,2}\W*",
     re.IGNORECASE,
 )
-_NUMBERED = re.compile(r"(\d{1,2}) ?[-.)=]? ([^\W\d][^\d]{2,50})")
 _CENTS = re.compile(r"[.,]\d\d\)?$")
 _LEADER = re.compile(r"(?: ?\.){2,} ?:$")
-PLAIN_TITLE = 8  # the level of a title that is not a heading
-_COL, _INDEX = attrgetter("col"), attrgetter("index")
+_COL = attrgetter("col")
 
 
 class Rows:
@@ -369,25 +367,6 @@ def _labels_its_neighbour(node: Node) -> bool:
     return bool((right and holds_field(right)) or (left and left.look != node.look and can_label(left)))
 
 
-def submenu(entry: Node) -> list[Node]:
-    """The links and buttons under a menu's entry, down to the next entry that is styled like it."""
-    if entry.role not in ("link", "button"):
-        return []
-    later = (each for each in entry.frame.nodes[entry.index + 1 :] if each.role in ("link", "button"))
-    return list(takewhile(lambda each: each.look != entry.look, islice(later, LARGEST_GROUP)))
-
-
-def numbered(frame: Frame) -> list[re.Match[str]]:
-    """The entries of a menu such as "1. Inquiry". The groups are the number and the name."""
-    texts = [node for node in frame.nodes if node.role in ("text", "cell") and not node.has(PART)]
-    found = []
-    for node in texts:
-        right = beside(node) if len(node.name) <= len("99.") else None
-        if entry := _NUMBERED.fullmatch(f"{node.name} {right.name}" if right else node.name):
-            found.append(entry)
-    return list({entry[0]: entry for entry in found}.values())
-
-
 def name_of(node: Node) -> str:
     """A control's own name or, for a field that has none, its label's text."""
     if node.name or node.role not in FIELDS:
@@ -419,46 +398,3 @@ def titles(frame: Frame) -> list[Node]:
         frame.memo["titles"] = [node for node in standing_out if is_title(node)]
     found: list[Node] = frame.memo["titles"]
     return found
-
-
-def _level(title: Node) -> int:
-    return min((each.extra["level"] for each in title.within() if "level" in each.extra), default=PLAIN_TITLE)
-
-
-Outline = dict[Node, list[tuple[int, tuple[Node, ...]]]]
-
-
-def _outline(frame: Frame, also: frozenset[Node]) -> Outline:
-    """For each box, where each of its titles stands, and the titles in force from there on."""
-    if ("outline", also) not in frame.memo:
-        found = sorted({*titles(frame), *(node for node in also if node.frame is frame)}, key=_INDEX)
-        top = min(map(_level, found), default=0)
-        highest = [title for title in found if _level(title) == top and title.role == "heading"]
-        outline: Outline = {}
-        for title in found:
-            # A title covers what follows it in its own box. The page's one main heading covers the page.
-            box = frame.root if highest == [title] else whole_box(title).parent or frame.root
-            entries = outline.setdefault(box, [])
-            higher = (each for each in entries[-1][1] if _level(each) < _level(title)) if entries else ()
-            entries.append((title.index, (title, *higher)))
-        frame.memo["outline", also] = outline
-    kept: Outline = frame.memo["outline", also]
-    return kept
-
-
-def sections(node: Node, also: Iterable[Node] = ()) -> list[str]:
-    """The names of the sections around a node, the nearest first. `also` counts as titles too."""
-    around = list(node.outward())
-    names = [name for each in around for name in each.extra.get("regions", ())]
-    outline = _outline(node.frame, frozenset(also))
-    level = 9
-    for box in [*around[1:], node.frame.root]:
-        entries = outline.get(box, [])
-        at = bisect_left(entries, node.index, key=itemgetter(0))
-        for title in entries[at - 1][1] if at else ():
-            # Plain titles have no level, so one in an outer box is taken to be the higher.
-            plain = _level(title) == level == PLAIN_TITLE
-            if (_level(title) < level or plain) and title not in around:
-                names.append(title.name)
-                level = _level(title)
-    return list(dict.fromkeys(names))

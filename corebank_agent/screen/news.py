@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 
-from corebank_agent.screen.sentences import Known, shape, words
+from corebank_agent.screen.sentences import RunHistory, shape, words
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.statements import Statement, statements
 from corebank_agent.screen.templates import normalize
@@ -42,7 +42,7 @@ def has_label(statement: Statement, label: str | None) -> bool:
     return normalize(statement.label or "") == normalize(label or "")
 
 
-def tells_in_words(statement: Statement, known: Known) -> bool:
+def tells_in_words(statement: Statement, known: RunHistory) -> bool:
     """Whether it has words that are neither an input nor a value that an earlier screen showed."""
     text = statement.text
     for start, stop, _ in known.bindings.occurrences(text):

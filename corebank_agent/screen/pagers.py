@@ -99,7 +99,7 @@ def _same_path(here: str, there: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Stride:
+class PageLink:
     """A link that moves one number of the address on by a page."""
 
     node: Node
@@ -125,7 +125,7 @@ def _with(url: str, field: str, value: int) -> str:
     return parts._replace(query=urlencode(changed, encoding="latin-1")).geturl()
 
 
-class Around:
+class PagerArea:
     """One page of a list. `facts` are the page script's, for each of `above` and then each of `below`."""
 
     def __init__(
@@ -233,12 +233,12 @@ class Around:
                 return node, options
         return None
 
-    def strides(self, place: Place) -> list[Stride]:
+    def strides(self, place: Place) -> list[PageLink]:
         """The shortest first, so that the last page is never taken for the next."""
         found = [each for node in self.controls for each in self._strides(node, place)]
         return sorted(found, key=lambda each: (not each.alone, each.value))
 
-    def _strides(self, node: Node, place: Place) -> Iterator[Stride]:
+    def _strides(self, node: Node, place: Place) -> Iterator[PageLink]:
         url, here = address(node), _bare(node.frame.url)
         if url is None or (_BARE_PAGE.fullmatch(node.name) and node is not self.numbered(place)):
             return
@@ -256,7 +256,7 @@ class Around:
             for this, following, base in (*ways, *limit):
                 begins = was is None and place.page == 1
                 if text == str(following) and (begins or was == str(this)) and was not in self.inputs:
-                    yield Stride(node, name, following, base, alone, was is not None)
+                    yield PageLink(node, name, following, base, alone, was is not None)
                     break
 
     def nearest(self, node: Node, place: Place) -> Node:

@@ -9,7 +9,9 @@ from corebank_agent.capability.schema import Anchor, GridAnchor, LabelAnchor, Ru
 from corebank_agent.errors import Stop
 from corebank_agent.screen import layout
 from corebank_agent.screen.grids import grids_with, is_header, keyed_rows, signed_text
+from corebank_agent.screen.menus import submenu
 from corebank_agent.screen.pairs import Pairing
+from corebank_agent.screen.sections import sections_around
 from corebank_agent.screen.snapshot import CONTROLS, FIELDS, PART, Frame, Node, Snapshot
 from corebank_agent.screen.templates import CAPTURE, Bindings, escape, inputs_in, literal
 from corebank_agent.screen.wording import UNDECIDED, describe_found, describe_target, describe_twins
@@ -139,7 +141,7 @@ class Search:
         name = escape(target.name.value) if target.name and target.name.match == "exact" else None
         return [
             node
-            for node in layout.submenu(entry)
+            for node in submenu(entry)
             if node.role == target.role and name is not None and self.matches(name, node.name)
         ]
 
@@ -175,7 +177,7 @@ class Search:
         titles = frozenset(node for node in self.texts(container) if _stands_alone(node))
         depths = {}
         for node in nodes:
-            around = layout.sections(node, titles)
+            around = sections_around(node, titles)
             if around and isinstance(anchor, LabelAnchor) and self.matches(anchor.text, around[0]):
                 around = around[1:] or around  # a bold label above its value is not a section of its own
             depth = next((n for n, name in enumerate(around) if self.matches(container, name)), None)

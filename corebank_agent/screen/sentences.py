@@ -96,7 +96,7 @@ def spells(name: str, text: str, bindings: Bindings) -> bool:
 
 
 @dataclass(frozen=True)
-class Known:
+class RunHistory:
     """What a run knew before its write: its inputs, and the screens that it had seen."""
 
     bindings: Bindings
@@ -184,7 +184,7 @@ class Known:
                         reached.add(stop)
         return any(set(said[at:]) <= {".", "!"} for at in reached)
 
-    def sentence(self, text: str, others: Sequence[Known], hides: Callable[[str], bool]) -> str:
+    def sentence(self, text: str, others: Sequence[RunHistory], hides: Callable[[str], bool]) -> str:
         """`text` with its data as blanks. `others` knew other records, and so tell a name from a word."""
         text, sentence, at = tidy(text), "", 0
         spans: list[tuple[int, int, str]] = []
@@ -196,7 +196,7 @@ class Known:
         return sentence + escape(text[at:])
 
     def _blanks(
-        self, text: str, others: Sequence[Known], hides: Callable[[str], bool]
+        self, text: str, others: Sequence[RunHistory], hides: Callable[[str], bool]
     ) -> Iterator[tuple[int, int, str]]:
         """Where data stands in a text, the surest first."""
         inputs = list(self._inputs_in(text))

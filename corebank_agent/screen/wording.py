@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from corebank_agent.capability.schema import Anchor, GridAnchor, Target
 from corebank_agent.screen import layout
 from corebank_agent.screen.grids import grids_with, keyed_rows
+from corebank_agent.screen.sections import sections_around
 from corebank_agent.screen.snapshot import Frame, Node, Snapshot
 from corebank_agent.screen.templates import Bindings
 
@@ -43,7 +44,7 @@ def describe_target(target: Target, bindings: Bindings) -> str:
 
 def describe_twins(nodes: Sequence[Node]) -> str:
     places = [
-        f'under "{around[0]}"' if (around := layout.sections(node)) else "under no title"
+        f'under "{around[0]}"' if (around := sections_around(node)) else "under no title"
         for node in nodes[:MOST_LISTED]
     ]
     if len({node.frame for node in nodes}) > 1:

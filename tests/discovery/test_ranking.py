@@ -8,8 +8,8 @@ import pytest
 from corebank_agent.capability.schema import ColumnSpec
 from corebank_agent.discovery import risk
 from corebank_agent.discovery.compile import screens
-from corebank_agent.discovery.compile.outcomes import outcome_screen
-from corebank_agent.discovery.compile.routes import without_dead_routes
+from corebank_agent.discovery.compile.dead_ends import without_dead_ends
+from corebank_agent.discovery.compile.outcome_screen import outcome_screen
 from corebank_agent.discovery.explore import form_kinds
 from corebank_agent.discovery.explore.loop import Stuck
 from corebank_agent.discovery.explore.move_steps import plan
@@ -22,6 +22,7 @@ from corebank_agent.discovery.planners.local import reads as suggest_reads
 from corebank_agent.discovery.planners.local.ranker import route_bonus
 from corebank_agent.discovery.planners.local.similarity import Similarity
 from corebank_agent.discovery.planners.local.suggestion import Scene
+from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Taken
 from corebank_agent.screen import describe, layout, pagers, reading
@@ -276,7 +277,7 @@ def test_a_numbered_menu_is_chosen_by_typing(page):
     menu = "<pre>1. Delete Order\n2.  Order Inquiry\n9. Sign Off\nOption: <input></pre>"
     snapshot = page(f"<form>{menu}</form>")
     assert ranked(scene(snapshot)) == ['Type 2 for "Order Inquiry" and press Enter']
-    [check] = screens.menu_entry("top", "1", [screens.Sighting(snapshot, Bindings(), ())])
+    [check] = screens.menu_entry("top", "1", [ScreenSample(snapshot, Bindings(), ())])
     assert check.text == "1. Delete Order"
 
 
@@ -328,7 +329,7 @@ def test_only_a_review_screen_is_sent_on(page, then, offered):
 def test_an_outcome_is_learnt_from_an_alert_or_from_under_a_title(page, in_an_alert):
     said = "Order not on file"
     shown = page(SEARCH).with_alerts([said]) if in_an_alert else page(f"<b>Orders</b><br><i>{said}</i>")
-    seen, usual = (screens.Sighting(each, Bindings(), ()) for each in (shown, page(SEARCH)))
+    seen, usual = (ScreenSample(each, Bindings(), ()) for each in (shown, page(SEARCH)))
     assert outcome_screen(seen, None, [usual], [], lambda _: False).shows
 
 
@@ -432,7 +433,7 @@ def test_a_search_is_kept_though_the_example_was_in_sight_without_it(page):
         loading(taken(whole, narrowed, "click", "Find")),
         loading(Taken(opens, narrowed, page("<h1>K-17</h1>"), link)),
     )
-    assert without_dead_routes(trail, at.bindings, will_be_tried=True) == trail
+    assert without_dead_ends(trail, at.bindings, will_be_tried=True) == trail
 
 
 def test_a_row_that_shows_the_whole_answer_is_read_unless_there_is_a_search(page):
@@ -467,5 +468,5 @@ def test_the_way_to_a_record_is_kept_if_its_input_is_given_again_only_after_a_re
     reads, _ = plan(Move(do="read", node=at.view.id_of(cell), output="weight"), at.view, at.task, at.bindings)
     opens, read = click(home, order, "K-17"), Taken(reads, weighed, weighed, cell)
     trail = (opens, click(order, weighed, "Parts"), read, opens)
-    assert without_dead_routes(trail, at.bindings, will_be_tried=True) == trail
-    assert len(without_dead_routes((*trail[:2], opens, read), at.bindings, will_be_tried=True)) == 2
+    assert without_dead_ends(trail, at.bindings, will_be_tried=True) == trail
+    assert len(without_dead_ends((*trail[:2], opens, read), at.bindings, will_be_tried=True)) == 2

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 import pytest
 
 from corebank_agent.capability.schema import InputSpec
-from corebank_agent.screen.carried import Entered, Given
+from corebank_agent.screen.carried import Entered, RequestInputs
 from corebank_agent.screen.payload import read_payload
 from corebank_agent.screen.templates import Bindings
 
@@ -48,7 +48,7 @@ def in_query(text):
 
 
 def given(kind, value, locale="en_US", **entered):
-    return Given(Bindings({"x": value}, {"x": InputSpec(type=kind)}, locale), entered)
+    return RequestInputs(Bindings({"x": value}, {"x": InputSpec(type=kind)}, locale), entered)
 
 
 # The type, how a request is made, then (input, what the page sends) twice, and what it must not send.
@@ -129,6 +129,6 @@ def test_a_person_is_not_shown_tokens():
 
 
 def test_no_spelling_of_a_sensitive_input_is_shown():
-    secret = Given(Bindings({"x": "123-45-678"}, {"x": InputSpec(sensitive=True)}))
+    secret = RequestInputs(Bindings({"x": "123-45-678"}, {"x": InputSpec(sensitive=True)}))
     assert secret.shown(form(v="12345678", memo="Rent")) == {"v": "[x]", "memo": "Rent"}
     assert secret.mismatch(secret.find("x", plain("12345678")), plain("12345679")).found == "something else"

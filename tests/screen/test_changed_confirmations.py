@@ -6,9 +6,9 @@ import pytest
 
 from corebank_agent.capability.confirmation import Confirmation
 from corebank_agent.capability.schema import InputSpec
-from corebank_agent.discovery.compile.confirmation import Aftermath
+from corebank_agent.discovery.compile.confirmation import ConfirmationLearner
 from corebank_agent.screen.confirmation import unconfirmed
-from corebank_agent.screen.sentences import Known
+from corebank_agent.screen.sentences import RunHistory
 from corebank_agent.screen.snapshot import Frame, Snapshot
 from corebank_agent.screen.templates import Bindings
 
@@ -95,7 +95,9 @@ def is_month(word):
 @pytest.mark.parametrize(("locale", "message"), [(key, each) for key in MESSAGES for each in MESSAGES[key]])
 def test_no_changed_confirmation_verifies(locale, message):
     bindings, before, data = run(locale, 0)
-    seen = Aftermath(Known(bindings, [before]), page("Result", [message.format(**data)]), lambda _: False)
+    seen = ConfirmationLearner(
+        RunHistory(bindings, [before]), page("Result", [message.format(**data)]), lambda _: False
+    )
     confirmation = Confirmation(**dict(seen.wording()))
     bindings, before, data = run(locale, 1)
     true = message.format(**data)

@@ -4,10 +4,10 @@ import pytest
 
 from corebank_agent.capability.confirmation import Confirmation
 from corebank_agent.capability.schema import InputSpec
-from corebank_agent.discovery.compile.confirmation import Aftermath
+from corebank_agent.discovery.compile.confirmation import ConfirmationLearner
 from corebank_agent.discovery.compile.contradictions import contradiction
 from corebank_agent.screen.confirmation import unconfirmed
-from corebank_agent.screen.sentences import Known
+from corebank_agent.screen.sentences import RunHistory
 from corebank_agent.screen.statements import statements
 from corebank_agent.screen.templates import Bindings
 
@@ -33,8 +33,8 @@ def aftermath(see):
     def made(after, before=(FORM,), again=(), output=None):
         snapshot = see(after)
         read = [each.node for each in statements(snapshot) if output and each.label == output]
-        known = Known(FIRST, [see(each) for each in before])
-        return Aftermath(
+        known = RunHistory(FIRST, [see(each) for each in before])
+        return ConfirmationLearner(
             known, snapshot, lambda text: "teller7" in text, (), [see(each) for each in again], read
         )
 
@@ -243,7 +243,9 @@ def test_a_record_s_page_that_the_run_had_not_seen_may_hold_any_history(aftermat
 
 def test_an_alert_is_a_message(see):
     form = see(FORM)
-    seen = Aftermath(Known(FIRST, [form]), form.with_alerts(["Beleg 17 gebucht"]), lambda _: False)
+    seen = ConfirmationLearner(
+        RunHistory(FIRST, [form]), form.with_alerts(["Beleg 17 gebucht"]), lambda _: False
+    )
     confirmation = Confirmation(**dict(seen.wording()))
     assert unconfirmed(confirmation, [form], form.with_alerts(["Beleg 18 gebucht"]), SECOND) is None
     assert unconfirmed(confirmation, [form], form.with_alerts(["Beleg 18 nicht gebucht"]), SECOND)
@@ -277,7 +279,7 @@ def test_an_output_that_the_write_produced_confirms_it(aftermath, judge):
 )
 def test_a_receipt_that_contradicts_an_input_at_discovery(see, shown, contradicts):
     after = see(RESULT + (pairs(Receipt="R-7001", **shown) if isinstance(shown, dict) else f"<p>{shown}</p>"))
-    known = Known(FIRST, [see(FORM.replace("<input>", "<input value='Cedar Phone'>", 1))])
+    known = RunHistory(FIRST, [see(FORM.replace("<input>", "<input value='Cedar Phone'>", 1))])
     entered = [("Account Number", "account"), ("Payee", "payee"), ("Amount", "amount")]
     assert bool(contradiction(known, after, entered)) == contradicts
 

@@ -3,8 +3,9 @@
 import pytest
 
 from corebank_agent.capability.schema import ColumnSpec, Reading, ReadTable, Step, Target
-from corebank_agent.discovery.compile.screens import Sighting, markers
-from corebank_agent.discovery.compile.tables import record_checks
+from corebank_agent.discovery.compile.screens import markers
+from corebank_agent.discovery.compile.tables import record_checks_for_reads
+from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.errors import Stop
 from corebank_agent.screen import describe, reading
 from corebank_agent.screen.places import grids, places
@@ -131,7 +132,7 @@ def test_labels_and_values_that_take_turns_are_no_header(see):
 
 
 def test_a_screen_is_known_by_a_heading_that_holds_no_data(see):
-    seen = Sighting(see("<h2>#33 assigned task</h2><h2>Description</h2>"), Bindings({"k": "33"}), ())
+    seen = ScreenSample(see("<h2>#33 assigned task</h2><h2>Description</h2>"), Bindings({"k": "33"}), ())
     assert [check.text for check in markers("top", [seen], lambda _: False)] == ["Description"]
 
 
@@ -167,7 +168,7 @@ def test_the_seal_says_which_links_are_no_part_of_a_value(see):
 
 def test_a_list_is_tied_to_its_input_by_its_own_rows_and_not_by_a_list_beside_it(see):
     lists = table("^Karte|Konto", "K-1|20455") + table("^Beleg|Zahler", "B-1|20455", "B-2|20455")
-    seen = Sighting(see(f"<h2>Konto 20455</h2>{lists}"), BINDINGS, ())
+    seen = ScreenSample(see(f"<h2>Konto 20455</h2>{lists}"), BINDINGS, ())
     step = Step(id="read", action=ReadTable(type="read_table", output="t", columns={"id": "Beleg"}))
-    found = record_checks([step], [seen], lambda _: False, None)
+    found = record_checks_for_reads([step], [seen], lambda _: False, None)
     assert {check.at.column for check in found if hasattr(check, "at")} == {"Zahler"}

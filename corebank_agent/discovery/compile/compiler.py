@@ -28,20 +28,20 @@ from corebank_agent.capability.schema import (
 )
 from corebank_agent.capability.values import date_format, parse
 from corebank_agent.discovery.compile import screens, tables
-from corebank_agent.discovery.compile.confirmation import Aftermath
+from corebank_agent.discovery.compile.confirmation import ConfirmationLearner
 from corebank_agent.discovery.compile.contradictions import contradiction
-from corebank_agent.discovery.compile.frozen import thawed_dialog
+from corebank_agent.discovery.compile.generalize import generalized_dialog
 from corebank_agent.discovery.compile.record_data import RecordData
 from corebank_agent.discovery.compile.rehearsal import Rehearsal
-from corebank_agent.discovery.compile.screens import Sighting
 from corebank_agent.discovery.explore.move_steps import slug
+from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, Trail, is_furniture, sign_on_length
 from corebank_agent.errors import CorebankError
 from corebank_agent.screen import empty, layout, reading
 from corebank_agent.screen.conditions import inputs_of, template_in
 from corebank_agent.screen.confirmation import unconfirmed
-from corebank_agent.screen.sentences import Known
+from corebank_agent.screen.sentences import RunHistory
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings, escape
 
@@ -84,15 +84,15 @@ class Compiler:
     _ids: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
-        ends = [each.sightings[max(each.sightings)] for each in self.rehearsals if each.sightings]
-        own = [Sighting(self.trail[-1].after, self.bindings, self.trail)] if self.trail else []
+        ends = [each.samples[max(each.samples)] for each in self.rehearsals if each.samples]
+        own = [ScreenSample(self.trail[-1].after, self.bindings, self.trail)] if self.trail else []
         self.data = RecordData(self.task, [*own, *ends])
 
-    def sightings(self, index: int) -> list[Sighting]:
+    def samples(self, index: int) -> list[ScreenSample]:
         """The screen just before step `index`, with each example that got there."""
         snapshot = self.trail[index].before if index < len(self.trail) else self.trail[-1].after
-        found = [Sighting(snapshot, self.bindings, self.trail[:index])]
-        return found + [each.sightings[index] for each in self.rehearsals if index in each.sightings]
+        found = [ScreenSample(snapshot, self.bindings, self.trail[:index])]
+        return found + [each.samples[index] for each in self.rehearsals if index in each.samples]
 
     def name(self, screen: Screen, fallback: str) -> str | None:
         if not screen.shows and not screen.record:
@@ -122,7 +122,7 @@ class Compiler:
         return any(each.step.risk == "irreversible" for each in self.plan[:index])
 
     def _screen(self, index: int, frame: str, guarded: bool) -> Screen:
-        seen = self.sightings(index)
+        seen = self.samples(index)
         just_written = index > 0 and self.plan[index - 1].step.risk == "irreversible"
         shows = (
             screens.after_write(frame, seen[0], self.hides, self.data)
@@ -135,7 +135,7 @@ class Compiler:
         reads = [each.step for each in takewhile(lambda each: each.reads, self.plan[index:])]
         if not just_written and any(isinstance(step.action, ReadTable) for step in reads):
             shows = [tables.for_any_count(check, seen[0]) for check in shows]
-        record = tables.record_checks(reads, seen, self.hides, self.data) if guarded else []
+        record = tables.record_checks_for_reads(reads, seen, self.hides, self.data) if guarded else []
         if self._written_before(index):
             # Seen once, a number in a sentence may be an input by chance. Beside a label it is meant.
             record = (
@@ -176,7 +176,9 @@ class Compiler:
                     f"The step {planned.step.id} is not always needed, "
                     "but nothing tells its screen from others."
                 )
-            self.steps.append(self.unique(self._thawed(_renamed(planned.step)).model_copy(update=update)))
+            self.steps.append(
+                self.unique(self._generalized(_renamed(planned.step)).model_copy(update=update))
+            )
         for index, step in enumerate(self.steps):
             if step.risk == "irreversible":
                 confirmation = self._confirmation(index)
@@ -189,11 +191,11 @@ class Compiler:
             if taken.planned.reads and taken.node and is_furniture(taken.node, self.trail[:n])
         ]
 
-    def _thawed(self, step: Step) -> Step:
+    def _generalized(self, step: Step) -> Step:
         """A dialog may name the record, with each example another."""
         dialogs = step.dialogs
         for end in self.data.ends if dialogs else ():
-            dialogs = [thawed_dialog(each, self.data.common_to([end])) for each in dialogs]
+            dialogs = [generalized_dialog(each, self.data.common_to([end])) for each in dialogs]
         return step.model_copy(update={"dialogs": list(dict.fromkeys(dialogs))})
 
     def _with_its_table(self, index: int, planned: Planned) -> Planned:
@@ -201,7 +203,7 @@ class Compiler:
         action = planned.step.action
         if not isinstance(action, ReadTable):
             return planned
-        seen = self.sightings(index)
+        seen = self.samples(index)
         if not any(tables.texts(action, each) for each in seen):
             raise Unproven(
                 f"The table {action.output} has no rows with any example, and an empty table does not show "
@@ -228,17 +230,17 @@ class Compiler:
         step = planned.step.model_copy(update={"action": action.model_copy(update={"absent": absent})})
         return replace(planned, step=step)
 
-    def _is_said_to_be_empty(self, output: str, seen: Sighting) -> bool:
-        n = next(n for n, each in enumerate(self.rehearsals, 1) if seen in each.sightings.values())
+    def _is_said_to_be_empty(self, output: str, seen: ScreenSample) -> bool:
+        n = next(n for n, each in enumerate(self.rehearsals, 1) if seen in each.samples.values())
         return getattr(self.task.expected(n).get(output), "count", None) == 0
 
     def _confirmation(self, write: int) -> Confirmation | None:
         """From the screen that the write led to or, if that says nothing, the first later one that does."""
-        known = Known(self.bindings, [taken.before for taken in self.trail[: write + 1]])
+        known = RunHistory(self.bindings, [taken.before for taken in self.trail[: write + 1]])
         others = [
-            Known(seen[0].bindings, [each.snapshot for each in seen])
+            RunHistory(seen[0].bindings, [each.snapshot for each in seen])
             for rehearsal in self.rehearsals
-            if (seen := [each for n, each in rehearsal.sightings.items() if n <= write])
+            if (seen := [each for n, each in rehearsal.samples.items() if n <= write])
         ]
         entered = [
             (layout.name_of(taken.node), name)
@@ -256,7 +258,7 @@ class Compiler:
             reads = list(takewhile(lambda each: each.planned.reads, self.trail[index + 1 :]))
             after = (reads[-1].before if reads else taken.after).with_alerts(taken.alerts)
             read = [each.node for each in reads if each.node]
-            seen_after = Aftermath(
+            seen_after = ConfirmationLearner(
                 known, after, self.hides, others, self.unwritten, read, later=index > write
             )
             if index == write and (wrong := contradiction(known, after, entered, self.unwritten)):
@@ -315,7 +317,7 @@ class Compiler:
                     specs[action.output], reading.text_at(action.target, node, self.bindings)
                 )
             elif isinstance(action, ReadTable):
-                rows = [row for each in self.sightings(index) for row in tables.texts(action, each)]
+                rows = [row for each in self.samples(index) for row in tables.texts(action, each)]
                 columns = specs[action.output].columns or dict.fromkeys(
                     action.columns, ColumnSpec(optional=True)
                 )

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from corebank_agent.capability.confirmation import Echo, Said, Wording, parts
 from corebank_agent.screen import echoes, layout, news
-from corebank_agent.screen.sentences import Known, is_a_name, is_short, own_words, shape, words
+from corebank_agent.screen.sentences import RunHistory, is_a_name, is_short, own_words, shape, words
 from corebank_agent.screen.snapshot import Frame, Node, Snapshot
 from corebank_agent.screen.statements import ENDS_A_SENTENCE, Statement, statements, statements_in
 from corebank_agent.screen.templates import normalize
@@ -20,17 +20,17 @@ _AMOUNT_OR_DATE = re.compile(r"\d[.,]\d\d\W*$|\d[-./]\w{1,3}[-./]\d|\d:\d\d|^\W*
 
 
 @dataclass
-class Aftermath:
+class ConfirmationLearner:
     """The screen `after` a write, and everything that showed without one.
 
     `others` are the screens before the write with other examples, and `unwritten` the page of `after`,
     loaded again. `read` are the nodes of `after` that outputs were read from.
     """
 
-    known: Known
+    known: RunHistory
     after: Snapshot
     hides: Callable[[str], bool]
-    others: Sequence[Known] = ()
+    others: Sequence[RunHistory] = ()
     unwritten: Sequence[Snapshot] = ()
     read: Collection[Node] = ()
     later: bool = field(default=False, kw_only=True)
@@ -157,7 +157,7 @@ class Aftermath:
         return self._sentences[statement]
 
     @cached_property
-    def _named(self) -> Known:
+    def _named(self) -> RunHistory:
         return replace(self.known, after=self.after)
 
     def _can_seal(self, statement: Statement) -> bool:

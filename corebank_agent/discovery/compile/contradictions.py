@@ -8,7 +8,7 @@ from decimal import Decimal
 from itertools import pairwise
 
 from corebank_agent.screen import echoes, news
-from corebank_agent.screen.sentences import Known, bare
+from corebank_agent.screen.sentences import RunHistory, bare
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.statements import Statement, statements
 from corebank_agent.screen.templates import normalize
@@ -17,7 +17,7 @@ SHORTEST_VALUE = 4  # characters. A shorter one is in many a message by chance
 
 
 def contradiction(
-    known: Known, after: Snapshot, entered: Sequence[tuple[str, str]], unwritten: Sequence[Snapshot] = ()
+    known: RunHistory, after: Snapshot, entered: Sequence[tuple[str, str]], unwritten: Sequence[Snapshot] = ()
 ) -> str | None:
     """How `after` differs from an input. `entered` are the labels of fields, each with the input it took."""
     bindings = known.bindings
@@ -39,7 +39,7 @@ def contradiction(
 
 
 def _contradicted(
-    label: str, names: set[str], known: Known, after: Snapshot, new: Sequence[Statement]
+    label: str, names: set[str], known: RunHistory, after: Snapshot, new: Sequence[Statement]
 ) -> Iterator[tuple[str, Statement]]:
     bindings, stated = known.bindings, [each for each in statements(after) if each.kind != "field"]
     shown = [each for each in stated if each.kind == "value" and news.has_label(each, label)]
@@ -51,7 +51,7 @@ def _contradicted(
             yield from ((name, each) for each in messages if _names_another(each.text, label, name, known))
 
 
-def _names_another(message: str, label: str, name: str, known: Known) -> bool:
+def _names_another(message: str, label: str, name: str, known: RunHistory) -> bool:
     """A message has no labels, so only a value that is plainly in the input's place counts."""
     value, spec = known.bindings.inputs[name], known.bindings.specs.get(name)
     if spec and spec.type == "money":

@@ -1,163 +1,126 @@
-"""Learns how the application says no, from the screen that an outcome's example leads to."""
+"""Finds where each outcome's example leaves the usual way, and adds its screen to the draft."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
-from corebank_agent.capability.schema import (
-    Check,
-    GridAnchor,
-    LabelAnchor,
-    NoRowCheck,
-    ReadTable,
-    Screen,
-    StatusCheck,
-    Step,
-    TextCheck,
-    ValueCheck,
-)
-from corebank_agent.discovery.compile.record_data import Data
-from corebank_agent.discovery.compile.screens import (
-    Sighting,
-    counts_none,
-    lines,
-    messages,
-    says_something,
-    wording,
-)
+from corebank_agent.capability.schema import Fill, Outcome
+from corebank_agent.discovery.compile.compiler import Compiler, Unproven
+from corebank_agent.discovery.compile.generalize import generalized_dialog
+from corebank_agent.discovery.compile.outcome_screen import outcome_screen
+from corebank_agent.discovery.compile.record_data import RecordTexts
+from corebank_agent.discovery.compile.rehearsal import Rehearsal
+from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.screen import layout
-from corebank_agent.screen.conditions import holds, is_prose, shown_at, template_in
-from corebank_agent.screen.describe import without_numbers
+from corebank_agent.screen.confirmation import unconfirmed
 from corebank_agent.screen.places import places
-from corebank_agent.screen.resolver import Search
-from corebank_agent.screen.snapshot import ALERTS, Node
-from corebank_agent.screen.statements import ENDS_A_SENTENCE
-from corebank_agent.screen.templates import escape, inputs_in
-
-_NEGATIVE = re.compile(
-    r"\b(no|not|none|nothing|cannot|can't|unable|unknown|invalid|denied|error|failed|missing|required|must|insufficient|"
-    r"declined|refused|rejected|restricted|forbidden|exceeds?|over|already|closed|expired|locked|frozen|sorry|n/a)\b",
-    re.IGNORECASE,
-)
-_REFUSES = re.compile(r"^(no|invalid|unknown) |\b(not|cannot|unable)\b", re.IGNORECASE)
-_ANNOUNCED, _SENTENCE, _LINE, _TITLE = range(4)
 
 
-def _signs(
-    seen: Sighting, blocked: Step | None, others: Sequence[Sighting], data: Data, ended: bool
-) -> Iterator[Check]:
-    """What might stand for the outcome, the most telling first. Words only bring a candidate forward."""
-    frames = [
-        frame
-        for frame in seen.snapshot.frames
-        if not seen.earlier or frame not in seen.earlier[-1].before.frames
-    ]
-
-    def check_of(node: Node, number: str | None = None) -> TextCheck:
-        text = data.blank(wording(node.name, node.frame, seen.bindings, number))
-        return TextCheck(text=text, frame=node.frame.name)
-
-    said = [node for frame in frames for node in messages(frame)]
-    said.sort(key=lambda node: node.role == "heading")
-    yield from (check for check in map(check_of, said) if _NEGATIVE.search(check.text))
-
-    target = getattr(blocked.action, "target", None) if blocked else None
-    if target and isinstance(target.anchor, GridAnchor) and target.anchor.key_column:
-        yield NoRowCheck(no_row=target.anchor.key_column, frame=target.scope.frame)
-        yield NoRowCheck(no_row=target.anchor.key_column, key=target.anchor.key, frame=target.scope.frame)
-    if blocked and isinstance(blocked.action, ReadTable):
-        yield NoRowCheck(no_row=next(iter(blocked.action.columns.values())), frame=blocked.action.scope.frame)
-    if (target and isinstance(target.anchor, GridAnchor)) or (
-        blocked and isinstance(blocked.action, ReadTable)
-    ):
-        # An empty list may be left out altogether, with only its count to say so.
-        yield from (check_of(node, number="0") for node in said if counts_none(node.name))
-    values = [
-        ValueCheck(
-            at=LabelAnchor(relation=place.relation, text=escape(place.label_text)),
-            shows=wording(layout.slot_text(place.slot), frame, seen.bindings),
-            frame=frame.name,
+def learn_outcomes(compiler: Compiler, rehearsals: dict[str, Rehearsal]) -> dict[str, Outcome]:
+    ended = {code: _ending(compiler, code, rehearsal) for code, rehearsal in rehearsals.items()}
+    learnt = {}
+    for code, (index, seen) in ended.items():
+        blocked = (
+            compiler.steps[rehearsals[code].stopped_at]
+            if rehearsals[code].stopped_at < len(compiler.steps)
+            else None
         )
-        for frame in frames
-        for place in places(frame)
-    ]
-    yield from (check for check in values if _NEGATIVE.search(check.shows))
-    # A message under a title, or over a form, can look like a value or a label.
-    loose = [
-        TextCheck(text=data.blank(without_numbers(seen.bindings.template_of(node.name))), frame=frame.name)
-        for frame in frames
-        for node in frame.nodes
-        if not node.children and is_prose(node) and " " in node.name and _REFUSES.search(node.name)
-    ]
-    yield from loose
-    yield from (
-        StatusCheck(status=frame.status, frame=frame.name) for frame in frames if 400 <= frame.status < 500
+        seen = _with_alerts(compiler, index - 1, seen)
+        others = [
+            *compiler.samples(index),
+            *(other for name, (at, other) in ended.items() if name != code and at == index),
+        ]
+        usual = compiler.steps[index - 1].expect
+        shows, record = (compiler.screens[usual].shows, compiler.screens[usual].record) if usual else ([], [])
+        stopped = rehearsals[code].stop is not None or not all(map(seen.passes, shows))
+        stopped |= _goes_unconfirmed(compiler, code, index - 1, seen)
+        data = _data_of(compiler, seen, others)
+        screen = outcome_screen(seen, blocked, others, record, compiler.hides, data, stopped)
+        if screen is None and blocked and blocked.risk == "irreversible" and not rehearsals[code].stop:
+            raise Unproven(
+                f"The example of the outcome {code} gets as far as the write without being refused. "
+                "If the application refuses it only then, give the outcome `after_write: true`. "
+                "Otherwise these steps may lead to the wrong form: check what was written."
+            )
+        if screen is None:
+            raise Unproven(
+                f"The example of the outcome {code} leads to a screen "
+                "that nothing tells from the usual one or another outcome's. "
+                "An outcome needs a message, an empty list, a count of 0 or an HTTP status, "
+                "since a part that is only missing may have failed to load. "
+                "Take a way that shows one, such as the full list, or take the outcome out of the task: "
+                "a run with such an input then stops for a person."
+            )
+        said = compiler.task.outcomes[code]
+        name = compiler.name(screen, code) or code
+        learnt[code] = Outcome(
+            after=compiler.steps[index - 1].id,
+            screen=name,
+            after_write=said.after_write,
+            description=said.description,
+        )
+    return learnt
+
+
+def _goes_unconfirmed(compiler: Compiler, code: str, index: int, seen: ScreenSample) -> bool:
+    """Whether step `index` is a write whose confirmation is not there. If it is, this is no refusal."""
+    confirmation = compiler.steps[index].confirmation
+    if confirmation is None or confirmation.after:
+        return False
+    before = [taken.before for taken in seen.earlier]
+    if not unconfirmed(confirmation, before, seen.snapshot, seen.bindings):
+        raise Unproven(
+            f"The example of the outcome {code} was confirmed like any other write. "
+            "Check in the application what was written, and give an example that it refuses."
+        )
+    return True
+
+
+def _with_alerts(compiler: Compiler, index: int, seen: ScreenSample) -> ScreenSample:
+    """An alert that only an outcome's example brings up is declared, and is part of what it shows."""
+    taken, usual = seen.earlier[-1], compiler.plan[index].step.dialogs
+    new = [each for each in taken.step.dialogs if each.kind == "alert" and each not in usual]
+    names = _data_of(compiler, seen, [])
+    step, new = compiler.steps[index], [generalized_dialog(each, names) for each in new]
+    compiler.steps[index] = step.model_copy(update={"dialogs": list(dict.fromkeys([*step.dialogs, *new]))})
+    said = [text for text in taken.alerts if any(seen.bindings.matches(each.text, text) for each in new)]
+    return replace(seen, snapshot=seen.snapshot.with_alerts(said))
+
+
+def _ending(compiler: Compiler, code: str, rehearsal: Rehearsal) -> tuple[int, ScreenSample]:
+    """The first screen that is not the usual one, or the last that the example reached."""
+    differing = set(compiler.task.outcomes[code].inputs)
+    first = next(
+        (n for n, planned in enumerate(compiler.plan) if planned.inputs & differing and not planned.reads), 0
     )
-    ranked = [(node, _standing(node)) for frame in frames for node in lines(frame, others)]
-    ranked.sort(key=lambda each: each[1])
-    yield from (check_of(node) for node, rank in ranked if rank <= _SENTENCE)
-    yield from _odd_one_out(values, others)
-    # Any other text may be the record's own, unless the steps could not go on from this screen.
-    if ended:
-        for node, _ in ranked:
-            if not (seen.earlier and holds(check_of(node), seen.earlier[-1].before, seen.bindings)):
-                yield check_of(node, number="0" if counts_none(node.name) else None)
-
-
-def _standing(node: Node) -> int:
-    if node.frame.name == ALERTS or any("live" in each.extra for each in node.outward()):
-        return _ANNOUNCED
-    if ENDS_A_SENTENCE.search(node.name):
-        return _SENTENCE
-    return _TITLE if layout.is_title(node) else _LINE
-
-
-def _odd_one_out(values: Sequence[ValueCheck], others: Sequence[Sighting]) -> list[ValueCheck]:
-    """The one label whose value is the same for several usual examples and another here, as a status is."""
-
-    def shown(check: ValueCheck, other: Sighting) -> tuple[str, ...]:
-        return tuple(shown_at(check, Search([other.frame(check.frame)], other.bindings)))
-
-    odd = [
-        check
-        for check in values
-        for usual in [list(filter(None, (shown(check, each) for each in others)))]
-        if len(usual) > 1
-        and len(set(usual)) == 1
-        and says_something(check.shows)
-        and not any(each.passes(check) for each in others)
+    reached = [
+        n
+        for n in sorted(rehearsal.samples)
+        if n > 0
+        and not compiler.plan[n - 1].reads
+        and not (isinstance(compiler.plan[n - 1].step.action, Fill) and not compiler.plan[n - 1].step.loads)
     ]
-    return odd if len(odd) == 1 else []
+    for index in reached:
+        usual = compiler.screens.get(compiler.steps[index - 1].expect or "")
+        if index > first and usual and not all(map(rehearsal.samples[index].passes, usual.shows)):
+            return index, rehearsal.samples[index]
+    if not reached:
+        raise Unproven(f"The example of the outcome {code} could not be entered. {rehearsal.stop or ''}")
+    return reached[-1], rehearsal.samples[reached[-1]]
 
 
-def outcome_screen(
-    seen: Sighting,
-    blocked: Step | None,
-    others: Sequence[Sighting],
-    record: Sequence[Check],
-    hides: Callable[[str], bool],
-    data: Data | None = None,
-    ended: bool = True,
-) -> Screen | None:
-    """It must not be mistaken for the `others`. `record` ties the usual screen to its inputs.
-
-    `blocked` is the next step, and `data` the record's. Unless `ended`, the usual way went on from here.
-    """
-
-    def telling(check: Check) -> bool:
-        return (
-            seen.passes(check)
-            and (not isinstance(check, TextCheck) or says_something(check.text))
-            and not hides(template_in(check))
-            and not any(each.passes(check) for each in others)
-        )
-
-    sign = next(filter(telling, _signs(seen, blocked, others, data or Data(), ended)), None)
-    if sign is None:
-        return None
-    tied = [check for check in record if seen.passes(check)]
-    names_the_record = isinstance(sign, TextCheck) and inputs_in(sign.text)
-    return Screen(
-        shows=[] if names_the_record else [sign], record=[sign, *tied] if names_the_record else tied
+def _data_of(compiler: Compiler, seen: ScreenSample, others: Sequence[ScreenSample]) -> RecordTexts:
+    """The record's names. On this screen, a value under a label of its own may be the refusal itself."""
+    usual = {each.label_text for other in others for frame in other.snapshot.frames for each in places(frame)}
+    told = [
+        layout.slot_text(each.slot)
+        for frame in seen.snapshot.frames
+        for each in places(frame)
+        if each.label_text not in usual
+    ]
+    names = compiler.data.common_to([seen]).names().values
+    known = compiler.data.common_to([replace(seen, snapshot=seen.earlier[-1].before)]).values
+    return RecordTexts(
+        frozenset(name for name in names if name in known or not any(name in each for each in told))
     )

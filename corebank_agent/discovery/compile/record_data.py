@@ -36,7 +36,7 @@ class Seen(Protocol):
 
 
 @dataclass(frozen=True)
-class Data:
+class RecordTexts:
     """Texts that are one record's. They are found as whole words, and a name in either order."""
 
     values: frozenset[str] = frozenset()
@@ -70,8 +70,8 @@ class Data:
         texts = (text for kind, text in pieces(template) if kind == "text")
         return [found for text in texts for found in self._pattern.findall(text)]
 
-    def names(self) -> Data:
-        return Data(frozenset(filter(is_a_name, self.values)))
+    def names(self) -> RecordTexts:
+        return RecordTexts(frozenset(filter(is_a_name, self.values)))
 
 
 @dataclass
@@ -81,15 +81,15 @@ class RecordData:
     task: Task
     ends: Sequence[Seen] = field(default_factory=tuple)
 
-    def common_to(self, sightings: Sequence[Seen]) -> Data:
+    def common_to(self, samples: Sequence[Seen]) -> RecordTexts:
         """The data that comparing these screens cannot bring out, because each of their records has it."""
         records: dict[object, set[str]] = {}
-        for seen in sightings:
+        for seen in samples:
             records.setdefault(_key(seen), set(self._walked.get(_key(seen), ()))).update(shown_by(seen))
         common = set.intersection(*records.values())
         # A word that every example has, such as a status, may as well be the application's own.
         usual = set.intersection(*self._walked.values()) if len(self._walked) > 1 else set()
-        return Data(
+        return RecordTexts(
             frozenset(
                 value
                 for value in common

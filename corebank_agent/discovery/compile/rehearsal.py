@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from corebank_agent.capability.schema import ReadTable
-from corebank_agent.discovery.compile.screens import Sighting
 from corebank_agent.discovery.explore.lists import Rows
 from corebank_agent.discovery.explore.loop import FINAL
 from corebank_agent.discovery.explore.recorder import Recorder
+from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.discovery.task import TaskOutcome
 from corebank_agent.discovery.trail import Planned, Taken, Trail
 from corebank_agent.errors import Stop
@@ -24,7 +24,7 @@ class Rehearsal:
     """`sightings[n]` is the screen before step n. `plan` has only the targets that held."""
 
     plan: list[Planned]
-    sightings: dict[int, Sighting] = field(default_factory=dict)
+    samples: dict[int, ScreenSample] = field(default_factory=dict)
     trail: list[Taken] = field(default_factory=list)
     stopped_at: int = 0
     stop: Stop | None = None
@@ -50,15 +50,15 @@ async def rehearse(
             if any(name not in bindings.inputs for name in inputs_needed(planned.step)):
                 continue
             # Should the search for the step's row stop, this is the screen on which it did.
-            rehearsal.sightings[index] = Sighting(snapshot, bindings, tuple(trail))
+            rehearsal.samples[index] = ScreenSample(snapshot, bindings, tuple(trail))
             planned, snapshot = await recorder.find_row(planned, trail)
             if _passed_over(recorder, plan, index, snapshot, walk[index].before, outcome is not None):
-                del rehearsal.sightings[index]
+                del rehearsal.samples[index]
                 rehearsal.plan[index] = replace(
                     planned, step=planned.step.model_copy(update={"conditional": True})
                 )
                 continue
-            rehearsal.sightings[index] = Sighting(snapshot, bindings, tuple(trail))
+            rehearsal.samples[index] = ScreenSample(snapshot, bindings, tuple(trail))
             if planned.step.risk == "irreversible" and not write:
                 rehearsal.plan[index], _ = recorder.locate(planned, snapshot)
                 if planned.step.carries and planned.step.sends:
@@ -78,13 +78,13 @@ async def rehearse(
             snapshot = trail[-1].after
         rehearsal.stopped_at = len(plan)
         recorder.guarded.store(snapshot)
-        rehearsal.sightings[len(plan)] = Sighting(snapshot, bindings, tuple(trail))
+        rehearsal.samples[len(plan)] = ScreenSample(snapshot, bindings, tuple(trail))
     except Stop as stop:
         if stop.code in FINAL:
             raise
         rehearsal.stop = stop
         if stop.code == "tool_refused":
-            rehearsal.sightings[rehearsal.stopped_at + 1] = Sighting(
+            rehearsal.samples[rehearsal.stopped_at + 1] = ScreenSample(
                 await recorder.look(), bindings, tuple(trail)
             )
     finally:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 
 from corebank_agent.discovery import risk
-from corebank_agent.screen import layout
+from corebank_agent.screen.sections import sections_around
 from corebank_agent.screen.snapshot import DISABLED, FIELDS, PASSWORD, READONLY, SUBMIT, Node
 
 LOOKS_UP = re.compile(
@@ -52,7 +52,7 @@ def may_save(button: Node, filled: Collection[Node]) -> bool:
     ]
     if _changes_something(button.name) and (mine or button.has(SUBMIT)):
         return True
-    titled = " ".join(layout.sections((mine or [button])[0])[:1])
+    titled = " ".join(sections_around((mine or [button])[0])[:1])
     if LOOKS_UP.search(titled):
         return False
     if mine and _EDITS.search(titled):

@@ -10,7 +10,7 @@ from corebank_agent.discovery.explore import arrival
 from corebank_agent.discovery.explore.classing import Classer, Moving
 from corebank_agent.discovery.trail import placed
 from corebank_agent.replay import actions
-from corebank_agent.screen.carried import Entered, Given
+from corebank_agent.screen.carried import Entered, RequestInputs
 from corebank_agent.screen.payload import Payload
 from corebank_agent.screen.snapshot import SUBMIT
 from corebank_agent.surface.requests import Held
@@ -103,7 +103,7 @@ class ExploredRequests(Requests):
         for taken in moving.trail:
             if taken.node:
                 entered |= actions.entered_by(taken.step, taken.node, str(taken.value))
-        given = Given(self._guarded.context.bindings, entered)
+        given = RequestInputs(self._guarded.context.bindings, entered)
         # Taken again with other inputs, a field that held the first ones only by chance drops out.
         held = [
             each

@@ -10,8 +10,10 @@ from corebank_agent.capability.schema import RUNGS, Capability, LabelAnchor, Scr
 from corebank_agent.discovery import risk
 from corebank_agent.discovery.compile import screens
 from corebank_agent.discovery.compile.compiler import Compiler, Unproven
+from corebank_agent.discovery.compile.record_checks import record_checks
 from corebank_agent.discovery.explore.loop import Decision, Loop, Planner
 from corebank_agent.discovery.moves import Move
+from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.discovery.trail import Planned, Taken, Trail
 from corebank_agent.errors import Stop
 from corebank_agent.replay.actions import inputs_needed
@@ -122,14 +124,14 @@ class StepRepairer:
             return
         old, frame = self.screens[step.screen], planned(step).frame
         seen, hides = (
-            [screens.Sighting(snapshot, self._recorder.bindings, self._trail)],
+            [ScreenSample(snapshot, self._recorder.bindings, self._trail)],
             self._recorder.guarded.ledger.redactor.hides,
         )
         shows, record = old.shows, old.record
         if not all(map(seen[0].passes, shows)):
             shows = screens.markers(frame, seen, hides)
         if not all(map(seen[0].passes, record)):
-            record = screens.record_checks(seen, hides)
+            record = record_checks(seen, hides)
             lost = inputs_of(*old.record) - inputs_of(*record)
             if lost:
                 raise Unproven(

@@ -11,16 +11,16 @@ from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.confirmation import Confirmation, Wording
 from corebank_agent.capability.schema import Capability, Read, Step
 from corebank_agent.control.journal import Journal
-from corebank_agent.discovery.compile.confirmation import Aftermath
+from corebank_agent.discovery.compile.confirmation import ConfirmationLearner
 from corebank_agent.discovery.compile.contradictions import contradiction
-from corebank_agent.discovery.compile.screens import Sighting
+from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.reader import Run, load_run, stored_runs
 from corebank_agent.replay import load_errors
 from corebank_agent.screen.conditions import mismatch
 from corebank_agent.screen.confirmation import released_writes, unconfirmed
 from corebank_agent.screen.resolver import candidates
-from corebank_agent.screen.sentences import Known
+from corebank_agent.screen.sentences import RunHistory
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.settings import Settings
@@ -41,7 +41,7 @@ class _Witnessed:
     """One write, as a run's evidence has it."""
 
     run: Run
-    known: Known
+    known: RunHistory
     after: Snapshot
 
     def stops(self, confirmation: Confirmation) -> bool:
@@ -82,7 +82,7 @@ def _witnessed(run: Run, capability: Capability, step: Step) -> _Witnessed | Non
     # A sensitive input is only its name in the evidence, whatever its type.
     specs = {name: spec for name, spec in capability.inputs.items() if not _hides(inputs.get(name, ""))}
     screens = [Snapshot.from_stored(run.snapshots[name]) for name in before]
-    return _Witnessed(run, Known(Bindings(inputs, specs, capability.locale), screens), after)
+    return _Witnessed(run, RunHistory(Bindings(inputs, specs, capability.locale), screens), after)
 
 
 def _wording(
@@ -99,7 +99,7 @@ def _wording(
     echoes = step.confirmation.echoes if step.confirmation else []
     if contradiction(seen.known, seen.after, [(each.label, each.input) for each in echoes]):
         return None
-    return Aftermath(seen.known, seen.after, _hides, elsewhere, (), read).wording()
+    return ConfirmationLearner(seen.known, seen.after, _hides, elsewhere, (), read).wording()
 
 
 def _confirmed_by(capability: Capability, step: Step, confirmation: Confirmation) -> Capability:
@@ -183,8 +183,8 @@ def accepted(settings: Settings, capability: Capability, run: Run) -> Reworded |
         capability = _confirmed_by(capability, step, old.model_copy(update={"also": [*old.also, wording]}))
     if step.expect and capability.screens[step.expect].seen_once:
         # Each wording has its own headings, so the screen keeps only the checks that hold for both.
-        screen, sighting = capability.screens[step.expect], Sighting(seen.after, seen.known.bindings, ())
-        screen = screen.model_copy(update={"shows": list(filter(sighting.passes, screen.shows))})
+        screen, sample = capability.screens[step.expect], ScreenSample(seen.after, seen.known.bindings, ())
+        screen = screen.model_copy(update={"shows": list(filter(sample.passes, screen.shows))})
         capability = capability.model_copy(update={"screens": capability.screens | {step.expect: screen}})
     warning = (
         f"A wording of {step.id} was taken from {run.run_id}, which {entry.settled_by} settled as verified."

@@ -9,8 +9,9 @@ from corebank_agent.capability.schema import Capability, Click, Outcome, Recover
 from corebank_agent.discovery import risk
 from corebank_agent.discovery.compile import screens
 from corebank_agent.discovery.compile.compiler import Unproven
-from corebank_agent.discovery.compile.outcomes import outcome_screen
+from corebank_agent.discovery.compile.outcome_screen import outcome_screen
 from corebank_agent.discovery.explore.move_steps import slug
+from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.discovery.task import Task
 from corebank_agent.evidence.reader import Run
 from corebank_agent.screen import describe
@@ -54,7 +55,7 @@ def with_recovery(
             f'The click on "{moves[0]["control"]}" cannot be a rule: '
             "it may be a write, or several controls have that name."
         )
-    shows = screens.markers(nodes[0].frame.name, [screens.Sighting(snapshot, bindings, ())], hides)
+    shows = screens.markers(nodes[0].frame.name, [ScreenSample(snapshot, bindings, ())], hides)
     if not shows or any(screen.shows == shows for screen in capability.screens.values()):
         raise Unproven(
             "Nothing tells the screen that the operator dismissed from those that the capability knows."
@@ -95,10 +96,10 @@ def with_outcome(capability: Capability, run: Run, code: str, bindings: Bindings
         stop["snapshot"]
     }
     others = [
-        screens.Sighting(Snapshot.from_stored(run.snapshots[name]), bindings, ()) for name in sorted(earlier)
+        ScreenSample(Snapshot.from_stored(run.snapshots[name]), bindings, ()) for name in sorted(earlier)
     ]
     record = capability.screens[after.expect].record if after.expect else []
-    screen = outcome_screen(screens.Sighting(snapshot, bindings, ()), blocked, others, record, hides)
+    screen = outcome_screen(ScreenSample(snapshot, bindings, ()), blocked, others, record, hides)
     if screen is None:
         raise Unproven("The screen has no message, empty list or status that could stand for an outcome.")
     outcome = Outcome(after=after.id, screen=code, after_write=bool(run.rows_of("intent")))

@@ -8,7 +8,7 @@ from typing import Any
 from corebank_agent.replay.paging.windows import incomplete
 from corebank_agent.screen import counters
 from corebank_agent.screen.counters import Counter, Place
-from corebank_agent.screen.pagers import Around
+from corebank_agent.screen.pagers import PagerArea
 from corebank_agent.screen.templates import Bindings
 
 FEWEST_COUNTED = 2
@@ -25,7 +25,7 @@ class Counts:
         self._total, self._bindings = total, bindings
         self._last: dict[str, Counter] = {}
 
-    def read(self, around: Around, place: Place, facts: Mapping[str, Any], drawn: int) -> None:
+    def read(self, around: PagerArea, place: Place, facts: Mapping[str, Any], drawn: int) -> None:
         """`drawn` is how many of the list's records are in the page."""
         agreeing = (counters.counter(text, place, around.inputs) for text in around.texts)
         found = {each.shape: each for each in agreeing if each}
@@ -50,11 +50,11 @@ class Counts:
         self.more = next(iter(more), None)
         self.ended &= not more
 
-    def quoted(self, around: Around) -> list[str]:
+    def quoted(self, around: PagerArea) -> list[str]:
         """How the counts that have been recognised read now."""
         return [text for text in around.texts if counters.shape(text) in self._last]
 
-    def _check(self, around: Around, place: Place, found: Mapping[str, Counter]) -> None:
+    def _check(self, around: PagerArea, place: Place, found: Mapping[str, Counter]) -> None:
         """A pager that has skipped a page, or a list that changed while it was read."""
         for text in around.texts:
             earlier, now = self._last.get(counters.shape(text)), found.get(counters.shape(text))
@@ -73,11 +73,11 @@ def total_in(text: str, bindings: Bindings) -> tuple[str, int] | None:
     return counters.shape(template), found[0]
 
 
-def totals(around: Around, bindings: Bindings) -> dict[str, int]:
+def totals(around: PagerArea, bindings: Bindings) -> dict[str, int]:
     return dict(each for text in around.texts if (each := total_in(text, bindings)))
 
 
-def total_among(around: Around, rows: int, known: str | None, bindings: Bindings) -> str | None:
+def total_among(around: PagerArea, rows: int, known: str | None, bindings: Bindings) -> str | None:
     """The text that counts the rows, as long as no example has shown that it counts something else."""
     found = totals(around, bindings)
     if known is not None:

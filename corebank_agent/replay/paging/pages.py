@@ -17,7 +17,7 @@ from corebank_agent.replay.paging.ways import Choice, Way
 from corebank_agent.replay.paging.windows import Window, incomplete, scrolled_in
 from corebank_agent.screen import counters, pagers
 from corebank_agent.screen.counters import Place
-from corebank_agent.screen.pagers import Around, address
+from corebank_agent.screen.pagers import PagerArea, address
 from corebank_agent.screen.resolver import candidates
 from corebank_agent.screen.snapshot import DISABLED
 from corebank_agent.surfaces.browser import input as hands
@@ -50,7 +50,7 @@ class Learnt:
 class Pages:
     """`rows` are all that have been seen, each once. `window` is what the screen shows now."""
 
-    _around: Around
+    _around: PagerArea
     _facts: Mapping[str, Any]
 
     def __init__(self, guarded: GuardedSession, listing: Listing, first: Window) -> None:
@@ -166,7 +166,9 @@ class Pages:
                 _check_time(deadline)
                 self.window = await self._same_page()
             else:
-                self._around = Around(above, below, self._facts["near"], set(self._bindings.inputs.values()))
+                self._around = PagerArea(
+                    above, below, self._facts["near"], set(self._bindings.inputs.values())
+                )
                 self._surveyed = window
 
     async def _same_page(self) -> Window:
@@ -289,7 +291,7 @@ class Pages:
         shown = self._around.shows_page()
         return shown[0] if shown else None, self._counts.quoted(self._around)
 
-    def _check_is_next(self, way: Way, around: Around, turn: Turn, old: Window) -> None:
+    def _check_is_next(self, way: Way, around: PagerArea, turn: Turn, old: Window) -> None:
         """A control that was only tried may have sorted the list, or shown another month's."""
         new = self.window
         if len(new.rows) > len(old.rows) or any(row in old.texts for row in new.texts):
@@ -299,7 +301,7 @@ class Pages:
         found = f'that "{way.node.name}" shows other rows, which may not be the next ones'
         raise incomplete("the next page of the list", found, _NAME_IT)
 
-    def _led_nowhere(self, way: Way, around: Around, turn: Turn, did_something: bool) -> None:
+    def _led_nowhere(self, way: Way, around: PagerArea, turn: Turn, did_something: bool) -> None:
         is_new = self.listing.known is not None and self.listing.exploring is None
         may_bring_rows = any(not each.only_asks or each.kind != "page" for each in turn.held)
         if turn.held and (turn.onward or way.sort == "pager" or (may_bring_rows and is_new)):
@@ -313,7 +315,7 @@ class Pages:
         if loaded and not (self._counts.more or self._counts.ended or self._position()[0]):
             raise incomplete("a new page of the list", f"page {self._place.page} again")
 
-    def _strayed(self, way: Way, around: Around) -> None:
+    def _strayed(self, way: Way, around: PagerArea) -> None:
         if exploring := self.listing.exploring:
             exploring.strays.add(around.kind(way.node))
             raise Strayed(way.node.name)

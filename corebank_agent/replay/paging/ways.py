@@ -9,7 +9,7 @@ from typing import Literal
 
 from corebank_agent.capability.paging import Paging
 from corebank_agent.screen.counters import Place
-from corebank_agent.screen.pagers import Around, Stride, address
+from corebank_agent.screen.pagers import PageLink, PagerArea, address
 from corebank_agent.screen.snapshot import SUBMIT, Node
 
 _SUBMITS = re.compile(r"PostBack|\bsubmit\w*\(", re.IGNORECASE)
@@ -40,7 +40,7 @@ class Exploring:
 class Choice:
     """`more` and `ended` are what the counts say. `known` is None for a capability sealed without it."""
 
-    around: Around
+    around: PagerArea
     place: Place
     named: Sequence[Node]
     mark: str | None
@@ -68,7 +68,7 @@ class Choice:
         judged = {each.node for each in strides}
         yield from (way for node in around.others() if node not in judged and (way := self._by_look(node)))
 
-    def _by_stride(self, stride: Stride, strides: Sequence[Stride]) -> Way | None:
+    def _by_stride(self, stride: PageLink, strides: Sequence[PageLink]) -> Way | None:
         node, around = stride.node, self.around
         # `print=1` reads just like the second of pages that are counted from 0.
         flag = stride.value == 1 and not any(

@@ -15,6 +15,8 @@ from corebank_agent.discovery.planners.local.suggestion import BACKWARD, Scene, 
 from corebank_agent.discovery.trail import has_written
 from corebank_agent.discovery.vocabulary import IDENTIFIERS, WAYS_IN, words
 from corebank_agent.screen import describe, layout
+from corebank_agent.screen.menus import numbered_entries
+from corebank_agent.screen.sections import sections_around
 from corebank_agent.screen.snapshot import DISABLED, FIELDS, PASSWORD, READONLY, SUBMIT, Frame, Node
 from corebank_agent.screen.templates import escape, inputs_in, normalize
 
@@ -94,7 +96,7 @@ def _by_number(scene: Scene, fields: list[Node]) -> Iterator[Suggestion]:
     box = fields[0]
     if len(fields) > 1 or box.role != "textbox" or not _TAKES_A_CHOICE.search(layout.name_of(box)):
         return
-    for key, name in (entry.groups() for entry in layout.numbered(box.frame)):
+    for key, name in (entry.groups() for entry in numbered_entries(box.frame)):
         # An entry may do its deed at once, so one that is named for a write must be the task's own.
         own = scene.task.writes and words(name) <= words(scene.goal) | WAYS_IN
         if risk.SIGN_OFF.search(name) or (risk.suggests_write(name) and not own):
@@ -147,7 +149,7 @@ def _as_a_look_up(scene: Scene, name: str, field: Node) -> float:
         return 0.0
     buttons = [each.name for each in members if each.role == "button"]
     if sum(each.role == "textbox" for each in members) > 1:
-        said = layout.name_of(field) or " ".join(layout.sections(field)[:1])
+        said = layout.name_of(field) or " ".join(sections_around(field)[:1])
         return SEARCH_BOX if _ANY_TEXT.search(said) and not field.value else 0.0
     markup = field.extra.get("css", "").partition("=")[2]
     clues = [" ".join(sorted(words(text) - WAYS_IN)) for text in (*buttons, markup)]

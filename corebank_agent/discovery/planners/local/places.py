@@ -21,6 +21,7 @@ from corebank_agent.screen import layout
 from corebank_agent.screen.conditions import is_prose
 from corebank_agent.screen.grids import Grid, signed_text
 from corebank_agent.screen.places import grids, places
+from corebank_agent.screen.sections import sections_around
 from corebank_agent.screen.snapshot import DISABLED, FIELDS, PASSWORD, READONLY, Frame, Node
 
 # Below this, a label is only somewhat like an output's name, and reading it could seal a wrong answer.
@@ -103,7 +104,7 @@ def _labelled(scene: Scene, frame: Frame) -> Iterator[tuple[Node, list[str]]]:
     for place in places(frame):
         label, held = place.label_text, layout.holder(place.slot)
         if not (held and held.role in FIELDS and not held.has(READONLY) and form_kinds.is_search(held)):
-            yield place.slot, [label, *(f"{title} {label}" for title in layout.sections(place.slot)[:1])]
+            yield place.slot, [label, *(f"{title} {label}" for title in sections_around(place.slot)[:1])]
     in_places = {node for place in places(frame) for node in place.slot.within()}
     for node in frame.nodes:
         shows = (
@@ -199,7 +200,7 @@ def _tables(scene: Scene, frame: Frame, name: str, spec: OutputSpec) -> Iterator
             continue
         move = scene.move("read", grid.headers()[0], output=name)
         if not spec.columns:
-            titles = layout.sections(grid.headers()[0])
+            titles = sections_around(grid.headers()[0])
             fit = max((scene.similarity.same(name, title) for title in titles), default=0.0)
             headers = " | ".join(map(grid.header_text, grid.headers()))
             yield Reading(fit, move, f"the table {headers}", headers, count == answer.count and count > 1)

@@ -24,6 +24,7 @@ from corebank_agent.screen.grids import Grid, grid_around, signed_text
 from corebank_agent.screen.places import grids, places
 from corebank_agent.screen.read_back import Row, fits, negated
 from corebank_agent.screen.resolver import innermost
+from corebank_agent.screen.sections import sections_around
 from corebank_agent.screen.snapshot import FIELDS, PASSWORD, Frame, Node, Snapshot
 from corebank_agent.screen.templates import CAPTURE, Bindings, escape, inputs_in, normalize
 
@@ -44,7 +45,7 @@ Item = str | Constant  # an input goes by its name
 
 
 @dataclass
-class Written:
+class WrittenValues:
     """What the write of a trail set. `form` is the index of the first step on the write's own screen."""
 
     trail: Trail
@@ -168,7 +169,7 @@ def _shown(text: str, wanted: set[Item], bindings: Bindings) -> tuple[str, set[I
     return template, wanted & set(inputs_in(template))
 
 
-def values(snapshot: Snapshot, written: Written, wanted: set[Item]) -> dict[Item, list[ValueCheck]]:
+def values(snapshot: Snapshot, written: WrittenValues, wanted: set[Item]) -> dict[Item, list[ValueCheck]]:
     """Where the screen shows each thing: beside the label that its field had, if there is one."""
     bindings, found = written.bindings, dict[Item, list[tuple[bool, ValueCheck]]]()
     for frame in snapshot.frames:
@@ -196,7 +197,7 @@ def values(snapshot: Snapshot, written: Written, wanted: set[Item]) -> dict[Item
                 )
                 tick = item.tick if isinstance(item, Constant) else bindings.specs[item].type == "boolean"
                 shows = escape(text) if isinstance(item, Constant) else f"{{{item}}}" if tick else template
-                for container in (None, *map(bindings.template_of, layout.sections(slot)[:1])):
+                for container in (None, *map(bindings.template_of, sections_around(slot)[:1])):
                     check = ValueCheck(at=at, shows=shows, frame=frame.name, container=container)
                     if (own or not tick) and not written.hides(shows) and holds(check, snapshot, bindings):
                         found.setdefault(item, []).append((own, check))
@@ -207,7 +208,7 @@ def values(snapshot: Snapshot, written: Written, wanted: set[Item]) -> dict[Item
     }
 
 
-def texts(snapshot: Snapshot, written: Written, wanted: set[Item]) -> dict[Item, TextCheck]:
+def texts(snapshot: Snapshot, written: WrittenValues, wanted: set[Item]) -> dict[Item, TextCheck]:
     """The entries, such as comments, that stand on the screen with no label and in no grid."""
     found: dict[Item, TextCheck] = {}
     for frame in snapshot.frames:
@@ -235,7 +236,7 @@ def _rows(grid: Grid) -> list[Row]:
     ]
 
 
-def _cell(column: str, text: str, written: Written, wanted: set[Item]) -> tuple[Cell, set[Item]] | None:
+def _cell(column: str, text: str, written: WrittenValues, wanted: set[Item]) -> tuple[Cell, set[Item]] | None:
     output = None
     for name, value in written.outputs.items():
         marked, count = re.subn(rf"(?<!\w){re.escape(value)}(?!\w)", _MARK, text)
@@ -259,7 +260,7 @@ def _cell(column: str, text: str, written: Written, wanted: set[Item]) -> tuple[
 
 
 def gains(
-    snapshot: Snapshot, written: Written, wanted: set[Item], needed: set[Item]
+    snapshot: Snapshot, written: WrittenValues, wanted: set[Item], needed: set[Item]
 ) -> Iterator[tuple[ListChange, Grid]]:
     """Each list with a row, or two legs, that shows all that is `needed`."""
     for frame in snapshot.frames:

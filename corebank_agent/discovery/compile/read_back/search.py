@@ -11,14 +11,13 @@ from dataclasses import dataclass, field, replace
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.schema import ReadBack
 from corebank_agent.control.gestures import Gesture
-from corebank_agent.discovery.compile import read_back_signs as signs
-from corebank_agent.discovery.compile import read_back_ways as ways
 from corebank_agent.discovery.compile.compiler import Compiler
-from corebank_agent.discovery.compile.read_back_seal import Sealer, Visit, unsound
-from corebank_agent.discovery.compile.read_back_signs import Constant, Item, Written
-from corebank_agent.discovery.compile.read_back_ways import Way
-from corebank_agent.discovery.compile.screens import Sighting
+from corebank_agent.discovery.compile.read_back import changes, routes
+from corebank_agent.discovery.compile.read_back.builder import ReadBackBuilder, Visit, unreliable
+from corebank_agent.discovery.compile.read_back.changes import Constant, Item, WrittenValues
+from corebank_agent.discovery.compile.read_back.routes import Route
 from corebank_agent.discovery.explore.loop import FINAL, Loop, Planner, Stuck
+from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.discovery.trail import Trail, placed, sign_on_length, without_detours
 from corebank_agent.errors import Stop
 from corebank_agent.replay.read_back import address
@@ -36,7 +35,7 @@ MOST_PAGES = 20
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResult:
     """`verifies` is whether the discovery's own write was seen to make the difference."""
 
     read_back: ReadBack | None = None
@@ -65,7 +64,7 @@ class Found:
 
 
 @dataclass
-class Search:
+class ReadBackSearch:
     loop: Loop
     compiler: Compiler
     examples: list[Bindings]
@@ -75,29 +74,29 @@ class Search:
     def __post_init__(self) -> None:
         self.recorder, self.task, self.trail = self.loop.recorder, self.loop.task, self.compiler.trail
         self.bindings = self.recorder.bindings
-        self.written = Written(self.trail, self.bindings, self.compiler.hides)
-        self.sealer = Sealer(self.compiler, self.written, self.bindings)
+        self.written = WrittenValues(self.trail, self.bindings, self.compiler.hides)
+        self.builder = ReadBackBuilder(self.compiler, self.written, self.bindings)
         self.signed_on = sign_on_length(self.trail)
 
-    async def run(self, planner: Planner) -> Found:
+    async def run(self, planner: Planner) -> SearchResult:
         """What the task names comes first. Only its sentence, the last resort, costs the planner anything."""
-        passed = [(way, await self._visit(way)) for way in self._passed()]
-        for way, visit in passed:
-            if way.before and visit:
-                self.written.note_presets(way.before, visit.snapshot)
-        named = ways.named(self.task, Catalog(self.loop.settings), self.bindings)
+        passed = [(route, await self._visit(route)) for route in self._passed()]
+        for route, visit in passed:
+            if route.before and visit:
+                self.written.note_presets(route.before, visit.snapshot)
+        named = routes.named(self.task, Catalog(self.loop.settings), self.bindings)
         if named and (found := await self._try(named, await self._visit(named))):
             return found
-        for way, visit in passed:
-            if found := await self._try(way, visit):
+        for route, visit in passed:
+            if found := await self._try(route, visit):
                 return found
         if found := await self._explore(passed) or await self._as_the_task_says(planner):
             return found
         least = min(self._lacking, key=len, default=set())
         names = sorted(f'"{each.text}"' if isinstance(each, Constant) else each for each in least)
-        return Found(lacks=", ".join(names))
+        return SearchResult(lacks=", ".join(names))
 
-    def _passed(self) -> Iterator[Way]:
+    def _passed(self) -> Iterator[Route]:
         """The write's own form again, then each screen before it. A form is never left half filled in."""
         plan = self.compiler.plan
         for end in range(self.written.form, self.signed_on - 1, -1):
@@ -106,9 +105,9 @@ class Search:
                 "press",
             ):
                 steps = tuple(each for each in plan[self.signed_on : end] if not each.output)
-                yield Way(steps, before=self.trail[end].before)
+                yield Route(steps, before=self.trail[end].before)
 
-    def _readers(self) -> list[Way]:
+    def _readers(self) -> list[Route]:
         """The look-ups in this home that were made for the same application, by its sign-on and their ids."""
         latest = {
             entry.id: entry.capability
@@ -117,47 +116,51 @@ class Search:
         }
         readers = [each for each in latest.values() if each.inputs and each.secrets == self.task.secrets]
         readers.sort(key=lambda each: not any(spec.type == "table" for spec in each.outputs.values()))
-        borrowed = (ways.borrowed(each, {}, self.task, self.bindings) for each in readers)
-        return [way for way in borrowed if way][:MOST_BORROWED]
+        borrowed = (routes.borrowed(each, {}, self.task, self.bindings) for each in readers)
+        return [route for route in borrowed if route][:MOST_BORROWED]
 
-    async def _explore(self, passed: list[tuple[Way, Visit | None]]) -> Found | None:
+    async def _explore(self, passed: list[tuple[Route, Visit | None]]) -> SearchResult | None:
         self._moves, deadline, tried = 0, time.monotonic() + MOST_SECONDS, set[object]()
-        queue = deque(each for way, visit in passed if visit for each in self._onward(way, visit, tried))
+        queue = deque(each for route, visit in passed if visit for each in self._onward(route, visit, tried))
         base_url = self.recorder.guarded.session.deployment.base_url
-        for link in ways.list_links(self.trail[-1].after, self.task, self.trail, self.bindings):
-            if link.extra["href"] not in tried and (start := ways.address_of(link, base_url, self.bindings)):
+        for link in routes.list_links(self.trail[-1].after, self.task, self.trail, self.bindings):
+            if link.extra["href"] not in tried and (
+                start := routes.address_of(link, base_url, self.bindings)
+            ):
                 tried.add(link.extra["href"])
-                queue.append(Way(start=start, depth=1))
+                queue.append(Route(start=start, depth=1))
         readers = self._readers()
         while (queue or readers) and self._moves < MOST_MOVES and time.monotonic() < deadline:
-            way = queue.popleft() if queue else readers.pop(0)
-            visit = await self._visit(way)
-            if found := await self._try(way, visit):
+            route = queue.popleft() if queue else readers.pop(0)
+            visit = await self._visit(route)
+            if found := await self._try(route, visit):
                 return found
-            if visit and way.depth < DEEPEST:
-                queue += self._onward(way, visit, tried)
+            if visit and route.depth < DEEPEST:
+                queue += self._onward(route, visit, tried)
         return None
 
-    def _onward(self, way: Way, visit: Visit, tried: set[object]) -> Iterator[Way]:
-        for link in ways.list_links(visit.snapshot, self.task, self.trail, self.bindings):
-            if link.extra["href"] not in tried and (click := ways.click(link, visit.snapshot, self.bindings)):
+    def _onward(self, route: Route, visit: Visit, tried: set[object]) -> Iterator[Route]:
+        for link in routes.list_links(visit.snapshot, self.task, self.trail, self.bindings):
+            if link.extra["href"] not in tried and (
+                click := routes.click(link, visit.snapshot, self.bindings)
+            ):
                 tried.add(link.extra["href"])
-                yield way.then(click)
-        for typing, send in ways.look_ups(visit.snapshot, self.trail, self.bindings):
+                yield route.then(click)
+        for typing, send in routes.look_ups(visit.snapshot, self.trail, self.bindings):
             # A search box that every screen has is used from the first.
             at_home = self.recorder.finds(typing, self.trail[self.signed_on].before)
             if (key := typing.targets[0].model_dump_json()) not in tried:
                 tried.add(key)
-                yield (Way() if at_home else way).then(typing, send)
+                yield (Route() if at_home else route).then(typing, send)
 
-    async def _as_the_task_says(self, planner: Planner) -> Found | None:
+    async def _as_the_task_says(self, planner: Planner) -> SearchResult | None:
         loop, recorder, task, written = self.loop, self.recorder, self.task, self.written
         if not isinstance(task.read_back, str):
             return None
 
         def is_done(trail: Trail) -> str | None:
-            way = Way(tuple(each.planned for each in trail[self.signed_on :]))
-            if trail and any(self._drafts(way, trail[-1].after)):
+            route = Route(tuple(each.planned for each in trail[self.signed_on :]))
+            if trail and any(self._drafts(route, trail[-1].after)):
                 return None
             return f"no one record or row on this screen shows all of {', '.join(sorted(written.inputs))}."
 
@@ -172,31 +175,31 @@ class Search:
             return None
         finally:
             recorder.task = task
-        way = Way(tuple(each.planned for each in trail[self.signed_on :]))
-        return await self._try(way, await self._visit(way))
+        route = Route(tuple(each.planned for each in trail[self.signed_on :]))
+        return await self._try(route, await self._visit(route))
 
-    async def _visit(self, way: Way, bindings: Bindings | None = None) -> Visit | None:
+    async def _visit(self, route: Route, bindings: Bindings | None = None) -> Visit | None:
         """None if the way does not lead anywhere with these inputs."""
         recorder, guarded = self.recorder, self.recorder.guarded
         sign_on = self.compiler.plan[: self.signed_on]
         recorder.bind(bindings or self.bindings)
-        self._moves += 1 + len(way.plan)
+        self._moves += 1 + len(route.plan)
         try:
             behind, _ = await recorder.restart(sign_on)
             trail = list(behind)
             for planned in sign_on[len(behind) :]:
                 trail.append(await recorder.take(planned, trail))
-            if way.start:
-                url = address(way.start, guarded.session.deployment.base_url, recorder.bindings)
+            if route.start:
+                url = address(route.start, guarded.session.deployment.base_url, recorder.bindings)
                 await guarded.act(Gesture("go", "read_back", text=url), guarded.lease.ticket)
-            for planned in way.plan:
+            for planned in route.plan:
                 lacking = not planned.inputs <= set(recorder.bindings.inputs)
                 if not lacking and (
                     not planned.step.conditional or recorder.finds(planned, await recorder.look())
                 ):
                     trail.append(await recorder.take(planned, trail))
             return Visit(
-                Sighting(await recorder.look(), recorder.bindings, trail), tuple(trail[self.signed_on :])
+                ScreenSample(await recorder.look(), recorder.bindings, trail), tuple(trail[self.signed_on :])
             )
         except Stop as stop:
             if stop.code in FINAL:
@@ -205,20 +208,20 @@ class Search:
         finally:
             recorder.bind(self.bindings)
 
-    def _drafts(self, way: Way, snapshot: Snapshot) -> Iterator[tuple[ReadBack, Grid | None]]:
+    def _drafts(self, route: Route, snapshot: Snapshot) -> Iterator[tuple[ReadBack, Grid | None]]:
         """Each way in which this screen shows every input and constant of the write."""
         written, blank = self.written, ReadBack(steps=[], screen="written")
-        changed = written.changed(way.before, snapshot) if way.before else set()
+        changed = written.changed(route.before, snapshot) if route.before else set()
         tied = {
             name
-            for check in self.sealer.ties(way, [Sighting(snapshot, self.bindings, ())])
+            for check in self.builder.ties(route, [ScreenSample(snapshot, self.bindings, ())])
             for name in inputs_of(check)
         }
         # An input that only leads the way to the record is not something written.
-        keys = way.inputs - (written.inputs - tied)
+        keys = route.inputs - (written.inputs - tied)
         wanted: set[Item] = {*(placed(self.trail) - keys), *written.constants, *changed}
-        values = signs.values(snapshot, written, wanted - way.inputs)
-        texts = signs.texts(snapshot, written, wanted - values.keys() - way.inputs)
+        values = changes.values(snapshot, written, wanted - route.inputs)
+        texts = changes.texts(snapshot, written, wanted - values.keys() - route.inputs)
         checks = list(dict.fromkeys(check for each in values.values() for check in each))
         self._lacking.append(wanted - values.keys() - texts.keys())
         if wanted and wanted == values.keys():
@@ -227,32 +230,36 @@ class Search:
         for needed in (wanted - changed, wanted - values.keys()):
             rest = [check for item in wanted - needed for check in values.get(item, ())]
             if wanted - needed <= values.keys() and (needed or written.inputs):
-                for change, grid in signs.gains(snapshot, written, everything, needed or {*written.inputs}):
+                for change, grid in changes.gains(snapshot, written, everything, needed or {*written.inputs}):
                     yield blank.model_copy(update={"rows": change, "values": list(dict.fromkeys(rest))}), grid
         if texts and wanted == values.keys() | texts.keys():
             yield blank.model_copy(update={"values": checks, "texts": [*dict.fromkeys(texts.values())]}), None
-        if way.before and not (written.inputs - way.inputs or written.constants):
-            for change, grid in signs.losses(way.before, self.bindings):
-                if placed(self.trail) <= way.inputs | {
+        if route.before and not (written.inputs - route.inputs or written.constants):
+            for change, grid in changes.losses(route.before, self.bindings):
+                if placed(self.trail) <= route.inputs | {
                     n for cell in change.loses for n in inputs_in(cell.shows)
                 }:
                     yield blank.model_copy(update={"rows": change}), grid
-            if way.inputs and placed(self.trail) <= way.inputs:
+            if route.inputs and placed(self.trail) <= route.inputs:
                 yield blank.model_copy(update={"gone": True}), None
 
-    async def _try(self, way: Way, visit: Visit | None) -> Found | None:
+    async def _try(self, route: Route, visit: Visit | None) -> SearchResult | None:
         if visit is None:
             return None
-        drafts = list(self._drafts(way, visit.snapshot))
-        if not drafts and (last := await self._last_page(way, visit)):
-            return await self._first_sound(way, visit, last)
-        return await self._first_sound(way, visit, drafts)
+        drafts = list(self._drafts(route, visit.snapshot))
+        if not drafts and (last := await self._last_page(route, visit)):
+            return await self._first_reliable(route, visit, last)
+        return await self._first_reliable(route, visit, drafts)
 
-    async def _last_page(self, way: Way, visit: Visit) -> list[tuple[ReadBack, Grid | None]]:
+    async def _last_page(self, route: Route, visit: Visit) -> list[tuple[ReadBack, Grid | None]]:
         """A list that is oldest first has the new row on its last page."""
         snapshot, drafts = visit.snapshot, list[tuple[ReadBack, Grid | None]]()
-        first = next((each for frame in snapshot.frames for each in grids(frame) if ways.pagers(each)), None)
-        turn = ways.click(ways.pagers(first)[0], snapshot, self.bindings) if first and way.inputs else None
+        first = next(
+            (each for frame in snapshot.frames for each in grids(frame) if routes.pagers(each)), None
+        )
+        turn = (
+            routes.click(routes.pagers(first)[0], snapshot, self.bindings) if first and route.inputs else None
+        )
         if turn is None or snapshot is not self.recorder.guarded.session.current():
             return []
         with suppress(Stop):
@@ -260,7 +267,7 @@ class Search:
                 if drafts or not self.recorder.finds(turn, snapshot):
                     break
                 self._moves += 1
-                snapshot = (await self.recorder.take(turn, visit.sighting.earlier)).after
+                snapshot = (await self.recorder.take(turn, visit.sample.earlier)).after
                 drafts = [
                     (
                         draft.model_copy(
@@ -268,46 +275,48 @@ class Search:
                         ),
                         first,
                     )
-                    for draft, _ in self._drafts(replace(way, before=None), snapshot)
+                    for draft, _ in self._drafts(replace(route, before=None), snapshot)
                     if draft.rows
                 ]
         return drafts
 
-    async def _first_sound(
-        self, way: Way, visit: Visit, drafts: list[tuple[ReadBack, Grid | None]]
-    ) -> Found | None:
+    async def _first_reliable(
+        self, route: Route, visit: Visit, drafts: list[tuple[ReadBack, Grid | None]]
+    ) -> SearchResult | None:
         others: list[Visit] | None = None
         for draft, grid in drafts:
             with suppress(Stop):
-                verifies = self._differs(draft, way, visit, grid)
+                verifies = self._differs(draft, route, visit, grid)
                 if others is None:
-                    visits = [await self._visit(way, each) for each in self.examples]
+                    visits = [await self._visit(route, each) for each in self.examples]
                     if None in visits:
                         return None
                     others = [each for each in visits if each]
-                return Found(self.sealer.sealed(draft, grid, way, visit, others), verifies)
+                return SearchResult(self.builder.build(draft, grid, route, visit, others), verifies)
         return None
 
-    def _differs(self, draft: ReadBack, way: Way, visit: Visit, grid: Grid | None) -> bool:
+    def _differs(self, draft: ReadBack, route: Route, visit: Visit, grid: Grid | None) -> bool:
         """Whether the walk saw this screen without the write. Raises `Stop` if that looked just the same."""
         if draft.gone:
             return True  # what the screen now says instead is looked for when it is sealed
-        before, after = self.sealer.seen(draft, way.before), self.sealer.seen(draft, visit.snapshot)
+        before, after = self.builder.seen(draft, route.before), self.builder.seen(draft, visit.snapshot)
         if draft.rows and draft.rows.loses and after is None:
             return True
         if after is None:
-            raise unsound()
-        paged = draft.rows and not draft.rows.newest_first and grid and ways.pagers(grid)
+            raise unreliable()
+        paged = draft.rows and not draft.rows.newest_first and grid and routes.pagers(grid)
         if before is None or (paged and draft.rows and draft.rows.gains):
             return False
         found = read_back.compare(draft, self.task.outputs, before, after, self.bindings)
         # An example that is discovered a second time finds its own values there already.
         if not found.verified and (draft.rows or draft.texts or not self.written.edits):
-            raise unsound()
+            raise unreliable()
         return found.verified and not paged
 
 
-async def find_read_back(loop: Loop, compiler: Compiler, planner: Planner, examples: list[Bindings]) -> Found:
+async def find_read_back(
+    loop: Loop, compiler: Compiler, planner: Planner, examples: list[Bindings]
+) -> SearchResult:
     """`examples` are the `check_with` inputs, with which nothing was written."""
     loop.say("Looking for where the write can be read back")
-    return await Search(loop, compiler, examples).run(planner)
+    return await ReadBackSearch(loop, compiler, examples).run(planner)

@@ -18,7 +18,7 @@ from corebank_agent.capability.schema import (
     TitleCheck,
     ValueCheck,
 )
-from corebank_agent.discovery.compile.record_data import Data
+from corebank_agent.discovery.compile.record_data import RecordTexts
 from corebank_agent.discovery.explore.move_steps import slug
 from corebank_agent.discovery.trail import Planned, Taken
 from corebank_agent.screen import describe
@@ -27,20 +27,20 @@ from corebank_agent.screen.templates import Bindings, escape, inputs_in, pieces
 _TEMPLATES = ("value", "$text", "text", "key", "container", "title", "shows", "absent")
 
 
-def _thawed(template: str, data: Data) -> str:
+def _generalized(template: str, data: RecordTexts) -> str:
     """As it was, if nothing would be left that tells it from any other text."""
     blanked = data.blank(template)
     worded = any(kind == "text" and re.search(r"[^\W\d]{2}", text) for kind, text in pieces(blanked))
     return blanked if worded or inputs_in(blanked) else template
 
 
-def _container(container: str | None, data: Data) -> str | None:
+def _container(container: str | None, data: RecordTexts) -> str | None:
     """A section that is called only by the record's name is the record's page, and narrows nothing."""
-    thawed = container and _thawed(container, data)
-    return None if thawed and data.found_in(thawed) else thawed
+    general = container and _generalized(container, data)
+    return None if general and data.found_in(general) else general
 
 
-def thawed_check(check: Check, data: Data) -> Check:
+def generalized_check(check: Check, data: RecordTexts) -> Check:
     match check:
         case TextCheck():
             return check.model_copy(update={"text": data.blank(check.text)})
@@ -49,33 +49,33 @@ def thawed_check(check: Check, data: Data) -> Check:
         case ValueCheck():
             at = check.at
             if isinstance(at, GridAnchor):
-                at = at.model_copy(update={"key": _thawed(at.key, data)})
-            parts = {"shows": _thawed(check.shows, data), "container": _container(check.container, data)}
+                at = at.model_copy(update={"key": _generalized(at.key, data)})
+            parts = {"shows": _generalized(check.shows, data), "container": _container(check.container, data)}
             return check.model_copy(update={"at": at, **parts})
     return check
 
 
-def thawed_dialog(dialog: Dialog, data: Data) -> Dialog:
-    return dialog.model_copy(update={"text": _thawed(dialog.text, data)})
+def generalized_dialog(dialog: Dialog, data: RecordTexts) -> Dialog:
+    return dialog.model_copy(update={"text": _generalized(dialog.text, data)})
 
 
-def _thawed_target(target: Target, data: Data) -> Target:
+def _generalized_target(target: Target, data: RecordTexts) -> Target:
     name, anchor = target.name, target.anchor
     if name:
         template = name.value if name.match == "template" else escape(name.value)
-        if (thawed := _thawed(template, data)) != template:
-            name = TargetName(value=thawed, match="template")
+        if (general := _generalized(template, data)) != template:
+            name = TargetName(value=general, match="template")
     if isinstance(anchor, GridAnchor):
         # A constant key says which row is meant, so no part of it may go.
         anchor = anchor.model_copy(update={"key": data.blank(anchor.key)} if inputs_in(anchor.key) else {})
     elif anchor:
-        anchor = anchor.model_copy(update={"text": _thawed(anchor.text, data.names())})
+        anchor = anchor.model_copy(update={"text": _generalized(anchor.text, data.names())})
     container = _container(target.scope.container, data.names())
     scope = target.scope.model_copy(update={"container": container})
     return target.model_copy(update={"name": name, "anchor": anchor, "scope": scope})
 
 
-def thawed_step(taken: Taken, data: Data, bindings: Bindings, rehearsed: bool) -> Planned:
+def generalized_step(taken: Taken, data: RecordTexts, bindings: Bindings, rehearsed: bool) -> Planned:
     """Adds the ways to name the step's node without the data.
 
     They come first, unless other examples are to be `rehearsed`, which show whether the old ways hold.
@@ -87,7 +87,7 @@ def thawed_step(taken: Taken, data: Data, bindings: Bindings, rehearsed: bool) -
     for target in planned.targets:
         keyed = target.name is not None and bool(inputs_in(target.name.value))
         # One word of a button's name may be the record's status by chance.
-        new = _thawed_target(target, data if keyed or target.name is None else data.names())
+        new = _generalized_target(target, data if keyed or target.name is None else data.names())
         way = (new.name, new.anchor, new.scope.container)
         found = (
             describe.verified(new.role, iter([way]), node, taken.before, bindings) if new != target else []
@@ -99,11 +99,11 @@ def thawed_step(taken: Taken, data: Data, bindings: Bindings, rehearsed: bool) -
         (last if rehearsed and not keyed else first).extend(found)
         first.append(target)
     targets = tuple({each.model_dump_json(): each for each in (*first, *last)}.values())
-    step = planned.aimed(targets[0]).model_copy(update={"id": _thawed_id(planned.step.id, data)})
+    step = planned.aimed(targets[0]).model_copy(update={"id": _generalized_id(planned.step.id, data)})
     return replace(planned, step=step, targets=targets)
 
 
-def _thawed_id(step_id: str, data: Data) -> str:
+def _generalized_id(step_id: str, data: RecordTexts) -> str:
     """An id is made of its target's words."""
     verb, _, subject = step_id.partition("_")
     words = subject.replace("_", " ")
@@ -122,9 +122,11 @@ def _texts(value: Any, key: str = "") -> Iterator[str]:
         yield from (text for each in value for text in _texts(each, key))
 
 
-def still_frozen(draft: Capability, shared: Data, own: Data, hides: Callable[[str], bool]) -> list[str]:
+def leftover_data_warnings(
+    draft: Capability, shared: RecordTexts, own: RecordTexts, hides: Callable[[str], bool]
+) -> list[str]:
     """Warnings. `shared` is the data that every example has, and `own` that of the discovery's record."""
-    parts: list[tuple[str, Any, Data]] = []
+    parts: list[tuple[str, Any, RecordTexts]] = []
     written = False
     for step in draft.steps:
         parts += [(f"The step {step.id}", step.action, own if written else shared)]

@@ -7,13 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from corebank_agent.capability.schema import Check, ListChange, ReadBack, Screen, Step, TextCheck
-from corebank_agent.discovery.compile import read_back_ways as ways
 from corebank_agent.discovery.compile import screens
 from corebank_agent.discovery.compile.compiler import Compiler
-from corebank_agent.discovery.compile.frozen import thawed_step
-from corebank_agent.discovery.compile.read_back_signs import Written
-from corebank_agent.discovery.compile.read_back_ways import Way
-from corebank_agent.discovery.compile.screens import Sighting
+from corebank_agent.discovery.compile.generalize import generalized_step
+from corebank_agent.discovery.compile.read_back import routes
+from corebank_agent.discovery.compile.read_back.changes import WrittenValues
+from corebank_agent.discovery.compile.read_back.routes import Route
+from corebank_agent.discovery.compile.record_checks import record_checks
+from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.discovery.trail import Planned, Trail
 from corebank_agent.errors import Stop
 from corebank_agent.screen import describe, read_back
@@ -27,26 +28,26 @@ from corebank_agent.screen.templates import Bindings
 class Visit:
     """Where a way led with one example. `steps` leaves out the sign-on."""
 
-    sighting: Sighting
+    sample: ScreenSample
     steps: Trail
 
     @property
     def snapshot(self) -> Snapshot:
-        return self.sighting.snapshot
+        return self.sample.snapshot
 
 
 @dataclass
-class Sealer:
+class ReadBackBuilder:
     compiler: Compiler
-    written: Written
+    written: WrittenValues
     bindings: Bindings
 
-    def ties(self, way: Way, sightings: list[Sighting]) -> list[Check]:
+    def ties(self, route: Route, samples: list[ScreenSample]) -> list[Check]:
         """Where the screen shows whose it is, outside any list."""
         return [
             check
-            for check in screens.record_checks(sightings, self.compiler.hides, self.compiler.data)
-            if inputs_of(check) <= way.inputs
+            for check in record_checks(samples, self.compiler.hides, self.compiler.data)
+            if inputs_of(check) <= route.inputs
             and getattr(getattr(check, "at", None), "relation", "") != "grid"
         ]
 
@@ -57,62 +58,62 @@ class Sealer:
             return read_back.what_is_there(draft, snapshot, by or self.bindings) if snapshot else None
         return None
 
-    def sealed(
-        self, draft: ReadBack, grid: Grid | None, way: Way, visit: Visit, others: list[Visit]
+    def build(
+        self, draft: ReadBack, grid: Grid | None, route: Route, visit: Visit, others: list[Visit]
     ) -> ReadBack:
         """Raises `Stop` if the other examples, which were not written, speak against it."""
         compiler = self.compiler
-        seen = [visit.sighting, *(each.sighting for each in others)]
-        seen += [Sighting(way.before, self.bindings, visit.sighting.earlier)] if way.before else []
+        seen = [visit.sample, *(each.sample for each in others)]
+        seen += [ScreenSample(route.before, self.bindings, visit.sample.earlier)] if route.before else []
         full = [
             each
             for each in seen
-            if (each is not visit.sighting if draft.gone else self.seen(draft, each.snapshot, each.bindings))
+            if (each is not visit.sample if draft.gone else self.seen(draft, each.snapshot, each.bindings))
         ]
-        self._refuse_a_remembered_form(draft, way, others)
+        self._refuse_a_remembered_form(draft, route, others)
         frame = _frame_of(draft, visit)
         if not full or not (shows := screens.markers(frame, full, compiler.hides, compiler.data)):
-            raise unsound()
-        ties = self.ties(way, full)
+            raise unreliable()
+        ties = self.ties(route, full)
         absent = self._absent(frame, shows, ties, full, [each for each in seen if each not in full], draft)
         rows = draft.rows and self._paged(draft.rows, grid)
         parts = {
-            "start": way.start,
-            "steps": list(self._steps(way, [visit, *others])),
+            "start": route.start,
+            "steps": list(self._steps(route, [visit, *others])),
             "screen": compiler.name(Screen(shows=shows, record=ties), "read_back"),
             "absent": absent and compiler.name(absent, "nothing_to_read_back"),
             "rows": rows,
-            "taken_from": way.source,
+            "taken_from": route.source,
         }
         return draft.model_copy(update=parts)
 
-    def _refuse_a_remembered_form(self, draft: ReadBack, way: Way, others: list[Visit]) -> None:
+    def _refuse_a_remembered_form(self, draft: ReadBack, route: Route, others: list[Visit]) -> None:
         """A form that offers what was last typed, whatever the record, says nothing of what was stored."""
         typed = [check for check in draft.values if inputs_of(check) & self.written.inputs]
         if not typed or draft.rows or draft.texts:
             return
-        if not way.inputs and not self.written.edits:
-            raise unsound()
+        if not route.inputs and not self.written.edits:
+            raise unreliable()
         for other in others:
-            theirs = other.sighting.bindings
-            elsewhere = any(theirs.inputs.get(name) != self.bindings.inputs[name] for name in way.inputs)
+            theirs = other.sample.bindings
+            elsewhere = any(theirs.inputs.get(name) != self.bindings.inputs[name] for name in route.inputs)
             mixed = replace(
-                theirs, inputs={**self.bindings.inputs, **{n: theirs.inputs.get(n, "") for n in way.inputs}}
+                theirs, inputs={**self.bindings.inputs, **{n: theirs.inputs.get(n, "") for n in route.inputs}}
             )
             if (
                 elsewhere
                 and not self.written.edits
                 and all(holds(each, other.snapshot, mixed) for each in typed)
             ):
-                raise unsound()
+                raise unreliable()
 
     def _absent(
         self,
         frame: str,
         shows: list[Check],
         ties: list[Check],
-        full: list[Sighting],
-        empty: list[Sighting],
+        full: list[ScreenSample],
+        empty: list[ScreenSample],
         draft: ReadBack,
     ) -> Screen | None:
         """What the application shows where there is no record, or no list yet."""
@@ -136,36 +137,36 @@ class Sealer:
         record = [check for check in ties if all(each.passes(check) for each in empty)]
         still_there = bool(shared) and record == ties
         if (not said and not (draft.rows and still_there)) or (draft.gone and still_there):
-            raise unsound()
+            raise unreliable()
         longest = sorted(said, key=lambda check: -len(template_in(check)))[:1]
         return Screen(shows=[*longest, *shared], record=record)
 
     def _paged(self, change: ListChange, grid: Grid | None) -> ListChange:
-        for node in ways.pagers(grid) if grid else ():
-            if turn := ways.click(node, Snapshot(0, (node.frame,)), self.bindings):
+        for node in routes.pagers(grid) if grid else ():
+            if turn := routes.click(node, Snapshot(0, (node.frame,)), self.bindings):
                 return change.model_copy(update={"next": turn.targets[0]})
         return change
 
-    def _steps(self, way: Way, visits: list[Visit]) -> Iterator[Step]:
-        for planned in way.plan:
+    def _steps(self, route: Route, visits: list[Visit]) -> Iterator[Step]:
+        for planned in route.plan:
             taken = [
-                (each, Sighting(each.before, visit.sighting.bindings, visit.steps[:n]))
+                (each, ScreenSample(each.before, visit.sample.bindings, visit.steps[:n]))
                 for visit in visits
                 for n, each in enumerate(visit.steps)
                 if each.step.id == planned.step.id and set(each.planned.targets) <= set(planned.targets)
             ]
             held = [t for t in planned.targets if all(t in each.planned.targets for each, _ in taken)]
             if not taken or (planned.targets and not held):
-                raise unsound()
+                raise unreliable()
             first, seen = taken[0]
             aimed = Planned(first.planned.aimed(held[0]), tuple(held)) if held else first.planned
             data = self.compiler.data.common_to([seen])
-            step = thawed_step(replace(first, planned=aimed), data, seen.bindings, len(visits) > 1).step
+            step = generalized_step(replace(first, planned=aimed), data, seen.bindings, len(visits) > 1).step
             shows = screens.markers(
                 planned.frame, [seen for _, seen in taken], self.compiler.hides, self.compiler.data
             )
             if step.conditional and not shows:
-                raise unsound()
+                raise unreliable()
             parts = {
                 "id": f"again_{step.id}"[:76],
                 "screen": self.compiler.name(Screen(shows=shows), "screen"),
@@ -182,5 +183,5 @@ def _frame_of(draft: ReadBack, visit: Visit) -> str:
     return next(iter([*frames, *loaded]), "top")
 
 
-def unsound() -> Stop:
+def unreliable() -> Stop:
     return Stop("no_read_back", "a screen that differs because of the write", "one that may not")

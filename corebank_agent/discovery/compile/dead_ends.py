@@ -13,7 +13,7 @@ from corebank_agent.screen.snapshot import Node
 from corebank_agent.screen.templates import Bindings
 
 
-def without_dead_routes(trail: Trail, bindings: Bindings, *, will_be_tried: bool) -> Trail:
+def without_dead_ends(trail: Trail, bindings: Bindings, *, will_be_tried: bool) -> Trail:
     """A route is dead if the link that left it was on offer before it, and its inputs are entered again.
 
     Unless the rest `will_be_tried` and its answers compared, a route that may have set something is kept.

@@ -34,7 +34,7 @@ _SHORTEST_STEM = 4
 
 
 @dataclass(frozen=True)
-class Way:
+class Route:
     """From the screen after sign-on. `before` is where it led before the write, if the walk was there."""
 
     plan: tuple[Planned, ...] = ()
@@ -47,7 +47,7 @@ class Way:
     def inputs(self) -> set[str]:
         return {name for each in self.plan for name in each.inputs} | set(inputs_in(self.start or ""))
 
-    def then(self, *more: Planned) -> Way:
+    def then(self, *more: Planned) -> Route:
         return replace(self, plan=(*self.plan, *more), before=None, source=None, depth=self.depth + 1)
 
 
@@ -119,7 +119,7 @@ def address_of(link: Node, base_url: str, bindings: Bindings) -> str | None:
     return None if re.search(r"\d", re.sub(r"\{\w+\}|%..", "", path)) else path
 
 
-def borrowed(reader: Capability, names: Mapping[str, str], task: Task, bindings: Bindings) -> Way | None:
+def borrowed(reader: Capability, names: Mapping[str, str], task: Task, bindings: Bindings) -> Route | None:
     """The steps of a capability that only reads, up to its last reading, with its inputs renamed."""
     names = {name: names.get(name, name) for name in reader.inputs}
     lacking = any(
@@ -137,16 +137,16 @@ def borrowed(reader: Capability, names: Mapping[str, str], task: Task, bindings:
             plan.append(planned)
     start = reader.entrypoint.url_pattern.removeprefix("{base_url}")
     source = Source(capability=reader.ref, content_hash=reader.content_hash or "")
-    return Way(tuple(plan), None if start == task.start else escape(start), source=source, depth=1)
+    return Route(tuple(plan), None if start == task.start else escape(start), source=source, depth=1)
 
 
-def named(task: Task, catalog: Catalog, bindings: Bindings) -> Way | None:
+def named(task: Task, catalog: Catalog, bindings: Bindings) -> Route | None:
     """The way of the capability that the task names. Raises `CorebankError` if that cannot serve."""
     if not isinstance(task.read_back, TaskReader):
         return None
     reader = catalog.get(task.read_back.capability)
-    if way := borrowed(reader, task.read_back.inputs, task, bindings):
-        return way
+    if route := borrowed(reader, task.read_back.inputs, task, bindings):
+        return route
     raise CorebankError(
         "task_invalid",
         f"{reader.ref} cannot be the read-back. It must only read, and each of its inputs "

@@ -11,19 +11,19 @@ from corebank_agent.capability.schema import Capability, ReadBack
 from corebank_agent.capability.seal import seal
 from corebank_agent.discovery import risk
 from corebank_agent.discovery.compile.compiler import Compiler, Unproven
-from corebank_agent.discovery.compile.endings import learn_outcomes
-from corebank_agent.discovery.compile.frozen import still_frozen, thawed_step
+from corebank_agent.discovery.compile.dead_ends import without_dead_ends
+from corebank_agent.discovery.compile.generalize import generalized_step, leftover_data_warnings
+from corebank_agent.discovery.compile.outcomes import learn_outcomes
 from corebank_agent.discovery.compile.proof import Trial, check_answers, prove, values_of
-from corebank_agent.discovery.compile.read_back import find_read_back
+from corebank_agent.discovery.compile.read_back.search import find_read_back
 from corebank_agent.discovery.compile.record_data import RecordData
 from corebank_agent.discovery.compile.rehearsal import Rehearsal, rehearse
 from corebank_agent.discovery.compile.reload import loaded_again
 from corebank_agent.discovery.compile.report import report
-from corebank_agent.discovery.compile.routes import without_dead_routes
-from corebank_agent.discovery.compile.screens import Sighting
 from corebank_agent.discovery.compile.walk import Refusal, Walk
 from corebank_agent.discovery.explore import restart
 from corebank_agent.discovery.explore.loop import FINAL, Loop, Planner
+from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.discovery.task import Task, TaskOutcome
 from corebank_agent.discovery.trail import Planned, Trail, has_written, sign_on_length, without_detours
 from corebank_agent.errors import Stop
@@ -48,7 +48,7 @@ class Sealed:
 
 
 @dataclass
-class Sealing:
+class CapabilityBuilder:
     """`bindings` are for the task's examples with these inputs changed. What is learnt goes into `walk`."""
 
     task: Task
@@ -113,7 +113,7 @@ class Sealing:
     async def _shortest(self, trail: Trail) -> Trail:
         """Without the routes that were given up. A read is taken again without them, and must agree."""
         recorder, wrote = self.loop.recorder, has_written(trail)
-        short = without_dead_routes(trail, recorder.bindings, will_be_tried=not wrote)
+        short = without_dead_ends(trail, recorder.bindings, will_be_tried=not wrote)
         if wrote or len(short) == len(trail):
             return short
         try:
@@ -129,12 +129,14 @@ class Sealing:
         """The steps, each with the targets that hold for every `check_with` example."""
         task, recorder = self.task, self.loop.recorder
         self.loop.say("Trying the steps with the other examples")
-        end = Sighting(trail[-1].after, recorder.bindings, trail)
+        end = ScreenSample(trail[-1].after, recorder.bindings, trail)
         data, signed_on = RecordData(task, [end]).common_to([end]), sign_on_length(trail)
         plan, rehearsals = [taken.planned for taken in trail[:signed_on]], list[Rehearsal]()
         # No other example goes past the write.
         plan += [
-            thawed_step(taken, data, recorder.bindings, bool(task.check_with) and not has_written(trail[:n]))
+            generalized_step(
+                taken, data, recorder.bindings, bool(task.check_with) and not has_written(trail[:n])
+            )
             for n, taken in list(enumerate(trail))[signed_on:]
         ]
         for inputs in task.check_with:
@@ -280,7 +282,9 @@ class Sealing:
         }
         draft = draft.model_copy(update={"screens": screens})
         data = compiler.data
-        frozen = still_frozen(draft, data.common_to(data.ends), data.common_to(data.ends[:1]), self.hides)
-        provenance = draft.provenance.model_copy(update={"warnings": [*dict.fromkeys(warnings), *frozen]})
+        leftover = leftover_data_warnings(
+            draft, data.common_to(data.ends), data.common_to(data.ends[:1]), self.hides
+        )
+        provenance = draft.provenance.model_copy(update={"warnings": [*dict.fromkeys(warnings), *leftover]})
         version = Catalog(self.settings).next_version(draft)
         return seal(draft.model_copy(update={"provenance": provenance, "version": version}))

@@ -1,0 +1,163 @@
+"""Learns how the application says no, from the screen that an outcome's example leads to."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from corebank_agent.capability.schema import (
+    Check,
+    GridAnchor,
+    LabelAnchor,
+    NoRowCheck,
+    ReadTable,
+    Screen,
+    StatusCheck,
+    Step,
+    TextCheck,
+    ValueCheck,
+)
+from corebank_agent.discovery.compile.record_data import RecordTexts
+from corebank_agent.discovery.compile.screens import (
+    counts_none,
+    lines,
+    messages,
+    says_something,
+    wording,
+)
+from corebank_agent.discovery.sample import ScreenSample
+from corebank_agent.screen import layout
+from corebank_agent.screen.conditions import holds, is_prose, shown_at, template_in
+from corebank_agent.screen.describe import without_numbers
+from corebank_agent.screen.places import places
+from corebank_agent.screen.resolver import Search
+from corebank_agent.screen.snapshot import ALERTS, Node
+from corebank_agent.screen.statements import ENDS_A_SENTENCE
+from corebank_agent.screen.templates import escape, inputs_in
+
+_NEGATIVE = re.compile(
+    r"\b(no|not|none|nothing|cannot|can't|unable|unknown|invalid|denied|error|failed|missing|required|must|insufficient|"
+    r"declined|refused|rejected|restricted|forbidden|exceeds?|over|already|closed|expired|locked|frozen|sorry|n/a)\b",
+    re.IGNORECASE,
+)
+_REFUSES = re.compile(r"^(no|invalid|unknown) |\b(not|cannot|unable)\b", re.IGNORECASE)
+_ANNOUNCED, _SENTENCE, _LINE, _TITLE = range(4)
+
+
+def _signs(
+    seen: ScreenSample, blocked: Step | None, others: Sequence[ScreenSample], data: RecordTexts, ended: bool
+) -> Iterator[Check]:
+    """What might stand for the outcome, the most telling first. Words only bring a candidate forward."""
+    frames = [
+        frame
+        for frame in seen.snapshot.frames
+        if not seen.earlier or frame not in seen.earlier[-1].before.frames
+    ]
+
+    def check_of(node: Node, number: str | None = None) -> TextCheck:
+        text = data.blank(wording(node.name, node.frame, seen.bindings, number))
+        return TextCheck(text=text, frame=node.frame.name)
+
+    said = [node for frame in frames for node in messages(frame)]
+    said.sort(key=lambda node: node.role == "heading")
+    yield from (check for check in map(check_of, said) if _NEGATIVE.search(check.text))
+
+    target = getattr(blocked.action, "target", None) if blocked else None
+    if target and isinstance(target.anchor, GridAnchor) and target.anchor.key_column:
+        yield NoRowCheck(no_row=target.anchor.key_column, frame=target.scope.frame)
+        yield NoRowCheck(no_row=target.anchor.key_column, key=target.anchor.key, frame=target.scope.frame)
+    if blocked and isinstance(blocked.action, ReadTable):
+        yield NoRowCheck(no_row=next(iter(blocked.action.columns.values())), frame=blocked.action.scope.frame)
+    if (target and isinstance(target.anchor, GridAnchor)) or (
+        blocked and isinstance(blocked.action, ReadTable)
+    ):
+        # An empty list may be left out altogether, with only its count to say so.
+        yield from (check_of(node, number="0") for node in said if counts_none(node.name))
+    values = [
+        ValueCheck(
+            at=LabelAnchor(relation=place.relation, text=escape(place.label_text)),
+            shows=wording(layout.slot_text(place.slot), frame, seen.bindings),
+            frame=frame.name,
+        )
+        for frame in frames
+        for place in places(frame)
+    ]
+    yield from (check for check in values if _NEGATIVE.search(check.shows))
+    # A message under a title, or over a form, can look like a value or a label.
+    loose = [
+        TextCheck(text=data.blank(without_numbers(seen.bindings.template_of(node.name))), frame=frame.name)
+        for frame in frames
+        for node in frame.nodes
+        if not node.children and is_prose(node) and " " in node.name and _REFUSES.search(node.name)
+    ]
+    yield from loose
+    yield from (
+        StatusCheck(status=frame.status, frame=frame.name) for frame in frames if 400 <= frame.status < 500
+    )
+    ranked = [(node, _standing(node)) for frame in frames for node in lines(frame, others)]
+    ranked.sort(key=lambda each: each[1])
+    yield from (check_of(node) for node, rank in ranked if rank <= _SENTENCE)
+    yield from _odd_one_out(values, others)
+    # Any other text may be the record's own, unless the steps could not go on from this screen.
+    if ended:
+        for node, _ in ranked:
+            if not (seen.earlier and holds(check_of(node), seen.earlier[-1].before, seen.bindings)):
+                yield check_of(node, number="0" if counts_none(node.name) else None)
+
+
+def _standing(node: Node) -> int:
+    if node.frame.name == ALERTS or any("live" in each.extra for each in node.outward()):
+        return _ANNOUNCED
+    if ENDS_A_SENTENCE.search(node.name):
+        return _SENTENCE
+    return _TITLE if layout.is_title(node) else _LINE
+
+
+def _odd_one_out(values: Sequence[ValueCheck], others: Sequence[ScreenSample]) -> list[ValueCheck]:
+    """The one label whose value is the same for several usual examples and another here, as a status is."""
+
+    def shown(check: ValueCheck, other: ScreenSample) -> tuple[str, ...]:
+        return tuple(shown_at(check, Search([other.frame(check.frame)], other.bindings)))
+
+    odd = [
+        check
+        for check in values
+        for usual in [list(filter(None, (shown(check, each) for each in others)))]
+        if len(usual) > 1
+        and len(set(usual)) == 1
+        and says_something(check.shows)
+        and not any(each.passes(check) for each in others)
+    ]
+    return odd if len(odd) == 1 else []
+
+
+def outcome_screen(
+    seen: ScreenSample,
+    blocked: Step | None,
+    others: Sequence[ScreenSample],
+    record: Sequence[Check],
+    hides: Callable[[str], bool],
+    data: RecordTexts | None = None,
+    ended: bool = True,
+) -> Screen | None:
+    """It must not be mistaken for the `others`. `record` ties the usual screen to its inputs.
+
+    `blocked` is the next step, and `data` the record's. Unless `ended`, the usual way went on from here.
+    """
+
+    def telling(check: Check) -> bool:
+        return (
+            seen.passes(check)
+            and (not isinstance(check, TextCheck) or says_something(check.text))
+            and not hides(template_in(check))
+            and not any(each.passes(check) for each in others)
+        )
+
+    sign = next(filter(telling, _signs(seen, blocked, others, data or RecordTexts(), ended)), None)
+    if sign is None:
+        return None
+    tied = [check for check in record if seen.passes(check)]
+    names_the_record = isinstance(sign, TextCheck) and inputs_in(sign.text)
+    return Screen(
+        shows=[] if names_the_record else [sign], record=[sign, *tied] if names_the_record else tied
+    )

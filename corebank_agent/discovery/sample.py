@@ -1,0 +1,33 @@
+"""A screen as it looked with one of the task's examples."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from corebank_agent.capability.schema import Check
+from corebank_agent.discovery.trail import Taken
+from corebank_agent.screen.conditions import holds, template_in
+from corebank_agent.screen.snapshot import Frame, Snapshot
+from corebank_agent.screen.templates import (
+    Bindings,
+    inputs_in,
+)
+
+
+@dataclass(frozen=True)
+class ScreenSample:
+    """One screen with one example's inputs. `earlier` are the steps that led to it."""
+
+    snapshot: Snapshot
+    bindings: Bindings
+    earlier: Sequence[Taken]
+
+    def frame(self, name: str) -> Frame:
+        return next(
+            (frame for frame in self.snapshot.frames if frame.name == name and frame.data), Frame(name)
+        )
+
+    def passes(self, check: Check) -> bool:
+        left_out = any(name not in self.bindings.inputs for name in inputs_in(template_in(check)))
+        return left_out or holds(check, self.snapshot, self.bindings)
