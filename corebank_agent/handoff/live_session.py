@@ -1,4 +1,4 @@
-"""The live view of one session, and who has its controls."""
+"""One session as people see it: who is watching it, and who has taken it over."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import asdict
 from typing import Any
 
 from pydantic import ValidationError
@@ -16,7 +17,8 @@ from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.handoff import messages
 from corebank_agent.handoff.messages import Link, Message
 from corebank_agent.handoff.person_input import PersonInput
-from corebank_agent.surfaces.browser.live import Screencast
+from corebank_agent.surface.live import Picture
+from corebank_agent.surfaces.browser.live import BrowserLiveView
 
 # A lease is abandoned when its holder has closed the view, or has sent nothing, for this long.
 AWAY_SECONDS = 15.0
@@ -26,7 +28,7 @@ _CURSOR = ("actor", "action", "control", "x", "y", "key")
 
 
 class Viewer:
-    """Nothing waits for a viewer: a slow one skips pictures, and loses its oldest messages."""
+    """One open live view. The run never waits for it: a slow one skips pictures and old messages."""
 
     def __init__(self, person: str) -> None:
         self.person = person
@@ -51,45 +53,50 @@ class Viewer:
 
 
 class LiveSession:
-    """Whoever runs the operator waits for `handed_back`, clears it, and resumes the lease.
+    """Serves a session's viewers, and lets one of them take over unless it is `watch_only`.
 
-    `changed` is called when the lease or `handed_back` has. Call `close` before the session is given up.
+    `changed` is called when the lease or `handed_back` changes. The run waits for `handed_back`, clears it
+    and resumes the lease. Call `close` before the session is released.
     """
 
-    def __init__(self, guarded: GuardedSession, changed: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, guarded: GuardedSession, changed: Callable[[], None] = lambda: None, *, watch_only: bool = False
+    ) -> None:
         self.guarded = guarded
         self.handed_back: str | None = None
         """Who has asked automation to go on."""
-        self.touched = False
+        self.was_taken = False
+        self._watch_only = watch_only
+        self._view = BrowserLiveView(guarded.session)
         self._changed = changed
         self._viewers: set[Viewer] = set()
-        self._driver: PersonInput | None = None
+        self._input: PersonInput | None = None
         self._leaving: asyncio.Task[None] | None = None
         self._watchdog: asyncio.Task[None] | None = None
-        self._casting: asyncio.Task[None] | None = None
+        self._streaming: asyncio.Task[None] | None = None
         self._picture: Message | None = None
         self._last_input = 0.0
         self._closed = False
-        guarded.ledger.listeners.append(self._heard)
+        guarded.ledger.listeners.append(self._on_row)
 
     @property
     def person(self) -> str | None:
         lease = self.guarded.lease
         return lease.ticket.actor.removeprefix("person:") if lease.owner == "person" else None
 
-    async def attend(self, person: str, link: Link) -> None:
+    async def serve(self, person: str, link: Link) -> None:
         """Serve one viewer until their link closes. They are sent `ended` when the session is over."""
         viewer = Viewer(person)
         self._viewers.add(viewer)
         viewer.picture = self._picture
         viewer.tell({"type": "ended"} if self._closed else self._state(viewer))
-        if self._casting is None and not self._closed:
-            self._casting = asyncio.create_task(self._cast())
+        if self._streaming is None and not self._closed:
+            self._streaming = asyncio.create_task(self._stream())
         delivering = asyncio.create_task(viewer.deliver(link))
         try:
             while (message := await link.receive()) is not None:
                 try:
-                    self._obey(viewer, message)
+                    self._handle(viewer, message)
                 except CorebankError as refusal:
                     viewer.tell({"type": "notice", "text": refusal.message})
         finally:
@@ -98,16 +105,16 @@ class LiveSession:
 
     async def close(self) -> None:
         self._closed = True
-        if self._driver:
-            self._driver.drop_waiting()
+        if self._input:
+            self._input.drop_waiting()
             self._leave(hand_back=False)
-        for task in (self._leaving, self._casting):
+        for task in (self._leaving, self._streaming):
             if task:
                 await asyncio.wait([task], timeout=self.guarded.context.timeout)
         for viewer in self._viewers:
             viewer.tell({"type": "ended"})
 
-    def _obey(self, viewer: Viewer, message: Message) -> None:
+    def _handle(self, viewer: Viewer, message: Message) -> None:
         try:
             given = messages.FROM_VIEWER.validate_python(message)
         except ValidationError as error:
@@ -120,51 +127,57 @@ class LiveSession:
             viewer.woken.set()
         elif self._closed:
             raise CorebankError("no_session", "The run has ended.")
+        elif self._watch_only:
+            raise CorebankError("not_your_turn", "This session can be watched, but not taken over.")
         elif self.person not in (None, viewer.person):
-            raise CorebankError("lease_held", f"{self.person} has this session. One person drives at a time.")
+            raise CorebankError(
+                "lease_held", f"{self.person} has this session. Only one person can at a time."
+            )
         elif given.type == "take":
             self._take(viewer.person)
         elif given.type == "hand_back" and lease.owner == "nobody":
             self.guarded.ledger.row("go_on", actor=f"person:{viewer.person}", epoch=lease.ticket.epoch)
             self.handed_back = viewer.person
             self._changed()
-        elif self._driver is None:
+        elif self._input is None:
             raise CorebankError("not_your_turn", "Take over first. That input was not sent.")
         elif isinstance(given, messages.Command):
             self._leave(hand_back=given.type == "hand_back")
         else:
             self._last_input = time.monotonic()
             if isinstance(given, messages.DialogReply):
-                self._driver.reply(given.text)
+                self._input.reply(given.text)
             else:
-                self._driver.put(given)
+                self._input.put(given)
 
     def _take(self, person: str) -> None:
         if self.person is None:
-            self.handed_back, self.touched, self._last_input = None, True, time.monotonic()
+            self.handed_back, self.was_taken, self._last_input = None, True, time.monotonic()
 
             def tell(message: Message) -> None:
                 for viewer in self._viewers:
                     if viewer.person == person:
                         viewer.tell(message)
 
-            self._driver = PersonInput(self.guarded, self.guarded.lease.take(person), tell, self._announce)
-            self._watchdog = asyncio.create_task(self._watch_over(person))
+            self._input = PersonInput(
+                self.guarded, self._view, self.guarded.lease.take(person), tell, self._send_state
+            )
+            self._watchdog = asyncio.create_task(self._release_if_abandoned(person))
 
     def _leave(self, *, hand_back: bool) -> None:
-        driver, self._driver, person = self._driver, None, self.person
-        assert driver is not None and self._watchdog is not None
+        held, self._input, person = self._input, None, self.person
+        assert held is not None and self._watchdog is not None
         self._watchdog.cancel()
 
         async def leave() -> None:
-            await driver.finish()
+            await held.finish()
             self.handed_back = person if hand_back else None
             with suppress(Stop, CorebankError):
-                self.guarded.lease.release(driver.ticket)
+                self.guarded.lease.release(held.ticket)
 
         self._leaving = asyncio.create_task(leave())
 
-    async def _watch_over(self, person: str) -> None:
+    async def _release_if_abandoned(self, person: str) -> None:
         present = time.monotonic()
         while (now := time.monotonic()) - present < AWAY_SECONDS and now - self._last_input < IDLE_SECONDS:
             await asyncio.sleep(min(1, AWAY_SECONDS / 2))
@@ -174,35 +187,35 @@ class LiveSession:
             self.guarded.row("lease_abandoned")
         self._leave(hand_back=False)
 
-    async def _cast(self) -> None:
+    async def _stream(self) -> None:
         def wanted() -> bool:
             return bool(self._viewers) and not self._closed and not self.guarded.session.crashed
 
         while wanted():
-            await Screencast(self.guarded.session, self._show).run(wanted)
-        self._casting = self._picture = None
+            await self._view.stream(self._show, wanted)
+        self._streaming = self._picture = None
 
-    def _show(self, picture: dict[str, Any]) -> None:
+    def _show(self, picture: Picture) -> None:
         if not self._closed:
-            self._picture = {"type": "picture", **picture}
+            self._picture = {"type": "picture", **asdict(picture)}
             for viewer in self._viewers:
                 viewer.picture = self._picture
                 viewer.woken.set()
 
-    def _heard(self, row: dict[str, Any]) -> None:
+    def _on_row(self, row: dict[str, Any]) -> None:
         if row["kind"] == "lease":
-            self._announce()
+            self._send_state()
             self._changed()
         elif row["kind"] == "started":
             for viewer in self._viewers:
                 viewer.tell({"type": "action", **{key: row.get(key) for key in _CURSOR}})
 
-    def _announce(self) -> None:
+    def _send_state(self) -> None:
         for viewer in self._viewers:
             viewer.tell(self._state(viewer))
 
     def _state(self, viewer: Viewer) -> Message:
         lease, mine = self.guarded.lease, self.person == viewer.person
-        dialog = self._driver.dialog if self._driver and mine else None
+        dialog = self._input.dialog if self._input and mine else None
         about = {"owner": lease.owner, "person": self.person, "epoch": lease.ticket.epoch}
         return {"type": "state", **about, "mine": mine, "dialog": dialog}

@@ -1,4 +1,4 @@
-"""One person's turn: each of their inputs becomes a gesture, and passes the same gates as automation's."""
+"""Turns the mouse and keys of a person who has taken over into gestures, which pass the usual gates."""
 
 from __future__ import annotations
 
@@ -16,20 +16,21 @@ from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.handoff import messages
 from corebank_agent.handoff.messages import Input, Message
 from corebank_agent.screen.snapshot import DISABLED, Node
-from corebank_agent.surfaces.browser import live
+from corebank_agent.surface.live import LiveView, Point, Spot
 from corebank_agent.surfaces.browser.session import dismiss
-from corebank_agent.surfaces.browser.windows import Gone, LiveFrame
+from corebank_agent.surfaces.browser.windows import Gone
 
 STEP = "take_over"
 MOST_WAITING = 500
 
 
 class PersonInput:
-    """`tell` reaches this person's viewers. `changed` is called when `dialog` has changed."""
+    """`tell` sends a message to this person's viewers. `changed` is called when `dialog` changes."""
 
     def __init__(
         self,
         guarded: GuardedSession,
+        view: LiveView,
         ticket: Ticket,
         tell: Callable[[Message], None],
         changed: Callable[[], None],
@@ -38,6 +39,7 @@ class PersonInput:
         self.dialog: Message | None = None
         self._guarded = guarded
         self._session = guarded.session
+        self._view = view
         self._tell = tell
         self._changed = changed
         self._waiting: deque[Input] = deque()
@@ -47,8 +49,8 @@ class PersonInput:
         self._reply: asyncio.Future[str | None] | None = None
         self._last: Gesture | None = None
         self._hovered: Node | None = None
-        self._picker: tuple[live.Point | None, list[str | None]] | None = None
-        self._secret: tuple[LiveFrame, str] | None = None
+        self._picker: tuple[Point | None, list[str | None]] | None = None
+        self._secret: tuple[Spot, str] | None = None
         self._session.on_dialog = self._show_dialog
 
     def put(self, given: Input) -> None:
@@ -59,7 +61,7 @@ class PersonInput:
             self._working = asyncio.create_task(self._work())
 
     def reply(self, text: str | None) -> None:
-        """Answer the dialog, as a use of the control that opened it: accepting may be what sends a write."""
+        """Answer the open dialog. This counts as using the control that opened it, as it may send a write."""
         if reply := self._reply:
 
             async def answer() -> None:
@@ -69,7 +71,7 @@ class PersonInput:
             self._start(Gesture("raw", STEP, self._last.node if self._last else None, raw=answer))
 
     async def finish(self) -> None:
-        """Let what the person has sent take effect, so that automation starts from a screen at rest."""
+        """Wait for the input already given to take effect, so that automation gets a settled screen."""
         self._session.on_dialog = dismiss
         if self._reply and not self._reply.done():
             self._reply.set_result(None)
@@ -98,7 +100,7 @@ class PersonInput:
                 await self._start(gesture).wait()
 
     async def _write_has_ended(self) -> bool:
-        """While a write is in flight its requests pass unchecked, so nothing else may be sent beside it."""
+        """A write's requests pass unchecked while it is in flight, so other input must wait for it."""
         with suppress(Stop):
             await self._guarded.look()
             await asyncio.sleep(0)
@@ -108,56 +110,54 @@ class PersonInput:
         return False
 
     async def _gesture(self, given: Input) -> Gesture | None:
-        window = self._session.windows[-1]
+        window = self._view.front()
         if not isinstance(given, messages.Text | messages.Hover | messages.Wheel) and not _edits(given):
             await self._learn_secrets()
         match given:
             case messages.Click(at=at):
-                spot = await live.spot(window, at)
+                spot = await window.spot(at)
                 if self._offer_options(spot, at):
                     return None
-                click = partial(
-                    live.click, window, at, given.to or at, given.button, given.count, [*given.held]
-                )
+                click = partial(window.click, at, given.to or at, given.button, given.count, given.held)
                 return Gesture("click", STEP, spot.node, raw=click, at=at)
             case messages.Hover(at=at):
-                # A request is put down to the latest gesture, which must stay the click that caused it.
-                node = None if self._acts else (await live.spot(window, at)).node
+                # A request is attributed to the latest gesture, so a hover must not follow a pending click.
+                node = None if self._acts else (await window.spot(at)).node
                 if node is None or node is self._hovered:
                     return None
                 self._hovered = node
-                return Gesture("hover", STEP, node, raw=partial(live.move, window, at), at=at)
+                return Gesture("hover", STEP, node, raw=partial(window.move, at), at=at)
             case messages.Wheel(at=at):
                 node = self._last.node if self._acts and self._last else None
-                return Gesture("scroll", STEP, node, raw=partial(live.wheel, window, at, given.by), at=at)
+                return Gesture("scroll", STEP, node, raw=partial(window.wheel, at, given.by), at=at)
             case messages.Press(key=key):
-                spot = await live.spot(window, None)
+                spot = await window.spot(None)
                 if key == "Alt+ArrowDown" and self._offer_options(spot, None):
                     return None
-                return Gesture("press", STEP, spot.node, key, raw=partial(live.press, window, key))
+                return Gesture("press", STEP, spot.node, key, raw=partial(window.press, key))
             case messages.Text():
                 return await self._typing(given)
             case messages.Choose():
                 return await self._choice(given.option)
             case _:
-                return Gesture("close", STEP, raw=partial(live.close, window)) if window.is_popup else None
+                return Gesture("close", STEP, raw=window.close) if window.is_popup else None
 
     async def _typing(self, given: messages.Text) -> Gesture | None:
-        window = self._session.windows[-1]
-        spot = await live.spot(window, None)
+        window = self._view.front()
+        spot = await window.spot(None)
         if given.text == " " and self._offer_options(spot, None):
             return None
-        write = partial(live.write, window, given.text, given.type == "paste")
+        write = partial(window.write, given.text, given.type == "paste")
         if spot.secret:
-            self._secret = (spot.frame, (self._secret[1] if self._secret else "") + given.text)
+            self._secret = (spot, (self._secret[1] if self._secret else "") + given.text)
             return Gesture("type", STEP, spot.node, secret=True, raw=write)
         # A rule is shown the field's text so far, since one character tells it nothing.
         return Gesture(
             "type", STEP, spot.node, (spot.node.value if spot.node else "") + given.text, raw=write
         )
 
-    def _offer_options(self, spot: live.Spot, at: live.Point | None) -> bool:
-        """The browser draws a list's picker outside the page, where no picture shows it."""
+    def _offer_options(self, spot: Spot, at: Point | None) -> bool:
+        """Send a list's options to the viewer, because its picker does not show in any picture."""
         if spot.options is None or spot.node is None or spot.node.has(DISABLED):
             return False
         self._picker = (at, spot.options)
@@ -169,26 +169,24 @@ class PersonInput:
         if picker is None or option >= len(picker[1]) or picker[1][option] is None:
             return None
         at, options = picker
-        window = self._session.windows[-1]
-        spot = await live.spot(window, at)
+        spot = await self._view.front().spot(at)
         if spot.node is None or spot.options != options:
-            raise Gone(spot.frame.name)
-        choose = partial(window.call, spot.frame, "choose", spot.node.index, option)
-        return Gesture("select", STEP, spot.node, options[option], raw=choose, at=at)
+            raise Gone(STEP)
+        return Gesture("select", STEP, spot.node, options[option], raw=partial(spot.choose, option), at=at)
 
     async def _learn_secrets(self) -> None:
-        """Once it is whole: redacting each prefix of a password would eat ordinary words."""
+        """Redact a secret only once it is complete, since its prefixes would match ordinary words."""
         secret, self._secret = self._secret, None
         if secret:
-            frame, typed = secret
+            spot, typed = secret
             values: list[str] = []
             with suppress(Gone):
-                values = await live.secrets_in(frame)
+                values = await spot.read_secrets()
             for value in values or [typed]:
                 self._guarded.ledger.redactor.add(value, "password")
 
     def _start(self, gesture: Gesture) -> asyncio.Event:
-        """The event is set once the input has gone or been refused. The screen settles in its own time."""
+        """Returns an event that is set once the input is sent or refused, before the screen settles."""
         self._sent = sent = asyncio.Event()
         send = gesture.raw
         assert send is not None

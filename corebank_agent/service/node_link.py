@@ -101,7 +101,7 @@ async def _receive(worker: Worker, connection: Connection) -> None:
         return
     await link.send({})
     if "card" not in call:
-        await supervisor.stage.attend(call["person"], link)
+        await supervisor.stage.serve(call["person"], link)
 
 
 @asynccontextmanager

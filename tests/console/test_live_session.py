@@ -75,10 +75,10 @@ async def until(look):
 
 
 class Person:
-    def __init__(self, stage, name):
+    def __init__(self, live, name):
         self.heard = []
         self._said = asyncio.Queue()
-        self._attending = asyncio.create_task(stage.attend(name, self))
+        self._attending = asyncio.create_task(live.serve(name, self))
 
     async def send(self, message):
         self.heard.append(message)
@@ -103,7 +103,7 @@ class Person:
 
 
 @asynccontextmanager
-async def staged(home, url, path="/"):
+async def live_session_on(home, url, path="/"):
     settings = load_settings(home=home)
     policy = Policy((("no_purging", lambda event: Deny("Not here.") if event.control == "Purge" else None),))
     async with Chromium(settings) as chromium:
@@ -112,9 +112,9 @@ async def staged(home, url, path="/"):
         context = RunContext("site.page@1.0.0", "", Bindings({}, {}, "en_US"), policy, Supervisor(), 20)
         guarded = GuardedSession(session, ledger, context)
         await guarded.act(Gesture("go", "enter", text=url + path), guarded.lease.ticket)
-        stage = live_session.LiveSession(guarded)
-        yield stage, session.windows[0].page
-        await stage.close()
+        live = live_session.LiveSession(guarded)
+        yield live, session.windows[0].page
+        await live.close()
 
 
 def says(page, text):
@@ -126,9 +126,9 @@ def says(page, text):
 
 @run_async
 async def test_every_kind_of_input_reaches_the_session_through_the_gates(tmp_path, site):
-    async with staged(tmp_path, site) as (stage, page):
-        guarded, late = stage.guarded, stage.guarded.lease.ticket
-        ann, bob = Person(stage, "ann"), Person(stage, "bob")
+    async with live_session_on(tmp_path, site) as (live, page):
+        guarded, late = live.guarded, live.guarded.lease.ticket
+        ann, bob = Person(live, "ann"), Person(live, "bob")
         await ann.click(page, "echo")
         await ann.hears("notice", lambda m: "Take over first" in m["text"])
         ann.say("take")
@@ -184,7 +184,7 @@ async def test_every_kind_of_input_reaches_the_session_through_the_gates(tmp_pat
         await ann.hears("notice", lambda m: "was not sent" in m["text"])
         ann.say("hand_back")
         await until(lambda: guarded.lease.owner == "nobody")
-        assert stage.handed_back == "ann"
+        assert live.handed_back == "ann"
 
     guarded.ledger.close({})
     run = Run(guarded.ledger.folder)
@@ -208,18 +208,18 @@ async def test_the_last_runs_record_is_hidden_and_an_abandoned_lease_is_paused(t
         return red > 200 > green
 
     monkeypatch.setattr(live_session, "AWAY_SECONDS", 0.2)
-    async with staged(tmp_path, site, "/record") as (stage, _):
-        guarded = stage.guarded
-        ann = Person(stage, "ann")
+    async with live_session_on(tmp_path, site, "/record") as (live, _):
+        guarded = live.guarded
+        ann = Person(live, "ann")
         await ann.hears("picture", is_red)
         ann.say("take")
         ann.leave()
         await until(lambda: guarded.lease.ticket.epoch == 4)
-        assert (guarded.lease.owner, stage.handed_back) == ("nobody", None)
+        assert (guarded.lease.owner, live.handed_back) == ("nobody", None)
 
         for frame in guarded.session.frames():
             frame.retired = frame.document
-        bob = Person(stage, "bob")
+        bob = Person(live, "bob")
         await bob.hears("picture")
         await asyncio.sleep(0.3)
         assert not any(is_red(message) for message in bob.heard if message["type"] == "picture")

@@ -16,7 +16,8 @@ from corebank_agent.discovery.trail import outputs_read, placed
 from corebank_agent.errors import CorebankError
 from corebank_agent.screen import layout
 from corebank_agent.screen.snapshot import CHECKED, CONTROLS, PASSWORD, Node
-from corebank_agent.surfaces.browser import live
+from corebank_agent.surface.live import LiveWindow, Point
+from corebank_agent.surfaces.browser.live import BrowserLiveView
 from corebank_agent.surfaces.browser.windows import Gone
 
 MOST_LISTED = 500
@@ -28,7 +29,7 @@ class HandedBack(Exception):
 
 
 class HumanPlanner:
-    """Its methods, other than `decide`, are for whoever shows the screen to the person."""
+    """The discovery loop calls `decide`. The console calls the other methods, on the person's behalf."""
 
     name = "human"
     model: str | None = None
@@ -64,7 +65,7 @@ class HumanPlanner:
             "goal": redact(task.goal),
             "feedback": redact(loop.feedback),
             "writes": task.writes,
-            "popup": loop.recorder.guarded.session.windows[-1].is_popup,
+            "popup": _front(loop).is_popup,
             "secrets": task.secrets,
             "inputs": [
                 {"name": name, "type": task.inputs[name].type, "example": redact(text), "used": name in used}
@@ -86,10 +87,10 @@ class HumanPlanner:
             ],
         }
 
-    async def point(self, at: live.Point) -> dict[str, Any]:
+    async def point(self, at: Point) -> dict[str, Any]:
         """Describe what is at a point of the front window. Nothing is sent to the application."""
         async with self._their_turn() as loop:
-            found = (await live.spot(loop.recorder.guarded.session.windows[-1], at)).node
+            found = (await _front(loop).spot(at)).node
             if found is None:
                 raise CorebankError("bad_request", "There is no control or value there.")
             await loop.look_again()
@@ -99,7 +100,7 @@ class HumanPlanner:
             raise CorebankError("bad_request", _CHANGING)
 
     async def pick(self, view: int, node_id: str) -> dict[str, Any]:
-        """The same for a node from the list, which needs no pointer."""
+        """Describe a node chosen from the list, for a person who uses no pointer."""
         async with self._their_turn() as loop:
             node = loop.view.node(node_id)
             if node is None or view != loop.view.snapshot.version:
@@ -126,18 +127,20 @@ class HumanPlanner:
         self._loop = None
         self._chosen.put_nowait(ending)
 
-    async def scroll(self, at: live.Point, by: live.Point) -> None:
-        """No step, since replay brings each target into view by itself."""
+    async def scroll(self, at: Point, by: Point) -> None:
+        """This records no step, because replay scrolls each target into view by itself."""
         async with self._their_turn() as loop:
-            window = loop.recorder.guarded.session.windows[-1]
-            await _aside(loop, Gesture("scroll", "look", raw=partial(live.wheel, window, at, by), at=at))
+            window = _front(loop)
+            await _act_without_recording(
+                loop, Gesture("scroll", "look", raw=partial(window.wheel, at, by), at=at)
+            )
 
     async def close_popup(self) -> None:
-        """No step, since replay can work a window that lies behind another."""
+        """This records no step, because replay can use a window that lies behind another."""
         async with self._their_turn() as loop:
-            window = loop.recorder.guarded.session.windows[-1]
+            window = _front(loop)
             if window.is_popup:
-                await _aside(loop, Gesture("close", "look", raw=partial(live.close, window)))
+                await _act_without_recording(loop, Gesture("close", "look", raw=window.close))
 
     @asynccontextmanager
     async def _their_turn(self) -> AsyncIterator[Loop]:
@@ -150,7 +153,11 @@ class HumanPlanner:
                 raise CorebankError("bad_request", _CHANGING) from None
 
 
-async def _aside(loop: Loop, gesture: Gesture) -> None:
+def _front(loop: Loop) -> LiveWindow:
+    return BrowserLiveView(loop.recorder.guarded.session).front()
+
+
+async def _act_without_recording(loop: Loop, gesture: Gesture) -> None:
     guarded = loop.recorder.guarded
     await guarded.act(gesture, guarded.lease.ticket)
     await loop.look_again()

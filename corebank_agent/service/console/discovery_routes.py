@@ -262,5 +262,5 @@ async def live(socket: WebSocket, discoveries: All, who: Operator, run_id: str) 
     hosted = discoveries.all.get(run_id)
     with suppress(WebSocketDisconnect, RuntimeError):  # Either side may close it first.
         if hosted and hosted.discovery.stage:
-            await hosted.discovery.stage.attend(who.name, _Watching(socket))
+            await hosted.discovery.stage.serve(who.name, _Watching(socket))
         await socket.close()

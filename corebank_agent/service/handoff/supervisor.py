@@ -53,7 +53,7 @@ class HandoffSupervisor(RunSupervisor):
 
     async def publish(self) -> None:
         await super().publish()
-        if self.stage and self.stage.touched:
+        if self.stage and self.stage.was_taken:
             await self._mirror()  # Again, if the store was away.
 
     async def ask(self, question: Question) -> str | None:
@@ -103,7 +103,7 @@ class HandoffSupervisor(RunSupervisor):
         stage = self.stage
         assert stage is not None
         # A caller must hear at once that a write's effect is unknown, so that stop is not held for later.
-        if not stage.touched and (guarded.wrote or not self.settings.hold_seconds):
+        if not stage.was_taken and (guarded.wrote or not self.settings.hold_seconds):
             return False
         at_will = stop.code == "stale_epoch"
         if at_will:
@@ -159,7 +159,7 @@ class HandoffSupervisor(RunSupervisor):
     def _stir(self) -> None:
         self._stirred.set()
         # A pause is told once its card is there, so that a waiting run always says what it waits for.
-        if self.stage and (self.stage.touched or self.stage.guarded.lease.owner != "nobody"):
+        if self.stage and (self.stage.was_taken or self.stage.guarded.lease.owner != "nobody"):
             task = asyncio.create_task(self._mirror())
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)

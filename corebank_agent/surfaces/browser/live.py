@@ -1,27 +1,36 @@
-"""A session as a person sees and drives it: pictures out, mouse and keys in."""
+"""The live view of a browser session, over the DevTools protocol."""
 
 from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from corebank_agent.screen.snapshot import Frame, Node
+from corebank_agent.screen.snapshot import Frame
+from corebank_agent.surface.live import Picture, Point, Spot
 from corebank_agent.surfaces.browser.session import Session
 from corebank_agent.surfaces.browser.windows import Gone, LiveFrame, Window
 
 FRAME_SECONDS = 0.04
-Point = tuple[float, float]
 _MODIFIERS = {"Alt": 1, "Control": 2, "Meta": 4, "Shift": 8}
 
 
-class Screencast:
-    """Gives `show` a base64 JPEG of the front window, and its size, whenever that changes."""
+class BrowserLiveView:
+    def __init__(self, session: Session) -> None:
+        self._session = session
 
-    def __init__(self, session: Session, show: Callable[[dict[str, Any]], None]) -> None:
+    def front(self) -> BrowserWindow:
+        return BrowserWindow(self._session.windows[-1])
+
+    async def stream(self, show: Callable[[Picture], None], wanted: Callable[[], bool]) -> None:
+        await _Screencast(self._session, show).run(wanted)
+
+
+class _Screencast:
+    def __init__(self, session: Session, show: Callable[[Picture], None]) -> None:
         self._session = session
         self._show = show
         self._window: Window | None = None
@@ -29,7 +38,7 @@ class Screencast:
         self._unacknowledged: list[int] = []
 
     async def run(self, wanted: Callable[[], bool]) -> None:
-        """Ends when it is no longer wanted, since a call to the browser must not be cancelled."""
+        """This polls `wanted` instead of being cancelled, because a call to the browser must not be."""
         while wanted() and not self._session.crashed:
             with suppress(Gone):
                 await self._keep_up()
@@ -57,7 +66,7 @@ class Screencast:
             await front.send("Page.screencastFrameAck", sessionId=self._unacknowledged.pop())
 
     def _unveiled(self) -> list[LiveFrame]:
-        """Frames that still show the record of the session's last run."""
+        """The frames that still show the last run's record, and must be blanked before any picture."""
         return [
             frame
             for frame in self._session.frames()
@@ -67,8 +76,8 @@ class Screencast:
     def _arrived(self, event: dict[str, Any]) -> None:
         self._unacknowledged.append(event["sessionId"])
         if self._window and not self._unveiled():
-            size = {"width": event["metadata"]["deviceWidth"], "height": event["metadata"]["deviceHeight"]}
-            self._show({"jpeg": event["data"], "popup": self._window.is_popup, **size})
+            size = event["metadata"]["deviceWidth"], event["metadata"]["deviceHeight"]
+            self._show(Picture(event["data"], *size, popup=self._window.is_popup))
 
     async def _leave(self) -> None:
         window, self._window = self._window, None
@@ -79,40 +88,68 @@ class Screencast:
                 await window.send("Page.stopScreencast")
 
 
-@dataclass(frozen=True)
-class Spot:
-    """What is under the pointer or has the focus. `options` are those of a list with a native picker.
+class BrowserWindow:
+    def __init__(self, window: Window) -> None:
+        self._window = window
+        self.is_popup = window.is_popup
 
-    One that cannot be chosen is None.
-    """
+    async def spot(self, at: Point | None) -> Spot:
+        window = self._window
+        if at is None:
+            frames = [frame for frame in window.frames.values() if frame.context]
+            focused = await asyncio.gather(*(window.call(frame, "holdsFocus") for frame in frames))
+            frame = next((each for each, has in zip(frames, focused, strict=True) if has), None) or _top(
+                window
+            )
+            known = frame.view
+            found = await window.call(frame, "nodeAt", None, known.revision if known else -1)
+        else:
+            # This command counts from the top of the document, not of the window.
+            scroll = (await window.send("Page.getLayoutMetrics"))["cssLayoutViewport"]
+            x, y = round(at[0] + scroll["pageX"]), round(at[1] + scroll["pageY"])
+            hit = await window.send("DOM.getNodeForLocation", x=x, y=y)
+            frame = window.frames.get(hit["frameId"]) or _top(window)
+            known = frame.view
+            found = await _node_at(frame, hit["backendNodeId"], known.revision if known else -1)
+        frame.dirty = True
+        if found["nodes"] is not None:
+            known = Frame(frame.name, frame.url, data=json.loads(found["nodes"]), handle=frame.id)
+        node = known.nodes[found["index"]] if known and found["index"] >= 0 else None
+        choose = partial(window.call, frame, "choose", found["index"])
+        return Spot(node, found["secret"], partial(window.call, frame, "secrets"), found["options"], choose)
 
-    frame: LiveFrame
-    node: Node | None
-    secret: bool
-    options: list[str | None] | None
+    async def move(self, to: Point) -> None:
+        await self._window.send("Input.dispatchMouseEvent", type="mouseMoved", x=to[0], y=to[1])
 
+    async def click(self, at: Point, to: Point, button: str, count: int, held: Sequence[str]) -> None:
 
-async def spot(window: Window, point: Point | None) -> Spot:
-    """With no point, the focus. Raises `Gone` while the document is being replaced."""
-    if point is None:
-        frames = [frame for frame in window.frames.values() if frame.context]
-        focused = await asyncio.gather(*(window.call(frame, "holdsFocus") for frame in frames))
-        frame = next((each for each, has in zip(frames, focused, strict=True) if has), None) or _top(window)
-        known = frame.view
-        found = await window.call(frame, "nodeAt", None, known.revision if known else -1)
-    else:
-        # This command counts from the top of the document, not of the window.
-        scroll = (await window.send("Page.getLayoutMetrics"))["cssLayoutViewport"]
-        x, y = round(point[0] + scroll["pageX"]), round(point[1] + scroll["pageY"])
-        hit = await window.send("DOM.getNodeForLocation", x=x, y=y)
-        frame = window.frames.get(hit["frameId"]) or _top(window)
-        known = frame.view
-        found = await _node_at(frame, hit["backendNodeId"], known.revision if known else -1)
-    frame.dirty = True
-    if found["nodes"] is not None:
-        known = Frame(frame.name, frame.url, data=json.loads(found["nodes"]), handle=frame.id)
-    node = known.nodes[found["index"]] if known and found["index"] >= 0 else None
-    return Spot(frame, node, found["secret"], found["options"])
+        def mouse(kind: str, point: Point, **more: Any) -> Any:
+            modifiers = sum(_MODIFIERS[key] for key in set(held))
+            return self._window.send(
+                "Input.dispatchMouseEvent", type=kind, x=point[0], y=point[1], modifiers=modifiers, **more
+            )
+
+        await mouse("mouseMoved", at)
+        await mouse("mousePressed", at, button=button, clickCount=count)
+        if to != at:
+            await mouse("mouseMoved", to, button=button)
+        await mouse("mouseReleased", to, button=button, clickCount=count)
+
+    async def wheel(self, at: Point, by: Point) -> None:
+        await self._window.send(
+            "Input.dispatchMouseEvent", type="mouseWheel", x=at[0], y=at[1], deltaX=by[0], deltaY=by[1]
+        )
+
+    async def press(self, key: str) -> None:
+        await self._window.page.keyboard.press(key)
+
+    async def write(self, text: str, pasted: bool) -> None:
+        await (
+            self._window.page.keyboard.insert_text(text) if pasted else self._window.page.keyboard.type(text)
+        )
+
+    async def close(self) -> None:
+        await self._window.page.close()
 
 
 def _top(window: Window) -> LiveFrame:
@@ -133,46 +170,3 @@ async def _node_at(frame: LiveFrame, backend_id: int, revision: int) -> dict[str
         raise Gone(frame.name)
     found: dict[str, Any] = reply["result"]["value"]
     return found
-
-
-async def secrets_in(frame: LiveFrame) -> list[str]:
-    """What the frame's password and one-time-code fields hold."""
-    return list(await frame.window.call(frame, "secrets"))
-
-
-async def move(window: Window, to: Point) -> None:
-    await window.send("Input.dispatchMouseEvent", type="mouseMoved", x=to[0], y=to[1])
-
-
-async def click(window: Window, at: Point, to: Point, button: str, count: int, held: list[str]) -> None:
-    """A drag, if the button comes up somewhere else."""
-
-    def mouse(kind: str, point: Point, **more: Any) -> Any:
-        modifiers = sum(_MODIFIERS[key] for key in set(held))
-        return window.send(
-            "Input.dispatchMouseEvent", type=kind, x=point[0], y=point[1], modifiers=modifiers, **more
-        )
-
-    await mouse("mouseMoved", at)
-    await mouse("mousePressed", at, button=button, clickCount=count)
-    if to != at:
-        await mouse("mouseMoved", to, button=button)
-    await mouse("mouseReleased", to, button=button, clickCount=count)
-
-
-async def wheel(window: Window, at: Point, by: Point) -> None:
-    await window.send(
-        "Input.dispatchMouseEvent", type="mouseWheel", x=at[0], y=at[1], deltaX=by[0], deltaY=by[1]
-    )
-
-
-async def press(window: Window, key: str) -> None:
-    await window.page.keyboard.press(key)
-
-
-async def write(window: Window, text: str, pasted: bool) -> None:
-    await (window.page.keyboard.insert_text(text) if pasted else window.page.keyboard.type(text))
-
-
-async def close(window: Window) -> None:
-    await window.page.close()
