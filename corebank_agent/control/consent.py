@@ -8,7 +8,6 @@ import re
 from dataclasses import dataclass, replace
 
 from corebank_agent.control.gates import Ask
-from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.lease import Ticket
 from corebank_agent.control.run_context import RunContext
 from corebank_agent.control.supervisor import Approval
@@ -16,6 +15,7 @@ from corebank_agent.errors import Stop
 from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.screen.conditions import is_prose
 from corebank_agent.screen.places import shown_values
+from corebank_agent.surface.gestures import Gesture
 
 _CLOCK = re.compile(r"\b\d{1,2}:\d{2}(:\d{2})?( ?[AP]M)?\b", re.IGNORECASE)
 _COUNTDOWN = re.compile(r"\b\d+ ?(?=(s|secs?|seconds?|mins?|minutes?)\b)", re.IGNORECASE)

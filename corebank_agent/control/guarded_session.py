@@ -9,19 +9,15 @@ from typing import Any
 
 from corebank_agent.control.consent import Sent, approval_for, get_consent
 from corebank_agent.control.gates import Ask
-from corebank_agent.control.gestures import Gesture, send, take_aim
 from corebank_agent.control.lease import Lease, Ticket
 from corebank_agent.control.run_context import RunContext
 from corebank_agent.control.write_path import Approve, WritePath
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.screen.snapshot import DISABLED, READONLY, Snapshot
-from corebank_agent.surfaces.browser import input as hands
-from corebank_agent.surfaces.browser.session import Happenings, Session
-from corebank_agent.surfaces.browser.traffic import Blocked, origin_of
-from corebank_agent.surfaces.browser.windows import Gone
-
-DOWNLOAD_EVENT_SECONDS = 1.0
+from corebank_agent.surface.gestures import Gesture
+from corebank_agent.surface.protocol import Aimed, Events, ScreenChanged, Surface
+from corebank_agent.surface.requests import Blocked, origin_of
 
 
 @dataclass
@@ -29,12 +25,11 @@ class Done:
     """What came of a gesture."""
 
     snapshot: Snapshot
-    happenings: Happenings
+    events: Events
     text: str | None = field(repr=False)
     sent: list[str]
     loaded: list[str]
     dialogs: list[tuple[str, str]]
-    reply: Any = None
 
     @property
     def alerts(self) -> list[str]:
@@ -43,13 +38,13 @@ class Done:
 
 class GuardedSession:
     def __init__(
-        self, session: Session, ledger: Ledger, context: RunContext, actor: str = "automation"
+        self, session: Surface, ledger: Ledger, context: RunContext, actor: str = "automation"
     ) -> None:
         self.session = session
         self.ledger = ledger
         self.context = context
         self.lease = Lease(ledger, actor)
-        self.writes = WritePath(session.traffic, ledger, lambda: self.context)
+        self.writes = WritePath(session.network, ledger, lambda: self.context)
         self.cancelled = False
         self.just_approved = False
         self.on_snapshot: Callable[[Snapshot], None] = lambda _: None
@@ -57,9 +52,7 @@ class GuardedSession:
         self._stored: tuple[Snapshot | None, str] = (None, "")
         self._unexpected: list[tuple[str, str]] = []
         self._turn = asyncio.Lock()
-        session.traffic.forget_writes()
-        session.traffic.blocked.clear()
-        session.happenings()
+        session.take_events()
 
     @property
     def wrote(self) -> bool:
@@ -87,12 +80,12 @@ class GuardedSession:
     async def picture(self) -> bytes | None:
         """The screen as a PNG, with secrets and personal data painted over."""
         self.on_snapshot(self.session.current())
-        taking = asyncio.ensure_future(hands.picture(self.session, self.ledger.redactor.hides))
-        await asyncio.wait([taking], timeout=3)  # a page that is still loading may not answer
+        taking = asyncio.ensure_future(self.session.picture(self.ledger.redactor.hides))
+        await asyncio.wait([taking], timeout=3)  # a page that is loading may not answer
         return taking.result() if taking.done() else None
 
     async def act(self, gesture: Gesture, ticket: Ticket) -> Done:
-        """Raises `Gone`, with nothing sent, if the screen has changed since the gesture was chosen."""
+        """Raises `ScreenChanged`, with nothing sent, if the gesture was chosen on an earlier screen."""
         self.just_approved = False
         self._check_turn(ticket)
         self._check_usable(gesture)
@@ -106,7 +99,7 @@ class GuardedSession:
         writes = gesture.risk == "irreversible"
         approve = await self._consent(gesture, decision.ask, ticket) if decision.ask else None
         async with self._turn:
-            aim = await take_aim(self.session, gesture)
+            aim = await self.session.aim(gesture)
             if writes:
                 await self.writes.prepare(approve)
                 await self.context.supervisor.before_write()
@@ -131,7 +124,7 @@ class GuardedSession:
             return
         if node.has(DISABLED) or (gesture.kind == "type" and node.has(READONLY)):
             raise Stop("target_disabled", f'to use the {node.role} "{gesture.control}"', "it disabled")
-        if gesture.secret and origin_of(node.frame.url) not in self.session.traffic.own_origins:
+        if gesture.secret and origin_of(node.frame.url) not in self.session.network.own_origins:
             found = f"a field of {origin_of(node.frame.url)}"
             raise Stop(
                 "policy_denied",
@@ -161,7 +154,7 @@ class GuardedSession:
         self._approved.add(approval.digest)
         self.just_approved = True
         if gesture.raw is None:
-            raise Gone(gesture.step)
+            raise ScreenChanged(gesture.step)
         return None
 
     async def _settled(self) -> Snapshot:
@@ -176,23 +169,22 @@ class GuardedSession:
                 if not await self.writes.waited():
                     return snapshot
 
-    def _dispatch(self, gesture: Gesture, aim: hands.Aim | None, ticket: Ticket) -> asyncio.Future[Done]:
+    def _dispatch(self, gesture: Gesture, aim: Aimed, ticket: Ticket) -> asyncio.Future[Done]:
         """Sends without yielding first, so no other owner comes between the lease check and the input."""
-        session, traffic = self.session, self.session.traffic
+        session, network = self.session, self.session.network
         about: dict[str, Any] = {
             "actor": ticket.actor,
             "epoch": ticket.epoch,
             "step": gesture.step,
             "action": gesture.kind,
         }
-        point = (aim.x, aim.y) if aim else gesture.at
+        point = aim.point
         where: dict[str, Any] = {"x": round(point[0]), "y": round(point[1])} if point else {}
         key: dict[str, Any] = {"key": gesture.text} if gesture.kind == "press" else {}
         self.ledger.row("started", **about, control=gesture.control, risk=gesture.risk, **where, **key)
         by_person = ticket.actor.startswith("person:")
-        traffic.sent = []
+        network.sent = []
         dialogs: list[tuple[str, str]] = []
-        replies: list[Any] = []
 
         async def answer(kind: str, text: str) -> str | None:
             expected, reply = gesture.dialogs(kind, text)
@@ -200,16 +192,9 @@ class GuardedSession:
             self.ledger.row("dialog", **about, dialog=kind, text=text, accepted=reply is not None)
             return reply
 
-        async def sending() -> None:
-            replies.append(await send(session, gesture, aim))
-
-        async def finish(before: Snapshot, abandoned: int) -> Done:
+        async def finish(before: Snapshot) -> Done:
             try:
                 snapshot = await self._settled()
-                abandoned = sum(window.abandoned_loads for window in session.windows) - abandoned
-                if abandoned and not by_person and not traffic.blocked:
-                    session.expect_download(DOWNLOAD_EVENT_SECONDS)
-                    snapshot = await self.look()
             finally:
                 if unsent := await self.writes.close():
                     # What the page made of a request that was held back is of no interest.
@@ -217,54 +202,44 @@ class GuardedSession:
                     raise unsent
             old = {frame.document for frame in before.frames}
             loaded = [frame.name for frame in snapshot.frames if frame.document not in old]
-            happenings = session.happenings()
+            events = session.take_events()
             if snapshot is not before:
-                self.ledger.row("changed", **about, loaded=loaded, sent=traffic.sent)
-            for entry in happenings.activity:
+                self.ledger.row("changed", **about, loaded=loaded, sent=network.sent)
+            for entry in events.activity:
                 self.ledger.row("activity", **about, entry=entry)
             self.ledger.row("done", **about)
-            self.check_quiet(happenings)
-            return Done(
-                snapshot,
-                happenings,
-                gesture.text,
-                traffic.sent,
-                loaded,
-                dialogs,
-                replies[0] if replies else None,
-            )
+            self.check_quiet(events)
+            return Done(snapshot, events, gesture.text, network.sent, loaded, dialogs)
 
         if not by_person:
             session.on_dialog = answer
-        session.spawn(sending(), "the action to be taken")
-        return asyncio.ensure_future(
-            finish(session.current(), sum(window.abandoned_loads for window in session.windows))
-        )
+        aim.send()
+        return asyncio.ensure_future(finish(session.current()))
 
     def _forget_the_rest(self, unsent: Exception) -> None:
         if isinstance(unsent, Stop) and unsent.code == "write_not_sent":
-            self.check_quiet(self.session.happenings())  # a dialog or a missed click says more of the cause
-        self.session.happenings()
-        self.session.traffic.blocked.clear()
+            self.check_quiet(self.session.take_events())  # a dialog or a missed click says more of the cause
+        self.session.take_events()
+        self.session.network.blocked.clear()
         self._unexpected.clear()
 
-    def check_quiet(self, happenings: Happenings | None = None) -> None:
+    def check_quiet(self, events: Events | None = None) -> None:
         """Stop for what happened off the screen: a request held back, a dialog, a click that missed."""
-        traffic = self.session.traffic
-        blocked, traffic.blocked = traffic.blocked, []
+        network = self.session.network
+        blocked, network.blocked = network.blocked, []
         unexpected, self._unexpected = self._unexpected, []
         for each in blocked:
             self.row("gate", moment="before_action", rule=each.why, verdict="deny", reason=each.request)
         for each in blocked:
             # A poll that is new is held back too, but no step sent it, so no step has failed.
-            if each.why != "unexpected_request" or each.request not in self.session.polls():
+            if each.why != "unexpected_request" or each.request not in self.session.network.polls:
                 raise _held_back(each)
         if unexpected:
             kind, text = unexpected[0]
             raise Stop(
                 "unexpected_dialog", "no dialog but those declared", f'{kind} "{text}"', "It was dismissed."
             )
-        if happenings and happenings.missed_click:
+        if events and events.missed_click:
             raise Stop(
                 "target_moved",
                 "the click to land on its target",

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from corebank_agent.control.gestures import Gesture
 from corebank_agent.screen.payload import Payload, read_payload
+from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.requests import Held
 
 

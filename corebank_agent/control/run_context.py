@@ -8,10 +8,10 @@ from decimal import Decimal
 from typing import Any, Protocol
 
 from corebank_agent.control.gates import GateEvent, Moment
-from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.policy import Policy
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.screen.templates import Bindings
+from corebank_agent.surface.gestures import Gesture
 
 
 class Intents(Protocol):

@@ -12,15 +12,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from corebank_agent.control.consent import Sent
-from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.lease import Ticket
 from corebank_agent.control.requests import Requests, payload_of
 from corebank_agent.control.run_context import RunContext
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.screen.carried import RequestInputs
-from corebank_agent.surface.requests import Held, Ruling
-from corebank_agent.surfaces.browser.traffic import Traffic
+from corebank_agent.surface.gestures import Gesture
+from corebank_agent.surface.requests import Held, Network, Ruling
 
 Effect = Literal["none", "verified", "refused", "unknown"]
 Approve = Callable[[Sent | None], Awaitable[None]]
@@ -59,19 +58,19 @@ class _Attempt:
 
 
 class WritePath:
-    def __init__(self, traffic: Traffic, ledger: Ledger, context: Callable[[], RunContext]) -> None:
+    def __init__(self, network: Network, ledger: Ledger, context: Callable[[], RunContext]) -> None:
         self.requests = Requests()
         self.made: list[Write] = []
         self.note: dict[str, Any] = {}
         """Stored with each intent, for whoever must settle the write after a crash."""
         self.may_not_write: set[str] = set()
-        self._traffic, self._ledger, self._context = traffic, ledger, context
+        self._network, self._ledger, self._context = network, ledger, context
         self._acting: tuple[Gesture, Ticket] | None = None
         self._attempt: _Attempt | None = None
         self._refusal: Stop | CorebankError | None = None
         self._shut = False
         self._ruling = asyncio.Lock()
-        traffic.guard = self._rule
+        network.start_run(self._rule)
 
     @property
     def own(self) -> list[Write]:
@@ -113,7 +112,7 @@ class WritePath:
     def begin(self, gesture: Gesture, ticket: Ticket) -> None:
         """The requests from here on are put down to this gesture."""
         if self._shut:
-            self._traffic.blocked.clear()
+            self._network.blocked.clear()
         self._acting, self._shut = (gesture, ticket), False
         if not _is_person(ticket):
             self._attempt = None
@@ -122,7 +121,7 @@ class WritePath:
     async def prepare(self, approve: Approve | None) -> None:
         """Before a click that nobody has approved yet: nothing at all may leave unseen."""
         if approve:
-            await self._traffic.hold_everything(True)
+            await self._network.hold_everything(True)
 
     def open(self, gesture: Gesture, ticket: Ticket, approve: Approve | None) -> None:
         """Just before the write's click. From here on, nothing may send this write again."""
@@ -133,7 +132,7 @@ class WritePath:
         attempt = _Attempt(gesture, ticket, approve)
         if not context.dry_run:
             self._intend(gesture.step)
-        self._traffic.begin_write()
+        self._network.begin_write()
         self._attempt = attempt
         if not self.requests.can_hold(gesture):
             self._let_go(attempt)
@@ -156,12 +155,12 @@ class WritePath:
         write, holdable = attempt.write, self.requests.can_hold(attempt.gesture)
         # What a page only asked for on the way to a request that was held back is not the write.
         held_back = attempt.failure and write and (write.request or "GET ").startswith("GET ")
-        lost = write and write.request and not self._traffic.write_left and (holdable or not attempt.own)
+        lost = write and write.request and not self._network.write_left and (holdable or not attempt.own)
         if write and (held_back or lost):
             self.made.remove(write)
             self._ledger.row("effect", actor=write.by, step=write.step, effect="none")
         if write not in self.made and not attempt.failure:
-            why = (attempt.url and self._traffic.trouble(attempt.url)) or "it did not answer"
+            why = (attempt.url and self._network.connection_error(attempt.url)) or "it did not answer"
             found = (
                 f"that the application was not reached: {why}" if write else "that the page sent no request"
             )
@@ -172,7 +171,7 @@ class WritePath:
                 intents.withdraw()
         attempt.released.set()
         if attempt.approve and not self._shut:
-            await self._traffic.hold_everything(False)
+            await self._network.hold_everything(False)
         return attempt.failure or refusal
 
     async def _rule(self, request: Held) -> Ruling:
@@ -243,7 +242,7 @@ class WritePath:
         if ask and ask.approvers > 1:
             raise Stop("approval_required", wanted, "that it needs someone else's approval", _HELD_BACK)
         self._intend(gesture.step)
-        self._traffic.begin_write()
+        self._network.begin_write()
         self._attempt = attempt = _Attempt(gesture, ticket, own=False, url=request.url)
         attempt.write = Write(gesture.step, ticket.actor, request.named, own=found.step is not None)
         self._record(attempt.write, ticket, sent=self._shown(request, gesture))

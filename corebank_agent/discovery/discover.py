@@ -200,7 +200,7 @@ class Discovery:
         # A fault in what the task names must show before anything is written.
         routes.named(self.task, Catalog(self.settings), loop.recorder.bindings)
         await loop.begin()
-        if loop.recorder.guarded.session.traffic.password_refused:
+        if loop.recorder.guarded.session.network.password_refused:
             raise CorebankError(
                 "sign_on_refused", "The application refused the credentials. They were tried once."
             )

@@ -18,7 +18,6 @@ from corebank_agent.handoff import messages
 from corebank_agent.handoff.messages import Link, Message
 from corebank_agent.handoff.person_input import PersonInput
 from corebank_agent.surface.live import Picture
-from corebank_agent.surfaces.browser.live import BrowserLiveView
 
 # A lease is abandoned when its holder has closed the view, or has sent nothing, for this long.
 AWAY_SECONDS = 15.0
@@ -67,7 +66,7 @@ class LiveSession:
         """Who has asked automation to go on."""
         self.was_taken = False
         self._watch_only = watch_only
-        self._view = BrowserLiveView(guarded.session)
+        self._view = guarded.session.live_view()
         self._changed = changed
         self._viewers: set[Viewer] = set()
         self._input: PersonInput | None = None

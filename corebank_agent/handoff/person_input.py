@@ -9,16 +9,15 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.lease import Ticket
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.handoff import messages
 from corebank_agent.handoff.messages import Input, Message
 from corebank_agent.screen.snapshot import DISABLED, Node
+from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.live import LiveView, Point, Spot
-from corebank_agent.surfaces.browser.session import dismiss
-from corebank_agent.surfaces.browser.windows import Gone
+from corebank_agent.surface.protocol import ScreenChanged, dismiss
 
 STEP = "take_over"
 MOST_WAITING = 500
@@ -91,7 +90,7 @@ class PersonInput:
                 continue
             try:
                 gesture = await self._gesture(given)
-            except Gone:
+            except ScreenChanged:
                 if not isinstance(given, messages.Hover | messages.Wheel):
                     self._notice("The page was changing, so that input was not sent. Try it again.")
                 continue
@@ -171,7 +170,7 @@ class PersonInput:
         at, options = picker
         spot = await self._view.front().spot(at)
         if spot.node is None or spot.options != options:
-            raise Gone(STEP)
+            raise ScreenChanged(STEP)
         return Gesture("select", STEP, spot.node, options[option], raw=partial(spot.choose, option), at=at)
 
     async def _learn_secrets(self) -> None:
@@ -180,7 +179,7 @@ class PersonInput:
         if secret:
             spot, typed = secret
             values: list[str] = []
-            with suppress(Gone):
+            with suppress(ScreenChanged):
                 values = await spot.read_secrets()
             for value in values or [typed]:
                 self._guarded.ledger.redactor.add(value, "password")

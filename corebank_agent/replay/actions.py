@@ -24,7 +24,6 @@ from corebank_agent.capability.schema import (
     Value,
 )
 from corebank_agent.capability.values import to_screen
-from corebank_agent.control.gestures import DialogAnswer, Gesture, ToolCall
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.supervisor import Question
 from corebank_agent.errors import Stop
@@ -33,6 +32,7 @@ from corebank_agent.screen.carried import Entered
 from corebank_agent.screen.snapshot import CHECKED, PASSWORD, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in, normalize, pieces
 from corebank_agent.screen.wording import listed
+from corebank_agent.surface.gestures import DialogAnswer, Gesture, ToolCall
 
 
 async def text_for(value: Value, guarded: GuardedSession, step: str, iso: bool = False) -> str:

@@ -9,7 +9,6 @@ from contextlib import nullcontext, suppress
 from typing import Any
 
 from corebank_agent.capability.schema import Fill, Recovery, Step
-from corebank_agent.control.gestures import Gesture
 from corebank_agent.errors import Stop
 from corebank_agent.replay import actions, load_errors, read_back
 from corebank_agent.replay.place import find_place
@@ -18,6 +17,8 @@ from corebank_agent.replay.read_back import Comparison
 from corebank_agent.replay.step_runner import Interrupted, StepRunner
 from corebank_agent.screen.read_back import Finding, Seen
 from corebank_agent.screen.snapshot import PASSWORD, Snapshot
+from corebank_agent.surface.gestures import Gesture
+from corebank_agent.surface.protocol import Focus
 
 # Nothing that a person could do in the browser gets past these.
 NOT_FOR_HANDING_OVER = ("approval_required", "approval_declined", "policy_denied", "browser_crashed")
@@ -50,8 +51,8 @@ class CapabilityRunner:
         self._signing_on = False
         self._made = 0  # the index after the last write that has been sent
 
-        guarded.session.ignore(actions.in_page_patterns(actions.unawaited(capability.background)))
-        guarded.session.essential = actions.essential_frames(capability)
+        ignored = actions.in_page_patterns(actions.unawaited(capability.background))
+        guarded.session.set_focus(Focus(actions.essential_frames(capability), ignored))
 
     async def run(self) -> None:
         """Raises `Negative` for a declared outcome, and `Stop` if someone must look."""
@@ -166,7 +167,7 @@ class CapabilityRunner:
             runner.filled.clear()
             self._signing_on = False
             self.warm.home = None  # a person has been in it, so it is no longer a known session
-            guarded.session.happenings()
+            guarded.session.take_events()
             if guarded.wrote and not self._made:
                 self._made = 1 + max(
                     n for n, step in enumerate(self.capability.steps) if step.risk == "irreversible"
@@ -233,7 +234,7 @@ class CapabilityRunner:
         self.runner.outputs.clear()
         if rule.when == "session_expired":
             self.warm.home = None
-            await self.guarded.session.forget_cookies()
+            await self.guarded.session.sign_off()
 
     async def _spend(self, rule: Recovery, found: str) -> None:
         spent = self._attempts[rule.id]
@@ -268,13 +269,13 @@ class CapabilityRunner:
         """Load again only the frames that the last run used, less those that the first step loads anyway."""
         session = self.guarded.session
         addresses = {frame.handle: frame.url.partition("#")[0] for frame in home.frames}
-        for frame in session.retire(home):
-            if frame.name in first.loads and frame.parent:
+        for frame in session.hide_used(home):
+            if frame.name in first.loads and frame.handle != home.frames[0].handle:
                 continue
-            if not addresses.get(frame.id, "").startswith("http"):
+            if not addresses.get(frame.handle, "").startswith("http"):
                 return False
             await self.guarded.act(
-                Gesture("go", "enter", text=addresses[frame.id], into=frame.id), self.runner.ticket
+                Gesture("go", "enter", text=addresses[frame.handle], into=frame.handle), self.runner.ticket
             )
         snapshot = await self.guarded.look()
         kept = {frame.handle: frame for frame in home.frames if frame.name in first.loads}
@@ -290,7 +291,7 @@ class CapabilityRunner:
         url = capability.entrypoint.url_pattern.replace("{base_url}", session.deployment.base_url)
         runner.step = "enter"
         done = await self.guarded.act(Gesture("go", "enter", text=url), runner.ticket)
-        if session.traffic.password_refused:
+        if session.network.password_refused:
             raise self.warm.account.refused()
         if any(
             frame.name == "top" and frame.status in load_errors.TRANSIENT for frame in done.snapshot.frames
@@ -304,7 +305,7 @@ class CapabilityRunner:
             await self._walk(steps)
         except Stop as stop:
             sent = any(
-                each.node.has(PASSWORD) and (each.checked or session.traffic.sent) for each in runner.filled
+                each.node.has(PASSWORD) and (each.checked or session.network.sent) for each in runner.filled
             )
             if sent and stop.code in SIGNS_OF_REFUSAL and load_errors.refuses_sign_on(session.current()):
                 await self.record_stop(stop)

@@ -12,8 +12,7 @@ from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.errors import Stop
 from corebank_agent.screen.snapshot import Node
 from corebank_agent.screen.templates import normalize
-from corebank_agent.surfaces.browser import input as hands
-from corebank_agent.surfaces.browser.windows import Gone
+from corebank_agent.surface.protocol import ScreenChanged
 
 T = TypeVar("T")
 # A timer that ends changes nothing on the screen, so no event tells of it.
@@ -25,8 +24,8 @@ _TRAILS_OFF = re.compile(r"(?:[^\d\s]+ ?){0,3}(?:\.\.\.|…)")
 
 async def placeholder_of(guarded: GuardedSession, node: Node, text: str) -> str | None:
     """What stood in a value's place before it came. Other digits than 0 would be another record's data."""
-    with suppress(Gone):
-        earlier: str = (await hands.ask(guarded.session, node.frame, "pastOf", node.index))["earlier"]
+    with suppress(ScreenChanged):
+        earlier: str = (await guarded.session.inspect(node.frame, "pastOf", node.index))["earlier"]
         is_data = re.search("[1-9]", earlier) or guarded.ledger.redactor.hides(earlier)
         if earlier and not is_data and normalize(earlier) != normalize(text):
             return earlier
@@ -48,12 +47,12 @@ async def final_value(
         result, node, text = await read()
         sealed = placeholder is not None and normalize(text) == normalize(placeholder)
         if text == final or (
-            not sealed and not (session.restless and len(text) < 40 and _TRAILS_OFF.fullmatch(text))
+            not sealed and not (session.may_change and len(text) < 40 and _TRAILS_OFF.fullmatch(text))
         ):
             return result
         now = time.monotonic()
-        with suppress(Gone):
-            past = await hands.ask(session, node.frame, "pastOf", node.index)
+        with suppress(ScreenChanged):
+            past = await session.inspect(node.frame, "pastOf", node.index)
             answered = past["times"] == 1 and "0" in text
             written = (written or now) if answered else None
             stands = written is not None and now - written >= STANDING_SECONDS

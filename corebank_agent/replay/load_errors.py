@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from corebank_agent.errors import Stop
 from corebank_agent.screen.snapshot import CONTROLS, PASSWORD, Snapshot
+from corebank_agent.surface.protocol import Focus
 
 TRANSIENT = (0, 502, 503, 504)
 # With these an application answers a script's request, and the page may then show a declared outcome.
@@ -17,9 +18,10 @@ def _status(status: int) -> str:
     return f"HTTP {status}" if status else "a network error"
 
 
-def failed_load(snapshot: Snapshot, is_aside: Callable[[str], bool] = lambda _: False) -> Stop | None:
+def failed_load(snapshot: Snapshot, focus: Focus | None = None) -> Stop | None:
+    present = {frame.name for frame in snapshot.frames}
     for frame in snapshot.frames:
-        if frame.status in TRANSIENT and not is_aside(frame.name):
+        if frame.status in TRANSIENT and not (focus and focus.is_aside(frame.name, present)):
             return Stop("transient_load", f'frame "{frame.name}" to load', _status(frame.status))
     return None
 

@@ -16,9 +16,7 @@ from corebank_agent.capability.schema import Capability, Fill
 from corebank_agent.errors import CorebankError
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.settings import Settings
-from corebank_agent.surface.protocol import Launcher
-from corebank_agent.surfaces.browser.chromium import MOST_RUNS
-from corebank_agent.surfaces.browser.session import Session
+from corebank_agent.surface.protocol import MOST_RUNS, Launcher, Surface
 
 
 class Account:
@@ -64,7 +62,7 @@ def refusals(settings: Settings) -> Path:
 class Warm:
     """`home` is the screen just after sign-on. A session goes back to the pool only if `reusable` is set."""
 
-    session: Session
+    session: Surface
     key: str
     account: Account
     home: Snapshot | None = field(default=None, repr=False)

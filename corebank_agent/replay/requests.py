@@ -9,7 +9,6 @@ from itertools import takewhile
 
 from corebank_agent.capability.carried import Carried
 from corebank_agent.capability.schema import Capability, Fill, InputRef, Screen, Step
-from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.requests import ByPerson, Requests, payload_of
 from corebank_agent.errors import Stop
 from corebank_agent.replay.actions import matcher
@@ -19,6 +18,7 @@ from corebank_agent.screen.payload import Payload
 from corebank_agent.screen.places import is_notice
 from corebank_agent.screen.snapshot import CHECKED, PASSWORD, Snapshot
 from corebank_agent.screen.templates import Bindings, normalize
+from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.requests import Held
 
 _AN_AMOUNT = re.compile(r"\D{0,3}(\d[\d.,' ]*)[.,](\d\d)")

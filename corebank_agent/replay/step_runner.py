@@ -41,7 +41,7 @@ from corebank_agent.screen.entries import check_row_is_free
 from corebank_agent.screen.resolver import Resolved, candidates, resolve
 from corebank_agent.screen.snapshot import DISABLED, SUBMIT, Node, Snapshot
 from corebank_agent.screen.wording import describe_target
-from corebank_agent.surfaces.browser.windows import Gone
+from corebank_agent.surface.protocol import ScreenChanged
 
 T = TypeVar("T")
 # How long a screen that is wrong, but has long timers or polls running, is given to come right.
@@ -119,7 +119,7 @@ class StepRunner:
         while True:
             snapshot = await self.guarded.look()
             self.guarded.lease.check(self.ticket)
-            self._check_requests(session.happenings().failures)
+            self._check_requests(session.take_events().failures)
             self.guarded.check_quiet()
             try:
                 return judge(snapshot), snapshot
@@ -129,7 +129,7 @@ class StepRunner:
                         raise Interrupted(rule) from None
                 if failed := load_errors.failed_load(snapshot):
                     raise failed from None
-                may_come_right = session.restless and stop.code != "target_ambiguous"
+                may_come_right = session.may_change and stop.code != "target_ambiguous"
                 if not (may_come_right and await session.changes(deadline - time.monotonic())):
                     raise
 
@@ -169,7 +169,7 @@ class StepRunner:
             seen = [code for code, screen in outcomes.items() if not self.mismatch(screen, told)]
             if len(seen) > 1:
                 raise Stop("outcome_ambiguous", "at most one outcome", " and ".join(seen))
-            if seen and not load_errors.failed_load(snapshot, self.guarded.session.is_aside):
+            if seen and not load_errors.failed_load(snapshot, self.guarded.session.focus):
                 self.rows.check_searched(outcomes[seen[0]], snapshot)
                 self.guarded.row("outcome", step=step.id, code=seen[0], snapshot=self.guarded.store(told))
                 raise Negative(seen[0])
@@ -192,7 +192,7 @@ class StepRunner:
                 done = await (
                     self._call_tool(step) if isinstance(step.action, CallTool) else self._use_control(step)
                 )
-            except Gone:
+            except ScreenChanged:
                 # Nothing was sent: the screen changed under the aim, or an approval took its time.
                 if self.guarded.just_approved:
                     deadline = time.monotonic() + self.guarded.context.timeout
@@ -201,7 +201,7 @@ class StepRunner:
                         "timeout", "a screen that holds still long enough to act", "one that keeps changing"
                     ) from None
             else:
-                failures = done.happenings.failures
+                failures = done.events.failures
                 if failures and all(status in load_errors.NEGATIVE for _, status in failures):
                     self._check_message(step, done.snapshot)
                 self._check_requests(failures)
@@ -316,7 +316,7 @@ class StepRunner:
         )
         self.confirmations.before(step, snapshot)
         done = await self.guarded.act(await actions.tool_gesture(step, call, self.guarded), self.ticket)
-        reply = done.reply or {"invocation": "failed", "reason": "the page went away"}
+        reply = done.events.reply or {"invocation": "failed", "reason": "the page went away"}
         self.guarded.row(
             "tool", step=step.id, **{key: reply.get(key) for key in ("invocation", "effect", "reason")}
         )
@@ -345,7 +345,7 @@ class StepRunner:
         return about
 
     def _note_download(self, step: Step, output: str, done: Done) -> None:
-        self.outputs[output] = outputs.keep_download(done.happenings.downloads, self._downloads / output)
+        self.outputs[output] = outputs.keep_download(done.events.downloads, self._downloads / output)
         self.guarded.row("read", step=step.id, output=output, value={**self.outputs[output], "path": None})
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from urllib.parse import urlsplit
 
 from corebank_agent.capability.deployment import load_deployment
-from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.policy import load_policy
 from corebank_agent.control.requests import EveryRequest
@@ -19,6 +18,7 @@ from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.screen.view import View
 from corebank_agent.settings import Settings
+from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.protocol import Launcher
 
 
@@ -39,7 +39,7 @@ async def visit(
         guarded.writes.requests = EveryRequest()
         done = await guarded.act(Gesture("go", "enter", text=url), guarded.lease.ticket)
         if done.snapshot.frames[0].status == 0:
-            why = session.traffic.trouble(url)
+            why = session.network.connection_error(url)
             raise CorebankError("unreachable", f"Nothing answered at {origin}{f': {why}' if why else ''}.")
         guarded.store(done.snapshot)
         snapshot = Snapshot.from_stored(redactor.data(done.snapshot.stored()))

@@ -1,11 +1,151 @@
-"""The interface between a run and the program that it works."""
+"""The interface between a run and the program that it works.
+
+A surface observes and acts, and the core decides. Every action reaches a surface through
+`control.guarded_session`.
+"""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
 
 from corebank_agent.capability.deployment import Deployment
+from corebank_agent.screen.snapshot import Frame, Snapshot
+from corebank_agent.surface.gestures import Gesture
+from corebank_agent.surface.live import LiveView
+from corebank_agent.surface.requests import Network
+
+# A program's memory grows with every screen that it shows, so a session is replaced after this many runs.
+MOST_RUNS = 250
+
+DialogHandler = Callable[[str, str], Awaitable[str | None]]
+"""Given a dialog's kind and text, returns the text to accept it with, or None to dismiss it."""
+Detail = Literal["around", "pastOf"]
+"""What lies around a list (its scroll area and nearby controls), or what a value showed before."""
+
+
+async def dismiss(kind: str, text: str) -> None:
+    """The dialog handler that dismisses every dialog."""
+
+
+class ScreenChanged(Exception):
+    """The screen is no longer the one that a node was found on. Nothing was sent, so look again."""
+
+
+@dataclass(frozen=True)
+class Guarantees:
+    holds_requests: bool
+    """Every request can be inspected and stopped before it leaves. Without this, a write is approved
+    before its click, what it carries is not checked, and `allowed_origins` refuses the run."""
+    masks_pictures: bool
+    """Secrets can be painted over. Without this, no picture is taken."""
+
+
+@dataclass(frozen=True)
+class Focus:
+    """The frames that a run reads or fills, and patterns of the requests that it does not wait for."""
+
+    frames: frozenset[str] = frozenset()
+    ignored: Sequence[str] = ()
+
+    def is_aside(self, name: str, present: Collection[str]) -> bool:
+        """Whether the run has no use for that frame. If one that it needs was renamed, any may be it."""
+        known = all(each in present or each.startswith("popup") for each in self.frames)
+        return bool(self.frames) and known and name not in self.frames
+
+
+@dataclass
+class Events:
+    """What happened besides changes to the screen. `reply` is the answer of a tool that a page offers."""
+
+    failures: list[tuple[str, int]] = field(default_factory=list)
+    downloads: list[tuple[str, Path]] = field(default_factory=list)
+    activity: list[dict[str, Any]] = field(default_factory=list)
+    missed_click: bool = False
+    reply: Any = None
+
+
+@dataclass(frozen=True)
+class Aimed:
+    """A gesture that is ready. `send` starts it without yielding, and `point` is where it will land."""
+
+    send: Callable[[], None]
+    point: tuple[float, float] | None = None
+
+
+class Surface(ABC):
+    """One session with an application."""
+
+    guarantees: Guarantees
+    deployment: Deployment
+    network: Network
+    on_dialog: DialogHandler
+    focus = Focus()
+    crashed = False
+
+    # Observe
+
+    @abstractmethod
+    def current(self) -> Snapshot:
+        """The screen as last seen. It is the same object until something changes."""
+
+    @abstractmethod
+    def take_events(self) -> Events:
+        """What has happened since the last call."""
+
+    @abstractmethod
+    async def inspect(self, frame: Frame, detail: Detail, *nodes: Any) -> dict[str, Any]:
+        """More about some nodes than a snapshot holds. Raises `ScreenChanged`."""
+
+    async def picture(self, hides: Callable[[str], bool]) -> bytes | None:
+        """A PNG in which each text that `hides` accepts is painted over."""
+        return None
+
+    @abstractmethod
+    def live_view(self) -> LiveView:
+        """The session as a person watches and drives it."""
+
+    # Act
+
+    @abstractmethod
+    async def aim(self, gesture: Gesture) -> Aimed:
+        """Check that a person could do this now, and send nothing. Raises `ScreenChanged` or `Stop`."""
+
+    # Wait until done
+
+    @abstractmethod
+    async def settle(self, seconds: float) -> Snapshot:
+        """The screen once the work that actions caused has ended. Raises `Stop` after `seconds`."""
+
+    @property
+    def may_change(self) -> bool:
+        """Whether work that is not waited for, such as a long timer, may still change the screen."""
+        return False
+
+    @abstractmethod
+    async def changes(self, seconds: float) -> bool:
+        """Wait for any activity since the last `settle`. False if there was none in time."""
+
+    async def pending(self) -> list[str]:
+        """What `settle` is waiting for."""
+        return []
+
+    def set_focus(self, focus: Focus) -> None:
+        self.focus = focus
+
+    # Between runs
+
+    @abstractmethod
+    def hide_used(self, home: Snapshot) -> list[Frame]:
+        """Blank each frame that differs from `home` until it loads again, so that no run sees the last
+        one's record. Returns the outermost of them."""
+
+    @abstractmethod
+    async def sign_off(self) -> None:
+        """Forget the application's session, without telling the application."""
 
 
 class Launcher(ABC):
@@ -14,11 +154,11 @@ class Launcher(ABC):
     users = 0
 
     @abstractmethod
-    async def open(self, deployment: Deployment, allowed_origins: tuple[str, ...] = ()) -> Any:
+    async def open(self, deployment: Deployment, allowed_origins: tuple[str, ...] = ()) -> Surface:
         """A new session, signed off and with no history."""
 
     @abstractmethod
-    async def release(self, session: Any, runs: int = 1) -> None:
+    async def release(self, session: Surface, runs: int = 1) -> None:
         """End a session that has served this many runs."""
 
     @abstractmethod

@@ -1,10 +1,11 @@
-"""A request that the browser is about to send, and what may be ruled about it."""
+"""How a surface holds a request until the core has ruled on it, and sends a write only once."""
 
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Literal
+from urllib.parse import unquote, urlsplit
 
 READS = ("GET", "HEAD", "OPTIONS")
 Ruling = Literal["pass", "write", "block"]
@@ -12,7 +13,9 @@ Ruling = Literal["pass", "write", "block"]
 
 @dataclass(frozen=True)
 class Held:
-    """`named` is the request as a capability names it. `body` is None if the browser withheld it."""
+    """A request that has not left yet.
+
+    `named` is the request as a capability names it. `body` is None if it cannot be read."""
 
     method: str
     url: str = field(repr=False)
@@ -28,3 +31,65 @@ class Held:
 
 
 Guard = Callable[[Held], Awaitable[Ruling]]
+
+
+@dataclass(frozen=True)
+class Blocked:
+    why: Literal["origin", "unexpected_request", "repeated_write"]
+    request: str
+
+
+def origin_of(url: str) -> str:
+    parts = urlsplit(url)
+    host = parts.netloc.rpartition("@")[2].lower()
+    return f"{parts.scheme}://{host.removesuffix(':443' if parts.scheme == 'https' else ':80')}"
+
+
+async def _only_reads(request: Held) -> Ruling:
+    return "pass" if request.only_asks else "block"
+
+
+class Network:
+    """A session's requests. This base class is for a surface that cannot hold any."""
+
+    def __init__(self, base_url: str, allowed_origins: tuple[str, ...] = ()) -> None:
+        self._base_url = base_url
+        self.own_origins = {origin_of(base_url), *allowed_origins}
+        self.guard: Guard = _only_reads
+        self.sent: list[str] = []
+        """The requests other than reads that have left since the latest action."""
+        self.blocked: list[Blocked] = []
+        self.polls: set[str] = set()
+        """The requests that pages repeat by themselves."""
+        self.password_refused = False
+
+    def start_run(self, guard: Guard) -> None:
+        self.guard, self.blocked = guard, []
+        self.forget_writes()
+
+    async def hold_everything(self, wanted: bool) -> None:
+        """Set whether images, scripts and the like go to the guard too."""
+
+    def begin_write(self) -> None:
+        """Called just before a write's click."""
+
+    @property
+    def write_left(self) -> bool:
+        """False only if it is known that no byte of a write has reached its host since `begin_write`."""
+        return True
+
+    def forget_writes(self) -> None:
+        """Stop treating a request like an earlier write's as a repeat of it."""
+
+    def connection_error(self, url: str) -> str | None:
+        """Why the last connection to this address failed, if it did."""
+        return None
+
+    def describe(self, method: str, url: str) -> str:
+        """A request as a capability names it: its method, and its path under the base URL."""
+        address = url.partition("?")[0].partition("#")[0].partition(";")[0]
+        base = self._base_url
+        for prefix in (base, origin_of(base)):
+            if address == prefix or address.startswith(prefix + "/"):
+                return f"{method} {unquote(address.removeprefix(prefix)) or '/'}"
+        return f"{method} {address}"

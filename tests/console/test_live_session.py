@@ -13,7 +13,6 @@ from PIL import Image
 
 from corebank_agent.capability.deployment import load_deployment
 from corebank_agent.control.gates import Deny
-from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.policy import Policy
 from corebank_agent.control.run_context import RunContext
@@ -25,6 +24,7 @@ from corebank_agent.evidence.redaction import Redactor
 from corebank_agent.handoff import live_session
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.settings import load_settings
+from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surfaces.browser.chromium import Chromium
 
 PAGES = {

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from corebank_agent.surfaces.browser import input as hands
+from corebank_agent.surfaces.browser.observer import Observer
 from tests.replay.bench import Impatient, ending
 from tests.replay.ledgers import ANSWER, PAGES
 from tests.replay.site import Reply, edited, in_turn, page, scripted, slow
@@ -76,13 +76,13 @@ def test_a_late_value_is_waited_for(look_up, changes):
 
 
 def test_a_placeholder_is_not_the_answer_when_the_work_ends_just_after_it_was_read(look_up, monkeypatch):
-    ask = hands.ask
+    ask = Observer.inspect
 
     async def slowly(session, frame, question, *rest):
         await asyncio.sleep(2 if question == "pastOf" else 0)
         return await ask(session, frame, question, *rest)
 
-    monkeypatch.setattr(hands, "ask", slowly)
+    monkeypatch.setattr(Observer, "inspect", slowly)
     page = scripted(
         edited(PAGES["/account"], "Renée Roy", "<i id=h>Loading...</i>"),
         "let n = 0; (function again() { ++n < 11 ? setTimeout(again, 150) : h.innerText = 'Renée Roy' })()",

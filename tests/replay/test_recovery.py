@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from corebank_agent.capability.deployment import Deployment, approve_deployment
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.replay.request import Request
-from corebank_agent.surfaces.browser.chromium import MOST_RUNS
+from corebank_agent.surface.protocol import MOST_RUNS
 from tests.replay.bench import ending
 from tests.replay.ledgers import ANSWER, LOOK_UP, LOOK_UP_MOVES, PAGES, PAY, PAYMENT, RECEIPT, SIGN_ON
 from tests.replay.site import Reply, edited, in_turn, page, scripted, serve

@@ -8,7 +8,6 @@ import pytest
 import mockapp
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.deployment import Deployment
-from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.discovery.planners.local.planner import LocalPlanner
 from corebank_agent.discovery.repair.run import Repair
@@ -17,6 +16,7 @@ from corebank_agent.evidence.reader import load_run
 from corebank_agent.replay.canary import check_examples
 from corebank_agent.replay.visit import visit
 from corebank_agent.screen.audit import audit
+from corebank_agent.surface.gestures import Gesture
 from mockapp.testing import serve
 from tests.replay import ledgers, site
 from tests.replay.bench import ending

@@ -227,7 +227,7 @@ def test_an_event_stream_flows_while_it_is_open(visit):
 def test_ca_file_verifies_the_chain_and_the_host(bench, ca_file, certificate, why):
     with serve(PAGES, served(certificate)) as site, tab(bench, site.url, ca_file=ca_file) as at:
         assert (at.session.current().frames[0].status, site.asked) == (0, [])
-        assert why in at.traffic.trouble(site.url)
+        assert why in at.traffic.connection_error(site.url)
 
 
 def deployed(bench, **settings):

@@ -4,11 +4,11 @@ from contextlib import suppress
 
 import pytest
 
-from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.supervisor import Consent, Preapproved, Supervisor
 from corebank_agent.errors import Stop
 from corebank_agent.screen import layout
 from corebank_agent.screen.snapshot import CONTROLS
+from corebank_agent.surface.gestures import Gesture
 from tests.replay.bench import ending
 from tests.replay.ledgers import ANSWER, PAGES, PAY, PAYMENT, RECEIPT
 from tests.replay.site import Reply, edited, form, in_turn, page, pairs, scripted, serve

@@ -78,7 +78,7 @@ def echo(tls=None):
 
 class Tab:
     def __init__(self, bench, session):
-        self.wait, self.session, self.traffic = bench.wait, session, session.traffic
+        self.wait, self.session, self.traffic = bench.wait, session, session.network
         self.page = session.windows[0].page
         self.held, self._asked = [], asyncio.Event()
         self.rule = lambda request: "pass" if request.only_asks else "write"

@@ -5,12 +5,12 @@ from __future__ import annotations
 from contextlib import suppress
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from corebank_agent.control.gestures import Gesture
 from corebank_agent.discovery.explore.recorder import Recorder
 from corebank_agent.discovery.trail import Taken, Trail
 from corebank_agent.errors import Stop
 from corebank_agent.screen.snapshot import Frame, Snapshot
 from corebank_agent.screen.templates import Bindings
+from corebank_agent.surface.gestures import Gesture
 
 
 async def loaded_again(recorder: Recorder, trail: Trail) -> list[Snapshot]:

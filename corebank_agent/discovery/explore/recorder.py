@@ -18,7 +18,6 @@ from corebank_agent.capability.schema import (
     Target,
 )
 from corebank_agent.control.consent import WouldSend
-from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.guarded_session import Done, GuardedSession
 from corebank_agent.discovery import risk
 from corebank_agent.discovery.explore import lists
@@ -37,7 +36,8 @@ from corebank_agent.screen.entries import check_row_is_free
 from corebank_agent.screen.resolver import candidates, resolve
 from corebank_agent.screen.snapshot import HEADER, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, escape, normalize
-from corebank_agent.surfaces.browser.windows import Gone
+from corebank_agent.surface.gestures import Gesture
+from corebank_agent.surface.protocol import Focus, ScreenChanged
 
 # A request that is still open after this long, while nothing else is, is taken for a long poll.
 LONG_POLL_SECONDS = 8.0
@@ -65,7 +65,7 @@ class Recorder:
 
     async def start(self) -> Snapshot:
         """The entry page, signed off."""
-        await self.guarded.session.forget_cookies()
+        await self.guarded.session.sign_off()
         self._sign_on = ()
         return await self._enter()
 
@@ -92,7 +92,7 @@ class Recorder:
 
     async def _enter(self) -> Snapshot:
         session = self.guarded.session
-        session.traffic.forget_writes()
+        session.network.forget_writes()
         done = await self._act(Gesture("go", "enter", text=session.deployment.base_url + self.task.start))
         self.background.update(map(self.request_template, done.sent))
         if stop := load_errors.failed_load(done.snapshot):
@@ -167,7 +167,7 @@ class Recorder:
                 continue
             try:
                 taken = await self._use(planned, node, before, trail)
-            except Gone:
+            except ScreenChanged:
                 if time.monotonic() > deadline and not self.guarded.just_approved:
                     raise Stop("timeout", "a screen that holds still", "one that keeps changing") from None
             else:
@@ -235,7 +235,7 @@ class Recorder:
 
         done = await self._act(replace(gesture, dialogs=answer))
         self._check_result(step, done)
-        polls = guarded.session.polls()
+        polls = guarded.session.network.polls
         sends = [self.request_template(each) for each in done.sent if each not in polls]
         learnt = {"risk": gesture.risk, "dialogs": seen, "loads": list(dict.fromkeys(done.loaded))}
         learnt |= {"carries": self.requests.carries, "opaque": self.requests.opaque}  # type: ignore[dict-item]
@@ -252,9 +252,9 @@ class Recorder:
         )
 
     def _check_result(self, step: Step, done: Done) -> None:
-        if isinstance(step.action, Click) and step.action.download and not done.happenings.downloads:
+        if isinstance(step.action, Click) and step.action.download and not done.events.downloads:
             raise Stop("download_missing", "a file to be downloaded", "none")
-        reply = done.reply
+        reply = done.events.reply
         if isinstance(step.action, CallTool) and not (
             reply and reply["invocation"] == "performed" and reply.get("effect") in (None, "verified")
         ):
@@ -293,13 +293,12 @@ class Recorder:
         session = self.guarded.session
 
         async def give_up_on_long_polls() -> None:
+            await asyncio.sleep(LONG_POLL_SECONDS)
             stuck = [each for each in await session.pending() if each.startswith("GET ")]
             if stuck and gesture.risk != "irreversible":
                 self._ignore(stuck)
 
-        timer = asyncio.get_running_loop().call_later(
-            LONG_POLL_SECONDS, lambda: session.spawn(give_up_on_long_polls())
-        )
+        timer = asyncio.create_task(give_up_on_long_polls())
         try:
             done = await self.guarded.act(gesture, self.guarded.lease.ticket)
         finally:
@@ -313,14 +312,15 @@ class Recorder:
         )
         broken = [
             request
-            for request, status in done.happenings.failures
+            for request, status in done.events.failures
             if " http" in request or (status not in load_errors.TRANSIENT and request.startswith("GET "))
         ]
-        posting_polls = [each for each in session.polls() if each in self.requests.passed]
+        posting_polls = [each for each in session.network.polls if each in self.requests.passed]
         self._ignore(posting_polls if negative else [*broken, *posting_polls])
         return done
 
     def _ignore(self, requests: list[str]) -> None:
         if requests:
             self.background.update(map(self.request_template, requests))
-            self.guarded.session.ignore(actions.in_page_patterns(actions.unawaited(self.background)))
+            ignored = actions.in_page_patterns(actions.unawaited(self.background))
+            self.guarded.session.set_focus(Focus(ignored=ignored))

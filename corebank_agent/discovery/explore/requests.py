@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from corebank_agent.capability.carried import Carried
-from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.requests import Requests, payload_of
 from corebank_agent.discovery.explore import arrival
@@ -13,6 +12,7 @@ from corebank_agent.replay import actions
 from corebank_agent.screen.carried import Entered, RequestInputs
 from corebank_agent.screen.payload import Payload
 from corebank_agent.screen.snapshot import SUBMIT
+from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.requests import Held
 
 
@@ -40,7 +40,7 @@ class ExploredRequests(Requests):
     def begin(self, gesture: Gesture) -> None:
         mine = self._next is not None and self._next.planned.step.id == gesture.step
         self._moving, self._next = self._next if mine else None, None
-        self._documents = {frame.document for frame in self._guarded.session.frames()}
+        self._documents = {frame.document for frame in self._guarded.session.current().frames}
         self.reached, self.carries, self.opaque = set(), [], False
         self._classed, self._checked, self._count = not mine, False, 0
 
@@ -68,9 +68,11 @@ class ExploredRequests(Requests):
         if (request.named, request.body) in self._writes:
             return False  # the page is trying a write again, or one that was held back
         # What a new document sends as it loads is no choice of the planner's.
-        loaded = any(frame.document not in self._documents for frame in self._guarded.session.frames())
+        loaded = any(
+            frame.document not in self._documents for frame in self._guarded.session.current().frames
+        )
         known = actions.matcher([*self._background, *(moving.planned.step.sends if moving else ())])
-        polls = request.named in self._guarded.session.polls() and request.named in self.passed
+        polls = request.named in self._guarded.session.network.polls and request.named in self.passed
         if moving and not self._classed:
             bindings = self._guarded.context.bindings
             self._classed = self._classer.is_a_read(moving, payload, self.reached, bindings)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from corebank_agent.control.gestures import Gesture
 from corebank_agent.discovery.explore.recorder import Recorder
 from corebank_agent.discovery.trail import Trail, sign_on_length
 from corebank_agent.errors import Stop
 from corebank_agent.screen.snapshot import CONTROLS, PASSWORD, Snapshot
+from corebank_agent.surface.gestures import Gesture
 
 # A greeting shown once may bring a control or two of its own.
 SAME_SCREEN = 0.9

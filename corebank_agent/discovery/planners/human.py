@@ -8,7 +8,6 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
-from corebank_agent.control.gestures import Gesture
 from corebank_agent.discovery.explore import move_steps
 from corebank_agent.discovery.explore.loop import Decision, Loop
 from corebank_agent.discovery.moves import Move
@@ -16,9 +15,9 @@ from corebank_agent.discovery.trail import outputs_read, placed
 from corebank_agent.errors import CorebankError
 from corebank_agent.screen import layout
 from corebank_agent.screen.snapshot import CHECKED, CONTROLS, PASSWORD, Node
+from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.live import LiveWindow, Point
-from corebank_agent.surfaces.browser.live import BrowserLiveView
-from corebank_agent.surfaces.browser.windows import Gone
+from corebank_agent.surface.protocol import ScreenChanged
 
 MOST_LISTED = 500
 _CHANGING = "The page was changing. Try that again."
@@ -149,12 +148,12 @@ class HumanPlanner:
                 raise CorebankError("not_your_turn", "The discovery is not waiting for a move.")
             try:
                 yield self._loop
-            except Gone:
+            except ScreenChanged:
                 raise CorebankError("bad_request", _CHANGING) from None
 
 
 def _front(loop: Loop) -> LiveWindow:
-    return BrowserLiveView(loop.recorder.guarded.session).front()
+    return loop.recorder.guarded.session.live_view().front()
 
 
 async def _act_without_recording(loop: Loop, gesture: Gesture) -> None:

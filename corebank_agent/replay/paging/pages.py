@@ -20,8 +20,7 @@ from corebank_agent.screen.counters import Place
 from corebank_agent.screen.pagers import PagerArea, address
 from corebank_agent.screen.resolver import candidates
 from corebank_agent.screen.snapshot import DISABLED
-from corebank_agent.surfaces.browser import input as hands
-from corebank_agent.surfaces.browser.windows import Gone
+from corebank_agent.surface.protocol import ScreenChanged
 
 _NAME_IT = "If it leads to more rows, discover the task with a list that has them, and name it as `next`."
 
@@ -103,7 +102,7 @@ class Pages:
         while True:
             try:
                 turned = await self._try_a_way(returning)
-            except Gone:
+            except ScreenChanged:
                 _check_time(deadline)
                 self.window = await self._same_page()
             else:
@@ -161,8 +160,8 @@ class Pages:
             ends = [cells[0] for cells in (*window.records[:1], *window.records[-1:])] or [header, header]
             rows, near = ([node.index for node in each] for each in ([header, *ends], [*above, *below]))
             try:
-                self._facts = await hands.ask(self.guarded.session, header.frame, "around", rows, near)
-            except Gone:
+                self._facts = await self.guarded.session.inspect(header.frame, "around", rows, near)
+            except ScreenChanged:
                 _check_time(deadline)
                 self.window = await self._same_page()
             else:

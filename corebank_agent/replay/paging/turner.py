@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 from corebank_agent.capability.paging import Paging
 from corebank_agent.capability.schema import Target
-from corebank_agent.control.gestures import Gesture
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.requests import Requests, payload_of
 from corebank_agent.errors import Stop
@@ -15,6 +14,7 @@ from corebank_agent.replay import actions, load_errors
 from corebank_agent.replay.paging.ways import Exploring, Way
 from corebank_agent.replay.paging.windows import Window, incomplete
 from corebank_agent.screen.pagers import address
+from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.requests import Held
 
 # With these, a control that was tried has shown itself to be no pager.
@@ -147,5 +147,5 @@ class Turner:
             done = await guarded.act(gesture, guarded.lease.ticket)
         finally:
             guarded.writes.requests = usual
-        if stop := load_errors.failed_request(done.happenings.failures):
+        if stop := load_errors.failed_request(done.events.failures):
             raise stop

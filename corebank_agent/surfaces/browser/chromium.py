@@ -11,14 +11,12 @@ from playwright.async_api import Browser, Error, Playwright, async_playwright
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.errors import CorebankError
 from corebank_agent.settings import Settings
-from corebank_agent.surface.protocol import Launcher
+from corebank_agent.surface.protocol import MOST_RUNS, Launcher, Surface
 from corebank_agent.surfaces.browser.install import MISSING, named_browser
 from corebank_agent.surfaces.browser.route import Route
 from corebank_agent.surfaces.browser.session import Session
 from corebank_agent.surfaces.browser.tls import pin
 
-# A browser's processes and the driver's bookkeeping grow with every document, so both are replaced in time.
-MOST_RUNS = 250
 DISABLED_FEATURES = ",".join(
     [
         # Chromium takes only the last --disable-features, so Playwright's own are repeated.
@@ -56,7 +54,6 @@ class Chromium(Launcher):
         self._starting = asyncio.Lock()
 
     async def open(self, deployment: Deployment, allowed_origins: tuple[str, ...] = ()) -> Session:
-        """A session with no cookies and no history."""
         route, pinned = Route(deployment), deployment.has_own_tls
         while self._idle[pinned]:
             browser = self._idle[pinned].pop()
@@ -70,8 +67,9 @@ class Chromium(Launcher):
             message = MISSING if missing else f"The browser did not start: {error.message.splitlines()[0]}"
             raise CorebankError("browser_missing" if missing else "browser_failed", message) from None
 
-    async def release(self, session: Session, runs: int = 1) -> None:
-        """Ends a session that served this many runs. A sound browser is kept until it is worn."""
+    async def release(self, session: Surface, runs: int = 1) -> None:
+        """A browser that has not crashed is kept for the next session, up to `MOST_RUNS` in all."""
+        assert isinstance(session, Session)
         browser, sound = session.browser, not session.crashed  # a closed session counts as crashed
         await session.close()
         self._runs[browser] += runs

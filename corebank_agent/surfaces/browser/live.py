@@ -11,15 +11,16 @@ from typing import Any
 
 from corebank_agent.screen.snapshot import Frame
 from corebank_agent.surface.live import Picture, Point, Spot
-from corebank_agent.surfaces.browser.session import Session
-from corebank_agent.surfaces.browser.windows import Gone, LiveFrame, Window
+from corebank_agent.surface.protocol import ScreenChanged
+from corebank_agent.surfaces.browser.observer import Observer
+from corebank_agent.surfaces.browser.windows import LiveFrame, Window
 
 FRAME_SECONDS = 0.04
 _MODIFIERS = {"Alt": 1, "Control": 2, "Meta": 4, "Shift": 8}
 
 
 class BrowserLiveView:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Observer) -> None:
         self._session = session
 
     def front(self) -> BrowserWindow:
@@ -30,7 +31,7 @@ class BrowserLiveView:
 
 
 class _Screencast:
-    def __init__(self, session: Session, show: Callable[[Picture], None]) -> None:
+    def __init__(self, session: Observer, show: Callable[[Picture], None]) -> None:
         self._session = session
         self._show = show
         self._window: Window | None = None
@@ -40,7 +41,7 @@ class _Screencast:
     async def run(self, wanted: Callable[[], bool]) -> None:
         """This polls `wanted` instead of being cancelled, because a call to the browser must not be."""
         while wanted() and not self._session.crashed:
-            with suppress(Gone):
+            with suppress(ScreenChanged):
                 await self._keep_up()
             await asyncio.sleep(FRAME_SECONDS)
         await self._leave()
@@ -59,7 +60,7 @@ class _Screencast:
             front.cdp.on("Page.screencastFrame", self._arrived)
             try:
                 await front.send("Page.startScreencast", format="jpeg", quality=80)
-            except Gone:
+            except ScreenChanged:
                 await self._leave()
         # The browser draws the next picture only once the last is acknowledged, which sets the pace.
         while self._unacknowledged:
@@ -84,7 +85,7 @@ class _Screencast:
         self._unacknowledged.clear()
         if window:
             window.cdp.remove_listener("Page.screencastFrame", self._arrived)
-            with suppress(Gone):
+            with suppress(ScreenChanged):
                 await window.send("Page.stopScreencast")
 
 
@@ -167,6 +168,6 @@ async def _node_at(frame: LiveFrame, backend_id: int, revision: int) -> dict[str
         returnByValue=True,
     )
     if "exceptionDetails" in reply:
-        raise Gone(frame.name)
+        raise ScreenChanged(frame.name)
     found: dict[str, Any] = reply["result"]["value"]
     return found

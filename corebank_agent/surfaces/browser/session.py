@@ -1,51 +1,36 @@
-"""One signed-on browser: its windows, what they show, and when the work that an action caused has ended."""
+"""The browser as a surface: one context, with its windows, dialogs and downloads."""
 
 from __future__ import annotations
 
 import asyncio
-import time
-from collections import Counter
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
 
 from playwright.async_api import Browser, BrowserContext, CDPSession, Dialog, Download, Error, Page
 
 from corebank_agent.capability.deployment import Deployment
-from corebank_agent.errors import Stop
 from corebank_agent.screen.snapshot import Frame, Snapshot
+from corebank_agent.surface.gestures import Gesture
+from corebank_agent.surface.protocol import Aimed, Events, Guarantees, dismiss
+from corebank_agent.surfaces.browser import mouse_and_keys
+from corebank_agent.surfaces.browser.live import BrowserLiveView
+from corebank_agent.surfaces.browser.observer import Observer
+from corebank_agent.surfaces.browser.picture import masked_picture
 from corebank_agent.surfaces.browser.route import Address, Route
-from corebank_agent.surfaces.browser.script import page_script, parsed
+from corebank_agent.surfaces.browser.script import page_script
 from corebank_agent.surfaces.browser.traffic import Traffic
 from corebank_agent.surfaces.browser.tunnel import Tunnel
-from corebank_agent.surfaces.browser.windows import Gone, LiveFrame, Window
+from corebank_agent.surfaces.browser.windows import Window
 
 VIEWPORT = (1280, 800)
-# A frame that changes all the time, such as a clock, is taken as it is after this many looks.
-MOST_LOOKS = 4
-RECENT_ACTIONS = 5
-
-DialogHandler = Callable[[str, str], Awaitable[str | None]]
+# A load that ends with no document may be an attachment, whose event comes a moment later.
+DOWNLOAD_EVENT_SECONDS = 1.0
 
 
-async def dismiss(kind: str, text: str) -> None:
-    """A dialog handler gives the text to accept a dialog with, or None to dismiss it."""
+class Session(Observer):
+    guarantees = Guarantees(holds_requests=True, masks_pictures=True)
+    network: Traffic
 
-
-@dataclass
-class Happenings:
-    """What came about since it was last asked for, apart from the screen."""
-
-    failures: list[tuple[str, int]] = field(default_factory=list)
-    downloads: list[tuple[str, Path]] = field(default_factory=list)
-    activity: list[dict[str, Any]] = field(default_factory=list)
-    repeating: set[str] = field(default_factory=set)
-    missed_click: bool = False
-
-
-class Session:
     def __init__(
         self,
         browser: Browser,
@@ -55,26 +40,16 @@ class Session:
         deployment: Deployment,
         origins: tuple[str, ...],
     ) -> None:
+        super().__init__()
         self.browser = browser
         self.context = context
         self.deployment = deployment
-        self.traffic = Traffic(cdp, tunnel, deployment, origins, self._is_new_frame, self._is_known_frame)
+        self.network = Traffic(cdp, tunnel, deployment, origins, self._is_new_frame, self._is_known_frame)
         self._tunnel = tunnel
         self._cdp = cdp
-        self.windows: list[Window] = []
-        self.on_dialog: DialogHandler = dismiss
-        self.ignored: list[str] = []
-        self.essential: frozenset[str] = frozenset()
-        self.crashed = False
-        self.leave_field: LiveFrame | None = None
-        self._happenings = Happenings()
-        self._changed = asyncio.Event()
-        self._tasks: set[asyncio.Task[Any]] = set()
-        self._awaited: Counter[str] = Counter()
+        self.on_dialog = dismiss
         self._arrivals: dict[str, asyncio.Event] = {}
-        self._too_large = 0
-        self._snapshot = Snapshot(0, ())
-        self._blanks: dict[tuple[str, int], Frame] = {}
+        self._abandoned_before: int | None = None
 
     @classmethod
     async def open(cls, browser: Browser, route: Route, allowed_origins: tuple[str, ...]) -> Session:
@@ -92,7 +67,7 @@ class Session:
                 browser.new_browser_cdp_session(),
             )
             session = cls(browser, context, cdp, tunnel, deployment, allowed_origins)
-            await asyncio.gather(context.add_init_script(page_script()), session.traffic.watch())
+            await asyncio.gather(context.add_init_script(page_script()), session.network.watch())
             await session._follow(await context.new_page(), is_popup=False)
             unless_opened.pop_all()
         context.on("page", lambda page: session.spawn(session._popup(page), "a new window"))
@@ -107,56 +82,58 @@ class Session:
                 await closing()
         self._tunnel.close()
 
-    async def forget_cookies(self) -> None:
+    async def sign_off(self) -> None:
         with suppress(Error):
             await self.context.clear_cookies()
 
-    def frames(self) -> list[LiveFrame]:
-        return [frame for window in self.windows for frame in window.frames.values()]
+    async def picture(self, hides: Callable[[str], bool]) -> bytes | None:
+        return await masked_picture(self.windows[-1], hides)
 
-    def live(self, frame: Frame) -> LiveFrame:
-        """The frame that a snapshot's frame was taken from, if it still holds the same document."""
-        for each in self.frames():
-            if each.id == frame.handle and each.document == frame.document and not each.busy:
-                return each
-        raise Gone(frame.name)
+    def live_view(self) -> BrowserLiveView:
+        return BrowserLiveView(self)
 
-    def is_aside(self, name: str) -> bool:
-        """Whether the run reads and fills nothing there. A frame that it needs may have any new name."""
-        present = {frame.name for frame in self.frames()}
-        known = all(each in present or each.startswith("popup") for each in self.essential)
-        return bool(self.essential) and known and name not in self.essential
+    async def aim(self, gesture: Gesture) -> Aimed:
+        if gesture.tool:
+            self.live(gesture.tool.frame).dirty = True
+        node = None if gesture.raw else gesture.node
+        at = await mouse_and_keys.aim(self.live(node.frame), node, gesture) if node else None
 
-    def polls(self) -> set[str]:
-        """The requests that pages have made by themselves, as a capability names them."""
-        return {self._relative(each) for window in self.windows for each in window.polls}
+        def send() -> None:
+            self._abandoned_before = None if gesture.raw else self._abandoned_loads()
+            self.spawn(self._perform(gesture, at), "the action to be taken")
 
-    def happenings(self) -> Happenings:
-        taken, self._happenings = self._happenings, Happenings()
-        return taken
+        return Aimed(send, (at.x, at.y) if at else gesture.at)
 
-    @property
-    def restless(self) -> bool:
-        """Whether something that is not waited for, such as a long timer, may still change the screen."""
-        return any(frame.restless or frame.refreshing for frame in self.frames())
+    async def _perform(self, gesture: Gesture, at: mouse_and_keys.Aim | None) -> None:
+        if gesture.raw:
+            await gesture.raw()
+        elif gesture.tool:
+            frame, offer = self.live(gesture.tool.frame), gesture.tool.offer
+            arguments = (offer["name"], gesture.tool.arguments, offer["version"])
+            self._events.reply = await frame.window.call(frame, "callTool", *arguments)
+            frame.dirty = True
+        elif at is None:
+            self.go(gesture.text or "", gesture.into)
+        else:
+            await mouse_and_keys.perform(at, gesture)
+            if gesture.kind == "type":
+                self.leave_field = at.frame  # as a person would, so that the field's handlers run
 
-    def spawn(self, work: Coroutine[Any, Any, Any], awaited: str | None = None) -> None:
-        """Run browser work in a task of its own, so that a deadline never cancels a Playwright call."""
+    async def settle(self, seconds: float) -> Snapshot:
+        snapshot, before = await super().settle(seconds), self._abandoned_before
+        if before is None or before == self._abandoned_loads() or self.network.blocked:
+            return snapshot
+        self._abandoned_before = None
+        if not self._events.downloads:
+            self._expect("a download", DOWNLOAD_EVENT_SECONDS)
+        return await super().settle(seconds)
 
-        async def run() -> None:
-            try:
-                with suppress(Gone, Error):
-                    await work
-            finally:
-                if awaited:
-                    self._awaited[awaited] -= 1
-                self._changed.set()
+    def take_events(self) -> Events:
+        self._abandoned_before = None
+        return super().take_events()
 
-        if awaited:
-            self._awaited[awaited] += 1
-        task = asyncio.create_task(run())
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+    def _abandoned_loads(self) -> int:
+        return sum(window.abandoned_loads for window in self.windows)
 
     def go(self, url: str, frame: str | None = None) -> None:
         """Start loading `url` in the main window or in one of its frames, with every other window closed."""
@@ -175,167 +152,13 @@ class Session:
         if frame.document == before and not frame.loading:
             window.expect_load(frame)
 
-    async def settle(self, seconds: float) -> Snapshot:
-        """The screen, once all the work that is waited for has ended."""
-        deadline = time.monotonic() + seconds
-        looks: Counter[tuple[str, int]] = Counter()
-        while True:
-            self._changed.clear()
-            self._check_health()
-            frames = self.frames()
-            for frame in frames:
-                frame.essential = frame.name in self.essential
-            waiting = any(count > 0 for count in self._awaited.values()) or any(
-                frame.busy for frame in frames
-            )
-            for frame in () if waiting else frames:
-                wanted = (
-                    frame.dirty
-                    and frame.context
-                    and frame.retired != frame.document
-                    and not frame.unreachable
-                )
-                if wanted and not frame.asking and looks[frame.id, frame.document] < MOST_LOOKS:
-                    looks[frame.id, frame.document] += 1
-                    frame.asking, frame.dirty = True, False
-                    self.spawn(self._look(frame))
-            if not waiting and not any(frame.asking for frame in frames):
-                return self.current()
-            if not await self.changes(deadline - time.monotonic()):
-                pending = ", ".join(await self.pending()) or "the page"
-                advice = "If the application is this slow, raise COREBANK_STEP_TIMEOUT."
-                raise Stop(
-                    "timeout",
-                    f"the screen to settle within {seconds:g} s",
-                    f"it still waiting for {pending}",
-                    advice,
-                )
-
-    async def changes(self, seconds: float) -> bool:
-        """Wait for any sign of life since the last look. False if there was none in time."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(max(seconds, 0)):
-                return await self._changed.wait() and seconds > 0
-        return False
-
-    async def pending(self) -> list[str]:
-        found = [what for what, count in self._awaited.items() if count > 0]
-        found += [f'frame "{frame.name}" to load' for frame in self.frames() if frame.busy]
-        for frame in self.frames():
-            if frame.asking and not found:
-                asked = asyncio.ensure_future(frame.window.call(frame, "waitingFor"))
-                asked.add_done_callback(lambda task: task.cancelled() or task.exception())
-                await asyncio.wait([asked], timeout=1)
-                answered = asked.done() and not asked.exception()
-                found += [self._relative(each) for each in asked.result()] if answered else []
-        return found
-
-    def ignore(self, patterns: list[str]) -> None:
-        """Stop waiting for requests that match, also those under way."""
-        self.ignored = patterns
-        for frame in self.frames():
-            if frame.asking:
-                self.spawn(frame.window.call(frame, "ignore", patterns))
-
-    def _relative(self, work: str) -> str:
-        method, _, url = work.partition(" ")
-        return self.traffic.describe(method, url) if url.startswith("http") else work
-
-    async def _look(self, frame: LiveFrame) -> None:
-        document, known = frame.document, frame.view
-        leave, self.leave_field = (True, None) if self.leave_field is frame else (False, self.leave_field)
-        try:
-            ignored = self.ignored + frame.refresh_timers
-            revision, aside = known.revision if known else -1, self.is_aside(frame.name)
-            state = parsed(await frame.window.call(frame, "settled", revision, ignored, leave, aside))
-        except Gone:
-            frame.dirty = True
-            return
-        finally:
-            frame.asking = False
-        if "tooLarge" in state:
-            self._too_large = state["tooLarge"]
-            return
-        happenings = self._happenings
-        happenings.missed_click |= state["missed"]
-        happenings.activity += state["activity"]
-        happenings.repeating.update(map(self._relative, state["repeating"]))
-        if frame.document != document:
-            return
-        happenings.failures += [(self._relative(request), status) for request, status in state["failures"]]
-        frame.restless = state["restless"]
-        about = (state["url"], state["title"], state["status"])
-        if (
-            known
-            and "nodes" not in state
-            and not state["activity"]
-            and (known.url, known.title, known.status, known.tools) == (*about, state["tools"])
-        ):
-            return
-        nodes = state["nodes"] if "nodes" in state or not known else known.data
-        ended = [
-            *(known.activity if known else ()),
-            *(row for row in state["activity"] if row["phase"] == "done"),
-        ]
-        frame.view = Frame(
-            frame.name,
-            *about,
-            nodes,
-            state["tools"],
-            frame.id,
-            document,
-            state["revision"],
-            ended[-RECENT_ACTIONS:],
-        )
-        for child in frame.window.frames.values() if known else ():
-            child.dirty |= child.parent is frame  # it may have been shown or hidden
-
-    def current(self) -> Snapshot:
-        """The latest views, without waiting. The version changes only if one of them has."""
-        frames = tuple(self._view(frame) for frame in self.frames())
-        if frames != self._snapshot.frames:
-            self._snapshot = Snapshot(self._snapshot.version + 1, frames)
-            self._blanks = {key: blank for key, blank in self._blanks.items() if blank in frames}
-        return self._snapshot
-
-    def _view(self, frame: LiveFrame) -> Frame:
-        if frame.view and frame.retired != frame.document:
-            return frame.view
-        failed = frame.unreachable and frame.retired != frame.document
-        blank = Frame(
-            frame.name,
-            frame.url if failed else "",
-            "",
-            0 if failed else 200,
-            handle=frame.id,
-            document=frame.document,
-        )
-        return self._blanks.setdefault((frame.id, frame.document), blank)
-
-    def retire(self, home: Snapshot) -> list[LiveFrame]:
-        """Blank out every frame that differs from `home`, so that no run sees what the last one left.
-
-        Gives the outermost of those frames.
-        """
+    def hide_used(self, home: Snapshot) -> list[Frame]:
         self.close_popups()
         used = [frame for frame in self.windows[0].frames.values() if frame.view not in home.frames]
         for frame in used:
             frame.retired = frame.document
-        return [frame for frame in used if not any(outer in used for outer in list(frame.outward())[1:])]
-
-    def _check_health(self) -> None:
-        if self.crashed:
-            raise Stop(
-                "browser_crashed", "a running browser", "that it has gone", "The next run starts a new one."
-            )
-        if limit := self._too_large:
-            self._too_large = 0
-            raise Stop(
-                "page_too_large",
-                f"a page of at most {limit:,} nodes",
-                "more",
-                "Narrow the search that leads to it.",
-            )
+        inner = [frame for frame in used if any(outer in used for outer in list(frame.outward())[1:])]
+        return [self._view(frame) for frame in used if frame not in inner]
 
     def _crash(self) -> None:
         self.crashed = True
@@ -343,7 +166,7 @@ class Session:
 
     async def _follow(self, page: Page, is_popup: bool) -> None:
         window = Window(
-            page, await self.context.new_cdp_session(page), is_popup, self._changed.set, self.traffic
+            page, await self.context.new_cdp_session(page), is_popup, self._changed.set, self.network
         )
         window.cdp.on("Page.windowOpen", lambda _: self._expect("a window to open", 30))
         page.on("crash", lambda _: self._crash())
@@ -368,11 +191,6 @@ class Session:
         for name in names:
             self._arrivals.setdefault(name, asyncio.Event()).set()
 
-    def expect_download(self, seconds: float) -> None:
-        """A load that ends with no document may be an attachment, whose event comes a moment later."""
-        if not self._happenings.downloads and not self._awaited["a download to end"]:
-            self._expect("a download", seconds)
-
     async def _popup(self, page: Page) -> None:
         self._arrived("a window to open")
         if not page.url:  # it became a download, and the headless shell would leave it open and empty
@@ -393,7 +211,7 @@ class Session:
 
     def _download(self, download: Download) -> None:
         async def keep() -> None:
-            self._happenings.downloads.append((download.suggested_filename, await download.path()))
+            self._events.downloads.append((download.suggested_filename, await download.path()))
 
         self.spawn(keep(), "a download to end")
         self._arrived("a window to open", "a download")

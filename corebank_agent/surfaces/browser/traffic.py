@@ -5,14 +5,12 @@ from __future__ import annotations
 from base64 import b64decode
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, Literal
-from urllib.parse import unquote, urlsplit
+from typing import Any
 
 from playwright.async_api import CDPSession, Error
 
 from corebank_agent.capability.deployment import Deployment
-from corebank_agent.surface.requests import READS, Guard, Held, Ruling
+from corebank_agent.surface.requests import READS, Blocked, Held, Network, origin_of
 from corebank_agent.surfaces.browser.route import Address
 from corebank_agent.surfaces.browser.sender import Sender
 from corebank_agent.surfaces.browser.tunnel import Tunnel
@@ -22,22 +20,6 @@ WATCHED = ("Document", "XHR", "Fetch", "Ping")
 KINDS: dict[str, Any] = {"Document": "page", "XHR": "script", "Fetch": "script", "Ping": "beacon"}
 
 
-@dataclass(frozen=True)
-class Blocked:
-    why: Literal["origin", "unexpected_request", "repeated_write"]
-    request: str
-
-
-def origin_of(url: str) -> str:
-    parts = urlsplit(url)
-    host = parts.netloc.rpartition("@")[2].lower()
-    return f"{parts.scheme}://{host.removesuffix(':443' if parts.scheme == 'https' else ':80')}"
-
-
-async def _only_reads(request: Held) -> Ruling:
-    return "pass" if request.only_asks else "block"
-
-
 def _body(request: dict[str, Any]) -> tuple[bytes, bool]:
     """As much of the body as the browser shows, and whether that is all of it."""
     entries = request.get("postDataEntries", ())
@@ -45,7 +27,7 @@ def _body(request: dict[str, Any]) -> tuple[bytes, bool]:
     return b"".join(b64decode(each.get("bytes", "")) for each in entries), whole
 
 
-class Traffic:
+class Traffic(Network):
     def __init__(
         self,
         cdp: CDPSession,
@@ -55,22 +37,18 @@ class Traffic:
         is_new_frame: Callable[[str], Awaitable[bool]],
         is_known_frame: Callable[[str], bool],
     ) -> None:
+        super().__init__(deployment.base_url, allowed_origins)
         self._cdp = cdp
         self._tunnel = tunnel
         self._deployment = deployment
         self._is_new_frame = is_new_frame
         self._is_known_frame = is_known_frame
         self._strict = bool(allowed_origins)
-        self.own_origins = {origin_of(deployment.base_url), *allowed_origins}
         self._embedded: set[tuple[str, str]] = set()
         self._challenged: set[str] = set()
         self._sender = Sender(cdp, tunnel)
         self._messages: list[Asked] = []
         self._queued = 0
-        self.guard: Guard = _only_reads
-        self.sent: list[str] = []
-        self.blocked: list[Blocked] = []
-        self.password_refused = False
 
     async def watch(self) -> None:
         self._cdp.on("Fetch.requestPaused", self._paused)
@@ -78,7 +56,6 @@ class Traffic:
         await self._hold(False)
 
     async def hold_everything(self, wanted: bool) -> None:
-        """Whether images, scripts and the like go to the guard too."""
         with suppress(Error):  # the browser is gone, which the next look reports
             await self._hold(wanted)
 
@@ -92,25 +69,14 @@ class Traffic:
 
     @property
     def write_left(self) -> bool:
-        """False only if it is known that no byte of a write has reached its host since `begin_write`."""
         return bool(self._messages or self._queued) or any(each.flight.left for each in self._sender.recent)
 
     def forget_writes(self) -> None:
         self._sender.writes = Writes()
         self.begin_write()
 
-    def trouble(self, url: str) -> str | None:
-        """Why the last connection to this address failed, if it did."""
+    def connection_error(self, url: str) -> str | None:
         return self._tunnel.troubles.get(Address.of(url))
-
-    def describe(self, method: str, url: str) -> str:
-        """A request as a capability names it: its method, and its path under the base URL."""
-        address = url.partition("?")[0].partition("#")[0].partition(";")[0]
-        base = self._deployment.base_url
-        for prefix in (base, origin_of(base)):
-            if address == prefix or address.startswith(prefix + "/"):
-                return f"{method} {unquote(address.removeprefix(prefix)) or '/'}"
-        return f"{method} {address}"
 
     def may_open_socket(self, url: str) -> bool:
         """A socket has the origin of a page at its address. The tunnel is what refuses it."""

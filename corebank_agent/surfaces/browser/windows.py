@@ -14,15 +14,12 @@ from urllib.parse import urlsplit
 from playwright.async_api import CDPSession, Error, Page
 
 from corebank_agent.screen.snapshot import Frame
+from corebank_agent.surface.protocol import ScreenChanged
 from corebank_agent.surfaces.browser.traffic import Traffic
 
 # A navigation that was asked for starts within a task or two, unless the browser drops it without a word.
 DROPPED_AFTER_SECONDS = 1.0
 _loads = count(1)
-
-
-class Gone(Exception):
-    """The document or window that a command was meant for is no longer there."""
 
 
 @dataclass(eq=False)
@@ -84,7 +81,6 @@ class Window:
         self.is_popup = is_popup
         self.frames: dict[str, LiveFrame] = {}
         self.abandoned_loads = 0
-        self.polls: set[str] = set()
         self._notify = notify
         self._traffic = traffic
         self._tasks: set[asyncio.Task[None]] = set()
@@ -113,7 +109,7 @@ class Window:
         try:
             return await self.cdp.send(method, params)
         except Error as error:
-            raise Gone(error.message.splitlines()[0]) from None
+            raise ScreenChanged(error.message.splitlines()[0]) from None
 
     async def call(self, frame: LiveFrame, function: str, *arguments: Any) -> Any:
         """Call the page script in a frame. Arguments travel as values, never as code."""
@@ -126,7 +122,7 @@ class Window:
             awaitPromise=True,
         )
         if "exceptionDetails" in reply:
-            raise Gone(
+            raise ScreenChanged(
                 reply["exceptionDetails"].get("exception", {}).get("description", "the page script failed")
             )
         return reply["result"].get("value")
@@ -218,7 +214,7 @@ class Window:
         task.add_done_callback(self._tasks.discard)
 
     async def _say(self, context: int | None, call: str) -> None:
-        with suppress(Gone):
+        with suppress(ScreenChanged):
             await self.send("Runtime.evaluate", expression=f"__corebankSending.{call}", contextId=context)
 
     async def _rule_on_socket(self, context: int, question: str) -> None:
@@ -239,7 +235,9 @@ class Window:
                 word, _, period = event["payload"].partition(" ")
                 frame.dirty = True
                 if word == "polls":
-                    self.polls.add(period)
+                    self._traffic.polls.add(
+                        self._traffic.describe(*period.split(" ", 1)) if " http" in period else period
+                    )
                 elif word == "refreshing":
                     frame.refreshing = frame.refresh_announced = True
                     frame.refresh_timers = [f"^a timer of {period} ms$"] if period.isdigit() else []

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field, replace
 
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.schema import ReadBack
-from corebank_agent.control.gestures import Gesture
 from corebank_agent.discovery.compile.compiler import Compiler
 from corebank_agent.discovery.compile.read_back import changes, routes
 from corebank_agent.discovery.compile.read_back.builder import ReadBackBuilder, Visit, unreliable
@@ -27,6 +26,7 @@ from corebank_agent.screen.grids import Grid
 from corebank_agent.screen.places import grids
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in
+from corebank_agent.surface.gestures import Gesture
 
 MOST_MOVES, MOST_SECONDS = 60, 60.0
 DEEPEST = 2  # links or searches beyond a screen that the walk passed

@@ -91,7 +91,6 @@ const api = {
       title: squeeze(document.title),
       status: performance.getEntriesByType("navigation")[0]?.responseStatus || 200,
       failures: work.failures.splice(0).filter(() => !aside || work.actedOn),
-      repeating: [...work.repeating],
       restless: work.restless,
       missed: aimed.missed,
       tools,

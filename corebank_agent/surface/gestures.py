@@ -1,0 +1,59 @@
+"""One thing done to a screen, by anyone."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from corebank_agent.capability.schema import Risk
+from corebank_agent.screen import layout
+from corebank_agent.screen.snapshot import Frame, Node
+
+Kind = Literal[
+    "go", "click", "hover", "press", "type", "select", "check", "upload", "tool", "raw", "scroll", "close"
+]
+DialogAnswer = Callable[[str, str], tuple[bool, str | None]]
+
+
+def no_dialog(kind: str, text: str) -> tuple[bool, str | None]:
+    """Says whether a dialog is expected, and the text to accept it with (None dismisses it)."""
+    return False, None
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    frame: Frame
+    offer: Mapping[str, Any]
+    arguments: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Gesture:
+    """`text` is the address, key, text, option, `true`/`false`, file, or offset to scroll to.
+
+    `raw` sends a person's own input, and `at` is where they pointed. `by_keys` types key by key.
+    """
+
+    kind: Kind
+    step: str
+    node: Node | None = None
+    text: str | None = field(default=None, repr=False)
+    risk: Risk = "safe"
+    secret: bool = False
+    dialogs: DialogAnswer = no_dialog
+    tool: ToolCall | None = None
+    into: str | None = None
+    raw: Callable[[], Awaitable[None]] | None = None
+    at: tuple[float, float] | None = None
+    by_keys: bool = False
+
+    @property
+    def control(self) -> str | None:
+        if self.tool:
+            return str(self.tool.offer["name"])
+        return layout.name_of(self.node) if self.node else None
+
+    @property
+    def frame(self) -> Frame | None:
+        return self.tool.frame if self.tool else self.node.frame if self.node else None

@@ -1,0 +1,116 @@
+"""Trusted mouse and key input. Aiming at a node sends nothing, and comes before acting on it."""
+
+from __future__ import annotations
+
+import asyncio
+import mimetypes
+from base64 import b64encode
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from corebank_agent.errors import Stop
+from corebank_agent.screen.snapshot import CHECKED, Node
+from corebank_agent.surface.gestures import Gesture
+from corebank_agent.surface.protocol import ScreenChanged
+from corebank_agent.surfaces.browser.windows import LiveFrame
+
+# Of a longer text, only the end is typed key by key.
+MOST_KEYS = 200
+
+
+@dataclass(frozen=True)
+class Aim:
+    node: Node
+    frame: LiveFrame
+    x: float
+    y: float
+    listens_to_keys: bool
+
+
+async def aim(frame: LiveFrame, node: Node, gesture: Gesture) -> Aim:
+    frame.dirty = True
+    point = await frame.window.call(frame, "aim", node.frame.revision, node.index, _means(gesture))
+    keys = point.get("keys", False)
+    inner = frame
+    while point.get("crossed") is not None:
+        inner = list(inner.outward())[point["crossed"]]
+        point = await _climb(inner, point["x"], point["y"])
+        assert inner.parent is not None
+        inner = inner.parent
+    if point.get("refused") == "stale":
+        raise ScreenChanged(frame.name)
+    if "refused" in point:
+        found = f'it covered by "{point["by"]}"' if point.get("by") else f"it {point['refused']}"
+        raise Stop(
+            "target_covered", f"a {node.role} that a person could use", found, "Nothing is forced through."
+        )
+    return Aim(node, frame, point["x"], point["y"], keys)
+
+
+async def _climb(inner: LiveFrame, x: float, y: float) -> dict[str, Any]:
+    """Carry a point out of a frame whose parent has another origin."""
+    window = inner.window
+    assert inner.parent is not None
+    owner = await window.send("DOM.getFrameOwner", frameId=inner.id)
+    handle = await window.send(
+        "DOM.resolveNode", backendNodeId=owner["backendNodeId"], executionContextId=inner.parent.context
+    )
+    reply = await window.send(
+        "Runtime.callFunctionOn",
+        objectId=handle["object"]["objectId"],
+        functionDeclaration="function (x, y) { return __corebank.climb(this, x, y); }",
+        arguments=[{"value": x}, {"value": y}],
+        returnByValue=True,
+    )
+    point: dict[str, Any] = reply["result"]["value"]
+    return point
+
+
+async def perform(at: Aim, gesture: Gesture) -> None:
+    window, index, text = at.frame.window, at.node.index, gesture.text or ""
+
+    def mouse(kind: str, **more: Any) -> Any:
+        return window.send("Input.dispatchMouseEvent", type=kind, x=at.x, y=at.y, **more)
+
+    match _means(gesture):
+        case "click":
+            left = {"button": "left", "clickCount": 1}
+            await asyncio.gather(mouse("mousePressed", **left), mouse("mouseReleased", **left))
+        case "hover":
+            await mouse("mouseMoved")
+        case "press":
+            await window.page.keyboard.press(text)
+        case "type":
+            await _type(at, text, gesture.by_keys)
+        case "select":
+            await window.call(at.frame, "choose", index, at.node.extra["options"].index(text))
+        case "scroll":
+            await window.call(at.frame, "scrollList", index, float(text))
+        case "upload":
+            path = Path(text)
+            kind = mimetypes.guess_type(path.name)[0] or "application/octet-stream"
+            content = b64encode(await asyncio.to_thread(path.read_bytes)).decode()
+            await window.call(at.frame, "attach", index, path.name, kind, content)
+
+
+def _means(gesture: Gesture) -> str:
+    """A box is ticked by a click. One that is already as wanted only gets the focus."""
+    if gesture.kind != "check" or gesture.node is None:
+        return gesture.kind
+    return "focus" if gesture.node.has(CHECKED) == (gesture.text == "true") else "click"
+
+
+async def _type(at: Aim, text: str, by_keys: bool) -> None:
+    """Replaces the field's text, which aiming has selected."""
+    window = at.frame.window
+    if at.node.extra.get("iso"):
+        await window.call(at.frame, "choose", at.node.index, text)
+    elif not text:
+        await window.page.keyboard.press("Delete")
+    elif (by_keys or at.listens_to_keys) and "\n" not in text:
+        if start := text[:-MOST_KEYS]:
+            await window.send("Input.insertText", text=start)
+        await window.page.keyboard.type(text[-MOST_KEYS:])
+    else:
+        await window.send("Input.insertText", text=text)
