@@ -1,4 +1,4 @@
-"""Takes up a kept walk under a task that may have been mended. A walk that wrote is never taken again."""
+"""Resumes a saved walk, perhaps with a corrected task. A walk that wrote is never taken again."""
 
 from __future__ import annotations
 
@@ -7,20 +7,22 @@ from dataclasses import replace
 from corebank_agent.capability.schema import Read, ReadTable
 from corebank_agent.discovery.compile.proof import values_of
 from corebank_agent.discovery.compile.walk import Walk
-from corebank_agent.discovery.explore.loop import FINAL, Loop
+from corebank_agent.discovery.explore.loop import Loop
+from corebank_agent.discovery.explore.move_checks import sign_on_refused
+from corebank_agent.discovery.explore.navigator import unfinished
 from corebank_agent.discovery.explore.recorder import Recorder
 from corebank_agent.discovery.task import Task
-from corebank_agent.discovery.trail import Taken, Trail, has_written, outputs_read, placed, sign_on_length
-from corebank_agent.errors import CorebankError, Stop
+from corebank_agent.discovery.trail import Taken, Trail, has_written, outputs_read, sign_on_length
+from corebank_agent.errors import CorebankError, Stop, code_info
 from corebank_agent.replay import load_errors
 from corebank_agent.screen import layout, reading
 from corebank_agent.screen.templates import normalize
 
 
 def usable_steps(walk: Walk, task: Task) -> Trail:
-    """The steps that this task can use. Raises if it asks for more than a walk that wrote has seen."""
+    """The saved steps that this task can use. Raises if the walk wrote, and the task now needs more."""
     if walk.task != task.id:
-        raise _mismatch(f"That walk was made for {walk.task}, and this task is {task.id}.")
+        raise _mismatch(f"That walk was made for {walk.task}, and this task is {task.id}. Give the same id.")
     trail = tuple(each for each in walk.trail if not each.planned.output or _still_wanted(each, task))
     if not has_written(trail):
         named = {normalize(name) for name in task.irreversible}
@@ -36,8 +38,8 @@ def usable_steps(walk: Walk, task: Task) -> Trail:
         )
     if unread := set(task.outputs) - outputs_read(trail):
         raise _mismatch(
-            f"That walk has written, and did not read {', '.join(sorted(unread))} as this task has it. "
-            "Leave that out of the task, or discover it anew, which writes again."
+            f"That walk has written, and did not read {', '.join(sorted(unread))} as the task now defines it. "
+            "Leave that out of the task, or start a new discovery, which writes again."
         )
     return trail
 
@@ -60,9 +62,10 @@ def _still_wanted(taken: Taken, task: Task) -> bool:
 
 
 async def resume_walk(loop: Loop, walk: Walk, trail: Trail) -> Trail | None:
-    """The whole trail if it does the task. Otherwise the loop is left where the planner must go on."""
+    """Return the trail if it does the whole task. Otherwise leave the loop where the planner must go on."""
     recorder, wrote = loop.recorder, has_written(trail)
-    loop.raised, loop.guesses = walk.raised, walk.guesses
+    loop.raised |= walk.raised
+    loop.guesses |= walk.guesses
     loop.decisions = max((taken.decision for taken in walk.trail), default=0)
     recorder.background |= walk.background
     recorder.dismissed |= walk.dismissed
@@ -70,35 +73,29 @@ async def resume_walk(loop: Loop, walk: Walk, trail: Trail) -> Trail | None:
     await _take_again(loop, trail[: sign_on_length(trail)] if wrote else trail)
     if wrote:
         return tuple(_read_again(taken, recorder) for taken in trail)
-    done = set(loop.task.outputs) <= outputs_read(loop.trail) and placed(loop.trail) >= {
-        *loop.task.examples()
-    }
+    done = not unfinished(loop.task, loop.trail)
     return loop.trail if done and len(loop.trail) == len(trail) and not loop.task.writes else None
 
 
 async def _take_again(loop: Loop, trail: Trail) -> None:
-    signed_on = sign_on_length(trail)
+    navigator, signed_on = loop.navigator, sign_on_length(trail)
     for taken in trail:
         try:
             again = await loop.recorder.take(taken.planned, loop.trail)
         except Stop as stop:
-            if stop.code in FINAL:
+            if code_info(stop.code).ends_discovery:
                 raise
-            loop.feedback = f"The earlier walk could be taken only this far. {stop.message}"
+            loop.feedback = f"The saved walk could not be repeated beyond this screen. {stop.message}"
             break
-        loop.trail = loop.furthest = (*loop.trail, replace(again, decision=taken.decision))
-        refused = load_errors.asks_for_password(again.after) and not load_errors.asks_for_password(
-            taken.after
-        )
-        if len(loop.trail) <= signed_on and refused:
-            raise CorebankError(
-                "sign_on_refused", "The application refused the credentials. They were tried once."
-            )
+        navigator.trail = navigator.furthest = (*loop.trail, replace(again, decision=taken.decision))
+        asks, asked = map(load_errors.asks_for_password, (again.after, taken.after))
+        if len(loop.trail) <= signed_on and asks and not asked:
+            raise sign_on_refused()
     await loop.look_again()
 
 
 def _read_again(taken: Taken, recorder: Recorder) -> Taken:
-    """From the kept screen, as the task now types it. The run learns anew what it must not show."""
+    """Read the saved screen with the task's present types, and tell the redactor what is sensitive."""
     guarded, action = recorder.guarded, taken.step.action
     guarded.on_snapshot(taken.before)
     guarded.on_snapshot(taken.after)

@@ -1,4 +1,4 @@
-"""The walk of a discovery that failed, kept so that it can be taken up again. It is stored encrypted."""
+"""Saves the walk of a failed discovery, encrypted, so that `--resume` can continue from it."""
 
 from __future__ import annotations
 
@@ -26,8 +26,7 @@ from corebank_agent.settings import Settings
 FORMAT = 1
 KEPT_DAYS = 7
 Json = dict[str, Any]
-
-
+_PLANNED = TypeAdapter(Planned)
 _PLAIN = ("task", "inputs", "planner", "model", "dismissal_sends")
 _SETS = ("raised", "guesses", "background")
 
@@ -51,7 +50,6 @@ def delete(settings: Settings, run_id: str) -> None:
 
 
 def load(settings: Settings, run_id: str, bindings: Bindings) -> Walk:
-    """`bindings` give the types of the inputs."""
     if not RUN_ID.fullmatch(run_id) or not _path(settings, run_id).is_file():
         raise CorebankError(
             "walk_not_found",
@@ -60,17 +58,18 @@ def load(settings: Settings, run_id: str, bindings: Bindings) -> Walk:
         )
     stored = Vault(settings).open(_path(settings, run_id).read_text())
     if stored["format"] != FORMAT:
-        raise CorebankError("walk_not_found", f"The walk of {run_id} was kept by another release.")
+        raise CorebankError(
+            "walk_not_found", f"The walk of {run_id} was saved by another release. Start again."
+        )
     return _Unpacker(stored, bindings).walk()
 
 
 class _Packer:
-    """The compiler tells by identity whether a frame has changed, so each is stored once and referred to."""
+    """Stores each frame once, because the compiler compares frames by identity to see what changed."""
 
     def __init__(self) -> None:
         self._frames: dict[Frame, int] = {}
         self._snapshots: dict[Snapshot, int] = {}
-        self._planned = TypeAdapter(Planned)
 
     def walk(self, walk: Walk) -> Json:
         stored = {name: getattr(walk, name) for name in _PLAIN}
@@ -95,7 +94,7 @@ class _Packer:
         return self._snapshots.setdefault(snapshot, len(self._snapshots))
 
     def _step(self, planned: Planned) -> Any:
-        return self._planned.dump_python(planned, mode="json", by_alias=True)
+        return _PLANNED.dump_python(planned, mode="json", by_alias=True)
 
     def _taken(self, taken: Taken) -> Json:
         return {
@@ -126,8 +125,7 @@ class _Packer:
 class _Unpacker:
     def __init__(self, stored: Json, bindings: Bindings) -> None:
         self._stored, self._bindings = stored, bindings
-        self._planned = TypeAdapter(Planned)
-        # No document of the new session may be taken for one of these.
+        # Document numbers are made negative, so that none equals one of the new session.
         self._frames = [
             Frame(
                 each["name"],
@@ -165,7 +163,7 @@ class _Unpacker:
             value = Rows(value)
             value.truncated = stored["truncated"]
         return Taken(
-            self._planned.validate_python(stored["planned"]),
+            _PLANNED.validate_python(stored["planned"]),
             self._snapshots[stored["before"]],
             self._snapshots[stored["after"]],
             stored["node"] and self._frames[stored["node"][0]].nodes[stored["node"][1]],
@@ -179,7 +177,7 @@ class _Unpacker:
         bindings = Bindings(inputs, self._bindings.specs, self._bindings.locale)
         trail = list(map(self._taken, stored["trail"]))
         return Rehearsal(
-            list(map(self._planned.validate_python, stored["plan"])),
+            list(map(_PLANNED.validate_python, stored["plan"])),
             {
                 n: ScreenSample(self._snapshots[at], bindings, trail[:led])
                 for n, at, led in stored["sightings"]

@@ -36,7 +36,7 @@ def table(*rows, **said):
 
 def offered(scene):
     return [
-        [list(doubt.places) for doubt in each.doubts] or each.words for each in suggest_reads.reads(scene)
+        [list(one.places) for one in each.ambiguities] or each.words for each in suggest_reads.reads(scene)
     ]
 
 

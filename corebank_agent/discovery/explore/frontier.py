@@ -1,4 +1,4 @@
-"""The options that the loop suggests: what each screen offered, and what of it has not been tried."""
+"""The frontier of the search: the options of every screen seen so far that have not been tried."""
 
 from __future__ import annotations
 
@@ -16,32 +16,30 @@ from corebank_agent.discovery.trail import (
 )
 from corebank_agent.screen.view import View
 
-# What each step away from the start costs an option, so that the search does not run down one wrong path.
-COST_OF_A_STEP = 0.03
-# What an option on an earlier screen loses: the walk back to it, and a hint that was followed another way.
-COST_OF_GOING_BACK, HINT_SPENT = 0.12, 0.9
-# While the screen offers something this promising, other ways to do what is already done can wait.
-PROMISING, ALREADY_DONE = 0.6, 0.6
+# Each step from the start lowers a score, so that the search does not follow one wrong path for long.
+STEP_COST = 0.03
+# An option on an earlier screen costs the way back to it, and more if its hint was followed another way.
+BACKTRACK_COST, USED_HINT_COST = 0.12, 0.9
+# While this screen has a promising option, going back to redo finished work costs extra.
+PROMISING, REDO_COST = 0.6, 0.6
 
 
 @dataclass
 class Frontier:
-    held_back: set[str] = field(default_factory=set)
-    """The words of options whose request was dropped. They are not offered again on any screen."""
+    blocked: set[str] = field(default_factory=set)
+    """The words of options whose request was blocked. They are not offered again on any screen."""
     _options: list[Option] = field(default_factory=list)
     _expanded: set[object] = field(default_factory=set)
     _tried: set[object] = field(default_factory=set)
 
     def ranked(self, view: View, trail: Trail, suggest: Callable[[], Iterable[Suggestion]]) -> list[Option]:
-        """All that has not been tried, here and on the screens passed before, the most promising first."""
+        """`suggest` is called only for a screen that has not been seen at this stage of the task."""
         here = signature(view.snapshot)
         if (state := (here, achieved(trail))) not in self._expanded:
             self._expanded.add(state)
             moved = sum(taken.step.action.type in ("click", "hover", "press") for taken in trail)
-            self._options += [
-                Option(each, each.score - COST_OF_A_STEP * moved, view, trail) for each in suggest()
-            ]
-        # What was on offer before sign-on is on offer after it too.
+            self._options += [Option(each, each.score - STEP_COST * moved, view, trail) for each in suggest()]
+        # Options from before sign-on are dropped, because any useful one is offered after it too.
         signed_on = sign_on_length(trail)
         self._options = [each for each in self._options if len(each.trail) >= signed_on]
         wrote = has_written(trail)
@@ -49,7 +47,7 @@ class Frontier:
             each
             for each in self._options
             if _key(each) not in self._tried
-            and each.suggestion.words not in self.held_back
+            and each.suggestion.words not in self.blocked
             and (not wrote or each.trail is trail)
         ]
         onward = any(each.score >= PROMISING and signature(each.view.snapshot) == here for each in untried)
@@ -58,7 +56,7 @@ class Frontier:
             if signature(option.view.snapshot) == here:
                 return option
             behind = onward and achieved(option.trail) < achieved(trail)
-            cost = COST_OF_GOING_BACK + HINT_SPENT * option.suggestion.hinted + ALREADY_DONE * behind
+            cost = BACKTRACK_COST + USED_HINT_COST * option.suggestion.hinted + REDO_COST * behind
             return replace(option, score=option.score - cost)
 
         return sorted(map(from_here, untried), key=lambda each: -each.score)
@@ -67,7 +65,7 @@ class Frontier:
         self._tried.add(_key(option))
 
     def drop_hover(self, option: Option) -> None:
-        """A menu that a click has opened need not be pointed at as well."""
+        """A menu that a click has opened does not need to be hovered over as well."""
         click = option.suggestion.moves[0]
         node = option.view.node(click.node or "")
         if click.do == "click" and node and node.role == "button":

@@ -1,4 +1,4 @@
-"""A capability is one path. A goal that branches or repeats would be sealed as its example's path alone."""
+"""Refuses a goal that branches or repeats, because a capability would record only the example's path."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _EACH = re.compile(r"\b(for )?(each|every)\b[^,.;]*", re.IGNORECASE)
 
 
 def check_one_path(task: Task) -> None:
-    """Words only raise the doubt, so `one_path` in the task settles it."""
+    """This goes by English words and can be wrong, so `one_path: true` in the task turns it off."""
     if task.one_path:
         return
     goal = _HARMLESS.sub(" ", " ".join(task.goal.split()))

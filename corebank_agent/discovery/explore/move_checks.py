@@ -1,4 +1,4 @@
-"""What the loop refuses, whoever plans: a write in a read, a misplaced secret, a read that is wrong."""
+"""Checks on the moves of every planner: no write in a read, no misplaced secret, no wrong answer."""
 
 from __future__ import annotations
 
@@ -18,22 +18,22 @@ from corebank_agent.screen.templates import Bindings
 
 
 def allowed(planned: Planned, node: Node | None, task: Task, trail: Trail, tool_writes: bool) -> Planned:
-    """The step, with its risk raised if it may be the write. Raises `IllegalMove`."""
+    """Return the step, marked irreversible if it may be the write, or raise `IllegalMove`."""
     looks_up = node is not None and risk.in_standing_search(node, trail)
     if looks_up and task.writes and placed(trail) and planned.inputs - placed(trail):
-        raise IllegalMove("That is the search box which every screen has. It writes nothing.")
+        raise IllegalMove("That is the site-wide search box. Put this input in the form that writes.")
     if looks_up and planned.step.risk == "irreversible":
-        raise IllegalMove("That is the search which every screen has, and not the write.")
+        raise IllegalMove("That is the site-wide search, which writes nothing. Do not mark it as the write.")
     if (risk.suspected(planned, node, task, trail) and not looks_up) or tool_writes:
         planned = replace(planned, step=planned.step.model_copy(update={"risk": "irreversible"}))
     if not task.writes and (planned.step.risk == "irreversible" or _may_save(planned, node, trail)):
-        raise IllegalMove("That looks like a write, and this task does not say `writes: true`.")
+        raise IllegalMove("That looks like a write, but the task lacks `writes: true`. Find another way.")
     if (
         planned.secret
         and placed(trail)
         and not ((node and node.has(PASSWORD)) or move_steps.is_code(planned.secret))
     ):
-        raise IllegalMove("After sign-on, a secret goes only into a password field.")
+        raise IllegalMove("After sign-on, a secret may be typed only into a password field.")
     return planned
 
 
@@ -64,11 +64,11 @@ def check_answer(taken: Taken, task: Task, bindings: Bindings) -> None:
     if not isinstance(action, Read | ReadTable) or (answer := task.expected(0).get(action.output)) is None:
         return
     spec, value = task.outputs[action.output], taken.value
-    if isinstance(action, Read) and spec.sensitive and taken.node:  # the trail holds only a marker for it
+    if isinstance(action, Read) and spec.sensitive and taken.node:  # the trail has it redacted
         text = reading.text_at(action.target, taken.node, bindings)
         form = spec.format or (date_format(text, locale) if spec.type == "date" else None)
         value = reading.typed(text, spec.model_copy(update={"format": form}), locale, f"for {action.output}")
-    if isinstance(answer, answers.TableAnswer):  # and for these columns, which the proof compares
+    if isinstance(answer, answers.TableAnswer):  # sensitive columns are left for the proof to compare
         shown = {name for name, column in spec.columns.items() if not (spec.sensitive or column.sensitive)}
         rows = [{name: text for name, text in row.items() if name in shown} for row in answer.includes]
         answer = answer.model_copy(update={"includes": rows})
@@ -78,7 +78,7 @@ def check_answer(taken: Taken, task: Task, bindings: Bindings) -> None:
 
 
 def check_sign_on(trail: Trail, task: Task) -> None:
-    """A refused password ends discovery, since a search would try it again and again."""
+    """A refused password ends discovery, because the search would retry it and could lock the account."""
     taken = trail[-1]
     if taken.node is None or not taken.step.sends:
         return
@@ -92,6 +92,9 @@ def check_sign_on(trail: Trail, task: Task) -> None:
         for name in task.secrets
     )
     if sent_password and still_asks and not wants_code:
-        raise CorebankError(
-            "sign_on_refused", "The application refused the credentials. They were tried once."
-        )
+        raise sign_on_refused()
+
+
+def sign_on_refused() -> CorebankError:
+    message = "The application refused the credentials. They were tried once. Check the secrets."
+    return CorebankError("sign_on_refused", message)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +21,7 @@ from corebank_agent.capability.schema import (
     Value,
 )
 from corebank_agent.discovery import risk
-from corebank_agent.discovery.explore.messages import message_targets
+from corebank_agent.discovery.explore.message_targets import message_targets
 from corebank_agent.discovery.moves import IllegalMove, Move
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned
@@ -50,26 +51,30 @@ def slug(text: str, fallback: str) -> str:
 
 
 def is_code(secret: str) -> bool:
+    """Whether the name of a secret says that it is a one-time code."""
     return re.search(r"otp|one_time|mfa|2fa", secret) is not None
 
 
+def as_planned(step: Step) -> Planned:
+    """A sealed step, in the form that the recorder takes."""
+    target = getattr(step.action, "target", None)
+    return Planned(step, (target,) if target else ())
+
+
 def value_of(said: str, task: Task, bindings: Bindings) -> Value:
+    """Interpret a planner's value as an input, a secret or a constant."""
     name = said.strip().removeprefix("{").removesuffix("}").removeprefix("secret:")
     if name in task.inputs:
         if name not in bindings.inputs:
-            raise IllegalMove(f"The input {name} has no example, so it cannot be tried.")
+            raise IllegalMove(f"The input {name} has no example, so it cannot be tried. Leave it out.")
         return InputRef.model_validate({"$input": name})
     if name in task.secrets and (said.startswith("{") or name == said):
-        return (
-            CodeRef.model_validate({"$totp": name})
-            if is_code(name)
-            else SecretRef.model_validate({"$secret": name})
-        )
+        if is_code(name):
+            return CodeRef.model_validate({"$totp": name})
+        return SecretRef.model_validate({"$secret": name})
     if re.fullmatch(r"\{[\w:]+\}", said):
-        raise IllegalMove(
-            f"There is no input or secret {said}. There are: {', '.join([*task.inputs, *task.secrets])}."
-        )
-    # An example that is typed out must not be frozen into the recording.
+        raise _unknown(f"input or secret {said}", [*task.inputs, *task.secrets])
+    # If the planner spelt out an example, record the input instead of that text.
     same = [
         name
         for name in bindings.inputs
@@ -79,7 +84,7 @@ def value_of(said: str, task: Task, bindings: Bindings) -> Value:
 
 
 def typed_value(said: str, task: Task, bindings: Bindings) -> Value:
-    """Like `value_of`, for free text, in which inputs may stand among other words."""
+    """Like `value_of`, for free text, which may have inputs among other words."""
     if not isinstance(value := value_of(said, task, bindings), str):
         return value
     # A word may be an example by chance, but a number that is written out in full is the example.
@@ -90,7 +95,7 @@ def typed_value(said: str, task: Task, bindings: Bindings) -> Value:
     names = parts[1::2]
     for name in names:
         if not isinstance(value_of(f"{{{name}}}", task, bindings), InputRef):
-            raise IllegalMove("A secret is typed alone, never inside other text.")
+            raise IllegalMove("A secret cannot be part of a longer text. Type it alone.")
         if task.inputs[name].optional and len(set(names)) > 1:
             raise IllegalMove(f"The input {name} is optional, so it cannot share a text with another input.")
     template = "".join(f"{{{part}}}" if n % 2 else escape(part) for n, part in enumerate(parts))
@@ -98,7 +103,7 @@ def typed_value(said: str, task: Task, bindings: Bindings) -> Value:
 
 
 def option_value(value: Value, node: Node, bindings: Bindings) -> Value:
-    """An option that has more to it than the input becomes a template, such as `{account} (*)`."""
+    """An option that has more text than the input becomes a template, such as `{account} (*)`."""
     options = [each for each in node.extra.get("options", ()) if each]
     if isinstance(value, InputRef):
         if any(bindings.is_input(value.input, each) for each in options):
@@ -109,30 +114,30 @@ def option_value(value: Value, node: Node, bindings: Bindings) -> Value:
     else:
         return value
     if len(found) != 1:
-        raise IllegalMove(f"{len(found)} options fit that value. The options are: {', '.join(options[:30])}.")
+        raise IllegalMove(f"That value fits {len(found)} options. Give one of: {', '.join(options[:30])}.")
     template = bindings.template_of(found[0])
-    return (
-        re.sub(r"(\}\W*).*?(\W?)$", r"\1*\2", describe.without_numbers(template), count=1)
-        if re.search(r"\}.*\w", template)
-        else template
-    )
+    if not re.search(r"\}.*\w", template):
+        return template
+    return re.sub(r"(\}\W*).*?(\W?)$", r"\1*\2", describe.without_numbers(template), count=1)
 
 
 def plan(move: Move, view: View, task: Task, bindings: Bindings) -> tuple[Planned, Node | None]:
-    """Raises `IllegalMove`."""
+    """Return the step for a move and the node that it uses, or raise `IllegalMove`."""
     try:
         if move.do == "call":
             return _call(move, view, task, bindings), None
         node = view.node(move.node or "")
         if node is None:
-            raise IllegalMove(f"There is no node {move.node} in this view.")
+            raise IllegalMove(f"There is no node {move.node} in this view. Use an id that it shows.")
         if move.output is not None and move.output not in task.outputs:
-            raise IllegalMove(
-                f"There is no output {move.output}. There are: {', '.join(task.outputs) or 'none'}."
-            )
+            raise _unknown(f"output {move.output}", task.outputs)
         return (_read if move.do == "read" else _use)(move, node, view, task, bindings), node
     except ValidationError as error:
         raise IllegalMove(f"That move is not well formed: {error.errors()[0]['msg']}.") from None
+
+
+def _unknown(what: str, known: Iterable[str]) -> IllegalMove:
+    return IllegalMove(f"There is no {what}. The task has: {', '.join(known) or 'none'}.")
 
 
 def _planned(name: str, action: dict[str, Any], move: Move, targets: list[Target]) -> Planned:
@@ -146,11 +151,12 @@ def _use(move: Move, node: Node, view: View, task: Task, bindings: Bindings) -> 
     if node.role not in ROLES[verb]:
         raise IllegalMove(f"{move.node} is a {node.role}. `{verb}` needs a {' or '.join(ROLES[verb])}.")
     if risk.signs_off(node):
-        raise IllegalMove("Discovery never signs off.")
+        raise IllegalMove("That would sign off, which discovery never does. Choose another control.")
     targets = describe.control_targets(node, view.snapshot, bindings)
     if not targets:
         raise IllegalMove(
-            f"Replay could not find {move.node} again, because only its position differs from others like it."
+            f"Replay could not find {move.node} again, because only its position differs from others like it. "
+            "Choose a control with a name of its own, or one in a row that shows an input."
         )
     action: dict[str, Any] = {"type": verb}
     subject = slug(re.sub(r"[{}]", "", targets[0].name.value) if targets[0].name else "", node.role)
@@ -182,7 +188,7 @@ def _use(move: Move, node: Node, view: View, task: Task, bindings: Bindings) -> 
 
 def _read(move: Move, node: Node, view: View, task: Task, bindings: Bindings) -> Planned:
     if move.output is None:
-        raise IllegalMove(f"Say which output this is: {', '.join(task.outputs)}.")
+        raise IllegalMove(f"Name the output that this read fills: {', '.join(task.outputs)}.")
     kind = task.outputs[move.output].type
     if kind == "file":
         raise IllegalMove(f"{move.output} is a file: `click` what downloads it, and name the output there.")
@@ -198,19 +204,20 @@ def _read(move: Move, node: Node, view: View, task: Task, bindings: Bindings) ->
             f"Replay could not find {move.node} again, because it has no label. "
             "Read a labelled value, a whole message, or the part of a sentence that you want."
             if whole
-            else f'{move.node} does not show "{move.value}" as part of a sentence.'
+            else f'{move.node} does not show "{move.value}" in a sentence. Copy the part exactly as shown.'
         )
     return _planned(f"read_{move.output}", {"type": "read", "output": move.output}, move, targets)
 
 
 def _unlabelled(node: Node, view: View, bindings: Bindings) -> list[Target]:
-    """A field goes by its own name, and a message by its words."""
+    """Without a label, a field is found by its own name, and a message by its words."""
     if node.role in ("textbox", "combobox") and layout.name_of(node) and not node.has(PASSWORD):
         return describe.control_targets(node, view.snapshot, bindings)
     return message_targets(node, view.snapshot, bindings)
 
 
 def table_at(node: Node) -> Grid | None:
+    """The innermost table with a header row that holds this node."""
     around = [
         (grid, box)
         for box in node.outward()
@@ -223,7 +230,7 @@ def table_at(node: Node) -> Grid | None:
 def _read_table(move: Move, node: Node, view: View, task: Task, bindings: Bindings) -> Planned:
     grid = table_at(node)
     if grid is None or move.output is None:
-        raise IllegalMove(f"{move.node} is not in a table with a header row.")
+        raise IllegalMove(f"{move.node} is not in a table with a header row. Choose a cell that is.")
     headers: dict[str, str] = {}
     for number, text in enumerate(map(grid.header_text, grid.headers()), 1):
         name = slug(text, f"column_{number}")
@@ -231,7 +238,7 @@ def _read_table(move: Move, node: Node, view: View, task: Task, bindings: Bindin
     declared = task.outputs[move.output].columns
     asked = {name if name in declared else slug(name, name): text for name, text in move.arguments.items()}
     if declared and (unknown := asked.keys() - declared.keys()):
-        raise IllegalMove(f"{move.output} has no column {min(unknown)}. It has: {', '.join(declared)}.")
+        raise _unknown(f"column {min(unknown)} in {move.output}", declared)
     columns = {name: asked.get(name) or headers.get(name, "") for name in declared or asked or headers}
     for name, text in columns.items():
         if len(grid.find([text])) != 1:
@@ -256,16 +263,16 @@ def _call(move: Move, view: View, task: Task, bindings: Bindings) -> Planned:
         (frame, tool) for frame in view.snapshot.frames for tool in frame.tools if tool["name"] == move.node
     ]
     if len(offers) != 1:
-        raise IllegalMove(f"The page does not offer one tool named {move.node} now.")
+        raise IllegalMove(f"The page has {len(offers)} tools named {move.node}. Use its controls instead.")
     frame, tool = offers[0]
     schema = tool["inputSchema"]
-    if set(move.arguments) - set(schema.get("properties", {})) or set(schema.get("required", ())) - set(
-        move.arguments
-    ):
-        raise IllegalMove(f"The tool's arguments are: {', '.join(schema.get('properties', {})) or 'none'}.")
+    if not set(schema.get("required", ())) <= set(move.arguments) <= set(schema.get("properties", {})):
+        raise IllegalMove(
+            f"Wrong arguments. The tool takes: {', '.join(schema.get('properties', {})) or 'none'}."
+        )
     arguments = {name: typed_value(said, task, bindings) for name, said in move.arguments.items()}
     if any(isinstance(value, SecretRef | CodeRef) for value in arguments.values()):
-        raise IllegalMove("A secret is never handed to a tool.")
+        raise IllegalMove("A secret cannot be passed to a tool. Type it into its field instead.")
     action = {
         "type": "tool",
         "name": tool["name"],

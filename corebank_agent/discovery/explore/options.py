@@ -1,4 +1,4 @@
-"""A person says which of several near-equal places is meant. With no answer, nothing is guessed."""
+"""The options that a ranker offers a planner, and the question asked when an output is ambiguous."""
 
 from __future__ import annotations
 
@@ -16,10 +16,12 @@ from corebank_agent.errors import CorebankError
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.screen.view import View
 
+WRITE_WARNING = "A write may have been sent. Look in the application before you try again."
+
 
 @dataclass(frozen=True)
-class Doubt:
-    """The places that could each be meant by an output, and the move that reads each."""
+class Ambiguity:
+    """The places that could each hold an output, with the move that reads each."""
 
     output: str
     places: Mapping[str, Move]
@@ -27,16 +29,18 @@ class Doubt:
 
 @dataclass(frozen=True)
 class Suggestion:
+    """Moves that belong together, such as a whole form. `hinted` says that they follow a hint."""
+
     moves: tuple[Move, ...]
     score: float
     words: str
     hinted: bool = False
-    doubts: tuple[Doubt, ...] = ()
+    ambiguities: tuple[Ambiguity, ...] = ()
 
 
 @dataclass(frozen=True)
 class Option:
-    """Moves that the loop suggests, on the screen that `trail` leads to."""
+    """A suggestion on the screen that `trail` leads to. Its score includes the cost of getting there."""
 
     suggestion: Suggestion
     score: float
@@ -59,21 +63,21 @@ class Ranker(Protocol):
         """From 0 to 1, how likely it is that two labels name the same thing."""
 
 
-async def settled(suggestion: Suggestion, guarded: GuardedSession) -> tuple[Move, ...]:
+async def resolve_ambiguities(suggestion: Suggestion, guarded: GuardedSession) -> tuple[Move, ...]:
+    """Ask a person which place is meant. Without an answer discovery fails, rather than guess."""
     moves = suggestion.moves
-    for doubt in suggestion.doubts:
-        places = {guarded.ledger.redactor.text(place): move for place, move in doubt.places.items()}
-        question = Question("planner", f"Which of these is {doubt.output}?", tuple(places))
+    for ambiguity in suggestion.ambiguities:
+        places = {guarded.ledger.redactor.text(place): move for place, move in ambiguity.places.items()}
+        question = Question("planner", f"Which of these is {ambiguity.output}?", tuple(places))
         answer = await guarded.context.supervisor.ask(question)
         if answer not in places:
-            wrote = " A write may have been sent. Look in the application before you try again."
             raise CorebankError(
                 "discovery_failed",
-                f"The output {doubt.output} could be {' or '.join(places)}, and nothing says which. "
+                f"The output {ambiguity.output} could be {' or '.join(places)}, and the task does not say which. "
                 "Give it an `example` that only one of them shows, or its label as its `description`."
-                + wrote
+                + f" {WRITE_WARNING}"
                 * guarded.wrote,
             )
         guarded.row("help", question=question.text, hint=answer)
-        moves = tuple(places[answer] if move.output == doubt.output else move for move in moves)
+        moves = tuple(places[answer] if move.output == ambiguity.output else move for move in moves)
     return moves

@@ -1,7 +1,7 @@
 """What earlier discoveries learnt of an application: how to sign on, and which menus lead to which screens.
 
-It is made from proven capabilities, in which whatever varied between records is already gone.
-It only orders and saves moves, so a map that is out of date costs time and never an answer.
+It is made from proven capabilities, so it holds no record's data. It only ranks and saves moves,
+so a map that is out of date costs time and never causes a wrong answer.
 """
 
 from __future__ import annotations
@@ -16,26 +16,18 @@ from typing import Literal
 
 from pydantic import Field
 
-from corebank_agent.capability.schema import (
-    Capability,
-    Click,
-    Fill,
-    LabelAnchor,
-    Model,
-    ReadTable,
-    Step,
-    Target,
-)
+from corebank_agent.capability.schema import Capability, Click, Fill, LabelAnchor, Model, ReadTable, Step
+from corebank_agent.discovery.explore.move_steps import as_planned
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned
 from corebank_agent.screen.templates import normalize
 from corebank_agent.settings import Settings
 
-MOST_ROUTES, MOST_TOLD = 200, 12
+MAX_ROUTES, MAX_DESCRIBED = 200, 12
 
 
 class Route(Model):
-    """The names clicked after sign-on, the fields that were filled there, and the labels that this led to."""
+    """The menu entries clicked after sign-on, the fields then filled in, and the labels then shown."""
 
     menu: list[str]
     asks: list[str]
@@ -48,53 +40,37 @@ class SiteMap(Model):
     routes: list[Route] = Field(default=[])
 
     def sign_on_for(self, task: Task) -> list[Planned]:
-        """Nothing, unless the task has the same secrets and names the same branch, database and so on."""
-        plan = [Planned(step, _targets(step)) for step in self.sign_on]
+        """The known steps, if the task has their secrets and names their constants, such as a branch."""
+        plan = list(map(as_planned, self.sign_on))
         told = normalize(" ".join([task.goal, *task.hints]))
         values = [step.action.value for step in self.sign_on if isinstance(step.action, Fill)]
         named = all(normalize(value) in told for value in values if isinstance(value, str))
         return plan if named and {each.secret for each in plan if each.secret} == set(task.secrets) else []
 
     def in_words(self) -> str:
-        """For a planner that reads."""
+        """Describe the routes to a model or an agent."""
         return " ".join(
             f"{' > '.join(route.menu)} served a task"
             + f", asks for {', '.join(route.asks)}" * bool(route.asks)
-            + f" and leads to {', '.join(route.shows[:MOST_TOLD])}" * bool(route.shows)
+            + f" and leads to {', '.join(route.shows[:MAX_DESCRIBED])}" * bool(route.shows)
             + "."
-            for route in self.routes[-MOST_TOLD:]
+            for route in self.routes[-MAX_DESCRIBED:]
             if route.menu
         )
 
-    def with_(self, capability: Capability) -> SiteMap:
-        bare = {"screen": None, "expect": None}
-        route = _route(capability)
-        others = [each for each in self.routes if each != route]
-        return SiteMap(
-            sign_on=[step.model_copy(update=bare) for step in capability.sign_on],
-            routes=[*others, route][-MOST_ROUTES:],
-        )
-
-
-def _targets(step: Step) -> tuple[Target, ...]:
-    target = getattr(step.action, "target", None)
-    return (target,) if target else ()
-
 
 def _names(steps: Sequence[Step]) -> list[str]:
-    return [target.name.value for step in steps for target in _targets(step) if target.name]
+    return [target.name.value for step in steps for target in as_planned(step).targets if target.name]
 
 
 def _route(capability: Capability) -> Route:
     def is_menu(step: Step) -> bool:
-        return (
-            isinstance(step.action, Click)
-            and step.risk == "safe"
-            and not Planned(step, _targets(step)).inputs
-        )
+        return isinstance(step.action, Click) and step.risk == "safe" and not as_planned(step).inputs
 
     steps = capability.steps
-    anchors = [target.anchor for step in steps for target in _targets(step) if target.role == "cell"]
+    anchors = [
+        target.anchor for step in steps for target in as_planned(step).targets if target.role == "cell"
+    ]
     read = [each.text if isinstance(each, LabelAnchor) else each.column for each in anchors if each]
     read += [
         text for step in steps if isinstance(step.action, ReadTable) for text in step.action.columns.values()
@@ -112,16 +88,18 @@ def map_path(settings: Settings, entry_url: str) -> Path:
 
 
 def load_map(path: Path) -> SiteMap:
-    """A map that is missing, damaged or of another format is an empty one."""
+    """A map that is missing, damaged or of another format counts as empty."""
     with suppress(OSError, ValueError):
         return SiteMap.model_validate_json(path.read_bytes())
     return SiteMap()
 
 
 def remember(path: Path, capability: Capability) -> None:
+    route = _route(capability)
+    routes = [*(each for each in load_map(path).routes if each != route), route]
+    sign_on = [step.model_copy(update={"screen": None, "expect": None}) for step in capability.sign_on]
+    site_map = SiteMap(sign_on=sign_on, routes=routes[-MAX_ROUTES:])
     path.parent.mkdir(exist_ok=True)
     draft = path.with_suffix(f".{os.getpid()}")
-    draft.write_text(
-        load_map(path).with_(capability).model_dump_json(by_alias=True, exclude_none=True), "utf-8"
-    )
+    draft.write_text(site_map.model_dump_json(by_alias=True, exclude_none=True), "utf-8")
     draft.replace(path)

@@ -50,8 +50,8 @@ class LlmPlanner:
         if decision is None:
             if not self._menu:
                 self._menu = FALLBACK_MENU
-                loop.say("    the model is getting nowhere, so from here it picks from a menu")
-                loop.forget_reads()
+                loop.say("    the model is making no progress, so from here it picks from a menu")
+                loop.navigator.trail = tuple(taken for taken in loop.trail if not taken.planned.reads)
             decision = await self._from_menu(loop)
         self.model = self._endpoint.model
         return decision
@@ -103,8 +103,6 @@ class LlmPlanner:
 
     async def _from_menu(self, loop: Loop) -> Decision:
         options = shortlist(loop.options(), self._menu, loop.task)
-        if not options:
-            raise Stuck("Every move that looked useful has been tried.", loop.furthest, loop.task)
         if len(options) == 1:
             only = options[0]
             return Decision(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from corebank_agent.discovery.explore.loop import Decision, Loop, Stuck
+from corebank_agent.discovery.explore.loop import Decision, Loop
 
 CLEAR_LEAD = 0.15
 
@@ -12,10 +12,8 @@ class LocalPlanner:
     model: str | None = None
 
     async def decide(self, loop: Loop) -> Decision:
-        options = loop.options()
         self.model = loop.ranker.model
-        if not options:
-            raise Stuck("Every move that looked useful has been tried.", loop.furthest, loop.task)
+        options = loop.options()
         best = options[0]
         lead = best.score - options[1].score if len(options) > 1 else 1.0
         reason = f"{best.suggestion.words}: the best of {len(options)} options, at {best.score:.2f}"

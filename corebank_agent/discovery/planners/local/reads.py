@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from corebank_agent.discovery.explore.options import Doubt, Suggestion
+from corebank_agent.discovery.explore.options import Ambiguity, Suggestion
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.planners.local.places import SURE_ENOUGH, Reading, readings
 from corebank_agent.discovery.planners.local.suggestion import Scene
@@ -37,7 +37,7 @@ def reads(scene: Scene) -> Iterator[Suggestion]:
     best = {
         name: found[name][0] for name in scene.unread if name in found and (whole or len(found[name]) == 1)
     }
-    doubts = {name: found[name] for name in best if len(found[name]) > 1}
+    ambiguous = {name: found[name] for name in best if len(found[name]) > 1}
     if not best or (scene.unplaced and not all(_keyed(scene, each.move) for each in best.values())):
         return
     fit = sum(max(each.fit, SURE_ENOUGH) for each in best.values()) / len(best)
@@ -47,11 +47,15 @@ def reads(scene: Scene) -> Iterator[Suggestion]:
     score += ONLY_LISTED if scene.unplaced and not settled else 0
     chosen = sorted(best.values(), key=lambda each: each.move.do == "click")
     moves = tuple(each.move for each in chosen) + ((Move(do="done"),) if whole else ())
-    if not doubts:
+    if not ambiguous:
         yield Suggestion(moves, score, "Read " + ", ".join(each.words for each in chosen))
         return
-    asked = tuple(Doubt(name, {each.place: each.move for each in rivals}) for name, rivals in doubts.items())
-    yield Suggestion(moves, min(score, IN_DOUBT), f"Ask which place holds {', '.join(doubts)}", doubts=asked)
+    asked = tuple(
+        Ambiguity(name, {each.place: each.move for each in rivals}) for name, rivals in ambiguous.items()
+    )
+    yield Suggestion(
+        moves, min(score, IN_DOUBT), f"Ask which place holds {', '.join(ambiguous)}", ambiguities=asked
+    )
 
 
 def _assigned(options: dict[str, list[Reading]]) -> dict[str, list[Reading]]:

@@ -1,4 +1,4 @@
-"""Names a whole message by its own words, so that it can be read as an output."""
+"""Makes targets that find a whole message by its words, so that it can be read as an output."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from corebank_agent.screen.resolver import candidates
 from corebank_agent.screen.snapshot import Node, Snapshot
 from corebank_agent.screen.templates import Bindings, pieces
 
-# What is quoted, or capitalised in mid-sentence, is more often the record's than the application's.
+# Quoted text, or text capitalised in mid-sentence, is usually record data, so it becomes a wildcard.
 _NAMES = re.compile(r"(?<=[\"“«])[^\"”»{}]+(?=[\"”»])|(?<=[a-z] )[A-Z][\w'’-]*(?: [A-Z][\w'’-]*)*")
 
 
@@ -27,7 +27,7 @@ def message_targets(node: Node, snapshot: Snapshot, bindings: Bindings) -> list[
 
 
 def _is_a_sentence(template: str) -> bool:
-    """A lone word with no label is a value, and finding it by itself would freeze it."""
+    """A lone word is a value. A target made of it would find only the example's own value."""
     fixed = " ".join(text for kind, text in pieces(template) if kind == "text")
     count = len(re.findall(r"[^\W\d]{2,}", fixed))
     return count > 2 or (count > 0 and template.endswith((".", "!", "。"))) or (count > 1 and "{" in template)
