@@ -38,7 +38,7 @@ def usable_steps(walk: Walk, task: Task) -> Trail:
         )
     if unread := set(task.outputs) - outputs_read(trail):
         raise _mismatch(
-            f"That walk has written, and did not read {', '.join(sorted(unread))} as the task now defines it. "
+            f"That walk has written, and did not read {', '.join(sorted(unread))} as it is now defined. "
             "Leave that out of the task, or start a new discovery, which writes again."
         )
     return trail

@@ -22,11 +22,11 @@ from corebank_agent.discovery.compile.reload import loaded_again
 from corebank_agent.discovery.compile.report import report
 from corebank_agent.discovery.compile.walk import Refusal, Walk
 from corebank_agent.discovery.explore import restart
-from corebank_agent.discovery.explore.loop import FINAL, Loop, Planner
+from corebank_agent.discovery.explore.loop import Loop, Planner
 from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.discovery.task import Task, TaskOutcome
 from corebank_agent.discovery.trail import Planned, Trail, has_written, sign_on_length, without_detours
-from corebank_agent.errors import Stop
+from corebank_agent.errors import Stop, code_info
 from corebank_agent.replay.request import Request
 from corebank_agent.replay.result import Result
 from corebank_agent.screen.templates import Bindings
@@ -119,7 +119,7 @@ class CapabilityBuilder:
         try:
             short = await restart.again(recorder, short)
         except Stop as stop:
-            if stop.code in FINAL:
+            if code_info(stop.code).ends_discovery:
                 raise
             return trail
         answers = [values_of(each, self.task, recorder.bindings) for each in (short, trail)]

@@ -7,12 +7,11 @@ from dataclasses import dataclass, field, replace
 
 from corebank_agent.capability.schema import ReadTable
 from corebank_agent.discovery.explore.lists import Rows
-from corebank_agent.discovery.explore.loop import FINAL
 from corebank_agent.discovery.explore.recorder import Recorder
 from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.discovery.task import TaskOutcome
 from corebank_agent.discovery.trail import Planned, Taken, Trail
-from corebank_agent.errors import Stop
+from corebank_agent.errors import Stop, code_info
 from corebank_agent.replay.actions import inputs_needed
 from corebank_agent.screen import empty
 from corebank_agent.screen.snapshot import Snapshot
@@ -80,7 +79,7 @@ async def rehearse(
         recorder.guarded.store(snapshot)
         rehearsal.samples[len(plan)] = ScreenSample(snapshot, bindings, tuple(trail))
     except Stop as stop:
-        if stop.code in FINAL:
+        if code_info(stop.code).ends_discovery:
             raise
         rehearsal.stop = stop
         if stop.code == "tool_refused":

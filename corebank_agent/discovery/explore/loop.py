@@ -19,9 +19,11 @@ from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Trail, has_written, outputs_read, placed, signature
 from corebank_agent.errors import CorebankError, Stop, code_info
 from corebank_agent.evidence.ledger import Ledger
-from corebank_agent.screen.resolver import REPAIR_ADVICE
 from corebank_agent.screen.view import View
 from corebank_agent.settings import Settings
+
+# There is no capability to repair yet, so this advice is kept from planners.
+REPAIR_ADVICE = code_info("target_not_found").advice
 
 
 @dataclass(frozen=True)
@@ -133,7 +135,7 @@ class Loop:
     def shown(self, text: str) -> str:
         """Prepare text for a planner: remove secrets and personal data, and apply the policy."""
         guarded, specs = self.recorder.guarded, self.task.inputs
-        text = text.replace(REPAIR_ADVICE, "")  # there is no capability to repair yet
+        text = text.replace(REPAIR_ADVICE, "")
         plain = {value: name for name, value in self.task.examples().items() if not specs[name].sensitive}
         text = guarded.ledger.redactor.with_placeholders(text, plain, [*self.task.secrets, *specs])
         event = guarded.context.event("window", "planner", text)

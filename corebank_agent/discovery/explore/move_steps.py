@@ -155,7 +155,7 @@ def _use(move: Move, node: Node, view: View, task: Task, bindings: Bindings) -> 
     targets = describe.control_targets(node, view.snapshot, bindings)
     if not targets:
         raise IllegalMove(
-            f"Replay could not find {move.node} again, because only its position differs from others like it. "
+            f"Replay could not find {move.node} again, because only its position sets it apart from others. "
             "Choose a control with a name of its own, or one in a row that shows an input."
         )
     action: dict[str, Any] = {"type": verb}

@@ -73,7 +73,7 @@ async def resolve_ambiguities(suggestion: Suggestion, guarded: GuardedSession) -
         if answer not in places:
             raise CorebankError(
                 "discovery_failed",
-                f"The output {ambiguity.output} could be {' or '.join(places)}, and the task does not say which. "
+                f"{ambiguity.output} could be {' or '.join(places)}, and the task does not say which. "
                 "Give it an `example` that only one of them shows, or its label as its `description`."
                 + f" {WRITE_WARNING}"
                 * guarded.wrote,

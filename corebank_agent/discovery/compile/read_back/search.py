@@ -15,10 +15,10 @@ from corebank_agent.discovery.compile.read_back import changes, routes
 from corebank_agent.discovery.compile.read_back.builder import ReadBackBuilder, Visit, unreliable
 from corebank_agent.discovery.compile.read_back.changes import Constant, Item, WrittenValues
 from corebank_agent.discovery.compile.read_back.routes import Route
-from corebank_agent.discovery.explore.loop import FINAL, Loop, Planner, Stuck
+from corebank_agent.discovery.explore.loop import Loop, Planner, Stuck
 from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.discovery.trail import Trail, placed, sign_on_length, without_detours
-from corebank_agent.errors import Stop
+from corebank_agent.errors import Stop, code_info
 from corebank_agent.replay.read_back import address
 from corebank_agent.screen import read_back
 from corebank_agent.screen.conditions import inputs_of
@@ -202,7 +202,7 @@ class ReadBackSearch:
                 ScreenSample(await recorder.look(), recorder.bindings, trail), tuple(trail[self.signed_on :])
             )
         except Stop as stop:
-            if stop.code in FINAL:
+            if code_info(stop.code).ends_discovery:
                 raise
             return None
         finally:
