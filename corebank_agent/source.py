@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import difflib
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from corebank_agent.encoding import decode
 from corebank_agent.errors import CorebankError
 
 if TYPE_CHECKING:
@@ -188,21 +188,10 @@ def _decode(source: Source) -> str:
         raise CorebankError(source.code, f"{source.path} cannot be read: {error.strerror}.") from None
     if len(raw) > MAX_BYTES:
         raise CorebankError(source.code, f"{source.path} is over the limit of 1 MB.")
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    elif b"\0" in raw[:2]:
-        encodings = ["utf-16-le" if raw[0] else "utf-16-be"]
-    else:
-        encodings = ["utf-8-sig", "cp1252"]
-    for encoding in encodings:
-        try:
-            text = raw.decode(encoding)
-            break
-        except UnicodeDecodeError:
-            continue
-    else:
-        raise CorebankError(source.code, f"{source.path} is not text. Save it as UTF-8.")
-    text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    try:
+        text, _ = decode(raw)
+    except UnicodeDecodeError:
+        raise CorebankError(source.code, f"{source.path} is not text. Save it as UTF-8.") from None
     if found := _UNPRINTABLE.search(text):
         line = text.count("\n", 0, found.start()) + 1
         raise _at(source, line, f"control character U+{ord(found[0]):04X}. Remove it, and save as UTF-8.")

@@ -47,6 +47,8 @@ SAVED_AS = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "UTF-16 with tabs": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
     "UTF-16 with no mark": CLEAN.encode("utf-16-be"),
+    "UTF-16 with no mark, under a Greek title": ("Παραγγελίες\n" + CLEAN).encode("utf-16-le"),
+    "UTF-32": CLEAN.encode("utf-32"),
     "Windows-1252": CLEAN.encode("cp1252"),
     "old line ends": CLEAN.replace("\n", "\r") + "\x1a",
     "semicolons": "sep=;\nOrder Number;NAME;Amount\n00421;Renée Müller;1.250,75\n7;Ada;12,5\n",

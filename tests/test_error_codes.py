@@ -72,6 +72,9 @@ def raised() -> dict[str, set[str]]:
             values = [
                 value for key, value in zip(node.keys, node.values, strict=True) if "code" in strings(key)
             ]
+        elif isinstance(node, ast.Tuple) and len(node.elts) == 2:  # (code, message)
+            is_message = any(re.fullmatch(r"[A-Z].* .*\.", text) for text in strings(node.elts[1]))
+            values = node.elts[:1] if is_message and "_" in ast.unparse(node.elts[0]) else []
         for value in values:
             found.setdefault(by, set()).update(filter(re.compile("[a-z_]+").fullmatch, strings(value)))
     return found

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import csv
 import io
 import json
@@ -22,16 +21,10 @@ from corebank_agent.batch.grid import (
     trim,
     unreadable,
 )
+from corebank_agent.encoding import decode
 
 DELIMITERS = ",;\t|"
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
 # The two ways of making a spreadsheet keep text as text: ="007" and '007.
 _KEPT_AS_TEXT = re.compile(r"""="([^"]*)"|'([=+@-].*|[0-9]+)""", re.DOTALL)
 _ROUNDED = re.compile(r"-?[0-9]([.,][0-9]+)?E\+[0-9]{2}")
@@ -43,7 +36,7 @@ _FILLED_LINE = re.compile(r"\w[^\n]*")
 
 def read_text(data: bytes, encoding: str | None) -> list[Grid]:
     text, notes = _decode(data, encoding)
-    text = text.rstrip("\x1a\0").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.rstrip("\x1a\0")
     if "\0" in text:
         raise unreadable("The file is not text. Save the list as CSV, TSV, xlsx or JSON Lines.")
     if _JSON_START.match(text):
@@ -62,32 +55,21 @@ def _count(text: str, delimiter: str) -> int:
 
 
 def _decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
-    known = next((name for mark, name in _MARKS if data.startswith(mark)), encoding) or _bare_utf16(data)
     try:
-        return data.decode(known or "utf-8"), []
+        text, not_utf8 = decode(data, encoding)
+        # Text that is partly UTF-8 would have that part garbled by Windows-1252.
+        if not_utf8 and not data.decode("utf-8", "ignore").isascii():
+            raise not_utf8
     except LookupError:
         raise unreadable(f'There is no encoding called "{encoding}". Try utf-8 or cp1252.') from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        # Text that is UTF-8 in part would have that part garbled by any other encoding.
-        if not known and data.decode("utf-8", "ignore").isascii():
-            try:
-                note = "The file is not UTF-8, so it is read as Windows-1252. Name another with --encoding."
-                return data.decode("cp1252"), [note]
-            except UnicodeDecodeError:
-                pass
         raise unreadable(
-            f"Line {line} is not valid {known or 'utf-8'}. "
+            f"Line {line} is not valid {encoding or error.encoding}. "
             "Save the list as UTF-8, or name its encoding with --encoding."
         ) from None
-
-
-def _bare_utf16(data: bytes) -> str | None:
-    start = data.rstrip(b"\0")[:200]
-    for name, high_bytes in (("utf-16-le", start[1::2]), ("utf-16-be", start[::2])):
-        if high_bytes.count(0) > len(high_bytes) / 2:
-            return name
-    return None
+    note = "The file is not UTF-8, so it is read as Windows-1252. Name another with --encoding."
+    return text, [note] if not_utf8 else []
 
 
 def _split(text: str, delimiter: str) -> Iterator[Line]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import os
 import re
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +10,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from corebank_agent.errors import CorebankError
+from corebank_agent.files import write_atomically
 from corebank_agent.source import read_source
 
 M = TypeVar("M", bound=BaseModel)
@@ -69,20 +69,8 @@ def _holds_mapping(value: Any) -> bool:
 
 
 def write_whole(path: Path, text: str, *, replace: bool = False, mode: int = 0o666) -> bool:
-    """Write `path` so that no reader sees part of it. False if it exists and is not to be replaced."""
-    draft = path.with_name(f".{os.urandom(8).hex()}.tmp")
+    """Write a file of the home atomically. Return False if it exists and is not to be replaced."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            file.write(text.encode())
-            file.flush()
-            os.fsync(file.fileno())
-        try:
-            (os.replace if replace else os.link)(draft, path)
-        except FileExistsError:
-            return False
-        finally:
-            draft.unlink(missing_ok=True)
+        return write_atomically(path, text.encode(), replace=replace, mode=mode)
     except OSError as error:
         raise CorebankError("home_unwritable", f"{path} cannot be written: {error.strerror}.") from None
-    return True

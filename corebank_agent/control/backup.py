@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import sqlite3
 import tempfile
@@ -18,6 +17,7 @@ from typing import TYPE_CHECKING
 from corebank_agent.control.database import close, engine_for, sqlite_file
 from corebank_agent.control.journal import Journal
 from corebank_agent.errors import CorebankError
+from corebank_agent.files import sync
 
 if TYPE_CHECKING:
     from corebank_agent.settings import Settings
@@ -62,12 +62,12 @@ def back_up(settings: Settings, target: Path) -> Backup:
         copy, draft = scratch / _DATABASE, scratch / "backup.zip"
         with closing(sqlite3.connect(database, timeout=30)) as live, closing(sqlite3.connect(copy)) as new:
             live.backup(new)
-        _require_sound(copy)
+        _check_integrity(copy)
         copy.chmod(0o600)
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
             for path in (copy, *keys):
                 archive.write(path, path.name)
-        _put(draft, target)
+        _install(draft, target)
         return Backup(target, [path.name for path in (copy, *keys)], len(_writes_in(copy)))
 
 
@@ -93,12 +93,12 @@ def restore(settings: Settings, source: Path, *, force: bool = False) -> Restore
             for path in present:
                 shutil.move(path, replaced / path.name)
         for name in reversed(names):
-            _put(staged.state_dir / name, places[name])
+            _install(staged.state_dir / name, places[name])
         return Restored(names, len(theirs), replaced)
 
 
 def _unpack(source: Path, staged: Settings, settings: Settings) -> list[str]:
-    """Open the backup in a scratch home, so that one which is of no use here replaces nothing."""
+    """Open the backup in a scratch home, so that an unusable one replaces nothing."""
     with zipfile.ZipFile(source) as archive:
         names = [name for name in (_DATABASE, *_KEYS) if name in archive.namelist()]
         if _DATABASE not in names or not archive.getinfo(_DATABASE).file_size:
@@ -106,7 +106,7 @@ def _unpack(source: Path, staged: Settings, settings: Settings) -> list[str]:
         archive.extractall(staged.state_dir, names)
     if "vault.key" not in names and (ours := settings.state_dir / "vault.key").exists():
         shutil.copy(ours, staged.state_dir)
-    _require_sound(staged.state_dir / _DATABASE)
+    _check_integrity(staged.state_dir / _DATABASE)
     try:
         Journal(staged)
     finally:
@@ -138,7 +138,7 @@ def _writes_in(database: Path) -> set[tuple[str, str]]:
         return set(connection.execute("SELECT run_id, effect FROM corebank_writes WHERE intent_step NOTNULL"))
 
 
-def _require_sound(database: Path) -> None:
+def _check_integrity(database: Path) -> None:
     with closing(sqlite3.connect(database)) as connection:
         if connection.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
             raise sqlite3.DatabaseError("the database is damaged")
@@ -154,16 +154,11 @@ def _database_of(settings: Settings) -> Path:
     )
 
 
-def _put(draft: Path, path: Path) -> None:
-    """The file is for its owner alone, and is on the disk under its name when this returns."""
+def _install(draft: Path, path: Path) -> None:
+    """Move a finished file into place, readable only by its owner, and flush it to the disk."""
     draft.chmod(0o600)
     shutil.move(draft, path)
-    for each in (path, path.parent):
-        descriptor = os.open(each, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    sync(path, path.parent)
 
 
 @contextmanager

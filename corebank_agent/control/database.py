@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
+from portalocker import LockException
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from corebank_agent.errors import CorebankError
@@ -56,7 +57,7 @@ def file_identity(engine: sa.Engine) -> int | None:
 
 
 def checkpoint(engine: sa.Engine) -> None:
-    """Move SQLite's write-ahead log into the database file, so that the file alone is whole.
+    """Move SQLite's write-ahead log into the database file, so that the file alone is complete.
 
     The commits are already safe in the log. So if a reader is in the way, this is left to the next call.
     """
@@ -71,7 +72,7 @@ def checkpoint(engine: sa.Engine) -> None:
 
 
 def close(engine: sa.Engine) -> None:
-    """Leave the database file whole, and let go of it. The engine connects again when it is next used."""
+    """Checkpoint the database and close its connections. The engine reconnects when it is next used."""
     checkpoint(engine)
     engine.dispose()
 
@@ -103,10 +104,10 @@ def migrate(engine: sa.Engine, component: str, steps: Sequence[Migration]) -> No
 
 @contextmanager
 def translated_errors() -> Iterator[None]:
-    """Only the driver's first line is kept: the rest can quote a statement's values."""
+    """Raise `store_unavailable` with only the driver's first line, as the rest can quote values."""
     try:
         yield
-    except (SQLAlchemyError, sqlite3.Error, OSError) as error:
+    except (SQLAlchemyError, sqlite3.Error, OSError, LockException) as error:
         cause = str(getattr(error, "orig", None) or error).partition("\n")[0]
         raise CorebankError("store_unavailable", f"The database cannot be used: {cause}") from None
 

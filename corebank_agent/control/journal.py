@@ -1,4 +1,4 @@
-"""The write journal: which run holds an idempotency key, whether it meant to write, and what came of it.
+"""The write journal: which run holds an idempotency key, whether it began a write, and how that ended.
 
 Every change is one conditional statement, so a process that is killed or frozen holds no transaction open.
 """
@@ -9,36 +9,34 @@ import secrets
 import socket
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 import sqlalchemy as sa
 
 from corebank_agent.control import presence
 from corebank_agent.control.claim import Claim
-from corebank_agent.control.database import checkpoint, engine_for, migrate, translated_errors
+from corebank_agent.control.database import translated_errors
 from corebank_agent.control.journal_check import JournalCheck
-from corebank_agent.control.journal_schema import CLOCKS, INSERTS, MIGRATIONS, vault, writes
-from corebank_agent.control.settlement import Settled, lost_result, settled_result
+from corebank_agent.control.journal_entry import Entry, Settled, lost_result, settled_result
+from corebank_agent.control.journal_schema import writes
+from corebank_agent.control.journal_store import JournalStore
 from corebank_agent.errors import CorebankError
-from corebank_agent.evidence.vault import Vault
 from corebank_agent.evidence.write_log import Write, key_hash
-
-if TYPE_CHECKING:
-    from corebank_agent.settings import Settings
+from corebank_agent.settings import Settings
 
 __all__ = ["Busy", "Claim", "Entry", "Finished", "Journal", "Settled", "Unsettled"]
 
 
 @dataclass(frozen=True)
 class Finished:
-    """The key has run. This is its first result."""
+    """A run with this key has ended, with this result."""
 
     result: dict[str, Any] = field(repr=False)
 
 
 @dataclass(frozen=True)
 class Unsettled:
-    """A run made its intent under the key and was lost. Nobody knows whether it wrote."""
+    """A run with this key recorded its intent to write, then died. Nobody knows whether it wrote."""
 
     run_id: str
 
@@ -50,38 +48,14 @@ class Busy:
     run_id: str
 
 
-@dataclass(frozen=True)
-class Entry:
-    run_id: str
-    scope: str
-    capability_id: str
-    key_digest: str
-    inputs: dict[str, Any] = field(repr=False)
-    context: dict[str, Any] = field(repr=False)
-    has_intent: bool
-    step: str | None
-    running: bool
-    result: dict[str, Any] | None = field(repr=False)
-    effect: str
-    settled_by: str | None
-    reason: str | None
-    note: dict[str, Any] = field(default_factory=dict, repr=False)
-
-
 class Journal:
     """Safe to share between threads, processes and nodes."""
 
     def __init__(self, settings: Settings) -> None:
-        engine = engine_for(settings)
-        migrate(engine, "journal", MIGRATIONS)
-        self._engine = engine.execution_options(isolation_level="AUTOCOMMIT")
-        self._insert = INSERTS[engine.dialect.name]
-        self._now = sa.literal_column(CLOCKS[engine.dialect.name], sa.Double)
-        self._vault = Vault(settings)
-        self._locks = settings.state_dir / "holders"
-        self._place = f"{socket.gethostname()}:{self._locks.resolve()}"
-        self._check_vault()
-        self.check = JournalCheck(settings, engine, self._vault)
+        self._store = JournalStore(settings)
+        self._vault = self._store.vault
+        self._place = f"{socket.gethostname()}:{self._store.locks.resolve()}"
+        self.check = JournalCheck(settings, self._store)
 
     def claim(
         self,
@@ -92,24 +66,26 @@ class Journal:
         run_id: str,
         context: dict[str, Any],
     ) -> Claim | Finished | Unsettled | Busy:
-        """Without a key, the run's id stands in for one. A journal behind its evidence gives no claim."""
+        """Take the key, or say why it cannot be taken. A run with no key uses its own id as one."""
         key_digest, hashed = forms = self._key_forms(scope, capability_id, key or {"run": run_id})
         inputs_digest = self._vault.digest(dict(inputs))
         while True:
-            for row in self._rows(writes.c.held_key.in_(forms)):
+            for row in self._store.rows(writes.c.held_key.in_(forms)):
                 if answer := self._answer(row, inputs_digest, run_id):
                     return answer
                 break
             else:
-                self.check.require_whole(forms)
+                self.check.require_complete(forms)
                 token = secrets.token_hex(16)
                 ref = str(context.get("capability", ""))
                 ref = ref if ref.startswith(f"{capability_id}@") else capability_id
                 digests = self.check.vault_name, key_digest, inputs_digest, hashed
-                claim = Claim(self, token, Write(run_id, ref, scope, "", "unknown", *digests))
+                claim = Claim(
+                    self._store, self.check, token, Write(run_id, ref, scope, "", "unknown", *digests)
+                )
                 if key:
                     claim.warnings = self._used_elsewhere(scope, capability_id, key, inputs_digest)
-                insert = self._insert(writes).values(
+                insert = self._store.insert(writes).values(
                     token=token,
                     held_key=key_digest,
                     key_digest=key_digest,
@@ -119,54 +95,54 @@ class Journal:
                     inputs_digest=inputs_digest,
                     request=self._vault.seal({"inputs": dict(inputs), "context": context}),
                     place=self._place,
-                    claimed_at=self._now,
-                    beat_at=self._now,
+                    claimed_at=self._store.now,
+                    beat_at=self._store.now,
                     fenced=False,
                     effect="none",
                 )
-                if self._change(insert.on_conflict_do_nothing()):
+                if self._store.change(insert.on_conflict_do_nothing()):
                     return claim
 
     def recall(self, scope: str, capability_id: str, key: str, inputs: Mapping[str, Any]) -> Entry | None:
-        """The write that was meant under this key with these inputs, if there is one. Nothing is claimed."""
+        """Find the write that was begun with this key and these inputs, without claiming the key."""
         held = writes.c.held_key.in_(self._key_forms(scope, capability_id, key))
         same = writes.c.inputs_digest == self._vault.digest(dict(inputs))
-        rows = self._rows(sa.and_(held, same, writes.c.intent_step.is_not(None)))
+        rows = self._store.rows(held, same, writes.c.intent_step.is_not(None))
         return self._entry(rows[0]) if rows else None
 
     def entry(self, run_id: str) -> Entry | None:
         """None for a run that never claimed a key, or gave it up before any intent."""
-        rows = self._rows(writes.c.run_id == run_id)
+        rows = self._store.rows(writes.c.run_id == run_id)
         return self._entry(rows[-1]) if rows else None
 
     def unsettled(self) -> list[Entry]:
         """Every write of unknown effect, oldest first. Those still under way have `running` set."""
-        return [self._entry(row) for row in self._rows(writes.c.effect == "unknown")]
+        return [self._entry(row) for row in self._store.rows(writes.c.effect == "unknown")]
 
     def overlapping(self, run_id: str) -> list[Entry]:
-        """Other runs that meant the same write, and may have made it after this run was claimed."""
-        if not (rows := self._rows(writes.c.run_id == run_id)):
+        """Other runs that began the same write, and may have made it after this run claimed its key."""
+        if not (rows := self._store.rows(writes.c.run_id == run_id)):
             return []
         ours = rows[-1]
         others = sa.and_(
-            _meant(ours.capability_id, ours.inputs_digest),
+            _same_write(ours.capability_id, ours.inputs_digest),
             writes.c.scope == ours.scope,
             writes.c.run_id != run_id,
             sa.or_(writes.c.known_at.is_(None), writes.c.known_at >= ours.claimed_at),
         )
-        return [self._entry(row) for row in self._rows(others)]
+        return [self._entry(row) for row in self._store.rows(others)]
 
     def fence(self, run_id: str) -> bool:
-        """Bar the run's present holder from any further intent. True if it had already made one."""
+        """Stop the run from recording any further intent to write. Return whether it already has one."""
         ours = writes.c.run_id == run_id
-        self._change(writes.update().where(ours).values(fenced=True))
-        self._change(writes.delete().where(ours, writes.c.fenced, writes.c.intent_step.is_(None)))
-        return any(row.intent_step is not None for row in self._rows(ours))
+        self._store.change(writes.update().where(ours).values(fenced=True))
+        self._store.change(writes.delete().where(ours, writes.c.fenced, writes.c.intent_step.is_(None)))
+        return any(row.intent_step is not None for row in self._store.rows(ours))
 
     def settle(
         self, run_id: str, effect: Settled, by: str, reason: str, found: dict[str, Any] | None = None
     ) -> None:
-        """Say what became of a write of unknown effect. `found` holds fields to lay over its result.
+        """Record what became of a write of unknown effect. The fields in `found` override its result's.
 
         After `none` the key may run again, unless another write of the run was made.
         """
@@ -174,12 +150,12 @@ class Journal:
             message = "Settling a write takes an effect (verified, refused or none), a name and a reason."
             raise CorebankError("settlement_invalid", message)
         while True:
-            rows = self._rows(writes.c.run_id == run_id)
-            if rows and self._lives(rows[-1]):
+            rows = self._store.rows(writes.c.run_id == run_id)
+            if rows and self._is_running(rows[-1]):
                 message = f"{run_id} is still running. Let it end, or stop it, before you settle its write."
                 raise CorebankError("run_in_progress", message)
             if not rows or (row := rows[-1]).intent_step is None:
-                raise CorebankError("nothing_to_settle", f"{run_id} made no intent to write.")
+                raise CorebankError("nothing_to_settle", f"{run_id} never began a write.")
             if row.effect != "unknown":
                 raise CorebankError("already_settled", f"The effect of {run_id} is known: {row.effect}.")
             unchanged = writes.c.effect == "unknown", writes.c.result.is_not_distinct_from(row.result)
@@ -188,19 +164,16 @@ class Journal:
             values = {
                 "effect": result["effect"],
                 "result": self._vault.seal(result),
-                "known_at": self._now,
+                "known_at": self._store.now,
                 "settlement": self._vault.seal({"by": by, "reason": reason, "at": row.now}),
                 "held_key": None if result["effect"] == "none" else row.held_key,
                 "beat_at": None,
             }
-            if self._change(writes.update().where(writes.c.token == row.token, *unchanged).values(values)):
-                self._ended(run_id, result["effect"])
+            if self._store.change(
+                writes.update().where(writes.c.token == row.token, *unchanged).values(values)
+            ):
+                self.check.log_ending(run_id, result["effect"])
                 return
-
-    def _ended(self, run_id: str, effect: str) -> None:
-        if effect != "unknown":
-            self.check.log_effect(run_id, effect)
-        checkpoint(self._engine)
 
     def _key_forms(self, scope: str, capability_id: str, key: object) -> tuple[str, str]:
         """A key is held by its digest, or by its hash if it was recovered after the vault key was lost."""
@@ -208,24 +181,26 @@ class Journal:
 
     def _used_elsewhere(self, scope: str, capability_id: str, key: str, inputs_digest: str) -> list[str]:
         """One application can have two addresses, and a key is held under only one of them."""
-        query = sa.select(writes.c.scope).where(_meant(capability_id, inputs_digest), writes.c.scope != scope)
-        with translated_errors(), self._engine.connect() as connection:
+        query = sa.select(writes.c.scope).where(
+            _same_write(capability_id, inputs_digest), writes.c.scope != scope
+        )
+        with self._store.connect() as connection:
             scopes = list(connection.scalars(query.distinct()))
         digests = [self._vault.digest([other, capability_id, key]) for other in scopes]
         return [
             f"This idempotency key was already used with the same inputs at {row.scope}, by {row.run_id} "
             f"(effect: {row.effect}). A key is held for one address or deployment only. If {scope} is the "
             "same application, check it for a duplicate."
-            for row in (self._rows(writes.c.held_key.in_(digests)) if digests else ())
+            for row in (self._store.rows(writes.c.held_key.in_(digests)) if digests else ())
             if row.inputs_digest == inputs_digest and row.intent_step is not None
         ]
 
     def _answer(self, row: Any, inputs_digest: str, run_id: str) -> Finished | Unsettled | Busy | None:
-        """What a newcomer is told about a key that is taken. None if the key must be looked at again."""
-        lives = row.run_id != run_id and self._lives(row)
+        """The answer to a claim on a key that is taken, or None if its row changed and must be read again."""
+        running = row.run_id != run_id and self._is_running(row)
         this = writes.c.token == row.token
-        if row.intent_step is None and not lives:
-            self._change(writes.delete().where(this, writes.c.intent_step.is_(None)))
+        if row.intent_step is None and not running:
+            self._store.change(writes.delete().where(this, writes.c.intent_step.is_(None)))
             return None
         if not row.inputs_digest:
             return self._answer_without_inputs(row)
@@ -237,10 +212,10 @@ class Journal:
             )
         if row.result is not None:
             return Finished(self._vault.open(row.result))
-        if lives:
+        if running:
             return Busy(row.run_id)
         # The holder may have finished and left since the row was read.
-        lost = self._change(writes.update().where(this, writes.c.result.is_(None)).values(fenced=True))
+        lost = self._store.change(writes.update().where(this, writes.c.result.is_(None)).values(fenced=True))
         return Unsettled(row.run_id) if lost else None
 
     def _answer_without_inputs(self, row: Any) -> Finished | Unsettled:
@@ -249,12 +224,12 @@ class Journal:
             return Unsettled(row.run_id)
         return Finished(lost_result(self._entry(row).context["capability"], row.run_id, row.effect))
 
-    def _lives(self, row: Any) -> bool:
+    def _is_running(self, row: Any) -> bool:
         if row.beat_at is None:
             return False
         if row.place == self._place:
             with translated_errors():
-                return presence.is_present(self._locks / row.token)
+                return presence.is_present(self._store.locks / row.token)
         return bool(row.now - row.beat_at < presence.SILENT_SECONDS)
 
     def _entry(self, row: Any) -> Entry:
@@ -267,7 +242,7 @@ class Journal:
             **self._vault.open(row.request),
             has_intent=row.intent_step is not None,
             step=row.intent_step,
-            running=self._lives(row),
+            running=self._is_running(row),
             result=self._vault.open(row.result) if row.result else None,
             effect=row.effect,
             settled_by=settlement.get("by"),
@@ -275,30 +250,7 @@ class Journal:
             note=self._vault.open(row.note) if row.note else {},
         )
 
-    def _check_vault(self) -> None:
-        """Under another vault key every idempotency key would look new, and its write would be sent again."""
-        ours = self._vault.digest("journal")
-        with translated_errors(), self._engine.connect() as connection:
-            if connection.scalar(sa.select(vault.c.digest)) == ours:
-                return
-            connection.execute(self._insert(vault).values(id=1, digest=ours).on_conflict_do_nothing())
-            if connection.scalar(sa.select(vault.c.digest)) != ours:
-                raise CorebankError(
-                    "vault_key_mismatch",
-                    "The write journal was made with another vault key, so it cannot recognise its writes. "
-                    "Restore vault.key, or give every node the same COREBANK_VAULT_KEY.",
-                )
 
-    def _rows(self, condition: sa.ColumnElement[bool]) -> list[Any]:
-        query = sa.select(writes, self._now.label("now")).where(condition).order_by(writes.c.claimed_at)
-        with translated_errors(), self._engine.connect() as connection:
-            return list(connection.execute(query))
-
-    def _change(self, statement: sa.Executable) -> bool:
-        with translated_errors(), self._engine.connect() as connection:
-            return connection.execute(statement, execution_options={"preserve_rowcount": True}).rowcount > 0
-
-
-def _meant(capability_id: str, inputs_digest: str) -> sa.ColumnElement[bool]:
+def _same_write(capability_id: str, inputs_digest: str) -> sa.ColumnElement[bool]:
     same = writes.c.inputs_digest == inputs_digest, writes.c.capability_id == capability_id
     return sa.and_(*same, writes.c.intent_step.is_not(None))

@@ -6,19 +6,17 @@ import secrets
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sqlalchemy as sa
 
 from corebank_agent.control.database import checkpoint, file_identity, translated_errors
-from corebank_agent.control.journal_schema import CLOCKS, INSERTS, checked, writes
-from corebank_agent.control.settlement import lost_result
+from corebank_agent.control.journal_entry import lost_result
+from corebank_agent.control.journal_schema import checked, writes
+from corebank_agent.control.journal_store import JournalStore
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.write_log import Position, Write, WriteLog, writes_in_traces
-
-if TYPE_CHECKING:
-    from corebank_agent.evidence.vault import Vault
-    from corebank_agent.settings import Settings
+from corebank_agent.settings import Settings
 
 # The journal remembers how much of the log it has been checked against, so an older copy remembers less.
 RECHECKED_BYTES = 16_384
@@ -35,32 +33,32 @@ class Recovered:
 
 
 class JournalCheck:
-    def __init__(self, settings: Settings, engine: sa.Engine, vault: Vault) -> None:
+    def __init__(self, settings: Settings, store: JournalStore) -> None:
         self._settings = settings
-        self._engine = engine
-        self._single = engine.execution_options(isolation_level="AUTOCOMMIT")
-        self._vault = vault
+        self._store = store
         self._log = WriteLog(settings)
-        self._file = file_identity(engine)
-        self.vault_name = vault.digest("write log")[:16]
+        self._file = file_identity(store.engine)
+        self.vault_name = store.vault.digest("write log")[:16]
 
     def log_intent(self, write: Write) -> None:
-        """Comes after the journal's own intent, so that the log is never ahead of a whole journal."""
+        """Call this after the journal has the intent, so that a complete journal never lags the log."""
         self._start_log()
         self._log.add("intent", **vars(write))
 
     def log_withdrawal(self, run_id: str) -> None:
-        """Comes before the journal forgets the intent, for the same reason."""
+        """Call this before the journal forgets the intent, for the same reason."""
         self._log.add("effect", run_id=run_id, effect="none")
 
-    def log_effect(self, run_id: str, effect: str) -> None:
-        # The journal already has the effect. Without this line, a recovery would only find it unknown.
-        with suppress(CorebankError):
-            self._log.add("effect", run_id=run_id, effect=effect)
+    def log_ending(self, run_id: str, effect: str) -> None:
+        """Call this after the journal has the effect. If the line is lost, a recovery finds it unknown."""
+        if effect != "unknown":
+            with suppress(CorebankError):
+                self._log.add("effect", run_id=run_id, effect=effect)
+        checkpoint(self._store.engine)
 
-    def require_whole(self, key_forms: tuple[str, str]) -> None:
-        """`key_forms` are the digest and the hash of the key that is about to be claimed."""
-        if file_identity(self._engine) != self._file:
+    def require_complete(self, key_forms: tuple[str, str]) -> None:
+        """Refuse if the journal has lost writes. `key_forms` are the digest and hash of the wanted key."""
+        if file_identity(self._store.engine) != self._file:
             raise CorebankError(
                 "journal_behind",
                 "The write journal's file was removed or replaced while this process had it open, so this "
@@ -91,7 +89,7 @@ class JournalCheck:
         return [write for write in self._compare() if write.run_id in first]
 
     def accept(self, by: str, reason: str) -> list[Recovered]:
-        """Go on with this journal. Each write that it lacks is put back, as far as the evidence tells it."""
+        """Keep using this journal, and put back what the evidence shows of each write that it lacks."""
         if not by.strip() or not reason.strip():
             raise CorebankError("acceptance_invalid", "Accepting a journal takes a name and a reason.")
         if not (lost := self.missing()):
@@ -104,22 +102,21 @@ class JournalCheck:
             if holders.get(row["held_key"]) is not row:
                 row["held_key"] = None
         self._log.add("accepted", by=by, reason=reason, runs=[write.run_id for write in lost])
-        now = sa.literal_column(CLOCKS[self._engine.dialect.name], sa.Double)
-        with translated_errors(), self._engine.begin() as connection:
+        with translated_errors(), self._store.engine.begin() as connection:
             for some in _in_parts([write.run_id for write in lost]):
                 connection.execute(writes.delete().where(writes.c.run_id.in_(some), ~_INTENDED))
             for some in _in_parts(list(holders)):
                 connection.execute(writes.delete().where(writes.c.held_key.in_(some), ~_INTENDED))
                 connection.execute(writes.update().where(writes.c.held_key.in_(some)).values(held_key=None))
-            at = connection.scalar(sa.select(now))
+            at = connection.scalar(sa.select(self._store.now))
             times = ({"claimed_at": at, "known_at": at if row["result"] else None} for row in rows)
             connection.execute(writes.insert(), [row | when for row, when in zip(rows, times, strict=True)])
-        checkpoint(self._engine)
+        checkpoint(self._store.engine)
         return recovered
 
     def _compare(self) -> list[Write]:
         name = self._log.name()
-        with translated_errors(), self._single.connect() as connection:
+        with self._store.connect() as connection:
             row = connection.execute(sa.select(checked).where(checked.c.log == name)).first()
             start = Position(row.size, row.tail) if row else Position()
             logged, end = self._log.since(start)
@@ -129,32 +126,25 @@ class JournalCheck:
                 known.update(connection.scalars(query))
             lost = [write for write in logged if write.run_id not in known]
             if not lost and abs(end.size - start.size) > RECHECKED_BYTES:
-                insert = INSERTS[self._engine.dialect.name](checked).values(log=name, **vars(end))
+                insert = self._store.insert(checked).values(log=name, **vars(end))
                 connection.execute(insert.on_conflict_do_update(index_elements=["log"], set_=vars(end)))
         return lost
 
     def _start_log(self) -> None:
-        """A home from before the log, or one that lost it, has its traces read once."""
+        """If the home has no log, build one from its runs' traces and the journal."""
         if self._log.path.exists():
             return
         found = {write.run_id: write for write in writes_in_traces(self._settings)}
-        query = sa.select(writes).where(_INTENDED).order_by(writes.c.claimed_at)
-        with translated_errors(), self._single.connect() as connection:
-            for row in connection.execute(query):
-                traced = found.pop(row.run_id, None)
-                if not traced and row.beat_at is not None and not row.fenced:
-                    continue  # Another home may yet withdraw it, and would say so only in its own log.
-                found[row.run_id] = Write(
-                    row.run_id,
-                    traced.capability if traced else row.capability_id,
-                    row.scope,
-                    row.intent_step,
-                    row.effect,
-                    self.vault_name,
-                    row.key_digest,
-                    row.inputs_digest,
-                    row.key_digest if row.key_digest.startswith("sha256:") else "",
-                )
+        for row in self._store.rows(_INTENDED):
+            traced = found.pop(row.run_id, None)
+            if not traced and row.beat_at is not None and not row.fenced:
+                continue  # Another home may yet withdraw it, and would say so only in its own log.
+            capability = traced.capability if traced else row.capability_id
+            hashed = row.key_digest if row.key_digest.startswith("sha256:") else ""
+            digests = self.vault_name, row.key_digest, row.inputs_digest, hashed
+            found[row.run_id] = Write(
+                row.run_id, capability, row.scope, row.intent_step, row.effect, *digests
+            )
         self._log.start(found.values())
 
     def _key_of(self, write: Write) -> str:
@@ -173,12 +163,12 @@ class JournalCheck:
             "scope": write.scope,
             "capability_id": write.capability.partition("@")[0],
             "inputs_digest": write.inputs_digest if write.vault == self.vault_name else "",
-            "request": self._vault.seal({"inputs": {}, "context": context}),
+            "request": self._store.vault.seal({"inputs": {}, "context": context}),
             "place": "",
             "fenced": True,
             "intent_step": write.step,
             "effect": write.effect if known else "unknown",
-            "result": self._vault.seal(result) if known else None,
+            "result": self._store.vault.seal(result) if known else None,
         }
 
 

@@ -21,6 +21,7 @@ from corebank_agent.evidence.reader import Run
 from corebank_agent.evidence.redaction import Redactor
 from corebank_agent.evidence.snapshots import SnapshotQueue, entries_in, redacted_lines
 from corebank_agent.evidence.verify import damage_before_resuming
+from corebank_agent.files import sync, write_atomically
 
 if TYPE_CHECKING:
     from corebank_agent.settings import Settings
@@ -136,12 +137,7 @@ class Ledger:
         with self._writing():
             os.fsync(self._trace.fileno())
             files = {self.folder / name for name in self._unsynced}
-            for path in files | {file.parent for file in files} | {self.folder, self.folder.parent}:
-                descriptor = os.open(path, os.O_RDONLY)
-                try:
-                    os.fsync(descriptor)
-                finally:
-                    os.close(descriptor)
+            sync(*files | {file.parent for file in files} | {self.folder, self.folder.parent})
         self._unsynced.clear()
 
     def close(self, record: dict[str, Any]) -> None:
@@ -150,11 +146,11 @@ class Ledger:
             self.flush()
             with self._writing():
                 self._redact_again()
-                _replace(self.folder / layout.RECORD, self._record(record))
+                write_atomically(self.folder / layout.RECORD, self._record(record), durable=False)
                 seal = {"format": layout.FORMAT, "run_id": self.run_id, "rows": self._seq, "head": self._head}
                 seal["files"] = layout.file_hashes(self.folder)
                 seal["signature"] = sign(self._settings, layout.signed_bytes(seal)).model_dump(mode="json")
-                _replace(self.folder / layout.SEAL, _pretty(seal))
+                write_atomically(self.folder / layout.SEAL, _pretty(seal), durable=False)
         finally:
             self._failure = self._failure or "it has been closed"
             self._trace.close()
@@ -181,7 +177,7 @@ class Ledger:
             raise OSError("another process has taken over the trace")
 
     def _resume(self) -> None:
-        """Go on from the last whole row. Damage goes into the chain, or the new seal would vouch for it."""
+        """Continue after the last complete row. Damage is recorded, or the new seal would vouch for it."""
         earlier = Run(self.folder)
         damage = damage_before_resuming(self._settings, earlier)
         whole = earlier.trace.rfind(b"\n") + 1
@@ -215,7 +211,7 @@ class Ledger:
             else:
                 clean = self._redacted_text(stored)
             if clean != stored:
-                _replace(self.folder / name, clean)
+                write_atomically(self.folder / name, clean, durable=False)
 
     def _redacted_text(self, data: bytes) -> bytes:
         return self.redactor.text(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
@@ -249,9 +245,3 @@ def _now() -> str:
 
 def _pretty(value: Any) -> bytes:
     return json.dumps(value, indent=2).encode() + b"\n"
-
-
-def _replace(path: Path, data: bytes) -> None:
-    draft = path.with_name(f"{path.name}.part")
-    draft.write_bytes(data)
-    draft.replace(path)

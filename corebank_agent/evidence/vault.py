@@ -7,15 +7,13 @@ import hmac
 import json
 import os
 import secrets
-import tempfile
-from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from corebank_agent.errors import CorebankError
+from corebank_agent.files import write_atomically
 
 if TYPE_CHECKING:
     from corebank_agent.settings import Settings
@@ -64,7 +62,7 @@ def _master_key(settings: Settings) -> bytes:
         path = settings.state_dir / "vault.key"
         try:
             if not path.exists():
-                _make_key(path)
+                write_atomically(path, f"{secrets.token_hex(32)}\n".encode(), replace=False, mode=0o600)
             source, key = str(path), path.read_bytes().strip()
         except OSError as error:
             raise CorebankError("vault_key_invalid", f"Cannot use {path}: {error.strerror}.") from error
@@ -74,19 +72,3 @@ def _master_key(settings: Settings) -> bytes:
             f"{source} must hold at least {_SHORTEST_KEY} random characters, as from `openssl rand -hex 32`.",
         )
     return key
-
-
-def _make_key(path: Path) -> None:
-    """The key appears whole or not at all, and of two processes that race the first wins."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
-        draft.write(secrets.token_hex(32).encode() + b"\n")
-        draft.flush()
-        os.fsync(draft.fileno())
-        with suppress(FileExistsError):
-            os.link(draft.name, path)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)

@@ -5,21 +5,21 @@ The file is only ever added to, and is not pruned. It holds no key, input or out
 
 from __future__ import annotations
 
-import fcntl
 import os
 import secrets
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import portalocker
 
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence import layout
 from corebank_agent.evidence.reader import Run, stored_runs
 from corebank_agent.evidence.snapshots import entries_in
+from corebank_agent.files import write_atomically
 
 if TYPE_CHECKING:
     from corebank_agent.settings import Settings
@@ -30,7 +30,7 @@ _TAIL_BYTES = 256
 
 @dataclass(frozen=True)
 class Write:
-    """A run that made an intent. Its digests are empty if it was found by its trace alone."""
+    """A run that began a write. Its digests are empty if only its trace was found."""
 
     run_id: str
     capability: str
@@ -62,28 +62,16 @@ class WriteLog:
         self.path = settings.evidence_dir / FILE
 
     def start(self, earlier: Iterable[Write]) -> None:
-        """The log appears whole or not at all, and of two processes that race the first wins."""
+        """Create the log with the `earlier` writes in it, unless another process has just done so."""
         lines = [_line("log", format=layout.FORMAT, id=secrets.token_hex(8))]
         lines += [_line("intent", **vars(write)) for write in earlier]
         with self._errors():
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self.path.parent, prefix=".") as scratch:
-                with (draft := Path(scratch, FILE)).open("wb") as file:
-                    file.writelines(lines)
-                    file.flush()
-                    os.fsync(file.fileno())
-                with suppress(FileExistsError):
-                    os.link(draft, self.path)
-            folder = os.open(self.path.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+            write_atomically(self.path, b"".join(lines), replace=False)
 
     def add(self, kind: str, **fields: Any) -> None:
         """The line is on the disk when this returns. A line that a crash cut short is closed first."""
         with self._errors(), self.path.open("r+b") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
+            portalocker.lock(file, portalocker.LOCK_EX)
             file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
             torn = file.read(1) != b"\n"
             file.write(b"\n" * torn + _line(kind, **fields))
@@ -91,7 +79,7 @@ class WriteLog:
             os.fsync(file.fileno())
 
     def name(self) -> str:
-        """Tells this log from those of other homes that share the journal."""
+        """An identifier that tells this log from those of other homes that share the journal."""
         with self._errors(), self.path.open("rb") as file:
             return layout.sha256(file.readline())
 
@@ -120,7 +108,7 @@ class WriteLog:
     def _errors(self) -> Iterator[None]:
         try:
             yield
-        except OSError as error:
+        except (OSError, portalocker.LockException) as error:
             raise CorebankError("evidence_unwritable", f"Cannot use {self.path}: {error.strerror}.") from None
 
 

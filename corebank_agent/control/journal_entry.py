@@ -1,11 +1,9 @@
-"""The result that a run has once its unknown write is settled, or once its own result is lost."""
+"""One write as the journal reports it, and its result once it is settled or its own result is lost."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal
-
-if TYPE_CHECKING:
-    from corebank_agent.control.journal import Entry
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 Settled = Literal["verified", "refused", "none"]
 
@@ -13,6 +11,24 @@ _ERRORS = {
     "refused": ("write_refused", "The application refused the write."),
     "none": ("write_not_made", "The write was not made."),
 }
+
+
+@dataclass(frozen=True)
+class Entry:
+    run_id: str
+    scope: str
+    capability_id: str
+    key_digest: str
+    inputs: dict[str, Any] = field(repr=False)
+    context: dict[str, Any] = field(repr=False)
+    has_intent: bool
+    step: str | None
+    running: bool
+    result: dict[str, Any] | None = field(repr=False)
+    effect: str
+    settled_by: str | None
+    reason: str | None
+    note: dict[str, Any] = field(default_factory=dict, repr=False)
 
 
 def settled_result(entry: Entry, effect: Settled, warning: str, found: dict[str, Any]) -> dict[str, Any]:
@@ -60,7 +76,7 @@ def lost_result(capability: str, run_id: str, effect: str) -> dict[str, Any]:
 
 
 def _result_of_lost_run(entry: Entry) -> dict[str, Any]:
-    """Its last intent's note tells what became of the writes before that one."""
+    """The note of the run's last intent says what became of its earlier writes."""
     result = {"capability": entry.context.get("capability", entry.capability_id)}
     if earlier := entry.note.get("writes"):
         listed = (earlier[-1]["step"], earlier[-1]["effect"]) == (entry.step, "unknown")
