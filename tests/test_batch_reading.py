@@ -6,7 +6,7 @@ import pytest
 from openpyxl import Workbook
 
 from corebank_agent.batch import rows, text, workbook
-from corebank_agent.batch.rows import Wanted, read_rows
+from corebank_agent.batch.rows import ListSpec, read_rows
 from corebank_agent.capability.schema import InputSpec
 from corebank_agent.errors import CorebankError
 
@@ -20,7 +20,9 @@ HEADER = "order_number,name,amount\n"
 
 
 def read(data, inputs=INPUTS, **options):
-    return read_rows(io.BytesIO(data.encode() if isinstance(data, str) else data), Wanted(inputs, **options))
+    return read_rows(
+        io.BytesIO(data.encode() if isinstance(data, str) else data), ListSpec(inputs, **options)
+    )
 
 
 def refusal(data, **options):

@@ -1,4 +1,4 @@
-"""The runner, its brake, its progress and its results file, around a stand-in for the engine."""
+"""The scheduler, its limits, its saved progress and its results file, with a stand-in replayer."""
 
 import asyncio
 import csv
@@ -8,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from corebank_agent.batch import limits as brakes
-from corebank_agent.batch.limits import Brake, Halt
-from corebank_agent.batch.progress import Progress
+from corebank_agent.batch import limits as limits_module
+from corebank_agent.batch.limits import HaltReason, RowLimits
+from corebank_agent.batch.progress import SavedProgress
 from corebank_agent.batch.results import as_text, check_destination, open_results
 from corebank_agent.batch.rows import Row
-from corebank_agent.batch.runner import Runner
+from corebank_agent.batch.scheduler import RowScheduler
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.vault import Vault
 from corebank_agent.replay.result import Error, Result
@@ -43,9 +43,9 @@ class Bench:
     def __init__(self, home):
         self.folder, self.vault = home / "lists", Vault(load_settings(home=home))
 
-    def go(self, words, workers=1, brake=None, interrupt_at=None, recall=lambda row: None):
+    def go(self, words, workers=1, limits=None, interrupt_at=None, recall=lambda row: None):
         self.ran, self.written, self.at_once, running = [], [], [], set()
-        brake = brake or Brake()
+        limits = limits or RowLimits()
 
         async def run(row):
             word = row.inputs["word"]
@@ -53,7 +53,7 @@ class Bench:
             running.add(row.number)
             self.at_once.append(len(running))
             if word == interrupt_at:
-                brake.pull(Halt("it was interrupted", "failed"))
+                limits.halt_for(HaltReason("it was interrupted", "failed"))
             for _ in range(50 - row.number):  # later rows end sooner
                 await asyncio.sleep(0)
             running.remove(row.number)
@@ -63,10 +63,10 @@ class Bench:
             self.written.append(result.error.code if result.error else result.outputs["echo"][7:])
 
         async def main():
-            progress = Progress(self.folder, self.vault, "the list")
+            progress = SavedProgress(self.folder, self.vault, "the list")
             try:
-                runner = Runner(rows, "c@1.0.0", run, progress, write, brake, lambda *_: None, recall)
-                return await runner.go(workers)
+                runner = RowScheduler(rows, "c@1.0.0", run, progress, write, limits, lambda *_: None, recall)
+                return await runner.run_all(workers)
             finally:
                 progress.close(finished=False)
 
@@ -83,10 +83,10 @@ def bench(tmp_path):
 
 
 def test_results_keep_the_order_of_the_rows_and_a_bad_row_stops_no_other(bench):
-    tally = bench.go("1 2 bad 3 unknown_screen 4 5 5", workers=3)
+    summary = bench.go("1 2 bad 3 unknown_screen 4 5 5", workers=3)
     assert bench.written == ["1", "2", "bad", "3", "unknown_screen", "4", "5", "5"]
     assert bench.ran.count("5") == 2
-    assert tally.statuses == {"success": 6, "failed": 1, "needs_human": 1}
+    assert summary.statuses == {"success": 6, "failed": 1, "needs_human": 1}
     assert max(bench.at_once) == 3
 
 
@@ -96,15 +96,15 @@ def test_the_exit_code_is_that_of_the_worst_row(bench, words, code):
 
 
 def test_an_interrupted_list_carries_on_though_corrected_and_reordered(bench):
-    tally = bench.go("1 bad timeout 2 3 1", interrupt_at="2")
+    summary = bench.go("1 bad timeout 2 3 1", interrupt_at="2")
     assert bench.written == ["1", "bad", "timeout", "2", "not_run", "not_run"]
-    assert tally.not_run == 2
+    assert summary.not_run == 2
     assert not any(b"marker" in path.read_bytes() for path in bench.folder.iterdir())
 
-    tally = bench.go("3 2 1 9 timeout 1")
+    summary = bench.go("3 2 1 9 timeout 1")
     assert bench.ran == ["3", "9", "timeout", "1"]
     assert bench.written == ["3", "2", "1", "9", "timeout", "1"]
-    assert tally.earlier == 2
+    assert summary.earlier == 2
 
 
 def test_progress_of_over_a_day_ago_is_dropped(bench):
@@ -116,9 +116,9 @@ def test_progress_of_over_a_day_ago_is_dropped(bench):
 
 
 def test_one_list_runs_in_one_process_at_a_time(bench):
-    first = Progress(bench.folder, bench.vault, "the list")
+    first = SavedProgress(bench.folder, bench.vault, "the list")
     with pytest.raises(CorebankError, match="already running"):
-        Progress(bench.folder, bench.vault, "the list")
+        SavedProgress(bench.folder, bench.vault, "the list")
     first.close(finished=True)
     assert list(bench.folder.iterdir()) == []
 
@@ -129,20 +129,20 @@ def test_one_list_runs_in_one_process_at_a_time(bench):
         ("sign_on_refused 1 2 3", 1, "no row can sign on", 2),
         ("secret_missing 1 2 3", 1, "no row can sign on", 1),
         ("1 timeout recovery_exhausted timeout 2", 4, "seems to be down", 2),
-        ("1 " + "unknown_screen " * 12, 11, "10 rows running ended with unknown_screen", 2),
+        ("1 " + "unknown_screen " * 12, 11, "10 consecutive rows ended with unknown_screen", 2),
     ],
 )
 def test_a_list_halts(bench, words, runs, reason, code):
-    tally = bench.go(words)
+    summary = bench.go(words)
     assert len(bench.ran) == runs
     assert bench.written[runs:] == ["not_run"] * (len(words.split()) - runs)
-    assert reason in tally.halt.reason
-    assert tally.exit_code == code
+    assert reason in summary.halt.reason
+    assert summary.exit_code == code
 
 
 def test_stops_with_answers_between_them_do_not_halt_it(bench):
     assert bench.go("timeout timeout 1 " * 6).halt is None
-    assert bench.go("policy_denied " * 20, brake=Brake(halt_after=0)).halt is None
+    assert bench.go("policy_denied " * 20, limits=RowLimits(halt_after=0)).halt is None
 
 
 def test_a_row_written_earlier_keeps_its_result_after_a_halt(bench):
@@ -159,11 +159,11 @@ def test_the_rate_spaces_the_starts_of_all_workers(monkeypatch):
         raise TimeoutError
 
     async def main():
-        brake = Brake(rows_a_minute=30)
-        return await asyncio.gather(*(brake.turn() for _ in range(4)))
+        limits = RowLimits(rows_a_minute=30)
+        return await asyncio.gather(*(limits.wait_to_start() for _ in range(4)))
 
-    monkeypatch.setattr(brakes, "monotonic", lambda: 100.0)
-    monkeypatch.setattr(brakes, "wait_for", wait_for)
+    monkeypatch.setattr(limits_module, "monotonic", lambda: 100.0)
+    monkeypatch.setattr(limits_module, "wait_for", wait_for)
     assert in_own_thread(main()) == [True] * 4
     assert waits == [2, 4, 6]
 

@@ -11,7 +11,7 @@ from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.keys import public_key
 from corebank_agent.capability.schema import Provenance
 from corebank_agent.capability.seal import load_capability, seal
-from corebank_agent.cli.runs import show_run
+from corebank_agent.cli.run_view import show_run
 from corebank_agent.control.journal import Journal
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import Ledger, new_run_id

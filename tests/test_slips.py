@@ -10,8 +10,8 @@ from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.capability.seal import load_capability
 from corebank_agent.cli import run
-from corebank_agent.cli.checks import missing_secrets
 from corebank_agent.cli.commands.replay import _mention_newer_draft
+from corebank_agent.cli.validation import missing_secrets
 from corebank_agent.control.journal import Journal
 from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.evidence.redaction import Redactor

@@ -15,15 +15,15 @@ HEADER_WITHIN = 50
 _PASTED = str.maketrans("\u00a0\u202f", "  ", "\ufeff\u200b\u200e\u200f\u202a\u202c\u2060")
 
 
-class Doubtful(str):
-    """A cell whose text is not what its author meant. It spoils a row only if the row needs it."""
+class DamagedCell(str):
+    """A cell whose text is not what its author meant. It fails the row only if an input uses it."""
 
     __slots__ = ("cause",)
     cause: str
 
 
-def doubtful(text: str, cause: str) -> Doubtful:
-    cell = Doubtful(text)
+def damaged(text: str, cause: str) -> DamagedCell:
+    cell = DamagedCell(text)
     cell.cause = cause
     return cell
 
@@ -45,7 +45,7 @@ class Line:
 class Grid:
     """One way to read a file: a sheet of a workbook, or text split at one delimiter.
 
-    `count` is a quick lower bound on the lines that hold something, so that a refusal need not read them.
+    `count` is a quick lower bound on the filled lines, so that too long a list is refused unread.
     """
 
     lines: Callable[[], Iterator[Line]]

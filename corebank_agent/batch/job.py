@@ -1,4 +1,4 @@
-"""One list, from its file to its results file."""
+"""A batch: one capability run for each row of a list, from the list's file to the results file."""
 
 from __future__ import annotations
 
@@ -7,24 +7,25 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from corebank_agent.batch.limits import SAME_STOP_AFTER, Brake
-from corebank_agent.batch.progress import Progress
+from corebank_agent.batch.limits import SAME_STOP_AFTER, RowLimits
+from corebank_agent.batch.progress import SavedProgress
 from corebank_agent.batch.results import check_destination, open_results
-from corebank_agent.batch.rows import Row, Rows, Wanted, read_rows
-from corebank_agent.batch.runner import Report, Runner, Tally
+from corebank_agent.batch.rows import ListSpec, ParsedList, Row, read_rows
+from corebank_agent.batch.scheduler import OnResult, RowScheduler, Summary
 from corebank_agent.capability.catalog import Catalog, is_path
 from corebank_agent.capability.deployment import load_deployment
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.vault import Vault
+from corebank_agent.replay.replayer import Replayer
 from corebank_agent.replay.request import Request
 from corebank_agent.replay.result import Error, Result
 from corebank_agent.settings import Settings
-from corebank_agent.surfaces.launch import new_launcher
+from corebank_agent.surface.protocol import Launcher
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class BatchOptions:
     """`source` is None for standard input."""
 
     source: Path | None
@@ -38,10 +39,10 @@ class Options:
     encoding: str | None = None
 
 
-class Job:
-    """Making one reads and checks the whole list. Nothing runs, and nothing is written, until `run`."""
+class BatchJob:
+    """The constructor reads and checks the whole list. Nothing runs or is written until `run`."""
 
-    def __init__(self, settings: Settings, request: Request, options: Options) -> None:
+    def __init__(self, settings: Settings, request: Request, options: BatchOptions) -> None:
         self._settings = settings
         self._options = options
         check_destination(options.out, options.source)
@@ -52,14 +53,14 @@ class Job:
         self._request = replace(request, capability=pinned)
         self.list = self._read()
         rates = [rate for rate in (options.rate, self._deployment.rate_per_minute) if rate]
-        self.brake = Brake(min(rates, default=None), options.halt_after)
+        self.limits = RowLimits(min(rates, default=None), options.halt_after)
         self.workers = min(
             options.workers, self._deployment.concurrency if request.deployment else sys.maxsize
         )
 
-    def _read(self) -> Rows:
+    def _read(self) -> ParsedList:
         options, capability = self._options, self.capability
-        wanted = Wanted(
+        wanted = ListSpec(
             capability.inputs, capability.writes, options.headers, options.sheet, options.encoding
         )
         if options.source is None:
@@ -72,32 +73,30 @@ class Job:
                 "list_unreadable", f"Cannot read {options.source}: {error.strerror}."
             ) from None
 
-    async def run(self, supervisor: Supervisor, report: Report) -> Tally:
-        from corebank_agent.replay.replayer import Replayer  # a list that is refused need not wait for this
-
+    async def run(self, launcher: Launcher, supervisor: Supervisor, report: OnResult) -> Summary:
         options, finished = self._options, False
         where = self._deployment.scope, self._deployment.base_url
         identity = [self.capability.content_hash, *where, str(options.out.resolve()), self._request.dry_run]
-        progress = Progress(self._settings.state_dir / "lists", Vault(self._settings), identity)
+        progress = SavedProgress(self._settings.state_dir / "lists", Vault(self._settings), identity)
         try:
             if options.restart:
                 progress.clear()
             recall = self._recall()
-            async with Replayer(self._settings, new_launcher(self._settings), self.workers) as replayer:
+            async with Replayer(self._settings, launcher, self.workers) as replayer:
                 with open_results(options.out, self.list.header, list(self.capability.outputs)) as write:
-                    tally = await Runner(
+                    summary = await RowScheduler(
                         rows=self.list.rows,
                         capability=self.capability.ref,
-                        run=lambda row: replayer.run(self._request_for(row), supervisor),
+                        run_row=lambda row: replayer.run(self._request_for(row), supervisor),
                         recall=recall,
                         read_back=replayer.read_back,
                         progress=progress,
-                        brake=self.brake,
+                        limits=self.limits,
                         write=write,
                         report=report,
-                    ).go(self.workers)
-                finished = not tally.not_run
-            return tally
+                    ).run_all(self.workers)
+                finished = not summary.not_run
+            return summary
         finally:
             progress.close(finished=finished)
 
@@ -105,7 +104,7 @@ class Job:
         return replace(self._request, inputs=row.inputs, idempotency_key=row.key)
 
     def _recall(self) -> Callable[[Row], Result | None]:
-        """A row that was written earlier takes no turn, and is never reported as not run."""
+        """Look up a row's earlier write, so that the row is neither rate-limited nor reported as not run."""
         if not self.capability.writes or self._request.dry_run:
             return lambda _: None
 
@@ -118,7 +117,7 @@ class Job:
             if entry is None or entry.result:
                 return Result.model_validate(entry.result) if entry else None
             message = (
-                "An earlier run of this key has not reported on its write, which will not be sent again. "
+                "A run with this key did not see the result of its write. It will not be sent again. "
                 f"Settle it with: corebank reconcile {entry.run_id}"
             )
             return Result(

@@ -1,4 +1,4 @@
-"""The answers of a list that has not finished, kept encrypted until it does."""
+"""The results of an unfinished batch, saved in encrypted form so that it can continue later."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ FORMAT = 1
 KEPT_HOURS = 24
 
 
-class Progress:
-    """Losing this costs time and nothing else: it is the write journal that keeps a write from repeating."""
+class SavedProgress:
+    """Losing this only costs time, because the write journal is what keeps a write from repeating."""
 
     def __init__(self, folder: Path, vault: Vault, identity: object) -> None:
         self.vault = vault

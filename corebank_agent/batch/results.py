@@ -18,7 +18,7 @@ from corebank_agent.batch.rows import Row
 from corebank_agent.errors import CorebankError
 from corebank_agent.replay.result import Result
 
-Write = Callable[[Row, Result], None]
+WriteResult = Callable[[Row, Result], None]
 
 _AFTER_OUTPUTS = ("outcome", "error_code", "error_message", "effect", "run_id")
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
@@ -34,7 +34,7 @@ def check_destination(path: Path, source: Path | None) -> None:
 
 
 @contextmanager
-def open_results(path: Path, header: Sequence[str], outputs: Sequence[str]) -> Iterator[Write]:
+def open_results(path: Path, header: Sequence[str], outputs: Sequence[str]) -> Iterator[WriteResult]:
     with _writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         file = path.open("w", encoding="utf-8", errors="replace", newline="")
@@ -63,14 +63,14 @@ def _writing(path: Path) -> Iterator[None]:
         raise CorebankError("results_unwritable", f"Cannot write {path}: {error.strerror}.") from error
 
 
-def _json_lines(file: TextIO) -> Write:
+def _json_lines(file: TextIO) -> WriteResult:
     def add(row: Row, result: Result) -> None:
         file.write(json.dumps(result.model_dump(mode="json") | {"row": row.number}) + "\n")
 
     return add
 
 
-def _csv(file: TextIO, header: Sequence[str], outputs: Sequence[str]) -> Write:
+def _csv(file: TextIO, header: Sequence[str], outputs: Sequence[str]) -> WriteResult:
     taken = {header_key(name) for name in header}
 
     def free(name: str, prefix: str) -> str:

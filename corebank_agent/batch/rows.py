@@ -1,4 +1,4 @@
-"""From a file to checked rows: find the header, and tie each cell to an input."""
+"""From a file to checked rows: find the header, and match each column to an input."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from corebank_agent.batch.grid import (
     HEADER_WITHIN,
     MAX_BYTES,
     MAX_ROWS,
-    Doubtful,
+    DamagedCell,
     Grid,
     Line,
     header_key,
@@ -30,12 +30,12 @@ INVALID = "input_validation_failed"
 
 _DECIMAL_COMMA = re.compile(r"(-?[0-9]+|-?[1-9][0-9]{0,2}(?:[. '][0-9]{3})+),([0-9]{1,2})")
 _SPACED = re.compile(r"-?[1-9][0-9]{0,2}([ '][0-9]{3})+(\.[0-9]+)?")
-_CUT = re.compile(r"\W?[0-9]{1,3},[0-9]{3}(\.[0-9]+)?|\W?[0-9.]+,[0-9]{2}")
-_TWO_READINGS = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_SPLIT_NUMBER = re.compile(r"\W?[0-9]{1,3},[0-9]{3}(\.[0-9]+)?|\W?[0-9.]+,[0-9]{2}")
+_AMBIGUOUS_NUMBER = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ListSpec:
     """What to look for in a list. `headers` names the columns that are not headed by their input's name."""
 
     inputs: Mapping[str, InputSpec]
@@ -68,7 +68,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Rows:
+class ParsedList:
     header: tuple[str, ...]
     rows: list[Row]
     notes: list[str]
@@ -85,7 +85,7 @@ class _Layout:
         return max(place for place, cell in enumerate(self.header.cells, 1) if cell)
 
 
-def read_rows(source: BinaryIO, wanted: Wanted) -> Rows:
+def read_rows(source: BinaryIO, wanted: ListSpec) -> ParsedList:
     """Read and check a whole list. A fault of one row stays with that row; any other is raised."""
     if unknown := [name for name in wanted.headers if name not in (*wanted.inputs, KEY)]:
         known = ", ".join(wanted.names) or "none"
@@ -101,10 +101,10 @@ def read_rows(source: BinaryIO, wanted: Wanted) -> Rows:
     notes = list(layout.grid.notes)
     if absent := [name for name in wanted.names if name not in layout.places]:
         notes.append(f"No column gives the optional {', '.join(absent)}.")
-    return Rows(layout.header.cells[: layout.width], rows, notes)
+    return ParsedList(layout.header.cells[: layout.width], rows, notes)
 
 
-def _grids(data: bytes, wanted: Wanted) -> list[Grid]:
+def _grids(data: bytes, wanted: ListSpec) -> list[Grid]:
     if len(data) > MAX_BYTES:
         raise CorebankError(
             "list_too_large", f"The list is over {MAX_BYTES >> 20} MB. Split it into several."
@@ -128,8 +128,8 @@ def _sheets(grids: list[Grid]) -> str:
     return ", ".join(f'"{grid.sheet}"' for grid in grids)
 
 
-def _layout(grids: list[Grid], wanted: Wanted) -> _Layout:
-    """The one reading of the file in which a row names every column that is needed."""
+def _layout(grids: list[Grid], wanted: ListSpec) -> _Layout:
+    """Find the sheet or delimiter, and the header row, that give every required column."""
     found, near, faults = [], [], []
     for grid in grids:
         try:
@@ -157,7 +157,7 @@ def _layout(grids: list[Grid], wanted: Wanted) -> _Layout:
     return layout
 
 
-def _candidates(grid: Grid, wanted: Wanted) -> Iterator[_Layout]:
+def _candidates(grid: Grid, wanted: ListSpec) -> Iterator[_Layout]:
     for line in islice((line for line in grid.lines() if line.filled), HEADER_WITHIN):
         keys = [header_key(cell) or cell for cell in line.cells]
         places = {}
@@ -168,7 +168,7 @@ def _candidates(grid: Grid, wanted: Wanted) -> Iterator[_Layout]:
         yield _Layout(grid, line, places)
 
 
-def _no_header(near: list[_Layout], wanted: Wanted) -> CorebankError:
+def _no_header(near: list[_Layout], wanted: ListSpec) -> CorebankError:
     if not near:
         return unreadable("The list is empty. It needs a header row, and a row for each run.")
     best = max(near, key=lambda each: (len(each.places), len(each.header.cells)))
@@ -195,14 +195,14 @@ def _header_like(name: str, near: list[_Layout]) -> str | None:
 
 
 def _below_header(layout: _Layout) -> Iterator[Line]:
-    """Every line with something in it, but for a header that a report repeats on each page."""
+    """Every filled line, except a header that a report repeats on each page."""
     header = layout.header
     for line in layout.grid.lines():
         if line.number > header.number and line.filled and line.cells != header.cells:
             yield line
 
 
-def _row(line: Line, layout: _Layout, wanted: Wanted, first_use: dict[str, int]) -> Row:
+def _row(line: Line, layout: _Layout, wanted: ListSpec, first_use: dict[str, int]) -> Row:
     def refused(cause: str, name: str | None = None, code: str = INVALID) -> Row:
         column = f', column "{layout.header.cells[layout.places[name][0]]}"' if name else ""
         fault = CorebankError(code, f"Row {line.number}{column}: {cause.removesuffix('.')}.")
@@ -210,7 +210,7 @@ def _row(line: Line, layout: _Layout, wanted: Wanted, first_use: dict[str, int])
 
     if line.fault:
         return refused(line.fault)
-    if _spills(line, layout):
+    if _has_extra_cells(line, layout):
         return refused(
             f"it has {len(line.cells)} cells and the header has {len(layout.header.cells)}. "
             f"Put quotation marks around any value that holds {layout.grid.delimiter!r}"
@@ -219,7 +219,7 @@ def _row(line: Line, layout: _Layout, wanted: Wanted, first_use: dict[str, int])
     for name, (place,) in layout.places.items():
         cell = line.cells[place] if place < len(line.cells) else ""
         spec = wanted.inputs.get(name)
-        if isinstance(cell, Doubtful):
+        if isinstance(cell, DamagedCell):
             return refused(cell.cause, name)
         if not cell:
             if not (spec and spec.optional):
@@ -229,7 +229,7 @@ def _row(line: Line, layout: _Layout, wanted: Wanted, first_use: dict[str, int])
             key = cell
         if spec:
             try:
-                inputs[name] = canonical_input(_plain(cell, spec, layout.grid.delimiter), spec)
+                inputs[name] = canonical_input(_plain_number(cell, spec, layout.grid.delimiter), spec)
             except ValueError as fault:
                 return refused(str(fault), name)
     if key and (first := first_use.setdefault(key, line.number)) != line.number:
@@ -237,24 +237,24 @@ def _row(line: Line, layout: _Layout, wanted: Wanted, first_use: dict[str, int])
     return Row(line.number, line.cells, inputs, key)
 
 
-def _spills(line: Line, layout: _Layout) -> bool:
+def _has_extra_cells(line: Line, layout: _Layout) -> bool:
     """Whether a value that holds the delimiter has pushed the cells after it to the right."""
     surplus = line.cells[len(layout.header.cells) :]
     if not surplus or not layout.grid.delimiter:
         return False
     # A blank surplus is a trailing delimiter, unless a number such as 1,250.00 was cut in two before it.
     halves = (",".join(line.cells[place : place + 2]) for (place,) in layout.places.values())
-    return any(surplus) or (layout.grid.delimiter == "," and any(map(_CUT.fullmatch, halves)))
+    return any(surplus) or (layout.grid.delimiter == "," and any(map(_SPLIT_NUMBER.fullmatch, halves)))
 
 
-def _plain(cell: str, spec: InputSpec, delimiter: str | None) -> str:
-    """Undo a decimal comma, which is what a file with another delimiter than the comma often holds."""
+def _plain_number(cell: str, spec: InputSpec, delimiter: str | None) -> str:
+    """Rewrite a decimal comma or spaced thousands, which are common in files split at semicolons."""
     if spec.type not in ("money", "decimal", "integer"):
         return cell
-    if delimiter not in (None, ",") and _TWO_READINGS.fullmatch(cell):
+    if delimiter not in (None, ",") and _AMBIGUOUS_NUMBER.fullmatch(cell):
         raise ValueError(
-            "its one mark, with three digits after it, may be for thousands or for decimals. "
-            "Leave a thousands mark out, or write another number of decimals"
+            "its one mark, with three digits after it, could separate thousands or decimals. "
+            "Leave out a thousands mark, or write more or fewer than three decimals"
         )
     if number := _DECIMAL_COMMA.fullmatch(cell):
         return f"{re.sub('[^0-9-]', '', number[1])}.{number[2]}"

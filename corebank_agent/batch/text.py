@@ -15,7 +15,7 @@ from corebank_agent.batch.grid import (
     MAX_ROWS,
     Grid,
     Line,
-    doubtful,
+    damaged,
     header_key,
     too_long,
     trim,
@@ -29,8 +29,8 @@ DELIMITERS = ",;\t|"
 _KEPT_AS_TEXT = re.compile(r"""="([^"]*)"|'([=+@-].*|[0-9]+)""", re.DOTALL)
 _ROUNDED = re.compile(r"-?[0-9]([.,][0-9]+)?E\+[0-9]{2}")
 _ERRORS = frozenset(("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!"))
-_REMARKS = ("#", "//", "```")
-_JSON_START = re.compile(rf'\s*+((?:{"|".join(_REMARKS)}).*\n\s*+)*+(\[\s*)?\{{\s*["}}]')
+_COMMENTS = ("#", "//", "```")
+_JSON_START = re.compile(rf'\s*+((?:{"|".join(_COMMENTS)}).*\n\s*+)*+(\[\s*)?\{{\s*["}}]')
 _FILLED_LINE = re.compile(r"\w[^\n]*")
 
 
@@ -103,11 +103,9 @@ def _cell(text: str) -> str:
     if kept := _KEPT_AS_TEXT.fullmatch(text):
         return trim(kept[1] or kept[2] or "")
     if _ROUNDED.fullmatch(text):
-        return doubtful(
-            text, "a spreadsheet has rounded this number. Format the column as text and retype it"
-        )
+        return damaged(text, "a spreadsheet has rounded this number. Format the column as text and retype it")
     if text in _ERRORS:
-        return doubtful(text, f"it holds the spreadsheet error {text}")
+        return damaged(text, f"it holds the spreadsheet error {text}")
     return text
 
 
@@ -132,7 +130,7 @@ def _json_lines(text: str) -> list[Line]:
         for name, member in value:
             key = header_key(name)
             columns.setdefault(key, trim(name))
-            cells[key] = doubtful("", "it is given twice") if key in cells else _json_cell(member)
+            cells[key] = damaged("", "it is given twice") if key in cells else _json_cell(member)
         lines.append(Line(number, tuple(cells.get(key, "") for key in columns)))
     return [Line(0, tuple(columns.values())), *lines]
 
@@ -145,7 +143,7 @@ def _json_values(text: str) -> Iterator[tuple[int, object]]:
     if text.count("\n") >= MAX_ROWS and sum(1 for _ in _FILLED_LINE.finditer(text)) > MAX_ROWS:
         raise too_long()
     for number, line in enumerate(text.split("\n"), 1):
-        if (line := trim(line)) and not line.startswith(_REMARKS):
+        if (line := trim(line)) and not line.startswith(_COMMENTS):
             try:
                 yield number, _DECODER.decode(line.removesuffix(","))
             except json.JSONDecodeError as error:
@@ -169,9 +167,9 @@ def _json_stream(text: str) -> Iterator[object]:
 def _json_cell(value: object) -> str:
     if isinstance(value, str):
         whole = value.encode(errors="replace").decode()
-        return trim(value) if whole == value else doubtful(whole, "it holds half of a surrogate pair")
+        return trim(value) if whole == value else damaged(whole, "it holds half of a surrogate pair")
     if isinstance(value, bool):
         return str(value).lower()
     if value is None:
         return ""
-    return doubtful("", "it is not one text, number or boolean")
+    return damaged("", "it is not one text, number or boolean")

@@ -24,7 +24,7 @@ from corebank_agent.batch.grid import (
     MAX_ROWS,
     Grid,
     Line,
-    doubtful,
+    damaged,
     too_long,
     trim,
     unreadable,
@@ -72,7 +72,7 @@ def _refuse_if_large(data: bytes) -> None:
 
 
 def _lines(values: Any, formulas: Any) -> Iterator[Line]:
-    # Many exporters write the wrong size, and rows beyond it would be dropped without a word.
+    # Many exporters write the wrong size, and rows beyond it would be dropped silently.
     values.reset_dimensions()
     formulas.reset_dimensions()
     rows = enumerate(zip(values.iter_rows(), formulas.iter_rows(), strict=True), 1)
@@ -88,10 +88,10 @@ def _cell(cell: ReadOnlyCell, source: ReadOnlyCell) -> str:
     value: object = cell.value
     if value is None:
         if source.data_type == "f" and cell.data_type == "n":
-            return doubtful("", "its formula was never calculated. Open the workbook and save it again")
+            return damaged("", "its formula was never calculated. Open the workbook and save it again")
         return ""
     if cell.data_type == "e":
-        return doubtful(str(value), f"it holds the spreadsheet error {value}")
+        return damaged(str(value), f"it holds the spreadsheet error {value}")
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int | float):
@@ -106,10 +106,10 @@ def _number(value: float, style: str) -> str:
     text = f"{number:f}"
     if number.adjusted() >= _DIGITS_KEPT:
         cause = f"a spreadsheet keeps only {_DIGITS_KEPT} digits of a number. Format it as text and retype it"
-        return doubtful(text, cause)
+        return damaged(text, cause)
     if "%" in style:
-        return doubtful(
-            text, "it is formatted as a percentage, so it has two readings. Format it as a number"
+        return damaged(
+            text, "it is formatted as a percentage, so 5% could be 5 or 0.05. Format it as a number"
         )
     mask = re.sub(r'[\\"]', "", style.removesuffix(";@"))
     if text.isdigit() and re.fullmatch(r"0[0 -]*0", mask):

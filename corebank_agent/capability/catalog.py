@@ -9,9 +9,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from corebank_agent.capability.approvals import Review, record_review, trusted_reviews
 from corebank_agent.capability.document import write_whole
 from corebank_agent.capability.integrity import capability_faults
-from corebank_agent.capability.review import Review, record_review, trusted_reviews
 from corebank_agent.capability.schema import Capability
 from corebank_agent.capability.seal import content_hash, dump_capability, load_capability, seal
 from corebank_agent.errors import CorebankError

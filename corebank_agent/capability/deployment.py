@@ -13,9 +13,9 @@ from urllib.parse import urlsplit
 import rfc8785
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from corebank_agent.capability.approvals import record_review, trusted_reviews
 from corebank_agent.capability.document import read_yaml
 from corebank_agent.capability.locales import check_locale
-from corebank_agent.capability.review import record_review, trusted_reviews
 from corebank_agent.capability.schema import Model, Name
 from corebank_agent.errors import CorebankError
 from corebank_agent.source import did_you_mean, misnamed

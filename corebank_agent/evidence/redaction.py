@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import quote, quote_plus
 
-from corebank_agent.evidence.patterns import Span, ends_token, personal_spans, starts_token
+from corebank_agent.evidence.personal_data import Span, ends_token, personal_spans, starts_token
 
 _HASH = re.compile(r"(?<![0-9a-f])[0-9a-f]{64}(?![0-9a-f])")
 _SEPARATOR = "\0"

@@ -12,10 +12,10 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
+from corebank_agent.capability.approvals import trusted_reviews
 from corebank_agent.capability.catalog import Catalog, is_path
 from corebank_agent.capability.contract import tool_name
 from corebank_agent.capability.deployment import Deployment, list_deployments, load_deployment
-from corebank_agent.capability.review import trusted_reviews
 from corebank_agent.capability.schema import Capability
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import new_run_id

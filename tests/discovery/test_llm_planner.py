@@ -18,8 +18,8 @@ from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.planners import make_planner
 from corebank_agent.discovery.planners.llm import shortlist
 from corebank_agent.discovery.task import Task, load_task
-from corebank_agent.evidence.live import verify_live
 from corebank_agent.evidence.reader import load_run
+from corebank_agent.evidence.verify_live import verify_live
 from corebank_agent.settings import load_settings
 from corebank_agent.surfaces.launch import new_launcher
 from mockapp import PASSWORD, USERNAME

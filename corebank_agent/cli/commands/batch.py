@@ -28,7 +28,7 @@ def batch(
         int | None, typer.Option(metavar="N", min=1, help="Start at most N rows a minute.")
     ] = None,
     halt_after: Annotated[
-        int, typer.Option(metavar="N", min=0, help="Halt when N rows running meet the same stop. 0: never.")
+        int, typer.Option(metavar="N", min=0, help="Halt after N consecutive equal errors. 0: never.")
     ] = 10,
     column: Annotated[
         list[str] | None, typer.Option(metavar="NAME=HEADER", help="The header of an input's column.")
@@ -36,24 +36,25 @@ def batch(
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")] = None,
     encoding: Annotated[str | None, typer.Option(metavar="NAME", help="The encoding of a text file.")] = None,
     restart: Annotated[
-        bool, typer.Option("--restart", help="Read again the rows that an interrupted call has read.")
+        bool, typer.Option("--restart", help="Ignore an interrupted call's saved look-ups.")
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Stop each row before its write.")] = False,
     yes: Yes = False,
 ) -> None:
     """Run a capability for every row of a list.
 
-    After an interruption, the same command carries on. A list of writes needs an idempotency_key column.
+    Run it again to continue after an interruption. A list of writes needs an idempotency_key column.
     """
-    from corebank_agent.batch.job import Job, Options
-    from corebank_agent.cli.list_view import run_list
+    from corebank_agent.batch.job import BatchJob, BatchOptions
+    from corebank_agent.cli.batch_view import run_batch
     from corebank_agent.replay.request import Request
     from corebank_agent.settings import load_settings
+    from corebank_agent.surfaces.launch import new_launcher
 
     pairs = [pair.partition("=") for pair in column or ()]
     if not all(name and header for name, _, header in pairs):
         raise typer.BadParameter("write it as NAME=HEADER.", param_hint="--column")
-    options = Options(
+    options = BatchOptions(
         source=None if rows == "-" else Path(rows),
         out=out,
         workers=workers,
@@ -65,4 +66,6 @@ def batch(
         encoding=encoding,
     )
     request = Request(capability, base_url=base_url, deployment=deployment, dry_run=dry_run)
-    raise typer.Exit(run_list(Job(load_settings(), request, options), out, yes=yes, dry_run=dry_run))
+    settings = load_settings()
+    job = BatchJob(settings, request, options)
+    raise typer.Exit(run_batch(job, new_launcher(settings), out, yes=yes, dry_run=dry_run))

@@ -82,13 +82,13 @@ def show(
     """Show a capability in plain words, or what a run did."""
     from corebank_agent.capability.catalog import is_path
     from corebank_agent.capability.seal import content
-    from corebank_agent.cli.review import describe
+    from corebank_agent.cli.capability_view import describe
     from corebank_agent.settings import load_settings
 
     settings = load_settings()
     is_folder = is_path(ref) and any((folder / ref).is_dir() for folder in (Path(), settings.home))
     if is_folder or ref.startswith(("rep-", "dis-")):
-        from corebank_agent.cli.runs import show_run
+        from corebank_agent.cli.run_view import show_run
 
         if as_json:
             raise typer.BadParameter("--json is for a capability. A run's JSON is in its evidence folder.")
@@ -104,7 +104,7 @@ def show(
 
 def validate(files: Annotated[list[Path], typer.Argument(metavar="FILE...")], as_json: Json = False) -> None:
     """Check a task, capability, deployment, policy or settings."""
-    from corebank_agent.cli.checks import idle_rules, validated
+    from corebank_agent.cli.validation import idle_rules, validated
     from corebank_agent.settings import load_settings
 
     valid, faults = [], []
@@ -161,7 +161,7 @@ def approve(
     """
     from corebank_agent.capability.deployment import approve_deployment
     from corebank_agent.capability.keys import public_key
-    from corebank_agent.cli.review import discovery_report, warnings
+    from corebank_agent.cli.capability_view import discovery_report, warnings
     from corebank_agent.cli.shell import whoami
     from corebank_agent.settings import load_settings
 
@@ -227,7 +227,7 @@ def tools(as_json: Annotated[bool, typer.Option("--json", hidden=True)] = True) 
 
 def schema(kind: Annotated[FileKind, typer.Argument(metavar="task|capability|deployment")]) -> None:
     """Print the JSON Schema of a kind of file."""
-    from corebank_agent.cli.checks import MODELS
+    from corebank_agent.cli.validation import MODELS
 
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     say_json(dialect | MODELS[kind].model_json_schema(), indent=2)

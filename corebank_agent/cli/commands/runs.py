@@ -26,7 +26,7 @@ def runs(
     as_json: Json = False,
 ) -> None:
     """List the runs, newest first."""
-    from corebank_agent.cli.runs import listed_runs
+    from corebank_agent.cli.run_view import listed_runs
     from corebank_agent.settings import load_settings
 
     found = list(islice(listed_runs(load_settings(), capability, unsettled), limit + 1))
@@ -69,8 +69,8 @@ def verify(run: RunName, as_json: Json = False) -> None:
 
 def verify_live(run: RunName, as_json: Json = False) -> None:
     """Check that a real language model made a discovery."""
-    from corebank_agent.evidence.live import verify_live as check
     from corebank_agent.evidence.reader import load_run
+    from corebank_agent.evidence.verify_live import verify_live as check
     from corebank_agent.settings import load_settings
 
     settings = load_settings()
@@ -90,7 +90,7 @@ def why(
     output: Annotated[str | None, typer.Argument(metavar="OUTPUT", help="The output to trace.")] = None,
 ) -> None:
     """Trace a value to its source, or a stop to its cause."""
-    from corebank_agent.cli.runs import discovery_behind, say_sections
+    from corebank_agent.cli.run_view import discovery_behind, say_sections
     from corebank_agent.evidence.explain import why as explain
     from corebank_agent.evidence.reader import load_run
     from corebank_agent.evidence.verify import verify as check

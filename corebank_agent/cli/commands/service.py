@@ -128,7 +128,7 @@ def revoke_token(name: TokenName) -> None:
 def _node(deployment: str | None, base_url: str | None, *, works: bool = True) -> Node:
     import logging
 
-    from corebank_agent.cli.checks import idle_rules, missing_secrets
+    from corebank_agent.cli.validation import idle_rules, missing_secrets
     from corebank_agent.service.node import Node
     from corebank_agent.settings import load_settings
 

@@ -1,4 +1,4 @@
-"""A running list as the shell sees it: progress, Ctrl-C and the counts. All of it goes to standard error."""
+"""A batch at the shell: its progress, Ctrl-C and its summary. All output goes to standard error."""
 
 from __future__ import annotations
 
@@ -11,52 +11,55 @@ from pathlib import Path
 
 import typer
 
-from corebank_agent.batch.job import Job
-from corebank_agent.batch.limits import Halt
+from corebank_agent.batch.job import BatchJob
+from corebank_agent.batch.limits import HaltReason
 from corebank_agent.batch.rows import Row
-from corebank_agent.batch.runner import Tally
+from corebank_agent.batch.scheduler import Summary
 from corebank_agent.cli import INTERRUPTED
 from corebank_agent.cli.shell import Shell
 from corebank_agent.cli.terminal import say
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.replay.result import EXIT_CODES, Result
+from corebank_agent.surface.protocol import Launcher
 
-_INTERRUPTION = Halt("it was interrupted", "failed")
+_INTERRUPTION = HaltReason("it was interrupted", "failed")
 _MOST_FAULTS_SHOWN = 20
 _ERASE_LINE = "\r\x1b[K"
 
 
-def run_list(job: Job, out: Path, *, yes: bool, dry_run: bool) -> int:
-    good = _introduce(job)
+def run_batch(job: BatchJob, launcher: Launcher, out: Path, *, yes: bool, dry_run: bool) -> int:
+    good = _say_plan(job)
     if good and job.capability.writes and not (yes or dry_run) and sys.stdin.isatty():
         yes = typer.confirm(f"Approve the irreversible step of all {good:,} rows?", err=True, abort=True)
-    meter = _Meter(len(job.list.rows))
+    progress = _ProgressLine(len(job.list.rows))
     try:
-        tally = asyncio.run(_run(job, Shell(yes), meter))
+        summary = asyncio.run(_run(job, launcher, Shell(yes), progress))
     finally:
-        meter.erase()
-    _conclude(tally, out)
-    return INTERRUPTED if tally.halt is _INTERRUPTION else tally.exit_code
+        progress.erase()
+    _say_summary(summary, out)
+    return INTERRUPTED if summary.halt is _INTERRUPTION else summary.exit_code
 
 
-async def _run(job: Job, supervisor: Supervisor, meter: _Meter) -> Tally:
+async def _run(job: BatchJob, launcher: Launcher, supervisor: Supervisor, progress: _ProgressLine) -> Summary:
     loop, signals = asyncio.get_running_loop(), (signal.SIGINT, signal.SIGTERM)
 
     def interrupt(*_: object) -> None:
         for number in signals:
             signal.signal(number, signal.SIG_DFL)
-        loop.call_soon_threadsafe(job.brake.pull, _INTERRUPTION)
-        loop.call_soon_threadsafe(meter.say, "Letting the running rows end. Ctrl-C again quits at once.")
+        loop.call_soon_threadsafe(job.limits.halt_for, _INTERRUPTION)
+        loop.call_soon_threadsafe(
+            progress.say, "Waiting for the running rows. Press Ctrl-C again to quit now."
+        )
 
     before = {number: signal.signal(number, interrupt) for number in signals}
     try:
-        return await job.run(supervisor, meter.report)
+        return await job.run(launcher, supervisor, progress.report)
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
 
 
-def _introduce(job: Job) -> int:
+def _say_plan(job: BatchJob) -> int:
     faults = [row.fault for row in job.list.rows if row.fault]
     bad = f", of which {len(faults):,} cannot run" if faults else ""
     say(f"{job.capability.ref}: {_rows(len(job.list.rows))}{bad}.", err=True)
@@ -67,15 +70,17 @@ def _introduce(job: Job) -> int:
     return len(job.list.rows) - len(faults)
 
 
-def _conclude(tally: Tally, out: Path) -> None:
-    counts = [f"{tally.statuses[status]:,} {status}" for status in EXIT_CODES]
-    lines = [", ".join(counts) + (f", {tally.not_run:,} not run." if tally.not_run else ".")]
-    if tally.earlier:
-        lines.append(f"The results of {_rows(tally.earlier)} come from an earlier call.")
-    if tally.unknown:
-        lines.append(f"The effect of {_rows(tally.unknown)} is unknown. Settle each: corebank reconcile RUN")
-    if tally.halt:
-        lines.append(f"The list halted: {tally.halt.reason}. The same command carries on.")
+def _say_summary(summary: Summary, out: Path) -> None:
+    counts = [f"{summary.statuses[status]:,} {status}" for status in EXIT_CODES]
+    lines = [", ".join(counts) + (f", {summary.not_run:,} not run." if summary.not_run else ".")]
+    if summary.earlier:
+        lines.append(f"The results of {_rows(summary.earlier)} come from an earlier call.")
+    if summary.unknown:
+        lines.append(
+            f"The effect of {_rows(summary.unknown)} is unknown. Settle each: corebank reconcile RUN"
+        )
+    if summary.halt:
+        lines.append(f"The batch halted: {summary.halt.reason}. Run the same command to continue.")
     say("\n".join([*lines, f"Results: {out}"]), err=True)
 
 
@@ -83,7 +88,7 @@ def _rows(count: int) -> str:
     return f"{count:,} row{'' if count == 1 else 's'}"
 
 
-class _Meter:
+class _ProgressLine:
     """One line that is redrawn on a terminal, and a line every ten seconds in a log."""
 
     def __init__(self, total: int) -> None:

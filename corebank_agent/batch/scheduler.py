@@ -1,4 +1,4 @@
-"""Share the rows among workers, and write each result in its row's place."""
+"""Sharing a batch's rows among workers, and writing their results in the order of the rows."""
 
 from __future__ import annotations
 
@@ -7,25 +7,25 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from corebank_agent.batch.limits import Brake, Halt
-from corebank_agent.batch.progress import Progress
-from corebank_agent.batch.results import Write
+from corebank_agent.batch.limits import HaltReason, RowLimits
+from corebank_agent.batch.progress import SavedProgress
+from corebank_agent.batch.results import WriteResult
 from corebank_agent.batch.rows import Row
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import new_run_id
 from corebank_agent.replay.result import Error, Result, Status
 
-# A row, its result, and whether that took a run.
-Report = Callable[[Row, Result, bool], None]
+# A row, its result, and whether it was run in this call.
+OnResult = Callable[[Row, Result, bool], None]
 
 
 @dataclass
-class Tally:
+class Summary:
     statuses: Counter[Status] = field(default_factory=Counter)
     not_run: int = 0
     earlier: int = 0
     unknown: int = 0
-    halt: Halt | None = None
+    halt: HaltReason | None = None
 
     @property
     def exit_code(self) -> int:
@@ -34,60 +34,60 @@ class Tally:
 
 
 @dataclass
-class Runner:
-    """`recall` gives the result of a row whose write was made before this call. `read_back` may settle it."""
+class RowScheduler:
+    """`recall` finds the result of a row's earlier write. `read_back` tries to settle an unknown effect."""
 
     rows: Sequence[Row]
     capability: str
-    run: Callable[[Row], Awaitable[Result]]
-    progress: Progress
-    write: Write
-    brake: Brake
-    report: Report
+    run_row: Callable[[Row], Awaitable[Result]]
+    progress: SavedProgress
+    write: WriteResult
+    limits: RowLimits
+    report: OnResult
     recall: Callable[[Row], Result | None]
     read_back: Callable[[Result], Awaitable[Result]] | None = None
-    tally: Tally = field(default_factory=Tally)
+    summary: Summary = field(default_factory=Summary)
     _waiting: dict[int, Result] = field(default_factory=dict)
     _written: int = 0
     _fault: CorebankError | None = None
 
-    async def go(self, workers: int) -> Tally:
+    async def run_all(self, workers: int) -> Summary:
         pending = self._pending()
         await asyncio.gather(*(self._work(pending) for _ in range(workers)))
         if self._fault:
             raise self._fault
-        return self.tally
+        return self.summary
 
     async def _work(self, pending: Iterator[tuple[int, str]]) -> None:
         try:
             for place, name in pending:
-                await self._attempt(place, name)
+                await self._run_row(place, name)
         except CorebankError as fault:
             self._fault = self._fault or fault
-            self.brake.pull(Halt(fault.message, "failed"))
+            self.limits.halt_for(HaltReason(fault.message, "failed"))
 
-    async def _attempt(self, place: int, name: str) -> None:
+    async def _run_row(self, place: int, name: str) -> None:
         row = self.rows[place]
         earlier = self.recall(row)
         if earlier and earlier.effect == "unknown" and self.read_back:
             earlier = await self.read_back(earlier)
-        if earlier or not await self.brake.turn():
+        if earlier or not await self.limits.wait_to_start():
             self._skip(place, earlier)
             return
-        result = await self.run(row)
+        result = await self.run_row(row)
         if result.error is None:
             self.progress.put(name, result)
-        self._settle(place, result, ran=True)
-        self.brake.saw(result)
+        self._count(place, result, ran=True)
+        self.limits.record(result)
 
     def _pending(self) -> Iterator[tuple[int, str]]:
-        """A row is known by what it asks, not by its place, so a list may be reordered between attempts."""
+        """The rows still to run. Each is named by its inputs, so a list may be reordered between calls."""
         repeats: Counter[str] = Counter()
         for place, row in enumerate(self.rows):
             if self._fault:
                 return
             if row.fault:
-                self._settle(place, self._unrun("failed", row.fault.code, row.fault.message))
+                self._count(place, self._result_without_run("failed", row.fault.code, row.fault.message))
                 continue
             asked = self.progress.vault.digest([row.inputs, row.key])[:32]
             repeats[asked] += 1
@@ -97,27 +97,32 @@ class Runner:
             else:
                 yield place, name
 
-    def _unrun(self, status: Status, code: str, message: str) -> Result:
+    def _result_without_run(self, status: Status, code: str, message: str) -> Result:
         error = Error(code=code, message=message)
         return Result(status=status, capability=self.capability, run_id=new_run_id("rep"), error=error)
 
     def _skip(self, place: int, earlier: Result | None) -> None:
         if earlier:
-            self.tally.earlier += 1
-            self._settle(place, earlier)
+            self.summary.earlier += 1
+            self._count(place, earlier)
             return
-        halt = self.tally.halt = self.brake.halt
+        halt = self.summary.halt = self.limits.halt
         assert halt is not None
-        self.tally.not_run += 1
-        self._place(place, self._unrun(halt.status, "not_run", f"The list halted first: {halt.reason}."))
+        self.summary.not_run += 1
+        self._write_in_order(
+            place,
+            self._result_without_run(
+                halt.status, "not_run", f"The batch halted before this row: {halt.reason}."
+            ),
+        )
 
-    def _settle(self, place: int, result: Result, *, ran: bool = False) -> None:
-        self.tally.statuses[result.status] += 1
-        self.tally.unknown += result.effect == "unknown"
-        self._place(place, result)
+    def _count(self, place: int, result: Result, *, ran: bool = False) -> None:
+        self.summary.statuses[result.status] += 1
+        self.summary.unknown += result.effect == "unknown"
+        self._write_in_order(place, result)
         self.report(self.rows[place], result, ran)
 
-    def _place(self, place: int, result: Result) -> None:
+    def _write_in_order(self, place: int, result: Result) -> None:
         self._waiting[place] = result
         while self._written in self._waiting:
             self.write(self.rows[self._written], self._waiting.pop(self._written))
