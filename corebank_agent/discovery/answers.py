@@ -24,7 +24,7 @@ Answer = str | TableAnswer
 
 
 def checked(place: Place, said: Any, spec: OutputSpec) -> Answer:
-    """What a task says of an output, in canonical form. Raises `Fault`."""
+    """Return a task's answer for an output in canonical form, or raise `Fault`."""
     if spec.type == "file":
         raise Fault(place, "a file cannot be given as an answer. Leave it out.")
     if spec.type != "table":
@@ -79,7 +79,7 @@ def agrees(value: object, answer: str, spec: ColumnSpec) -> bool:
 def contradiction(
     name: str, spec: OutputSpec, answer: Answer, value: object, whole: bool = True
 ) -> str | None:
-    """A sentence, if `value` is not the answer. It is typed as in a result; a table may be its bare rows.
+    """Say how `value` differs from the answer, or return None. A table may be given as its rows alone.
 
     Without `whole`, the rows are only the first page of a table. No sensitive value is ever quoted.
     """
@@ -92,7 +92,7 @@ def contradiction(
     rows: Any = value["rows"] if isinstance(value, Mapping) else value
     if answer.count is not None and (len(rows) > answer.count or (whole and len(rows) < answer.count)):
         return f"The task says that {name} has {answer.count} rows, but {len(rows)} were read."
-    lacking = unmatched(answer, spec, rows)
+    lacking = _unmatched(answer, spec, rows)
     # A row that is not on this page may be on another, as long as the count leaves room for it.
     elsewhere = 0 if whole else len(lacking) if answer.count is None else answer.count - len(rows)
     if len(lacking) > elsewhere:
@@ -100,8 +100,8 @@ def contradiction(
     return None
 
 
-def unmatched(answer: TableAnswer, spec: OutputSpec, rows: Sequence[Row]) -> list[dict[str, str]]:
-    """The answer's rows that are left over when each row that was read stands for at most one of them."""
+def _unmatched(answer: TableAnswer, spec: OutputSpec, rows: Sequence[Row]) -> list[dict[str, str]]:
+    """The answer's rows that a maximum one-to-one matching with the rows that were read leaves over."""
     fits = [
         [
             n
@@ -112,16 +112,16 @@ def unmatched(answer: TableAnswer, spec: OutputSpec, rows: Sequence[Row]) -> lis
     ]
     taken: dict[int, int] = {}
 
-    def seat(wanted: int, asked: set[int]) -> bool:
+    def augment(wanted: int, visited: set[int]) -> bool:
         for row in sorted(fits[wanted], key=taken.__contains__):
-            if row not in asked:
-                asked.add(row)
-                if row not in taken or seat(taken[row], asked):
+            if row not in visited:
+                visited.add(row)
+                if row not in taken or augment(taken[row], visited):
                     taken[row] = wanted
                     return True
         return False
 
-    return [want for n, want in enumerate(answer.includes) if not seat(n, set())]
+    return [want for n, want in enumerate(answer.includes) if not augment(n, set())]
 
 
 def sensitive_values(answer: Answer, spec: OutputSpec) -> Iterator[str]:
@@ -133,7 +133,7 @@ def sensitive_values(answer: Answer, spec: OutputSpec) -> Iterator[str]:
 
 
 def in_words(answer: Answer, spec: OutputSpec) -> str:
-    """For a planner. It is empty for a sensitive answer."""
+    """Describe an answer to a planner, leaving out what is sensitive."""
     if isinstance(answer, str):
         return "" if spec.sensitive else _quoted(answer)
     parts = [] if answer.count is None else [f"{answer.count} rows"]

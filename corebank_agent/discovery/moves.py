@@ -1,4 +1,4 @@
-"""What a planner may say. It names nodes of the view by their ids, and never writes a selector."""
+"""The moves that a planner can make. A move names a node by its id in the view, never by a selector."""
 
 from __future__ import annotations
 

@@ -63,7 +63,7 @@ class Interstitial(Model):
 
 
 def _bare(key: str) -> Any:
-    """A scalar stands for the mapping that has it under `key`, and a blank for an empty one."""
+    """Expand a shorthand: a text becomes `{key: text}`, and a blank becomes an empty mapping."""
     return lambda value: {} if value is None else {key: value} if isinstance(value, str) else value
 
 
@@ -236,11 +236,9 @@ class Task(Model):
 
 
 def _blanks(row: Any) -> Any:
-    return (
-        {name: "" if value is None else value for name, value in row.items()}
-        if isinstance(row, dict)
-        else row
-    )
+    if not isinstance(row, dict):
+        return row
+    return {name: "" if value is None else value for name, value in row.items()}
 
 
 def load_task(path: Path | str) -> Task:

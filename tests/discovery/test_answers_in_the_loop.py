@@ -7,7 +7,7 @@ import pytest
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.discovery.discover import Discovery
-from corebank_agent.discovery.planners.llm import LlmPlanner
+from corebank_agent.discovery.planners.llm.planner import LlmPlanner
 from corebank_agent.discovery.planners.local.planner import LocalPlanner
 from corebank_agent.discovery.task import Task
 from tests.discovery.fake_model import fake_model, script, serving, system, user

@@ -5,9 +5,9 @@ import threading
 
 import pytest
 
-from corebank_agent.discovery.planners.endpoint import Endpoint, Question, closed
-from corebank_agent.discovery.planners.prompt import Choice
-from corebank_agent.discovery.planners.propose import propose
+from corebank_agent.discovery.planners.llm.endpoint import Endpoint, Question, strict_object
+from corebank_agent.discovery.planners.llm.prompt import Choice
+from corebank_agent.discovery.planners.llm.propose import propose
 from corebank_agent.discovery.task import Task, load_task
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import Ledger, new_run_id
@@ -16,7 +16,7 @@ from corebank_agent.evidence.redaction import Redactor
 from corebank_agent.settings import load_settings
 from tests.discovery.fake_model import fake_model, run, script, serving, user
 
-QUESTION = Question("Reply in JSON.", "Pick.", closed(choice={"type": "integer"}), Choice)
+QUESTION = Question("Reply in JSON.", "Pick.", strict_object(choice={"type": "integer"}), Choice)
 
 
 @pytest.fixture

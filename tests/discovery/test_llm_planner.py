@@ -16,7 +16,7 @@ from corebank_agent.discovery.discover import Discovery
 from corebank_agent.discovery.explore.options import Option, Suggestion
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.planners import make_planner
-from corebank_agent.discovery.planners.llm import shortlist
+from corebank_agent.discovery.planners.llm.planner import shortlist
 from corebank_agent.discovery.task import Task, load_task
 from corebank_agent.evidence.reader import load_run
 from corebank_agent.evidence.verify_live import verify_live

@@ -10,7 +10,7 @@ from corebank_agent.discovery.explore.move_steps import plan, typed_value
 from corebank_agent.discovery.moves import IllegalMove, Move
 from corebank_agent.discovery.planners.local import reads as suggest_reads
 from corebank_agent.discovery.planners.local.similarity import Similarity
-from corebank_agent.discovery.planners.local.suggestion import Scene
+from corebank_agent.discovery.planners.local.state import SearchState
 from corebank_agent.discovery.task import Task
 from corebank_agent.errors import CorebankError
 from corebank_agent.replay.actions import text_for
@@ -31,12 +31,12 @@ def table(*rows, **said):
         flags = HEADER * (row == 0)
         data += [("cell", text, "", flags, 0, row, col, 1, 1, flags, 0) for col, text in enumerate(texts)]
     task, bindings = task_of(**said)
-    return Scene(task, task.goal, View(Snapshot(1, (Frame("top", data=data),))), (), bindings, Similarity())
+    return SearchState(task, View(Snapshot(1, (Frame("top", data=data),))), (), bindings, Similarity())
 
 
-def offered(scene):
+def offered(state):
     return [
-        [list(one.places) for one in each.ambiguities] or each.words for each in suggest_reads.reads(scene)
+        [list(one.places) for one in each.ambiguities] or each.words for each in suggest_reads.reads(state)
     ]
 
 
@@ -50,8 +50,8 @@ def test_near_equal_labels_are_a_question():
 
 
 def test_the_outputs_own_name_is_no_question():
-    scene = table(["Item", "Status", "Status Information"], TWINS[1], outputs={"status": "string"})
-    assert offered(scene) == ['Read status from "Status" (Open)']
+    state = table(["Item", "Status", "Status Information"], TWINS[1], outputs={"status": "string"})
+    assert offered(state) == ['Read status from "Status" (Open)']
 
 
 def test_an_example_finds_the_field_under_any_label():
@@ -65,10 +65,10 @@ def test_an_example_finds_the_field_under_any_label():
 
 
 def test_two_fields_that_both_show_the_example_are_a_question():
-    scene = table(
+    state = table(
         ["Konto", "Saldo", "Frei"], ["17", "25.00", "25.00"], outputs={"owed": {"example": "25.00"}}
     )
-    assert offered(scene) == [[['"Saldo" (25.00)', '"Frei" (25.00)']]]
+    assert offered(state) == [[['"Saldo" (25.00)', '"Frei" (25.00)']]]
 
 
 def test_a_tables_column_is_chosen_by_its_values_or_asked_about():
@@ -88,11 +88,11 @@ def test_an_empty_table_is_not_taken():
 
 
 def test_a_planner_names_the_columns_that_the_task_leaves_open():
-    scene = table(["Номер", "Сумма", "Срок"], ["17", "3.00", "5"], outputs={"bills": "table"})
+    state = table(["Номер", "Сумма", "Срок"], ["17", "3.00", "5"], outputs={"bills": "table"})
 
     def columns(**arguments):
         move = Move(do="read", node="n2", output="bills", arguments=arguments)
-        return plan(move, scene.view, scene.task, scene.bindings)[0].step.action.columns
+        return plan(move, state.view, state.task, state.bindings)[0].step.action.columns
 
     assert columns(amount="Сумма") == {"amount": "Сумма"}
     assert list(columns().values()) == ["Номер", "Сумма", "Срок"]

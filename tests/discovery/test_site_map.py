@@ -2,7 +2,7 @@
 
 from corebank_agent.capability.deployment import load_deployment
 from corebank_agent.discovery.discover import Discovery
-from corebank_agent.discovery.explore.site_map import load_map
+from corebank_agent.discovery.explore.site_map import SiteMap, load_map
 from corebank_agent.discovery.planners.local.planner import LocalPlanner
 from corebank_agent.discovery.task import Task
 from corebank_agent.evidence.reader import load_run
@@ -49,3 +49,8 @@ def test_the_second_task_signs_on_from_the_map(tmp_path, monkeypatch):
     known = load_map(path)
     assert "Member Number" in known.routes[0].asks
     assert not known.sign_on_for(Task.model_validate(TASK | {"id": "desk.other", "secrets": ["password"]}))
+
+
+def test_a_damaged_map_is_an_empty_one(tmp_path):
+    (tmp_path / "map.json").write_text('{"format": 2')
+    assert load_map(tmp_path / "map.json") == SiteMap()

@@ -9,7 +9,6 @@ from typing import Any
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.schema import Capability, ReadBack
 from corebank_agent.capability.seal import seal
-from corebank_agent.discovery import risk
 from corebank_agent.discovery.compile.compiler import Compiler, Unproven
 from corebank_agent.discovery.compile.dead_ends import without_dead_ends
 from corebank_agent.discovery.compile.generalize import generalized_step, leftover_data_warnings
@@ -20,6 +19,7 @@ from corebank_agent.discovery.compile.record_data import RecordData
 from corebank_agent.discovery.compile.rehearsal import Rehearsal, rehearse
 from corebank_agent.discovery.compile.reload import loaded_again
 from corebank_agent.discovery.compile.report import report
+from corebank_agent.discovery.compile.risks import settle_risks
 from corebank_agent.discovery.compile.walk import Refusal, Walk
 from corebank_agent.discovery.explore import restart
 from corebank_agent.discovery.explore.loop import Loop, Planner
@@ -66,7 +66,7 @@ class CapabilityBuilder:
     async def run(self, found: Trail) -> Sealed:
         """Raises `Unproven`."""
         task, loop, recorder = self.task, self.loop, self.loop.recorder
-        trail = risk.settle_risks(without_detours(found), task, recorder.bindings, loop.raised)
+        trail = settle_risks(without_detours(found), task, recorder.bindings, loop.raised)
         if has_written(trail) and self.walk.unwritten is None:
             self.walk.unwritten = await loaded_again(recorder, trail)
         trail = await self._shortest(trail)

@@ -1,1 +1,1 @@
-"""Finds a way through the application, with a planner choosing the moves."""
+"""Explores the application until the task is done, with a planner choosing the moves."""

@@ -1,4 +1,4 @@
-"""Tells a look-up form from an editor, so that a task that only reads never posts the editor."""
+"""Tells a search form from one that edits a record, so that a task that only reads never saves one."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def is_search(member: Node) -> bool:
 
 
 def may_save(button: Node, filled: Collection[Node]) -> bool:
-    """Whether pressing this might store the fields that were `filled`, each as it was before that."""
+    """Whether this button might save its form. `filled` are the fields typed into, as they were before."""
     if button.extra.get("method") != "post" or LOOKS_UP.search(button.name):
         return False
     members = form_of(button)

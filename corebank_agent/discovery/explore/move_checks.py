@@ -19,12 +19,12 @@ from corebank_agent.screen.templates import Bindings
 
 def allowed(planned: Planned, node: Node | None, task: Task, trail: Trail, tool_writes: bool) -> Planned:
     """Return the step, marked irreversible if it may be the write, or raise `IllegalMove`."""
-    looks_up = node is not None and risk.in_standing_search(node, trail)
+    looks_up = node is not None and risk.in_site_search(node, trail)
     if looks_up and task.writes and placed(trail) and planned.inputs - placed(trail):
         raise IllegalMove("That is the site-wide search box. Put this input in the form that writes.")
     if looks_up and planned.step.risk == "irreversible":
         raise IllegalMove("That is the site-wide search, which writes nothing. Do not mark it as the write.")
-    if (risk.suspected(planned, node, task, trail) and not looks_up) or tool_writes:
+    if (risk.may_be_the_write(planned, node, task, trail) and not looks_up) or tool_writes:
         planned = replace(planned, step=planned.step.model_copy(update={"risk": "irreversible"}))
     if not task.writes and (planned.step.risk == "irreversible" or _may_save(planned, node, trail)):
         raise IllegalMove("That looks like a write, but the task lacks `writes: true`. Find another way.")

@@ -1,4 +1,4 @@
-"""Who chooses the moves. All of them go through the same loop, gates, compiler and proof."""
+"""The planners, which choose the moves. All of them go through the same loop, gates, compiler and proof."""
 
 from __future__ import annotations
 
@@ -17,13 +17,13 @@ def default_planner() -> str:
 
 
 def make_planner(name: str, settings: Settings) -> Planner:
-    """The planners that need nobody at hand."""
+    """Make a planner that needs no person or agent. Each is imported late, to keep start-up quick."""
     if name == "local":
         from corebank_agent.discovery.planners.local.planner import LocalPlanner
 
         return LocalPlanner()
     if name == "llm":
-        from corebank_agent.discovery.planners.llm import LlmPlanner
+        from corebank_agent.discovery.planners.llm.planner import LlmPlanner
 
         return LlmPlanner(settings)
-    raise CorebankError("planner_unavailable", f"The planner {name} cannot be used here.")
+    raise CorebankError("planner_unavailable", f"The planner {name} cannot be used here. Use llm or local.")

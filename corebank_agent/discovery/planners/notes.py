@@ -1,30 +1,27 @@
-"""What any planner is told besides the task: the notes that apply now, and one page of the screen."""
+"""What a model or an agent is shown besides the task: the notes that apply, and a page of the screen."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from itertools import groupby
 
+from corebank_agent.discovery.stemming import words
 from corebank_agent.discovery.task import Note, Task
 from corebank_agent.discovery.trail import Trail
-from corebank_agent.discovery.vocabulary import words
 from corebank_agent.screen import layout
 from corebank_agent.screen.snapshot import Node
 from corebank_agent.screen.templates import normalize
 from corebank_agent.screen.view import View
 
-# A shorter menu costs less to show again than to ask for.
+# A shorter menu is cheaper to show again than to leave out and be asked for.
 LONG_MENU = 8
-# A link by itself is likelier a value than a menu.
+# A link that stands alone is more likely a value than a menu entry.
 FEWEST_IN_A_ROW = 3
 
 
 def notes_for(notes: Sequence[Note], view: View, trail: Trail, asked: Collection[str] = ()) -> list[Note]:
-    """Those that hold always come first, so that what a provider can cache is as long as possible."""
-    used = next(
-        (each.node for each in reversed(trail) if each.node and not each.planned.reads),
-        None,
-    )
+    """The notes that apply now. Permanent ones come first, so that a provider can cache the prefix."""
+    used = next((each.node for each in reversed(trail) if each.node and not each.planned.reads), None)
 
     def holds(note: Note) -> bool:
         when = normalize(note.when)
@@ -47,9 +44,9 @@ def in_words(notes: Sequence[Note], slot: str | None = None) -> list[str]:
 
 
 def unchanged_menu(view: View, trail: Trail, task: Task) -> frozenset[Node]:
-    """The links that the screen before had too, but for those that share a word with the task.
+    """The links to leave out of the view, because the previous screen had them too.
 
-    A model remembers nothing, so it keeps the entries that it is likely to want, and can ask for the rest.
+    A model has no memory, so links that share a word with the task stay. It can ask for the rest.
     """
     left = next((taken for taken in reversed(trail) if taken.step.loads), None)
     if left is None:

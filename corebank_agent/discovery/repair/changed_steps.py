@@ -1,9 +1,8 @@
-"""Walks a capability's steps on today's application, and changes only those that no longer hold."""
+"""Takes a capability's steps on the application as it is now, and changes only those that fail."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from corebank_agent.capability.schema import RUNGS, Capability, LabelAnchor, Screen, Step, Target
@@ -12,9 +11,10 @@ from corebank_agent.discovery.compile import screens
 from corebank_agent.discovery.compile.compiler import Compiler, Unproven
 from corebank_agent.discovery.compile.record_checks import record_checks
 from corebank_agent.discovery.explore.loop import Decision, Loop, Planner
+from corebank_agent.discovery.explore.move_steps import as_planned
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.sample import ScreenSample
-from corebank_agent.discovery.trail import Planned, Taken, Trail
+from corebank_agent.discovery.trail import Planned, Trail, outputs_read, placed
 from corebank_agent.errors import Stop
 from corebank_agent.replay.actions import inputs_needed
 from corebank_agent.screen import describe, layout
@@ -24,33 +24,24 @@ from corebank_agent.screen.resolver import Resolved, resolve
 from corebank_agent.screen.snapshot import DISABLED, Node, Snapshot
 from corebank_agent.screen.templates import normalize
 
-MOST_STAND_INS = 4
-# Nothing on the next screen shows that a wrong label was read, so a new one must at least be like the old.
-LIKE_THE_OLD_LABEL = 0.45
+MAX_REPLACEMENTS = 4
+# No later screen can show that the wrong label was read, so a new label must resemble the old one.
+MIN_SIMILARITY = 0.45
 
 
-def target_of(step: Step) -> Target | None:
+def _target_of(step: Step) -> Target | None:
     return getattr(step.action, "target", None)
 
 
-def label_in(target: Target) -> str:
-    return (
-        target.name.value
-        if target.name
-        else target.anchor.text
-        if isinstance(target.anchor, LabelAnchor)
-        else ""
-    )
-
-
-def planned(step: Step) -> Planned:
-    target = target_of(step)
-    return Planned(step, (target,) if target else ())
+def _label_of(target: Target) -> str:
+    if target.name:
+        return target.name.value
+    return target.anchor.text if isinstance(target.anchor, LabelAnchor) else ""
 
 
 @dataclass
 class StepRepairer:
-    """`steps` and `screens` start as the capability's, sign-on first, and end as the mended ones."""
+    """`steps` and `screens` start as the capability's, sign-on first, and end as the repaired ones."""
 
     capability: Capability
     loop: Loop
@@ -66,7 +57,7 @@ class StepRepairer:
         self._recorder = self.loop.recorder
 
     async def repair(self) -> None:
-        """Stops short of the first irreversible step, which is mended but not taken."""
+        """Go as far as the first irreversible step, which is repaired but not taken."""
         await self._recorder.start()
         index = 0
         while index < len(self.steps):
@@ -75,74 +66,63 @@ class StepRepairer:
             if left_out or (step.conditional and self._mismatch(step.screen, snapshot)):
                 index += 1
                 continue
-            found = self._find(step, snapshot)
-            if target_of(step) and found is None and not await self._stand_in(index, snapshot):
+            target, found = _target_of(step), self._find(step, snapshot)
+            if target and found is None and not await self._replace_target(index, snapshot):
                 index += await self._rediscover(index)
                 continue
-            if found and self._has_slipped(step, found):
+            if found and target and RUNGS.index(found.rung) > RUNGS.index(target.recorded_strategy):
                 self.steps[index] = self._retargeted(step, found.node, snapshot) or step
-            self._mend_screen(self.steps[index], await self._recorder.look())
+            self._repair_screen(self.steps[index], await self._recorder.look())
             if step.risk == "irreversible":
                 return
-            taken = await self._recorder.take(planned(self.steps[index]), self._trail)
+            taken = await self._recorder.take(as_planned(self.steps[index]), self._trail)
             self._trail = (*self._trail, taken)
-            self._note_requests(index, taken)
+            seen = {"sends": taken.step.sends, "dialogs": taken.step.dialogs or self.steps[index].dialogs}
+            self.steps[index] = self.steps[index].model_copy(update=seen)
             index += 1
 
     def _mismatch(self, screen: str | None, snapshot: Snapshot) -> Stop | None:
         return mismatch(self.screens[screen], snapshot, self._recorder.bindings) if screen else None
 
     def _find(self, step: Step, snapshot: Snapshot) -> Resolved | None:
-        target, bindings = target_of(step), self._recorder.bindings
+        target, bindings = _target_of(step), self._recorder.bindings
         if target is None:
             return None
-        with suppress(Stop):
-            return resolve(
-                target, snapshot, bindings, labels_of(self.screens.get(step.screen or ""), bindings)
-            )
-        return None
-
-    @staticmethod
-    def _has_slipped(step: Step, found: Resolved) -> bool:
-        target = target_of(step)
-        return target is not None and RUNGS.index(found.rung) > RUNGS.index(target.recorded_strategy)
+        try:
+            screen = self.screens.get(step.screen or "")
+            return resolve(target, snapshot, bindings, labels_of(screen, bindings))
+        except Stop:
+            return None
 
     def _retargeted(self, step: Step, node: Node, snapshot: Snapshot) -> Step | None:
         describing = describe.value_targets if step.action.type == "read" else describe.control_targets
         targets = describing(node, snapshot, self._recorder.bindings)
-        # A target that was tied to an input's row must stay so.
-        tied = [each for each in targets if Planned(step, (each,)).inputs >= planned(step).inputs]
-        return planned(step).aimed(tied[0]) if tied else None
+        # A target that depended on an input, such as its row, must still depend on it.
+        tied = [each for each in targets if Planned(step, (each,)).inputs >= as_planned(step).inputs]
+        return as_planned(step).aimed(tied[0]) if tied else None
 
-    def _note_requests(self, index: int, taken: Taken) -> None:
-        learnt = {"sends": taken.step.sends, "dialogs": taken.step.dialogs or self.steps[index].dialogs}
-        self.steps[index] = self.steps[index].model_copy(update=learnt)
-
-    def _mend_screen(self, step: Step, snapshot: Snapshot) -> None:
-        """The step's target is here, so this is its screen. Its checks are taken again where they fail."""
+    def _repair_screen(self, step: Step, snapshot: Snapshot) -> None:
+        """The step's target is here, so this is its screen. Checks that now fail are derived again."""
         if step.screen is None:
             return
-        old, frame = self.screens[step.screen], planned(step).frame
-        seen, hides = (
-            [ScreenSample(snapshot, self._recorder.bindings, self._trail)],
-            self._recorder.guarded.ledger.redactor.hides,
-        )
+        old, frame = self.screens[step.screen], as_planned(step).frame
+        seen = [ScreenSample(snapshot, self._recorder.bindings, self._trail)]
+        hides = self._recorder.guarded.ledger.redactor.hides
         shows, record = old.shows, old.record
         if not all(map(seen[0].passes, shows)):
             shows = screens.markers(frame, seen, hides)
         if not all(map(seen[0].passes, record)):
             record = record_checks(seen, hides)
-            lost = inputs_of(*old.record) - inputs_of(*record)
-            if lost:
+            if lost := inputs_of(*old.record) - inputs_of(*record):
                 raise Unproven(
                     f"The screen {step.screen} no longer shows {', '.join(sorted(lost))}, "
-                    "so an answer could not be tied to it."
+                    "so replay could not check that it is the right record. Discover the task again."
                 )
         self.screens[step.screen] = old.model_copy(update={"shows": shows, "record": record})
 
-    def _stand_ins(self, step: Step, snapshot: Snapshot) -> Iterator[tuple[Node, str]]:
-        """Nodes of the same kind that no other step claims, the most alike first."""
-        target = target_of(step)
+    def _replacements(self, step: Step, snapshot: Snapshot) -> Iterator[tuple[Node, str]]:
+        """Nodes of the same role that no other step uses, the most similar first."""
+        target = _target_of(step)
         assert target is not None
         frames, _ = snapshot.scope(target.scope.frame)
         claimed = {found.node for other in self.steps if (found := self._find(other, snapshot))}
@@ -167,46 +147,46 @@ class StepRepairer:
                 for node in nodes
                 if not risk.signs_off(node) and (writes or not risk.looks_like_write(node, self.loop.task))
             ]
-        ranker, old = self.loop.ranker, label_in(target)
+        ranker, old = self.loop.ranker, _label_of(target)
         scores = {
             node: ranker.similarity(old, name)
             + (0.5 if target.hints.css and node.extra.get("css") == target.hints.css else 0)
             for node, name in named
         }
-        # Where the next screen bears a choice out, any name may be tried.
-        borne_out = step.action.type == "click" and step.risk != "irreversible"
+        # The next screen shows whether a click was right, so there any name may be tried.
+        verifiable = step.action.type == "click" and step.risk != "irreversible"
         for node, name in sorted(named, key=lambda each: -scores[each[0]]):
-            if node not in claimed and (borne_out or scores[node] >= LIKE_THE_OLD_LABEL):
+            if node not in claimed and (verifiable or scores[node] >= MIN_SIMILARITY):
                 yield node, name
 
-    async def _stand_in(self, index: int, snapshot: Snapshot) -> bool:
-        """Try another node in the broken target's place, and leave the session just before the step."""
-        step, old = self.steps[index], target_of(self.steps[index])
+    async def _replace_target(self, index: int, snapshot: Snapshot) -> bool:
+        """Try other nodes in place of the missing target, and leave the session just before the step."""
+        step, old = self.steps[index], _target_of(self.steps[index])
         assert old is not None
         if self._mismatch(step.screen, snapshot) and step.action.type == "click":
             return False
         options = [
-            (mended, name)
-            for node, name in self._stand_ins(step, snapshot)
-            if (mended := self._retargeted(step, node, snapshot))
+            (repaired, name)
+            for node, name in self._replacements(step, snapshot)
+            if (repaired := self._retargeted(step, node, snapshot))
         ]
-        for mended, name in options[:MOST_STAND_INS]:
-            self.loop.say(f'    {step.id}: trying "{name}" for "{label_in(old)}"')
-            if step.risk == "irreversible" or await self._leads_on(index, mended):
-                self.steps[index], self.renamed[label_in(old)] = mended, name.strip(" :*")
+        for repaired, name in options[:MAX_REPLACEMENTS]:
+            self.loop.say(f'    {step.id}: trying "{name}" for "{_label_of(old)}"')
+            if step.risk == "irreversible" or await self._works(index, repaired):
+                self.steps[index], self.renamed[_label_of(old)] = repaired, name.strip(" :*")
                 return True
         return False
 
-    async def _leads_on(self, index: int, mended: Step) -> bool:
+    async def _works(self, index: int, repaired: Step) -> bool:
         try:
-            after = (await self._recorder.take(planned(mended), self._trail)).after
+            after = (await self._recorder.take(as_planned(repaired), self._trail)).after
         except Stop:
             after = None
-        if mended.action.type not in ("click", "press"):
+        if repaired.action.type not in ("click", "press"):
             return after is not None
         following = self.steps[index + 1 : index + 2]
         good = after is not None and (
-            (bool(mended.expect) and not self._mismatch(mended.expect, after))
+            (bool(repaired.expect) and not self._mismatch(repaired.expect, after))
             or any(self._find(each, after) for each in following)
         )
         self._trail = await self._recorder.again(self._trail)
@@ -215,32 +195,24 @@ class StepRepairer:
     async def _rediscover(self, index: int) -> int:
         """Have the planner find a way from here to a later step, and put that in place of what is skipped.
 
-        Gives the number of new steps, which have been taken.
+        Returns the number of new steps, which have already been taken.
         """
         loop, start = self.loop, len(self._trail)
 
         def rejoins(trail: Trail) -> int | None:
-            snapshot, placed = loop.view.snapshot, {name for taken in trail for name in taken.planned.inputs}
-            for later in range(index, len(self.steps)):
-                step = self.steps[later]
-                if (
-                    len(trail) > start
-                    and self._find(step, snapshot)
-                    and not self._mismatch(step.screen, snapshot)
-                ):
+            snapshot, moved = loop.view.snapshot, len(trail) > start
+            for later, step in enumerate(self.steps[index:], index):
+                if moved and self._find(step, snapshot) and not self._mismatch(step.screen, snapshot):
                     return later
-                read = {taken.planned.output for taken in trail}
-                if (
-                    step.risk == "irreversible"
-                    or planned(step).inputs - placed
-                    or planned(step).output not in read | {None}
-                ):
+                old = as_planned(step)
+                undone = old.inputs - placed(trail) or (old.output and old.output not in outputs_read(trail))
+                if undone or step.risk == "irreversible":
                     return None
-            return len(self.steps) if len(trail) > start else None
+            return len(self.steps) if moved else None
 
         loop.say(f"    {self.steps[index].id}: asking the {self.planner.name} planner for a new way")
         loop.is_done = lambda trail: (
-            None if rejoins(trail) is not None else "this is not yet a screen of the old steps."
+            None if rejoins(trail) is not None else "no old step can go on from this screen yet."
         )
         await loop.begin(self._trail)
         self._trail = await loop.run(_Rejoining(self.planner))
@@ -280,5 +252,5 @@ class _Rejoining:
 
     async def decide(self, loop: Loop) -> Decision:
         if loop.is_done and loop.is_done(loop.trail) is None:
-            return Decision("The old steps hold from here.", [Move(do="done")], loop.view.snapshot.version)
+            return Decision("The old steps work from here.", [Move(do="done")], loop.view.snapshot.version)
         return await self._planner.decide(loop)

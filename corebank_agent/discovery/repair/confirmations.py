@@ -1,4 +1,4 @@
-"""Seals a write's confirmation from the evidence of a write that was made, so that none is sent again."""
+"""Learns a write's confirmation from the evidence of an earlier run, so that no write is sent again."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.settings import Settings
 
-MOST_RUNS_COMPARED = 20
+MAX_RUNS_COMPARED = 20
 _REDACTED = re.compile(r"\[[\w:. -]+\]")
 
 
@@ -37,26 +37,26 @@ class Reworded:
 
 
 @dataclass(frozen=True)
-class _Witnessed:
-    """One write, as a run's evidence has it."""
+class _RecordedWrite:
+    """The screens before and after one write, from a run's evidence."""
 
     run: Run
-    known: RunHistory
+    history: RunHistory
     after: Snapshot
 
     def stops(self, confirmation: Confirmation) -> bool:
-        stop = unconfirmed(confirmation, self.known.screens, self.after, self.known.bindings)
+        stop = unconfirmed(confirmation, self.history.screens, self.after, self.history.bindings)
         return stop is not None
 
 
-def _hides(text: str) -> bool:
+def _is_redacted(text: str) -> bool:
     return _REDACTED.search(text) is not None
 
 
-def _witnessed(run: Run, capability: Capability, step: Step) -> _Witnessed | None:
+def _recorded_write(run: Run, capability: Capability, step: Step) -> _RecordedWrite | None:
     intents = run.rows_of("intent")
     if run.record.get("kind") == "discovery":
-        # Its steps had other ids then.
+        # During discovery the steps had other ids, so the write is found by its position.
         nth = [each.id for each in capability.steps if each.risk == "irreversible"].index(step.id)
         intents = intents[nth : nth + 1]
     else:
@@ -79,27 +79,29 @@ def _witnessed(run: Run, capability: Capability, step: Step) -> _Witnessed | Non
         dialogs = [row for row in run.rows_of("dialog") if intents[0]["seq"] < row["seq"] < shown["seq"]]
         after = after.with_alerts([row["text"] for row in dialogs if row["dialog"] == "alert"])
     inputs = {name: str(value) for name, value in run.record.get("inputs", {}).items() if value is not None}
-    # A sensitive input is only its name in the evidence, whatever its type.
-    specs = {name: spec for name, spec in capability.inputs.items() if not _hides(inputs.get(name, ""))}
+    # The evidence holds only a marker for a sensitive input, so its type no longer applies.
+    specs = {name: spec for name, spec in capability.inputs.items() if not _is_redacted(inputs.get(name, ""))}
     screens = [Snapshot.from_stored(run.snapshots[name]) for name in before]
-    return _Witnessed(run, RunHistory(Bindings(inputs, specs, capability.locale), screens), after)
+    return _RecordedWrite(run, RunHistory(Bindings(inputs, specs, capability.locale), screens), after)
 
 
 def _wording(
-    capability: Capability, step: Step, seen: _Witnessed, others: list[_Witnessed]
+    capability: Capability, step: Step, seen: _RecordedWrite, others: list[_RecordedWrite]
 ) -> Wording | None:
     following = capability.steps[capability.steps.index(step) + 1 :]
     read = [
         node
         for each in takewhile(lambda each: isinstance(each.action, Read), following)
         if isinstance(each.action, Read)
-        for node in candidates(each.action.target, seen.after, seen.known.bindings, ())[0]
+        for node in candidates(each.action.target, seen.after, seen.history.bindings, ())[0]
     ]
-    elsewhere = [each.known for each in others if each.known.bindings.inputs != seen.known.bindings.inputs]
+    elsewhere = [
+        each.history for each in others if each.history.bindings.inputs != seen.history.bindings.inputs
+    ]
     echoes = step.confirmation.echoes if step.confirmation else []
-    if contradiction(seen.known, seen.after, [(each.label, each.input) for each in echoes]):
+    if contradiction(seen.history, seen.after, [(each.label, each.input) for each in echoes]):
         return None
-    return ConfirmationLearner(seen.known, seen.after, _hides, elsewhere, (), read).wording()
+    return ConfirmationLearner(seen.history, seen.after, _is_redacted, elsewhere, (), read).wording()
 
 
 def _confirmed_by(capability: Capability, step: Step, confirmation: Confirmation) -> Capability:
@@ -114,15 +116,15 @@ def _is_verified(run: Run) -> bool:
 
 
 def _verified_runs(settings: Settings, capability: Capability) -> Iterator[Run]:
-    """Its discoveries, which a person saw through, and then its latest replays, of any version."""
+    """The verified runs of any version: discoveries first, which a person watched, then replays."""
     for kind in ("discovery", "replay"):
         runs = sorted(stored_runs(settings, kind), key=lambda run: -run.folder.stat().st_mtime)
         own = (run for run in runs if run.record.get("capability", "").partition("@")[0] == capability.id)
-        yield from islice(filter(_is_verified, own), MOST_RUNS_COMPARED)
+        yield from islice(filter(_is_verified, own), MAX_RUNS_COMPARED)
 
 
 def upgraded(settings: Settings, capability: Capability, run: Run | None = None) -> Reworded | None:
-    """A released capability with its confirmations sealed, from `run` if that is verified and shows them."""
+    """Add confirmations to a capability from the first release, taking them from `run` if possible."""
     if not released_writes(capability):
         return None
     given = [run] if run and _is_verified(run) else []
@@ -133,9 +135,9 @@ def upgraded(settings: Settings, capability: Capability, run: Run | None = None)
         seen = [
             each
             for one in runs
-            if (each := _witnessed(one, capability, step))
+            if (each := _recorded_write(one, capability, step))
             and expected
-            and not mismatch(expected, each.after, each.known.bindings)
+            and not mismatch(expected, each.after, each.history.bindings)
         ]
         learnt = ((each, wording) for each in seen if (wording := _wording(capability, step, each, seen)))
         if (first := next(learnt, None)) is None:
@@ -153,7 +155,7 @@ def upgraded(settings: Settings, capability: Capability, run: Run | None = None)
 
 
 def accepted(settings: Settings, capability: Capability, run: Run) -> Reworded | None:
-    """The capability with the wording that stopped `run`, if a person then found that the write was made."""
+    """Accept the wording that stopped `run`, if a person has since confirmed that the write was made."""
     entry = Journal(settings).entry(run.run_id) if run.rows_of("intent") else None
     if entry is None or entry.effect != "verified" or entry.settled_by in (None, "read-back"):
         return None
@@ -161,8 +163,8 @@ def accepted(settings: Settings, capability: Capability, run: Run) -> Reworded |
     step = next((each for each in capability.steps if each.id == run.rows_of("intent")[-1]["step"]), None)
     if step is None or stops[:1] not in (["effect_unconfirmed"], ["unexpected_screen"]):
         return None
-    seen = _witnessed(run, capability, step)
-    # An error page, or a request to sign on, says nothing of a write, though the write was made.
+    seen = _recorded_write(run, capability, step)
+    # An error page, or a request to sign on, is not a confirmation, even if the write was made.
     if (
         not seen
         or any(each.status >= 400 for each in seen.after.frames)
@@ -183,7 +185,7 @@ def accepted(settings: Settings, capability: Capability, run: Run) -> Reworded |
         capability = _confirmed_by(capability, step, old.model_copy(update={"also": [*old.also, wording]}))
     if step.expect and capability.screens[step.expect].seen_once:
         # Each wording has its own headings, so the screen keeps only the checks that hold for both.
-        screen, sample = capability.screens[step.expect], ScreenSample(seen.after, seen.known.bindings, ())
+        screen, sample = capability.screens[step.expect], ScreenSample(seen.after, seen.history.bindings, ())
         screen = screen.model_copy(update={"shows": list(filter(sample.passes, screen.shows))})
         capability = capability.model_copy(update={"screens": capability.screens | {step.expect: screen}})
     warning = (

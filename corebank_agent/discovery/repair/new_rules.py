@@ -1,4 +1,4 @@
-"""What a stopped run teaches: a recovery rule from a take-over, or a name for an unknown screen."""
+"""Adds a recovery rule or an outcome to a capability, from the evidence of a run that stopped."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ Hides = Callable[[str], bool]
 def _first_stop(run: Run) -> tuple[dict[str, Any], Snapshot]:
     stops = [row for row in run.rows_of("stop") if row.get("snapshot") in run.snapshots]
     if not stops:
-        raise Unproven(f"The run {run.run_id} did not stop on a screen.")
+        raise Unproven(f"The run {run.run_id} did not stop on a screen. Give a run that did.")
     return stops[0], Snapshot.from_stored(run.snapshots[stops[0]["snapshot"]])
 
 
@@ -37,7 +37,7 @@ def person_moves(run: Run) -> list[dict[str, Any]]:
 def with_recovery(
     capability: Capability, run: Run, task: Task, bindings: Bindings, hides: Hides
 ) -> Capability:
-    """A rule that does what the operator did, if that was one click that is not a write."""
+    """Add a rule that does what the operator did, if that was one click that is not a write."""
     (_, snapshot), moves = _first_stop(run), person_moves(run)
     if len(moves) != 1 or moves[0]["action"] != "click":
         raise Unproven(
@@ -58,7 +58,7 @@ def with_recovery(
     shows = screens.markers(nodes[0].frame.name, [ScreenSample(snapshot, bindings, ())], hides)
     if not shows or any(screen.shows == shows for screen in capability.screens.values()):
         raise Unproven(
-            "Nothing tells the screen that the operator dismissed from those that the capability knows."
+            "No rule was made, because the dismissed screen looks the same as one that the capability knows."
         )
     name = slug(template_in(shows[0]), "interstitial")
     sends = {
@@ -84,24 +84,21 @@ def with_outcome(capability: Capability, run: Run, code: str, bindings: Bindings
     stop, snapshot = _first_stop(run)
     ids = [step.id for step in capability.steps]
     acted = [row["step"] for row in run.rows_of("done") if row["seq"] < stop["seq"] and row["step"] in ids]
-    if not acted or code in capability.outcomes or code in capability.screens:
-        raise Unproven(
-            f"There is already a screen or outcome {code}."
-            if acted
-            else "The run stopped before its first step."
-        )
+    if not acted:
+        raise Unproven("The run stopped before its first step, so no outcome can follow one.")
+    if code in capability.outcomes or code in capability.screens:
+        raise Unproven(f"There is already a screen or outcome {code}. Choose another code.")
     after = capability.steps[ids.index(acted[-1])]
     blocked = capability.steps[ids.index(stop["step"])] if stop["step"] in ids else None
-    earlier = {row["snapshot"] for row in run.rows_of("step") if row["seq"] < stop["seq"]} - {
-        stop["snapshot"]
-    }
+    earlier = {row["snapshot"] for row in run.rows_of("step") if row["seq"] < stop["seq"]}
+    earlier.discard(stop["snapshot"])
     others = [
         ScreenSample(Snapshot.from_stored(run.snapshots[name]), bindings, ()) for name in sorted(earlier)
     ]
     record = capability.screens[after.expect].record if after.expect else []
     screen = outcome_screen(ScreenSample(snapshot, bindings, ()), blocked, others, record, hides)
     if screen is None:
-        raise Unproven("The screen has no message, empty list or status that could stand for an outcome.")
+        raise Unproven("The screen has no message, empty list or status by which replay could recognise it.")
     outcome = Outcome(after=after.id, screen=code, after_write=bool(run.rows_of("intent")))
     return capability.model_copy(
         update={

@@ -1,1 +1,1 @@
-"""The planner that needs no key, and the rules by which it ranks moves."""
+"""The `local` planner, which needs no key, and the rules by which it ranks moves."""

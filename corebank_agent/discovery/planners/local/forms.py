@@ -11,9 +11,9 @@ from corebank_agent.discovery.explore.options import Suggestion
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.planners.local.clicks import option_score
 from corebank_agent.discovery.planners.local.sign_on import constants, named_states, secret_fields
-from corebank_agent.discovery.planners.local.suggestion import BACKWARD, Scene, is_search_box
+from corebank_agent.discovery.planners.local.state import BACKWARD, LOOKUP_WORDS, SearchState, is_search_box
+from corebank_agent.discovery.stemming import words
 from corebank_agent.discovery.trail import has_written
-from corebank_agent.discovery.vocabulary import IDENTIFIERS, WAYS_IN, words
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.menus import numbered_entries
 from corebank_agent.screen.sections import sections_around
@@ -24,26 +24,27 @@ from corebank_agent.screen.templates import escape, inputs_in, normalize
 GOOD_FIT = 0.45
 OFFERS_THE_VALUE, HINTED_FIELD, IS_THE_VALUE = 0.5, 0.8, 0.9
 SEARCH_BOX, LONE_BOX = 0.6, 0.3
-SECOND_HAND = 0.9  # what a description, a button or the markup's name is worth beside a label
-# A form starts from the fit of its fields.
+INDIRECT = 0.9  # the weight of a description, a button or the markup's name, where a label has 1
+# A form's score is the fit of its fields, adjusted by these amounts.
 SIGN_ON = 3.0
 ANY_PART, EVERY_INPUT, TITLE = 0.6, 0.5, 0.3
 STALE, HALF_A_WRITE, HINT_POINTS_ELSEWHERE, UNSENT = -0.1, -0.25, -0.3, -0.1
 POOR_FIT = -0.3
 PICKS_THE_ROW = 1.2
-# What the control that sends it adds.
+# What the control that submits the form adds to its score.
 RELEVANT_NAME, SENDING_NAME, SUBMITS, NO_SUBMIT, HINTED, EACH_LATER = 0.15, 0.1, 0.05, -0.1, 0.3, -0.01
-PLAIN_SAVE, UNASKED_DEED, ENTER = 0.2, -0.15, -0.05
+PLAIN_SAVE, OTHER_COMMAND, ENTER = 0.2, -0.15, -0.05
 TOOL, EACH_ARGUMENT, RELEVANT_TOOL = 1.3, 0.3, 0.4
-MOST_OPTIONS = 500
+MAX_OPTIONS = 500
 
+IDENTIFIERS = words("number code reference key")
 VERBS = {"textbox": "type", "combobox": "select", "checkbox": "check", "radio": "check", "file": "upload"}
 _SENDS = re.compile(
     r"\b(search|find|go|continue|next|submit|ok|look|show|select|view|sign|log|(p)?review|verify|enter$)",
     re.IGNORECASE,
 )
 _SAVES = re.compile(r"\W*(save|post|submit\b.*)\W*", re.IGNORECASE)
-_OTHER_DEED = re.compile(r"delete|remove|drop|void|\bnew\b", re.IGNORECASE)
+_OTHER_COMMAND = re.compile(r"delete|remove|drop|void|\bnew\b", re.IGNORECASE)
 _TAKES_A_CHOICE = re.compile(r"select|option|choice|command|function|=>", re.IGNORECASE)
 _ANY_TEXT = re.compile(r"search|find|keyword|\btext\b|query", re.IGNORECASE)
 _HINTED_TEXT = re.compile(r'["`]([^"`]+)["`]|(\S+)')
@@ -53,115 +54,115 @@ Choice = dict[str, tuple[float, Node]]
 Send = tuple[Move, float, str]
 
 
-def forms(scene: Scene) -> Iterator[Suggestion]:
-    if has_written(scene.trail):
+def forms(state: SearchState) -> Iterator[Suggestion]:
+    if has_written(state.trail):
         return
-    for frame in scene.view.snapshot.frames:
+    for frame in state.view.snapshot.frames:
         usable = [node for node in frame.nodes if node.role in FIELDS and not node.has(DISABLED | READONLY)]
-        scene.similarity.learn(map(layout.name_of, usable))
+        state.similarity.embed_all(map(layout.name_of, usable))
         for form in dict.fromkeys(node.extra.get("form") for node in usable):
             fields = [node for node in usable if node.extra.get("form") == form]
-            yield from _sign_on(scene, fields)
-            yield from _picked(scene, fields)
-            if scene.unplaced and not any(field.has(PASSWORD) for field in fields):
-                chosen = list(_by_number(scene, fields))
+            yield from _sign_on(state, fields)
+            yield from _radio_rows(state, fields)
+            if state.unplaced and not any(field.has(PASSWORD) for field in fields):
+                chosen = list(_numbered_menu(state, fields))
                 yield from chosen
-                for choice in _choices(scene, fields):
+                for choice in _choices(state, fields):
                     if chosen and all(fit < GOOD_FIT for fit, _ in choice.values()):
                         continue
-                    yield from _filled(scene, fields, choice)
-        yield from _tools(scene, frame)
+                    yield from _filled(state, fields, choice)
+        yield from _tools(state, frame)
 
 
-def _sign_on(scene: Scene, fields: list[Node]) -> Iterator[Suggestion]:
-    if given := secret_fields(scene, fields):
-        moves = constants(scene, [field for field in fields if field not in given], signing_on=True)
-        moves += [scene.move("type", box, f"{{{name}}}") for box, name in given.items()]
+def _sign_on(state: SearchState, fields: list[Node]) -> Iterator[Suggestion]:
+    if given := secret_fields(state, fields):
+        moves = constants(state, [field for field in fields if field not in given], signing_on=True)
+        moves += [state.move("type", box, f"{{{name}}}") for box, name in given.items()]
         names = ", ".join(f"{{{name}}}" for name in given.values())
-        for send, _, said in _sends(scene, list(given), writing=False)[:1]:
+        for send, _, said in _sends(state, list(given), writing=False)[:1]:
             yield Suggestion((*moves, send), SIGN_ON, f"Sign on with {names} and {said}")
 
 
-def _picked(scene: Scene, fields: list[Node]) -> Iterator[Suggestion]:
+def _radio_rows(state: SearchState, fields: list[Node]) -> Iterator[Suggestion]:
     """A list whose row is chosen with a radio button, and then opened with a button."""
-    for radio in (field for field in fields[:MOST_OPTIONS] if field.role == "radio"):
-        if scene.is_fresh(radio.frame) and any(describe.grid_anchors(radio, scene.bindings, by_input=True)):
-            for send, bonus, said in _sends(scene, [radio], writing=False)[:2]:
-                moves = (scene.move("check", radio, "true"), send)
+    for radio in (field for field in fields[:MAX_OPTIONS] if field.role == "radio"):
+        if state.is_fresh(radio.frame) and any(describe.grid_anchors(radio, state.bindings, by_input=True)):
+            for send, bonus, said in _sends(state, [radio], writing=False)[:2]:
+                moves = (state.move("check", radio, "true"), send)
                 yield Suggestion(moves, PICKS_THE_ROW + bonus, f"Choose the record's row and {said}")
 
 
-def _by_number(scene: Scene, fields: list[Node]) -> Iterator[Suggestion]:
+def _numbered_menu(state: SearchState, fields: list[Node]) -> Iterator[Suggestion]:
     """A terminal's menu: numbered lines, and one box that takes the number."""
     box = fields[0]
     if len(fields) > 1 or box.role != "textbox" or not _TAKES_A_CHOICE.search(layout.name_of(box)):
         return
     for key, name in (entry.groups() for entry in numbered_entries(box.frame)):
-        # An entry may do its deed at once, so one that is named for a write must be the task's own.
-        own = scene.task.writes and words(name) <= words(scene.goal) | WAYS_IN
+        # An entry may act at once, so one that is named like a write is chosen only if the goal names it.
+        own = state.task.writes and words(name) <= words(state.task.goal) | LOOKUP_WORDS
         if risk.SIGN_OFF.search(name) or (risk.suggests_write(name) and not own):
             continue
-        if words(name) & (words(scene.subject) | WAYS_IN) or scene.hinted(name):
-            for send, _, said in _sends(scene, [box], writing=False)[:1]:
-                moves = (scene.move("type", box, key), send)
-                yield Suggestion(moves, option_score(scene, name), f'Type {key} for "{name}" and {said}')
+        if words(name) & (words(state.topic) | LOOKUP_WORDS) or state.hinted(name):
+            for send, _, said in _sends(state, [box], writing=False)[:1]:
+                moves = (state.move("type", box, key), send)
+                yield Suggestion(moves, option_score(state, name), f'Type {key} for "{name}" and {said}')
 
 
-def input_fit(scene: Scene, name: str, label: str) -> float:
+def input_fit(state: SearchState, name: str, label: str) -> float:
     """An input called `customer` whose example is a code wants "Customer Number" more than "Customer"."""
-    spec, similarity = scene.bindings.specs[name], scene.similarity
+    spec, similarity = state.bindings.specs[name], state.similarity
     is_code = spec.type in ("string", "integer") and re.fullmatch(
-        r"[\w/-]*\d[\w/-]*", scene.bindings.inputs[name]
+        r"[\w/-]*\d[\w/-]*", state.bindings.inputs[name]
     )
-    alike = max(similarity.same(name, label), SECOND_HAND * similarity.same(spec.description, label))
-    if not is_code or not words(name) <= scene.record_words | IDENTIFIERS:
+    alike = max(similarity.same(name, label), INDIRECT * similarity.same(spec.description, label))
+    if not is_code or not words(name) <= state.record_words | IDENTIFIERS:
         return alike
-    full = " ".join(sorted(words(name) - IDENTIFIERS or scene.record_words))
+    full = " ".join(sorted(words(name) - IDENTIFIERS or state.record_words))
     return max(
-        SECOND_HAND * alike, *(similarity.stands_for(f"{full} {each}", label) for each in ("number", "code"))
+        INDIRECT * alike, *(similarity.label_fit(f"{full} {each}", label) for each in ("number", "code"))
     )
 
 
-def _fit(scene: Scene, name: str, field: Node) -> float:
-    kind, label = scene.bindings.specs[name].type, layout.name_of(field)
-    alike = input_fit(scene, name, label)
+def _fit(state: SearchState, name: str, field: Node) -> float:
+    kind, label = state.bindings.specs[name].type, layout.name_of(field)
+    alike = input_fit(state, name, label)
     if field.role == "combobox":
-        options = field.extra["options"][:MOST_OPTIONS]
-        offers = any(name in inputs_in(scene.bindings.template_of(each)) for each in options)
+        options = field.extra["options"][:MAX_OPTIONS]
+        offers = any(name in inputs_in(state.bindings.template_of(each)) for each in options)
         return OFFERS_THE_VALUE + alike / 2 if offers else 0.0
     if field.role == "radio":
-        return IS_THE_VALUE if scene.bindings.is_input(name, label) else 0.0
+        return IS_THE_VALUE if state.bindings.is_input(name, label) else 0.0
     if (field.role == "file") != (kind == "file") or (field.role == "checkbox") != (kind == "boolean"):
         return 0.0
     if field.role == "file":
         return OFFERS_THE_VALUE + alike / 2
-    hints = [hint for hint in scene.task.hints if normalize(label) and normalize(label) in normalize(hint)]
-    hinted = any(words(name) & words(hint) or len(scene.bindings.inputs) == 1 for hint in hints)
-    return max(alike, HINTED_FIELD if hinted else 0.0, _as_a_look_up(scene, name, field))
+    hints = [hint for hint in state.task.hints if normalize(label) and normalize(label) in normalize(hint)]
+    hinted = any(words(name) & words(hint) or len(state.bindings.inputs) == 1 for hint in hints)
+    return max(alike, HINTED_FIELD if hinted else 0.0, _search_box_fit(state, name, field))
 
 
-def _as_a_look_up(scene: Scene, name: str, field: Node) -> float:
+def _search_box_fit(state: SearchState, name: str, field: Node) -> float:
     """A look-up box is often unlabelled, or named for what it does."""
     members = form_kinds.form_of(field)
-    if name != scene.unplaced[0] or form_kinds.is_editor(field) or not members:
+    if name != state.unplaced[0] or form_kinds.is_editor(field) or not members:
         return 0.0
-    if scene.task.writes and scene.bindings.specs[name].type == "money":
+    if state.task.writes and state.bindings.specs[name].type == "money":
         return 0.0
     buttons = [each.name for each in members if each.role == "button"]
     if sum(each.role == "textbox" for each in members) > 1:
         said = layout.name_of(field) or " ".join(sections_around(field)[:1])
         return SEARCH_BOX if _ANY_TEXT.search(said) and not field.value else 0.0
     markup = field.extra.get("css", "").partition("=")[2]
-    clues = [" ".join(sorted(words(text) - WAYS_IN)) for text in (*buttons, markup)]
+    clues = [" ".join(sorted(words(text) - LOOKUP_WORDS)) for text in (*buttons, markup)]
     searches = (any(map(form_kinds.LOOKS_UP.search, buttons)) or is_search_box(field)) and not field.value
-    named = SECOND_HAND * max(input_fit(scene, name, clue) for clue in clues)
+    named = INDIRECT * max(input_fit(state, name, clue) for clue in clues)
     return max(named, SEARCH_BOX if searches else LONE_BOX)
 
 
-def _choices(scene: Scene, fields: list[Node]) -> list[Choice]:
+def _choices(state: SearchState, fields: list[Node]) -> list[Choice]:
     """The best match of inputs to fields, and for a single input its next best too."""
-    names = scene.unplaced
-    fits = ((_fit(scene, name, field), name, field) for name in names for field in fields)
+    names = state.unplaced
+    fits = ((_fit(state, name, field), name, field) for name in names for field in fields)
     ranked = sorted(fits, key=lambda each: (-each[0], each[2].index))
     best: Choice = {}
     for fit, name, field in ranked:
@@ -169,7 +170,7 @@ def _choices(scene: Scene, fields: list[Node]) -> list[Choice]:
             best[name] = (fit, field)
     choices = [best] if best else []
     boxes = [field for field in fields if field.role == "textbox"]
-    only_the_write_is_left = scene.task.writes and len(names) == 1
+    only_the_write_is_left = state.task.writes and len(names) == 1
     if not only_the_write_is_left and (len(names) == 1 or (len(boxes) == 1 and not best)):
         others = [
             (max(fit, LONE_BOX if len(boxes) == 1 else 0), field)
@@ -180,37 +181,37 @@ def _choices(scene: Scene, fields: list[Node]) -> list[Choice]:
     return choices
 
 
-def _filled(scene: Scene, fields: list[Node], choice: Choice) -> Iterator[Suggestion]:
+def _filled(state: SearchState, fields: list[Node], choice: Choice) -> Iterator[Suggestion]:
     chosen = sorted(((field, name) for name, (_, field) in choice.items()), key=lambda each: each[0].index)
     used = [field for field, _ in chosen]
-    complete, score = len(choice) == len(scene.unplaced), _form_score(scene, choice, used[0].frame)
+    complete, score = len(choice) == len(state.unplaced), _form_score(state, choice, used[0].frame)
     others = [field for field in fields if field not in used]
-    moves = constants(scene, others)
-    if scene.task.writes and complete and not form_kinds.is_search(used[0]):
+    moves = constants(state, others)
+    if state.task.writes and complete and not form_kinds.is_search(used[0]):
         spelt_out = {move.node for move in moves}
-        moves += [move for move in named_states(scene, others) if move.node not in spelt_out]
-    moves += [scene.move(VERBS[field.role], field, f"{{{name}}}") for field, name in chosen]
+        moves += [move for move in named_states(state, others) if move.node not in spelt_out]
+    moves += [state.move(VERBS[field.role], field, f"{{{name}}}") for field, name in chosen]
     what = ", ".join(f'{{{name}}} in "{layout.name_of(field)}"' for field, name in chosen)
-    for send, bonus, said in _sends(scene, used, writing=scene.task.writes and complete)[:2]:
+    for send, bonus, said in _sends(state, used, writing=state.task.writes and complete)[:2]:
         yield Suggestion((*moves, send), score + bonus, f"Put {what} and {said}")
         box, name = chosen[-1]
-        # What a write stores is never changed on a guess at a hint's meaning.
-        if box.role == "textbox" and (not scene.task.writes or is_search_box(box)):
-            for text in _hinted_texts(scene, name):
-                typed = (*moves[:-1], scene.move("type", box, text), send)
+        # Text from a hint is only a guess, so it is never added to a value that a write stores.
+        if box.role == "textbox" and (not state.task.writes or is_search_box(box)):
+            for text in _hinted_texts(state, name):
+                typed = (*moves[:-1], state.move("type", box, text), send)
                 told = what.replace(f"{{{name}}}", text)
                 yield Suggestion(typed, score + bonus + HINTED, f"Put {told} and {said}")
     if not complete and any(field.role == "combobox" for field in used):
         yield Suggestion(tuple(moves), score + UNSENT, f"Put {what}")  # a choice may bring more fields
 
 
-def _hinted_texts(scene: Scene, name: str) -> list[str]:
+def _hinted_texts(state: SearchState, name: str) -> list[str]:
     """What the hints say to type around an input: `id:{name}`, `id:` and its example, or `#` or `id=`."""
     own, found = f"{{{name}}}", []
-    for hint in scene.task.hints:
+    for hint in state.task.hints:
         for quoted, bare in _HINTED_TEXT.findall(hint):
             text = quoted or bare.strip("().,;'")
-            template = text if own in text else scene.bindings.template_of(text)
+            template = text if own in text else state.bindings.template_of(text)
             if _PREFIX.fullmatch(text):
                 found.append(escape(text) + own)
             elif inputs_in(template) == [name] and template != own:
@@ -218,42 +219,38 @@ def _hinted_texts(scene: Scene, name: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _form_score(scene: Scene, choice: Choice, frame: Frame) -> float:
-    share = len(choice) / len(scene.unplaced)
+def _form_score(state: SearchState, choice: Choice, frame: Frame) -> float:
+    share = len(choice) / len(state.unplaced)
     fit = sum(fit for fit, _ in choice.values()) / len(choice)
-    titles = (scene.similarity.about(title.name, scene.subject) for title in layout.titles(frame)[:3])
+    titles = (state.similarity.relevance(title.name, state.topic) for title in layout.titles(frame)[:3])
     searches = all(is_search_box(field) for _, field in choice.values())
-    menus = (node for node in scene.view.snapshot.nodes() if node.role in ("link", "button"))
+    menus = (node for node in state.view.snapshot.nodes() if node.role in ("link", "button"))
     return (
         fit * (ANY_PART + EVERY_INPUT * share)
         + TITLE * max(titles, default=0.0)
         + POOR_FIT * (fit < GOOD_FIT and fit != LONE_BOX)
-        + STALE * (not scene.is_fresh(frame))
-        + HALF_A_WRITE * (scene.task.writes and share < 1 and not searches)
-        + HINT_POINTS_ELSEWHERE * any(scene.hinted(node.name) and "form" not in node.extra for node in menus)
+        + STALE * (not state.is_fresh(frame))
+        + HALF_A_WRITE * (state.task.writes and share < 1 and not searches)
+        + HINT_POINTS_ELSEWHERE * any(state.hinted(node.name) and "form" not in node.extra for node in menus)
     )
 
 
-def _sends(scene: Scene, used: list[Node], writing: bool) -> list[Send]:
-    """The ways to send a form, the likeliest first, each with what it adds to the score."""
+def _sends(state: SearchState, used: list[Node], writing: bool) -> list[Send]:
+    """The ways to submit a form, the likeliest first, each with what it adds to the score."""
     last = used[-1]
     buttons = [node for node in form_kinds.form_of(last) if node.role == "button"]
     after = [node for node in last.frame.nodes[last.index :] if node.role in ("link", "button")][:3]
     near = [node for node in after if node not in buttons and (not buttons or _sends_by_script(node))]
     if "form" in last.extra and not last.extra.get("posts"):
-        near = [node for node in near if risk.runs_a_script(node)]  # Enter sends it; an address would not
-    usable = [node for node in (*buttons, *near) if _can_send(scene, node, used, writing)]
-    ranked = [
-        (
-            scene.move("click", node),
-            _send_bonus(scene, node, writing) + EACH_LATER * n,
-            f'press "{node.name}"',
-        )
-        for n, node in enumerate(usable)
-    ]
+        near = [node for node in near if risk.runs_a_script(node)]  # a link to an address would not submit it
+    usable = [node for node in (*buttons, *near) if _can_send(state, node, used, writing)]
+    ranked = []
+    for n, node in enumerate(usable):
+        bonus = _send_bonus(state, node, writing) + EACH_LATER * n
+        ranked.append((state.move("click", node), bonus, f'press "{node.name}"'))
     if not buttons and last.role == "textbox":
         bonus = SENDING_NAME + SUBMITS if is_search_box(last) else ENTER
-        ranked.append((scene.move("press", last, "Enter"), bonus, "press Enter"))
+        ranked.append((state.move("press", last, "Enter"), bonus, "press Enter"))
     return sorted(ranked, key=lambda each: -each[1])
 
 
@@ -263,55 +260,51 @@ def _sends_by_script(node: Node) -> bool:
     return risk.runs_a_script(node) and bool(sends)
 
 
-def _can_send(scene: Scene, node: Node, used: list[Node], writing: bool) -> bool:
+def _can_send(state: SearchState, node: Node, used: list[Node], writing: bool) -> bool:
     if node.has(DISABLED) or BACKWARD.search(node.name) or risk.signs_off(node):
         return False
     if writing:
-        return not (risk.looks_like_write(node, scene.task) and scene.misses_the_deed(node))
+        return not (risk.looks_like_write(node, state.task) and state.lacks_removal(node))
     # An editor's other buttons, such as "Ship To", often save it too.
     edits = form_kinds.may_save(node, used) or (
-        not scene.task.writes and form_kinds.is_editor(node) and not _SENDS.search(node.name)
+        not state.task.writes and form_kinds.is_editor(node) and not _SENDS.search(node.name)
     )
-    return not edits and not risk.looks_like_write(node, scene.task)
+    return not edits and not risk.looks_like_write(node, state.task)
 
 
-def _send_bonus(scene: Scene, node: Node, writing: bool) -> float:
-    bonus = RELEVANT_NAME * scene.similarity.about(node.name, scene.subject)
-    bonus += SENDING_NAME * bool(_SENDS.search(node.name)) + HINTED * scene.hinted(node.name)
+def _send_bonus(state: SearchState, node: Node, writing: bool) -> float:
+    bonus = RELEVANT_NAME * state.similarity.relevance(node.name, state.topic)
+    bonus += SENDING_NAME * bool(_SENDS.search(node.name)) + HINTED * state.hinted(node.name)
     bonus += SUBMITS if node.has(SUBMIT) else NO_SUBMIT
     if writing and _SAVES.fullmatch(node.name):
         bonus += PLAIN_SAVE
-    if writing and _OTHER_DEED.search(node.name) and not words(node.name) <= words(scene.goal):
-        bonus += UNASKED_DEED
+    if writing and _OTHER_COMMAND.search(node.name) and not words(node.name) <= words(state.task.goal):
+        bonus += OTHER_COMMAND
     return bonus
 
 
-def _tools(scene: Scene, frame: Frame) -> Iterator[Suggestion]:
-    """What the page declares is preferred to anything inferred."""
-    called = {getattr(taken.step.action, "name", None) for taken in scene.trail}
+def _tools(state: SearchState, frame: Frame) -> Iterator[Suggestion]:
+    """Suggest the tools that the page declares. They rank above its forms."""
+    called = {getattr(taken.step.action, "name", None) for taken in state.trail}
     for tool in frame.tools:
         schema = tool["inputSchema"]
-        fits = {
-            key: max(
-                ((scene.similarity.same(name, key), name) for name in scene.bindings.inputs),
-                default=(0.0, ""),
-            )
-            for key in schema.get("properties", {})
-        }
-        arguments = {key: f"{{{name}}}" for key, (fit, name) in fits.items() if fit >= GOOD_FIT}
+        arguments, used = {}, set()
+        for key in schema.get("properties", {}):
+            fits = ((state.similarity.same(name, key), name) for name in state.bindings.inputs)
+            fit, name = max(fits, default=(0.0, ""))
+            if fit >= GOOD_FIT:
+                arguments[key] = f"{{{name}}}"
+                used.add(name)
         writes = tool.get("consequence") == "irreversible" or risk.suggests_write(tool["name"])
-        left = set(scene.unplaced) - {name for fit, name in fits.values() if fit >= GOOD_FIT}
+        left = set(state.unplaced) - used
         if (
             tool["name"] in called
             or set(schema.get("required", ())) - set(arguments)
-            or (writes and (left or not scene.task.writes))
+            or (writes and (left or not state.task.writes))
         ):
             continue
-        relevance = scene.similarity.about(tool["name"], scene.subject)
+        relevance = state.similarity.relevance(tool["name"], state.topic)
         if not writes or relevance > RELEVANT_TOOL:
             move = Move(do="call", node=tool["name"], arguments=arguments)
-            yield Suggestion(
-                (move,),
-                TOOL + relevance + EACH_ARGUMENT * (len(scene.unplaced) - len(left)),
-                f'Call the tool "{tool["name"]}"',
-            )
+            score = TOOL + relevance + EACH_ARGUMENT * (len(state.unplaced) - len(left))
+            yield Suggestion((move,), score, f'Call the tool "{tool["name"]}"')

@@ -1,4 +1,4 @@
-"""Best-first search over the loop's options. It needs no key, and is not a language model."""
+"""Always takes the option with the best score, which makes discovery a best-first search."""
 
 from __future__ import annotations
 

@@ -9,12 +9,12 @@ from statistics import fmean
 
 from corebank_agent.discovery.explore.options import Suggestion
 from corebank_agent.discovery.explore.site_map import Route, SiteMap
+from corebank_agent.discovery.planners.local.candidates import output_fit
 from corebank_agent.discovery.planners.local.clicks import clicks
 from corebank_agent.discovery.planners.local.forms import forms, input_fit
-from corebank_agent.discovery.planners.local.places import output_fit
 from corebank_agent.discovery.planners.local.reads import reads
 from corebank_agent.discovery.planners.local.similarity import Similarity, load_similarity
-from corebank_agent.discovery.planners.local.suggestion import Scene
+from corebank_agent.discovery.planners.local.state import SearchState
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Trail, placed
 from corebank_agent.screen.snapshot import Node
@@ -45,26 +45,24 @@ class LocalRanker:
     def suggest(
         self, task: Task, view: View, trail: Trail, bindings: Bindings, site_map: SiteMap
     ) -> Iterable[Suggestion]:
-        scene = Scene(
-            task, task.goal, view, trail, bindings, self._similarity, partial(route_bonus, site_map)
-        )
-        return [*reads(scene), *forms(scene), *clicks(scene)]
+        state = SearchState(task, view, trail, bindings, self._similarity, partial(route_bonus, site_map))
+        return [*reads(state), *forms(state), *clicks(state)]
 
 
-def route_bonus(site_map: SiteMap, scene: Scene, control: Node) -> float:
+def route_bonus(site_map: SiteMap, state: SearchState, control: Node) -> float:
     """What a click gains by being the next one on a known route to the task's fields or values."""
-    if placed(scene.trail):
+    if placed(state.trail):
         return 0.0
-    menu = [*(taken.node.name for taken in scene.way if taken.node), control.name]
+    menu = [*(taken.node.name for taken in state.route if taken.node), control.name]
     fit = max(
-        (_fit(scene, route) for route in site_map.routes if route.menu[: len(menu)] == menu), default=0.0
+        (_fit(state, route) for route in site_map.routes if route.menu[: len(menu)] == menu), default=0.0
     )
     return KNOWN_ROUTE * fit if fit >= GOOD_FIT else 0.0
 
 
-def _fit(scene: Scene, route: Route) -> float:
-    asked = [input_fit(scene, name, label) for name in scene.unplaced[:1] for label in route.asks]
+def _fit(state: SearchState, route: Route) -> float:
+    asked = [input_fit(state, name, label) for name in state.unplaced[:1] for label in route.asks]
     shown = [
-        max((output_fit(scene, name, each) for each in route.shows), default=0.0) for name in scene.unread
+        max((output_fit(state, name, each) for each in route.shows), default=0.0) for name in state.unread
     ]
     return max([*asked, fmean(shown or [0.0])])

@@ -1,60 +1,61 @@
-"""How alike two phrases are. This orders a planner's choices, and has no part in replay."""
+"""Measures how similar two phrases are. It ranks a planner's options, and replay never uses it."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
-from corebank_agent.discovery.vocabulary import KINDS, words, words_in_order
+from corebank_agent.discovery.stemming import words, words_in_order
 
-# How well a label stands for a name, by how their words differ.
+# Words for a type of value. One may be left out of a label, but two different ones conflict.
+TYPE_WORDS = words("number name date amount days address code value text percent")
+# How well a label fits a name, by how their words differ.
 SAME, EACH_WORD_LEFT_OUT = 1.0, 0.04
-LABEL_SAYS_MORE, LABEL_SAYS_LESS, OTHER_WORDS, AT_ODDS = 0.72, 0.66, 0.7, 0.4
-# The cosine from which two different words are taken for one meaning.
+EXTRA_WORDS, FEWER_WORDS, OTHER_WORDS, CONFLICTING = 0.72, 0.66, 0.7, 0.4
+# Above this cosine, two different words count as synonyms.
 NEAR_IN_MEANING = 0.72
 
 
 class Similarity:
-    """Shared words, and the cosine of a small embedding model if there is one."""
+    """Compares by shared words and, if an embedding model is loaded, by the cosine of their vectors."""
 
     def __init__(self, model: str | None = None, embed: Callable[[list[str]], Any] | None = None) -> None:
         self.model = model
         self._embed = embed
         self._vectors: dict[str, Any] = {}
 
-    def learn(self, texts: Iterable[str]) -> None:
-        new = sorted({_plain(text) for text in texts} - self._vectors.keys(), key=len)
-        for start in range(0, len(new) if self._embed else 0, 64):
-            batch = new[start : start + 64]
-            self._vectors.update(zip(batch, self._embed(batch), strict=True))  # type: ignore[misc]
+    def embed_all(self, texts: Iterable[str]) -> None:
+        """Embed texts in batches ahead of time, which is faster than one by one."""
+        if self._embed:
+            new = sorted({_plain(text) for text in texts} - self._vectors.keys(), key=len)
+            for start in range(0, len(new), 64):
+                batch = new[start : start + 64]
+                self._vectors.update(zip(batch, self._embed(batch), strict=True))
 
     def cosine(self, one: str, other: str) -> float:
         if not self._embed or not one or not other:
             return 0.0
-        self.learn([one, other])
+        self.embed_all([one, other])
         return float(self._vectors[_plain(one)] @ self._vectors[_plain(other)])
 
     def same(self, one: str, other: str) -> float:
-        """1 for two names of one thing."""
+        """From 0 to 1, how likely it is that two phrases name the same thing."""
         mine, theirs = words(one), words(other)
         if not mine or not theirs:
             return 0.0
-        if (
-            mine == theirs
-            or "".join(sorted(mine)) == "".join(sorted(theirs))
-            or _joined(one) == _joined(other)
-        ):
+        if "".join(sorted(mine)) == "".join(sorted(theirs)) or _joined(one) == _joined(other):
             return 1.0
         shared = len(mine & theirs)
         by_words = shared / len(mine | theirs) + (0.25 if shared == min(len(mine), len(theirs)) else 0)
         return min(0.95, max(by_words, self.cosine(one, other), (by_words + self.cosine(one, other)) / 2))
 
-    def stands_for(self, name: str, label: str, understood: frozenset[str] = frozenset()) -> float:
+    def label_fit(self, name: str, label: str, implied: frozenset[str] = frozenset()) -> float:
         """Like `same`, but low for near neighbours such as a gross and a net amount.
 
-        `understood` are the words that go without saying, such as the kind of record.
+        `understood` are words that a label may leave out or add, such as the kind of record.
         """
         mine, theirs = words(name), words(label)
         if not mine or not theirs:
@@ -62,30 +63,30 @@ class Similarity:
         if mine == theirs or _joined(name) == _joined(label):
             return SAME
         shared, only_mine, only_theirs = mine & theirs, mine - theirs, theirs - mine
-        unsaid, added = only_mine - KINDS - understood, only_theirs - KINDS - understood
-        if only_mine & KINDS and only_theirs & KINDS:
-            return min(AT_ODDS, self.same(name, label))
+        unsaid, added = only_mine - TYPE_WORDS - implied, only_theirs - TYPE_WORDS - implied
+        if only_mine & TYPE_WORDS and only_theirs & TYPE_WORDS:
+            return min(CONFLICTING, self.same(name, label))
         if shared and not unsaid and not added:
-            return SAME - EACH_WORD_LEFT_OUT * (len(only_mine | only_theirs) + (shared <= KINDS))
-        if shared and not unsaid and (shared - understood or not only_mine):
-            return LABEL_SAYS_MORE - EACH_WORD_LEFT_OUT * (len(added) - 1)
-        if not added and _head(name) in shared - understood:
-            return LABEL_SAYS_LESS
-        rest = (_without(text, shared | understood) for text in (name, label))
+            return SAME - EACH_WORD_LEFT_OUT * (len(only_mine | only_theirs) + (shared <= TYPE_WORDS))
+        if shared and not unsaid and (shared - implied or not only_mine):
+            return EXTRA_WORDS - EACH_WORD_LEFT_OUT * (len(added) - 1)
+        if not added and _head(name) in shared - implied:
+            return FEWER_WORDS
+        rest = (_without(text, shared | implied) for text in (name, label))
         if unsaid and added and self.cosine(*rest) >= NEAR_IN_MEANING:
             return OTHER_WORDS
-        return min(AT_ODDS, self.same(name, label))
+        return min(CONFLICTING, self.same(name, label))
 
-    def about(self, name: str, goal: str) -> float:
-        """How much a short name has to do with a sentence."""
+    def relevance(self, name: str, goal: str) -> float:
+        """From 0 to 1, how relevant a short name is to a sentence."""
         mine = words(name)
         covered = len(mine & words(goal)) / len(mine) if mine else 0.0
         return 0.5 * covered + 0.5 * self.cosine(name, goal) if self._embed else 0.7 * covered
 
 
 def _head(name: str) -> str:
-    """The word that says what a thing is, where those before it say which."""
-    return next((word for word in reversed(words_in_order(name)) if word not in KINDS), "")
+    """The head noun of a name, such as "terms" in "payment terms"."""
+    return next((word for word in reversed(words_in_order(name)) if word not in TYPE_WORDS), "")
 
 
 def _without(text: str, dropped: frozenset[str]) -> str:
@@ -103,7 +104,7 @@ def _joined(text: str) -> str:
 def load_similarity(model: str, say: Callable[[str], None]) -> Similarity:
     try:
         return Similarity(model, _embedder(model))
-    except Exception as error:  # noqa: BLE001 - the hub and the runtime fail in many ways, and all end the same
+    except Exception as error:  # noqa: BLE001 - the download and the runtime raise many kinds of error
         say(
             f"The embedding model {model} could not be loaded ({type(error).__name__}), "
             "so moves are ranked by words."
@@ -113,8 +114,7 @@ def load_similarity(model: str, say: Callable[[str], None]) -> Similarity:
 
 @lru_cache(maxsize=2)
 def _embedder(model: str) -> Callable[[list[str]], Any]:
-    from pathlib import Path
-
+    # These take long to import, and only this planner needs them.
     import numpy as np
     import onnxruntime
     from huggingface_hub import hf_hub_download, try_to_load_from_cache

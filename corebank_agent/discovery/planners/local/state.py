@@ -1,4 +1,4 @@
-"""What the suggesters share: a screen, how far the task has come, and the form that a suggestion takes."""
+"""The state that options are scored in: a screen, and how much of the task has been done."""
 
 from __future__ import annotations
 
@@ -10,34 +10,36 @@ from functools import cached_property
 from corebank_agent.capability.schema import Fill
 from corebank_agent.discovery.explore import form_kinds
 from corebank_agent.discovery.moves import Move
-from corebank_agent.discovery.planners.local.similarity import Similarity
+from corebank_agent.discovery.planners.local.similarity import TYPE_WORDS, Similarity
+from corebank_agent.discovery.stemming import words
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Taken, Trail, outputs_read, placed, sign_on_length
-from corebank_agent.discovery.vocabulary import KINDS, words
 from corebank_agent.screen import layout
 from corebank_agent.screen.snapshot import FIELDS, Frame, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in, normalize
 from corebank_agent.screen.view import View
 
+# Words that lead towards a record in any back office.
+LOOKUP_WORDS = words(
+    "search find lookup look inquiry inquire enquiry query view detail show list report select open browse"
+)
 BACKWARD = re.compile(r"\b(cancel|back|reset|clear|previous|help|print|home|no)\b", re.IGNORECASE)
 _PATH_SEPARATOR = re.compile(r"\s*(?:->|>|→|»| / |, then|,| then )\s*")
-_TAKES_AWAY = re.compile(r"\b(delet|remov|eras|purg|drop|void|revers)\w*", re.IGNORECASE)
-_GOAL_TAKES_AWAY = re.compile(rf"(^|,|\band|\bthen)\s*{_TAKES_AWAY.pattern}", re.IGNORECASE)
-_WHOSE = re.compile(r"(\w+)['’]s\b")
+_REMOVES = re.compile(r"\b(delet|remov|eras|purg|drop|void|revers)\w*", re.IGNORECASE)
+_GOAL_REMOVES = re.compile(rf"(^|,|\band|\bthen)\s*{_REMOVES.pattern}", re.IGNORECASE)
+_POSSESSIVE = re.compile(r"(\w+)['’]s\b")
 LONGEST_TEXT = 300
 
 
 @dataclass(frozen=True)
-class Scene:
-    """A screen, and how far the task has come. `promise` is what the site map says of a control."""
-
+class SearchState:
     task: Task
-    goal: str
     view: View
     trail: Trail
     bindings: Bindings
     similarity: Similarity
-    promise: Callable[[Scene, Node], float] = lambda _scene, _node: 0.0
+    route_bonus: Callable[[SearchState, Node], float] = lambda _state, _node: 0.0
+    """What the site map adds to the score of a control."""
 
     @cached_property
     def unplaced(self) -> list[str]:
@@ -48,25 +50,29 @@ class Scene:
         return [name for name in self.task.outputs if name not in outputs_read(self.trail)]
 
     @cached_property
-    def told(self) -> str:
-        return " ".join([self.goal, *self.task.hints])
+    def instructions(self) -> str:
+        return " ".join([self.task.goal, *self.task.hints])
 
     @cached_property
-    def subject(self) -> str:
-        return " ".join([self.goal, *self.task.inputs, *self.task.outputs]).replace("_", " ")
+    def topic(self) -> str:
+        return " ".join([self.task.goal, *self.task.inputs, *self.task.outputs]).replace("_", " ")
 
     @cached_property
     def record_words(self) -> frozenset[str]:
         """What kind of record the task is about, from its first input and from "a member's" in the goal."""
-        return words(" ".join([*list(self.task.inputs)[:1], *_WHOSE.findall(self.goal)[:1]])) - KINDS
+        return (
+            words(" ".join([*list(self.task.inputs)[:1], *_POSSESSIVE.findall(self.task.goal)[:1]]))
+            - TYPE_WORDS
+        )
 
     @cached_property
-    def way(self) -> Trail:
+    def route(self) -> Trail:
+        """The steps since sign-on."""
         return self.trail[sign_on_length(self.trail) :]
 
     @cached_property
     def next_hints(self) -> set[str]:
-        """The names that the hints give and that have not been used yet, of a menu path only the first."""
+        """The names in the hints that have not been used yet. Of a menu path, only the next one counts."""
         clicked = [normalize(layout.name_of(taken.node)) for taken in self.trail if taken.node]
         used = {*clicked, *(normalize(str(taken.value)) for taken in self.trail if taken.value)}
         names = set()
@@ -82,6 +88,7 @@ class Scene:
         return any(_names(part, normalize(name)) for part in self.next_hints) and name not in entered
 
     def is_fresh(self, frame: Frame) -> bool:
+        """Whether the last step changed this frame."""
         return not self.trail or frame not in self.trail[-1].before.frames
 
     def is_new(self, control: Node) -> bool:
@@ -89,41 +96,41 @@ class Scene:
         return not self.trail or _is_new(control, self.trail[-1].before)
 
     def shows_an_input(self, frame: Frame) -> bool:
-        """A search form that still holds what was typed does not count."""
+        """Whether the frame shows an input's value, other than in the search box that it was typed in."""
         texts = {frame.title} | {node.name for node in frame.nodes if len(node.name) < LONGEST_TEXT}
         fields = (node for node in frame.nodes if node.role in FIELDS and self.holds_input(node.value))
         return any(map(self.holds_input, texts)) or not all(map(form_kinds.is_search, fields))
 
     @cached_property
     def lists_an_input(self) -> bool:
-        """Whether the example is here already, which says that this is the right kind of list."""
+        """Whether a cell already shows an input, which suggests that this is the right list."""
         return any(self.holds_input(node.name) for node in self.view.snapshot.nodes() if node.role == "cell")
 
     def holds_input(self, text: str) -> bool:
         return bool(text and inputs_in(self.bindings.template_of(text)))
 
     @cached_property
-    def has_strayed(self) -> bool:
-        """Whether, since an input was sent, the way has led through a menu that was there all along."""
+    def left_the_record(self) -> bool:
+        """Whether a link of the permanent menu has been followed since an input was sent."""
         first = next((n for n, taken in enumerate(self.trail) if taken.planned.inputs), len(self.trail))
         clicks = [taken for taken in self.trail[first:] if taken.step.action.type in ("click", "press")]
         return any(_was_there(taken, self.trail[first].before) for taken in clicks[1:])
 
-    def misses_the_deed(self, *to_press: Node) -> bool:
-        """Whether the goal takes something away, and no control, choice or title on the way says so."""
-        if not _GOAL_TAKES_AWAY.search(self.goal):
+    def lacks_removal(self, *to_press: Node) -> bool:
+        """Whether the goal deletes or reverses something, but no control, choice or title so far says so."""
+        if not _GOAL_REMOVES.search(self.task.goal):
             return False
-        used = [*to_press, *(taken.node for taken in self.way if taken.node)]
-        said = [*map(layout.name_of, used), *(str(taken.value) for taken in self.way)]
+        used = [*to_press, *(taken.node for taken in self.route if taken.node)]
+        said = [*map(layout.name_of, used), *(str(taken.value) for taken in self.route)]
         said += [title.name for node in used for title in layout.titles(node.frame)]
-        return not any(map(_TAKES_AWAY.search, said))
+        return not any(map(_REMOVES.search, said))
 
     def move(self, do: str, node: Node, value: str | None = None, **more: object) -> Move:
         return Move.model_validate({"do": do, "node": self.view.id_of(node), "value": value, **more})
 
 
 def is_search_box(field: Node) -> bool:
-    """A form that is only a box and is sent by Enter says in the box's label what it does."""
+    """Whether a field is alone in its form, and has a label such as "Search"."""
     return form_kinds.form_of(field) == [field] and bool(form_kinds.LOOKS_UP.search(layout.name_of(field)))
 
 
@@ -132,7 +139,7 @@ def _was_there(taken: Taken, snapshot: Snapshot) -> bool:
 
 
 def _is_new(control: Node, before: Snapshot) -> bool:
-    """Twins are told apart by the control before them, so a second "Reports" that a menu unfolds is new."""
+    """Controls of one name are told apart by the node before them, as in a menu that has unfolded."""
     olds = [
         old
         for frame in before.frames

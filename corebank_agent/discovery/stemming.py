@@ -1,4 +1,4 @@
-"""The words of a name, as back offices use them. They order a planner's choices, and no more."""
+"""Splits a name into stemmed words, with one word for each set of synonyms, so that names can be compared."""
 
 from __future__ import annotations
 
@@ -60,12 +60,3 @@ def words_in_order(text: str) -> tuple[str, ...]:
 @lru_cache(maxsize=20_000)
 def words(text: str) -> frozenset[str]:
     return frozenset(words_in_order(text))
-
-
-# What sort of value a name stands for. Such a word may be left out, but two different ones disagree.
-KINDS = words("number name date amount days address code value text percent")
-IDENTIFIERS = words("number code reference key")
-# Words that lead towards a record in any back office.
-WAYS_IN = words(
-    "search find lookup look inquiry inquire enquiry query view detail show list report select open browse"
-)

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 
-from corebank_agent.discovery.planners.endpoint import Endpoint, Question, closed
+from corebank_agent.discovery.planners.llm.endpoint import Endpoint, Question, strict_object
 from corebank_agent.discovery.task import Task
 from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.source import Fault
@@ -37,7 +37,7 @@ class _Proposal(BaseModel):
 
 
 async def propose(task: Task, endpoint: Endpoint, ledger: Ledger, shown: Callable[[str], str]) -> Task:
-    """The task with the model's inputs and outputs. Whether it writes stays the person's word."""
+    """Return the task with the model's inputs and outputs. The model cannot make it a write."""
 
     def fault_in(proposal: _Proposal) -> str | None:
         for each in proposal.inputs:
@@ -54,9 +54,11 @@ async def propose(task: Task, endpoint: Endpoint, ledger: Ledger, shown: Callabl
         return None
 
     text = {"type": "string"}
-    given = closed(name=text, type=text | {"enum": _SCALARS}, examples={"type": "array", "items": text})
-    read = closed(name=text, type=text | {"enum": [*_SCALARS, "table", "file"]})
-    schema = closed(inputs={"type": "array", "items": given}, outputs={"type": "array", "items": read})
+    given = strict_object(
+        name=text, type=text | {"enum": _SCALARS}, examples={"type": "array", "items": text}
+    )
+    read = strict_object(name=text, type=text | {"enum": [*_SCALARS, "table", "file"]})
+    schema = strict_object(inputs={"type": "array", "items": given}, outputs={"type": "array", "items": read})
     question = Question(_RULES, f"Goal: {task.goal}", schema, _Proposal)
     proposal, prompt = await endpoint.ask(question, ledger, shown, fault_in)
     document, written = _document(task, proposal), StringIO()
@@ -74,7 +76,7 @@ def _whole(example: str) -> re.Pattern[str]:
 
 
 def _document(task: Task, proposal: _Proposal) -> dict[str, Any]:
-    # The goal becomes the capability's description, which must not speak of one record.
+    # The goal becomes the capability's description, which must not name the example.
     goal = task.goal
     for each in proposal.inputs:
         goal = _whole(each.examples[0]).sub("{" + each.name.replace("\\", "") + "}", goal)

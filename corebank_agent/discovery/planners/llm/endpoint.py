@@ -1,4 +1,4 @@
-"""An OpenAI-compatible endpoint: one bounded, recorded call that gives a validated reply."""
+"""Calls an OpenAI-compatible endpoint within the token budget, records the call and validates the reply."""
 
 from __future__ import annotations
 
@@ -26,13 +26,13 @@ OPENAI = "https://api.openai.com/v1"
 # The reply caps to try when an endpoint has no room for the one that is set.
 SMALLER_REPLIES = (4096, 1024)
 SHORTEST_REPLY = 256
-_NO_ROOM = re.compile(
+_TOO_LONG = re.compile(
     r"context|too (long|large|many tokens)|max\w*tokens.*(at most|less than|<=)", re.IGNORECASE
 )
-MOST_MALFORMED = 3
-# A local server takes any word for a key, and that word must not vanish from the screens.
+MAX_ATTEMPTS = 3
+# A shorter key is a dummy for a local server. Redacting it would remove an ordinary word from screens.
 SHORTEST_KEY = 12
-# What an endpoint may lack, and the words by which its refusal says so. Each is given up at most once.
+# Features that an endpoint may not support, and the words in its error that say so.
 _OPTIONAL = {
     "temperature": "temperature",
     "max_completion_tokens": "max_completion_tokens",
@@ -41,8 +41,8 @@ _OPTIONAL = {
 }
 
 
-def closed(**properties: Schema) -> Schema:
-    """An object as strict mode wants it: every property required, and no others."""
+def strict_object(**properties: Schema) -> Schema:
+    """The schema of an object as strict mode needs it: every property required, and no others."""
     return {
         "type": "object",
         "properties": properties,
@@ -96,10 +96,10 @@ class Endpoint:
         self.model: str | None = None
         self.calls = self.tokens = 0
         self._reply_tokens = settings.llm_reply_tokens
-        self._lacks: set[str] = set()
+        self._unsupported: set[str] = set()
         # A model that reasons takes no temperature.
         if settings.llm_model == DEFAULT_MODEL or settings.llm_reasoning_effort not in (None, "none"):
-            self._lacks.add("temperature")
+            self._unsupported.add("temperature")
 
     async def ask(
         self,
@@ -108,11 +108,11 @@ class Endpoint:
         shown: Callable[[str], str],
         check: Callable[[Reply], str | None] = lambda _: None,
     ) -> tuple[Reply, str]:
-        """The reply, and the file that holds its prompt. A reply that is unusable is asked for again."""
+        """Return the reply and the file that holds its prompt. An unusable reply is asked for again."""
         if len(self._key) >= SHORTEST_KEY:
             ledger.redactor.add(self._key, "api_key")
         system, again = shown(question.system), ""
-        for _ in range(MOST_MALFORMED):
+        for _ in range(MAX_ATTEMPTS):
             user = shown(question.user + again)
             text, prompt, cut = await self._call(system, user, question.schema, ledger)
             try:
@@ -129,7 +129,7 @@ class Endpoint:
         raise Malformed(str(fault))
 
     async def _call(self, system: str, user: str, schema: Schema, ledger: Ledger) -> tuple[str, str, bool]:
-        """The reply, its prompt's file, and whether the reply was cut off."""
+        """Return the reply, its prompt's file, and whether the reply was cut off."""
         settings = self._settings
         estimate = len(system + user) // CHARACTERS_PER_TOKEN
         room = settings.discovery_max_tokens - self.tokens - estimate
@@ -200,7 +200,7 @@ class Endpoint:
                     raw = await client.chat.completions.with_raw_response.create(**request)
                     return raw.text, raw.headers.get("x-request-id")
                 except (openai.BadRequestError, openai.UnprocessableEntityError) as refusal:
-                    if _NO_ROOM.search(refusal.message):
+                    if _TOO_LONG.search(refusal.message):
                         if not (smaller := [each for each in SMALLER_REPLIES if each < most]):
                             raise
                         self._reply_tokens = smaller[0]
@@ -208,24 +208,25 @@ class Endpoint:
                     named = [
                         feature
                         for feature, words in _OPTIONAL.items()
-                        if feature not in self._lacks and re.search(words, refusal.message, re.IGNORECASE)
+                        if feature not in self._unsupported
+                        and re.search(words, refusal.message, re.IGNORECASE)
                     ]
                     if not named:
                         raise
-                    self._lacks.add(named[0])
+                    self._unsupported.add(named[0])
 
     def _request(self, schema: Schema, most: int) -> dict[str, Any]:
-        lacks = self._lacks
+        unsupported = self._unsupported
         request: dict[str, Any] = {"model": self._settings.llm_model}
-        request["max_tokens" if "max_completion_tokens" in lacks else "max_completion_tokens"] = most
+        request["max_tokens" if "max_completion_tokens" in unsupported else "max_completion_tokens"] = most
         if effort := self._settings.llm_reasoning_effort:
             request["reasoning_effort"] = effort
-        if "temperature" not in lacks:
+        if "temperature" not in unsupported:
             request["temperature"] = 0
-        if "json_schema" not in lacks:
+        if "json_schema" not in unsupported:
             strict = {"name": "reply", "strict": True, "schema": schema}
             request["response_format"] = {"type": "json_schema", "json_schema": strict}
-        elif "json_object" not in lacks:
+        elif "json_object" not in unsupported:
             request["response_format"] = {"type": "json_object"}
         return request
 
@@ -244,14 +245,16 @@ class Endpoint:
         status, body = error.status_code, error.body
         words = str(body.get("message") or body if isinstance(body, dict) else body or "nothing")
         said = f"It answered HTTP {status}: {self._without_secrets(words, ledger)}"
-        of_the_model = error.code == "model_not_found" or error.param == "model"
+        unknown_model = error.code == "model_not_found" or error.param == "model"
         if status == 404 and "<html" not in words.casefold():
-            of_the_model |= model in words or bool(re.search(r"\b(model|deployment)\b", words, re.IGNORECASE))
+            unknown_model |= model in words or bool(
+                re.search(r"\b(model|deployment)\b", words, re.IGNORECASE)
+            )
         elif status == 400:
-            of_the_model |= bool(
+            unknown_model |= bool(
                 re.search(r"model.*(not.found|exist)|(unknown|invalid).model", words, re.IGNORECASE)
             )
-        if of_the_model:
+        if unknown_model:
             advice = "Name another in COREBANK_LLM_MODEL."
             return CorebankError(
                 "llm_model_unknown", f"{where} does not offer the model {model}. {advice} {said}"
@@ -264,12 +267,12 @@ class Endpoint:
             )
         if status in (404, 405):
             return CorebankError("llm_unreachable", f"{no_endpoint} {said}")
-        if status == 413 or (status in (400, 422, 500) and _NO_ROOM.search(words)):
+        if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(words)):
             return TooLong(f"{where} has no room for the prompt. {said.rstrip('.')}.")
         return CorebankError("llm_failed", f"{where} could not answer. {said}")
 
     def _without_secrets(self, text: str, ledger: Ledger) -> str:
-        """An endpoint often quotes the ends of a key, which the redactor would not know for the key."""
+        """An endpoint often quotes the ends of a key, which the redactor would not recognise."""
         secrets = [each for each in (self._key, urlsplit(self._url).password) if each]
         ends = [end for each in secrets if len(each) >= SHORTEST_KEY for end in (each[:4], each[-4:])]
         words = (

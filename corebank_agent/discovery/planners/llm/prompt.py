@@ -14,7 +14,7 @@ from corebank_agent.discovery import answers
 from corebank_agent.discovery.explore.loop import Loop
 from corebank_agent.discovery.explore.options import Option
 from corebank_agent.discovery.moves import Move, Verb
-from corebank_agent.discovery.planners.endpoint import Question, Schema, closed
+from corebank_agent.discovery.planners.llm.endpoint import Question, Schema, strict_object
 from corebank_agent.discovery.planners.notes import in_words, on_request, page_of, unchanged_menu
 from corebank_agent.discovery.task import Note, Task
 from corebank_agent.screen import layout
@@ -49,7 +49,7 @@ _DOWNLOAD = "- click with output: keeps the download as that output"
 _UPLOAD = "- upload: node, value {name}"
 _CALL = 'Prefer a tool that fits: do "call", node its name, arguments [{"name":...,"value":...}].'
 _TEXT: Schema = {"type": ["string", "null"]}
-MOST_STEPS_TOLD = 20
+MAX_STEPS_SHOWN = 20
 
 
 class Argument(BaseModel):
@@ -57,7 +57,7 @@ class Argument(BaseModel):
     value: str
 
 
-class Said(BaseModel, coerce_numbers_to_str=True):
+class ModelMove(BaseModel, coerce_numbers_to_str=True):
     """A move as a model writes it. Strict mode has no free-form mappings, so arguments are a list."""
 
     do: Verb | Literal["more", "note", "ask"]
@@ -88,7 +88,7 @@ class Said(BaseModel, coerce_numbers_to_str=True):
 class Moves(BaseModel):
     reason: str = ""
     sure: bool = False
-    moves: list[Said] = Field(min_length=1, max_length=60)
+    moves: list[ModelMove] = Field(min_length=1, max_length=60)
 
 
 class Choice(BaseModel):
@@ -97,7 +97,7 @@ class Choice(BaseModel):
 
 @dataclass(frozen=True)
 class Window:
-    """The part of the screen that is shown: a page of so many tokens, with or without its unchanged menu."""
+    """The page of the screen that is shown. With `whole`, an unchanged menu is not left out."""
 
     tokens: int
     page: int = 1
@@ -150,12 +150,12 @@ def moves_question(
         "mark": _TEXT | {"enum": ["conditional", "only_reads", *["irreversible"] * task.writes, None]},
     }
     if tools or "table" in kinds:
-        argument = closed(name={"type": "string"}, value={"type": "string"})
+        argument = strict_object(name={"type": "string"}, value={"type": "string"})
         fields |= {"arguments": {"type": "array", "items": argument}, "next": _TEXT}
-    schema = closed(
+    schema = strict_object(
         reason={"type": "string"},
         sure={"type": "boolean"},
-        moves={"type": "array", "items": closed(**fields)},
+        moves={"type": "array", "items": strict_object(**fields)},
     )
     return Question("\n".join(system), "\n".join(user), schema, Moves)
 
@@ -175,7 +175,7 @@ def menu_question(loop: Loop, notes: Sequence[Note], options: Sequence[Option]) 
         "Screen: " + ", ".join(f'"{title}"' for title in titles[-4:]),
         *(f"{n}. {' '.join(each.suggestion.words.split())}" for n, each in enumerate(options, 1)),
     ]
-    schema = closed(choice={"type": "integer", "enum": list(range(1, len(options) + 1))})
+    schema = strict_object(choice={"type": "integer", "enum": list(range(1, len(options) + 1))})
     return Question("\n".join(system), "\n".join(user), schema, Choice)
 
 
@@ -214,6 +214,6 @@ def _about(spec: InputSpec | ColumnSpec) -> str:
 def _so_far(loop: Loop) -> list[str]:
     steps = [
         step_in_words(taken.step) + f" It is {quoted(str(taken.value))}." * taken.planned.reads
-        for taken in loop.trail[-MOST_STEPS_TOLD:]
+        for taken in loop.trail[-MAX_STEPS_SHOWN:]
     ]
     return ["Done so far:", *steps] if steps else []

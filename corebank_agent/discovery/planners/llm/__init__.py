@@ -1,0 +1,1 @@
+"""The `llm` planner: a language model on any OpenAI-compatible endpoint."""

@@ -1,0 +1,1 @@
+from tests.screen.conftest import see, tab  # noqa: F401
