@@ -7,7 +7,6 @@ so a map that is out of date costs time and never causes a wrong answer.
 from __future__ import annotations
 
 import hashlib
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import takewhile
@@ -20,6 +19,7 @@ from corebank_agent.capability.schema import Capability, Click, Fill, LabelAncho
 from corebank_agent.discovery.explore.move_steps import as_planned
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned
+from corebank_agent.files import write_atomically
 from corebank_agent.screen.templates import normalize
 from corebank_agent.settings import Settings
 
@@ -99,7 +99,5 @@ def remember(path: Path, capability: Capability) -> None:
     routes = [*(each for each in load_map(path).routes if each != route), route]
     sign_on = [step.model_copy(update={"screen": None, "expect": None}) for step in capability.sign_on]
     site_map = SiteMap(sign_on=sign_on, routes=routes[-MAX_ROUTES:])
-    path.parent.mkdir(exist_ok=True)
-    draft = path.with_suffix(f".{os.getpid()}")
-    draft.write_text(site_map.model_dump_json(by_alias=True, exclude_none=True), "utf-8")
-    draft.replace(path)
+    text = site_map.model_dump_json(by_alias=True, exclude_none=True)
+    write_atomically(path, text.encode(), durable=False)
