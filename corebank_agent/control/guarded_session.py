@@ -1,15 +1,18 @@
-"""The one way to act: lease, gates, dispatch, ledger. Planner, replayer and person all come through `act`."""
+"""The one way to act. A planner, a replay and a person all call `act`, which checks whose turn it is, asks
+the policy, gets any approval, hands the gesture to the surface and records it in the ledger.
+"""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from corebank_agent.control.consent import Sent, approval_for, get_consent
 from corebank_agent.control.gates import Ask
 from corebank_agent.control.lease import Lease, Ticket
+from corebank_agent.control.requests import Requests
 from corebank_agent.control.run_context import RunContext
 from corebank_agent.control.write_path import Approve, WritePath
 from corebank_agent.errors import CorebankError, Stop
@@ -19,10 +22,17 @@ from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.protocol import Aimed, Events, ScreenChanged, Surface
 from corebank_agent.surface.requests import Blocked, origin_of
 
+FindSensitive = Callable[[Snapshot], Iterable[tuple[str, str]]]
+"""Lists the texts on a screen that must stay out of the evidence, each with the name that replaces it."""
+
+
+class JustApproved(ScreenChanged):
+    """A person has approved the gesture. That took time, so the caller must look at the screen again."""
+
 
 @dataclass
 class Done:
-    """What came of a gesture."""
+    """The result of a gesture. `loaded` names the frames that show a new document."""
 
     snapshot: Snapshot
     events: Events
@@ -38,19 +48,28 @@ class Done:
 
 class GuardedSession:
     def __init__(
-        self, session: Surface, ledger: Ledger, context: RunContext, actor: str = "automation"
+        self,
+        session: Surface,
+        ledger: Ledger,
+        context: RunContext,
+        requests: Requests | None = None,
+        find_sensitive: FindSensitive = lambda _: (),
+        actor: str = "automation",
     ) -> None:
+        if context.policy.allowed_origins and not session.guarantees.holds_requests:
+            found = "a kind of application whose requests cannot be seen"
+            raise Stop("policy_denied", "to enforce `allowed_origins`", found)
         self.session = session
         self.ledger = ledger
         self.context = context
         self.lease = Lease(ledger, actor)
-        self.writes = WritePath(session.network, ledger, lambda: self.context)
+        self.writes = WritePath(session, ledger, context, requests or Requests())
         self.cancelled = False
-        self.just_approved = False
-        self.on_snapshot: Callable[[Snapshot], None] = lambda _: None
+        self._find_sensitive = find_sensitive
         self._approved: set[str] = set()
         self._stored: tuple[Snapshot | None, str] = (None, "")
         self._unexpected: list[tuple[str, str]] = []
+        self._stops = 0
         self._turn = asyncio.Lock()
         session.take_events()
 
@@ -63,10 +82,14 @@ class GuardedSession:
         """End the run before its next action."""
         self.cancelled = True
 
+    def redact_sensitive(self, snapshot: Snapshot) -> None:
+        for text, name in self._find_sensitive(snapshot):
+            self.ledger.redactor.add(text, name)
+
     def store(self, snapshot: Snapshot) -> str:
         """Put a snapshot into the evidence, once, and give its reference."""
         if snapshot is not self._stored[0]:
-            self.on_snapshot(snapshot)
+            self.redact_sensitive(snapshot)
             self._stored = (snapshot, self.ledger.snapshot(snapshot.stored()))
         return self._stored[1]
 
@@ -79,14 +102,22 @@ class GuardedSession:
 
     async def picture(self) -> bytes | None:
         """The screen as a PNG, with secrets and personal data painted over."""
-        self.on_snapshot(self.session.current())
+        if self.session.crashed or not self.session.guarantees.masks_pictures:
+            return None
+        self.redact_sensitive(self.session.current())
         taking = asyncio.ensure_future(self.session.picture(self.ledger.redactor.hides))
         await asyncio.wait([taking], timeout=3)  # a page that is loading may not answer
         return taking.result() if taking.done() else None
 
+    async def record_stop(self, stop: Stop, step: str | None) -> None:
+        snapshot, picture = self.store(self.session.current()), await self.picture()
+        self._stops += 1
+        name = self.ledger.file(f"stop-{self._stops}.png", picture) if picture else None
+        about = {"code": stop.code, "wanted": stop.wanted, "found": stop.found}
+        self.row("stop", step=step, **about, snapshot=snapshot, screenshot=name)
+
     async def act(self, gesture: Gesture, ticket: Ticket) -> Done:
         """Raises `ScreenChanged`, with nothing sent, if the gesture was chosen on an earlier screen."""
-        self.just_approved = False
         self._check_turn(ticket)
         self._check_usable(gesture)
         typed = gesture.text if gesture.kind == "type" and not gesture.secret else None
@@ -147,14 +178,13 @@ class GuardedSession:
             await get_consent(approval, sent, halt, context, self.ledger, ticket)
             self._check_turn(ticket)
 
-        if writes and self.writes.requests.can_hold(gesture):
+        if writes and self.writes.can_hold(gesture):
             return approve
         await approve(None)
         # The caller looks again, and a screen that has changed meanwhile is asked about again.
         self._approved.add(approval.digest)
-        self.just_approved = True
         if gesture.raw is None:
-            raise ScreenChanged(gesture.step)
+            raise JustApproved(gesture.step)
         return None
 
     async def _settled(self) -> Snapshot:
@@ -198,7 +228,7 @@ class GuardedSession:
             finally:
                 if unsent := await self.writes.close():
                     # What the page made of a request that was held back is of no interest.
-                    self._forget_the_rest(unsent)
+                    self._discard_events(unsent)
                     raise unsent
             old = {frame.document for frame in before.frames}
             loaded = [frame.name for frame in snapshot.frames if frame.document not in old]
@@ -208,7 +238,7 @@ class GuardedSession:
             for entry in events.activity:
                 self.ledger.row("activity", **about, entry=entry)
             self.ledger.row("done", **about)
-            self.check_quiet(events)
+            self.check_events(events)
             return Done(snapshot, events, gesture.text, network.sent, loaded, dialogs)
 
         if not by_person:
@@ -216,14 +246,14 @@ class GuardedSession:
         aim.send()
         return asyncio.ensure_future(finish(session.current()))
 
-    def _forget_the_rest(self, unsent: Exception) -> None:
+    def _discard_events(self, unsent: Exception) -> None:
         if isinstance(unsent, Stop) and unsent.code == "write_not_sent":
-            self.check_quiet(self.session.take_events())  # a dialog or a missed click says more of the cause
+            self.check_events(self.session.take_events())  # a dialog or a missed click says more of the cause
         self.session.take_events()
         self.session.network.blocked.clear()
         self._unexpected.clear()
 
-    def check_quiet(self, events: Events | None = None) -> None:
+    def check_events(self, events: Events | None = None) -> None:
         """Stop for what happened off the screen: a request held back, a dialog, a click that missed."""
         network = self.session.network
         blocked, network.blocked = network.blocked, []
@@ -233,22 +263,15 @@ class GuardedSession:
         for each in blocked:
             # A poll that is new is held back too, but no step sent it, so no step has failed.
             if each.why != "unexpected_request" or each.request not in self.session.network.polls:
-                raise _held_back(each)
+                raise _stop_for(each)
         if unexpected:
             kind, text = unexpected[0]
-            raise Stop(
-                "unexpected_dialog", "no dialog but those declared", f'{kind} "{text}"', "It was dismissed."
-            )
+            raise Stop("unexpected_dialog", "no dialog but those declared", f'{kind} "{text}"')
         if events and events.missed_click:
-            raise Stop(
-                "target_moved",
-                "the click to land on its target",
-                "that the page moved",
-                "The click was voided.",
-            )
+            raise Stop("target_moved", "the click to land on its target", "that the page moved")
 
 
-def _held_back(blocked: Blocked) -> Stop:
+def _stop_for(blocked: Blocked) -> Stop:
     if blocked.why == "origin":
         advice = "If it belongs to the application, list its origin under `allowed_origins` in the policy."
         return Stop("origin_not_allowed", "to stay within the application", blocked.request, advice)
@@ -257,4 +280,4 @@ def _held_back(blocked: Blocked) -> Stop:
         if blocked.why == "unexpected_request"
         else "the write to be sent once"
     )
-    return Stop(blocked.why, wanted, blocked.request, "It was stopped before it left.")
+    return Stop(blocked.why, wanted, blocked.request)

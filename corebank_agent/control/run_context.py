@@ -1,4 +1,4 @@
-"""What a run acts for, and under which rules."""
+"""What every action of a run is judged by: its capability, inputs, policy and supervisor."""
 
 from __future__ import annotations
 
@@ -22,9 +22,12 @@ class Intents(Protocol):
     def withdraw(self) -> None: ...
 
 
-@dataclass(frozen=True)
+@dataclass
 class RunContext:
-    """Automation writes only if `writes` is set. A person's writes are recorded in `intents` all the same."""
+    """Automation writes only if `writes` is set. A person's writes are recorded in `intents` either way.
+
+    A discovery changes `bindings` and `dry_run` as it tries its steps with other examples.
+    """
 
     capability: str
     content_hash: str

@@ -1,13 +1,13 @@
 """The one way to write, for discovery, replay and a person: hold, check, approve, journal, send once, settle.
 
-Every request that the browser holds is ruled on here.
+Every request that the surface holds is ruled on here.
 """
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -19,7 +19,8 @@ from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.screen.carried import RequestInputs
 from corebank_agent.surface.gestures import Gesture
-from corebank_agent.surface.requests import Held, Network, Ruling
+from corebank_agent.surface.protocol import Surface
+from corebank_agent.surface.requests import Held, Ruling
 
 Effect = Literal["none", "verified", "refused", "unknown"]
 Approve = Callable[[Sent | None], Awaitable[None]]
@@ -58,19 +59,20 @@ class _Attempt:
 
 
 class WritePath:
-    def __init__(self, network: Network, ledger: Ledger, context: Callable[[], RunContext]) -> None:
-        self.requests = Requests()
+    def __init__(self, surface: Surface, ledger: Ledger, context: RunContext, requests: Requests) -> None:
+        self.requests = requests
         self.made: list[Write] = []
         self.note: dict[str, Any] = {}
         """Stored with each intent, for whoever must settle the write after a crash."""
         self.may_not_write: set[str] = set()
-        self._network, self._ledger, self._context = network, ledger, context
+        self._network, self._ledger, self._context = surface.network, ledger, context
+        self._holds_requests = surface.guarantees.holds_requests
         self._acting: tuple[Gesture, Ticket] | None = None
         self._attempt: _Attempt | None = None
         self._refusal: Stop | CorebankError | None = None
         self._shut = False
         self._ruling = asyncio.Lock()
-        network.start_run(self._rule)
+        surface.network.start_run(self._rule)
 
     @property
     def own(self) -> list[Write]:
@@ -86,6 +88,18 @@ class WritePath:
         effects = {each.effect for each in self.own or self.made}
         order: tuple[Effect, ...] = ("unknown", "verified", "refused")
         return next((each for each in order if each in effects), "none")
+
+    def can_hold(self, gesture: Gesture) -> bool:
+        """Whether this write can be approved once its request is held, rather than before its click."""
+        return self._holds_requests and self.requests.can_hold(gesture)
+
+    @contextmanager
+    def judging_by(self, requests: Requests) -> Iterator[None]:
+        usual, self.requests = self.requests, requests
+        try:
+            yield
+        finally:
+            self.requests = usual
 
     def settle(self, effect: Effect, verified_by: str | None = None) -> None:
         """Say what became of the latest write. Earlier ones that showed nothing led up to it."""
@@ -105,7 +119,7 @@ class WritePath:
 
     def assume_made(self, step: str, ticket: Ticket) -> None:
         """The application seems to have made the write by itself. Its key must not run again."""
-        if self._context().writes and not self._context().dry_run:
+        if self._context.writes and not self._context.dry_run:
             self._intend(step)
             self._record(Write(step, ticket.actor), ticket)
 
@@ -125,7 +139,7 @@ class WritePath:
 
     def open(self, gesture: Gesture, ticket: Ticket, approve: Approve | None) -> None:
         """Just before the write's click. From here on, nothing may send this write again."""
-        context = self._context()
+        context = self._context
         if not context.writes:
             found = f"that {gesture.step} is irreversible"
             raise Stop("unexpected_write", "no write in this run", found, "Nothing was sent.")
@@ -134,7 +148,7 @@ class WritePath:
             self._intend(gesture.step)
         self._network.begin_write()
         self._attempt = attempt
-        if not self.requests.can_hold(gesture):
+        if not self.can_hold(gesture):
             self._let_go(attempt)
 
     async def waited(self) -> bool:
@@ -152,7 +166,7 @@ class WritePath:
         refusal, self._refusal = self._refusal, None
         if attempt is None:
             return refusal
-        write, holdable = attempt.write, self.requests.can_hold(attempt.gesture)
+        write, holdable = attempt.write, self.can_hold(attempt.gesture)
         # What a page only asked for on the way to a request that was held back is not the write.
         held_back = attempt.failure and write and (write.request or "GET ").startswith("GET ")
         lost = write and write.request and not self._network.write_left and (holdable or not attempt.own)
@@ -164,10 +178,10 @@ class WritePath:
             found = (
                 f"that the application was not reached: {why}" if write else "that the page sent no request"
             )
-            attempt.failure = Stop("write_not_sent", "to send the write", found, _NOT_SENT)
+            attempt.failure = Stop("write_not_sent", "to send the write", found)
         if write not in self.made:
             self._shut = True  # a page that tries again later is not approved either
-            if not self.made and (intents := self._context().intents) and not self._context().dry_run:
+            if not self.made and (intents := self._context.intents) and not self._context.dry_run:
                 intents.withdraw()
         attempt.released.set()
         if attempt.approve and not self._shut:
@@ -228,11 +242,11 @@ class WritePath:
         sending = self._attempt.write if self._attempt else None
         if found is None or (sending and found.step == sending.step):
             return "write" if sending and request.kind != "resource" else "pass"
-        context, wanted = self._context(), f"to let {request.named} go"
+        context, wanted = self._context, f"to let {request.named} go"
         if context.dry_run or context.intents is None:
-            raise Stop("unexpected_write", wanted, "that this run may not write", _HELD_BACK)
+            raise Stop("unexpected_write", wanted, "that this run may not write")
         if found.step and any(each.step == found.step for each in self.made):
-            raise Stop("repeated_write", wanted, "that this run has sent it already", _HELD_BACK)
+            raise Stop("repeated_write", wanted, "that this run has sent it already")
         if found.step and ticket.actor in self.may_not_write:
             raise Stop("approval_required", wanted, "that it needs someone else's approval", _HELD_BACK)
         gesture = replace(gesture, risk="irreversible", step=found.step or gesture.step)
@@ -249,7 +263,7 @@ class WritePath:
         return "write"
 
     def _shown(self, request: Held, gesture: Gesture) -> dict[str, str]:
-        return RequestInputs(self._context().bindings).shown(payload_of(request, gesture))
+        return RequestInputs(self._context.bindings).shown(payload_of(request, gesture))
 
     def _let_go(self, attempt: _Attempt) -> None:
         write = Write(attempt.gesture.step, attempt.ticket.actor)
@@ -258,7 +272,7 @@ class WritePath:
         attempt.released.set()
 
     def _intend(self, step: str) -> None:
-        intents = self._context().intents
+        intents = self._context.intents
         assert intents is not None
         self._ledger.sync()
         intents.intent(step, self.note | {"writes": [each.told() for each in self.made]})
@@ -273,5 +287,4 @@ def _is_person(ticket: Ticket) -> bool:
     return ticket.actor.startswith("person:")
 
 
-_NOT_SENT = "Nothing left the browser, so the same key may be used again."
 _HELD_BACK = "It was stopped before it left."

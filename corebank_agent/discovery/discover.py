@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.capability.values import validate_inputs
 from corebank_agent.control.gates import GateEvent
-from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.journal import Journal
 from corebank_agent.control.policy import load_policy
-from corebank_agent.control.run_context import RunContext
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.discovery import answers, saved_walk
 from corebank_agent.discovery.compile.builder import CapabilityBuilder, Sealed
@@ -30,13 +28,11 @@ from corebank_agent.discovery.planners.local.ranker import LocalRanker
 from corebank_agent.discovery.resume import resume_walk, usable_steps
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Trail, has_written, sign_on_length
-from corebank_agent.errors import CorebankError, Stop
+from corebank_agent.errors import CorebankError, Stop, code_info
 from corebank_agent.evidence.ledger import Ledger, new_run_id
-from corebank_agent.evidence.redaction import Redactor
-from corebank_agent.replay.replayer import ClaimOnDemand, guard_secrets
 from corebank_agent.replay.request import Request
 from corebank_agent.replay.result import Error, Result
-from corebank_agent.screen.resolver import REPAIR_ADVICE
+from corebank_agent.replay.run import Run
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.settings import Settings
 from corebank_agent.surface.protocol import Launcher
@@ -60,29 +56,23 @@ class Discovery:
     """Who makes a few moves when a planner that is stuck hands over."""
     resume: str | None = None
     """A discovery that failed, whose walk this one takes up."""
+    screen_error: Callable[[str], str] = lambda text: text
+    """Filters the closing error's message, as a policy's `window` rules do for an outside agent."""
 
     def __post_init__(self) -> None:
-        self.redactor = Redactor()
-        self._record: dict[str, Any] = {}
-        self._guarded: GuardedSession | None = None
-        self._intents = ClaimOnDemand(self._claim)
+        self.state = Run(self.settings, self.run_id, self.task.id, partial(Journal, self.settings))
+        self.redactor = self.state.redactor
+        self.loop: Loop | None = None
 
     def bindings(self, inputs: Mapping[str, str]) -> Bindings:
         specs = self.task.input_specs()
         locale = self.deployment.locale or self.task.locale
         bindings = Bindings(validate_inputs(specs, {**self.task.examples(), **inputs}), specs, locale)
-        guard_secrets(self.redactor, bindings, self.deployment, self.task.secrets)
-        return bindings
-
-    def _claim(self) -> object:
-        where = self.deployment
-        context = {"capability": self.task.id, "base_url": where.base_url, "deployment": where.name}
-        inputs = self.bindings({}).inputs
-        return Journal(self.settings).claim(where.scope, self.task.id, None, inputs, self.run_id, context)
+        return self.state.redact(bindings, self.deployment, self.task.secrets)
 
     async def run(self) -> Result:
-        """Never raises for a fault of the discovery's own."""
-        started, task = time.monotonic(), self.task
+        """Raises only for a fault in the request. Any other ending is a result."""
+        run, task = self.state, self.task
         for name in task.secrets:
             if not move_steps.is_code(name):
                 self.deployment.secret(name)
@@ -94,61 +84,28 @@ class Discovery:
                     self.redactor.add(text, name)
         walk = saved_walk.load(self.settings, self.resume, self.bindings({})) if self.resume else None
         earlier = (walk, usable_steps(walk, task)) if walk else None
-        ledger = Ledger(self.settings, self.run_id, self.redactor)
-        ledger.row(
-            "run_started",
-            capability=task.id,
-            goal=task.goal,
-            planner=self.planner.name,
-            inputs=task.examples(),
-            resumes=self.resume,
+        ledger = run.start(
+            goal=task.goal, planner=self.planner.name, inputs=task.examples(), resumes=self.resume
         )
-        ending: dict[str, Any] = {"status": "failed", "capability": task.id}
+        status, parts = "failed", dict[str, Any]()
         try:
             if isinstance(self.planner, Proposer) and not (task.inputs or task.outputs):
                 task = self.task = await self._proposed(self.planner, ledger)
             async with self.looping(ledger) as (loop, launcher):
                 sealed = await self._until_proven(loop, launcher, earlier)
-            capability = sealed.capability
-            ending |= {
-                "status": "success",
-                "capability": capability.ref,
-                "outputs": sealed.outputs,
-                "warnings": capability.provenance.warnings,
-            }
-            self._record |= {"content_hash": capability.content_hash, "steps": sealed.decisions}
+            status, run.ref = "success", sealed.capability.ref
+            parts = {"outputs": sealed.outputs, "warnings": sealed.capability.provenance.warnings}
+            run.record |= {"content_hash": sealed.capability.content_hash, "steps": sealed.decisions}
         except (Stop, CorebankError) as cause:
-            ending |= {"status": "needs_human" if isinstance(cause, Stop) else "failed"}
-            message = cause.message.replace(REPAIR_ADVICE, "")  # there is no capability to repair
-            ending["error"] = Error(code=cause.code, message=self.redactor.text(message))
+            status = "needs_human" if isinstance(cause, Stop) else "failed"
+            message = cause.message.replace(code_info("target_not_found").advice, "")  # nothing to repair yet
+            message = message if cause.code == "policy_denied" else self.screen_error(message)
+            parts = {"error": Error(code=cause.code, message=self.redactor.text(message))}
         finally:
-            writes = self._guarded.writes if self._guarded else None
-            if writes:
-                ending |= {"effect": writes.effect, "writes": [each.told() for each in writes.made]}
-                proofs = (each.verified_by for each in writes.own if each.verified_by)
-                ending["verified_by"] = next(proofs, None) if writes.effect == "verified" else None
-            took = round((time.monotonic() - started) * 1000)
-            result = Result.model_validate(
-                ending | {"run_id": self.run_id, "duration_ms": took, "evidence": ledger.relative}
-            )
-            if self._intents.held:
-                self._intents.held.finish(result.model_dump(mode="json"))
-            about = {
-                "kind": "discovery",
-                "run_id": self.run_id,
-                "planner": self.planner.name,
-                "model": self.planner.model,
-                "capability": result.capability,
-            }
-            ledger.close(
-                about
-                | self._record
-                | {
-                    "deployment": self.deployment.name,
-                    "inputs": task.examples(),
-                    "result": result.model_dump(mode="json"),
-                }
-            )
+            result = run.result(status, run.writes.effect if run.writes else "none", **parts)
+            run.record |= {"planner": self.planner.name, "model": self.planner.model}
+            run.record |= {"deployment": self.deployment.name, "inputs": task.examples()}
+            await run.finish("discovery", result)
         return result
 
     async def _proposed(self, proposer: Proposer, ledger: Ledger) -> Task:
@@ -170,29 +127,23 @@ class Discovery:
     async def looping(self, ledger: Ledger) -> AsyncIterator[tuple[Loop, Launcher]]:
         """A loop on a new session, which has not loaded anything yet."""
         settings, policy = self.settings, load_policy(self.settings)
-        context = RunContext(
-            self.task.id,
-            self.run_id,
-            self.bindings({}),
-            policy,
-            self.supervisor,
-            settings.step_timeout,
-            self._intents,
-            self.task.writes,
-        )
-        async with AsyncExitStack() as stack:
-            launcher = await stack.enter_async_context(self.launcher)
+        run = self.state
+        context = run.context(self.deployment, self.bindings({}), policy, self.supervisor, self.run_id)
+        context.writes = self.task.writes
+        policy.decide(context.event("input", "planner", dict(context.bindings.inputs)), ledger)
+        async with self.launcher as launcher, AsyncExitStack() as stack:
             session = await launcher.open(self.deployment, policy.allowed_origins)
             stack.push_async_callback(launcher.release, session)
-            self._guarded = guarded = GuardedSession(session, ledger, context, actor="planner")
-            policy.decide(context.event("input", "planner", dict(context.bindings.inputs)), ledger)
-            await self.supervisor.started(guarded)
+            recorder = Recorder(session, ledger, context, self.task)
+            run.writes = recorder.guarded.writes
             ranker = LocalRanker(settings.embedding_model, self.say)
-            loop = Loop(Recorder(guarded, self.task), self.task, settings, ranker, self.say)
+            self.loop = loop = Loop(recorder, self.task, settings, ranker, self.say)
+            await self.supervisor.started(recorder.guarded)
             try:
                 yield loop, launcher
             finally:
-                self._record |= {"decisions": loop.decisions, "moves": loop.moves}
+                run.record |= {"decisions": loop.decisions, "moves": loop.moves}
+                await self.supervisor.finished()
 
     async def _until_proven(
         self, loop: Loop, launcher: Launcher, earlier: tuple[Walk, Trail] | None

@@ -97,8 +97,8 @@ async def _take_again(loop: Loop, trail: Trail) -> None:
 def _read_again(taken: Taken, recorder: Recorder) -> Taken:
     """Read the saved screen with the task's present types, and tell the redactor what is sensitive."""
     guarded, action = recorder.guarded, taken.step.action
-    guarded.on_snapshot(taken.before)
-    guarded.on_snapshot(taken.after)
+    guarded.redact_sensitive(taken.before)
+    guarded.redact_sensitive(taken.after)
     if isinstance(action, ReadTable):
         spec = recorder.task.outputs[action.output]
         for row in reading.table_texts(action, taken.before, recorder.bindings):

@@ -65,6 +65,15 @@ class Confirmations:
             self.judge(step, self._guarded.session.current())
             self.settle(step)
 
+    def reopen_opaque(self) -> None:
+        """A confirmation says only that something was written. If the request could not be read, it takes
+        a read-back to say what."""
+        for write in self._guarded.writes.own:
+            step = self._writes.get(write.step)
+            if step and step.opaque and write.verified_by == "confirmation":
+                write.effect, write.verified_by = "unknown", None
+                self._guarded.row("effect", step=write.step, effect="unknown")
+
     def _unsettled(self) -> Step | None:
         latest = self._guarded.writes.own[-1:]
         return self._writes.get(latest[0].step) if latest and latest[0].effect == "unknown" else None

@@ -4,18 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
-from corebank_agent.capability.schema import Fill, NoRowCheck, Screen, Step
+from corebank_agent.capability.schema import Capability, NoRowCheck, Screen, Step
 from corebank_agent.errors import Stop
-from corebank_agent.replay.paging.search import Searched, Wanted, on_every_page, search
+from corebank_agent.replay.paging.search import Searched, Wanted, on_every_page
 from corebank_agent.replay.paging.windows import incomplete
+from corebank_agent.replay.step_runner import StepRunner
 from corebank_agent.screen.conditions import mismatch
 from corebank_agent.screen.snapshot import Snapshot
-
-if TYPE_CHECKING:
-    from corebank_agent.replay.step_runner import StepRunner
-
 
 MOST_SEARCHES = 3
 
@@ -26,9 +22,8 @@ class _Unsearched(Exception):
 
 
 class KeyedRows:
-    def __init__(self, runner: StepRunner) -> None:
-        self._runner = runner
-        self._last: tuple[Wanted, Searched] | None = None
+    def __init__(self, capability: Capability, runner: StepRunner) -> None:
+        self._screens, self._runner = capability.screens, runner
 
     async def reach(self, step: Step, screens: Collection[str] = ()) -> Searched | None:
         """Go to the page that has the step's row. `screens` are others that may show the list."""
@@ -38,7 +33,7 @@ class KeyedRows:
     def check_searched(self, screen: str, snapshot: Snapshot) -> None:
         """Before an outcome is given. One page without the row proves nothing of the others."""
         for check in self._no_rows(screen):
-            last = self._last
+            last = self._runner.last_search
             if not (
                 last and not last[1].found and last[1].snapshot is snapshot and last[0].column == check.no_row
             ):
@@ -69,32 +64,21 @@ class KeyedRows:
                     ) from None
 
     def _no_rows(self, screen: str) -> list[NoRowCheck]:
-        shows = self._runner.capability.screens[screen].shows
+        shows = self._screens[screen].shows
         return [check for check in shows if isinstance(check, NoRowCheck)]
 
     async def _search(self, step: Step, wanted: Wanted, names: list[str | None]) -> Searched | None:
         runner, bindings = self._runner, self._runner.bindings
         _, snapshot = await runner.see(lambda _: None)
-        if self._last and self._last[1].snapshot is snapshot and self._last[0].same_row(wanted):
-            return self._last[1]
-        screens = [runner.capability.screens.get(name or "", Screen()) for name in names]
+        if earlier := runner.searched(wanted, snapshot):
+            return earlier
+        screens = [self._screens.get(name or "", Screen()) for name in names]
         # Nothing is pressed on a screen that the capability does not know.
         known = next((each for each in screens if self._shows(each, snapshot)), None)
         if known is None:
             return None
         lasting = on_every_page(known)
-        unsent = isinstance(step.action, Fill) or any(not each.checked for each in runner.filled)
-        searched = await search(
-            runner.guarded,
-            step,
-            wanted,
-            snapshot,
-            runner.see,
-            lambda page: mismatch(lasting, page, bindings),
-            may_leave=not unsent,
-        )
-        self._last = (wanted, searched) if searched else None
-        return searched
+        return await runner.find_row(step, wanted, snapshot, lambda page: mismatch(lasting, page, bindings))
 
     def _shows(self, screen: Screen, snapshot: Snapshot) -> bool:
         is_outcome = any(isinstance(check, NoRowCheck) for check in screen.shows)

@@ -1,4 +1,4 @@
-"""Warm, signed-on sessions, kept apart by deployment and credentials."""
+"""Signed-on sessions, kept apart by deployment and credentials."""
 
 from __future__ import annotations
 
@@ -59,8 +59,8 @@ def refusals(settings: Settings) -> Path:
 
 
 @dataclass(eq=False)
-class Warm:
-    """`home` is the screen just after sign-on. A session goes back to the pool only if `reusable` is set."""
+class PooledSession:
+    """`home` is the screen just after sign-on. A session is kept only if its run set `reusable`."""
 
     session: Surface
     key: str
@@ -70,20 +70,20 @@ class Warm:
     reusable: bool = False
 
 
-class Pool:
+class SessionPool:
     def __init__(self, settings: Settings, launcher: Launcher, size: int) -> None:
         self._settings = settings
         self._launcher = launcher
         self._size = size
         self._slots = asyncio.Semaphore(size)
-        self._idle: list[Warm] = []
+        self._idle: list[PooledSession] = []
         self._out = 0
         self._accounts: dict[str, dict[tuple[str, ...], Account]] = defaultdict(dict)
 
     @asynccontextmanager
     async def session(
         self, capability: Capability, deployment: Deployment, origins: tuple[str, ...]
-    ) -> AsyncIterator[Warm]:
+    ) -> AsyncIterator[PooledSession]:
         secrets = tuple(
             deployment.secret(name) for name in sorted(capability.secrets) if deployment.has_secret(name)
         )
@@ -98,14 +98,14 @@ class Pool:
         async with self._slots:
             self._out += 1
             try:
-                warm = await self._take(key) or Warm(
+                pooled = await self._take(key) or PooledSession(
                     await self._launcher.open(deployment, origins), key, account
                 )
-                warm.reusable, warm.runs = False, warm.runs + 1
+                pooled.reusable, pooled.runs = False, pooled.runs + 1
                 try:
-                    yield warm
+                    yield pooled
                 finally:
-                    await self._give_back(warm)
+                    await self._give_back(pooled)
             finally:
                 self._out -= 1
 
@@ -113,22 +113,22 @@ class Pool:
         while self._idle:
             await self._release(self._idle.pop())
 
-    async def _take(self, key: str) -> Warm | None:
-        for warm in [each for each in reversed(self._idle) if each.key == key]:
-            if warm in self._idle:
-                self._idle.remove(warm)
-                if not warm.session.crashed:
-                    return warm
-                await self._release(warm)
+    async def _take(self, key: str) -> PooledSession | None:
+        for pooled in [each for each in reversed(self._idle) if each.key == key]:
+            if pooled in self._idle:
+                self._idle.remove(pooled)
+                if not pooled.session.crashed:
+                    return pooled
+                await self._release(pooled)
         if self._idle and len(self._idle) + self._out > self._size:
             await self._release(self._idle.pop(0))
         return None
 
-    async def _give_back(self, warm: Warm) -> None:
-        if warm.reusable and warm.runs < MOST_RUNS and not warm.session.crashed:
-            self._idle.append(warm)
+    async def _give_back(self, pooled: PooledSession) -> None:
+        if pooled.reusable and pooled.home and pooled.runs < MOST_RUNS and not pooled.session.crashed:
+            self._idle.append(pooled)
         else:
-            await self._release(warm)
+            await self._release(pooled)
 
-    async def _release(self, warm: Warm) -> None:
-        await self._launcher.release(warm.session, warm.runs)
+    async def _release(self, pooled: PooledSession) -> None:
+        await self._launcher.release(pooled.session, pooled.runs)

@@ -14,6 +14,7 @@ from corebank_agent.replay.paging.pages import Pages
 from corebank_agent.replay.paging.turner import Listing
 from corebank_agent.replay.paging.windows import Window, incomplete
 from corebank_agent.replay.result import Result
+from corebank_agent.replay.step_runner import StepRunner
 from corebank_agent.screen import news, reading
 from corebank_agent.screen import read_back as screen
 from corebank_agent.screen.read_back import Finding, Seen
@@ -21,9 +22,7 @@ from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in, pieces
 
 if TYPE_CHECKING:
-    from corebank_agent.control.guarded_session import GuardedSession
     from corebank_agent.control.journal import Entry
-    from corebank_agent.replay.step_runner import StepRunner
 
 VERIFIED_BY = "read_back"
 MOST_QUOTED = 6
@@ -47,10 +46,9 @@ def first_step(read_back: ReadBack) -> Step:
     return first.model_copy(update={"loads": [name for name in sent.loads if name != own]})
 
 
-async def read_screen(runner: StepRunner, before: Seen | None) -> Seen:
+async def read_screen(capability: Capability, runner: StepRunner, before: Seen | None) -> Seen:
     """What the read-back's steps have led to, with as many of a list's pages as it takes to compare."""
-    capability, guarded = runner.capability, runner.guarded
-    read_back = capability.read_back
+    guarded, read_back = runner.guarded, capability.read_back
     assert read_back is not None
 
     def observe(snapshot: Snapshot) -> Seen:
@@ -157,15 +155,6 @@ def _hindrance(capability: Capability, looked: bool, step: str | None, unasked: 
     if unasked and any(isinstance(value, str) and not inputs_in(value) for value in fills):
         return "The read-back does not show all that the write sets."
     return None
-
-
-def reopen_opaque(capability: Capability, guarded: GuardedSession) -> None:
-    """A confirmation says that something was written. Of an unread request, only a read-back says what."""
-    opaque = {step.id for step in capability.steps if step.opaque}
-    for write in guarded.writes.own:
-        if write.step in opaque and write.verified_by == "confirmation":
-            write.effect, write.verified_by = "unknown", None
-            guarded.row("effect", step=write.step, effect="unknown")
 
 
 def why_not(entry: Entry, catalog: Catalog, unasked: bool = False) -> str | None:

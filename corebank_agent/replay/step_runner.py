@@ -1,260 +1,235 @@
-"""Performs steps: precondition, target, action, postcondition."""
+"""Runs one step: finds its target, checks the fields filled so far, then acts or reads.
+
+Replay and discovery both use this runner, so the steps that are proved are the steps that replay.
+"""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, TypeVar
+from functools import partial
+from typing import TypeVar
 
 from corebank_agent.capability.schema import (
     CallTool,
-    Capability,
     Click,
     Fill,
     GridAnchor,
     Hover,
-    NoRowCheck,
+    OutputSpec,
     Press,
     Read,
     ReadTable,
-    Recovery,
     Rung,
     Step,
     Target,
-    TextCheck,
 )
 from corebank_agent.capability.words import step_in_words
-from corebank_agent.control.guarded_session import Done, GuardedSession
+from corebank_agent.control.guarded_session import Done, GuardedSession, JustApproved
 from corebank_agent.control.supervisor import Question
 from corebank_agent.errors import Stop
-from corebank_agent.replay import actions, load_errors, outputs
-from corebank_agent.replay.confirmations import Confirmations
-from corebank_agent.replay.keyed_rows import KeyedRows
-from corebank_agent.replay.reads import Reads
-from corebank_agent.replay.requests import SealedRequests
-from corebank_agent.screen import empty, layout
-from corebank_agent.screen.conditions import labels_of
+from corebank_agent.replay import actions
+from corebank_agent.replay.late_values import final_value
+from corebank_agent.replay.paging.search import Searched, Wanted, search
+from corebank_agent.replay.paging.tables import Table, read_table
+from corebank_agent.replay.paging.ways import Exploring
+from corebank_agent.screen import layout, reading
 from corebank_agent.screen.entries import check_row_is_free
 from corebank_agent.screen.resolver import Resolved, candidates, resolve
 from corebank_agent.screen.snapshot import DISABLED, SUBMIT, Node, Snapshot
+from corebank_agent.screen.templates import Bindings
 from corebank_agent.screen.wording import describe_target
+from corebank_agent.surface.gestures import Gesture, ToolCall
 from corebank_agent.surface.protocol import ScreenChanged
 
 T = TypeVar("T")
-# How long a screen that is wrong, but has long timers or polls running, is given to come right.
-RESTLESS_SECONDS = 5.0
 
 
-class Negative(Exception):
-    """The screen is one of the declared outcomes."""
+class StepHooks:
+    """What replay or discovery adds to a step. Replay checks the seal, and discovery records."""
 
-    def __init__(self, code: str) -> None:
-        self.code = code
+    patience = 0.0
+    """How many seconds a wrong screen that may still change is given to come right."""
+    exploring: Exploring | None = None
+    """If set, controls beside a list may be tried as its pager."""
 
+    def mismatch(self, screen: str | None, snapshot: Snapshot) -> Stop | None:
+        """Why the snapshot is not that screen of the capability."""
+        return None
 
-class Interrupted(Exception):
-    """A declared interstitial is in the way."""
+    def labels(self, screen: str | None) -> Collection[str]:
+        """The screen's labels, none of which may be taken for a value."""
+        return ()
 
-    def __init__(self, rule: Recovery) -> None:
-        self.rule = rule
+    def after_settling(self) -> None:
+        """Raises `Stop` if something went wrong off the screen."""
+
+    def after_wrong_screen(self, snapshot: Snapshot) -> None:
+        """May raise a more exact cause."""
+
+    def check_value(self, output: str, text: str, where: str) -> None:
+        """Raises `Stop` if the text cannot be that output."""
+
+    def before_action(self, step: Step, gesture: Gesture, snapshot: Snapshot) -> Gesture:
+        return gesture
 
 
 @dataclass
 class Filled:
+    """A field and the text that it was given. It is `checked` once the text was seen to stay in it."""
+
     action: Fill
     text: str
     node: Node
     checked: bool = False
 
 
+@dataclass(frozen=True)
+class Performed:
+    """A step that was taken on `snapshot`. An action has `done`, and a read has `text` or `table`."""
+
+    snapshot: Snapshot
+    node: Node | None = None
+    done: Done | None = None
+    text: str = ""
+    table: Table | None = None
+
+
 class StepRunner:
+    """`writes` says whether the task as a whole writes, in which case forms are filled with more care."""
+
     def __init__(
-        self,
-        capability: Capability,
-        guarded: GuardedSession,
-        downloads: Path,
-        others: Callable[[], Iterable[Capability]] = tuple,
+        self, guarded: GuardedSession, hooks: StepHooks, outputs: Mapping[str, OutputSpec], writes: bool
     ) -> None:
-        self.capability = capability
         self.guarded = guarded
         self.ticket = guarded.lease.ticket
-        self.bindings = guarded.context.bindings
-        self.outputs: dict[str, Any] = {}
-        self.rungs: dict[str, tuple[Rung, Rung]] = {}
         self.filled: list[Filled] = []
-        self.step: str | None = None
-        self.requests = SealedRequests(capability, self.bindings, guarded.session.current, others)
-        self.confirmations = Confirmations(capability, guarded)
-        guarded.writes.requests = self.requests
-        self._downloads = downloads
-        self._alerts: list[str] = []
-        self._confirmed: tuple[str, Snapshot] | None = None
-        self._ignored = actions.matcher(actions.unawaited(capability.background))
-        self.reads = Reads(self)
-        self.rows = KeyedRows(self)
+        self.rungs: dict[str, tuple[Rung, Rung]] = {}
+        self.last_search: tuple[Wanted, Searched] | None = None
+        self._hooks, self._outputs, self._writes = hooks, outputs, writes
 
-    def mismatch(self, screen: str | None, snapshot: Snapshot) -> Stop | None:
-        """A snapshot never changes, so a screen that it has been seen to be is not checked again."""
-        if screen is None or self._confirmed == (screen, snapshot):
-            return None
-        stop = empty.mismatch(self.capability, screen, snapshot, self.bindings)
-        self._confirmed = None if stop else (screen, snapshot)
-        return stop
+    @property
+    def bindings(self) -> Bindings:
+        return self.guarded.context.bindings
 
     def find(self, target: Target, screen: str | None, snapshot: Snapshot) -> Resolved:
-        if stop := self.mismatch(screen, snapshot):
+        if stop := self._hooks.mismatch(screen, snapshot):
             raise stop
-        labels = labels_of(self.capability.screens.get(screen or ""), self.bindings)
-        return resolve(target, snapshot, self.bindings, labels)
+        return resolve(target, snapshot, self.bindings, self._hooks.labels(screen))
 
     async def see(self, judge: Callable[[Snapshot], T]) -> tuple[T, Snapshot]:
         """Judge the settled screen. If it is wrong and nothing on it can still change, that is final."""
-        session, deadline = (
-            self.guarded.session,
-            time.monotonic() + min(RESTLESS_SECONDS, self.guarded.context.timeout),
-        )
+        guarded, session = self.guarded, self.guarded.session
+        deadline = time.monotonic() + min(self._hooks.patience, guarded.context.timeout)
         while True:
-            snapshot = await self.guarded.look()
-            self.guarded.lease.check(self.ticket)
-            self._check_requests(session.take_events().failures)
-            self.guarded.check_quiet()
+            snapshot = await guarded.look()
+            guarded.lease.check(self.ticket)
+            self._hooks.after_settling()
             try:
                 return judge(snapshot), snapshot
             except Stop as stop:
-                for rule in self.capability.recovery:
-                    if rule.when == "screen" and not self.mismatch(rule.screen, snapshot):
-                        raise Interrupted(rule) from None
-                if failed := load_errors.failed_load(snapshot):
-                    raise failed from None
+                self._hooks.after_wrong_screen(snapshot)
                 may_come_right = session.may_change and stop.code != "target_ambiguous"
                 if not (may_come_right and await session.changes(deadline - time.monotonic())):
                     raise
 
-    def _check_requests(self, failures: Sequence[tuple[str, int]]) -> None:
-        if stop := load_errors.failed_request([each for each in failures if not self._ignored(each[0])]):
-            raise stop
+    def searched(self, wanted: Wanted, snapshot: Snapshot) -> Searched | None:
+        """The last search for this row, if it ended on this very screen."""
+        last = self.last_search
+        return last[1] if last and last[1].snapshot is snapshot and last[0].same_row(wanted) else None
 
-    async def applies(self, step: Step) -> bool:
-        if any(name not in self.bindings.inputs for name in actions.inputs_needed(step)):
-            return False
-        return not (step.conditional and self.mismatch(step.screen, await self.guarded.look()))
+    async def find_row(
+        self, step: Step, wanted: Wanted, snapshot: Snapshot, check: Callable[[Snapshot], Stop | None]
+    ) -> Searched | None:
+        """Turn to the page of a list that has the row. `check` says why a page is not of this list."""
+        unsent = isinstance(step.action, Fill) or any(not each.checked for each in self.filled)
+        found = await search(
+            self.guarded, step, wanted, snapshot, self.see, check, self._hooks.exploring, not unsent
+        )
+        self.last_search = (wanted, found) if found else None
+        return found
 
-    async def perform(self, step: Step) -> None:
-        """The step's action. Its postcondition is apart, since an interstitial may come between the two."""
-        self.step, self._alerts = step.id, []
-        action = step.action
-        await self.rows.reach(step)
+    async def perform(self, step: Step) -> Performed:
+        """Raises `Stop` if the step cannot be taken here. Where it leads is the caller's to check."""
+        action, guarded = step.action, self.guarded
         if isinstance(action, Read):
-            await self.reads.value(step, action)
-        elif isinstance(action, ReadTable):
-            await self.reads.table(step, action)
-        else:
-            done = await self._act(step)
-            self._alerts = done.alerts
-            self.confirmations.alerts += done.alerts
-            if isinstance(action, Click) and action.download:
-                self._note_download(step, action.download, done)
-
-    async def arrive(self, step: Step, following: Step | None) -> None:
-        """Check where a step has led: to a declared outcome, or to the screen that it expects."""
-        outcomes = {
-            code: each.screen for code, each in self.capability.outcomes.items() if each.after == step.id
-        }
-
-        def judge(snapshot: Snapshot) -> None:
-            told = snapshot.with_alerts(self._alerts)
-            seen = [code for code, screen in outcomes.items() if not self.mismatch(screen, told)]
-            if len(seen) > 1:
-                raise Stop("outcome_ambiguous", "at most one outcome", " and ".join(seen))
-            if seen and not load_errors.failed_load(snapshot, self.guarded.session.focus):
-                self.rows.check_searched(outcomes[seen[0]], snapshot)
-                self.guarded.row("outcome", step=step.id, code=seen[0], snapshot=self.guarded.store(told))
-                raise Negative(seen[0])
-            self.confirmations.judge(step, snapshot)
-            detour = following and following.conditional and not self.mismatch(following.screen, snapshot)
-            if not detour and (stop := self.mismatch(step.expect, snapshot)):
-                raise stop
-
-        if outcomes or step.expect or self.confirmations.due(step):
-            try:
-                await self.rows.judge_on_its_page(step, following, outcomes.values(), judge)
-            finally:
-                self.confirmations.record(step)
-            self.confirmations.settle(step)
-
-    async def _act(self, step: Step) -> Done:
-        deadline = time.monotonic() + self.guarded.context.timeout
+            return await self._read(step, action)
+        if isinstance(action, ReadTable):
+            check, spec = partial(self._hooks.mismatch, step.screen), self._outputs[action.output]
+            table = await read_table(guarded, step, spec, self.see, check, self._hooks.exploring)
+            return Performed(guarded.session.current(), table=table)
+        deadline = time.monotonic() + guarded.context.timeout
         while True:
             try:
-                done = await (
-                    self._call_tool(step) if isinstance(step.action, CallTool) else self._use_control(step)
-                )
+                if isinstance(action, CallTool):
+                    return await self._call_tool(step, action)
+                return await self._use_control(step, action)
+            except JustApproved:
+                deadline = time.monotonic() + guarded.context.timeout
             except ScreenChanged:
-                # Nothing was sent: the screen changed under the aim, or an approval took its time.
-                if self.guarded.just_approved:
-                    deadline = time.monotonic() + self.guarded.context.timeout
                 if time.monotonic() > deadline:
-                    raise Stop(
-                        "timeout", "a screen that holds still long enough to act", "one that keeps changing"
-                    ) from None
-            else:
-                failures = done.events.failures
-                if failures and all(status in load_errors.NEGATIVE for _, status in failures):
-                    self._check_message(step, done.snapshot)
-                self._check_requests(failures)
-                return done
+                    wanted = "a screen that holds still long enough to act"
+                    raise Stop("timeout", wanted, "one that keeps changing") from None
 
-    def _check_message(self, step: Step, snapshot: Snapshot) -> None:
-        """After a refused request, only an outcome said in words counts: an empty list proves nothing."""
-        seen = [
-            code
-            for code, each in self.capability.outcomes.items()
-            if each.after == step.id
-            and any(isinstance(check, TextCheck) for check in self.capability.screens[each.screen].shows)
-            and not any(isinstance(check, NoRowCheck) for check in self.capability.screens[each.screen].shows)
-            and not self.mismatch(each.screen, snapshot)
-        ]
-        if len(seen) == 1:
-            self.guarded.row("outcome", step=step.id, code=seen[0], snapshot=self.guarded.store(snapshot))
-            raise Negative(seen[0])
+    async def _read(self, step: Step, action: Read) -> Performed:
+        where = f"in the {describe_target(action.target, self.bindings)}"
 
-    async def _use_control(self, step: Step) -> Done:
-        action = step.action
-        assert isinstance(action, Click | Hover | Press | Fill)
+        def judge(snapshot: Snapshot) -> tuple[Resolved, str]:
+            found = self.find(action.target, step.screen, snapshot)
+            text = reading.text_at(action.target, found.node, self.bindings)
+            if text != action.placeholder:
+                self._hooks.check_value(action.output, text, where)
+            return found, text
 
+        async def read() -> tuple[tuple[Resolved, str, Snapshot], Node, str]:
+            (found, text), snapshot = await self.see(judge)
+            return (found, text, snapshot), found.node, text
+
+        found, text, snapshot = await final_value(self.guarded, action.placeholder, where, read)
+        if self._outputs[action.output].sensitive:
+            self.guarded.ledger.redactor.add(text, action.output)
+        self._record_target(step, action.target, found, snapshot)
+        return Performed(snapshot, found.node, text=text)
+
+    def record_read(self, step: Step, output: str, read: Performed, value: object) -> None:
+        assert read.node is not None
+        node, rung = read.snapshot.id_of(read.node), self.rungs[step.id][0]
+        text, value = (f"[{output}]",) * 2 if self._outputs[output].sensitive else (read.text, value)
+        about = {"step": step.id, "node": node, "rung": rung, "snapshot": self.guarded.store(read.snapshot)}
+        self.guarded.row("read", **about, output=output, text=text, value=value)
+
+    async def _use_control(self, step: Step, action: Click | Hover | Press | Fill) -> Performed:
         def judge(snapshot: Snapshot) -> Resolved:
             found = self.find(action.target, step.screen, snapshot)
             if found.node.has(DISABLED):
-                raise Stop(
-                    "target_disabled",
-                    f"to use the {describe_target(action.target, self.bindings)}",
-                    "it disabled",
-                )
+                wanted = f"to use the {describe_target(action.target, self.bindings)}"
+                raise Stop("target_disabled", wanted, "it disabled")
             return found
 
         try:
             found, snapshot = await self.see(judge)
         except Stop as stop:
             found, snapshot = await self._ask_which_row(step, action.target, stop)
-        self.note(step, action.target, found, snapshot)
+        self._record_target(step, action.target, found, snapshot)
         if isinstance(action, Click | Press):
-            self._read_back(step, found.node, snapshot)
-        if isinstance(action, Fill) and self.capability.writes:
+            self._check_fields(step, found.node, snapshot)
+        if isinstance(action, Fill) and self._writes:
             check_row_is_free(found.node, action.target, [each.node for each in self.filled], self.bindings)
-        self.confirmations.before(step, snapshot)
-        gesture = await actions.gesture_for(step, found.node, self.guarded, self.capability.writes)
-        done = await self.guarded.act(gesture, self.ticket)
-        self.requests.entered.update(actions.entered_by(step, found.node, done.text or ""))
+        gesture = await actions.gesture_for(step, found.node, self.guarded, self._writes)
+        done = await self.guarded.act(self._hooks.before_action(step, gesture, snapshot), self.ticket)
+        self.note_filled(step, found.node, done.text or "")
+        return Performed(snapshot, found.node, done)
+
+    def note_filled(self, step: Step, node: Node, text: str) -> None:
+        """Bring `filled` up to date with a step that has been taken."""
+        action = step.action
         if isinstance(action, Fill):
             self.filled = [each for each in self.filled if each.action.target != action.target]
-            self.filled.append(Filled(action, done.text or "", found.node))
+            self.filled.append(Filled(action, text, node))
         elif isinstance(action, Click | Press):
             for each in self.filled:
                 each.checked = True
-        return done
 
     async def _ask_which_row(self, step: Step, target: Target, stop: Stop) -> tuple[Resolved, Snapshot]:
         snapshot = self.guarded.session.current()
@@ -273,14 +248,11 @@ class StepRunner:
         self.guarded.row("answer", step=step.id, choice=answer)
         return Resolved(nodes[rows.index(answer)], rung), snapshot
 
-    def _read_back(self, step: Step, control: Node, snapshot: Snapshot) -> None:
+    def _check_fields(self, step: Step, control: Node, snapshot: Snapshot) -> None:
         """What was typed or selected must be there when it is first left, and again when its form is sent."""
         sends = control.has(SUBMIT) or step.risk != "safe"
         for each in self.filled:
-            same_form = each.node.frame.document == control.frame.document and each.node.extra.get(
-                "form"
-            ) == control.extra.get("form")
-            if each.checked and not (sends and same_form):
+            if each.checked and not (sends and _form_of(each.node) == _form_of(control)):
                 continue
             nodes, _ = candidates(each.action.target, snapshot, self.bindings, ())
             if len(nodes) != 1:
@@ -301,52 +273,37 @@ class StepRunner:
                     "it gone",
                 )
 
-    async def _call_tool(self, step: Step) -> Done:
-        action = step.action
-        assert isinstance(action, CallTool)
+    async def _call_tool(self, step: Step, action: CallTool) -> Performed:
+        guarded = self.guarded
 
-        def judge(snapshot: Snapshot) -> Any:
-            if stop := self.mismatch(step.screen, snapshot):
+        def judge(snapshot: Snapshot) -> ToolCall:
+            if stop := self._hooks.mismatch(step.screen, snapshot):
                 raise stop
             return actions.find_offer(action, snapshot)
 
         call, snapshot = await self.see(judge)
-        self.guarded.row(
-            "step", step=step.id, words=step_in_words(step), snapshot=self.guarded.store(snapshot)
-        )
-        self.confirmations.before(step, snapshot)
-        done = await self.guarded.act(await actions.tool_gesture(step, call, self.guarded), self.ticket)
+        guarded.row("step", step=step.id, words=step_in_words(step), snapshot=guarded.store(snapshot))
+        gesture = await actions.tool_gesture(step, call, guarded)
+        done = await guarded.act(self._hooks.before_action(step, gesture, snapshot), self.ticket)
         reply = done.events.reply or {"invocation": "failed", "reason": "the page went away"}
-        self.guarded.row(
+        guarded.row(
             "tool", step=step.id, **{key: reply.get(key) for key in ("invocation", "effect", "reason")}
         )
-        declared = any(each.after == step.id for each in self.capability.outcomes.values())
         if reply["invocation"] != "performed" or reply.get("effect") not in (None, "verified"):
-            if declared:
-                with suppress(Stop):
-                    await self.arrive(step, None)
             found = f"it {reply.get('effect') or reply['invocation']}: {reply.get('reason')}"
             raise Stop("tool_refused", f'"{action.name}" to be carried out', found)
-        if reply.get("effect") == "verified":
-            self.guarded.writes.settle("verified", "confirmation")
-        return done
+        return Performed(snapshot, done=done)
 
-    def note(self, step: Step, target: Target, found: Resolved, snapshot: Snapshot) -> dict[str, str]:
-        reference = self.guarded.store(snapshot)
-        about = {
-            "step": step.id,
-            "node": snapshot.id_of(found.node),
-            "rung": found.rung,
-            "snapshot": reference,
-        }
+    def _record_target(self, step: Step, target: Target, found: Resolved, snapshot: Snapshot) -> None:
+        about = {"step": step.id, "snapshot": self.guarded.store(snapshot)}
         self.rungs[step.id] = (found.rung, target.recorded_strategy)
-        self.guarded.row("step", step=step.id, words=step_in_words(step), snapshot=reference)
-        self.guarded.row("resolved", **about, recorded=target.recorded_strategy)
-        return about
+        self.guarded.row("step", **about, words=step_in_words(step))
+        node = snapshot.id_of(found.node)
+        self.guarded.row("resolved", **about, node=node, rung=found.rung, recorded=target.recorded_strategy)
 
-    def _note_download(self, step: Step, output: str, done: Done) -> None:
-        self.outputs[output] = outputs.keep_download(done.events.downloads, self._downloads / output)
-        self.guarded.row("read", step=step.id, output=output, value={**self.outputs[output], "path": None})
+
+def _form_of(node: Node) -> tuple[int, int | None]:
+    return node.frame.document, node.extra.get("form")
 
 
 def _row_text(node: Node) -> str:

@@ -8,12 +8,10 @@ from corebank_agent.capability.deployment import load_deployment
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.policy import load_policy
 from corebank_agent.control.requests import EveryRequest
-from corebank_agent.control.run_context import RunContext
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.errors import CorebankError
-from corebank_agent.evidence.ledger import Ledger, new_run_id
-from corebank_agent.evidence.redaction import Redactor
-from corebank_agent.replay.replayer import guard_secrets
+from corebank_agent.evidence.ledger import new_run_id
+from corebank_agent.replay.run import Run
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.screen.view import View
@@ -29,22 +27,20 @@ async def visit(
     parts = urlsplit(url)
     origin = f"{parts.scheme}://{parts.netloc}" if parts.netloc else url
     deployment = load_deployment(settings, deployment_name, None if deployment_name else origin)
-    policy, redactor, run_id = load_policy(settings), Redactor(), new_run_id("dis")
-    guard_secrets(redactor, Bindings(), deployment, [])
-    ledger = Ledger(settings, run_id, redactor)
+    policy, run = load_policy(settings), Run(settings, new_run_id("dis"), "view")
+    context = run.context(deployment, run.redact(Bindings(), deployment), policy, Supervisor())
+    ledger = run.start()
     session = await launcher.open(deployment, policy.allowed_origins)
     try:
-        context = RunContext("view", "", Bindings(), policy, Supervisor(), settings.step_timeout)
-        guarded = GuardedSession(session, ledger, context, actor="planner")
-        guarded.writes.requests = EveryRequest()
+        guarded = GuardedSession(session, ledger, context, EveryRequest(), actor="planner")
         done = await guarded.act(Gesture("go", "enter", text=url), guarded.lease.ticket)
         if done.snapshot.frames[0].status == 0:
             why = session.network.connection_error(url)
             raise CorebankError("unreachable", f"Nothing answered at {origin}{f': {why}' if why else ''}.")
         guarded.store(done.snapshot)
-        snapshot = Snapshot.from_stored(redactor.data(done.snapshot.stored()))
+        snapshot = Snapshot.from_stored(run.redactor.data(done.snapshot.stored()))
         shown = policy.decide(context.event("window", "planner", "\n".join(View(snapshot).lines())), ledger)
         return snapshot, str(shown.value)
     finally:
         await launcher.release(session)
-        ledger.close({"kind": "discovery", "run_id": run_id, "capability": "view"})
+        await run.finish("discovery")

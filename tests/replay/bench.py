@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from dataclasses import replace
 
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.control.supervisor import Preapproved
@@ -29,11 +28,14 @@ class Impatient(Preapproved):
         self.title = title
 
     async def started(self, guarded):
+        store = guarded.store
+
         def shorten(snapshot):
             if any(frame.title == self.title for frame in snapshot.frames):
-                guarded.context = replace(guarded.context, timeout=3)
+                guarded.context.timeout = 3
+            return store(snapshot)
 
-        guarded.on_snapshot = shorten
+        guarded.store = shorten
 
 
 class Script:

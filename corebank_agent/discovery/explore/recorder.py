@@ -1,58 +1,54 @@
-"""Takes planned steps in a live session, for the first time or again with other inputs."""
+"""Takes a planner's steps with replay's step runner, and keeps them as a trail that can be taken again."""
 
 from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import TypeVar
 
 from corebank_agent.capability.schema import (
-    CallTool,
-    Click,
-    Dialog,
-    Fill,
-    Press,
-    Step,
+    Risk,
     Target,
 )
 from corebank_agent.control.consent import WouldSend
-from corebank_agent.control.guarded_session import Done, GuardedSession
-from corebank_agent.discovery import risk
+from corebank_agent.control.guarded_session import Done
+from corebank_agent.control.run_context import RunContext
 from corebank_agent.discovery.explore import lists
-from corebank_agent.discovery.explore.classing import Moving
-from corebank_agent.discovery.explore.reads import Reads
-from corebank_agent.discovery.explore.requests import ExploredRequests
+from corebank_agent.discovery.explore.step_recording import StepRecording
 from corebank_agent.discovery.task import Interstitial, Task
 from corebank_agent.discovery.trail import Planned, Taken, Trail, sign_on_length
 from corebank_agent.errors import Stop
+from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.replay import actions, load_errors
 from corebank_agent.replay.late_values import LOOK_AGAIN_SECONDS
 from corebank_agent.replay.paging.pages import Strayed
+from corebank_agent.replay.paging.search import Wanted
 from corebank_agent.replay.paging.windows import incomplete
 from corebank_agent.screen import describe, layout
-from corebank_agent.screen.entries import check_row_is_free
 from corebank_agent.screen.resolver import candidates, resolve
 from corebank_agent.screen.snapshot import HEADER, Node, Snapshot
-from corebank_agent.screen.templates import Bindings, escape, normalize
+from corebank_agent.screen.templates import Bindings, normalize
 from corebank_agent.surface.gestures import Gesture
-from corebank_agent.surface.protocol import Focus, ScreenChanged
+from corebank_agent.surface.protocol import Focus, Surface
 
+T = TypeVar("T")
 # A request that is still open after this long, while nothing else is, is taken for a long poll.
 LONG_POLL_SECONDS = 8.0
 _NOT_WAITED_OUT = ("table_incomplete", "target_ambiguous", "browser_crashed", "policy_denied")
 
 
 class Recorder:
-    def __init__(self, guarded: GuardedSession, task: Task) -> None:
-        self.guarded = guarded
+    def __init__(self, session: Surface, ledger: Ledger, context: RunContext, task: Task) -> None:
         self.task = task
         self.background: set[str] = set()
-        self.requests = guarded.writes.requests = ExploredRequests(guarded, self.background)
+        """Requests that pages send by themselves, which no step waits for."""
         self.dismissed: dict[str, Target] = {}
         self.dismissal_sends: dict[str, list[str]] = {}
-        self.reads = Reads(guarded, task, self.request_template)
+        self._recording = StepRecording(session, ledger, context, task, self.background)
+        self.guarded, self.request_template = self._recording.guarded, self._recording.request_template
         self._sign_on: Trail = ()
         self._stays_signed_on = True
 
@@ -61,7 +57,7 @@ class Recorder:
         return self.guarded.context.bindings
 
     def bind(self, bindings: Bindings) -> None:
-        self.guarded.context = replace(self.guarded.context, bindings=bindings)
+        self.guarded.context.bindings = bindings
 
     async def start(self) -> Snapshot:
         """The entry page, signed off."""
@@ -150,159 +146,91 @@ class Recorder:
 
     async def take(self, planned: Planned, trail: Sequence[Taken]) -> Taken:
         """Raises `Stop` if the step cannot be taken here."""
-        deadline = time.monotonic() + self.guarded.context.timeout
+        recording, deadline = self._recording, time.monotonic() + self.guarded.context.timeout
         while True:
             try:
                 planned, before = await self.find_row(planned, trail)
-                planned, node = self.locate(planned, before)
+                planned, _ = self.locate(planned, before)
                 if planned.reads:
-                    return await self.reads.take(planned, before)
+                    return await recording.of_read(planned, await recording.perform(planned, trail), before)
+                break
             except Strayed:
                 await self._start_over(trail)
-                continue
             except Stop as stop:
                 if not planned.awaited or stop.code in _NOT_WAITED_OUT or time.monotonic() > deadline:
                     raise
                 await self.guarded.session.changes(LOOK_AGAIN_SECONDS)
-                continue
-            try:
-                taken = await self._use(planned, node, before, trail)
-            except ScreenChanged:
-                if time.monotonic() > deadline and not self.guarded.just_approved:
-                    raise Stop("timeout", "a screen that holds still", "one that keeps changing") from None
-            else:
-                walked = (*trail, replace(taken, turned=lists.turned(taken)))
-                if sign_on_length(walked) == len(walked):
-                    self._sign_on = walked
-                return walked[-1]
+        performed = await self._ignoring_long_polls(recording.perform(planned, trail), planned.step.risk)
+        assert performed.done is not None
+        self._learn_background(performed.done)
+        taken = replace(recording.of_action(planned, performed), after=await self.look())
+        walked = (*trail, replace(taken, turned=lists.turned(taken)))
+        if sign_on_length(walked) == len(walked):
+            self._sign_on = walked
+        return walked[-1]
 
     async def preview(self, planned: Planned, trail: Sequence[Taken]) -> Planned:
         """Hold a write's request and drop it, to see which of its fields carry these inputs too."""
-        context = self.guarded.context
-        self.guarded.context = replace(context, dry_run=True)
+        self.guarded.context.dry_run = True
         try:
             with suppress(WouldSend):
                 await self.take(planned, trail)
         finally:
-            self.guarded.context = context
+            self.guarded.context.dry_run = False
         # A script that fetches something first never gets as far as its write.
-        carries = self.requests.carries or planned.step.carries
+        carries = self._recording.requests.carries or planned.step.carries
         return replace(planned, step=planned.step.model_copy(update={"carries": carries}))
 
     async def find_row(self, planned: Planned, trail: Sequence[Taken]) -> tuple[Planned, Snapshot]:
-        """The screen to take a step on: for a step on a list's row, the page that has the row."""
+        """The screen to take a step on. For a step on a list's row, that is the page with the row."""
+        runner, wanted = self._recording.runner, Wanted.by(next(iter(planned.targets), None))
+        runner.ticket, runner.filled = self.guarded.lease.ticket, []
+        for taken in trail[sign_on_length(trail) :]:
+            if taken.node:
+                runner.note_filled(taken.step, taken.node, str(taken.value))
         while True:
+            snapshot = await self.look()
+            if wanted is None:
+                return planned, snapshot
+            # Whichever of the step's targets will hold, they are all in the row with the key.
+            here = candidates(planned.targets[0], snapshot, self.bindings, ())[0]
+            row = wanted if here else replace(wanted, target=None)
             try:
-                return await self.reads.find_row(planned, await self.look(), trail)
+                found = runner.searched(row, snapshot) or await runner.find_row(
+                    planned.step, row, snapshot, lambda _: None
+                )
             except Strayed:
                 await self._start_over(trail)
+                continue
+            if found is None:
+                return planned, snapshot
+            return lists.with_pages(planned, found.pages, False, self.request_template), found.snapshot
 
     async def _start_over(self, trail: Sequence[Taken]) -> None:
         if self.guarded.wrote:
             raise incomplete("to stay with the list", "that a control beside it leads away from it")
         await self.again(trail)
 
-    async def _use(
-        self, planned: Planned, node: Node | None, before: Snapshot, trail: Sequence[Taken]
-    ) -> Taken:
-        step, guarded = planned.step, self.guarded
-        guarded.row("step", step=step.id, snapshot=guarded.store(before))
-        if isinstance(step.action, CallTool):
-            gesture = await actions.tool_gesture(step, actions.find_offer(step.action, before), guarded)
-        else:
-            assert node is not None
-            if isinstance(step.action, Click | Press):
-                self._read_back(trail, before)
-            if isinstance(step.action, Fill) and self.task.writes:
-                filled = [each.node for each in trail if each.node]
-                check_row_is_free(node, step.action.target, filled, self.bindings)
-            gesture = await actions.gesture_for(step, node, guarded, self.task.writes)
-        self.requests.expect(Moving(self.task, planned, node, before, tuple(trail)))
-        seen: list[Dialog] = []
-        prompt = next((each.value for each in step.dialogs if each.kind == "prompt"), None)
-        reply = await actions.text_for(prompt or "", guarded, step.id)
-
-        def answer(kind: str, text: str) -> tuple[bool, str | None]:
-            if kind == "confirm" and risk.confirms_a_write(text, gesture.risk):
-                return False, None
-            template = describe.without_numbers(self.bindings.template_of(text))
-            seen.append(
-                Dialog.model_validate(
-                    {"kind": kind, "text": template, "value": prompt if kind == "prompt" else None}
-                )
-            )
-            return True, reply
-
-        done = await self._act(replace(gesture, dialogs=answer))
-        self._check_result(step, done)
-        polls = guarded.session.network.polls
-        sends = [self.request_template(each) for each in done.sent if each not in polls]
-        learnt = {"risk": gesture.risk, "dialogs": seen, "loads": list(dict.fromkeys(done.loaded))}
-        learnt |= {"carries": self.requests.carries, "opaque": self.requests.opaque}  # type: ignore[dict-item]
-        reached = frozenset(self.requests.reached)
-        step = step.model_copy(update=learnt | {"sends": sorted({*step.sends, *sends})})
-        return Taken(
-            replace(planned, step=step),
-            before,
-            await self.look(),
-            node,
-            done.text if isinstance(step.action, Fill) else None,
-            alerts=done.alerts,
-            reached=reached,
-        )
-
-    def _check_result(self, step: Step, done: Done) -> None:
-        if isinstance(step.action, Click) and step.action.download and not done.events.downloads:
-            raise Stop("download_missing", "a file to be downloaded", "none")
-        reply = done.events.reply
-        if isinstance(step.action, CallTool) and not (
-            reply and reply["invocation"] == "performed" and reply.get("effect") in (None, "verified")
-        ):
-            raise Stop(
-                "tool_refused", f'"{step.action.name}" to be carried out', str((reply or {}).get("reason"))
-            )
-
-    def request_template(self, request: str) -> str:
-        """A segment of the path that holds a number or an input names a record, not a kind of request."""
-        method, _, path = request.partition(" ")
-        values = {normalize(value) for value in self.bindings.inputs.values()}
-        segments = [
-            "*"
-            if normalize(each) in values
-            else describe.without_numbers(escape(each))
-            if n > 2 or not path.startswith("http")
-            else escape(each)
-            for n, each in enumerate(path.split("/"))
-        ]
-        return f"{method} {'/'.join(segments)}"
-
-    def _read_back(self, trail: Sequence[Taken], snapshot: Snapshot) -> None:
-        latest: dict[str, Taken] = {}
-        for taken in reversed(trail):
-            if isinstance(taken.step.action, Click | Press):
-                break
-            if isinstance(taken.step.action, Fill):
-                latest.setdefault(taken.planned.targets[0].model_dump_json(), taken)
-        for taken in latest.values():
-            action = taken.step.action
-            assert isinstance(action, Fill)
-            for node in candidates(action.target, snapshot, self.bindings, ())[0][:1]:
-                actions.check_kept(action, str(taken.value), node, self.bindings)
-
     async def _act(self, gesture: Gesture) -> Done:
-        session = self.guarded.session
+        done = await self._ignoring_long_polls(self.guarded.act(gesture, self.guarded.lease.ticket), "safe")
+        self._learn_background(done)
+        return done
 
-        async def give_up_on_long_polls() -> None:
+    async def _ignoring_long_polls(self, action: Awaitable[T], risk: Risk) -> T:
+        async def give_up() -> None:
             await asyncio.sleep(LONG_POLL_SECONDS)
-            stuck = [each for each in await session.pending() if each.startswith("GET ")]
-            if stuck and gesture.risk != "irreversible":
-                self._ignore(stuck)
+            if risk != "irreversible":
+                self._ignore(
+                    [each for each in await self.guarded.session.pending() if each.startswith("GET ")]
+                )
 
-        timer = asyncio.create_task(give_up_on_long_polls())
+        timer = asyncio.create_task(give_up())
         try:
-            done = await self.guarded.act(gesture, self.guarded.lease.ticket)
+            return await action
         finally:
             timer.cancel()
+
+    def _learn_background(self, done: Done) -> None:
         # A request that fails on a screen that works is none of the task's business. With an outcome's
         # example, it may be the very request that brings the answer.
         inputs = self.bindings.inputs
@@ -315,9 +243,10 @@ class Recorder:
             for request, status in done.events.failures
             if " http" in request or (status not in load_errors.TRANSIENT and request.startswith("GET "))
         ]
-        posting_polls = [each for each in session.network.polls if each in self.requests.passed]
+        posting_polls = [
+            each for each in self.guarded.session.network.polls if each in self._recording.requests.passed
+        ]
         self._ignore(posting_polls if negative else [*broken, *posting_polls])
-        return done
 
     def _ignore(self, requests: list[str]) -> None:
         if requests:

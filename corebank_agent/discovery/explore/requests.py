@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from corebank_agent.capability.carried import Carried
-from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.requests import Requests, payload_of
+from corebank_agent.control.run_context import RunContext
 from corebank_agent.discovery.explore import arrival
 from corebank_agent.discovery.explore.classing import Classer, Moving
 from corebank_agent.discovery.trail import placed
@@ -13,26 +13,27 @@ from corebank_agent.screen.carried import Entered, RequestInputs
 from corebank_agent.screen.payload import Payload
 from corebank_agent.screen.snapshot import SUBMIT
 from corebank_agent.surface.gestures import Gesture
+from corebank_agent.surface.protocol import Surface
 from corebank_agent.surface.requests import Held
 
 
 class ExploredRequests(Requests):
     """After a step, `reached`, `carries` and `opaque` say what its requests held."""
 
-    def __init__(self, guarded: GuardedSession, background: set[str]) -> None:
+    def __init__(self, session: Surface, context: RunContext, background: set[str]) -> None:
         self.passed: set[str] = set()
         """Every request other than a GET that was let go as harmless."""
         self.reached: set[str] = set()
         self.carries: list[Carried] = []
         self.opaque = False
-        self._guarded, self._background = guarded, background
+        self._session, self._context, self._background = session, context, background
         self._next: Moving | None = None
         self._moving: Moving | None = None
         self._documents: set[int] = set()
         self._classed = self._checked = False
         self._count = 0
         self._writes: set[tuple[str, bytes | None]] = set()
-        self._classer = Classer(guarded.session.deployment.trust_page_hints)
+        self._classer = Classer(session.deployment.trust_page_hints)
 
     def expect(self, moving: Moving) -> None:
         self._next = moving
@@ -40,7 +41,7 @@ class ExploredRequests(Requests):
     def begin(self, gesture: Gesture) -> None:
         mine = self._next is not None and self._next.planned.step.id == gesture.step
         self._moving, self._next = self._next if mine else None, None
-        self._documents = {frame.document for frame in self._guarded.session.current().frames}
+        self._documents = {frame.document for frame in self._session.current().frames}
         self.reached, self.carries, self.opaque = set(), [], False
         self._classed, self._checked, self._count = not mine, False, 0
 
@@ -68,13 +69,11 @@ class ExploredRequests(Requests):
         if (request.named, request.body) in self._writes:
             return False  # the page is trying a write again, or one that was held back
         # What a new document sends as it loads is no choice of the planner's.
-        loaded = any(
-            frame.document not in self._documents for frame in self._guarded.session.current().frames
-        )
+        loaded = any(frame.document not in self._documents for frame in self._session.current().frames)
         known = actions.matcher([*self._background, *(moving.planned.step.sends if moving else ())])
-        polls = request.named in self._guarded.session.network.polls and request.named in self.passed
+        polls = request.named in self._session.network.polls and request.named in self.passed
         if moving and not self._classed:
-            bindings = self._guarded.context.bindings
+            bindings = self._context.bindings
             self._classed = self._classer.is_a_read(moving, payload, self.reached, bindings)
         harmless = self._classed or known(request.named) or polls or (loaded and request.kind != "page")
         self.passed.update([request.named] if harmless else [])
@@ -95,7 +94,7 @@ class ExploredRequests(Requests):
             return
         self.opaque = payload.unreadable and not found
         if not self.opaque:
-            bindings = self._guarded.context.bindings
+            bindings = self._context.bindings
             arrival.check(moving.planned, moving.node, moving.before, moving.trail, found, bindings)
         self.carries, self._checked = found, True
         self.reached |= {each.input for each in found}
@@ -105,7 +104,7 @@ class ExploredRequests(Requests):
         for taken in moving.trail:
             if taken.node:
                 entered |= actions.entered_by(taken.step, taken.node, str(taken.value))
-        given = RequestInputs(self._guarded.context.bindings, entered)
+        given = RequestInputs(self._context.bindings, entered)
         # Taken again with other inputs, a field that held the first ones only by chance drops out.
         held = [
             each
@@ -123,6 +122,6 @@ class ExploredRequests(Requests):
 
     def _narrowed(self, moving: Moving, found: list[Carried]) -> list[Carried]:
         """With this request's place, and with what is known of inputs that this example leaves out."""
-        inputs = self._guarded.context.bindings.inputs
+        inputs = self._context.bindings.inputs
         left_out = [each for each in moving.planned.step.carries if each.input not in inputs and found]
         return [each.model_copy(update={"request": max(self._count, 1)}) for each in (*found, *left_out)]

@@ -135,14 +135,9 @@ class Repair:
         discovery = Discovery(
             self.settings, self.launcher, task, self.deployment, self.planner, self.supervisor, self.say
         )
-        ledger = Ledger(self.settings, discovery.run_id, discovery.redactor)
-        ledger.row("run_started", capability=old.ref, planner=self.planner.name, repairs=self.run.run_id)
-        record = {
-            "kind": "discovery",
-            "run_id": discovery.run_id,
-            "planner": self.planner.name,
-            "capability": old.ref,
-        }
+        repair = discovery.state
+        repair.ref, repair.record = old.ref, {"planner": self.planner.name, "repairs": self.run.run_id}
+        ledger = repair.start(**repair.record)
         try:
             async with discovery.looping(ledger) as (loop, launcher):
                 trials: list[Trial] = [(each, None) for each in examples or [{}]]
@@ -177,9 +172,9 @@ class Repair:
             changes = diff(old, draft)
             ledger.file("report.md", _report(old, draft, self.run.run_id, changes))
             catalog.save(draft)
-            record |= {"capability": draft.ref, "content_hash": draft.content_hash or ""}
+            repair.ref, repair.record["content_hash"] = draft.ref, draft.content_hash
         finally:
-            ledger.close(record | {"repairs": self.run.run_id})
+            await repair.finish("discovery")
         return Repaired(draft, changes, aliases)
 
     async def _changed(

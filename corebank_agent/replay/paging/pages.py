@@ -10,7 +10,7 @@ from typing import Any
 
 from corebank_agent.capability.paging import Paging
 from corebank_agent.control.guarded_session import GuardedSession
-from corebank_agent.errors import Stop
+from corebank_agent.errors import Stop, code_info
 from corebank_agent.replay.paging.counts import Counts, total_among
 from corebank_agent.replay.paging.turner import Listing, Turn, Turner
 from corebank_agent.replay.paging.ways import Choice, Way
@@ -248,7 +248,7 @@ class Pages:
         try:
             new = await self.listing.look()
         except Stop as stop:
-            if way.sort == "pager" or stop.code in ("transient_load", "session_expired", "request_failed"):
+            if way.sort == "pager" or code_info(stop.code).load_failure:
                 raise
             self._strayed(way, around)
             if more or turn.sent or not alone:

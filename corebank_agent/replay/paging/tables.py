@@ -10,6 +10,7 @@ from corebank_agent.capability.schema import OutputSpec, ReadTable, Step
 from corebank_agent.capability.words import step_in_words
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.errors import Stop
+from corebank_agent.replay import sensitive
 from corebank_agent.replay.paging.pages import Pages, Strayed
 from corebank_agent.replay.paging.turner import Listing
 from corebank_agent.replay.paging.ways import Exploring
@@ -48,10 +49,8 @@ async def read_table(
             return Window(snapshot, [], [])
         grids = [grid for grid, _ in reading.find_grid(action, snapshot, bindings)]
         window = Window(snapshot, grids, reading.table_texts(action, snapshot, bindings))
-        for row in window.rows:
-            for name, text in row.items():
-                if spec.sensitive or (name in spec.columns and spec.columns[name].sensitive):
-                    guarded.ledger.redactor.add(text, name)
+        for text, name in sensitive.cells(spec, window.rows):
+            guarded.ledger.redactor.add(text, name)
         return window
 
     async def look() -> Window:

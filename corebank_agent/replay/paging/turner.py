@@ -142,10 +142,7 @@ class Turner:
 
     async def _act(self, gesture: Gesture, guard: _Guard) -> None:
         guarded = self._guarded
-        usual, guarded.writes.requests = guarded.writes.requests, guard
-        try:
+        with guarded.writes.judging_by(guard):
             done = await guarded.act(gesture, guarded.lease.ticket)
-        finally:
-            guarded.writes.requests = usual
         if stop := load_errors.failed_request(done.events.failures):
             raise stop

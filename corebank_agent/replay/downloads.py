@@ -1,4 +1,4 @@
-"""An output that is a file."""
+"""Keeps a downloaded file as a run's output."""
 
 from __future__ import annotations
 
@@ -12,10 +12,14 @@ from typing import Any
 from corebank_agent.errors import Stop
 
 
-def keep_download(downloads: Sequence[tuple[str, Path]], folder: Path) -> dict[str, Any]:
+def the_one(downloads: Sequence[tuple[str, Path]]) -> tuple[str, Path]:
     if len(downloads) != 1:
-        raise Stop("download_missing", "one file to be downloaded", str(len(downloads)))
-    name, source = downloads[0]
+        raise Stop("download_missing", "one file to be downloaded", str(len(downloads) or "none"))
+    return downloads[0]
+
+
+def keep(downloads: Sequence[tuple[str, Path]], folder: Path) -> dict[str, Any]:
+    name, source = the_one(downloads)
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / (re.sub(r"[^\w. -]", "_", name).lstrip(". ")[-120:] or "download")
     shutil.move(source, path)

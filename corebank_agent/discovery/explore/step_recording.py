@@ -1,0 +1,143 @@
+"""What discovery learns from a step as the step runner takes it: its dialogs, requests, loads and values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from corebank_agent.capability.schema import Click, Dialog, Fill, Read, ReadTable, Step, Target
+from corebank_agent.capability.values import date_format
+from corebank_agent.control.guarded_session import GuardedSession
+from corebank_agent.control.run_context import RunContext
+from corebank_agent.discovery import risk
+from corebank_agent.discovery.explore import lists
+from corebank_agent.discovery.explore.classing import Moving
+from corebank_agent.discovery.explore.requests import ExploredRequests
+from corebank_agent.discovery.task import Task
+from corebank_agent.discovery.trail import Planned, Taken
+from corebank_agent.evidence.ledger import Ledger
+from corebank_agent.replay import actions, downloads
+from corebank_agent.replay.late_values import placeholder_of
+from corebank_agent.replay.step_runner import Performed, StepHooks, StepRunner
+from corebank_agent.screen import describe, layout, reading
+from corebank_agent.screen.places import places
+from corebank_agent.screen.resolver import candidates
+from corebank_agent.screen.snapshot import Snapshot
+from corebank_agent.screen.templates import escape, normalize
+from corebank_agent.surface.gestures import Gesture
+from corebank_agent.surface.protocol import Surface
+
+
+class StepRecording(StepHooks):
+    def __init__(
+        self, session: Surface, ledger: Ledger, context: RunContext, task: Task, background: set[str]
+    ) -> None:
+        self._task, self._context = task, context
+        self.requests = ExploredRequests(session, context, background)
+        self.guarded = GuardedSession(
+            session, ledger, context, self.requests, self._find_sensitive, "planner"
+        )
+        self.runner = StepRunner(self.guarded, self, task.outputs, task.writes)
+        self.exploring = lists.exploring(task, lambda: self.guarded.wrote)
+        self._sensitive: dict[str, Target] = {}
+
+    async def perform(self, planned: Planned, trail: Sequence[Taken]) -> Performed:
+        prompts = [each.value for each in planned.step.dialogs if each.kind == "prompt"]
+        self._planned, self._trail, self._prompt = planned, tuple(trail), next(iter(prompts), None)
+        self._reply = await actions.text_for(self._prompt or "", self.guarded, planned.step.id)
+        return await self.runner.perform(planned.step)
+
+    def before_action(self, step: Step, gesture: Gesture, snapshot: Snapshot) -> Gesture:
+        """Accept any dialog and note it, unless it asks to confirm a write that nobody has approved."""
+        self.requests.expect(Moving(self._task, self._planned, gesture.node, snapshot, self._trail))
+        self._risk = gesture.risk
+        self._dialogs: list[Dialog] = []
+
+        def answer(kind: str, text: str) -> tuple[bool, str | None]:
+            if kind == "confirm" and risk.confirms_a_write(text, gesture.risk):
+                return False, None
+            template = describe.without_numbers(self._context.bindings.template_of(text))
+            value = self._prompt if kind == "prompt" else None
+            self._dialogs.append(Dialog.model_validate({"kind": kind, "text": template, "value": value}))
+            return True, self._reply
+
+        return replace(gesture, dialogs=answer)
+
+    def of_action(self, planned: Planned, performed: Performed) -> Taken:
+        step, done, requests = planned.step, performed.done, self.requests
+        assert done is not None
+        if isinstance(step.action, Click) and step.action.download:
+            downloads.the_one(done.events.downloads)
+        polls = self.guarded.session.network.polls
+        sends = {*step.sends, *(self.request_template(each) for each in done.sent if each not in polls)}
+        learnt = {
+            "risk": self._risk,
+            "dialogs": self._dialogs,
+            "loads": list(dict.fromkeys(done.loaded)),
+            "carries": requests.carries,
+            "opaque": requests.opaque,
+            "sends": sorted(sends),
+        }
+        planned = replace(planned, step=step.model_copy(update=learnt))
+        value = done.text if isinstance(step.action, Fill) else None
+        reached = frozenset(requests.reached)
+        return Taken(
+            planned,
+            performed.snapshot,
+            done.snapshot,
+            performed.node,
+            value,
+            alerts=done.alerts,
+            reached=reached,
+        )
+
+    async def of_read(self, planned: Planned, performed: Performed, before: Snapshot) -> Taken:
+        action, table, node = planned.step.action, performed.table, performed.node
+        assert isinstance(action, Read | ReadTable)
+        spec, locale = self._task.outputs[action.output], self._context.bindings.locale
+        if table:
+            rows = lists.rows_of(table.texts, spec, locale)
+            rows.truncated = table.truncated
+            if table.pages:
+                planned = lists.with_pages(planned, table.pages, not table.truncated, self.request_template)
+            return Taken(planned, before, performed.snapshot, None, rows)
+        assert isinstance(action, Read) and node
+        if spec.type == "date" and not spec.format:
+            spec = spec.model_copy(update={"format": date_format(performed.text, locale)})
+        if spec.sensitive:
+            self._sensitive[action.output] = action.target
+        value = reading.typed(performed.text, spec, locale, f"for {action.output}")
+        if placeholder := action.placeholder or await placeholder_of(self.guarded, node, performed.text):
+            action = action.model_copy(update={"placeholder": placeholder})
+            planned = replace(planned, step=planned.step.model_copy(update={"action": action}))
+        self.runner.record_read(planned.step, action.output, performed, value)
+        shown = f"[{action.output}]" if spec.sensitive else value
+        return Taken(planned, performed.snapshot, performed.snapshot, node, shown)
+
+    def request_template(self, request: str) -> str:
+        """A segment of the path that holds a number or an input names a record, not a kind of request."""
+        method, _, path = request.partition(" ")
+        values = {normalize(value) for value in self._context.bindings.inputs.values()}
+        segments = [
+            "*"
+            if normalize(each) in values
+            else describe.without_numbers(escape(each))
+            if n > 2 or not path.startswith("http")
+            else escape(each)
+            for n, each in enumerate(path.split("/"))
+        ]
+        return f"{method} {'/'.join(segments)}"
+
+    def _find_sensitive(self, snapshot: Snapshot) -> Iterator[tuple[str, str]]:
+        """A planner must not be shown a sensitive output, though nobody has said yet where it is."""
+        for name, spec in self._task.outputs.items():
+            if not spec.sensitive:
+                continue
+            words = set(name.split("_"))
+            for place in (place for frame in snapshot.frames for place in places(frame)):
+                label = set(normalize(place.label_text).replace("-", " ").split())
+                if words <= label:
+                    yield layout.slot_text(place.slot), name
+            if target := self._sensitive.get(name):
+                for node in candidates(target, snapshot, self._context.bindings, ())[0]:
+                    yield layout.slot_text(node), name

@@ -1,0 +1,97 @@
+"""Brings a session to the screen that follows sign-on, signing on only if it must."""
+
+from __future__ import annotations
+
+from contextlib import nullcontext
+
+from corebank_agent.capability.schema import Step
+from corebank_agent.errors import Stop
+from corebank_agent.replay import load_errors
+from corebank_agent.replay.pool import PooledSession
+from corebank_agent.replay.sealed_steps import SealedSteps
+from corebank_agent.screen.snapshot import PASSWORD, Snapshot
+from corebank_agent.surface.gestures import Gesture
+
+# A password can be refused by a page, by an alert, or by the status of a script's request.
+SIGNS_OF_REFUSAL = (
+    "unexpected_screen", "target_not_found", "unexpected_dialog", "session_expired", "request_failed",
+)  # fmt: skip
+
+
+class SignOn:
+    def __init__(self, steps: SealedSteps, pooled: PooledSession) -> None:
+        self._steps, self._guarded, self._pooled = steps, steps.guarded, pooled
+        self.under_way = False
+
+    def forget_home(self) -> None:
+        """The session is no longer in a known state, so it is not used for another run."""
+        self._pooled.home = None
+
+    async def enter(self, first: Step | None) -> None:
+        """With `first`, a session that is already signed on is used if that step can start on it."""
+        pooled, session = self._pooled, self._guarded.session
+        if pooled.home and first and await self._return_home(pooled.home, first):
+            return
+        account = pooled.account
+        # Until the password has been accepted once, sessions try it one at a time.
+        async with nullcontext() if account.accepted else account.trying:
+            account.check()
+            self.under_way = True
+            await self._sign_on()
+            self.under_way = False
+            account.accepted = True
+        pooled.home = session.current()
+
+    async def _return_home(self, home: Snapshot, first: Step) -> bool:
+        """Load again only the frames that the last run used, less those that the first step loads anyway."""
+        session = self._guarded.session
+        addresses = {frame.handle: frame.url.partition("#")[0] for frame in home.frames}
+        for frame in session.hide_used(home):
+            if frame.name in first.loads and frame.handle != home.frames[0].handle:
+                continue
+            if not addresses.get(frame.handle, "").startswith("http"):
+                return False
+            await self._guarded.act(
+                Gesture("go", "enter", text=addresses[frame.handle], into=frame.handle),
+                self._steps.runner.ticket,
+            )
+        snapshot = await self._guarded.look()
+        kept = {frame.handle: frame for frame in home.frames if frame.name in first.loads}
+        if not self._steps.can_take(first, snapshot):
+            return False
+        self._pooled.home = Snapshot(
+            0, tuple(frame if frame.data else kept.get(frame.handle, frame) for frame in snapshot.frames)
+        )
+        return True
+
+    async def _sign_on(self) -> None:
+        capability, session, runner = self._steps.capability, self._guarded.session, self._steps.runner
+        url = capability.entrypoint.url_pattern.replace("{base_url}", session.deployment.base_url)
+        self._steps.current = "enter"
+        done = await self._guarded.act(Gesture("go", "enter", text=url), runner.ticket)
+        if session.network.password_refused:
+            raise self._pooled.account.refused()
+        if stop := load_errors.failed_load(Snapshot(0, done.snapshot.frames[:1])):
+            raise stop
+        steps = capability.sign_on
+        may_be_signed_on = (
+            self._pooled.home is not None
+            or bool(self._steps.recoveries)
+            or self._steps.runner.ticket.epoch > 1
+        )
+        if not steps or (may_be_signed_on and not self._steps.can_take(steps[0], done.snapshot)):
+            return
+        try:
+            await self._steps.take(steps)
+        except Stop as stop:
+            sent = any(
+                each.node.has(PASSWORD) and (each.checked or session.network.sent) for each in runner.filled
+            )
+            if sent and stop.code in SIGNS_OF_REFUSAL and load_errors.refuses_sign_on(session.current()):
+                await self._guarded.record_stop(stop, self._steps.current)
+                raise self._pooled.account.refused() from None
+            raise
+        snapshot = session.current()
+        if load_errors.asks_for_password(snapshot) and self._steps.can_take(steps[0], snapshot):
+            raise self._pooled.account.refused()
+        runner.filled.clear()
