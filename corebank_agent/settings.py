@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import ConfigDict, Field, ValidationError, create_model, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from corebank_agent.errors import CorebankError
@@ -105,7 +105,7 @@ def load_settings(**overrides: Any) -> Settings:
     except ValidationError as error:
         faults = [f"{_variable(str(fault['loc'][0]))}: {fault['msg']}." for fault in error.errors()]
         raise CorebankError("settings_invalid", "\n".join(faults)) from None
-    # Passed over in silence, a policy under the wrong name would leave every run without its limits.
+    # A policy saved under the wrong name must not be ignored: every run would lack its limits.
     for name in (SETTINGS_FILE,) if settings.policy else (SETTINGS_FILE, "policy.yaml"):
         if stray := misnamed(home / name):
             raise CorebankError("settings_invalid", f"{stray} would not be read. Rename it to {name}.")
@@ -117,8 +117,6 @@ def _variable(name: str) -> str:
 
 
 def read_settings_file(home: Path) -> dict[str, Any]:
-    from pydantic import ConfigDict, create_model
-
     source = read_source(home / SETTINGS_FILE, "settings_invalid")
     fields: dict[str, Any] = {
         name: (field.annotation, field) for name, field in Settings.model_fields.items()

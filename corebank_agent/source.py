@@ -1,4 +1,4 @@
-"""A YAML file as its author typed it: every scalar is text, and every fault has a line."""
+"""Reading a YAML file so that every scalar stays text (007 is not 7) and every error names its line."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ class Fault(ValueError):
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest of `known`, or else all of them."""
+    """A sentence that suggests the closest of `known`, or else lists them all."""
     known = list(known)
     if near := difflib.get_close_matches(word.lower()[:100], known, n=1):
         return f"Did you mean '{near[0]}'?"
@@ -60,7 +60,7 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
 
 def misnamed(path: Path) -> Path | None:
-    """A file that was meant to be `path`, which is absent, but was saved under another ending."""
+    """If `path` is absent, find the same file saved as .yml or .yaml.txt."""
     strays = (path.with_suffix(ending) for ending in (".yml", ".yaml.txt"))
     return None if path.exists() else next(filter(Path.exists, strays), None)
 
@@ -73,7 +73,7 @@ class Source:
     lines: dict[Place, int] = field(default_factory=dict)
 
     def refusal(self, faults: Sequence[tuple[Place, str]]) -> CorebankError:
-        rows = sorted({(self._line(place), _spelt(place), text) for place, text in faults})
+        rows = sorted({(self._line(place), _dotted(place), text) for place, text in faults})
         said = [f"{self.path}, line {n}: {where + ': ' if where else ''}{text}" for n, where, text in rows]
         if len(said) > MAX_FAULTS:
             said[MAX_FAULTS:] = [f"... and {len(said) - MAX_FAULTS} more."]
@@ -132,7 +132,7 @@ class Source:
         return place, text[0].lower() + text[1:] + ("" if text[-1] in ".?" else ".")
 
     def _find(self, location: Place) -> tuple[Place, Any]:
-        """Follow a validator's location through the file, passing over the names of union members."""
+        """Follow a validator's location through the file, skipping the names of union members."""
         place: Place = ()
         node: Any = self.data
         tag = None
@@ -150,7 +150,7 @@ def _all(shapes: list[dict[str, Any]]) -> list[str]:
     return [key for shape in shapes[1:] for key in shape]
 
 
-def _spelt(place: Place) -> str:
+def _dotted(place: Place) -> str:
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part[:80]}" for part in place).lstrip(".")
 
 
@@ -204,7 +204,7 @@ def _decode(source: Source) -> str:
 
 
 class _Builder:
-    """Builds from the parser's events, so that a limit is met before the rest of the file is parsed."""
+    """Builds the data from parser events, so that a file over a limit is refused without parsing the rest."""
 
     def __init__(self, source: Source, events: Iterator[Any]) -> None:
         self.source = source

@@ -182,7 +182,7 @@ def test_aliases_count_only_as_they_were_approved(north, corebank):
     assert corebank("approve", "--deployment", "north")[1].startswith('"Search" may show as "Find"\n')
     assert load_deployment(load_settings(), "north", None).aliases == {"Search": ["Find"]}
     edit(north, "Find", "Delete")
-    with pytest.raises(CorebankError, match="not approved as they stand"):
+    with pytest.raises(CorebankError, match="not approved in their present form"):
         load_deployment(load_settings(), "north", None)
 
 

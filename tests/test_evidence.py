@@ -323,7 +323,7 @@ def test_why_and_show_explain_a_stop(home, corebank, capsys):
 def test_drift_shows_what_has_been_slipping(home, corebank):
     replay(home)
     replay(home, error="approval_required")
-    assert "Nothing has slipped" in corebank("drift")[1]
+    assert "No step has drifted" in corebank("drift")[1]
     replay(home, rung="alias")
     replay(home, error="target_missing")
     [step] = json.loads(corebank("drift", "bank.balance", "--json")[1])["steps"]

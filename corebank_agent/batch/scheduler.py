@@ -109,12 +109,8 @@ class RowScheduler:
         halt = self.summary.halt = self.limits.halt
         assert halt is not None
         self.summary.not_run += 1
-        self._write_in_order(
-            place,
-            self._result_without_run(
-                halt.status, "not_run", f"The batch halted before this row: {halt.reason}."
-            ),
-        )
+        message = f"The batch halted before this row: {halt.reason}."
+        self._write_in_order(place, self._result_without_run(halt.status, "not_run", message))
 
     def _count(self, place: int, result: Result, *, ran: bool = False) -> None:
         self.summary.statuses[result.status] += 1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import rfc8785
 from pydantic import ValidationError
@@ -12,9 +12,7 @@ from pydantic import ValidationError
 from corebank_agent.capability.document import write_whole
 from corebank_agent.capability.keys import Signature, is_trusted, sign
 from corebank_agent.capability.schema import Model
-
-if TYPE_CHECKING:
-    from corebank_agent.settings import Settings
+from corebank_agent.settings import Settings
 
 
 class Review(Model):

@@ -7,18 +7,17 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from corebank_agent.capability.approvals import Review, record_review, trusted_reviews
+from corebank_agent.capability.diff import diff
 from corebank_agent.capability.document import write_whole
 from corebank_agent.capability.integrity import capability_faults
 from corebank_agent.capability.schema import Capability
 from corebank_agent.capability.seal import content_hash, dump_capability, load_capability, seal
 from corebank_agent.errors import CorebankError
+from corebank_agent.settings import Settings
 from corebank_agent.source import did_you_mean
-
-if TYPE_CHECKING:
-    from corebank_agent.settings import Settings
 
 State = Literal["draft", "approved", "tampered"]
 
@@ -52,14 +51,14 @@ class Catalog:
         paths = self._matching(str(ref_or_path))
         if len(paths) > 1:
             for path in reversed(paths):
-                # An approved file that no longer loads is refused: an older version must not stand in unseen.
+                # An approved file that no longer loads is refused: an older version must not run instead.
                 reviews = trusted_reviews(self._settings, path)
                 if reviews and _load_listed(path).content_hash in reviews:
                     return _load_listed(path)
         return _load_listed(paths[-1])
 
     def entries(self) -> list[Entry]:
-        """Every version, by id and then from the lowest."""
+        """Every capability file, sorted by id and version."""
         return [self._entry(path) for path in self._paths()]
 
     def state(self, capability: Capability) -> State:
@@ -78,8 +77,6 @@ class Catalog:
         return [capability for capability in highest.values() if capability]
 
     def next_version(self, capability: Capability) -> str:
-        from corebank_agent.capability.diff import diff
-
         entries = [self._entry(path) for path in self._paths() if _key(path)[0] == capability.id]
         if not entries:
             return "1.0.0"

@@ -7,8 +7,8 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
-from urllib.parse import urlsplit
+from typing import Annotated, Literal
+from urllib.parse import SplitResult, urlsplit
 
 import rfc8785
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -18,25 +18,23 @@ from corebank_agent.capability.document import read_yaml
 from corebank_agent.capability.locales import check_locale
 from corebank_agent.capability.schema import Model, Name
 from corebank_agent.errors import CorebankError
+from corebank_agent.settings import Settings
 from corebank_agent.source import did_you_mean, misnamed
 
-if TYPE_CHECKING:
-    from corebank_agent.settings import Settings
-
-_DEFAULT_PORTS = {"http": 80, "https": 443}
+DEFAULT_PORTS = {"http": 80, "https": 443}
 _CONCURRENCY = 4
 _FILES = ("ca_file", "client_certificate", "client_key")
 
 
 def check_url(url: str) -> str:
-    """`url` in one spelling, with no trailing slash. A fault never quotes it: it may hold a password."""
+    """Normalise a base URL. An error never quotes the URL, because it may hold a password."""
     url = url.strip()
     try:
         parts = urlsplit(url)
-        port, host = parts.port, (parts.hostname or "").encode("idna").decode()
+        origin = origin_of(parts)
     except ValueError:
         raise ValueError("the address has a bad host or port") from None
-    if parts.scheme not in _DEFAULT_PORTS or not host:
+    if parts.scheme not in DEFAULT_PORTS or not parts.hostname:
         raise ValueError("the address must start with http:// or https:// and a host")
     if "@" in parts.netloc:
         raise ValueError(
@@ -46,9 +44,14 @@ def check_url(url: str) -> str:
         raise ValueError(
             "the address must have no spaces, query or fragment. Those belong in the task's `start`"
         )
-    host = f"[{host}]" if ":" in host else host
-    suffix = "" if port in (None, _DEFAULT_PORTS[parts.scheme]) else f":{port}"
-    return f"{parts.scheme}://{host}{suffix}{parts.path.rstrip('/')}"
+    return origin + parts.path.rstrip("/")
+
+
+def origin_of(parts: SplitResult) -> str:
+    """The origin as a browser spells it. Raises ValueError for a bad host or port."""
+    host = (parts.hostname or "").encode("idna").decode()
+    port = "" if parts.port in (None, DEFAULT_PORTS.get(parts.scheme)) else f":{parts.port}"
+    return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}{port}"
 
 
 def _check_proxy(url: str) -> str:
@@ -104,7 +107,7 @@ class Deployment:
 
     @property
     def scope(self) -> str:
-        """What idempotency keys and sessions are kept apart by."""
+        """The name under which this deployment's idempotency keys and sessions are kept."""
         return self.name or self.base_url
 
     @property
@@ -135,27 +138,27 @@ def load_deployment(settings: Settings, name: str | None, base_url: str | None) 
             )
         return Deployment(base_url=base_url)
     path = _path(settings, name)
-    said = read_yaml(path, DeploymentFile)
-    if base_url and said.base_url not in (None, base_url):
-        message = f"The deployment {name} is at {said.base_url}, and its secrets go nowhere else."
+    declared = read_yaml(path, DeploymentFile)
+    if base_url and declared.base_url not in (None, base_url):
+        message = f"The deployment {name} is at {declared.base_url}, and its secrets are sent only there."
         raise CorebankError("deployment_invalid", f"{message} Leave out --base-url or --deployment.")
-    if not (base_url := base_url or said.base_url):
+    if not (base_url := base_url or declared.base_url):
         raise CorebankError("deployment_invalid", f"{path} has no base_url. Add one, or give --base-url.")
-    if said.aliases and _aliases_hash(said) not in trusted_reviews(settings, path):
-        message = f"The aliases in {path} are not approved as they stand."
+    if declared.aliases and _aliases_hash(declared) not in trusted_reviews(settings, path):
+        message = f"The aliases in {path} are not approved in their present form."
         fix = f"Review them, then run: corebank approve --deployment {name}"
         raise CorebankError("deployment_unapproved", f"{message} {fix}")
-    if said.client_key and not said.client_certificate:
+    if declared.client_key and not declared.client_certificate:
         raise CorebankError("deployment_invalid", f"{path}: client_key needs a client_certificate.")
-    files = {key: path.parent / given.expanduser() for key in _FILES if (given := getattr(said, key))}
+    files = {key: path.parent / given.expanduser() for key in _FILES if (given := getattr(declared, key))}
     for key, file in files.items():
         if not file.is_file():
             raise CorebankError("deployment_invalid", f"{path}: {key}: there is no file {file}.")
     return Deployment(
         name=name,
         base_url=base_url,
-        secret_variables=said.secrets,
-        **said.model_dump(exclude={"format", "base_url", "secrets"}) | files,
+        secret_variables=declared.secrets,
+        **declared.model_dump(exclude={"format", "base_url", "secrets"}) | files,
     )
 
 
@@ -167,9 +170,9 @@ def list_deployments(settings: Settings) -> list[str]:
 def approve_deployment(settings: Settings, name: str, by: str) -> dict[str, list[str]]:
     """Sign a deployment's aliases, and return them."""
     path = _path(settings, name)
-    said = read_yaml(path, DeploymentFile)
-    record_review(settings, path, _aliases_hash(said), by)
-    return said.aliases
+    declared = read_yaml(path, DeploymentFile)
+    record_review(settings, path, _aliases_hash(declared), by)
+    return declared.aliases
 
 
 def _path(settings: Settings, name: str) -> Path:
@@ -182,5 +185,5 @@ def _path(settings: Settings, name: str) -> Path:
     return folder / f"{name}.yaml"
 
 
-def _aliases_hash(said: DeploymentFile) -> str:
-    return "sha256:" + hashlib.sha256(rfc8785.dumps(said.aliases)).hexdigest()
+def _aliases_hash(declared: DeploymentFile) -> str:
+    return "sha256:" + hashlib.sha256(rfc8785.dumps(declared.aliases)).hexdigest()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -37,7 +38,7 @@ def sign(settings: Settings, data: bytes) -> Signature:
 
 
 def is_trusted(settings: Settings, data: bytes, signature: Signature) -> bool:
-    """Whether `data` was signed by this home's key or one in `trusted_keys`. Checking makes no key."""
+    """Whether `data` was signed by this home's key or one in `trusted_keys`. This never creates a key."""
     from cryptography.exceptions import InvalidSignature
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
@@ -56,14 +57,12 @@ def is_trusted(settings: Settings, data: bytes, signature: Signature) -> bool:
 def _home_key(settings: Settings) -> Ed25519PrivateKey:
     path = settings.state_dir / _FILE
     if not path.exists():
-        import secrets
-
         # Of two processes that start together, the one that loses reads the other's key.
         write_whole(path, f"{_PREFIX}{secrets.token_hex(32)}\n", mode=0o600)
     try:
         return _private(path.read_text(encoding="ascii"))
     except (OSError, ValueError):
-        message = f"{path} cannot be read as a key. Restore it from a backup; a new key voids every approval."
+        message = f"{path} cannot be read as a key. Restore it from a backup: a new key voids every approval."
         raise CorebankError("key_unreadable", message) from None
 
 

@@ -37,7 +37,7 @@ def read_number(text: str, locale: str, *, currency: bool) -> Decimal:
         raise ValueError("its signs or brackets do not make sense")
     number = _digits(locale).fullmatch(digits)
     if not number:
-        raise ValueError(f"its digits are not grouped and pointed as in {locale}")
+        raise ValueError(f"its thousands and decimal separators are not those of {locale}")
     whole, fraction = re.sub("[^0-9]", "", number[1] or "0"), number[2] or ""
     if len(whole + fraction) > MAX_DIGITS:
         raise ValueError(f"it has more than {MAX_DIGITS} digits")

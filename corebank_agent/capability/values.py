@@ -1,4 +1,4 @@
-"""Typed values on their three ways: in from a caller, out to a field, and back from a screen."""
+"""Typed values: validating a caller's inputs, formatting them for a field, and parsing a screen's text."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _NOUNS = {"integer": "an integer", "decimal": "a decimal", "money": "an amount o
 _BOOLEANS = dict.fromkeys(("true", "yes", "y", "on", "1", "checked"), True) | dict.fromkeys(
     ("false", "no", "n", "off", "0", "unchecked"), False
 )
-# The overrides of text direction are here because they make an approval read otherwise than it is.
+# Text-direction overrides are refused too, because they could make an approval request misleading.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from corebank_agent.capability.seal import load_capability
 from corebank_agent.cli.terminal import say, say_table
@@ -12,9 +12,7 @@ from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.explain import Section, details, summary
 from corebank_agent.evidence.layout import KINDS, TRACE
 from corebank_agent.evidence.reader import Run, load_run, stored_runs
-
-if TYPE_CHECKING:
-    from corebank_agent.settings import Settings
+from corebank_agent.settings import Settings
 
 
 class Listed(NamedTuple):
@@ -29,7 +27,7 @@ class Listed(NamedTuple):
 
 
 def listed_runs(settings: Settings, capability: str | None, unsettled: bool) -> Iterator[Listed]:
-    """Newest first. Only the journal knows of every write in doubt, since a killed run leaves no record."""
+    """Newest first. Only the journal knows of every unsettled write, as a killed run leaves no record."""
     if unsettled:
         from corebank_agent.control.journal import Journal
 
@@ -56,7 +54,7 @@ def _last_written(folder: Path) -> float:
 
 
 def _listed(run: Run) -> Listed:
-    about = run.record or next(iter(run.rows_of("run_started")), {})
+    about = run.about
     result = about.get("result") or {}
     return Listed(
         run.run_id,
@@ -69,7 +67,7 @@ def _listed(run: Run) -> Listed:
 
 
 def show_run(settings: Settings, run_id: str) -> None:
-    """Print how a run ended, and its trace less the gates that allowed."""
+    """Print how a run ended, and its trace without the policy checks that passed."""
     run = load_run(settings, run_id)
     say_sections([summary(run)])
     say()
@@ -92,7 +90,7 @@ def say_sections(sections: Iterable[Section]) -> None:
 
 
 def discovery_behind(settings: Settings, run: Run) -> str | None:
-    """The discovery that made the very capability which `run` replayed, if that is still in the home."""
+    """The id of the discovery behind the capability that `run` replayed, if it is unchanged."""
     if run.run_id.startswith("dis-"):
         return run.run_id
     about = next(iter(run.rows_of("run_started")), {}) | run.record

@@ -1,4 +1,4 @@
-"""Printing that a page's text cannot take over: no markup, and no terminal escapes."""
+"""Printing to the terminal. Control characters are escaped, because the text may come from a page."""
 
 from __future__ import annotations
 

@@ -1,11 +1,12 @@
-"""Checking a home's files, and noticing a set-up that is valid but will not do what was meant."""
+"""Checking a home's files, and warning of a set-up that is valid but has no effect."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from pydantic import BaseModel
 
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.deployment import Deployment, DeploymentFile
@@ -18,9 +19,6 @@ from corebank_agent.errors import CorebankError
 from corebank_agent.settings import SETTINGS_FILE, Settings, read_settings_file
 from corebank_agent.source import Source, read_source
 
-if TYPE_CHECKING:
-    from pydantic import BaseModel
-
 MODELS: dict[str, type[BaseModel]] = {
     "task": Task,
     "capability": Capability,
@@ -30,7 +28,7 @@ MODELS: dict[str, type[BaseModel]] = {
 
 
 def validated(path: Path) -> tuple[str, str]:
-    """A file's kind and name. A policy's Python rules are not run."""
+    """Validate a file, and return its kind and name. A policy's Python rules are not run."""
     if path.name == SETTINGS_FILE:
         read_settings_file(path.parent)
         return "settings", path.name
@@ -42,7 +40,7 @@ def validated(path: Path) -> tuple[str, str]:
 
 
 def _kind_of(source: Source) -> str:
-    """By where a home keeps such a file, else by the kind that knows most of its keys."""
+    """Judge by the file's location, or else by which kind of file has the most of its keys."""
     if source.path.name == "policy.yaml":
         return "policy"
     if source.path.resolve().parent.name == "deployments":
@@ -51,7 +49,7 @@ def _kind_of(source: Source) -> str:
 
 
 def idle_rules(settings: Settings, path: Path) -> Iterator[str]:
-    """A policy's entries that no capability in the home can set off, as after a slip in a name."""
+    """Warn of policy entries that no capability in the home can trigger, as after a typo in a name."""
     policy = read_source(path, "policy_invalid").validate(PolicyFile)
     events = [_at_its_largest(entry.capability) for entry in Catalog(settings).entries() if entry.capability]
     for key in ("forbidden_controls", "ceilings", "second_approver", "ask") if events else ():

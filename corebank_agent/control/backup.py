@@ -1,4 +1,4 @@
-"""A backup of what a home cannot make again: the journal, the service's store and the keys."""
+"""A backup of what a home cannot recreate: the journal, the service's store and the keys."""
 
 from __future__ import annotations
 
@@ -12,15 +12,12 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from corebank_agent.control.database import close, engine_for, sqlite_file
 from corebank_agent.control.journal import Journal
 from corebank_agent.errors import CorebankError
 from corebank_agent.files import sync
-
-if TYPE_CHECKING:
-    from corebank_agent.settings import Settings
+from corebank_agent.settings import Settings
 
 _DATABASE = "corebank.db"
 _KEYS = ("vault.key", "signing.key")
@@ -58,7 +55,7 @@ def back_up(settings: Settings, target: Path) -> Backup:
             "backed up. Run `corebank restore FILE` or `corebank accept-journal` first.",
         )
     keys = [path for name in _KEYS if (path := settings.state_dir / name).exists()]
-    with _failing("backup_failed", f"Cannot write {target}"), _scratch(target.parent) as scratch:
+    with _errors_as("backup_failed", f"Cannot write {target}"), _scratch(target.parent) as scratch:
         copy, draft = scratch / _DATABASE, scratch / "backup.zip"
         with closing(sqlite3.connect(database, timeout=30)) as live, closing(sqlite3.connect(copy)) as new:
             live.backup(new)
@@ -74,7 +71,7 @@ def back_up(settings: Settings, target: Path) -> Backup:
 def restore(settings: Settings, source: Path, *, force: bool = False) -> Restored:
     """Nothing is deleted: the files that the backup replaces are moved to a folder beside them."""
     database = _database_of(settings)
-    with _failing("restore_failed", f"Cannot restore {source}"), _scratch(settings.state_dir) as scratch:
+    with _errors_as("restore_failed", f"Cannot restore {source}"), _scratch(settings.state_dir) as scratch:
         staged = settings.model_copy(update={"home": scratch, "database_url": None})
         names = _unpack(source, staged, settings)
         theirs = _writes_in(staged.state_dir / _DATABASE)
@@ -168,7 +165,7 @@ def _scratch(parent: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _failing(code: str, what: str) -> Iterator[None]:
+def _errors_as(code: str, what: str) -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.Error, zipfile.BadZipFile, zlib.error) as error:

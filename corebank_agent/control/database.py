@@ -10,16 +10,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sqlalchemy as sa
 from portalocker import LockException
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from corebank_agent.errors import CorebankError
-
-if TYPE_CHECKING:
-    from corebank_agent.settings import Settings
+from corebank_agent.settings import Settings
 
 Migration = Callable[[sa.Connection], object]
 

@@ -1,4 +1,4 @@
-"""What a rule is shown, and what it may answer."""
+"""The types for writing a policy rule: the event that it receives, and the verdicts that it may return."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _MASK = re.compile(r"[*•]+")
 
 @dataclass(frozen=True)
 class GateEvent:
-    """By moment, `value` is the inputs, any text to be typed, None, the view's text or the outputs."""
+    """`value` depends on the moment. docs/policy.md lists what it holds at each."""
 
     moment: Moment
     capability: str
@@ -99,7 +99,7 @@ def _fault_in_change(event: GateEvent, new: Any) -> str | None:
 
 
 def _is_masked(old: Any, new: Any) -> bool:
-    """Whether `new` tells nothing that `old` does not. A table must keep its rows."""
+    """Whether `new` only hides parts of `old`. A table must keep its rows."""
     if isinstance(old, Mapping):
         same_keys = isinstance(new, Mapping) and new.keys() == old.keys()
         return same_keys and all(new[key] is None or _is_masked(old[key], new[key]) for key in old)

@@ -31,7 +31,7 @@ def _first_tables(connection: sa.Connection) -> None:
             capability_id TEXT NOT NULL,
             inputs_digest TEXT NOT NULL,
             request TEXT NOT NULL,             -- inputs and context, encrypted
-            place TEXT NOT NULL,               -- where the holder's lock can be seen
+            place TEXT NOT NULL,               -- the machine and folder of the holder's lock
             claimed_at DOUBLE PRECISION NOT NULL,
             beat_at DOUBLE PRECISION,          -- null once the holder has finished
             fenced BOOLEAN NOT NULL,

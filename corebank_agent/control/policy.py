@@ -1,4 +1,4 @@
-"""The policy: every rule that a run must pass, and the one place where they are asked."""
+"""The policy: the rules that a run must pass, and the one place where they are applied."""
 
 from __future__ import annotations
 
@@ -37,13 +37,13 @@ def _ask_before_irreversible(event: GateEvent) -> Verdict:
 
 @dataclass(frozen=True)
 class Policy:
-    """The default rule comes after `rules`, and nothing takes it away."""
+    """The rule that asks before an irreversible action always runs, after `rules`."""
 
     rules: tuple[tuple[str, Rule], ...] = ()
     allowed_origins: tuple[str, ...] = ()
 
     def decide(self, event: GateEvent, ledger: Ledger, epoch: int = 1) -> Decision:
-        """Each rule sees the changes before it. A denial ends it; of several asks, the largest holds."""
+        """Apply the rules in order. The first denial wins, or else the ask for the most approvers."""
 
         def record(rule: str, verdict: str, reason: str) -> None:
             fields = {"moment": event.moment, "step": event.step, "rule": rule, "verdict": verdict}

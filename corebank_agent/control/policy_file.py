@@ -15,26 +15,23 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from corebank_agent.capability.deployment import DEFAULT_PORTS, origin_of
 from corebank_agent.capability.document import read_yaml
 from corebank_agent.capability.schema import RISKS, Model, Risk
 from corebank_agent.control.gates import Allow, Ask, Deny, GateEvent, Rule, Verdict, amount_in
 from corebank_agent.errors import CorebankError
 
-_DEFAULT_PORTS = {"http": 80, "https": 443}
-
 
 def _origin(text: str) -> str:
     parts = urlsplit(text.strip())
     extra = parts.path.strip("/") or parts.query or parts.fragment or parts.username or "*" in parts.netloc
-    if parts.scheme not in _DEFAULT_PORTS or not parts.hostname or extra:
+    if parts.scheme not in DEFAULT_PORTS or not parts.hostname or extra:
         raise ValueError("write an origin as scheme, host and port alone, such as https://core.example:8443")
-    host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname.encode("idna").decode()
-    port = "" if parts.port in (None, _DEFAULT_PORTS[parts.scheme]) else f":{parts.port}"
-    return f"{parts.scheme}://{host}{port}"
+    return origin_of(parts)
 
 
 def _matches(pattern: str, text: str) -> bool:
-    """As a whole, ignoring case and spacing, with `*` for any text."""
+    """Match the whole text, ignoring case and spacing, with `*` for any text."""
     wanted, found = (" ".join(each.casefold().split()) for each in (pattern, text))
     return re.fullmatch(".*".join(map(re.escape, wanted.split("*"))), found) is not None
 
@@ -61,7 +58,7 @@ class _Threshold(_Scoped):
             amounts = {name: amount for name, amount in amounts.items() if name == self.input}
         for name, amount in amounts.items() if self.covers(event) else ():
             if not amount.is_finite():
-                return f"{name} is not a plain number, so it cannot be held to {self.above}"
+                return f"{name} is not a plain number, so it cannot be compared with {self.above}"
             if abs(amount) > self.above:
                 return f"{name} is above {self.above}"
         return None

@@ -1,4 +1,4 @@
-"""Dropping evidence and downloads that are past the retention period. The journal is never pruned."""
+"""Deleting evidence and downloads that are past the retention period. The journal is never pruned."""
 
 from __future__ import annotations
 
@@ -8,15 +8,12 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from corebank_agent.control.journal import Journal
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence import layout
 from corebank_agent.evidence.reader import Run
-
-if TYPE_CHECKING:
-    from corebank_agent.settings import Settings
+from corebank_agent.settings import Settings
 
 _DAY = 86_400
 
@@ -25,7 +22,7 @@ _DAY = 86_400
 class Pruning:
     dropped: list[str] = field(default_factory=list)
     kept: dict[str, str] = field(default_factory=dict)
-    """Runs that are old enough to go, each with why it stays."""
+    """Runs that are old enough to delete but were kept, each with the reason."""
     size: int = 0
 
 
@@ -41,7 +38,7 @@ def prune(settings: Settings, days: int, *, dry_run: bool = False, unfinished: I
             files = [path.lstat() for folder in folders for path in layout.files_in(folder).values()]
             if max(each.st_mtime for each in files or [folders[0].stat()]) > cutoff:
                 continue
-            if reason := needed.get(run_id) or _write_in_doubt(journal, run_id, Run(folders[0])):
+            if reason := needed.get(run_id) or _unsettled_reason(journal, run_id, Run(folders[0])):
                 pruning.kept[run_id] = reason
                 continue
             for folder in () if dry_run else folders:
@@ -56,7 +53,7 @@ def prune(settings: Settings, days: int, *, dry_run: bool = False, unfinished: I
     return pruning
 
 
-def _write_in_doubt(journal: Journal, run_id: str, run: Run) -> str | None:
+def _unsettled_reason(journal: Journal, run_id: str, run: Run) -> str | None:
     """A write that the journal does not know, such as a discovery's, is judged by its own evidence."""
     if entry := journal.entry(run_id):
         in_doubt = entry.effect == "unknown" or entry.running

@@ -1,4 +1,4 @@
-"""Which targets have been slipping below the rung that they were recorded at, from the records of replays."""
+"""Drift across past replays: which steps stopped, or found their target by a weaker rung than recorded."""
 
 from __future__ import annotations
 
@@ -25,14 +25,14 @@ class StepDrift:
     since: str | None = None
     last_run: str | None = None
     still: bool = False
-    """It slipped or stopped in the latest run that reached it."""
+    """It drifted or stopped in the latest run that reached it."""
 
 
-def slipping(records: Iterable[dict[str, Any]]) -> list[StepDrift]:
-    """The steps that ever slipped or stopped: first those that still do, then by how often."""
+def drifting_steps(records: Iterable[dict[str, Any]]) -> list[StepDrift]:
+    """The steps that ever drifted or stopped. Those that still do come first, then the most frequent."""
     steps: dict[tuple[str, str | None, str], StepDrift] = {}
     for record in sorted(records, key=lambda record: str(record.get("started_at"))):
-        rungs = {use["step"]: use for use in sorted(record.get("rungs") or (), key=_fall)}
+        rungs = {use["step"]: use for use in sorted(record.get("rungs") or (), key=_rungs_fallen)}
         stops = _stop_in(record)
         for name in rungs.keys() | stops.keys():
             key = str(record.get("capability")), record.get("deployment"), name
@@ -40,8 +40,8 @@ def slipping(records: Iterable[dict[str, Any]]) -> list[StepDrift]:
             use = rungs.get(name, {})
             step.runs += 1
             step.recorded = use.get("recorded", step.recorded)
-            step.still = _fall(use) > 0 or name in stops
-            if _fall(use) > 0:
+            step.still = _rungs_fallen(use) > 0 or name in stops
+            if _rungs_fallen(use) > 0:
                 step.slipped[use["rung"]] += 1
             if name in stops:
                 step.stopped[stops[name]] += 1
@@ -54,7 +54,7 @@ def slipping(records: Iterable[dict[str, Any]]) -> list[StepDrift]:
     )
 
 
-def _fall(use: dict[str, Any]) -> int:
+def _rungs_fallen(use: dict[str, Any]) -> int:
     return _RANKS.get(use.get("rung", ""), 0) - _RANKS.get(use.get("recorded", ""), 0)
 
 

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.reader import Run, load_run
 from corebank_agent.evidence.snapshots import NAME, VALUE
-
-if TYPE_CHECKING:
-    from corebank_agent.settings import Settings
+from corebank_agent.settings import Settings
 
 Row = dict[str, Any]
 
 _CHAIN_FIELDS = frozenset({"format", "seq", "time", "kind", "actor", "epoch", "prev", "hash"})
-_TOLD_AT_A_STOP = ("recovery", "approval", "intent", "lease", "resumed")
+_SHOWN_WITH_A_STOP = ("recovery", "approval", "intent", "lease", "resumed")
 
 
 class Section(NamedTuple):
@@ -47,7 +45,7 @@ def summary(run: Run) -> Section:
 
 
 def details(row: Row) -> str:
-    """What a row says beyond its place in the chain."""
+    """A row's own fields, without those that every row has."""
     return pairs({key: value for key, value in row.items() if key not in _CHAIN_FIELDS})
 
 
@@ -111,7 +109,7 @@ def _why_it_ended(run: Run, result: Row) -> tuple[Section, str | None]:
     code = cause.get("code") or (result.get("outcome") or {}).get("code")
     shown = stop if stop.get("snapshot") else next((r for r in reversed(run.rows) if r.get("snapshot")), {})
     gates = [row for row in run.rows_of("gate") if row.get("verdict") in ("deny", "ask")]
-    told = sorted([*gates, *run.rows_of(*_TOLD_AT_A_STOP)], key=lambda row: row.get("seq", 0))
+    told = sorted([*gates, *run.rows_of(*_SHOWN_WITH_A_STOP)], key=lambda row: row.get("seq", 0))
     said = f"Wanted {cause.get('wanted')}; found {cause.get('found')}."
     section = _section(
         _ending(run) + (f"  {code}" if code else "") + (f" at step {step}" if step else ""),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +26,16 @@ def encode(value: Any) -> bytes:
     return _ENCODER.encode(value).encode()
 
 
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
 def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
 def chained(row: dict[str, Any]) -> tuple[bytes, str]:
-    """A row's line, and its hash: that of the line's own bytes less the `hash` field."""
+    """Return a row's line and its hash, which covers the line without its `hash` field."""
     body = encode(row)
     digest = sha256(body)
     return b'%s%s%s"}\n' % (body[:-1], _HASH_FIELD, digest.encode()), digest
@@ -41,7 +46,7 @@ def hash_of_line(line: bytes) -> str:
 
 
 def signed_bytes(seal: dict[str, Any]) -> bytes:
-    """The prefix keeps a signature made for evidence from standing for anything else."""
+    """The prefix keeps a signature made for evidence from being valid for anything else."""
     content = {key: value for key, value in seal.items() if key != "signature"}
     return b"corebank evidence\n" + json.dumps(content, sort_keys=True, separators=(",", ":")).encode()
 

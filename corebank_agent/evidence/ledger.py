@@ -1,4 +1,4 @@
-"""The writer of one run's evidence."""
+"""Writing one run's evidence: its trace of hash-chained rows, snapshots, files and signed seal."""
 
 from __future__ import annotations
 
@@ -10,9 +10,8 @@ import secrets
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from corebank_agent.capability.keys import sign
 from corebank_agent.errors import CorebankError
@@ -22,9 +21,7 @@ from corebank_agent.evidence.redaction import Redactor
 from corebank_agent.evidence.snapshots import SnapshotQueue, entries_in, redacted_lines
 from corebank_agent.evidence.verify import damage_before_resuming
 from corebank_agent.files import sync, write_atomically
-
-if TYPE_CHECKING:
-    from corebank_agent.settings import Settings
+from corebank_agent.settings import Settings
 
 _log = logging.getLogger(__name__)
 
@@ -63,7 +60,7 @@ class Ledger:
         # `sync` may be called in a worker thread while the run goes on writing rows.
         self._lock = threading.RLock()
         self._failure: str | None = None
-        self._started_at = _now()
+        self._started_at = layout.now()
         self._seq = 0
         self._head = run_id
         self._snapshots = SnapshotQueue()
@@ -78,9 +75,14 @@ class Ledger:
                 self._resume()
 
     def row(self, kind: str, /, *, actor: str = "automation", epoch: int = 1, **fields: Any) -> None:
-        """A field that has one of the chain's own names is stored with `_` after it."""
+        """Append a row to the trace. A field with a reserved name, such as `seq`, gets a trailing `_`."""
         named = {f"{key}_" if key in _OWN_FIELDS else key: value for key, value in fields.items()}
-        row = {"seq": self._seq + 1, "time": _now(), "kind": kind, "actor": self.redactor.identifier(actor)}
+        row = {
+            "seq": self._seq + 1,
+            "time": layout.now(),
+            "kind": kind,
+            "actor": self.redactor.identifier(actor),
+        }
         row |= {"epoch": epoch, **self._redacted(named), "prev": self._head}
         if not self._seq:
             row = {"format": layout.FORMAT, **row}
@@ -100,7 +102,7 @@ class Ledger:
                 _log.exception("A listener to %s failed", self.run_id)
 
     def snapshot(self, data: dict[str, Any]) -> str:
-        """Hold a snapshot until the next flush. Its frames must not be altered afterwards."""
+        """Queue a snapshot for the next flush, and return its reference. Do not alter it afterwards."""
         return self._snapshots.add(data)
 
     def file(self, name: str, data: bytes) -> str:
@@ -123,7 +125,7 @@ class Ledger:
         return name
 
     def flush(self) -> None:
-        """Redact and write the snapshots that are held."""
+        """Redact and write the queued snapshots."""
         with self._writing():
             self._check_trace()
             if lines := self._snapshots.drain(self.redactor):
@@ -200,7 +202,7 @@ class Ledger:
         (self.folder / layout.SEAL).unlink(missing_ok=True)
 
     def _redact_again(self) -> None:
-        """Take out of the files what became known as sensitive only after they were written."""
+        """Redact values that were found to be sensitive only after a file was written."""
         for name, revision in self._redacted_at.items():
             if revision == self.redactor.revision:
                 continue
@@ -235,12 +237,8 @@ class Ledger:
         if isinstance(steps := record.get("steps"), dict) and all(isinstance(n, int) for n in steps.values()):
             clean["steps"] = steps
         own = {"format": layout.FORMAT, "kind": layout.KINDS[self.run_id[:3]], "run_id": self.run_id}
-        own |= {"started_at": self._started_at, "ended_at": _now()}
+        own |= {"started_at": self._started_at, "ended_at": layout.now()}
         return _pretty(own | clean | own)
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
 def _pretty(value: Any) -> bytes:

@@ -1,4 +1,4 @@
-"""Personal data that is known by its shape: national ids, card numbers and e-mail addresses."""
+"""Personal data that is recognised by its format: national ids, card numbers and e-mail addresses."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 Span = tuple[int, int, str]
 
 _GAP = r"(?:[ \xa0+-]|%20)"
-# A quick first look, which dates and amounts do not pass.
+# A cheap filter that runs first. Dates and amounts do not match it.
 _NUMBER_RUN = re.compile(
     rf"[0-9][0-9][0-9](?:[0-9]{{10}}|[0-9]?{_GAP}[0-9]{{2,6}}{_GAP}[0-9]{{3}})[0-9 \xa0+%-]*"
 )

@@ -6,25 +6,23 @@ import json
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence import layout
 from corebank_agent.evidence.snapshots import assemble, entries_in
-
-if TYPE_CHECKING:
-    from corebank_agent.settings import Settings
+from corebank_agent.settings import Settings
 
 
 class Run:
-    """Each part is read when it is first asked for."""
+    """One run's evidence folder. Each file is read when it is first needed."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     @cached_property
     def run_id(self) -> str:
-        """A sample's folder may have any name."""
+        """The folder's name or, for a sample whose folder has another name, the recorded id."""
         if layout.RUN_ID.fullmatch(self.folder.name):
             return self.folder.name
         return str(self.record.get("run_id") or self.folder.name)
@@ -33,6 +31,11 @@ class Run:
     def record(self) -> dict[str, Any]:
         """Empty while the run is under way, and if it died."""
         return self._document(layout.RECORD)
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """The record or, if the run has none, the row with which it started."""
+        return self.record or next(iter(self.rows_of("run_started")), {})
 
     @cached_property
     def seal(self) -> dict[str, Any]:
@@ -107,7 +110,7 @@ def load_run(settings: Settings, run: str | Path) -> Run:
 
 
 def stored_runs(settings: Settings, kind: str) -> Iterator[Run]:
-    """Every `replay` or `discovery` run but the samples, in no order."""
+    """Every `replay` or `discovery` run except the samples, in no particular order."""
     for folder in (settings.evidence_dir / kind).glob("*"):
         if layout.RUN_ID.fullmatch(folder.name) and folder.is_dir():
             yield Run(folder)

@@ -1,4 +1,4 @@
-"""The one point at which secrets and personal data are taken out of whatever is stored or shown."""
+"""Removing secrets and personal data from everything that is stored or shown."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _SEPARATOR = "\0"
 class _Form(NamedTuple):
     label: str
     distinctive: bool
-    """It cannot be part of an ordinary word, so it is removed wherever it stands."""
+    """It cannot be part of an ordinary word, so it is removed wherever it appears."""
     exact_case: bool
     """It is an ordinary word, which in another case is likely to be a label."""
 
@@ -57,7 +57,7 @@ class Redactor:
                 self._learn(_base64(f"{user}:{password}"), _Form("credentials", True, False))
 
     def protect(self, labels: Iterable[str]) -> None:
-        """Leave these whole strings alone, but for a distinctive secret, which no true label holds."""
+        """Do not redact these labels, unless one holds a secret too long to be there by chance."""
         self._labels.update(labels)
 
     def text(self, text: str) -> str:
@@ -98,7 +98,7 @@ class Redactor:
         return _swap(plain, changes) if changes else plain
 
     def changes(self, strings: Iterable[str]) -> dict[str, str]:
-        """Those strings that redaction changes, each with its new text. One pass serves them all."""
+        """Map each string that redaction changes to its new text, in a single pass."""
         if not (before := list(strings)):
             return {}
         joined = _SEPARATOR.join(before)
@@ -166,7 +166,7 @@ class Redactor:
                     yield start, end, form.label
 
     def _replace(self, text: str, spans: list[Span], inputs: Mapping[str, str] | None = None) -> str:
-        """Spans that overlap go as one, so that no part of either is left."""
+        """Overlapping spans are replaced together, so that no part of either is left."""
         parts: list[str] = []
         done = 0
         for start, end, label in sorted(spans, key=lambda span: (span[0], -span[1])):

@@ -43,7 +43,7 @@ def redacted_lines(entries: Iterable[dict[str, Any]], redactor: Redactor) -> byt
 
 
 def entries_in(stored: bytes) -> Iterator[dict[str, Any]]:
-    """A line that a crash tore, or that is damaged, is passed over: verification reports it."""
+    """A line that a crash cut short, or that is damaged, is skipped. Verification reports it."""
     for line in stored.splitlines():
         try:
             entry = json.loads(line)

@@ -1,4 +1,4 @@
-"""Encryption for what must be kept whole, such as the result that belongs to an idempotency key."""
+"""Encryption for data that cannot be redacted, such as the result stored for an idempotency key."""
 
 from __future__ import annotations
 
@@ -7,16 +7,14 @@ import hmac
 import json
 import os
 import secrets
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from corebank_agent.errors import CorebankError
 from corebank_agent.files import write_atomically
-
-if TYPE_CHECKING:
-    from corebank_agent.settings import Settings
+from corebank_agent.settings import Settings
 
 _VARIABLE = "COREBANK_VAULT_KEY"
 _PREFIX = "v1."
@@ -47,7 +45,7 @@ class Vault:
             ) from None
 
     def digest(self, value: Any) -> str:
-        """Equal for equal values, and of no use for guessing a short one without the key."""
+        """A keyed hash: equal for equal values, and no help in guessing one without the key."""
         canonical = json.dumps(value, sort_keys=True, separators=(",", ":"), default=str)
         return hmac.digest(self._digest_key, canonical.encode(), "sha256").hex()
 

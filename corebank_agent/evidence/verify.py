@@ -1,23 +1,21 @@
-"""Whether a run's evidence is as it was when the run ended."""
+"""Checking that a run's evidence has not changed since the run ended."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from corebank_agent.capability.keys import Signature, is_trusted, public_key
 from corebank_agent.evidence import layout
 from corebank_agent.evidence.reader import Run
-
-if TYPE_CHECKING:
-    from corebank_agent.settings import Settings
+from corebank_agent.settings import Settings
 
 
 @dataclass(frozen=True)
 class Verification:
-    """Anyone can seal altered evidence anew, so an intact run proves little unless its signer is trusted."""
+    """Anyone can seal altered evidence again, so an intact run proves little unless its signer is trusted."""
 
     damage: list[str]
     signer: str | None
@@ -39,7 +37,7 @@ def verify(settings: Settings, run: Run) -> Verification:
     signature = _signature(run.seal)
     if signature is None or not is_trusted(settings, layout.signed_bytes(run.seal), signature):
         return Verification(damage, signature.key if signature else None, trusted=False)
-    # Resuming a run must not lend this home's signature to rows that a stranger sealed.
+    # Resuming a run must not make rows that an untrusted key sealed look trusted.
     for row in run.rows_of("resumed"):
         earlier = row.get("earlier_signer")
         if earlier not in (None, signature.key, *settings.trusted_keys) and earlier != public_key(settings):
@@ -48,7 +46,7 @@ def verify(settings: Settings, run: Run) -> Verification:
 
 
 def damage_before_resuming(settings: Settings, run: Run) -> list[str]:
-    """A missing seal or a torn last row is what a crash leaves, and is no damage here."""
+    """A missing seal or a torn last row is what a crash leaves, so it is not reported."""
     return [*_damage_to_chain(run), *(_damage_under_seal(settings, run) if layout.SEAL in run.files else ())]
 
 
@@ -79,8 +77,8 @@ def _damage_to_chain(run: Run) -> Iterator[str]:
 
 def _damage_under_seal(settings: Settings, run: Run) -> Iterator[str]:
     seal, signature = run.seal, _signature(run.seal)
-    credulous = settings.model_copy(update={"trusted_keys": [signature.key] if signature else []})
-    if signature is None or not is_trusted(credulous, layout.signed_bytes(seal), signature):
+    trusting_signer = settings.model_copy(update={"trusted_keys": [signature.key] if signature else []})
+    if signature is None or not is_trusted(trusting_signer, layout.signed_bytes(seal), signature):
         yield f"{layout.SEAL} was edited: its signature does not match it."
         return
     if seal.get("run_id") != run.run_id:

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from corebank_agent.evidence.reader import Run
 from corebank_agent.evidence.verify import verify
-
-if TYPE_CHECKING:
-    from corebank_agent.settings import Settings
+from corebank_agent.settings import Settings
 
 _STAND_IN = re.compile(r"(?<![a-z])(fake|mock(ed)?|scripted|stub(bed)?|test(ing)?)(?![a-z])")
 _FASTEST_REAL_MS = 50

@@ -1,4 +1,4 @@
-"""`evidence/writes.jsonl`: a line for each write, kept apart from the journal so that its loss shows.
+"""`evidence/writes.jsonl`: a line for each write, kept outside the journal to detect its loss.
 
 The file is only ever added to, and is not pruned. It holds no key, input or output, only digests.
 """
@@ -10,8 +10,7 @@ import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import portalocker
 
@@ -20,9 +19,7 @@ from corebank_agent.evidence import layout
 from corebank_agent.evidence.reader import Run, stored_runs
 from corebank_agent.evidence.snapshots import entries_in
 from corebank_agent.files import write_atomically
-
-if TYPE_CHECKING:
-    from corebank_agent.settings import Settings
+from corebank_agent.settings import Settings
 
 FILE = "writes.jsonl"
 _TAIL_BYTES = 256
@@ -113,19 +110,18 @@ class WriteLog:
 
 
 def writes_in_traces(settings: Settings) -> Iterator[Write]:
-    """For a home with no log yet. A discovery has no key, and was not always journaled, so it is left out."""
+    """The writes that replays' traces show. Discoveries have no key, so they are left out."""
     for run in stored_runs(settings, "replay"):
         if b'"kind":"intent"' in run.trace and (intents := run.rows_of("intent")):
             yield _write_of(run, str(intents[-1].get("step")))
 
 
 def _write_of(run: Run, step: str) -> Write:
-    about = run.record or next(iter(run.rows_of("run_started")), {})
+    about = run.about
     scope = about.get("deployment") or about.get("base_url") or ""
     effect = (about.get("result") or {}).get("effect") or "unknown"
     return Write(run.run_id, str(about.get("capability", "")), scope, step, effect)
 
 
 def _line(kind: str, **fields: Any) -> bytes:
-    time = datetime.now(UTC).isoformat(timespec="milliseconds")
-    return layout.encode({"kind": kind, **fields, "time": time}) + b"\n"
+    return layout.encode({"kind": kind, **fields, "time": layout.now()}) + b"\n"

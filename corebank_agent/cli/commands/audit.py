@@ -1,12 +1,13 @@
-"""audit and view."""
+"""`corebank audit` and `corebank view`, which look at one screen."""
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from corebank_agent.cli.options import DeploymentName, Json
+from corebank_agent.cli.options import DeploymentName, Json, home_settings
 from corebank_agent.cli.terminal import say, say_json
 
 if TYPE_CHECKING:
@@ -24,14 +25,13 @@ def _visit(url: str, deployment: str | None) -> tuple[Snapshot, str]:
     import asyncio
 
     from corebank_agent.replay.visit import visit
-    from corebank_agent.settings import load_settings
     from corebank_agent.surfaces.launch import new_launcher
 
     if not url.lower().startswith(("http://", "https://")):
         raise typer.BadParameter("the address must start with http:// or https://.", param_hint="URL")
 
     async def run() -> tuple[Snapshot, str]:
-        settings = load_settings()
+        settings = home_settings()
         async with new_launcher(settings) as launcher:
             return await visit(settings, url, deployment, launcher)
 
@@ -39,8 +39,7 @@ def _visit(url: str, deployment: str | None) -> tuple[Snapshot, str]:
 
 
 def audit(url: Url, deployment: DeploymentName = None, as_json: Json = False) -> None:
-    """Say how operable a screen is, and how to fix what is not."""
-    from dataclasses import asdict
+    """Report what makes a screen hard to automate, with fixes."""
 
     from corebank_agent.screen.audit import audit as findings_in
     from corebank_agent.screen.snapshot import CONTROLS
@@ -50,14 +49,8 @@ def audit(url: Url, deployment: DeploymentName = None, as_json: Json = False) ->
     controls = sum(node.role in CONTROLS for node in snapshot.nodes())
     frames = [{"name": frame.name, "status": frame.status} for frame in snapshot.frames]
     if as_json:
-        say_json(
-            {
-                "url": url,
-                "frames": frames,
-                "controls": controls,
-                "findings": [asdict(each) for each in findings],
-            }
-        )
+        listed = [asdict(each) for each in findings]
+        say_json({"url": url, "frames": frames, "controls": controls, "findings": listed})
         return
     for each in findings:
         say(

@@ -1,4 +1,4 @@
-"""backup, restore and accept-journal."""
+"""`corebank backup`, `restore` and `accept-journal`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from corebank_agent.cli.options import Json
+from corebank_agent.cli.options import Json, home_settings
 from corebank_agent.cli.terminal import say, say_json, say_table
 from corebank_agent.errors import CorebankError
 
@@ -27,9 +27,8 @@ def backup(
     """Back up the journal, the store and the keys. A service may go on running."""
     from corebank_agent.control.backup import back_up
     from corebank_agent.evidence.vault import key_is_in_environment
-    from corebank_agent.settings import load_settings
 
-    made = back_up(load_settings(), file)
+    made = back_up(home_settings(), file)
     if as_json:
         say_json({"backup": str(made.path), "files": made.files, "writes": made.writes})
     else:
@@ -47,9 +46,8 @@ def restore(
     """Put a backup in place of the journal, store and keys."""
     from corebank_agent.control import backup as backups
     from corebank_agent.control.journal import Journal
-    from corebank_agent.settings import load_settings
 
-    settings = load_settings()
+    settings = home_settings()
     done = backups.restore(settings, file, force=force)
     missing = [write.run_id for write in Journal(settings).check.missing()]
     if as_json:
@@ -74,12 +72,11 @@ def accept_journal(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Go on with a missing or outdated journal. The keys that it lost are held."""
+    """Continue with a lost or old journal, keeping its used keys blocked."""
     from corebank_agent.cli.shell import whoami
     from corebank_agent.control.journal import Journal
-    from corebank_agent.settings import load_settings
 
-    check = Journal(load_settings()).check
+    check = Journal(home_settings()).check
     if reason is None and (lost := check.missing()):
         listed = [f"{write.run_id}  {write.capability}  {write.effect}" for write in lost[-_MOST_LISTED:]]
         lines = [f"The journal lacks {len(lost)} of the writes that the evidence shows. The latest:", *listed]

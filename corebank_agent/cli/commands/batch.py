@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from corebank_agent.cli.options import BaseUrl, DeploymentName, Yes
+from corebank_agent.cli.options import BaseUrl, DeploymentName, Yes, home_settings
 
 
 def register(app: typer.Typer) -> None:
@@ -48,7 +48,6 @@ def batch(
     from corebank_agent.batch.job import BatchJob, BatchOptions
     from corebank_agent.cli.batch_view import run_batch
     from corebank_agent.replay.request import Request
-    from corebank_agent.settings import load_settings
     from corebank_agent.surfaces.launch import new_launcher
 
     pairs = [pair.partition("=") for pair in column or ()]
@@ -66,6 +65,6 @@ def batch(
         encoding=encoding,
     )
     request = Request(capability, base_url=base_url, deployment=deployment, dry_run=dry_run)
-    settings = load_settings()
+    settings = home_settings()
     job = BatchJob(settings, request, options)
     raise typer.Exit(run_batch(job, new_launcher(settings), out, yes=yes, dry_run=dry_run))

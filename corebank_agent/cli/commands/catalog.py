@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from corebank_agent.cli.options import DeploymentName, Json
+from corebank_agent.cli.options import DeploymentName, Json, home_settings
 from corebank_agent.cli.terminal import say, say_json, say_table
 from corebank_agent.errors import CorebankError
 
@@ -31,9 +32,8 @@ def register(app: typer.Typer) -> None:
 
 def _catalog() -> Catalog:
     from corebank_agent.capability.catalog import Catalog
-    from corebank_agent.settings import load_settings
 
-    return Catalog(load_settings())
+    return Catalog(home_settings())
 
 
 def list_(as_json: Json = False) -> None:
@@ -83,9 +83,8 @@ def show(
     from corebank_agent.capability.catalog import is_path
     from corebank_agent.capability.seal import content
     from corebank_agent.cli.capability_view import describe
-    from corebank_agent.settings import load_settings
 
-    settings = load_settings()
+    settings = home_settings()
     is_folder = is_path(ref) and any((folder / ref).is_dir() for folder in (Path(), settings.home))
     if is_folder or ref.startswith(("rep-", "dis-")):
         from corebank_agent.cli.run_view import show_run
@@ -105,13 +104,12 @@ def show(
 def validate(files: Annotated[list[Path], typer.Argument(metavar="FILE...")], as_json: Json = False) -> None:
     """Check a task, capability, deployment, policy or settings."""
     from corebank_agent.cli.validation import idle_rules, validated
-    from corebank_agent.settings import load_settings
 
     valid, faults = [], []
     for path in files:
         try:
             kind, name = validated(path)
-            warnings = list(idle_rules(load_settings(), path)) if kind == "policy" else []
+            warnings = list(idle_rules(home_settings(), path)) if kind == "policy" else []
         except CorebankError as error:
             faults.append(error)
             continue
@@ -163,11 +161,10 @@ def approve(
     from corebank_agent.capability.keys import public_key
     from corebank_agent.cli.capability_view import discovery_report, warnings
     from corebank_agent.cli.shell import whoami
-    from corebank_agent.settings import load_settings
 
     if bool(ref) == bool(deployment):
         raise typer.BadParameter("give either a capability's ID or --deployment NAME.")
-    settings, by = load_settings(), by or whoami()
+    settings, by = home_settings(), by or whoami()
     if deployment:
         for label, names in approve_deployment(settings, deployment, by).items():
             say(f'"{label}" may show as ' + " or ".join(f'"{name}"' for name in names))
@@ -189,7 +186,6 @@ def diff(
     as_json: Json = False,
 ) -> None:
     """Compare two versions by meaning and by tool contract."""
-    from dataclasses import asdict
 
     from corebank_agent.capability.diff import diff as compare
 

@@ -1,4 +1,4 @@
-"""demo."""
+"""`corebank demo`."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from pathlib import Path
 
 import typer
 
+from corebank_agent.cli.options import home_settings
 from corebank_agent.cli.terminal import say
 from corebank_agent.errors import CorebankError
 
@@ -34,10 +35,9 @@ def demo() -> None:
     """Discover a task on the demo application, and replay it."""
     import asyncio
 
-    from corebank_agent.settings import load_settings
     from corebank_agent.surfaces.browser.install import ensure_browser
 
-    ensure_browser(load_settings().browser)
+    ensure_browser(home_settings().browser)
     os.environ.update(DEMO_SECRETS)
     with _demo_application() as (url, task):
         say(f"MemberDesk, a bank application with no API, is at {url}\n")
@@ -76,10 +76,9 @@ async def _show(url: str, task_file: Path) -> int:
     from corebank_agent.replay.replayer import Replayer
     from corebank_agent.replay.request import Request
     from corebank_agent.replay.result import EXIT_CODES
-    from corebank_agent.settings import load_settings
     from corebank_agent.surfaces.launch import new_launcher
 
-    settings, task = load_settings(), load_task(task_file)
+    settings, task = home_settings(), load_task(task_file)
     async with new_launcher(settings) as launcher:
         say(f"Discovering {task.id} with the local planner: {task.goal}")
         deployment, planner = load_deployment(settings, None, url), make_planner("local", settings)

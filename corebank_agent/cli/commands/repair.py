@@ -1,13 +1,16 @@
-"""repair and check."""
+"""`corebank repair` and `corebank check`."""
 
 from __future__ import annotations
 
+import json
+import re
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from corebank_agent.cli.options import BaseUrl, DeploymentName, Json
+from corebank_agent.cli.options import BaseUrl, DeploymentName, Json, home_settings
 from corebank_agent.cli.terminal import say, say_json, say_table
 
 if TYPE_CHECKING:
@@ -28,30 +31,28 @@ def repair(
     ],
     base_url: BaseUrl = None,
     deployment: DeploymentName = None,
-    planner: Annotated[str | None, typer.Option(metavar="llm|local", help="Who looks for a new way.")] = None,
+    planner: Annotated[str | None, typer.Option(metavar="llm|local", help="The planner to use.")] = None,
     outcome: Annotated[
         str | None, typer.Option(metavar="CODE", help="Declare the screen it stopped on as this outcome.")
     ] = None,
     inputs: Annotated[
-        list[str] | None, typer.Option("--input", metavar="NAME=VALUE", help="An example to mend it with.")
+        list[str] | None, typer.Option("--input", metavar="NAME=VALUE", help="An input to repair it with.")
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Mend what broke, prove it, and leave a draft to approve."""
+    """Fix a capability that broke, and save it as a proven draft."""
     import asyncio
-    import re
 
     from corebank_agent.capability.deployment import load_deployment
     from corebank_agent.cli.shell import Shell, named_values
     from corebank_agent.discovery.planners import default_planner, make_planner
     from corebank_agent.discovery.repair.run import Repair, upgrade
     from corebank_agent.evidence.reader import load_run
-    from corebank_agent.settings import load_settings
     from corebank_agent.surfaces.launch import new_launcher
 
     if outcome and not re.fullmatch(r"[a-z][a-z0-9_]{0,79}", outcome):
         raise typer.BadParameter("Use lower-case letters, digits and _.", param_hint="--outcome")
-    settings = load_settings()
+    settings = home_settings()
     names_a_capability = re.fullmatch(r"[a-z][a-z0-9_.]*(@[\d.]+)?|.*\.ya?ml", run)
     if names_a_capability and not any((folder / run).is_dir() for folder in (Path(), settings.home)):
         if outcome:
@@ -76,8 +77,6 @@ def repair(
 
 
 def _report(made: Repaired, as_json: bool) -> None:
-    import json
-    from dataclasses import asdict
 
     for warning in made.warnings:
         say(f"Warning: {warning}", err=True)
@@ -110,16 +109,15 @@ def check(
     ] = 1.0,
     as_json: Json = False,
 ) -> None:
-    """Replay each capability's examples, short of any write."""
+    """Replay each capability's examples, stopping before any write."""
     import asyncio
 
     from corebank_agent.capability.deployment import load_deployment
     from corebank_agent.replay.canary import Checked, check_examples
     from corebank_agent.replay.replayer import Replayer
-    from corebank_agent.settings import load_settings
     from corebank_agent.surfaces.launch import new_launcher
 
-    settings = load_settings()
+    settings = home_settings()
     load_deployment(settings, deployment, base_url)  # One refusal, not a failed run for every example.
 
     async def run() -> list[Checked]:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from corebank_agent.cli.options import Json
+from corebank_agent.cli.options import Json, home_settings
 from corebank_agent.cli.terminal import say, say_json, say_table
 from corebank_agent.errors import CorebankError
 
@@ -27,9 +27,8 @@ def runs(
 ) -> None:
     """List the runs, newest first."""
     from corebank_agent.cli.run_view import listed_runs
-    from corebank_agent.settings import load_settings
 
-    found = list(islice(listed_runs(load_settings(), capability, unsettled), limit + 1))
+    found = list(islice(listed_runs(home_settings(), capability, unsettled), limit + 1))
     if as_json:
         say_json([run._asdict() for run in found[:limit]])
     elif not found:
@@ -50,9 +49,8 @@ def verify(run: RunName, as_json: Json = False) -> None:
     """
     from corebank_agent.evidence.reader import load_run
     from corebank_agent.evidence.verify import verify as check
-    from corebank_agent.settings import load_settings
 
-    settings = load_settings()
+    settings = home_settings()
     stored = load_run(settings, run)
     found = check(settings, stored)
     if as_json:
@@ -71,9 +69,8 @@ def verify_live(run: RunName, as_json: Json = False) -> None:
     """Check that a real language model made a discovery."""
     from corebank_agent.evidence.reader import load_run
     from corebank_agent.evidence.verify_live import verify_live as check
-    from corebank_agent.settings import load_settings
 
-    settings = load_settings()
+    settings = home_settings()
     stored = load_run(settings, run)
     found = check(settings, stored)
     if as_json:
@@ -94,9 +91,8 @@ def why(
     from corebank_agent.evidence.explain import why as explain
     from corebank_agent.evidence.reader import load_run
     from corebank_agent.evidence.verify import verify as check
-    from corebank_agent.settings import load_settings
 
-    settings = load_settings()
+    settings = home_settings()
     stored = load_run(settings, run)
     if damage := check(settings, stored).damage:
         say(f"Warning: this evidence does not verify. {damage[0]}", err=True)
@@ -107,35 +103,25 @@ def drift(
     capability: Annotated[str | None, typer.Argument(metavar="ID[@VERSION]", help="Only this one.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Show which steps have been slipping or stopping."""
-    from corebank_agent.evidence.drift import slipping
+    """Show which steps have drifted or stopped in past replays."""
+    from corebank_agent.evidence.drift import drifting_steps
     from corebank_agent.evidence.reader import stored_runs
-    from corebank_agent.settings import load_settings
 
     records = [
         record
-        for run in stored_runs(load_settings(), "replay")
+        for run in stored_runs(home_settings(), "replay")
         if (ref := (record := run.record).get("capability"))
         and capability in (None, ref, ref.partition("@")[0])
     ]
-    steps = slipping(records)
+    steps = drifting_steps(records)
     if as_json:
         say_json({"runs": len(records), "steps": [vars(step) for step in steps]})
     elif not records:
         say(f"There are no replays{f' of {capability}' if capability else ''} in the evidence.")
     elif not steps:
-        say(f"Nothing has slipped. Replays examined: {len(records)}.")
+        say(f"No step has drifted. Replays examined: {len(records)}.")
     else:
-        header = (
-            "CAPABILITY",
-            "DEPLOYMENT",
-            "STEP",
-            "RECORDED",
-            "RUNS",
-            "SLIPPED OR STOPPED",
-            "SINCE",
-            "LAST",
-        )
+        header = ("CAPABILITY", "DEPLOYMENT", "STEP", "RECORDED", "RUNS", "DRIFT OR STOP", "SINCE", "LAST")
         rows = [
             (
                 *(step.capability, step.deployment or "-", step.step, step.recorded or "-", step.runs),
@@ -150,15 +136,14 @@ def drift(
 
 def prune(
     days: Annotated[int | None, typer.Option(min=0, help="Instead of the retention_days setting.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would go, and drop nothing.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would be deleted.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Drop evidence and downloads past the retention period."""
+    """Delete evidence and downloads past the retention period."""
     from corebank_agent.control.retention import prune as drop
     from corebank_agent.service.store import Store
-    from corebank_agent.settings import load_settings
 
-    settings = load_settings(retention_days=days)
+    settings = home_settings(retention_days=days)
     if settings.retention_days is None:
         raise CorebankError("retention_not_set", "Give --days, or set retention_days in corebank.yaml.")
     done = drop(settings, settings.retention_days, dry_run=dry_run, unfinished=Store(settings).unfinished())
