@@ -162,7 +162,7 @@ def test_a_deployment_takes_a_secret_only_from_the_variable_it_names(north, monk
     monkeypatch.setenv("NORTH_PASSWORD", "hunter2")
     assert (deployment.secret("password"), deployment.scope) == ("hunter2", "north")
     assert "hunter2" not in repr(deployment)
-    with pytest.raises(CorebankError, match="its secrets go nowhere else"):
+    with pytest.raises(CorebankError, match="its secrets are sent only there"):
         load_deployment(load_settings(), "north", "https://south.test")
 
 

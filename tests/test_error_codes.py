@@ -41,7 +41,8 @@ def tables() -> str:
 @cache
 def source() -> list[ast.AST]:
     files = (ROOT / "corebank_agent").rglob("*.py")
-    return [node for path in files for node in ast.walk(ast.parse(path.read_text("utf-8")))]
+    nodes = (node for path in files for node in ast.walk(ast.parse(path.read_text("utf-8"))))
+    return [node for node in nodes if not isinstance(node, ast.Name | ast.Attribute | ast.expr_context)]
 
 
 def strings(node: ast.AST | None) -> set[str]:
@@ -50,9 +51,10 @@ def strings(node: ast.AST | None) -> set[str]:
     return {node.value} if isinstance(node, ast.Constant) and isinstance(node.value, str) else set()
 
 
+@cache
 def raised() -> dict[str, set[str]]:
     """The literals that are passed to a parameter called `code`, or assigned to that name, by callee."""
-    places = {"Stop": 0, "CorebankError": 0, "super().__init__": 0}
+    places = {"Stop": 0, "CorebankError": 0, "__init__": 0}
     for node in source():
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name != "__init__":
             names = [each.arg for each in node.args.args if each.arg != "self"]
@@ -62,11 +64,10 @@ def raised() -> dict[str, set[str]]:
     for node in source():
         by, values = "", []
         if isinstance(node, ast.Call):
-            by = ast.unparse(node.func)
-            by = by if by in places else by.rpartition(".")[2]
+            by = getattr(node.func, "id", None) or getattr(node.func, "attr", "")
             values = [each.value for each in node.keywords if each.arg == "code"]
             values += node.args[places[by] :][:1] if by in places else []
-        elif isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "code":
+        elif isinstance(node, ast.Assign) and getattr(node.targets[0], "id", "") == "code":
             values = [node.value]
         elif isinstance(node, ast.Dict):
             values = [

@@ -9,7 +9,8 @@ import os
 import pkgutil
 import sys
 from collections.abc import Sequence
-from typing import Annotated, NoReturn
+from functools import cache
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -33,6 +34,11 @@ def build_app() -> typer.Typer:
     for module in pkgutil.iter_modules(commands.__path__):
         importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
     return app
+
+
+@cache
+def _command() -> Any:
+    return typer.main.get_command(build_app())
 
 
 def _version(asked: bool) -> None:
@@ -67,7 +73,7 @@ def run(argv: Sequence[str]) -> int:
     """Run one command and give its exit code."""
     as_json = "--json" in argv
     try:
-        command = typer.main.get_command(build_app())
+        command = _command()
         with command.make_context("corebank", list(argv) or ["--help"]) as context:
             command.invoke(context)
     except typer.Exit as ending:

@@ -72,7 +72,7 @@ def accept_journal(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Continue with a lost or old journal, keeping its used keys blocked."""
+    """Continue with a lost or old journal. Used keys stay blocked."""
     from corebank_agent.cli.shell import whoami
     from corebank_agent.control.journal import Journal
 

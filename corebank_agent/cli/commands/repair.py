@@ -40,7 +40,7 @@ def repair(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Fix a capability that broke, and save it as a proven draft."""
+    """Fix a capability that broke, and save it as a draft."""
     import asyncio
 
     from corebank_agent.capability.deployment import load_deployment
@@ -109,7 +109,7 @@ def check(
     ] = 1.0,
     as_json: Json = False,
 ) -> None:
-    """Replay each capability's examples, stopping before any write."""
+    """Replay each capability's examples, without writing."""
     import asyncio
 
     from corebank_agent.capability.deployment import load_deployment
