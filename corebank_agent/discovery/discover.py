@@ -22,6 +22,7 @@ from corebank_agent.discovery.compile.read_back import routes
 from corebank_agent.discovery.compile.walk import Walk
 from corebank_agent.discovery.explore import move_steps, site_map
 from corebank_agent.discovery.explore.loop import Loop, Planner, Proposer
+from corebank_agent.discovery.explore.move_checks import sign_on_refused
 from corebank_agent.discovery.explore.recorder import Recorder
 from corebank_agent.discovery.planners.assisted import Assisted
 from corebank_agent.discovery.planners.local.ranker import LocalRanker
@@ -152,9 +153,7 @@ class Discovery:
         routes.named(self.task, Catalog(self.settings), loop.recorder.bindings)
         await loop.begin()
         if loop.recorder.guarded.session.network.password_refused:
-            raise CorebankError(
-                "sign_on_refused", "The application refused the credentials. They were tried once."
-            )
+            raise sign_on_refused()
         known = site_map.map_path(self.settings, self.deployment.base_url + self.task.start)
         walk = Walk(self.task.id, self.task.examples(), self.planner.name, self.planner.model)
         found: Trail | None = None

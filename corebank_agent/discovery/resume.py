@@ -5,16 +5,15 @@ from __future__ import annotations
 from dataclasses import replace
 
 from corebank_agent.capability.schema import Read, ReadTable
-from corebank_agent.discovery.compile.proof import values_of
 from corebank_agent.discovery.compile.walk import Walk
 from corebank_agent.discovery.explore.loop import Loop
-from corebank_agent.discovery.explore.move_checks import sign_on_refused
+from corebank_agent.discovery.explore.move_checks import read_value, sign_on_refused
 from corebank_agent.discovery.explore.navigator import unfinished
 from corebank_agent.discovery.explore.recorder import Recorder
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Taken, Trail, has_written, outputs_read, sign_on_length
 from corebank_agent.errors import CorebankError, Stop, code_info
-from corebank_agent.replay import load_errors
+from corebank_agent.replay import load_errors, sensitive
 from corebank_agent.screen import layout, reading
 from corebank_agent.screen.templates import normalize
 
@@ -22,7 +21,7 @@ from corebank_agent.screen.templates import normalize
 def usable_steps(walk: Walk, task: Task) -> Trail:
     """The saved steps that this task can use. Raises if the walk wrote, and the task now needs more."""
     if walk.task != task.id:
-        raise _mismatch(f"That walk was made for {walk.task}, and this task is {task.id}. Give the same id.")
+        raise CorebankError("walk_mismatch", f"That walk is for the task {walk.task}. Give the same id.")
     trail = tuple(each for each in walk.trail if not each.planned.output or _still_wanted(each, task))
     if not has_written(trail):
         named = {normalize(name) for name in task.irreversible}
@@ -32,20 +31,18 @@ def usable_steps(walk: Walk, task: Task) -> Trail:
                 return trail[:n]
         return trail
     if not task.writes or walk.inputs != task.examples() or not all(_can_be_given(t, task) for t in trail):
-        raise _mismatch(
+        raise CorebankError(
+            "walk_mismatch",
             "That walk has written, so the task must keep `writes: true`, its secrets, "
-            "and the inputs and examples that it had. Give other records under `check_with`."
+            "and the inputs and examples that it had. Give other records under `check_with`.",
         )
     if unread := set(task.outputs) - outputs_read(trail):
-        raise _mismatch(
+        raise CorebankError(
+            "walk_mismatch",
             f"That walk has written, and did not read {', '.join(sorted(unread))} as it is now defined. "
-            "Leave that out of the task, or start a new discovery, which writes again."
+            "Leave that out of the task, or start a new discovery, which writes again.",
         )
     return trail
-
-
-def _mismatch(message: str) -> CorebankError:
-    return CorebankError("walk_mismatch", message)
 
 
 def _can_be_given(taken: Taken, task: Task) -> bool:
@@ -96,21 +93,16 @@ async def _take_again(loop: Loop, trail: Trail) -> None:
 
 def _read_again(taken: Taken, recorder: Recorder) -> Taken:
     """Read the saved screen with the task's present types, and tell the redactor what is sensitive."""
-    guarded, action = recorder.guarded, taken.step.action
+    guarded, action, bindings = recorder.guarded, taken.step.action, recorder.bindings
     guarded.redact_sensitive(taken.before)
     guarded.redact_sensitive(taken.after)
     if isinstance(action, ReadTable):
-        spec = recorder.task.outputs[action.output]
-        for row in reading.table_texts(action, taken.before, recorder.bindings):
-            for name, text in row.items():
-                if spec.sensitive or (name in spec.columns and spec.columns[name].sensitive):
-                    guarded.ledger.redactor.add(text, name)
-    if isinstance(action, Read) and taken.node:
-        spec = recorder.task.outputs[action.output]
-        if spec.sensitive:
-            guarded.ledger.redactor.add(
-                reading.text_at(action.target, taken.node, recorder.bindings), action.output
-            )
-        value = values_of([taken], recorder.task, recorder.bindings)[action.output]
-        return replace(taken, value=f"[{action.output}]" if spec.sensitive else value)
-    return taken
+        rows = reading.table_texts(action, taken.before, bindings)
+        for text, name in sensitive.cells(recorder.task.outputs[action.output], rows):
+            guarded.ledger.redactor.add(text, name)
+    if not (isinstance(action, Read) and taken.node):
+        return taken
+    if hidden := recorder.task.outputs[action.output].sensitive:
+        guarded.ledger.redactor.add(reading.text_at(action.target, taken.node, bindings), action.output)
+    value = read_value(action, taken.node, recorder.task, bindings)
+    return replace(taken, value=f"[{action.output}]" if hidden else value)

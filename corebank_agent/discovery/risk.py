@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from corebank_agent.capability.schema import Click, Fill, Press, Risk
 from corebank_agent.discovery.stemming import words
@@ -11,7 +11,18 @@ from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, Taken, has_written, placed, sign_on_length
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.grids import grid_around
-from corebank_agent.screen.snapshot import FIELDS, GUESSED_ROLE, PART, READONLY, SUBMIT, Node, Snapshot
+from corebank_agent.screen.sections import sections_around
+from corebank_agent.screen.snapshot import (
+    DISABLED,
+    FIELDS,
+    GUESSED_ROLE,
+    PART,
+    PASSWORD,
+    READONLY,
+    SUBMIT,
+    Node,
+    Snapshot,
+)
 from corebank_agent.screen.templates import Bindings, inputs_in, normalize
 
 _WRITE = re.compile(
@@ -49,6 +60,12 @@ _NOT_YET = re.compile(r"\b(nothing|not|yet|until|once|after|if|when)\b|^no\b", r
 _WARNS = re.compile(r"\b(sure|really|undone|permanent\w*)\b", re.IGNORECASE)
 _HARMLESS = re.compile(r"\b(leave|search|view|open|display|show)\b", re.IGNORECASE)
 _OPENING = words("new make add create funds")
+LOOKS_UP = re.compile(
+    r"\b(search|find|look ?up|show|view|display|list|[ie]nquir[ey]|query|retrieve|fetch|get|filter|locate)\b",
+    re.IGNORECASE,
+)
+_EDITS = re.compile(r"\b(edit\w*|modify|amend|new|add|create|register|rename|store|set)\b", re.IGNORECASE)
+_DATE = re.compile(r"\w{1,4}([-./])\w{1,3}\1\w{2,4}")
 SIGN_OFF = re.compile(r"\b(sign|log)[ -]?(off|out)\b|^\W*(exit|quit)\b", re.IGNORECASE)
 
 
@@ -127,9 +144,7 @@ def looks_like_write(node: Node, task: Task) -> bool:
 
 def default_button(field: Node) -> Node | None:
     """The button that Enter in this field presses."""
-    form = field.extra.get("form")
-    buttons = (node for node in field.frame.nodes if form is not None and node.has(SUBMIT))
-    return next((node for node in buttons if node.extra["form"] == form), None)
+    return next((node for node in form_of(field) if node.has(SUBMIT)), None)
 
 
 def pressed_control(planned: Planned, node: Node) -> Node:
@@ -140,8 +155,7 @@ def pressed_control(planned: Planned, node: Node) -> Node:
 
 def in_site_search(node: Node, trail: Sequence[Taken]) -> bool:
     """Whether a control belongs to a one-box GET form that has been on every screen since sign-on."""
-    form = node.extra.get("form")
-    members = [each for each in node.frame.nodes if form is not None and each.extra.get("form") == form]
+    members = form_of(node)
     boxes = {each.extra.get("css") for each in members if each.role == "textbox"}
     if len(boxes) != 1 or any(each.extra.get("posts") for each in members):
         return False
@@ -182,3 +196,61 @@ def echoes_inputs(snapshot: Snapshot, bindings: Bindings, names: set[str]) -> bo
         text for node in snapshot.nodes() for text in (node.name, node.value) if text and len(text) < 300
     }
     return names <= {name for text in texts for name in inputs_in(bindings.template_of(text))}
+
+
+def form_of(node: Node) -> list[Node]:
+    form = node.extra.get("form")
+    return [each for each in node.frame.nodes if form is not None and each.extra.get("form") == form]
+
+
+def _changes_something(name: str) -> bool:
+    return not LOOKS_UP.match(name) and bool(suggests_write(name) or _EDITS.search(name))
+
+
+def is_editor(member: Node) -> bool:
+    """Whether the form that a field or button belongs to saves what it holds."""
+    return any(each.role == "button" and _changes_something(each.name) for each in form_of(member))
+
+
+def is_search(member: Node) -> bool:
+    buttons = [each for each in form_of(member) if each.role == "button"]
+    return any(LOOKS_UP.search(each.name) for each in buttons) and not is_editor(member)
+
+
+def may_save(button: Node, filled: Collection[Node]) -> bool:
+    """Whether this button might save its form. `filled` are the fields typed into, as they were before."""
+    if button.extra.get("method") != "post" or LOOKS_UP.search(button.name):
+        return False
+    members = form_of(button)
+    if any(each.has(PASSWORD) for each in members) and not _changes_something(button.name):
+        return False
+    mine = [
+        field
+        for field in filled
+        if field.role in FIELDS
+        and field.frame.document == button.frame.document
+        and field.extra.get("form") == button.extra["form"]
+    ]
+    if _changes_something(button.name) and (mine or button.has(SUBMIT)):
+        return True
+    titled = " ".join(sections_around((mine or [button])[0])[:1])
+    if LOOKS_UP.search(titled):
+        return False
+    if mine and _EDITS.search(titled):
+        return True
+    buttons = [each for each in members if each.role == "button"]
+    sends_it = bool(mine) or len(buttons) == 1 or goes_on(button)
+    typed = {field.index for field in mine}
+    as_found = [*mine, *(each for each in members if each.index not in typed)]
+    return sends_it and sum(map(_holds_data, as_found)) > 1
+
+
+def holds_a_record(member: Node) -> bool:
+    """Whether a field's form came filled in, as a record's editor does."""
+    return sum(map(_holds_data, form_of(member))) > 1
+
+
+def _holds_data(field: Node) -> bool:
+    """An editor comes with its record filled in, in any language. A look-up may come with dates."""
+    editable = field.role == "textbox" and not field.has(READONLY | DISABLED)
+    return editable and any(map(str.isalnum, field.value)) and not _DATE.fullmatch(field.value)

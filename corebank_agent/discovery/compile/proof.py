@@ -7,17 +7,16 @@ from dataclasses import replace
 from typing import Any
 
 from corebank_agent.capability.schema import Capability, Read, ReadTable
-from corebank_agent.capability.values import date_format
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.discovery import answers
 from corebank_agent.discovery.answers import TableAnswer
 from corebank_agent.discovery.compile.compiler import Unproven
+from corebank_agent.discovery.explore.move_checks import read_value
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Taken
 from corebank_agent.replay.replayer import Replayer
 from corebank_agent.replay.request import Request
 from corebank_agent.replay.result import Result
-from corebank_agent.screen import reading
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.settings import Settings
 from corebank_agent.surface.protocol import Launcher
@@ -80,11 +79,7 @@ def values_of(trail: Sequence[Taken], task: Task, bindings: Bindings) -> dict[st
     for taken in trail:
         action = taken.step.action
         if isinstance(action, Read) and taken.node:
-            spec = task.outputs[action.output]
-            text = reading.text_at(action.target, taken.node, bindings)
-            if spec.type == "date" and not spec.format:
-                spec = spec.model_copy(update={"format": date_format(text, bindings.locale)})
-            values[action.output] = reading.typed(text, spec, bindings.locale, f"for {action.output}")
+            values[action.output] = read_value(action, taken.node, task, bindings)
         elif isinstance(action, ReadTable):
             values[action.output] = taken.value
     return values

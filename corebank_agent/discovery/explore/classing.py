@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from corebank_agent.capability.schema import CallTool, Click, Fill, Press
 from corebank_agent.discovery import risk
-from corebank_agent.discovery.explore import form_kinds
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, Taken, Trail, placed, sign_on_length
 from corebank_agent.screen import layout
@@ -62,9 +61,7 @@ class Classer:
             return not may_be_the_write and self._is_a_reading_tool(moving, name)
         if isinstance(action, Fill):
             # A list or a box that posts back. In a record's editor, that may be what saves it.
-            return task.writes or not (
-                (node.role == "textbox" and node.value) or form_kinds.holds_a_record(node)
-            )
+            return task.writes or not ((node.role == "textbox" and node.value) or risk.holds_a_record(node))
         filled = moving.just_filled()
         secret_boxes = [each.node for each in filled if each.planned.secret and each.node]
         if any(box.has(PASSWORD) or not placed(trail) for box in secret_boxes):
@@ -94,11 +91,11 @@ class Classer:
         if isinstance(moving.planned.step.action, Press):
             control = default or control
         name = layout.name_of(control)
-        members = form_kinds.form_of(control) or [each.node for each in filled if each.node]
+        members = risk.form_of(control) or [each.node for each in filled if each.node]
         form = tuple(each.extra.get("css") or layout.name_of(each) for each in members)
         rivals = {each.name for each in members if each.has(SUBMIT)} - {name}
         asked = set(self._asked_by.values())
-        if form_kinds.LOOKS_UP.search(name) or risk.goes_on(control):
+        if risk.LOOKS_UP.search(name) or risk.goes_on(control):
             doubtful = False
         elif moving.task.writes:
             doubtful = default is not None and default.name != name

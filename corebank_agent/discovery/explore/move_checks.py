@@ -7,7 +7,7 @@ from dataclasses import replace
 from corebank_agent.capability.schema import CallTool, Press, Read, ReadTable
 from corebank_agent.capability.values import date_format
 from corebank_agent.discovery import answers, risk
-from corebank_agent.discovery.explore import form_kinds, move_steps
+from corebank_agent.discovery.explore import move_steps
 from corebank_agent.discovery.moves import IllegalMove
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, Taken, Trail, placed
@@ -28,11 +28,8 @@ def allowed(planned: Planned, node: Node | None, task: Task, trail: Trail, tool_
         planned = replace(planned, step=planned.step.model_copy(update={"risk": "irreversible"}))
     if not task.writes and (planned.step.risk == "irreversible" or _may_save(planned, node, trail)):
         raise IllegalMove("That looks like a write, but the task lacks `writes: true`. Find another way.")
-    if (
-        planned.secret
-        and placed(trail)
-        and not ((node and node.has(PASSWORD)) or move_steps.is_code(planned.secret))
-    ):
+    is_password = node is not None and node.has(PASSWORD)
+    if planned.secret and placed(trail) and not (is_password or move_steps.is_code(planned.secret)):
         raise IllegalMove("After sign-on, a secret may be typed only into a password field.")
     return planned
 
@@ -42,7 +39,7 @@ def _may_save(planned: Planned, node: Node | None, trail: Trail) -> bool:
     entered = isinstance(action, Press) and action.key == "Enter"
     button = node and (risk.default_button(node) if entered else node if action.type == "click" else None)
     filled = [taken.node for taken in trail if taken.node and not taken.planned.reads]
-    return button is not None and form_kinds.may_save(button, filled)
+    return button is not None and risk.may_save(button, filled)
 
 
 def tool_may_write(planned: Planned, snapshot: Snapshot, task: Task, trusts_page: bool) -> bool:
@@ -58,16 +55,22 @@ def tool_may_write(planned: Planned, snapshot: Snapshot, task: Task, trusts_page
     )
 
 
+def read_value(action: Read, node: Node, task: Task, bindings: Bindings) -> object:
+    """The value at a node, typed as in a result and not redacted."""
+    spec, text = task.outputs[action.output], reading.text_at(action.target, node, bindings)
+    if spec.type == "date" and not spec.format:
+        spec = spec.model_copy(update={"format": date_format(text, bindings.locale)})
+    return reading.typed(text, spec, bindings.locale, f"for {action.output}")
+
+
 def check_answer(taken: Taken, task: Task, bindings: Bindings) -> None:
     """Raises `IllegalMove` for a read that contradicts the task."""
-    action, locale = taken.step.action, bindings.locale
+    action = taken.step.action
     if not isinstance(action, Read | ReadTable) or (answer := task.expected(0).get(action.output)) is None:
         return
     spec, value = task.outputs[action.output], taken.value
-    if isinstance(action, Read) and spec.sensitive and taken.node:  # the trail has it redacted
-        text = reading.text_at(action.target, taken.node, bindings)
-        form = spec.format or (date_format(text, locale) if spec.type == "date" else None)
-        value = reading.typed(text, spec.model_copy(update={"format": form}), locale, f"for {action.output}")
+    if isinstance(action, Read) and spec.sensitive and taken.node:
+        value = read_value(action, taken.node, task, bindings)  # the trail has it redacted
     if isinstance(answer, answers.TableAnswer):  # sensitive columns are left for the proof to compare
         shown = {name for name, column in spec.columns.items() if not (spec.sensitive or column.sensitive)}
         rows = [{name: text for name, text in row.items() if name in shown} for row in answer.includes]

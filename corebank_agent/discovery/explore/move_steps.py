@@ -17,19 +17,20 @@ from corebank_agent.capability.schema import (
     SecretRef,
     Step,
     Target,
+    TargetName,
     TextWithInputs,
     Value,
 )
 from corebank_agent.discovery import risk
-from corebank_agent.discovery.explore.message_targets import message_targets
 from corebank_agent.discovery.moves import IllegalMove, Move
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.grids import Grid
 from corebank_agent.screen.places import grids
+from corebank_agent.screen.resolver import candidates
 from corebank_agent.screen.snapshot import CONTROLS, PASSWORD, Node
-from corebank_agent.screen.templates import Bindings, escape, inputs_in, normalize
+from corebank_agent.screen.templates import Bindings, escape, inputs_in, normalize, pieces
 from corebank_agent.screen.view import View
 
 ROLES = {
@@ -41,6 +42,8 @@ ROLES = {
     "check": ("checkbox", "radio"),
     "upload": ("file",),
 }
+# Quoted text, or text capitalised in mid-sentence, is usually record data, so it becomes a wildcard.
+_NAMES = re.compile(r"(?<=[\"“«])[^\"”»{}]+(?=[\"”»])|(?<=[a-z] )[A-Z][\w'’-]*(?: [A-Z][\w'’-]*)*")
 
 
 def slug(text: str, fallback: str) -> str:
@@ -213,7 +216,22 @@ def _unlabelled(node: Node, view: View, bindings: Bindings) -> list[Target]:
     """Without a label, a field is found by its own name, and a message by its words."""
     if node.role in ("textbox", "combobox") and layout.name_of(node) and not node.has(PASSWORD):
         return describe.control_targets(node, view.snapshot, bindings)
-    return message_targets(node, view.snapshot, bindings)
+    template = describe.without_numbers(bindings.template_of(node.name))
+    targets = []
+    for form in filter(_is_a_sentence, dict.fromkeys([_NAMES.sub("*", template), template])):
+        name = TargetName(value=form, match="template")
+        target = Target(role="text", name=name, scope=Scope(frame=node.frame.name))
+        found, rung = candidates(target, view.snapshot, bindings, ())
+        if found == [node]:
+            targets.append(target.model_copy(update={"recorded_strategy": rung}))
+    return targets
+
+
+def _is_a_sentence(template: str) -> bool:
+    """A lone word is a value. A target made of it would find only the example's own value."""
+    fixed = " ".join(text for kind, text in pieces(template) if kind == "text")
+    count = len(re.findall(r"[^\W\d]{2,}", fixed))
+    return count > 2 or (count > 0 and template.endswith((".", "!", "。"))) or (count > 1 and "{" in template)
 
 
 def table_at(node: Node) -> Grid | None:

@@ -11,7 +11,6 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.schema import Capability, Click, Fill, Source, Step, Target
 from corebank_agent.discovery import risk
-from corebank_agent.discovery.explore import form_kinds
 from corebank_agent.discovery.explore.move_steps import slug
 from corebank_agent.discovery.task import Task, TaskReader
 from corebank_agent.discovery.trail import Planned, Taken, Trail
@@ -86,9 +85,9 @@ def list_links(snapshot: Snapshot, task: Task, trail: Trail, bindings: Bindings)
 def look_ups(snapshot: Snapshot, trail: Trail, bindings: Bindings) -> Iterator[tuple[Planned, Planned]]:
     """A search form, sent by GET, whose one box is named like a field that the walk gave an input."""
     for button in snapshot.nodes():
-        if not button.has(SUBMIT) or button.extra.get("method") == "post" or not form_kinds.is_search(button):
+        if not button.has(SUBMIT) or button.extra.get("method") == "post" or not risk.is_search(button):
             continue
-        boxes = [each for each in form_kinds.form_of(button) if each.role == "textbox"]
+        boxes = [each for each in risk.form_of(button) if each.role == "textbox"]
         typed = next((each for each in trail if len(boxes) == 1 and _alike(each, boxes[0])), None)
         if typed and (targets := describe.control_targets(boxes[0], snapshot, bindings)):
             assert isinstance(typed.step.action, Fill)

@@ -67,7 +67,6 @@ class Malformed(CorebankError):
             "llm_malformed_reply",
             f"The model's reply could not be used: {fault} Try a stronger model (COREBANK_LLM_MODEL).",
         )
-        self.fault = fault
 
 
 class TooLong(CorebankError):
@@ -255,10 +254,8 @@ class Endpoint:
                 re.search(r"model.*(not.found|exist)|(unknown|invalid).model", words, re.IGNORECASE)
             )
         if unknown_model:
-            advice = "Name another in COREBANK_LLM_MODEL."
-            return CorebankError(
-                "llm_model_unknown", f"{where} does not offer the model {model}. {advice} {said}"
-            )
+            advice = f"Name another in COREBANK_LLM_MODEL. {said}"
+            return CorebankError("llm_model_unknown", f"{where} does not offer the model {model}. {advice}")
         if status in (401, 403):
             return CorebankError("llm_key_refused", f"{where} refused the key. Check OPENAI_API_KEY. {said}")
         if status == 429:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from corebank_agent.discovery.explore.loop import Decision, Loop, Stuck
 from corebank_agent.discovery.explore.options import Option
@@ -89,8 +88,8 @@ class LlmPlanner:
             looks = [said for said in reply.moves if said.do in ("more", "note", "ask")]
             if moves := [said.move() for said in reply.moves if said not in looks]:
                 self._last = {move.do for move in moves}
-                decision = Decision(reply.reason, moves, loop.view.snapshot.version, sure=reply.sure)
-                return replace(decision, prompt=prompt, notes=[note.name for note in notes])
+                version, names = loop.view.snapshot.version, [note.name for note in notes]
+                return Decision(reply.reason, moves, version, sure=reply.sure, prompt=prompt, notes=names)
             for said in looks:
                 if said.do == "more":
                     page = int(str(said.value)) if str(said.value).isdecimal() else page + 1
@@ -104,10 +103,8 @@ class LlmPlanner:
     async def _from_menu(self, loop: Loop) -> Decision:
         options = shortlist(loop.options(), self._menu, loop.task)
         if len(options) == 1:
-            only = options[0]
-            return Decision(
-                f"{only.suggestion.words}: the only likely move, so no model was asked", option=only
-            )
+            reason = f"{options[0].suggestion.words}: the only likely move, so no model was asked"
+            return Decision(reason, option=options[0])
 
         def off_the_menu(reply: Choice) -> str | None:
             return None if 1 <= reply.choice <= len(options) else f"choice: give 1 to {len(options)}."

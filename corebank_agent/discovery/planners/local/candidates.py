@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from corebank_agent.capability.schema import ColumnSpec, OutputSpec
 from corebank_agent.capability.values import date_format, parse
-from corebank_agent.discovery import answers
+from corebank_agent.discovery import answers, risk
 from corebank_agent.discovery.answers import TableAnswer
-from corebank_agent.discovery.explore import form_kinds
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.planners.local.similarity import EXTRA_WORDS, SAME
 from corebank_agent.discovery.planners.local.state import SearchState
@@ -103,7 +102,7 @@ def _labelled(state: SearchState, frame: Frame) -> Iterator[tuple[Node, list[str
     """Each value on the screen, with the labels that could describe it."""
     for place in places(frame):
         label, held = place.label_text, layout.holder(place.slot)
-        if not (held and held.role in FIELDS and not held.has(READONLY) and form_kinds.is_search(held)):
+        if not (held and held.role in FIELDS and not held.has(READONLY) and risk.is_search(held)):
             yield place.slot, [label, *(f"{title} {label}" for title in sections_around(place.slot)[:1])]
     in_places = {node for place in places(frame) for node in place.slot.within()}
     for node in frame.nodes:

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from corebank_agent.discovery import risk
-from corebank_agent.discovery.explore import form_kinds
 from corebank_agent.discovery.explore.options import Suggestion
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.planners.local.state import BACKWARD, LOOKUP_WORDS, SearchState, is_search_box
@@ -116,7 +115,7 @@ def _leaves_the_site(node: Node) -> bool:
 def _score(state: SearchState, node: Node) -> float | None:
     writing = state.task.writes and not state.unplaced
     opens = risk.opens_the_form(node, state.task, state.trail)
-    if not (writing or opens) and (risk.looks_like_write(node, state.task) or form_kinds.may_save(node, ())):
+    if not (writing or opens) and (risk.looks_like_write(node, state.task) or risk.may_save(node, ())):
         return None
     if risk.looks_like_write(node, state.task) and state.lacks_removal(node):
         return None
@@ -137,7 +136,7 @@ def _score(state: SearchState, node: Node) -> float | None:
 def _has_unknown_effect(state: SearchState, node: Node) -> bool:
     """A button that posts, or a link named like a command, is never clicked just to see what it does."""
     known = words(state.topic) | LOOKUP_WORDS | _PARTS_OF_A_RECORD
-    if words(node.name) <= known or form_kinds.LOOKS_UP.match(node.name) or state.holds_input(node.name):
+    if words(node.name) <= known or risk.LOOKS_UP.match(node.name) or state.holds_input(node.name):
         return False
     if not (node.has(SUBMIT) and node.extra.get("method") == "post"):
         return _COMMAND.match(node.name) is not None
@@ -227,7 +226,7 @@ def _relevance(state: SearchState, node: Node) -> float:
         ]
     # "Search" shares a word with many goals, which says nothing of where it leads.
     searches = 0.0
-    if form_kinds.LOOKS_UP.search(node.name) and not _has_a_search_box(node):
+    if risk.LOOKS_UP.search(node.name) and not _has_a_search_box(node):
         listed = state.is_new(node) and not placed(state.trail) and state.lists_an_input
         searches = SEARCHES_THE_RIGHT_LIST if listed else SEARCHES
     return LOOKUP + searches + max([state.similarity.relevance(node.name, state.topic) / 2, *borrowed])
@@ -253,20 +252,17 @@ def _context_score(state: SearchState, node: Node) -> float:
     # A menu may be laid out as a table too, so a name in the task's own words is not another record.
     if _records_around(node) > 1 and not words(node.name) <= words(state.topic):
         score += ANOTHER_RECORD
-    if _sorts_a_list(node) or _leads_back(state, node):
+    cell = next((box for box in node.outward() if box.role == "cell"), None)
+    sorts_a_list = cell is not None and cell.has(HEADER) and is_header(cell)
+    if sorts_a_list or _leads_back(state, node):
         score += NO_PROGRESS
     if risk.is_button(node) and "form" in node.extra:
-        has_fields = any(each.role == "textbox" for each in form_kinds.form_of(node))
+        has_fields = any(each.role == "textbox" for each in risk.form_of(node))
         if has_fields and (not placed(state.trail) or not state.is_new(node)):
             score += EMPTY_FORM
         elif risk.goes_on(node):
             score += GOES_ON
     return score
-
-
-def _sorts_a_list(node: Node) -> bool:
-    cell = next((box for box in node.outward() if box.role == "cell"), None)
-    return cell is not None and cell.has(HEADER) and is_header(cell)
 
 
 def _leads_back(state: SearchState, node: Node) -> bool:
@@ -278,7 +274,7 @@ def _leads_back(state: SearchState, node: Node) -> bool:
 
 def _box_labels(button: Node) -> list[str]:
     """The labels of the boxes that a button, or a link that acts as one, may send."""
-    nodes = form_kinds.form_of(button) or button.frame.nodes
+    nodes = risk.form_of(button) or button.frame.nodes
     return [layout.name_of(each) for each in nodes if each.role == "textbox" and not each.has(READONLY)]
 
 

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 
 from corebank_agent.discovery import risk
-from corebank_agent.discovery.explore import form_kinds
 from corebank_agent.discovery.explore.options import Suggestion
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.planners.local.clicks import option_score
@@ -143,8 +142,8 @@ def _fit(state: SearchState, name: str, field: Node) -> float:
 
 def _search_box_fit(state: SearchState, name: str, field: Node) -> float:
     """A look-up box is often unlabelled, or named for what it does."""
-    members = form_kinds.form_of(field)
-    if name != state.unplaced[0] or form_kinds.is_editor(field) or not members:
+    members = risk.form_of(field)
+    if name != state.unplaced[0] or risk.is_editor(field) or not members:
         return 0.0
     if state.task.writes and state.bindings.specs[name].type == "money":
         return 0.0
@@ -154,7 +153,7 @@ def _search_box_fit(state: SearchState, name: str, field: Node) -> float:
         return SEARCH_BOX if _ANY_TEXT.search(said) and not field.value else 0.0
     markup = field.extra.get("css", "").partition("=")[2]
     clues = [" ".join(sorted(words(text) - LOOKUP_WORDS)) for text in (*buttons, markup)]
-    searches = (any(map(form_kinds.LOOKS_UP.search, buttons)) or is_search_box(field)) and not field.value
+    searches = (any(map(risk.LOOKS_UP.search, buttons)) or is_search_box(field)) and not field.value
     named = INDIRECT * max(input_fit(state, name, clue) for clue in clues)
     return max(named, SEARCH_BOX if searches else LONE_BOX)
 
@@ -187,7 +186,7 @@ def _filled(state: SearchState, fields: list[Node], choice: Choice) -> Iterator[
     complete, score = len(choice) == len(state.unplaced), _form_score(state, choice, used[0].frame)
     others = [field for field in fields if field not in used]
     moves = constants(state, others)
-    if state.task.writes and complete and not form_kinds.is_search(used[0]):
+    if state.task.writes and complete and not risk.is_search(used[0]):
         spelt_out = {move.node for move in moves}
         moves += [move for move in named_states(state, others) if move.node not in spelt_out]
     moves += [state.move(VERBS[field.role], field, f"{{{name}}}") for field, name in chosen]
@@ -238,7 +237,7 @@ def _form_score(state: SearchState, choice: Choice, frame: Frame) -> float:
 def _sends(state: SearchState, used: list[Node], writing: bool) -> list[Send]:
     """The ways to submit a form, the likeliest first, each with what it adds to the score."""
     last = used[-1]
-    buttons = [node for node in form_kinds.form_of(last) if node.role == "button"]
+    buttons = [node for node in risk.form_of(last) if node.role == "button"]
     after = [node for node in last.frame.nodes[last.index :] if node.role in ("link", "button")][:3]
     near = [node for node in after if node not in buttons and (not buttons or _sends_by_script(node))]
     if "form" in last.extra and not last.extra.get("posts"):
@@ -266,8 +265,8 @@ def _can_send(state: SearchState, node: Node, used: list[Node], writing: bool) -
     if writing:
         return not (risk.looks_like_write(node, state.task) and state.lacks_removal(node))
     # An editor's other buttons, such as "Ship To", often save it too.
-    edits = form_kinds.may_save(node, used) or (
-        not state.task.writes and form_kinds.is_editor(node) and not _SENDS.search(node.name)
+    edits = risk.may_save(node, used) or (
+        not state.task.writes and risk.is_editor(node) and not _SENDS.search(node.name)
     )
     return not edits and not risk.looks_like_write(node, state.task)
 

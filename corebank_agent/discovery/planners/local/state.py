@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from corebank_agent.capability.schema import Fill
-from corebank_agent.discovery.explore import form_kinds
+from corebank_agent.discovery import risk
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.planners.local.similarity import TYPE_WORDS, Similarity
 from corebank_agent.discovery.stemming import words
 from corebank_agent.discovery.task import Task
-from corebank_agent.discovery.trail import Taken, Trail, outputs_read, placed, sign_on_length
+from corebank_agent.discovery.trail import Trail, outputs_read, placed, sign_on_length
 from corebank_agent.screen import layout
 from corebank_agent.screen.snapshot import FIELDS, Frame, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in, normalize
@@ -99,7 +99,7 @@ class SearchState:
         """Whether the frame shows an input's value, other than in the search box that it was typed in."""
         texts = {frame.title} | {node.name for node in frame.nodes if len(node.name) < LONGEST_TEXT}
         fields = (node for node in frame.nodes if node.role in FIELDS and self.holds_input(node.value))
-        return any(map(self.holds_input, texts)) or not all(map(form_kinds.is_search, fields))
+        return any(map(self.holds_input, texts)) or not all(map(risk.is_search, fields))
 
     @cached_property
     def lists_an_input(self) -> bool:
@@ -114,7 +114,8 @@ class SearchState:
         """Whether a link of the permanent menu has been followed since an input was sent."""
         first = next((n for n, taken in enumerate(self.trail) if taken.planned.inputs), len(self.trail))
         clicks = [taken for taken in self.trail[first:] if taken.step.action.type in ("click", "press")]
-        return any(_was_there(taken, self.trail[first].before) for taken in clicks[1:])
+        links = (taken.node for taken in clicks[1:] if taken.node and taken.node.role == "link")
+        return not all(_is_new(link, self.trail[first].before) for link in links)
 
     def lacks_removal(self, *to_press: Node) -> bool:
         """Whether the goal deletes or reverses something, but no control, choice or title so far says so."""
@@ -131,11 +132,7 @@ class SearchState:
 
 def is_search_box(field: Node) -> bool:
     """Whether a field is alone in its form, and has a label such as "Search"."""
-    return form_kinds.form_of(field) == [field] and bool(form_kinds.LOOKS_UP.search(layout.name_of(field)))
-
-
-def _was_there(taken: Taken, snapshot: Snapshot) -> bool:
-    return taken.node is not None and taken.node.role == "link" and not _is_new(taken.node, snapshot)
+    return risk.form_of(field) == [field] and bool(risk.LOOKS_UP.search(layout.name_of(field)))
 
 
 def _is_new(control: Node, before: Snapshot) -> bool:
