@@ -53,8 +53,20 @@ def mutations(value):
         yield not value if isinstance(value, bool) else value + type(value)(1)
 
 
-def test_the_format_1_sample_loads_and_is_written_back_unchanged():
-    assert dump_capability(SAMPLE) == TEXT
+def test_the_format_1_sample_is_written_back_with_the_same_keys_and_values(tmp_path):
+    text = dump_capability(SAMPLE)
+    assert json.dumps(YAML(typ="safe").load(text)) == json.dumps(DATA)
+    assert text.count("\n") < TEXT.count("\n")
+    (tmp_path / "c.yaml").write_text(text)
+    assert load_capability(tmp_path / "c.yaml") == SAMPLE
+
+
+def test_the_transfer_is_short_and_is_written_back_unchanged():
+    path = Path(__file__).parents[1] / "capabilities/memberdesk.transfer@1.1.0.yaml"
+    transfer = load_capability(path)
+    assert dump_capability(transfer) == path.read_text()
+    assert path.read_text().count("\n") < 180
+    assert not [name for name in transfer.screens if name.endswith("_2")]
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -10,12 +10,13 @@ from typing import Any
 import rfc8785
 from pydantic import BaseModel
 
-from corebank_agent.capability.document import dump_yaml
 from corebank_agent.capability.integrity import capability_faults
 from corebank_agent.capability.schema import FORMAT, Capability
+from corebank_agent.capability.writer import dump_yaml
 from corebank_agent.errors import CorebankError
 from corebank_agent.source import Source, as_json, read_source
 
+# These are part of the published format, so they are written even at their defaults.
 _ALWAYS_WRITTEN = ("risk", "match", "recorded_strategy")
 
 

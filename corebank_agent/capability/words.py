@@ -60,11 +60,10 @@ def confirmation_in_words(confirmation: Confirmation) -> list[str]:
 
 def carried_in_words(carried: Carried) -> str:
     spelling = _SPELLINGS.get(carried.spelling, "") + (f" ({carried.format})" if carried.format else "")
-    around = f', after "{carried.before}"' * bool(carried.before) + f', before "{carried.after}"' * bool(
-        carried.after
-    )
-    request = f" of {carried.request}" if carried.request else ""
-    return f'{{{carried.input}}} in "{carried.field}"{request}{spelling}{around}'
+    before = f', after "{carried.before}"' if carried.before else ""
+    after = f', before "{carried.after}"' if carried.after else ""
+    request = f" of request {carried.request}" if carried.request > 1 else ""
+    return f'{{{carried.input}}} in "{carried.field}"{request}{spelling}{before}{after}'
 
 
 def write_in_words(step: Step) -> list[str]:

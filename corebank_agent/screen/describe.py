@@ -209,10 +209,11 @@ def verified(
             len(found) == 1 and node.role == "link" and found[0].extra.get("href") == node.extra.get("href")
         )
         if found == [node] or (same_link and found[0].name == node.name and found[0].index < node.index):
-            fingerprint = hashlib.sha256(target.model_dump_json().encode()).hexdigest()[:16]
+            # Newer fields are left out, so that an unchanged target keeps its released fingerprint.
+            identity = target.model_dump_json(exclude={"reading", "blank"})
             recorded = {
                 "recorded_strategy": rung,
-                "fingerprint": fingerprint,
+                "fingerprint": hashlib.sha256(identity.encode()).hexdigest()[:16],
                 "hints": Hints(css=node.extra.get("css")),
             }
             if (target := target.model_copy(update=recorded)) not in targets:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -39,7 +38,7 @@ from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, Trail, is_furniture, sign_on_length
 from corebank_agent.errors import CorebankError
 from corebank_agent.screen import empty, layout, reading
-from corebank_agent.screen.conditions import inputs_of, template_in
+from corebank_agent.screen.conditions import inputs_of
 from corebank_agent.screen.confirmation import unconfirmed
 from corebank_agent.screen.sentences import RunHistory
 from corebank_agent.screen.snapshot import Snapshot
@@ -94,21 +93,8 @@ class Compiler:
         found = [ScreenSample(snapshot, self.bindings, self.trail[:index])]
         return found + [each.samples[index] for each in self.rehearsals if index in each.samples]
 
-    def name(self, screen: Screen, fallback: str) -> str | None:
-        if not screen.shows and not screen.record:
-            return None
-        known = next((name for name, each in self.screens.items() if each == screen), None)
-        stem = slug(
-            re.sub(r"\{\w+\}", "", template_in(screen.shows[0]))
-            if screen.shows and fallback == "screen"
-            else "",
-            fallback,
-        )
-        name = known or next(
-            each for each in (stem, *(f"{stem}_{n}" for n in range(2, 999))) if each not in self.screens
-        )
-        self.screens[name] = screen
-        return name
+    def name(self, screen: Screen, stem: str = "") -> str | None:
+        return screens.add_screen(self.screens, screen, stem)
 
     def unique(self, step: Step) -> Step:
         self._ids[step.id] += 1
@@ -167,7 +153,7 @@ class Compiler:
             if previous and same and (previous.reads or not guarded):
                 before.append(before[-1])
             else:
-                before.append(self.name(self._screen(index, planned.frame, guarded), "screen"))
+                before.append(self.name(self._screen(index, planned.frame, guarded)))
         for index, planned in enumerate(self.plan):
             loads = planned.step.loads if index == sign_on_length(self.trail) else []
             update = {"screen": before[index], "expect": self._expected(index, before), "loads": loads}
@@ -286,7 +272,7 @@ class Compiler:
         if not changed:
             return None
         main = max(changed, key=lambda frame: (frame.name in taken.step.loads, len(frame.data)))
-        return self.name(self._screen(index + 1, main.name, planned.step.risk == "irreversible"), "screen")
+        return self.name(self._screen(index + 1, main.name, planned.step.risk == "irreversible"))
 
     def _warn_of_loose_inputs(self) -> None:
         guarded = [
@@ -347,7 +333,7 @@ class Compiler:
                 role="button", name=TargetName(value=each.press), scope=Scope(frame=frame)
             )
             name = self.name(
-                Screen(shows=[TextCheck(text=f"*{escape(each.text)}*", frame=target.scope.frame)]), "screen"
+                Screen(shows=[TextCheck(text=f"*{escape(each.text)}*", frame=target.scope.frame)])
             )
             sends = sent.get(each.text, [])
             step = self.unique(

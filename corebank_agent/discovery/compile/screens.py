@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import count
 
-from corebank_agent.capability.schema import Check, TextCheck, TitleCheck
+from corebank_agent.capability.schema import Check, Screen, TextCheck, TitleCheck
 from corebank_agent.discovery.compile.generalize import generalized_check
 from corebank_agent.discovery.compile.record_data import RecordData, RecordTexts
+from corebank_agent.discovery.explore.move_steps import slug
 from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.conditions import holds, is_prose, template_in
@@ -28,6 +30,27 @@ from corebank_agent.screen.templates import (
 LONGEST_MESSAGE = 300
 TOP_LINES = 3
 _CAPITALS = re.compile(r"[A-Z][A-Z /&-]{3,40}")
+
+
+def add_screen(screens: dict[str, Screen], screen: Screen, stem: str = "") -> str | None:
+    """Add a screen to `screens` and return its name, or None if it checks nothing.
+
+    Screens with the same checks share one entry, unless each lists different labels. A new entry is named
+    `stem`, or else after its first check.
+    """
+    if not screen.shows and not screen.record:
+        return None
+    for name, other in screens.items():
+        labels = other.labels or screen.labels
+        merged = other.model_copy(update={"labels": labels})
+        if merged == screen.model_copy(update={"labels": screen.labels or labels}):
+            screens[name] = merged
+            return name
+    words = re.sub(r"\{\w+\}", "", template_in(screen.shows[0])) if screen.shows else ""
+    stem = stem or slug(words, "screen")
+    name = next(each for n in count(1) if (each := stem if n == 1 else f"{stem}_{n}") not in screens)
+    screens[name] = screen
+    return name
 
 
 def says_something(template: str) -> bool:

@@ -169,7 +169,7 @@ class ReadBackBuilder:
                 raise unreliable()
             parts = {
                 "id": f"again_{step.id}"[:76],
-                "screen": self.compiler.name(Screen(shows=shows), "screen"),
+                "screen": self.compiler.name(Screen(shows=shows)),
                 "expect": None,
             }
             yield self.compiler.unique(step.model_copy(update=parts))
