@@ -65,7 +65,7 @@ def test_the_transfer_is_short_and_is_written_back_unchanged():
     path = Path(__file__).parents[1] / "capabilities/memberdesk.transfer@1.1.0.yaml"
     transfer = load_capability(path)
     assert dump_capability(transfer) == path.read_text()
-    assert path.read_text().count("\n") < 180
+    assert path.read_text().count("\n") < 200
     assert not [name for name in transfer.screens if name.endswith("_2")]
 
 

@@ -1,4 +1,4 @@
-"""Where a request carries an input, as a capability seals it."""
+"""The model for a request field that must hold an input."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ Spelling = Literal[
 
 
 class Carried(Model):
-    """The request is let go only if this field holds this run's input."""
+    """The request is sent only if this field holds this run's input."""
 
     field: str = Field(description="A form's or query's field, a path into JSON or XML, or `/2` in the path.")
     input: Name

@@ -1,6 +1,6 @@
-"""What an application says because of a write, as a capability seals it.
+"""The models for the confirmation of a write.
 
-A text here is a sentence, whole, with typed blanks: `{name}` is an input, `{#}` a number or a date,
+A text here is a whole sentence with typed blanks: `{name}` is an input, `{#}` a number or a date,
 `{@Label}` what an earlier screen showed beside that label, `{@}` a name that one showed, and `{?}` one word
 that is kept secret. `{blank|text}` also takes that text. A backslash makes the next character literal.
 """
@@ -27,7 +27,7 @@ def unescape(text: str) -> str:
 
 @lru_cache(maxsize=1024)
 def parts(sentence: str) -> tuple[tuple[str, str], ...]:
-    """Each part is a blank and the text that it also takes, or no blank and plain text."""
+    """Split a sentence into (blank, alternative text) and ("", plain text) pairs."""
     return tuple(
         (unescape(blank), unescape(also) if blank else escaped or plain)
         for escaped, blank, also, plain in _BLANK.findall(sentence)
@@ -54,13 +54,13 @@ class Wording(Model):
     echoes: list[Echo] = []
     data: list[str] = Field(default=[], description="The labels whose words differ from record to record.")
     amid_data: bool = Field(
-        default=False, description="Its page has a record's own text, below and apart from the messages."
+        default=False, description="The page also has the record's own text, below the messages."
     )
 
 
 class Confirmation(Wording):
     after: Name | None = Field(
-        default=None, description="The step that brings it up, if that is a later one."
+        default=None, description="The step after which it shows, if that is a later one."
     )
     also: list[Wording] = Field(
         default=[], description="Other wordings, which a person found to mean the same."

@@ -1,4 +1,4 @@
-"""What changed between two versions, by meaning."""
+"""Compares two versions of a capability by content, ignoring layout and provenance."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a capability must satisfy beyond its schema: every name that it uses stands for something."""
+"""The checks of a capability beyond its schema, such as that every name in it is defined."""
 
 from __future__ import annotations
 
@@ -95,7 +95,7 @@ def _parts(place: Place, value: object) -> Iterator[tuple[Place, BaseModel]]:
 
 
 def _references(part: BaseModel, whole: Capability) -> Iterator[tuple[str, str, str | None, Iterable[str]]]:
-    """Each name that `part` uses: its key, its kind, the name, and the names of that kind."""
+    """Yield the key, kind and name of each reference in `part`, and the defined names of that kind."""
     match part:
         case schema.InputRef():
             yield "$input", "input", part.input, whole.inputs

@@ -1,4 +1,4 @@
-"""What every part of a document shares: no unknown keys, and no change once it is read."""
+"""The base of every document model, which is immutable and rejects unknown keys."""
 
 from __future__ import annotations
 

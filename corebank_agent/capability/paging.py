@@ -1,4 +1,4 @@
-"""What discovery learnt of a list's pages."""
+"""The model for what discovery learnt about a list's pages."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from corebank_agent.capability.model import Model
 
 
 class Paging(Model):
-    next: str | None = Field(default=None, description="The name or icon of the control that led on.")
-    beside: list[str] = Field(default=[], description="The controls by the list that do not lead on.")
+    next: str | None = Field(default=None, description="The name or icon of the control for the next page.")
+    beside: list[str] = Field(default=[], description="The controls near the list that do not turn the page.")
     rows: int = Field(
         default=0, ge=0, description="The most rows seen on a page. A shorter page is not full."
     )

@@ -137,12 +137,10 @@ class Hints(Model):
 
 
 class Reading(Model):
-    """How a value is told from what else its cell holds."""
+    """How to separate a value from the rest of its cell."""
 
-    without: list[str] = Field(default=[], description="The links after the value that are no part of it.")
-    free_text: bool = Field(
-        default=False, description="A colon in it does not make it another label and value."
-    )
+    without: list[str] = Field(default=[], description="The links after the value that are left out.")
+    free_text: bool = Field(default=False, description="The value may contain a colon.")
 
 
 class Target(Model):
@@ -153,7 +151,7 @@ class Target(Model):
     scope: Scope = Scope()
     anchor: Anchor | None = None
     reading: Reading | None = None
-    blank: bool = Field(default=False, description="It is in a line of a list, and must be blank as it was.")
+    blank: bool = Field(default=False, description="The field is in a row of a list and must be blank.")
     hints: Hints = Hints()
     fingerprint: str | None = None
     recorded_strategy: Rung = "semantic_exact"
@@ -266,10 +264,8 @@ Check = Annotated[
 
 
 class Screen(Model):
-    shows: list[Check] = Field(default=[], description="What tells this screen from others.")
-    record: list[Check] = Field(
-        default=[], description="Where it shows the inputs, which ties it to the right record."
-    )
+    shows: list[Check] = Field(default=[], description="The checks that identify this screen.")
+    record: list[Check] = Field(default=[], description="The checks that it shows the requested record.")
     labels: list[str] = Field(default=[], description="Its labels. None of them is ever taken for a value.")
     seen_once: bool = Field(
         default=False, description="It comes after a write, so no proof has confirmed it."
@@ -302,10 +298,10 @@ class Step(Model):
         default=False, description="Its request cannot be read, so only a read-back shows what was written."
     )
     confirmation: Confirmation | None = Field(
-        default=None, description="What the application says because of this write."
+        default=None, description="What the application shows when this write succeeds."
     )
     paging: Paging | None = Field(
-        default=None, description="What was seen of the pages of the list that it reads or searches."
+        default=None, description="How the list that it reads or searches is paged."
     )
     silent: bool = Field(
         default=False,
@@ -346,7 +342,7 @@ class ListChange(Model):
     scope: Scope = Scope()
     gains: list[list[Cell]] = []
     loses: list[Cell] = []
-    newest_first: bool = Field(default=False, description="Only the head of the list need be read.")
+    newest_first: bool = Field(default=False, description="New rows appear at the top of the list.")
     next: Target | None = Field(default=None, description="The control that leads to the next page.")
     max_pages: int = Field(default=20, ge=1, le=1000)
 
@@ -357,7 +353,7 @@ class Source(Model):
 
 
 class ReadBack(Model):
-    """Steps, none a write, to a screen that is looked at before the write and compared afterwards.
+    """Read-only steps to a screen that is compared before and after the write.
 
     With none of `values`, `texts`, `rows` and `gone`, the checks of `screen` are what the write brings about.
     """
@@ -367,7 +363,7 @@ class ReadBack(Model):
     screen: Name
     absent: Name | None = Field(default=None, description="The screen that shows when nothing is there.")
     values: list[ValueCheck] = Field(default=[], description="What holds afterwards, and did not before.")
-    texts: list[TextCheck] = Field(default=[], description="What the screen says once more than before.")
+    texts: list[TextCheck] = Field(default=[], description="Texts that show one more time than before.")
     rows: ListChange | None = None
     gone: bool = Field(default=False, description="The write turns `screen` into `absent`.")
     taken_from: Source | None = Field(default=None, description="The capability whose steps these are.")
@@ -418,7 +414,7 @@ class Capability(Model):
         default=[], description="Requests that a page makes by itself. No GET is awaited."
     )
     examples: list[dict[Name, str]] = Field(
-        default=[], description="The inputs it was proven with, less any sensitive."
+        default=[], description="The inputs it was proven with, unless one is sensitive."
     )
     provenance: Provenance
     content_hash: str | None = Field(default=None, pattern=r"^sha256:[0-9a-f]{64}$")

@@ -1,4 +1,4 @@
-"""The content hash, and the capability file that carries it."""
+"""Computes a capability's content hash, and loads and dumps its file."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _ALWAYS_WRITTEN = ("risk", "match", "recorded_strategy")
 
 
 def content(value: Any, keep: Collection[str] = ()) -> Any:
-    """`value` as JSON, less what is at its default, so that a new optional field breaks no old seal."""
+    """Convert `value` to JSON without its defaults, so that a new optional field breaks no old seal."""
     if isinstance(value, BaseModel):
         said = {}
         for name, field in type(value).model_fields.items():
@@ -55,7 +55,7 @@ def dump_capability(capability: Capability) -> str:
 
 
 def load_capability(path: Path | str) -> Capability:
-    """Read a capability, and refuse it unless it means what it did when it was sealed."""
+    """Read a capability, and refuse it if its content has changed since it was sealed."""
     source, capability = _read(Path(path))
     if capability.content_hash != content_hash(capability):
         fault = "has changed since it was sealed" if capability.content_hash else "has no content_hash"
@@ -91,7 +91,7 @@ def _read(path: Path) -> tuple[Source, Capability]:
 
 
 def _type_tool_schemas(node: object) -> None:
-    """A tool's schema is the one free-form part, where no field says whether 1 is text or a number."""
+    """Convert scalars in tool schemas, where no model says whether 1 is text or a number."""
     if isinstance(node, dict) and node.get("type") == "tool" and "input_schema" in node:
         node["input_schema"] = as_json(node["input_schema"])
     elif isinstance(node, dict | list):

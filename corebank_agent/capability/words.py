@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import assert_never
 
 from corebank_agent.capability import schema
@@ -40,7 +41,7 @@ def check_in_words(check: Check) -> str:
         case schema.TitleCheck():
             words = f'the title is "{check.title}"'
         case schema.ValueCheck():
-            words = f'"{check.shows}" shows {_anchor(check.at)}{_section(check.container)}'
+            words = f'"{check.shows}" shows {anchor_in_words(check.at)}{_section(check.container)}'
         case schema.StatusCheck():
             words = f"the HTTP status is {check.status}"
         case schema.NoRowCheck():
@@ -67,7 +68,7 @@ def carried_in_words(carried: Carried) -> str:
 
 
 def write_in_words(step: Step) -> list[str]:
-    """What is checked before a step's request is let go, and what verifies it afterwards."""
+    """Describe what is checked before a step's request is sent, and what verifies it afterwards."""
     lines = []
     if step.carries:
         lines.append(f"It is sent only if it holds {' and '.join(map(carried_in_words, step.carries))}.")
@@ -143,16 +144,16 @@ def _target(target: Target) -> str:
     if target.name:
         words += f' "{target.name.value}"'
     if target.anchor and (not target.name or isinstance(target.anchor, schema.GridAnchor)):
-        words += f" {_anchor(target.anchor)}"
+        words += f" {anchor_in_words(target.anchor)}"
     return words + _section(target.scope.container) + _frame(target.scope.frame)
 
 
-def _anchor(anchor: Anchor) -> str:
+def anchor_in_words(anchor: Anchor, fill: Callable[[str], str] = str) -> str:
     if isinstance(anchor, schema.LabelAnchor):
-        return f'{"beside" if anchor.relation == "row_of" else "below"} "{anchor.text}"'
+        return f'{"beside" if anchor.relation == "row_of" else "below"} "{fill(anchor.text)}"'
     column = f'under "{anchor.column}" ' if anchor.column else ""
     key = f'whose "{anchor.key_column}" is' if anchor.key_column else "with"
-    return f'{column}in the row {key} "{anchor.key}"'
+    return f'{column}in the row {key} "{fill(anchor.key)}"'
 
 
 def _value(value: Value) -> str:

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from corebank_agent.capability.schema import Check
 from corebank_agent.discovery.trail import Taken
-from corebank_agent.screen.conditions import holds, template_in
+from corebank_agent.screen.conditions import passes
 from corebank_agent.screen.snapshot import Frame, Snapshot
-from corebank_agent.screen.templates import (
-    Bindings,
-    inputs_in,
-)
+from corebank_agent.screen.templates import Bindings
 
 
 @dataclass(frozen=True)
@@ -29,5 +26,12 @@ class ScreenSample:
         )
 
     def passes(self, check: Check) -> bool:
-        left_out = any(name not in self.bindings.inputs for name in inputs_in(template_in(check)))
-        return left_out or holds(check, self.snapshot, self.bindings)
+        return passes(check, self.snapshot, self.bindings)
+
+
+def passes_all(check: Check, samples: Iterable[ScreenSample]) -> bool:
+    return all(each.passes(check) for each in samples)
+
+
+def passes_any(check: Check, samples: Iterable[ScreenSample]) -> bool:
+    return any(each.passes(check) for each in samples)

@@ -1,4 +1,4 @@
-"""How operable a screen is, for the application's owner: what had to be inferred, and the fix for each."""
+"""Reports what makes a screen hard to automate, with a fix for each finding."""
 
 from __future__ import annotations
 
@@ -49,39 +49,22 @@ def _controls(frame: Frame) -> Iterator[Finding]:
             continue
         name = layout.name_of(node)
         if not name:
-            fix = (
-                "Give it a <label for> or an aria-label."
-                if node.role in FIELDS
-                else "Give it text, an aria-label, or alt text on its image."
-            )
-            yield _about(
-                node,
-                "no_name",
-                "problem",
-                f"This {node.role} has no name, and no text near it could be one.",
-                fix,
-            )
+            message = f"This {node.role} has no name, and no text near it could be one."
+            fix = "Give it text, an aria-label, or alt text on its image."
+            if node.role in FIELDS:
+                fix = "Give it a <label for> or an aria-label."
+            yield _about(node, "no_name", "problem", message, fix)
         elif not node.name and (label := layout.label_of(node)):
             where = "beside" if label[0] == "row_of" else "above"
             message = (
                 f'This {node.role} has no name of its own. It was inferred from the text "{name}" {where} it.'
             )
-            yield _about(
-                node,
-                "inferred_name",
-                "warning",
-                message,
-                f'Give the field an id, and put "{name}" in a <label for> that id.',
-            )
+            fix = f'Give the field an id, and put "{name}" in a <label for> that id.'
+            yield _about(node, "inferred_name", "warning", message, fix)
         if node.has(GUESSED_ROLE):
-            message = f'"{name}" answers the mouse but has no role, so it was guessed to be a button.'
-            yield _about(
-                node,
-                "no_role",
-                "warning",
-                message,
-                'Make it a <button> or <a href>, or add role="button" and tabindex="0".',
-            )
+            message = f'"{name}" reacts to the mouse but has no role, so it was guessed to be a button.'
+            fix = 'Make it a <button> or <a href>, or add role="button" and tabindex="0".'
+            yield _about(node, "no_role", "warning", message, fix)
 
 
 def _duplicates(frame: Frame, snapshot: Snapshot) -> Iterator[Finding]:
@@ -102,43 +85,22 @@ def _duplicates(frame: Frame, snapshot: Snapshot) -> Iterator[Finding]:
         how = (
             "Their row or section tells them apart."
             if told_apart
-            else "Nothing but position tells them apart, so replay would stop."
+            else "Only their order differs, so replay would stop."
         )
         fix = "Give each its own aria-label, or a section with a heading, a legend or a data-ui name."
-        message = f'{len(nodes)} of this {first.role} are named "{layout.name_of(first)}". {how}'
+        message = (
+            f'{len(nodes)} controls with the role {first.role} are named "{layout.name_of(first)}". {how}'
+        )
         yield _about(first, "duplicate", "warning" if told_apart else "problem", message, fix)
 
 
 def _frame(frame: Frame) -> Iterator[Finding]:
     if frame.name.endswith("unnamed") and frame.data:
         message = "This frame has no name, so it cannot be told from other unnamed frames."
-        yield Finding(
-            "unnamed_frame",
-            "warning",
-            frame.name,
-            "frame",
-            "",
-            None,
-            message,
-            "Give the frame a name attribute.",
-        )
+        fix = "Give the frame a name attribute."
+        yield Finding("unnamed_frame", "warning", frame.name, "frame", "", None, message, fix)
     for tool in frame.tools:
-        gaps = [
-            what
-            for what, given in (
-                ("a description", tool.get("description")),
-                ("a consequence", tool.get("consequence")),
-            )
-            if not given
-        ]
+        gaps = [f"a {key}" for key in ("description", "consequence") if not tool.get(key)]
+        message = f'The page declares the tool "{tool["name"]}".'
         fix = f"Give it {' and '.join(gaps)}." if gaps else "None needed."
-        yield Finding(
-            "declared_tool",
-            "note",
-            frame.name,
-            "tool",
-            tool["name"],
-            None,
-            f'The page declares the tool "{tool["name"]}".',
-            fix,
-        )
+        yield Finding("declared_tool", "note", frame.name, "tool", tool["name"], None, message, fix)

@@ -1,4 +1,4 @@
-"""Whether a request's field holds an input, in the page's own spelling of it."""
+"""Checks that a request's fields hold the run's inputs, in whatever format the page sends them."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ class Entered:
 
 @dataclass(frozen=True)
 class RequestInputs:
-    """A run's inputs, and how each was entered."""
+    """A run's inputs and the controls they were entered in, for comparison with a request."""
 
     bindings: Bindings
     entered: Mapping[str, Entered] = field(default_factory=dict)
@@ -67,7 +67,7 @@ class RequestInputs:
         return any(found) and (all(found) or len(values) > 2 or carried.field.endswith("[]"))
 
     def find(self, name: str, payload: Payload) -> list[Carried]:
-        """The fields that hold this input. Those that hold more besides count only if there is no other."""
+        """Find the fields that hold this input. A partial match counts only if there is no whole one."""
         own = self.entered.get(name, Entered())
         taken = {each.field for other, each in self.entered.items() if other != name} - {own.field}
         free = [each for each in payload.fields if each not in taken]
@@ -86,7 +86,7 @@ class RequestInputs:
         return found or self._date_in_parts(name, payload) or list(self._within(name, free, payload))
 
     def mismatch(self, carries: Sequence[Carried], payload: Payload) -> Stop | None:
-        """Why this request must not leave, or None if it holds every input where it should."""
+        """Return why this request must be blocked, or None if it holds every input."""
         sealed = {each.field for each in carries}
         for each in carries:
             if each.input not in self.bindings.inputs or self.holds(each, payload):
@@ -101,12 +101,11 @@ class RequestInputs:
                 f'the request\'s field "{each.field}" to carry {each.input} '
                 f'("{self.bindings.inputs[each.input]}")',
                 "something else" if values and self.bindings.specs[each.input].sensitive else found,
-                "The page would have sent something other than what was asked, so nothing was sent.",
             )
         return None
 
     def shown(self, payload: Payload) -> dict[str, str]:
-        """What a person and the evidence are told of a request. No spelling of a sensitive input is in it."""
+        """The request's fields for approvals and evidence, with sensitive inputs masked."""
         sensitive = [name for name in self.bindings.inputs if self.bindings.specs[name].sensitive]
         hidden = {each.field: f"[{name}]" for name in sensitive for each in self.find(name, payload)}
         return {name: hidden.get(name, text) for name, text in payload.shown().items()}
@@ -188,7 +187,7 @@ class RequestInputs:
 
 
 def _parts(carried: Carried, text: str) -> list[str]:
-    """The stretches of a field's text that stand between what the seal says comes before and after."""
+    """The parts of a field's text that stand between `carried.before` and `carried.after`."""
     if not (carried.before or carried.after):
         return [text]
     starts = [each.end() for each in re.finditer(re.escape(carried.before), text)] if carried.before else [0]

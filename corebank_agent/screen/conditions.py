@@ -13,6 +13,7 @@ from corebank_agent.capability.schema import (
     TitleCheck,
     ValueCheck,
 )
+from corebank_agent.capability.words import anchor_in_words
 from corebank_agent.errors import Stop
 from corebank_agent.screen import layout
 from corebank_agent.screen.grids import Grid, grids_with, keyed_rows
@@ -20,7 +21,7 @@ from corebank_agent.screen.places import places
 from corebank_agent.screen.resolver import Search, innermost
 from corebank_agent.screen.snapshot import CONTROLS, FIELDS, Frame, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in, literal, normalize
-from corebank_agent.screen.wording import describe_anchor, describe_frames, listed
+from corebank_agent.screen.wording import describe_frames, listed
 
 
 def labels_of(screen: Screen | None, bindings: Bindings) -> frozenset[str]:
@@ -29,7 +30,7 @@ def labels_of(screen: Screen | None, bindings: Bindings) -> frozenset[str]:
 
 
 def is_prose(node: Node) -> bool:
-    """Text that the screen says, as against a control that it offers: a menu names every screen."""
+    """Whether a node is plain text. Links do not count, since a menu names every screen."""
     return node.role in ("text", "heading", "cell") and not any(
         each.role in FIELDS
         or (each.role in ("link", "button") and each.name == node.name and node.role != "heading")
@@ -71,8 +72,13 @@ def holds(check: Check, snapshot: Snapshot, bindings: Bindings, labels: Collecti
             return bool(grids) and all(_lacks(grid, header, keys, bindings) for grid, header in grids)
 
 
+def passes(check: Check, snapshot: Snapshot, bindings: Bindings, labels: Collection[str] = ()) -> bool:
+    """Like `holds`, but a check of an optional input that was left out always passes."""
+    return not inputs_of(check) <= bindings.inputs.keys() or holds(check, snapshot, bindings, labels)
+
+
 def _lacks(grid: Grid, header: Node, keys: Sequence[str], bindings: Bindings) -> bool:
-    """Whether a grid surely has no row with one of these keys, or no row at all if there are none."""
+    """Whether a grid certainly has no row with one of these keys or, given no keys, no rows."""
     if grid.misfits():
         return False
     if keys:
@@ -99,7 +105,7 @@ def _has_own_words(cells: Sequence[Node]) -> bool:
 
 
 def _heads_the_page(link: Node) -> bool:
-    """Whether a link stands as a heading would: first, in no menu, over fields or values with no title."""
+    """Whether a link acts as the heading: it comes first, is in no menu, and the page has no title."""
     frame = link.frame
     worded = [node for node in frame.nodes if node.name and not node.children]
     at = worded.index(link) if link in worded else -1
@@ -118,7 +124,7 @@ def _is_restyled(check: Check, snapshot: Snapshot, bindings: Bindings) -> bool:
 
 
 def _in_its_place(check: Check, snapshot: Snapshot, bindings: Bindings, labels: Collection[str]) -> str:
-    """What the screen has instead. Where it has the same words, this says how they differ."""
+    """Describe what the screen shows instead of what the check wants."""
     frames, _ = snapshot.scope(check.frame)
     search = Search(frames, bindings, labels, aliased=True)
     if isinstance(check, ValueCheck) and (shown := shown_at(check, search)):
@@ -133,14 +139,14 @@ def _in_its_place(check: Check, snapshot: Snapshot, bindings: Bindings, labels: 
     same = search.texts(check.text)
     if any(map(is_prose, same)):
         others = (node.name for node in nodes if bindings.names_another(check.text, node.name))
-        return f"it, but also {listed(others)}"
+        return f"that text, but also {listed(others)}"
     if same:
         role = next((each.role for each in same if each.role in CONTROLS), "field")
         return f"those words only as the name of a {role}, not as a heading or a message, on {screen}"
     if elsewhere := [
         each.frame.name for each in Search(snapshot.frames, bindings).texts(check.text) if is_prose(each)
     ]:
-        return f'it in frame "{elsewhere[0]}", and here {screen}'
+        return f'that text only in frame "{elsewhere[0]}", while this frame has {screen}'
     longer = [node for node in nodes if is_prose(node) and bindings.matches(f"*{check.text}*", node.name)]
     if longer and literal(check.text):
         return f"those words only as a part of {listed(node.name for node in innermost(longer))}"
@@ -169,7 +175,7 @@ def describe_check(check: Check, bindings: Bindings) -> str:
         case TitleCheck():
             what = f'the page title "{bindings.fill(check.title)}"'
         case ValueCheck():
-            what = f'"{bindings.fill(check.shows)}" {describe_anchor(check.at, bindings)}'
+            what = f'"{bindings.fill(check.shows)}" {anchor_in_words(check.at, bindings.fill)}'
         case StatusCheck():
             what = f"HTTP {check.status}"
         case NoRowCheck():
@@ -178,20 +184,15 @@ def describe_check(check: Check, bindings: Bindings) -> str:
 
 
 def mismatch(screen: Screen, snapshot: Snapshot, bindings: Bindings) -> Stop | None:
-    """Why this is not that screen, or None if it is."""
+    """Return why the snapshot does not match the screen, or None if it does."""
     labels = labels_of(screen, bindings)
     for checks, code in ((screen.shows, "unexpected_screen"), (screen.record, "wrong_record")):
         for check in checks:
-            left_out = any(name not in bindings.inputs for name in inputs_in(template_in(check)))
-            if left_out or holds(check, snapshot, bindings, labels):
+            if passes(check, snapshot, bindings, labels):
                 continue
-            # After a write, a screen is evidence that it was made, and a link is on offer either way.
+            # After a write a link does not count, since it shows whether or not the write was made.
             if checks is screen.shows and not screen.seen_once and _is_restyled(check, snapshot, bindings):
                 continue
             found = _in_its_place(check, snapshot, bindings, labels)
-            advice = {
-                "unexpected_screen": "The capability does not know this screen, so a person must look at it.",
-                "wrong_record": "This is not what was asked for, so nothing is read from it or sent.",
-            }[code]
-            return Stop(code, describe_check(check, bindings), found, advice)
+            return Stop(code, describe_check(check, bindings), found)
     return None

@@ -1,4 +1,4 @@
-"""Whether the screen after a write confirms it."""
+"""Checks the screen after a write against the sealed confirmation."""
 
 from __future__ import annotations
 
@@ -16,7 +16,6 @@ from corebank_agent.screen.wording import describe_frames
 
 MOST_QUOTED = 8
 LONGEST_QUOTE = 300
-ADVICE = "Look in the application, then settle this run with `corebank reconcile`."
 
 
 def unconfirmed(
@@ -46,16 +45,16 @@ def _fault(wording: Wording, known: RunHistory, after: Snapshot) -> Stop | None:
             ) or describe_frames(after.frames)
             if old:
                 shown = f"{_quoted(old)}, which showed before the write too"
-            return Stop("effect_unconfirmed", _wanted(said, known), shown, ADVICE)
+            return Stop("effect_unconfirmed", _wanted(said, known), shown)
         sealed += found
     for echo in wording.echoes:
         shown_back = [each for each in stated if each.kind == "value" and news.has_label(each, echo.label)]
         if shown_back and not any(_agrees(echo, each.text, known.bindings) for each in shown_back):
             wanted = f'"{known.bindings.inputs[echo.input]}" beside "{echo.label}" on the confirmation'
-            return Stop("effect_unconfirmed", wanted, _quoted(shown_back), ADVICE)
+            return Stop("effect_unconfirmed", wanted, _quoted(shown_back))
     if unseen := _unseen(wording, sealed, fresh, known, after):
         found_too = f"also {_quoted(unseen)}, which discovery did not see"
-        return Stop("effect_unconfirmed", f"only {_wanted(wording.says[0], known)}", found_too, ADVICE)
+        return Stop("effect_unconfirmed", f"only {_wanted(wording.says[0], known)}", found_too)
     return None
 
 
@@ -81,7 +80,7 @@ def _unseen(
     known: RunHistory,
     after: Snapshot,
 ) -> list[Statement]:
-    """The new statements that are the application's own words, and not the record's data."""
+    """The new messages that discovery did not see, leaving out the record's own data."""
     messages = [
         each
         for each in sealed
@@ -134,7 +133,7 @@ def _quoted(found: Iterable[Statement]) -> str:
 
 
 def released_writes(capability: Capability) -> list[Step]:
-    """The writes that were sealed before confirmations were. A page's own tool reports its effect."""
+    """The write steps from before confirmations were sealed. A page's tool needs none."""
     return [
         step
         for step in capability.steps

@@ -1,4 +1,4 @@
-"""Texts that say how far a list has got, such as "2 / 5" and "11-20 of 56", known by their numbers alone."""
+"""Parses page counters such as "2 / 5" and "11-20 of 56" by their numbers, in any language."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _UNSPACED = re.compile(r"[\u2e80-\ud7af][\u2e80-\ud7af /,\uff0c]{0,8}")
 
 @dataclass(frozen=True)
 class Place:
-    """Where a reader is: on `page`, which shows `rows` rows and has `before` rows before it."""
+    """A position in a list: `page` shows `rows` rows, and `before` rows come before it."""
 
     page: int
     before: int
@@ -34,7 +34,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Counter:
-    """A text that agrees with the reader's place. It counts to `end`, in rows or in pages."""
+    """A counter that agrees with the current position. It counts to `end`, in rows or in pages."""
 
     text: str
     end: int
@@ -60,7 +60,7 @@ def _numbers(text: str) -> list[tuple[int, int, int]]:
 
 
 def _ranges(text: str) -> Iterator[tuple[int, int, int]]:
-    """From, to, and of how many."""
+    """Yield (first, last, total) for each range such as "11-20 of 56"."""
     found = _numbers(text)
     for at, ((first, _, start), (last, stop, end)) in enumerate(pairwise(found)):
         totals = [value for value, _, _ in (*found[at + 2 : at + 3], *found[:at][-1:]) if value >= last]
@@ -71,7 +71,7 @@ def _ranges(text: str) -> Iterator[tuple[int, int, int]]:
 
 
 def _pairs(text: str) -> Iterator[tuple[int, int]]:
-    """At, and of how many. A script without spaces may give the total first."""
+    """Yield (current, total) for each pair such as "2 / 5". Chinese and Japanese may put the total first."""
     for (one, _, start), (other, stop, _) in pairwise(_numbers(text)):
         if _UNSPACED.fullmatch(text[start:stop].strip()):
             yield min(one, other), max(one, other)

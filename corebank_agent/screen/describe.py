@@ -1,4 +1,4 @@
-"""The ways to name a node so that the resolver finds it again, the best first."""
+"""Builds the targets by which the resolver can find a node again, the best first."""
 
 from __future__ import annotations
 
@@ -17,31 +17,28 @@ from corebank_agent.screen.reading import reading_of
 from corebank_agent.screen.resolver import candidates, row_before
 from corebank_agent.screen.sections import sections_around
 from corebank_agent.screen.snapshot import CONTROLS, FIELDS, READONLY, Node, Snapshot
-from corebank_agent.screen.templates import CAPTURE, Bindings, escape, inputs_in, pieces
+from corebank_agent.screen.templates import CAPTURE, Bindings, escape, inputs_in, map_text, pieces
 
 LONGEST_KEY = 200
 MOST_WAYS = 12
 MOST_FIXED_WORDS = 2
+PLACEHOLDER = "\ue000"  # stands in for an output's value while the text around it becomes a template
 
 
 def without_numbers(template: str, but: str | None = None) -> str:
-    """A number that is no input is data, such as a count or a date."""
-    parts = (
-        re.sub(r"[$€£]?\d(?:[\d.,:/-]*\d)?", lambda found: but if found[0] == but else "*", escape(text))
-        if kind == "text"
-        else f"{{{text}}}"
-        if kind == "input"
-        else "*"
-        for kind, text in pieces(template)
-    )
-    return re.sub(r"(?<!\\)\*(?: ?\*)+", "*", "".join(parts))
+    """Replace each number except `but` with `*`, since a count or a date is data."""
+
+    def starred(text: str) -> str:
+        return re.sub(
+            r"[$€£]?\d(?:[\d.,:/-]*\d)?", lambda found: but if found[0] == but else "*", escape(text)
+        )
+
+    return re.sub(r"(?<!\\)\*(?: ?\*)+", "*", map_text(template, starred))
 
 
 def around_inputs(template: str) -> str:
-    """Only the inputs of a template, with `*` for whatever stands around them."""
-    return re.sub(
-        r"\*+", "*", "".join(f"{{{text}}}" if kind == "input" else "*" for kind, text in pieces(template))
-    )
+    """Keep only the inputs of a template, with `*` for whatever stands around them."""
+    return re.sub(r"\*+", "*", map_text(template, lambda _: "*"))
 
 
 def row_box(node: Node) -> Node | None:
@@ -90,7 +87,7 @@ def grid_anchors(node: Node, bindings: Bindings, by_input: bool) -> Iterator[Gri
 
 
 def _is_free_text(template: str) -> bool:
-    """Several words around an input describe one record, where one or two may be a fixed prefix."""
+    """One or two words around an input may be a fixed prefix. More are probably the record's data."""
     return (
         sum(len(re.findall(r"\w+", text)) for kind, text in pieces(template) if kind == "text")
         > MOST_FIXED_WORDS
@@ -102,11 +99,8 @@ def _names(node: Node, bindings: Bindings) -> list[TargetName]:
     template = bindings.template_of(name)
     loose = without_numbers(template)
     if inputs_in(template):
-        forms = [around_inputs(template)] * _is_free_text(template) + [
-            loose,
-            template,
-            around_inputs(template),
-        ]
+        bare = around_inputs(template)
+        forms = [bare, loose, template] if _is_free_text(template) else [loose, template, bare]
         return [TargetName(value=form, match="template") for form in dict.fromkeys(forms)]
     counted = loose != template and re.search(r"[^\W\d]{3}", loose)
     return [TargetName(value=name), *([TargetName(value=loose, match="template")] if counted else [])]
@@ -127,7 +121,7 @@ def _label_anchors(node: Node, bindings: Bindings) -> list[LabelAnchor]:
 
 
 def _menus_over(node: Node) -> list[Node]:
-    """The entries that unfold this one, the nearest first."""
+    """The menu entries whose submenu holds this node, the nearest first."""
     before = reversed(node.frame.nodes[max(0, node.index - layout.LARGEST_GROUP) : node.index])
     entries = [each for each in before if each.name and each.role in ("link", "button")]
     # An entry that leads to an address of its own is more often a neighbour than a parent.
@@ -200,6 +194,7 @@ def _ways_to_value(slot: Node, bindings: Bindings) -> Iterator[Way]:
 def verified(
     role: str, ways: Iterator[Way], node: Node, snapshot: Snapshot, bindings: Bindings
 ) -> list[Target]:
+    """Keep the ways that resolve to exactly this node, as targets."""
     targets: list[Target] = []
     for name, anchor, container in ways:
         scope = Scope(frame=node.frame.name, container=container)
@@ -258,11 +253,10 @@ def sentence_targets(node: Node, part: str, snapshot: Snapshot, bindings: Bindin
     found = re.search(rf"(?<![^\W_]){re.escape(part)}(?![^\W_])", node.name)
     if found is None:
         return []
-    marker = "\ue000"  # stands in for the value while the rest becomes a template
     template = without_numbers(
-        bindings.template_of(node.name[: found.start()] + marker + node.name[found.end() :])
+        bindings.template_of(node.name[: found.start()] + PLACEHOLDER + node.name[found.end() :])
     )
-    name = TargetName(value=template.replace(marker, f"{{{CAPTURE}}}"), match="template")
+    name = TargetName(value=template.replace(PLACEHOLDER, f"{{{CAPTURE}}}"), match="template")
     if not re.search(r"[^\W\d]{3}", template) or bindings.capture(name.value, node.name) != part:
         return []
     return verified("text", iter([(name, None, None)]), node, snapshot, bindings)

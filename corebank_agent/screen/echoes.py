@@ -1,12 +1,12 @@
-"""Whether a value that an application shows back agrees with the input that it stands for."""
+"""Compares an input with the value that the application shows for it after a write."""
 
 from __future__ import annotations
 
 import re
 from decimal import Decimal
 
-from corebank_agent.screen.sentences import bare, spells, tidy
-from corebank_agent.screen.templates import Bindings
+from corebank_agent.screen.sentences import bare, spells
+from corebank_agent.screen.templates import Bindings, tidy
 
 _ASIDE = re.compile(r"\([^()]*\)|\[[^][]*\]")
 _FIGURE = re.compile(r"\d(?:[\d.,'\u2019 ]*\d)?")
@@ -40,7 +40,7 @@ def holds(name: str, text: str, bindings: Bindings) -> bool:
 
 
 def _readings(figure: str) -> set[Decimal]:
-    """A figure's value, whichever marks it uses for thousands and for the fraction."""
+    """The possible values of a number, whichever marks separate its thousands and its fraction."""
     whole, fraction = re.fullmatch(r"(.*?)(?:[.,](\d+))?", figure).groups("")  # type: ignore[union-attr]
     digits = re.sub(r"\D", "", whole)
     grouped = {Decimal(digits + fraction)} if len(fraction) == len("000") and int(digits) else set()
@@ -48,7 +48,7 @@ def _readings(figure: str) -> set[Decimal]:
 
 
 def contradicts(name: str, text: str, bindings: Bindings) -> bool:
-    """Whether `text` is another value of the input's kind. A code for a name, or a name for one, is not."""
+    """Whether `text` is a different value of the same kind. A code shown for a name is not."""
     value, kind = bindings.inputs[name], _type(name, bindings)
     if kind in ("boolean", "file") or not bare(text) or holds(name, text, bindings):
         return False

@@ -1,4 +1,4 @@
-"""A list with no rows: when a screen shows one, and which of its checks cannot be asked then."""
+"""Recognises an empty table, and skips the checks that need it to have rows."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def is_missing(action: ReadTable, snapshot: Snapshot, bindings: Bindings) -> boo
 
 
 def is_left_out(action: ReadTable, snapshot: Snapshot, bindings: Bindings) -> bool:
-    """Whether the table is not there, and the screen says what it said for an example that had no rows."""
+    """Whether the table is missing and the screen shows the recorded text for an empty one."""
     return (
         action.absent is not None
         and conditions.holds(TextCheck(text=action.absent, frame=action.scope.frame), snapshot, bindings)
@@ -55,7 +55,7 @@ def wants_its_rows(check: Check, action: ReadTable, snapshot: Snapshot, bindings
 
 
 def asked_of(screen: Screen, steps: Sequence[Step], snapshot: Snapshot, bindings: Bindings) -> Screen:
-    """The screen less its checks on rows that are not there. `steps` are the ones taken on it."""
+    """Return the screen without its checks on missing rows. `steps` are the steps taken on it."""
     tables = [step.action for step in steps if isinstance(step.action, ReadTable)]
     kept = [
         check

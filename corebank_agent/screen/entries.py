@@ -1,4 +1,4 @@
-"""Lists whose rows are fields, such as the lines of a bill."""
+"""Keeps a run from typing over a saved row in a list of input rows, such as the lines of a bill."""
 
 from __future__ import annotations
 
@@ -15,9 +15,10 @@ Boxes = dict[tuple[int, int], Node]
 
 
 def check_row_is_free(field: Node, target: Target, filled: Collection[Node], bindings: Bindings) -> None:
-    """Raises `Stop` if the field is in a row that holds another record's data.
+    """Raise `Stop` if the field is in a row that holds another record's data.
 
-    `filled` is what this run gave. What every row holds alike, such as a quantity of 1, is a default.
+    `filled` lists the fields that this run filled. A value that every row has, such as a quantity of 1, is a
+    default.
     """
     ours = {(node.frame.document, node.index) for node in filled}
 
@@ -39,12 +40,11 @@ def check_row_is_free(field: Node, target: Target, filled: Collection[Node], bin
             "row_in_use",
             f'a blank row to type "{layout.name_of(field)}" into',
             f"one that holds {listed(held)}",
-            "A saved line is never typed over.",
         )
 
 
 def is_blank_line(field: Node) -> bool:
-    """Whether a field is blank, in a line of several under their headers or among others like it."""
+    """Whether a field is blank and belongs to a row of a list of input rows."""
     mine, peers, is_labelled = _line_of(field)
     if len(mine) < 2 or _is_filled(field):
         return False
@@ -90,5 +90,5 @@ def _is_labelled(cell: Node) -> bool:
 
 
 def _is_figure(text: str) -> bool:
-    """An equal amount does not make a line this run's."""
+    """Whether a text is an amount. A matching amount does not make a row this run's."""
     return not any(map(str.isalpha, text)) and any(mark in text for mark in ".,")

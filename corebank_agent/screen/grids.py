@@ -48,7 +48,7 @@ class Grid:
         )
 
     def header_text(self, header: Node) -> str:
-        """A header's text, with the header above it where that alone tells it from another."""
+        """A header's text, prefixed with the header above it if another header has the same text."""
         text = self._whole_name(header)
         twins = [each for each in self.headers() if normalize(self._whole_name(each)) == normalize(text)]
         return _qualified(header) if len(twins) > 1 else text
@@ -89,7 +89,7 @@ class Grid:
         return list(dict.fromkeys(cell for line in lines for cell in line))
 
     def cell(self, row: int, header: Node) -> Node | None:
-        """A cell that reaches over other columns, such as a total or a message, belongs to none of them."""
+        """The cell under a header. One that spans other columns, such as a total, is under none."""
         rows = rows_of(self.table)
         row += header.row - self.top if self.lines > 1 else 0
         if row >= len(rows.rows):
@@ -114,7 +114,7 @@ class Grid:
         for row in range(self._first, self.end or len(rows.rows), self.lines):
             cells = rows.rows[row]
             if not rows.is_table:
-                # Lines have no table around them. Past an odd one, only their look says they go on.
+                # Lines have no table around them. After a gap, only their style shows that they continue.
                 if len(cells) != len(head):
                     if any(cell.role in ("heading", "table") for cell in cells):
                         return
@@ -153,7 +153,7 @@ class Grid:
         return found
 
     def _out_of_turn(self) -> list[int]:
-        """Where records have several lines, one that lacks a line would shift all that follow it."""
+        """Find multi-line records that lack a line, which would shift all those after them."""
         if self.lines == 1:
             return []
         lead, starts = self.headers()[0], list(self.rows())
@@ -230,7 +230,7 @@ def grids_with(frame: Frame, names: Sequence[str]) -> Iterator[tuple[Grid, Node]
 
 
 def _grid_under(slot: Node) -> Grid:
-    """The grid that this would be a header of. Only the rows next to it are looked at."""
+    """The grid that this slot would be a header of, judged only by the adjacent rows."""
     table, top = slot.parent, slot.row + slot.rowspan - 1
     assert table is not None
     first = last = slot.row
@@ -269,7 +269,7 @@ def _has_a_value_beside_it(slot: Node) -> bool:
 
 
 def signed_text(slot: Node, grid: Grid | None) -> str:
-    """A slot's text. An amount takes in the signs on either side, unless they have a column of their own."""
+    """A slot's text, with any sign in a neighbouring cell that has no column of its own."""
     held = layout.holder(slot)
     if held is None:
         return ""
@@ -335,30 +335,24 @@ def is_header(slot: Node) -> bool:
 
 
 def _rows_cached(grid: Grid) -> set[int]:
-    memo = grid.table.frame.memo
-    if ("grid rows", grid.table.index, grid.top) not in memo:
-        memo["grid rows", grid.table.index, grid.top] = set(grid.rows())
-    rows: set[int] = memo["grid rows", grid.table.index, grid.top]
-    return rows
+    return grid.table.frame.cached(("grid rows", grid), lambda: set(grid.rows()))
 
 
 def grids_in(table: Node) -> list[Grid]:
-    memo = table.frame.memo
-    if ("grids", table.index) not in memo:
-        heads: list[list[int]] = []
-        after_header = False
-        for row, _ in enumerate(rows := rows_of(table).rows):
-            is_header = is_header_row(table, row, first=not heads)
-            follows = bool(heads) and heads[-1][1] == row - 1
-            spanned = is_header and any(c.colspan > 1 or c.rowspan > 1 for c in rows[row - 1])
-            if follows and (spanned or continues_the_header(table, row)):
-                heads[-1][1], is_header = row, True
-            elif is_header and not after_header:
-                heads.append([row, row])
-            after_header = is_header
-        ends = [*(first for first, _ in heads[1:]), None]
-        memo["grids", table.index] = [
-            _stacked(table, first, last, end) for (first, last), end in zip(heads, ends, strict=False)
-        ]
-    grids: list[Grid] = memo["grids", table.index]
-    return grids
+    return table.frame.cached(("grids", table), lambda: _find_grids(table))
+
+
+def _find_grids(table: Node) -> list[Grid]:
+    heads: list[list[int]] = []
+    after_header = False
+    for row, _ in enumerate(rows := rows_of(table).rows):
+        is_header = is_header_row(table, row, first=not heads)
+        follows = bool(heads) and heads[-1][1] == row - 1
+        spanned = is_header and any(c.colspan > 1 or c.rowspan > 1 for c in rows[row - 1])
+        if follows and (spanned or continues_the_header(table, row)):
+            heads[-1][1], is_header = row, True
+        elif is_header and not after_header:
+            heads.append([row, row])
+        after_header = is_header
+    ends = [*(first for first, _ in heads[1:]), None]
+    return [_stacked(table, first, last, end) for (first, last), end in zip(heads, ends, strict=False)]

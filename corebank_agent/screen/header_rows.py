@@ -1,4 +1,4 @@
-"""Which rows of a table are headers, by how they look beside the rows around them."""
+"""Recognises the header rows of a table by comparing their style with the rows around them."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ def continues_the_header(table: Node, row: int) -> bool:
 
 
 def selects_rows(cell: Node) -> bool:
-    """The box in a list's corner that ticks every row."""
+    """Whether a cell holds the "select all" checkbox."""
     return cell.col == 0 and any(each.role == "checkbox" for each in cell.within())
 
 

@@ -1,4 +1,7 @@
-"""Which text labels which value, and under which title it stands."""
+"""Reads a page's layout: the neighbours of a node, the value that it holds, and the label of a field.
+
+A slot is a cell, or a piece of a line, that can hold one value.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +32,7 @@ LARGEST_GROUP = 100  # of radio buttons
 _SEPARATOR = re.compile(r"[:*|=?»•▸►▲▼△▽▴▾↑↓⇅ⓘ$€£¥]|\* ?:|: ?\*|[(\[][?*][)\]]:?|\.{2,}:?")
 DASHES = frozenset("-\u2212\u2013\u2014")
 _SIGN = re.compile(r"[-\u2212\u2013+()$€£¥% ]+|\(?(?i:[CD]R|DB)\.?\)?")
-_OFFER = re.compile(
+_ACTION_NAME = re.compile(
     r"\W*(edit|change|modify|amend|update|view|show|details?|history|more|add|remove|delete|look ?up|help|"
     r"print|copy|what's this)( [^\W\d]+){0,2}\W*",
     re.IGNORECASE,
@@ -157,13 +160,10 @@ def stacked(node: Node, step: int = 1) -> Node | None:
     other = rows.at(row, node.col)
     if other is None or other.col != node.col:
         return None
-    if not rows.is_table and len(rows.rows[row]) != len(rows.rows[node.row]):
+    same_width = len(rows.rows[row]) == len(rows.rows[node.row])
+    if not rows.is_table and not same_width:
         return other if node.col == 0 and holds_field(other if step > 0 else node) else None
-    return (
-        other
-        if holds_field(node) or holds_field(other) or len(rows.rows[row]) == len(rows.rows[node.row])
-        else None
-    )
+    return other if same_width or holds_field(node) or holds_field(other) else None
 
 
 def whole_box(node: Node) -> Node:
@@ -187,7 +187,7 @@ def label_box(node: Node) -> Node:
 
 
 def holder(slot: Node) -> Node | None:
-    """The node that has a slot's value: its one field, else its text. None if it holds several values."""
+    """The node that holds a slot's value: its one field, else its text. None if there are several."""
     if holds_field(slot):
         fields = (each for each in slot.within() if each.role in FIELDS)
         first = list(islice(fields, 2))
@@ -222,20 +222,18 @@ def text_of(node: Node) -> str:
         return "true" if node.has(CHECKED) else "false"
     if node.role in FIELDS:
         return " ".join(node.value.split())
-    return _without_offers(node) if len(node.children) > 1 else node.name
+    if len(node.children) > 1:
+        return without_links(node, [each.name for each in node.children[1:] if is_offer(each)])
+    return node.name
 
 
 def is_offer(node: Node) -> bool:
     """A link that is named for what it does, such as "Edit", and so is no part of a value."""
-    return node.role in ("link", "button") and _OFFER.fullmatch(node.name) is not None
-
-
-def _without_offers(box: Node) -> str:
-    return without_links(box, [each.name for each in box.children[1:] if is_offer(each)])
+    return node.role in ("link", "button") and _ACTION_NAME.fullmatch(node.name) is not None
 
 
 def without_links(box: Node, names: Container[str]) -> str:
-    """A value less those links after it. After an amount that is any link, but a short one may be a sign."""
+    """A value's text without the named links after it. After an amount, any longer link goes."""
     first, text = box.children[0], box.name
     if is_offer(first):
         return text
@@ -253,7 +251,7 @@ def label_text(label: Node) -> str:
 
 
 def header_name(cell: Node) -> str:
-    """A header's text, without what its sort controls are called."""
+    """A header's text, without the names of its sort controls."""
     words: str = cell.extra.get("words") or slot_text(cell)
     return words
 
@@ -300,15 +298,11 @@ def is_label(slot: Node, like: Node, known: Container[str]) -> bool:
 
 def label_of(field: Node) -> tuple[str, Node] | None:
     """Whether a field is in the `row_of` its label or `below` it, and the label."""
-    memo = field.frame.memo
-    if ("label", field.index) not in memo:
-        memo["label", field.index] = _by_its_button(field, next(_labels(field), None))
-    label: tuple[str, Node] | None = memo["label", field.index]
-    return label
+    return field.frame.cached(("label", field), lambda: _by_its_button(field, next(_labels(field), None)))
 
 
 def _by_its_button(field: Node, label: tuple[str, Node] | None) -> tuple[str, Node] | None:
-    """A look-up box with no words of its own goes by the button beside it, and not by some title."""
+    """Label a search box that has no label by the button beside it, and not by a title."""
     titled = label is None or is_title(label[1]) or any(each.role == "heading" for each in label[1].within())
     line = rows_around(field).slots(field.row)
     if field.role != "textbox" or field.has(PASSWORD) or len(line) != 2 or "form" not in field.extra:
@@ -339,7 +333,7 @@ def _labels(field: Node) -> Iterator[tuple[str, Node]]:
 
 
 def _ticks_come_first(box: Node, field: Node) -> bool:
-    """Whether the boxes of this row stand before their words, as they do if the row starts with one."""
+    """Whether the checkboxes of this row stand before their labels."""
     slots = rows_around(box).slots(box.row)
     return holds_field(slots[0]) or (box is field and not holds_field(slots[-1]))
 
@@ -350,11 +344,8 @@ def _labels_a_field(box: Node, left: Node) -> bool:
 
 
 def _first_field(table: Node) -> Node:
-    memo = table.frame.memo
-    if ("first field", table.index) not in memo:
-        memo["first field", table.index] = next(each for each in table.within() if each.role in FIELDS)
-    first: Node = memo["first field", table.index]
-    return first
+    fields = (each for each in table.within() if each.role in FIELDS)
+    return table.frame.cached(("first field", table), lambda: next(fields))
 
 
 def _heads_a_column(node: Node) -> bool:
@@ -391,10 +382,7 @@ def is_title(node: Node) -> bool:
 
 
 def titles(frame: Frame) -> list[Node]:
-    if "titles" not in frame.memo:
-        standing_out = (
-            node for node in frame.nodes if node.flags & STRONG or node.colspan > 1 or node.role == "heading"
-        )
-        frame.memo["titles"] = [node for node in standing_out if is_title(node)]
-    found: list[Node] = frame.memo["titles"]
-    return found
+    styled = (
+        node for node in frame.nodes if node.flags & STRONG or node.colspan > 1 or node.role == "heading"
+    )
+    return frame.cached("titles", lambda: list(filter(is_title, styled)))

@@ -24,7 +24,7 @@ def submenu(entry: Node) -> list[Node]:
 
 
 def numbered_entries(frame: Frame) -> list[re.Match[str]]:
-    """The entries of a menu such as "1. Inquiry". The groups are the number and the name."""
+    """The entries of a menu such as "1. Inquiry". Each match's groups are its number and name."""
     texts = [node for node in frame.nodes if node.role in ("text", "cell") and not node.has(PART)]
     found = []
     for node in texts:

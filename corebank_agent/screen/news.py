@@ -1,4 +1,4 @@
-"""What a screen after a write states that the screens before it did not."""
+"""Finds the statements that are new on the screen after a write."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def new_in(after: Snapshot, screens: Sequence[Snapshot]) -> list[Statement]:
 
 
 def newly_worded(after: Snapshot, screens: Sequence[Snapshot], locale: str) -> list[Statement]:
-    """As `new_in`, less what differs only in its numbers, as a clock or a counter does."""
+    """Like `new_in`, but ignoring texts that differ only in numbers, such as a clock."""
     return _beyond(after, screens, lambda each: (each.kind == "field", shape(each.whole, locale)))
 
 
@@ -70,7 +70,7 @@ def is_reference(text: str) -> bool:
 
 
 def around(messages: Sequence[Statement], snapshot: Snapshot) -> set[Statement]:
-    """The lines that stand above these messages, and those that go on from them in the same style."""
+    """The lines above these messages, and the lines that continue them in the same style."""
     found: set[Statement] = set()
     for frame in {each.node.frame for each in messages}:
         stated = [each for each in statements(snapshot) if each.node.frame is frame]

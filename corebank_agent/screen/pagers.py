@@ -1,4 +1,4 @@
-"""What stands around a list and could lead to more of it, known by numbers, addresses and shapes."""
+"""Finds the paging controls around a list by their numbers, addresses and shapes, in any language."""
 
 from __future__ import annotations
 
@@ -100,7 +100,7 @@ def _same_path(here: str, there: str) -> bool:
 
 @dataclass(frozen=True)
 class PageLink:
-    """A link that moves one number of the address on by a page."""
+    """A link that advances one number in the address by a page."""
 
     node: Node
     field: str
@@ -126,7 +126,7 @@ def _with(url: str, field: str, value: int) -> str:
 
 
 class PagerArea:
-    """One page of a list. `facts` are the page script's, for each of `above` and then each of `below`."""
+    """The nodes around one page of a list. `facts` has an entry for each of `above`, then of `below`."""
 
     def __init__(
         self,
@@ -162,12 +162,12 @@ class PagerArea:
         return [text for text in dict.fromkeys(found) if counters.numbers(text)]
 
     def mark(self, node: Node) -> str:
-        """What a control is known by from page to page: its name less any numbers, or its picture."""
+        """Identify a control across pages, by its name without numbers or else by its icon."""
         icon = self.facts.get(node, {}).get("icon", "")
         return name_mark(node) or f"icon {hashlib.sha256(icon.encode()).hexdigest()[:8]}"
 
     def kind(self, node: Node) -> str:
-        """What a control is known by from record to record. A link's name may be data, so it is left out."""
+        """Identify a control across records. A link goes by its address, since its name may be data."""
         if url := address(node):
             return f"{re.sub(r'[^/]*[0-9][^/]*', '*', urlsplit(url).path)}?{'&'.join(sorted(_fields(url)))}"
         return self.mark(node)
@@ -188,7 +188,7 @@ class PagerArea:
         return [(number, node) for number, node in found if number is not None]
 
     def numbered(self, place: Place) -> Node | None:
-        """The control that bears the next page's number, or its first row's, in a run with this page's."""
+        """The control, in a row of page numbers, with the number of the next page or its first row."""
         for this, following in ((place.page, place.page + 1), (place.before + 1, place.read + 1)):
             own = [node for number, node in self._numbered if number == this]
             for number, node in self._numbered:
@@ -198,7 +198,7 @@ class PagerArea:
         return None
 
     def shows_page(self) -> tuple[int, Node] | None:
-        """The number in a run of page numbers that is marked as current, or is the one that is no control."""
+        """The current page in a row of page numbers: the one that is marked, or is not a link."""
         pressed = [(number, node) for number, node in self._numbered if node.role in ("link", "button")]
         for number, node in self._numbered:
             wraps = any(each.role in CONTROLS for each in node.within() if each is not node)
@@ -214,7 +214,7 @@ class PagerArea:
         return next((node for number, node in self._numbered if number == 1 and node in self.controls), None)
 
     def later_page(self, place: Place) -> Node | None:
-        """A control for some later page, in the run that has this one."""
+        """A control for any later page, in the same row of page numbers."""
         shown = self.shows_page()
         if shown is None or shown[0] != place.page:
             return None
@@ -222,7 +222,7 @@ class PagerArea:
         return next((node for node in later if 0 < node.index - shown[1].index <= 8), None)
 
     def list_of_pages(self, place: Place) -> tuple[Node, list[str]] | None:
-        """A list to choose from, with an option for each page in turn."""
+        """A drop-down list with one option for each page."""
         for node in self.nodes:
             options = [each for each in node.extra.get("options", ()) if counters.numbers(each)]
             starts = [counters.numbers(each)[0] for each in options]
@@ -234,7 +234,7 @@ class PagerArea:
         return None
 
     def strides(self, place: Place) -> list[PageLink]:
-        """The shortest first, so that the last page is never taken for the next."""
+        """The links that advance the page, shortest first so that "last" is never taken for "next"."""
         found = [each for node in self.controls for each in self._strides(node, place)]
         return sorted(found, key=lambda each: (not each.alone, each.value))
 
@@ -260,7 +260,7 @@ class PagerArea:
                     break
 
     def nearest(self, node: Node, place: Place) -> Node:
-        """This control or, if it is a link that jumps ahead, the one that steps."""
+        """Return this control or, if it skips pages, the link to the very next page."""
         jumps = _fields(address(node) or "")
         for each in self.strides(place):
             value = jumps.get(each.field, "")
@@ -269,7 +269,7 @@ class PagerArea:
         return node
 
     def after_the_numbers(self, place: Place) -> Node | None:
-        """The dots that stand for the following pages, when this one ends the run."""
+        """The "..." control that follows the current page in a row of page numbers."""
         shown = self.shows_page()
         if shown is None or shown[0] != place.page:
             return None
@@ -286,13 +286,13 @@ class PagerArea:
         )
 
     def by_a_count(self, node: Node, place: Place) -> bool:
-        """Whether a count that says there is more can mean no other control."""
+        """Whether this is the only control that a page counter could refer to."""
         return {self.mark(each) for each in self.others()} == {self.mark(node)} or self.follows_a_count(
             node, place
         )
 
     def first_address(self) -> str | None:
-        """The first page's, if both a count and the address say that this is a later one."""
+        """The first page's address, if a counter and the address both show that this is a later one."""
         for node in self.controls:
             url, here = address(node), _bare(node.frame.url)
             for name, text in _fields(here).items() if url and _same_path(here, url) else ():
@@ -306,7 +306,7 @@ class PagerArea:
         return next((node for node in self.controls if self.facts[node].get("next")), None)
 
     def others(self) -> list[Node]:
-        """The controls close to the list whose work cannot be told from the page, in their order."""
+        """The controls near the list whose purpose is unknown, in order."""
         return [
             node
             for node in self.controls
@@ -348,6 +348,6 @@ def _points(name: str, way: str) -> bool:
 
 
 def _points_back(name: str) -> bool:
-    """An arrow that is no mirrored character points the other way in a script that runs from the right."""
+    """Whether an arrow points backwards. In right-to-left text that is not known."""
     from_the_right = any(unicodedata.bidirectional(each) in ("R", "AL") for each in name)
     return _points(name, "LEFT|LESS") and not _points(name, "RIGHT|GREATER") and not from_the_right

@@ -1,4 +1,4 @@
-"""The value that a label stands for. Where the layout allows two readings, both count, which is a stop."""
+"""Finds the value of a label. An ambiguous layout gives every candidate, so that the run stops."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _AMOUNT = re.compile(r"(?:[A-Z]{2,3})?\W*\d[\d\W]*(?:[A-Z]{2,3})?")
 
 @dataclass
 class Pairing:
-    """`known` is the screen's labels as they were recorded. How they are laid out now is the evidence."""
+    """Pairs labels with values. It compares the layout with that of the recorded labels, `known`."""
 
     frame: Frame
     known: Collection[str]
@@ -163,7 +163,7 @@ class Pairing:
         if under.role == "table" or (under.role == "heading" and not layout.is_figure(under)):
             return []
         if self._heads_a_list(label, under):
-            # A grid's header is no twin of a label, but a lone text over several values may be.
+            # A grid's header is not a duplicate of the label, but a lone text over values may be.
             return [] if len(layout.rows_around(label).slots(label.row)) > 1 else [label, under]
         paired = label.has(PAIRED) and not layout.rest_of_row(label)
         boxed = paired or (label.parent is not None and _holds_only_a_pair(label.parent))
@@ -175,7 +175,7 @@ class Pairing:
         field = layout.holder(under)
         if field and field.role in FIELDS and layout.label_of(field) == ("below", label):
             return [under]
-        # It cannot be read, but neither can a twin of the label be taken for the only one.
+        # Two results make this ambiguous, so that a duplicate of the label is not read instead.
         return [label, under] if layout.is_figure(under) and label.role != "heading" else []
 
     def _heads_a_list(self, label: Node, under: Node) -> bool:
@@ -189,7 +189,7 @@ class Pairing:
         return not (layout.can_label(more) and more.look == label.look and layout.stacked(more))
 
     def _beside_the_box(self, label: Node) -> list[Node]:
-        """A lone value next to a box of two pieces, which may then be one longer label."""
+        """A lone value next to a box of two pieces, which may together be one longer label."""
         box = label.parent
         if box is None or not _holds_only_a_pair(box) or layout.holds_field(box):
             return []

@@ -1,4 +1,4 @@
-"""A request as named fields: its query, the segments of its path, and its body."""
+"""Parses a request's query, path segments and body into named fields."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ Pairs = Iterator[tuple[str, str]]
 
 @dataclass(frozen=True)
 class Payload:
-    """`unreadable` says that there is a body, and that no field of it could be made out."""
+    """`unreadable` is True if there is a body but none of its fields could be parsed."""
 
     fields: dict[str, list[str]]
     unreadable: bool = False
@@ -37,7 +37,7 @@ class Payload:
         return {name: values for name, values in self.fields.items() if not name.startswith("/")}
 
     def shown(self) -> dict[str, str]:
-        """What a person is told that the request holds: no blanks, and no tokens."""
+        """The fields to show to a person, without blanks and tokens."""
         told = {
             name: text if len(text) <= LONGEST_SHOWN else text[: LONGEST_SHOWN - 1] + "…"
             for name, values in self.data().items()
@@ -83,7 +83,7 @@ def _body(body: bytes, content_type: str, charset: str) -> Pairs:
 
 
 def _nested(name: str, text: str) -> Pairs:
-    """JSON is opened wherever it stands. XML only as a whole body, since a field may hold formatted text."""
+    """Expand JSON in any field, but XML only as a whole body, since a field may hold markup."""
     with suppress(ValueError, ElementTree.ParseError):
         if text.startswith(("{", "[")):
             yield from _json(name, json.loads(text, parse_float=str, parse_int=str))

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from corebank_agent.capability.schema import LabelAnchor
 from corebank_agent.screen import layout
 from corebank_agent.screen.grids import Grid, grid_around, grids_in
 from corebank_agent.screen.snapshot import CONTROLS, FIELDS, PART, PASSWORD, STRONG, Frame, Node
+from corebank_agent.screen.templates import escape
 
 _SENTENCE = re.compile(r"\w \w+ \w{4,}[.!]( |$)")
 
@@ -24,20 +26,44 @@ class Place:
     def label_text(self) -> str:
         return layout.label_text(self.label)
 
+    @property
+    def anchor(self) -> LabelAnchor:
+        return LabelAnchor(relation=self.relation, text=escape(self.label_text))
+
+
+def _parents(frame: Frame) -> Iterator[Node]:
+    if frame.nodes:
+        yield from (node for node in (frame.root, *frame.nodes) if len(node.children) > 1)
+
 
 def grids(frame: Frame) -> list[Grid]:
-    parents = [frame.root, *frame.nodes] if frame.nodes else []
-    return [grid for parent in parents if len(parent.children) > 1 for grid in grids_in(parent)]
+    return [grid for parent in _parents(frame) for grid in grids_in(parent)]
+
+
+def record_cells(frame: Frame, most_rows: int | None = None) -> list[Node]:
+    rows = ((grid.table, row) for grid in grids(frame) for row in grid.records()[:most_rows])
+    return [cell for table, row in rows for cell in layout.rows_of(table).rows[row]]
 
 
 def places(frame: Frame) -> list[Place]:
     """Every labelled value. The cells of a grid count only if it has just one row."""
-    if "places" not in frame.memo:
-        parents = [frame.root, *frame.nodes] if frame.nodes else []
-        found = [place for parent in parents if len(parent.children) > 1 for place in _places_in(parent)]
-        frame.memo["places"] = sorted(found, key=lambda place: place.slot.index)
-    listed: list[Place] = frame.memo["places"]
-    return listed
+    found = (place for parent in _parents(frame) for place in _places_in(parent))
+    return frame.cached("places", lambda: sorted(found, key=lambda place: place.slot.index))
+
+
+def places_outside_grids(frame: Frame) -> list[Place]:
+    return [place for place in places(frame) if place.relation == "row_of" or not grid_around(place.slot)]
+
+
+def places_and_fields(frame: Frame) -> list[Place]:
+    """The labelled values outside grids, and then every other field that has a label."""
+    found = places_outside_grids(frame)
+    inside = {each for place in found for each in place.slot.within()}
+    return found + [
+        Place(node, label[1], "below" if label[0] == "below" else "row_of")
+        for node in frame.nodes
+        if node.role in FIELDS and node not in inside and (label := layout.label_of(node))
+    ]
 
 
 def _places_in(parent: Node) -> Iterator[Place]:
@@ -125,7 +151,7 @@ def shown_values(frame: Frame) -> dict[str, str]:
 
 
 def is_notice(frame: Frame) -> bool:
-    """Whether a frame only says something, with one way on: it has no field, value or list to act on."""
+    """Whether a frame has only a message and one control to continue with."""
     controls = [node for node in frame.nodes if node.role in CONTROLS]
     ways_on = [node for node in controls if "form" in node.extra or node.role != "link"] or controls
     return (

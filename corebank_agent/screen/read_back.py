@@ -1,4 +1,4 @@
-"""What a read-back's screen shows, and whether two looks at it differ by exactly one write."""
+"""Observes a read-back's screen, and decides whether it changed by exactly one write."""
 
 from __future__ import annotations
 
@@ -26,13 +26,13 @@ from corebank_agent.screen.templates import CAPTURE, Bindings, inputs_in
 
 Row = dict[str, str]
 Outputs = Mapping[str, Any]
-# So many of the earlier rows, found again in their order, mark where the new ones end.
+# Finding this many of the earlier rows again, in order, marks the end of the new ones.
 LANDMARK_ROWS = 3
 
 
 @dataclass(frozen=True)
 class Seen:
-    """One look. Plain data, because the one before a write is kept in the journal."""
+    """One observation. It is plain data, because the one before a write is stored in the journal."""
 
     there: bool = True
     values: list[list[str]] = field(default_factory=list)
@@ -58,7 +58,7 @@ class Finding:
 def observe(
     read_back: ReadBack, screens: Mapping[str, Screen], snapshot: Snapshot, bindings: Bindings
 ) -> Seen:
-    """Raises `Stop` unless the screen shows what is compared, or says that there is nothing."""
+    """Read the screen. Raises `Stop` if it is neither the read-back's screen nor its `absent` one."""
     try:
         if stop := mismatch(screens[read_back.screen], snapshot, bindings):
             raise stop
@@ -84,7 +84,7 @@ def what_is_there(read_back: ReadBack, snapshot: Snapshot, bindings: Bindings) -
 
 
 def table_of(change: ListChange) -> ReadTable:
-    """Only the columns that tell of the write. Others, such as an age, may change by themselves."""
+    """Read only the columns that show the write. Others, such as an age, may change by themselves."""
     columns = {cell.column: cell.column for leg in (*change.gains, change.loses) for cell in leg}
     return ReadTable.model_construct(type="read_table", scope=change.scope, columns=columns, output="rows")
 
@@ -118,7 +118,7 @@ def negated(bindings: Bindings) -> Bindings:
 
 
 def _captured(cell: Cell, row: Row, bindings: Bindings) -> str | None:
-    """None if the row shows something else. Among other words an output is one, so it hides no remark."""
+    """The cell's output, or None if it does not match. An output among other words must be one word."""
     bindings = negated(bindings) if cell.negated else bindings
     if not cell.output:
         return "" if bindings.matches(cell.shows, row[cell.column]) else None
@@ -157,7 +157,7 @@ def _without_repeats(pages: Sequence[list[Row]]) -> list[Row]:
 
 
 def _added(change: ListChange, before: Seen, after: Seen) -> list[Row] | None:
-    """None if the new rows cannot be told from old ones that have moved into view."""
+    """The new rows, or None if they cannot be told from old ones that have moved into view."""
     if before.whole and after.whole:
         old, now = _counted(before.rows), _counted(_without_repeats(after.pages))
         if old <= now:
@@ -174,17 +174,17 @@ def compare(
     known: Outputs | None = None,
     rivals: Sequence[Outputs | None] = (),
 ) -> Finding:
-    """`known` are the outputs that the run did read.
+    """Decide whether the write was made. `known` holds the outputs that the run already read.
 
-    `rivals` are the equal writes that may have been made between the two looks: the outputs of each that
-    is verified, and None for each that is unknown.
+    `rivals` has an entry for each identical write that may have been made between the two observations: its
+    outputs if it was verified, and None if its effect is unknown.
     """
     if read_back.gone:
         if after.there or not before.there:
-            return Finding(False, "the record still there" if after.there else "no record, as before")
+            return Finding(False, "that the record is still there" if after.there else "no record, as before")
         return _only_once(Finding(True, "that the record is gone"), rivals)
     if not after.there and not (read_back.rows and read_back.rows.loses):
-        return Finding(False, "nothing there")
+        return Finding(False, "no such record or list")
     lacking = _lacking(read_back, after, bindings)
     if lacking:
         return Finding(False, lacking)
@@ -231,7 +231,7 @@ def _lost(change: ListChange, before: Seen, after: Seen, bindings: Bindings) -> 
         return Finding(False, f"{now} rows of the record, and {then} before the write")
     # A row that has only moved to a page that was not read is pushed there by rows that are new.
     if not after.whole or (len(after.rows) >= len(before.rows) and not _only_refilled(before, after)):
-        return Finding(False, "a list that has changed too much to tell")
+        return Finding(False, "a list that has changed too much to tell whether the row is gone")
     return Finding(True, "that the record's row is gone")
 
 

@@ -1,4 +1,4 @@
-"""Typed values out of a snapshot. What does not parse strictly is a stop, never a guess."""
+"""Reads typed values and tables from a snapshot. A value that does not parse strictly stops the run."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from corebank_agent.screen.grids import Grid, grids_with, signed_text
 from corebank_agent.screen.resolver import Search
 from corebank_agent.screen.snapshot import FIELDS, GUESSED_ROLE, PASSWORD, Node, Snapshot
 from corebank_agent.screen.templates import CAPTURE, Bindings, inputs_in
-from corebank_agent.screen.wording import UNDECIDED, describe_frames, describe_target, describe_twins, listed
+from corebank_agent.screen.wording import describe_frames, describe_target, describe_twins, listed
 
 # What a list of choices shows when none is made.
 _NO_CHOICE = re.compile(r"-{3,}|-+ ?[^\W\d][^\d-]*-+")
@@ -25,7 +25,6 @@ _FREE_TEXT = re.compile(
     r"memo|note|desc|subject|title|summary|comment|remark|message|reason|narrative|detail|text|instruction",
     re.IGNORECASE,
 )
-_NO_GUESS = "Nothing is guessed from it."
 _PLAIN_TEXT = ColumnSpec.model_validate({})
 
 
@@ -44,33 +43,29 @@ def text_at(target: Target, node: Node, bindings: Bindings) -> str:
     ):
         found = None
     if found is None or found.has(PASSWORD) or (found.role == "button" and not found.has(GUESSED_ROLE)):
-        what = "several" if found is None else "a password" if found.has(PASSWORD) else "a button"
+        what = "several values" if found is None else "a password" if found.has(PASSWORD) else "a button"
         raise Stop("value_unreadable", f"one value in the {describe_target(target, bindings)}", what)
     if target.anchor is None:
         return layout.text_of(found)
     reading = target.reading or reading_of(found, target.anchor)
     if isinstance(target.anchor, LabelAnchor) and (other := _in_its_place(found, reading)):
-        raise Stop(
-            "value_unreadable", f"a value in the {describe_target(target, bindings)}", other, _NO_GUESS
-        )
+        raise Stop("value_unreadable", f"a value in the {describe_target(target, bindings)}", other)
     text = Search([node.frame], bindings, aliased=True).text_in(node, target.anchor)
     if len(found.children) > 1 and found.role not in FIELDS and not layout.is_figure(found):
         text = layout.without_links(found, reading.without)
         if link := next(
             (each for each in found.children[1:] if layout.is_offer(each) and text.endswith(each.name)), None
         ):
-            what = f'it followed by the link "{link.name}", which may or may not be a part of it'
-            raise Stop(
-                "value_unreadable", f"a value in the {describe_target(target, bindings)}", what, _NO_GUESS
-            )
+            what = f'a value followed by the link "{link.name}", which may or may not be part of it'
+            raise Stop("value_unreadable", f"a value in the {describe_target(target, bindings)}", what)
     number = _ENDS_A_SENTENCE.match(text) if found.role == "text" else None
     return number[1] if number else text
 
 
 def reading_of(found: Node, anchor: Anchor) -> Reading:
-    """What discovery proposes for the seal. A capability that was sealed without one is read the same way.
+    """Decide how to read a value. Discovery seals the result, and replay uses it if none was sealed.
 
-    A link after a value is no part of it if it is named for an action, or stands after other values too.
+    A link after a value is left out if it is named for an action, or follows other values too.
     """
     links = [each for each in found.children[1:] if each.role in ("link", "button") and each.name]
     twins = {each.name: found.frame.named(each.name) for each in links}
@@ -94,14 +89,14 @@ def reading_of(found: Node, anchor: Anchor) -> Reading:
 
 
 def _in_its_place(found: Node, reading: Reading) -> str | None:
-    """What has moved up into the place of a value that is missing."""
+    """Describe what stands where the value should be, if it is evidently not the value."""
     if found.role in FIELDS:
         return None
     worded = [each for each in found.children or [found] if any(map(str.isalnum, each.name))]
     if worded and all(map(layout.is_offer, worded)):
-        return "only a link to do something"
+        return "only an action link, such as Edit"
     if _PAIR.match(found.name) and not reading.free_text:
-        return "what may be another label and its value"
+        return "text that looks like another label and its value"
     return None
 
 
@@ -111,17 +106,12 @@ def typed(text: str, spec: ColumnSpec, locale: str, where: str) -> Any:
     if not text:
         if spec.optional:
             return None
-        raise Stop(
-            "value_empty",
-            f"a value {where}",
-            "a blank",
-            "If a blank is a fair answer, mark the output `optional`.",
-        )
+        raise Stop("value_empty", f"a value {where}", "a blank")
     try:
         return parse(text, spec, locale)
     except ValueError as error:
         shown = "a value that does not parse" if spec.sensitive else f'"{text}" ({error})'
-        raise Stop("value_unreadable", f"a value of type {spec.type} {where}", shown, _NO_GUESS) from None
+        raise Stop("value_unreadable", f"a value of type {spec.type} {where}", shown) from None
 
 
 def find_grid(
@@ -142,7 +132,7 @@ def find_grid(
         return [found[header] for header in kept]
     wanted = f'one table with the columns {listed(action.columns.values())} in frame "{action.scope.frame}"'
     if kept:
-        raise Stop("target_ambiguous", wanted, describe_twins(kept), UNDECIDED)
+        raise Stop("target_ambiguous", wanted, describe_twins(kept))
     raise Stop("target_not_found", wanted, f"none, on {describe_frames(frames)}")
 
 
@@ -163,7 +153,7 @@ def table_texts(action: ReadTable, snapshot: Snapshot, bindings: Bindings) -> li
     for grid, headers in find_grid(action, snapshot, bindings):
         if misfits := grid.misfits():
             cells_found = listed(cell.name for cell in layout.rows_of(grid.table).rows[misfits[0]])
-            raise Stop("value_unreadable", "a cell for each column", f"a row of {cells_found}", _NO_GUESS)
+            raise Stop("value_unreadable", "a cell for each column in every row", f"a row of {cells_found}")
         every = grid.headers()
         places = {name: every.index(header) for name, header in headers.items()}
         rows = [
@@ -174,9 +164,8 @@ def table_texts(action: ReadTable, snapshot: Snapshot, bindings: Bindings) -> li
             shown = listed(cell.name for cell in rows[number] if cell)
             raise Stop(
                 "value_unreadable",
-                "records only",
+                "only records in the table",
                 f"a last row of {shown}, which may be their total",
-                _NO_GUESS,
             )
         above: dict[int, str] = {}
         for number, row in enumerate(rows):
@@ -197,7 +186,7 @@ def table_texts(action: ReadTable, snapshot: Snapshot, bindings: Bindings) -> li
 
 
 def _is_a_record(row: records.Row, places: Mapping[str, int]) -> bool:
-    """A row that spans the columns is none, unless it starts with a figure or a date as records do."""
+    """A row that spans columns is not a record, unless it starts with a number or a date."""
     cells = [row[at] for at in places.values()]
     whole = all(cells) and any(layout.slot_text(cell) for cell in cells if cell)
     return bool(whole or (row[0] and layout.is_figure(row[0])))
@@ -206,7 +195,7 @@ def _is_a_record(row: records.Row, places: Mapping[str, int]) -> bool:
 def typed_row(
     texts: Mapping[str, str], columns: Mapping[str, ColumnSpec], locale: str, number: int
 ) -> dict[str, Any]:
-    """A column that must have a value takes its group's, where the row leaves it blank."""
+    """Parse a row. A required column that is left blank takes the value of its group."""
     values = {}
     for name, text in texts.items():
         spec = columns.get(name, _PLAIN_TEXT)

@@ -1,4 +1,4 @@
-"""Which rows of a grid are records, told by their shapes and their arithmetic, in any language."""
+"""Tells a grid's records from its totals by their shape and arithmetic, in any language."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def kind(cell: Node | None) -> str:
 
 
 def lines_of_a_record(table: Node, heads: Sequence[int], body: Sequence[int]) -> int:
-    """How many lines a record has: one for each of these header rows, if the rows under them take turns."""
+    """Count the lines of a record: one for each header row if the body's rows alternate, else 1."""
     rows, depth = layout.rows_of(table), len(heads)
 
     def spans(row: int) -> list[tuple[int, int, int]]:
@@ -63,7 +63,7 @@ def lines_of_a_record(table: Node, heads: Sequence[int], body: Sequence[int]) ->
 
 
 def totals(rows: Sequence[Row]) -> tuple[set[int], set[int]]:
-    """The rows that are totals or subtotals, and those that may be but look just like a record."""
+    """Return the rows that are certainly totals, and those that may be but look like records."""
     sure, unsure = set[int](), set[int]()
     usual = [kind(cell) for cell in rows[0]] if rows else []
     amounts = [at for at, each in enumerate(usual) if each in ("figure", "blank")]
@@ -102,7 +102,7 @@ def totals(rows: Sequence[Row]) -> tuple[set[int], set[int]]:
 
 
 def _is_only_labelled(row: Row, amounts: Collection[int]) -> bool:
-    """Words and then amounts, with no date, code or number of its own."""
+    """Whether a row has only words and amounts, with no date, code or number of its own."""
     others = {kind(cell) for at, cell in enumerate(row) if at not in amounts}
     return 0 not in amounts and others - {"blank"} == {"words"}
 
@@ -128,7 +128,7 @@ def _is_odd(row: Row, records: Sequence[Row], amounts: dict[int, int]) -> bool:
 
 
 def _amount(cell: Node | None) -> int | None:
-    """In its smallest unit, which is the same down a column whatever the locale."""
+    """A cell's amount in its smallest unit, so that a column adds up in any locale."""
     text = (layout.slot_text(cell) if cell.children else cell.name) if cell else ""
     found = _AMOUNT.fullmatch(text)
     if found is None or len(found[3]) > 40 or _DATE.fullmatch(text):

@@ -14,7 +14,7 @@ from corebank_agent.screen.pairs import Pairing
 from corebank_agent.screen.sections import sections_around
 from corebank_agent.screen.snapshot import CONTROLS, FIELDS, PART, Frame, Node, Snapshot
 from corebank_agent.screen.templates import CAPTURE, Bindings, escape, inputs_in, literal
-from corebank_agent.screen.wording import UNDECIDED, describe_found, describe_target, describe_twins
+from corebank_agent.screen.wording import describe_found, describe_target, describe_twins
 
 REPAIR_ADVICE = "If the application has changed, `corebank repair` can mend the capability."
 
@@ -27,7 +27,7 @@ class Resolved:
 
 @dataclass(frozen=True)
 class Search:
-    """One look through some frames. `aliased` lets a name stand for its approved aliases too."""
+    """A search of some frames. With `aliased`, a name also matches its approved aliases."""
 
     frames: Sequence[Frame]
     bindings: Bindings
@@ -63,7 +63,7 @@ class Search:
             layout.label_box(node) for node in self.texts(anchor.text) if node.role not in FIELDS
         )
         values = {label: pairings[label.frame].values(label, anchor.relation) for label in labels}
-        # A twin that is styled like the label counts against it, even if its own value cannot be made out.
+        # A duplicate label in the same style makes the target ambiguous, even if it has no clear value.
         looks = {(label.frame, label.look) for label, found in values.items() if found}
         twins = [
             label
@@ -167,11 +167,11 @@ class Search:
         return [node for node in pool if self.matches(template, layout.name_of(node))]
 
     def by_anchor(self, target: Target) -> list[Node]:
-        # What a button or link does is in its name. Its place alone never stands in for that.
+        # A button's or link's name says what it does, so its position alone must not identify it.
         return [] if target.name and target.role not in FIELDS else self.anchored(target)
 
     def contained(self, nodes: list[Node], container: str | None, anchor: Anchor | None = None) -> list[Node]:
-        """The nodes in that section. Of several, those for which it is the nearest."""
+        """Keep the nodes in that section, preferring those that are in no subsection of it."""
         if container is None:
             return nodes
         titles = frozenset(node for node in self.texts(container) if _stands_alone(node))
@@ -184,7 +184,7 @@ class Search:
             if depth is not None:
                 depths[node] = depth
         nearest = [node for node, depth in depths.items() if depth == 0]
-        # Among lines, a bold value looks like a subtitle, so only a table or a box sets a twin apart.
+        # Among lines, a bold value looks like a subtitle, so only a table or a box separates duplicates.
         lines = {node.parent for node in nearest if node.parent and node.parent.role != "table"}
         return [node for node, depth in depths.items() if depth == 0 or node.parent in lines or not nearest]
 
@@ -197,7 +197,7 @@ def _stands_alone(node: Node) -> bool:
 
 
 def innermost(nodes: list[Node]) -> list[Node]:
-    """Without the boxes that have the same text only because they hold one of the others."""
+    """Drop each node that contains another of the nodes."""
     outer = {box for node in nodes for box in node.outward() if box is not node}
     return [node for node in dict.fromkeys(nodes) if node not in outer]
 
@@ -222,7 +222,7 @@ LADDER: tuple[tuple[Rung, Finder], ...] = (
 def candidates(
     target: Target, snapshot: Snapshot, bindings: Bindings, labels: Collection[str]
 ) -> tuple[list[Node], Rung]:
-    """What the first rung that finds anything finds, narrowed by the container and the anchor."""
+    """The nodes found by the first rung that finds any, narrowed by the container and the anchor."""
     frames, recorded_frame = snapshot.scope(target.scope.frame)
     for aliased in (False, True) if bindings.aliases else (False,):
         search = Search(frames, bindings, labels, aliased)
@@ -251,5 +251,5 @@ def resolve(target: Target, snapshot: Snapshot, bindings: Bindings, labels: Coll
         return Resolved(found[0], rung)
     wanted = f"one {describe_target(target, bindings)}"
     if found:
-        raise Stop("target_ambiguous", wanted, describe_twins(found), UNDECIDED)
-    raise Stop("target_not_found", wanted, describe_found(target, snapshot, bindings), REPAIR_ADVICE)
+        raise Stop("target_ambiguous", wanted, describe_twins(found))
+    raise Stop("target_not_found", wanted, describe_found(target, snapshot, bindings))

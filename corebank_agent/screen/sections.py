@@ -22,7 +22,8 @@ def sections_around(node: Node, also: Iterable[Node] = ()) -> list[str]:
     """The names of the sections around a node, the nearest first. `also` counts as titles too."""
     around = list(node.outward())
     names = [name for each in around for name in each.extra.get("regions", ())]
-    outline = _outline(node.frame, frozenset(also))
+    extra = frozenset(also)
+    outline = node.frame.cached(("outline", extra), lambda: _outline(node.frame, extra))
     level = 9
     for box in [*around[1:], node.frame.root]:
         entries = outline.get(box, [])
@@ -37,23 +38,18 @@ def sections_around(node: Node, also: Iterable[Node] = ()) -> list[str]:
 
 
 def _outline(frame: Frame, also: frozenset[Node]) -> Outline:
-    """For each box, where each of its titles stands, and the titles in force from there on."""
-    if ("outline", also) not in frame.memo:
-        found = sorted(
-            {*titles(frame), *(node for node in also if node.frame is frame)}, key=attrgetter("index")
-        )
-        top = min(map(_level, found), default=0)
-        highest = [title for title in found if _level(title) == top and title.role == "heading"]
-        outline: Outline = {}
-        for title in found:
-            # A title covers what follows it in its own box. The page's one main heading covers the page.
-            box = frame.root if highest == [title] else whole_box(title).parent or frame.root
-            entries = outline.setdefault(box, [])
-            higher = (each for each in entries[-1][1] if _level(each) < _level(title)) if entries else ()
-            entries.append((title.index, (title, *higher)))
-        frame.memo["outline", also] = outline
-    kept: Outline = frame.memo["outline", also]
-    return kept
+    """For each box, list where each of its titles stands and which titles apply from there on."""
+    found = sorted({*titles(frame), *(node for node in also if node.frame is frame)}, key=attrgetter("index"))
+    top = min(map(_level, found), default=0)
+    highest = [title for title in found if _level(title) == top and title.role == "heading"]
+    outline: Outline = {}
+    for title in found:
+        # A title covers what follows it in its own box. The page's one main heading covers the page.
+        box = frame.root if highest == [title] else whole_box(title).parent or frame.root
+        entries = outline.setdefault(box, [])
+        higher = (each for each in entries[-1][1] if _level(each) < _level(title)) if entries else ()
+        entries.append((title.index, (title, *higher)))
+    return outline
 
 
 def _level(title: Node) -> int:

@@ -1,4 +1,4 @@
-"""Sentences with typed blanks. They are compared word for word, so no blank can take in an added word."""
+"""Builds and matches the sentences of a confirmation. They match word for word, apart from typed blanks."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from corebank_agent.capability.confirmation import escape, parts, unescape
 from corebank_agent.capability.locales import conventions
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.statements import Statement, statements
-from corebank_agent.screen.templates import Bindings, normalize
+from corebank_agent.screen.templates import Bindings, normalize, tidy
 
 # Scripts that are written without spaces: each character is compared as a word.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
@@ -29,16 +29,12 @@ def is_short(text: str) -> bool:
     return text.isdigit() and len(text) <= LONGEST_CODE
 
 
-def tidy(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).split())
-
-
 def words(text: str) -> tuple[str, ...]:
     return tuple(_TOKEN.findall(tidy(text).casefold()))
 
 
 def bare(text: str) -> tuple[str, ...]:
-    """The words of a value, less what differs between its spellings: accents, marks and leading zeros."""
+    """The words of a value, without accents, punctuation or leading zeros."""
     plain = "".join(each for each in unicodedata.normalize("NFKD", text) if not unicodedata.combining(each))
     return tuple(word.lstrip("0") or "0" for word in words(plain) if word.isalnum())
 
@@ -67,7 +63,7 @@ def _number(locale: str) -> re.Pattern[str]:
 
 
 def shape(text: str, locale: str) -> tuple[str, ...]:
-    """A text's words less its numbers: equal for a clock or a counter at two moments."""
+    """A text's words with every number made equal, so that a clock or a counter compares as unchanged."""
     return words(_number(locale).sub("0", tidy(text)))
 
 
@@ -133,7 +129,7 @@ class RunHistory:
 
     @cached_property
     def names(self) -> set[str]:
-        """What the headings and titles called things."""
+        """The names that appeared in headings, page titles and links."""
         texts = [each.text for each in self.stated if each.kind == "heading"]
         texts += [frame.title for snapshot in self.screens for frame in snapshot.frames]
         found = {tidy(name) for text in texts for name in (text, *_SEGMENTS.split(text))} - {""}
@@ -154,7 +150,7 @@ class RunHistory:
 
     def fills(self, blank: str, text: str) -> bool:
         if blank == "#":
-            # That none was written is never the same news as that some were.
+            # "0 rows updated" must not match "{#} rows updated".
             return text != "0" and _number(self.bindings.locale).fullmatch(text) is not None
         if blank == "?":
             return " " not in text
@@ -166,7 +162,7 @@ class RunHistory:
         return spells(blank, text, self.bindings)
 
     def reads(self, sentence: str, text: str) -> bool:
-        """Whether `text` is this sentence, whole."""
+        """Whether the whole of `text` matches this sentence."""
         text = tidy(text)
         tokens = list(_TOKEN.finditer(text))
         said = tuple(token[0].casefold() for token in tokens)
@@ -185,7 +181,7 @@ class RunHistory:
         return any(set(said[at:]) <= {".", "!"} for at in reached)
 
     def sentence(self, text: str, others: Sequence[RunHistory], hides: Callable[[str], bool]) -> str:
-        """`text` with its data as blanks. `others` knew other records, and so tell a name from a word."""
+        """Replace the data in `text` with blanks. `others` are the histories of the other examples."""
         text, sentence, at = tidy(text), "", 0
         spans: list[tuple[int, int, str]] = []
         for start, stop, blank in self._blanks(text, others, hides):
@@ -198,7 +194,7 @@ class RunHistory:
     def _blanks(
         self, text: str, others: Sequence[RunHistory], hides: Callable[[str], bool]
     ) -> Iterator[tuple[int, int, str]]:
-        """Where data stands in a text, the surest first."""
+        """Yield the position and blank of each piece of data in a text, the most certain first."""
         inputs = list(self._inputs_in(text))
         for start, stop, name in inputs:
             short = stop - start <= SHORT_NUMBER and text[start:stop].isdigit() and text[start:stop] != text
@@ -223,7 +219,7 @@ class RunHistory:
         numbers = list(_number(self.bindings.locale).finditer(rest))
         has_reference = any(len(found[0]) > LONGEST_CODE and found[0].isalnum() for found in numbers)
         for found in numbers:
-            # A code is a verdict and not data. Beside a reference, any short number may be one.
+            # A return code must match exactly. Beside a reference, any short number may be one.
             if not (is_short(found[0]) and (has_reference or found[0].startswith("0"))):
                 yield *found.span(), "#"
         yield from (
@@ -246,7 +242,7 @@ class RunHistory:
         yield from sorted(self.bindings.occurrences(text), key=lambda each: each[0] - each[1])
 
     def in_words(self, sentence: str) -> str:
-        """A sentence as a stop shows it."""
+        """Fill in a sentence for an error message."""
         return "".join(
             self.bindings.inputs.get(blank, "…") if blank else text for blank, text in parts(sentence)
         )

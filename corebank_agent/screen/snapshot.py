@@ -1,15 +1,17 @@
-"""What a browser saw at one moment. Plain data, so that a stop can be examined again without a browser."""
+"""The screen at one moment, as plain data, so that a failed run can be examined offline."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from corebank_agent.screen.templates import normalize
 
-# The same bits as in the page script.
+T = TypeVar("T")
+
+# The flags of a node. The page script uses the same bits.
 DISABLED, CHECKED, STRONG, PASSWORD, SUBMIT, READONLY = 1, 2, 4, 8, 16, 32
 GUESSED_ROLE, OPENS_ON_HOVER, HEADER, REQUIRED, PART = 64, 128, 256, 512, 1024
 PAIRED = 2048  # the first of the only two things in some element
@@ -18,13 +20,13 @@ FOOTER = 4096  # a cell of its table's foot
 ALERTS = "(alert)"  # the name of a frame
 FIELDS = frozenset({"textbox", "combobox", "checkbox", "radio", "file"})
 CONTROLS = FIELDS | {"link", "button"}
-# Shared, because on a long page the garbage collector's time goes by the number of containers.
+# Shared between nodes, because every extra container slows garbage collection on a long page.
 _NOTHING: Mapping[str, Any] = {}
 _NO_CHILDREN: list[Node] = []
 
 
 class Node:
-    """Stands at `row` and `col` of its parent: a cell in its table, the rest in a cell's or frame's lines."""
+    """One element. `row` and `col` place it in its parent's table cells or lines of text."""
 
     __slots__ = (
         "children", "col", "colspan", "extra", "flags", "frame", "index", "look",
@@ -69,7 +71,7 @@ class Node:
 
 @dataclass(eq=False)
 class Frame:
-    """One document. `handle` and `document` are the adapter's, and say which frame and which load this is."""
+    """One document. The surface sets `handle` to identify the frame, and `document` to identify the load."""
 
     name: str
     url: str = ""
@@ -82,6 +84,13 @@ class Frame:
     revision: int = 0
     activity: Sequence[Mapping[str, Any]] = ()
     memo: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Compute something once for this frame, which never changes."""
+        if key not in self.memo:
+            self.memo[key] = compute()
+        value: T = self.memo[key]
+        return value
 
     @cached_property
     def root(self) -> Node:
@@ -154,7 +163,7 @@ class Snapshot:
         return f"{self.frames.index(node.frame)}.{node.index}"
 
     def scope(self, name: str) -> tuple[list[Frame], bool]:
-        """The frames of that name and True; or, if there is none any more, all frames and False."""
+        """Return the frames of that name and True or, if there are none, all frames and False."""
         named = [frame for frame in self.frames if frame.name == name]
         # A frameset has no content of its own, so what was in a whole page is now in some frame.
         if name == "top" and len(self.frames) > 1 and not any(frame.data or frame.tools for frame in named):
@@ -162,7 +171,7 @@ class Snapshot:
         return (named, True) if named else (list(self.frames), False)
 
     def with_alerts(self, texts: Sequence[str]) -> Snapshot:
-        """What the alerts on the way here said, as the lines of one more frame."""
+        """Return a copy with the text of these alerts as one more frame."""
         lines = [
             ("text", " ".join(text.split()), "", 0, -1, n, 0, 1, 1, 0, 0) for n, text in enumerate(texts)
         ]

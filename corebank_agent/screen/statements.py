@@ -1,4 +1,4 @@
-"""What a screen states: its headings, messages and labelled values, told apart by structure alone."""
+"""Lists a screen's headings, messages and labelled values, telling them apart by structure alone."""
 
 from __future__ import annotations
 
@@ -46,12 +46,12 @@ class Statement:
 
     @property
     def announced(self) -> bool:
-        """The page itself marks it as a message."""
+        """Whether the page marks it as an alert or a live region."""
         return self.node.frame.name == ALERTS or any("live" in node.extra for node in self.nodes)
 
     @property
     def stamped(self) -> bool:
-        """It is dated to the minute, or stands in a row that is, as the entries of a history do."""
+        """Whether it or its row has a date and time, as the entries of a history do."""
         row = layout.rows_around(self.node).rows[self.node.row]
         texts = (self.text, self.label or "", *(each.name for each in row if len(each.name) < 40))
         return any(_TIME.search(text) and _YEAR.search(text) for text in texts)
@@ -66,15 +66,14 @@ def statements(snapshot: Snapshot) -> list[Statement]:
 
 
 def statements_in(frame: Frame) -> list[Statement]:
-    if "statements" not in frame.memo:
-        labelled = [] if frame.name == ALERTS else list(_labelled(frame))
-        taken = {node for _, boxes in labelled for box in boxes for node in box.within()}
-        found = [each for each, _ in labelled if each] + (
-            list(_loose(frame.root, taken)) if frame.nodes else []
-        )
-        frame.memo["statements"] = sorted(found, key=lambda each: each.node.index)
-    listed: list[Statement] = frame.memo["statements"]
-    return listed
+    return frame.cached("statements", lambda: _find_statements(frame))
+
+
+def _find_statements(frame: Frame) -> list[Statement]:
+    labelled = [] if frame.name == ALERTS else list(_labelled(frame))
+    taken = {node for _, boxes in labelled for box in boxes for node in box.within()}
+    loose = _loose(frame.root, taken) if frame.nodes else ()
+    return sorted([*(each for each, _ in labelled if each), *loose], key=lambda each: each.node.index)
 
 
 def _labelled(frame: Frame) -> Iterator[tuple[Statement | None, Sequence[Node]]]:
@@ -85,7 +84,7 @@ def _labelled(frame: Frame) -> Iterator[tuple[Statement | None, Sequence[Node]]]
         fields = [each for each in place.slot.within() if each.role in FIELDS]
         kind: Kind = "value" if all(each.has(READONLY | DISABLED) for each in fields) else "field"
         text = "" if any(each.has(PASSWORD) for each in place.slot.within()) else _text(place.slot)
-        # What else stands in a field's cell, such as its fault, is a message.
+        # What else stands in a field's cell, such as an error, is a message.
         boxes = [place.label] if fields else [place.label, place.slot]
         if place.label.has(PART) and place.label.parent:
             boxes = [place.label.parent]
@@ -149,7 +148,7 @@ def _loose(parent: Node, taken: set[Node]) -> Iterator[Statement]:
 
 
 def _line(nodes: list[Node]) -> Iterator[Statement]:
-    # A link after a finished sentence is an offer, and a row of links is a menu.
+    # A link after a finished sentence is an action, and a row of links is a menu.
     while len(nodes) > 1 and nodes[-1].role == "link" and not _runs_on(nodes[-2]):
         nodes = nodes[:-1]
     if any(node.role != "link" and any(map(str.isalnum, node.name)) for node in nodes):

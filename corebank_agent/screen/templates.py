@@ -1,10 +1,10 @@
-"""Text as it is compared: whole, never by likeness. `{name}` is an input, `*` any text, `\\` an escape."""
+"""Matches text against templates, in which `{name}` is an input, `*` is any text and `\\` escapes."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -62,13 +62,26 @@ def literal(template: str) -> str | None:
     return "".join(text for _, text in parts) if all(kind == "text" for kind, _ in parts) else None
 
 
+def map_text(template: str, change: Callable[[str], str]) -> str:
+    """Rebuild a template with `change` applied to each stretch of plain text. Its result is not escaped."""
+    return "".join(
+        change(text) if kind == "text" else f"{{{text}}}" if kind == "input" else "*"
+        for kind, text in pieces(template)
+    )
+
+
+def says_something(template: str) -> bool:
+    """Whether a template has a fixed word, and is not just inputs, wildcards and punctuation."""
+    return any(kind == "text" and re.search(r"[^\W\d]{2}", text) for kind, text in pieces(template))
+
+
 def inputs_in(template: str) -> list[str]:
     return [name for kind, name in pieces(template) if kind == "input"]
 
 
 @dataclass(frozen=True)
 class Bindings:
-    """What a run fills templates with, and the other names that its deployment has approved."""
+    """A run's inputs and locale, and the aliases that its deployment has approved."""
 
     inputs: Mapping[str, str] = field(default_factory=dict)
     specs: Mapping[str, InputSpec] = field(default_factory=dict)
@@ -113,7 +126,7 @@ class Bindings:
         return bool(_pattern(template, numbers).fullmatch(_tidy(text))) and not self.matches(template, text)
 
     def exact_text(self, template: str) -> str | None:
-        """The one text that matches, where there is only one."""
+        """The text that matches the template, or None if several could."""
         parts = pieces(template)
         if any(
             kind == "any" or (kind == "input" and (name not in self.inputs or self._shape(name)))
@@ -183,8 +196,12 @@ def _pattern(template: str, inputs: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile(source + ending, re.IGNORECASE)
 
 
+def tidy(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).split())
+
+
 def _tidy(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).split()).rstrip(" :")
+    return tidy(text).rstrip(" :")
 
 
 def _words(text: str) -> str:

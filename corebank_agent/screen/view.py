@@ -1,4 +1,4 @@
-"""The semantic view: what a planner is shown. Roles, names, states and ids, and no markup or coordinates."""
+"""Renders a screen for a planner as roles, names, states and ids, with no markup or coordinates."""
 
 from __future__ import annotations
 

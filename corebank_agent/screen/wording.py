@@ -1,10 +1,11 @@
-"""Targets and screens in the words that a stop uses."""
+"""Describes targets and screens for error messages."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from corebank_agent.capability.schema import Anchor, GridAnchor, Target
+from corebank_agent.capability.schema import GridAnchor, Target
+from corebank_agent.capability.words import anchor_in_words
 from corebank_agent.screen import layout
 from corebank_agent.screen.grids import grids_with, keyed_rows
 from corebank_agent.screen.sections import sections_around
@@ -21,14 +22,6 @@ def listed(texts: Iterable[str]) -> str:
     return ", ".join(unique[:MOST_LISTED]) + more
 
 
-def describe_anchor(anchor: Anchor, bindings: Bindings) -> str:
-    if not isinstance(anchor, GridAnchor):
-        return f'{"beside" if anchor.relation == "row_of" else "below"} "{bindings.fill(anchor.text)}"'
-    column = f'under "{anchor.column}" ' if anchor.column else ""
-    key = f'whose "{anchor.key_column}" is' if anchor.key_column else "with"
-    return f'{column}in the row {key} "{bindings.fill(anchor.key)}"'
-
-
 def describe_target(target: Target, bindings: Bindings) -> str:
     words: list[str] = [target.role]
     if target.name:
@@ -36,7 +29,7 @@ def describe_target(target: Target, bindings: Bindings) -> str:
             f'"{bindings.fill(target.name.value) if target.name.match == "template" else target.name.value}"'
         )
     if target.anchor and (target.name is None or isinstance(target.anchor, GridAnchor)):
-        words.append(describe_anchor(target.anchor, bindings))
+        words.append(anchor_in_words(target.anchor, bindings.fill))
     if target.scope.container:
         words.append(f'under "{bindings.fill(target.scope.container)}"')
     return " ".join([*words, f'in frame "{target.scope.frame}"'])
@@ -53,7 +46,7 @@ def describe_twins(nodes: Sequence[Node]) -> str:
 
 
 def describe_frames(frames: Sequence[Frame]) -> str:
-    """What a person would say that these frames are showing."""
+    """Summarise frames by their titles, or else by their first texts."""
     titles = listed(title.name for frame in frames for title in layout.titles(frame))
     shown = titles or listed(node.name for frame in frames for node in frame.nodes[:40])
     statuses = "".join(f" (HTTP {frame.status})" for frame in frames if frame.status >= 400)

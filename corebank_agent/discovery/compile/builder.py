@@ -1,4 +1,4 @@
-"""From a finished walk to a sealed capability: rehearse it, compile it, and prove it."""
+"""Builds a sealed capability from a finished discovery: rehearse, compile, prove and save."""
 
 from __future__ import annotations
 
@@ -33,14 +33,14 @@ from corebank_agent.screen.templates import Bindings
 from corebank_agent.surface.protocol import Launcher
 
 ANOTHER_RECORD = (
-    "The write may have changed the example's record, so that the way to it is gone. "
+    "The write may have changed the example's record, so that the same steps no longer reach it. "
     "Give the task a `check_with` example of another record, which the proof does not write to."
 )
 
 
 @dataclass(frozen=True)
 class Sealed:
-    """`decisions` has the planner's decision behind each step."""
+    """`decisions` maps each step's id to the number of the planner's decision that made it."""
 
     capability: Capability
     outputs: dict[str, Any]
@@ -49,7 +49,7 @@ class Sealed:
 
 @dataclass
 class CapabilityBuilder:
-    """`bindings` are for the task's examples with these inputs changed. What is learnt goes into `walk`."""
+    """`bindings` gives the task's example inputs with some overridden. `walk` is updated as it goes."""
 
     task: Task
     loop: Loop
@@ -64,12 +64,14 @@ class CapabilityBuilder:
         self.run_id, self.hides = self.loop.recorder.guarded.ledger.run_id, self._redactor.hides
 
     async def run(self, found: Trail) -> Sealed:
-        """Raises `Unproven`."""
+        """Seal the steps of `found`, or raise `Unproven`."""
         task, loop, recorder = self.task, self.loop, self.loop.recorder
+        if self.walk.planner == self.planner.name:
+            self.walk.model = self.walk.model or self.planner.model  # known only once it has decided
         trail = settle_risks(without_detours(found), task, recorder.bindings, loop.raised)
         if has_written(trail) and self.walk.unwritten is None:
             self.walk.unwritten = await loaded_again(recorder, trail)
-        trail = await self._shortest(trail)
+        trail = await self._without_dead_ends(trail)
         read = values_of(trail, task, recorder.bindings)
         check_answers(task, 0, read)
         plan, rehearsals = await self._rehearsed(trail)
@@ -88,13 +90,19 @@ class CapabilityBuilder:
                 for name in task.expected(example).keys() - values.keys()
             ]
         if compiler.warnings and read and others and all(each == read for each in others):
-            raise Unproven("Every example gives the same answer, and the screen does not show whose it is.")
+            raise Unproven(
+                "Every example gives the same answer, and the screen does not say which record it is for. "
+                "Give a `check_with` example whose answer differs."
+            )
         read_back = await self._read_back(compiler) if has_written(trail) else None
         made = recorder.guarded.writes.made
         example = len(made)
-        endings = {code: await self._ending(code, each, plan, trail) for code, each in task.outcomes.items()}
-        draft = self._draft(compiler, endings, read_back)
-        # Each outcome's screen has now been told from the write's own.
+        rehearsed_outcomes = {
+            code: await self._rehearse_outcome(code, each, plan, trail)
+            for code, each in task.outcomes.items()
+        }
+        draft = self._draft(compiler, rehearsed_outcomes, read_back)
+        # No outcome's screen passed for a confirmation, so each of their writes was refused.
         for write in made[example:]:
             write.effect = "refused"
             recorder.guarded.row("effect", step=write.step, effect=write.effect)
@@ -110,8 +118,8 @@ class CapabilityBuilder:
             {step.id: taken.decision for step, taken in zip(compiler.steps, trail, strict=True)},
         )
 
-    async def _shortest(self, trail: Trail) -> Trail:
-        """Without the routes that were given up. A read is taken again without them, and must agree."""
+    async def _without_dead_ends(self, trail: Trail) -> Trail:
+        """Drop abandoned routes, provided that a look-up gives the same answer without them."""
         recorder, wrote = self.loop.recorder, has_written(trail)
         short = without_dead_ends(trail, recorder.bindings, will_be_tried=not wrote)
         if wrote or len(short) == len(trail):
@@ -132,7 +140,7 @@ class CapabilityBuilder:
         end = ScreenSample(trail[-1].after, recorder.bindings, trail)
         data, signed_on = RecordData(task, [end]).common_to([end]), sign_on_length(trail)
         plan, rehearsals = [taken.planned for taken in trail[:signed_on]], list[Rehearsal]()
-        # No other example goes past the write.
+        # The other examples stop at the write, so they cannot test the targets after it.
         plan += [
             generalized_step(
                 taken, data, recorder.bindings, bool(task.check_with) and not has_written(trail[:n])
@@ -154,8 +162,10 @@ class CapabilityBuilder:
     def _shares_a_key(self, inputs: Mapping[str, str]) -> bool:
         return any(inputs.get(name) == value for name, value in self.task.examples().items())
 
-    async def _ending(self, code: str, outcome: TaskOutcome, plan: list[Planned], trail: Trail) -> Rehearsal:
-        """An example that has been sent once is not sent again: its answer is taken from the kept walk."""
+    async def _rehearse_outcome(
+        self, code: str, outcome: TaskOutcome, plan: list[Planned], trail: Trail
+    ) -> Rehearsal:
+        """Try an outcome's example. One that was already sent is never sent again."""
         recorder, bindings = self.loop.recorder, self.bindings(outcome.inputs)
         inputs, writes = dict(bindings.inputs), recorder.guarded.writes
         for sent in self.walk.refusals if outcome.after_write else ():
@@ -199,12 +209,12 @@ class CapabilityBuilder:
         return proofs
 
     async def _read_back(self, compiler: Compiler) -> ReadBack | None:
-        """Looks for one, and settles the discovery's own write by what there is to show for it."""
+        """Search for a read-back, and settle the effect of the discovery's own write."""
         loop = self.loop
         writes = [step for step in compiler.steps if step.risk == "irreversible"]
         opaque = any(step.opaque for step in writes)
         confirmed = not (writes[-1].silent or opaque)
-        # A submit that only led to a review has turned out to be no write.
+        # A submit that only led to a review screen was not a write after all.
         reviews = {each.step.id for each in compiler.trail if each.step.risk == "elevated"}
         reviews -= {each.step.id for each in compiler.trail if each.step.risk == "irreversible"}
         loop.recorder.guarded.writes.forget(reviews)
@@ -222,24 +232,24 @@ class CapabilityBuilder:
         return found.read_back
 
     def _draft(
-        self, compiler: Compiler, endings: dict[str, Rehearsal], read_back: ReadBack | None
+        self, compiler: Compiler, rehearsed_outcomes: dict[str, Rehearsal], read_back: ReadBack | None
     ) -> Capability:
         task, recorder, split = self.task, self.loop.recorder, sign_on_length(compiler.trail)
-        outcomes, recovery = (
-            learn_outcomes(compiler, endings),
-            compiler.recovery(recorder.dismissed, recorder.dismissal_sends),
-        )
+        outcomes = learn_outcomes(compiler, rehearsed_outcomes)
+        recovery = compiler.recovery(recorder.dismissed, recorder.dismissal_sends)
         warnings = compiler.warnings
         if task.inputs and not task.check_with:
             warnings.append(
-                "There was no `check_with` example, so data may have been taken for part of a screen."
+                "The task has no `check_with` example, so a screen's checks may contain the example's data."
             )
         warnings += [
             f"{name} has no example, so no step uses it."
             for name in task.inputs
             if name not in recorder.bindings.inputs
         ]
-        open_inputs = not any(spec.sensitive or spec.type == "file" for spec in task.inputs.values())
+        private = any(spec.sensitive or spec.type == "file" for spec in task.inputs.values())
+        examples = [] if private else [dict(self.bindings(each).inputs) for each in (*task.check_with, {})]
+        author = {"run_id": self.run_id, "planner": self.walk.planner, "model": self.walk.model}
         draft = Capability.model_validate(
             {
                 "format": 1,
@@ -258,28 +268,14 @@ class CapabilityBuilder:
                 "recovery": recovery,
                 "read_back": read_back,
                 "background": sorted(recorder.background),
-                "examples": [dict(self.bindings(each).inputs) for each in (*task.check_with, {})]
-                if open_inputs
-                else [],
-                "provenance": {
-                    "discovered_by": {
-                        "run_id": self.run_id,
-                        "planner": self.walk.planner,
-                        "model": self.walk.model,
-                    },
-                    "transcript_ref": recorder.guarded.ledger.relative,
-                    "warnings": warnings,
-                },
+                "examples": examples,
+                "provenance": {"discovered_by": author, "transcript_ref": recorder.guarded.ledger.relative},
             }
         )
-        used = {name for step in draft.every_step() for name in (step.screen, step.expect)} | {
-            each.screen for each in outcomes.values()
-        }
-        screens = {
-            name: screen
-            for name, screen in draft.screens.items()
-            if name in used or (read_back and name in (read_back.screen, read_back.absent))
-        }
+        used = {name for step in draft.every_step() for name in (step.screen, step.expect)}
+        used |= {each.screen for each in outcomes.values()}
+        used |= {read_back.screen, read_back.absent} if read_back else set()
+        screens = {name: screen for name, screen in draft.screens.items() if name in used}
         draft = draft.model_copy(update={"screens": screens})
         data = compiler.data
         leftover = leftover_data_warnings(

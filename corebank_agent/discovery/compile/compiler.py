@@ -1,4 +1,4 @@
-"""Compiles a trail into a capability: it tries the steps with the other examples, then keeps what held."""
+"""Turns a discovery's trail into steps, screens, outputs and recovery rules."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from corebank_agent.capability.schema import (
     ColumnSpec,
     Fill,
     InputRef,
+    LabelAnchor,
     OutputSpec,
     Read,
     ReadTable,
@@ -52,12 +53,14 @@ DEFAULT_RECOVERY = [
 
 
 class Unproven(CorebankError):
+    """The discovered steps could not be shown to work, so nothing is sealed."""
+
     def __init__(self, message: str) -> None:
         super().__init__("proof_failed", message)
 
 
-def _renamed(step: Step) -> Step:
-    """A control that turned out to be found by its column must not keep one record's text as its id."""
+def _with_column_id(step: Step) -> Step:
+    """Name a click after its column if its target has no name, since its text was one record's."""
     action = step.action
     if not isinstance(action, Click) or action.target.name:
         return step
@@ -79,7 +82,7 @@ class Compiler:
     warnings: list[str] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     unwritten: Sequence[Snapshot] = ()
-    """The page that the write led to, loaded again."""
+    """The page that the write led to, reloaded."""
     _ids: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
@@ -88,7 +91,7 @@ class Compiler:
         self.data = RecordData(self.task, [*own, *ends])
 
     def samples(self, index: int) -> list[ScreenSample]:
-        """The screen just before step `index`, with each example that got there."""
+        """Return the screen just before step `index`, for each example that reached it."""
         snapshot = self.trail[index].before if index < len(self.trail) else self.trail[-1].after
         found = [ScreenSample(snapshot, self.bindings, self.trail[:index])]
         return found + [each.samples[index] for each in self.rehearsals if index in each.samples]
@@ -98,11 +101,8 @@ class Compiler:
 
     def unique(self, step: Step) -> Step:
         self._ids[step.id] += 1
-        return (
-            step
-            if self._ids[step.id] == 1
-            else step.model_copy(update={"id": f"{step.id}_{self._ids[step.id]}"})
-        )
+        count = self._ids[step.id]
+        return step if count == 1 else step.model_copy(update={"id": f"{step.id}_{count}"})
 
     def _written_before(self, index: int) -> bool:
         return any(each.step.risk == "irreversible" for each in self.plan[:index])
@@ -123,23 +123,17 @@ class Compiler:
             shows = [tables.for_any_count(check, seen[0]) for check in shows]
         record = tables.record_checks_for_reads(reads, seen, self.hides, self.data) if guarded else []
         if self._written_before(index):
-            # Seen once, a number in a sentence may be an input by chance. Beside a label it is meant.
-            record = (
-                [
-                    check
-                    for check in record
-                    if getattr(getattr(check, "at", None), "relation", "grid") != "grid"
-                ]
-                if shows
-                else []
-            )
+            # With one sample, an input may match a sentence or a row by chance. Beside a label it does not.
+            record = [
+                check for check in record if shows and isinstance(getattr(check, "at", None), LabelAnchor)
+            ]
         labels = screens.labels(frame, seen, self.hides) if guarded else []
         names = self.data.common_to(seen).names()
         labels = [label for label in labels if not names.found_in(escape(label))]
         return Screen(shows=shows, record=record, labels=labels, seen_once=self._written_before(index))
 
     def compile_steps(self) -> None:
-        """A run of steps on one screen shares its checks. A step that changes the screen expects the next."""
+        """Fill `steps` and `screens`. Consecutive steps on one screen share its checks."""
         self.plan = [self._with_its_table(n, each) for n, each in enumerate(self.plan)]
         before: list[str | None] = []
         for index, planned in enumerate(self.plan):
@@ -160,10 +154,10 @@ class Compiler:
             if planned.step.conditional and not before[index]:
                 raise Unproven(
                     f"The step {planned.step.id} is not always needed, "
-                    "but nothing tells its screen from others."
+                    "but its screen has no heading or title by which replay could recognise it."
                 )
             self.steps.append(
-                self.unique(self._generalized(_renamed(planned.step)).model_copy(update=update))
+                self.unique(self._generalized(_with_column_id(planned.step)).model_copy(update=update))
             )
         for index, step in enumerate(self.steps):
             if step.risk == "irreversible":
@@ -172,20 +166,21 @@ class Compiler:
                 self.steps[index] = step.model_copy(update={"confirmation": confirmation, "silent": silent})
         self._warn_of_loose_inputs()
         self.warnings += [
-            f"{taken.planned.output} was on the screen before any input, so it may not be the record's."
+            f"{taken.planned.output} was on the screen before any input was entered, "
+            "so it may not belong to the requested record."
             for n, taken in enumerate(self.trail)
             if taken.planned.reads and taken.node and is_furniture(taken.node, self.trail[:n])
         ]
 
     def _generalized(self, step: Step) -> Step:
-        """A dialog may name the record, with each example another."""
+        """Take each example's data out of the step's dialogs."""
         dialogs = step.dialogs
         for end in self.data.ends if dialogs else ():
             dialogs = [generalized_dialog(each, self.data.common_to([end])) for each in dialogs]
         return step.model_copy(update={"dialogs": list(dict.fromkeys(dialogs))})
 
     def _with_its_table(self, index: int, planned: Planned) -> Planned:
-        """Some example must have rows. One that has no table at all shows how an empty list looks."""
+        """Check that a table has rows for some example, and learn what shows when it is absent."""
         action = planned.step.action
         if not isinstance(action, ReadTable):
             return planned
@@ -221,7 +216,7 @@ class Compiler:
         return getattr(self.task.expected(n).get(output), "count", None) == 0
 
     def _confirmation(self, write: int) -> Confirmation | None:
-        """From the screen that the write led to or, if that says nothing, the first later one that does."""
+        """Learn it from the first screen after the write that has something new to say."""
         known = RunHistory(self.bindings, [taken.before for taken in self.trail[: write + 1]])
         others = [
             RunHistory(seen[0].bindings, [each.snapshot for each in seen])
@@ -255,7 +250,9 @@ class Compiler:
             if wording := seen_after.wording():
                 sealed = Confirmation(**dict(wording), after=self.steps[index].id if index > write else None)
                 if unconfirmed(sealed, known.screens, after, self.bindings):
-                    self.warnings.append("Part of the confirmation cannot be sealed, so runs may stop on it.")
+                    self.warnings.append(
+                        "Part of the confirmation could not be saved, so runs may stop on it."
+                    )
                 return sealed
         return None
 
@@ -286,11 +283,11 @@ class Compiler:
         for planned in reversed(self.plan[:write]):
             if not isinstance(planned.step.action, Fill):
                 break
-            tied |= planned.inputs  # it is read back from the form that is sent
+            tied |= planned.inputs  # checked in the form before it is sent
         for name in self.bindings.inputs:
             if name not in tied:
                 self.warnings.append(
-                    f"The application never shows {name} again, so the answer cannot be tied to it."
+                    f"The application never shows {name} again, so replay cannot check it against the screen."
                 )
 
     def outputs(self) -> dict[str, OutputSpec]:
@@ -335,20 +332,11 @@ class Compiler:
             name = self.name(
                 Screen(shows=[TextCheck(text=f"*{escape(each.text)}*", frame=target.scope.frame)])
             )
-            sends = sent.get(each.text, [])
-            step = self.unique(
-                Step(
-                    id=f"dismiss_{name}"[:80],
-                    screen=name,
-                    action=Click(type="click", target=target),
-                    sends=sends,
-                )
-            )
+            click, sends = Click(type="click", target=target), sent.get(each.text, [])
+            steps = [self.unique(Step(id=f"dismiss_{name}"[:80], screen=name, action=click, sends=sends))]
             rules.append(
-                Recovery(
-                    id=name or "", when="screen", screen=name, steps=[step], max_attempts=3, backoff_ms=0
-                )
+                Recovery(id=name or "", when="screen", screen=name, steps=steps, max_attempts=3, backoff_ms=0)
             )
             if each.text not in dismissed:
-                self.warnings.append(f'The screen "{each.text}" was never seen, so its rule is untried.')
+                self.warnings.append(f'The screen "{each.text}" never appeared, so its rule is untested.')
         return rules

@@ -1,4 +1,4 @@
-"""Learns what an application says because of a write."""
+"""Learns the confirmation of a write: what the application shows only because of it."""
 
 from __future__ import annotations
 
@@ -21,10 +21,10 @@ _AMOUNT_OR_DATE = re.compile(r"\d[.,]\d\d\W*$|\d[-./]\w{1,3}[-./]\d|\d:\d\d|^\W*
 
 @dataclass
 class ConfirmationLearner:
-    """The screen `after` a write, and everything that showed without one.
+    """Compares the screen `after` a write with every screen that showed without one.
 
-    `others` are the screens before the write with other examples, and `unwritten` the page of `after`,
-    loaded again. `read` are the nodes of `after` that outputs were read from.
+    `others` holds the screens before the write for the other examples, `unwritten` is the page of `after`
+    reloaded, and `read` lists the nodes that outputs were read from.
     """
 
     known: RunHistory
@@ -34,33 +34,33 @@ class ConfirmationLearner:
     unwritten: Sequence[Snapshot] = ()
     read: Collection[Node] = ()
     later: bool = field(default=False, kw_only=True)
-    """Steps were taken since the write, so a page that is new here may be new to the walk alone."""
+    """Steps were taken since the write, so a page may be new only because it was never visited."""
     _sentences: dict[Statement, str] = field(default_factory=dict, init=False)
 
     def wording(self) -> Wording | None:
-        """None if nothing on the screen is there because of the write."""
+        """Return the confirmation, or None if the write added nothing to the screen."""
         new = [
             each for each in self._fresh if each in self._unexplained and each.kind not in ("cell", "field")
         ]
         new = list(filter(self._can_seal, new))
         values = [] if self.later else [each for each in new if each.kind == "value"]
-        verdicts = list(filter(self._is_a_verdict, dict.fromkeys([*values, *self._changed()])))
+        statuses = list(filter(self._is_a_status, dict.fromkeys([*values, *self._changed()])))
         says = (
-            [*self._messages(new), *self._produced] or list(filter(self._is_a_reference, values)) or verdicts
+            [*self._messages(new), *self._produced] or list(filter(self._is_a_reference, values)) or statuses
         )
         if not says:
             return None
         titles = [each for each in new if self._is_a_title(each) and not self._was_seen(each.node.frame)]
-        sealed = {*says, *titles, *verdicts}
+        sealed = {*says, *titles, *statuses}
         rest = [each for each in self._fresh if each not in sealed and news.tells_in_words(each, self.known)]
         loose = [each for each in rest if each.kind in ("heading", "message")]
-        its_own = [each for each in loose if each in self._particular]
+        its_own = [each for each in loose if each in self._seen_on_reload]
         near = news.around(says, self.after)
         labels = [each.label or "" for each in rest if each.kind == "value" and self._is_a_label(each)]
         return Wording(
             says=self._said(says),
             shows=[
-                *self._said([each for each in (*titles, *verdicts) if each not in says]),
+                *self._said([each for each in (*titles, *statuses) if each not in says]),
                 *(
                     Said(text=each.text, label=each.label)
                     for each in values
@@ -76,7 +76,7 @@ class ConfirmationLearner:
         )
 
     def _changed(self) -> list[Statement]:
-        """The values that the same page had otherwise before the write, such as a status."""
+        """The values, such as a status, that the write changed on the same page."""
         return [
             each
             for each in self._fresh
@@ -108,7 +108,7 @@ class ConfirmationLearner:
 
     @cached_property
     def _unexplained(self) -> set[Statement]:
-        """What no screen without a write has shown, for this record or another."""
+        """The statements that never showed without a write, for any example."""
         seen = [*self.unwritten, *(screen for each in self.others for screen in each.screens)]
         found = news.newly_worded(self.after, seen, self._locale)
         stated = [(other, each) for other in self.others for each in other.stated if each.kind == "message"]
@@ -125,13 +125,13 @@ class ConfirmationLearner:
         }
 
     @cached_property
-    def _particular(self) -> set[Statement]:
-        """What the page shows without a write, though the walk had not seen it. It may be the record's."""
+    def _seen_on_reload(self) -> set[Statement]:
+        """New statements that a reload shows too. They may be the record's own data."""
         return set(self._fresh) - set(news.newly_worded(self.after, self.unwritten, self._locale))
 
     @cached_property
     def _produced(self) -> list[Statement]:
-        """The outputs that the write gave a number."""
+        """The outputs that hold a number created by the write."""
         read = {each for node in self.read for each in (*node.within(), node.parent)} - {None}
         usual = set(statements(self.after)) - set(news.new_in(self.after, self.unwritten))
         return [
@@ -174,7 +174,7 @@ class ConfirmationLearner:
         return any(len(word) > 1 or not word.isascii() for word in own_words(self._sentence(message)))
 
     def _is_a_title(self, statement: Statement) -> bool:
-        """A line that stands out is a title, unless it is a sentence or has a number that the write gave."""
+        """A prominent line is a title, unless it is a sentence or holds a new number."""
         if statement.kind != "message":
             return statement.kind == "heading"
         node = statement.node
@@ -191,18 +191,18 @@ class ConfirmationLearner:
         return any(self._is_like(frame, each) for screen in screens for each in screen.frames)
 
     def _is_like(self, frame: Frame, other: Frame) -> bool:
-        """Whether two frames are the same page: it has the other's titles, and mostly its furniture."""
+        """Whether two frames are the same page, going by their titles, labels and buttons."""
 
-        def furniture(of: Frame) -> set[tuple[str, ...]]:
+        def fixed_texts(of: Frame) -> set[tuple[str, ...]]:
             texts = {each.label or each.text for each in statements_in(of) if each.kind != "message"}
             texts |= {node.name for node in of.nodes if node.role == "button"}
             return {shape(text, self._locale) for text in texts}
 
         if shape(other.title, self._locale) != shape(frame.title, self._locale):
             return False
-        own = furniture(frame)
+        own = fixed_texts(frame)
         titled = all(frame.named(title.name) for title in layout.titles(other)[:1])
-        return titled and len(own & furniture(other)) > SAME_PAGE * len(own)
+        return titled and len(own & fixed_texts(other)) > SAME_PAGE * len(own)
 
     def _is_tied_to_the_write(self, message: Statement) -> bool:
         return message.announced or self._was_seen(message.node.frame) or self._has_a_new_number(message)
@@ -218,12 +218,12 @@ class ConfirmationLearner:
         )
 
     def _is_a_code(self, value: Statement) -> bool:
-        """A short number that only the write's answer shows, such as a return code, is sealed as it is."""
+        """Whether it is a short new number, such as a return code, that must match exactly."""
         seen = {each.text for each in self.known.stated} | set(self.known.bindings.inputs.values())
         return is_short(value.text) and (value.text.startswith("0") or value.text not in seen)
 
-    def _is_a_verdict(self, value: Statement) -> bool:
-        """A value in the application's own words, such as a status, as against a name or a date."""
+    def _is_a_status(self, value: Statement) -> bool:
+        """Whether a value is the application's own wording, and not a name or a date."""
         if value.stamped or "@" in value.text or not news.tells_in_words(value, self.known):
             return False
         sentence = self._sentence(value)
@@ -262,11 +262,11 @@ class ConfirmationLearner:
                 continue
             exact = [name for name in bindings.inputs if echoes.is_just(name, each.text, bindings)]
             names = exact or [name for name in bindings.inputs if echoes.holds(name, each.text, bindings)]
-            if len(names) == 1 and self._is_no_chance(each, names[0]):
+            if len(names) == 1 and self._is_no_coincidence(each, names[0]):
                 yield Echo(label=each.label, input=names[0], decorated=not exact)
 
-    def _is_no_chance(self, value: Statement, name: str) -> bool:
-        """A label that had the input for other examples too, or a value too long to be it by chance."""
+    def _is_no_coincidence(self, value: Statement, name: str) -> bool:
+        """Whether the other examples agree, or the value is too long to match by chance."""
         label = normalize(value.label or "")
         witnesses = [each for each in self.others if label in each.values and name in each.bindings.inputs]
         if witnesses:

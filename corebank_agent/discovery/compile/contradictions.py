@@ -1,4 +1,4 @@
-"""Finds where the screen after a discovery's write shows something other than an input."""
+"""Detects a screen after the discovery's write that shows another value in place of an input."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ SHORTEST_VALUE = 4  # characters. A shorter one is in many a message by chance
 def contradiction(
     known: RunHistory, after: Snapshot, entered: Sequence[tuple[str, str]], unwritten: Sequence[Snapshot] = ()
 ) -> str | None:
-    """How `after` differs from an input. `entered` are the labels of fields, each with the input it took."""
+    """Describe how `after` contradicts an input. `entered` pairs each field's label with its input."""
     bindings = known.bindings
     reviewed = [
         (each.label, name)

@@ -1,4 +1,4 @@
-"""Drops a route that the planner went down and then left, without going back."""
+"""Drops the steps of a route that the planner followed and then abandoned."""
 
 from __future__ import annotations
 
@@ -14,15 +14,16 @@ from corebank_agent.screen.templates import Bindings
 
 
 def without_dead_ends(trail: Trail, bindings: Bindings, *, will_be_tried: bool) -> Trail:
-    """A route is dead if the link that left it was on offer before it, and its inputs are entered again.
+    """Drop each route whose exit link was available before it, and whose inputs are entered again.
 
-    Unless the rest `will_be_tried` and its answers compared, a route that may have set something is kept.
+    A route that may have changed the session is kept, unless the result `will_be_tried` and its answers
+    compared.
     """
     start = sign_on_length(trail)
     while start < len(trail):
         for end in reversed(range(start + 1, len(trail))):
             route, rest = trail[start:end], _to_first_result(trail[end:])
-            if not _is_spare(route, rest, will_be_tried):
+            if not _can_be_dropped(route, rest, will_be_tried):
                 continue
             # A search narrows the list for every record, though the example may be in sight without it.
             unsent = takewhile(lambda each: not each.step.loads, reversed(trail[:start]))
@@ -40,14 +41,14 @@ def without_dead_ends(trail: Trail, bindings: Bindings, *, will_be_tried: bool) 
 
 
 def _to_first_result(steps: Trail) -> Trail:
-    """An input that is given again only after a read or a write does not say whose that one is."""
+    """The steps up to the first read or write. An input entered later cannot affect that one."""
     results = (
         n for n, each in enumerate(steps, 1) if each.planned.output or each.step.risk == "irreversible"
     )
     return steps[: next(results, len(steps))]
 
 
-def _is_spare(route: Sequence[Taken], rest: Sequence[Taken], will_be_tried: bool) -> bool:
+def _can_be_dropped(route: Sequence[Taken], rest: Sequence[Taken], will_be_tried: bool) -> bool:
     if any(each.planned.output or each.planned.secret or each.step.risk != "safe" for each in route):
         return False
     loaded = {name for each in route for name in each.step.loads}
@@ -67,7 +68,7 @@ def _entered(steps: Sequence[Taken]) -> set[str]:
 
 
 def _same_link(leaving: Taken, route: Sequence[Taken], bindings: Bindings) -> Node | None:
-    """The link that `leaving` followed, as the screen before the route had it."""
+    """Find the link that `leaving` followed on the screen before the route."""
     node, action = leaving.node, leaving.step.action
     if node is None or not isinstance(action, Click) or leaving.step.risk != "safe":
         return None

@@ -1,4 +1,4 @@
-"""Keeps the example record's data out of a draft's targets and checks, and tells of any that is left."""
+"""Removes the example record's data from targets and checks, and warns about any that remains."""
 
 from __future__ import annotations
 
@@ -22,20 +22,19 @@ from corebank_agent.discovery.compile.record_data import RecordTexts
 from corebank_agent.discovery.explore.move_steps import slug
 from corebank_agent.discovery.trail import Planned, Taken
 from corebank_agent.screen import describe
-from corebank_agent.screen.templates import Bindings, escape, inputs_in, pieces
+from corebank_agent.screen.templates import Bindings, escape, inputs_in, says_something
 
 _TEMPLATES = ("value", "$text", "text", "key", "container", "title", "shows", "absent")
 
 
 def _generalized(template: str, data: RecordTexts) -> str:
-    """As it was, if nothing would be left that tells it from any other text."""
+    """Replace the data with `*`, unless the template would then match any text."""
     blanked = data.blank(template)
-    worded = any(kind == "text" and re.search(r"[^\W\d]{2}", text) for kind, text in pieces(blanked))
-    return blanked if worded or inputs_in(blanked) else template
+    return blanked if says_something(blanked) or inputs_in(blanked) else template
 
 
 def _container(container: str | None, data: RecordTexts) -> str | None:
-    """A section that is called only by the record's name is the record's page, and narrows nothing."""
+    """Drop a section that is titled only with the record's name, since it narrows nothing."""
     general = container and _generalized(container, data)
     return None if general and data.found_in(general) else general
 
@@ -76,9 +75,10 @@ def _generalized_target(target: Target, data: RecordTexts) -> Target:
 
 
 def generalized_step(taken: Taken, data: RecordTexts, bindings: Bindings, rehearsed: bool) -> Planned:
-    """Adds the ways to name the step's node without the data.
+    """Add targets for the step's node that do not contain the record's data.
 
-    They come first, unless other examples are to be `rehearsed`, which show whether the old ways hold.
+    They are preferred, unless the step is to be `rehearsed` with other examples, which test the original
+    ones.
     """
     planned, node = taken.planned, taken.node
     if node is None or not planned.targets:
@@ -104,7 +104,7 @@ def generalized_step(taken: Taken, data: RecordTexts, bindings: Bindings, rehear
 
 
 def _generalized_id(step_id: str, data: RecordTexts) -> str:
-    """An id is made of its target's words."""
+    """A step's id is made from its target's words, so it can contain the data too."""
     verb, _, subject = step_id.partition("_")
     words = subject.replace("_", " ")
     if verb == "read" or not data.names().found_in(words):
@@ -125,7 +125,7 @@ def _texts(value: Any, key: str = "") -> Iterator[str]:
 def leftover_data_warnings(
     draft: Capability, shared: RecordTexts, own: RecordTexts, hides: Callable[[str], bool]
 ) -> list[str]:
-    """Warnings. `shared` is the data that every example has, and `own` that of the discovery's record."""
+    """`shared` is the data that every example has, and `own` is that of the discovery's record."""
     parts: list[tuple[str, Any, RecordTexts]] = []
     written = False
     for step in draft.steps:

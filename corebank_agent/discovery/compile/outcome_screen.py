@@ -1,4 +1,4 @@
-"""Learns how the application says no, from the screen that an outcome's example leads to."""
+"""Chooses the check by which replay recognises an outcome, such as "member not found"."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from corebank_agent.capability.schema import (
     Check,
     GridAnchor,
-    LabelAnchor,
     NoRowCheck,
     ReadTable,
     Screen,
@@ -22,10 +21,9 @@ from corebank_agent.discovery.compile.screens import (
     counts_none,
     lines,
     messages,
-    says_something,
     wording,
 )
-from corebank_agent.discovery.sample import ScreenSample
+from corebank_agent.discovery.sample import ScreenSample, passes_any
 from corebank_agent.screen import layout
 from corebank_agent.screen.conditions import holds, is_prose, shown_at, template_in
 from corebank_agent.screen.describe import without_numbers
@@ -33,7 +31,7 @@ from corebank_agent.screen.places import places
 from corebank_agent.screen.resolver import Search
 from corebank_agent.screen.snapshot import ALERTS, Node
 from corebank_agent.screen.statements import ENDS_A_SENTENCE
-from corebank_agent.screen.templates import escape, inputs_in
+from corebank_agent.screen.templates import inputs_in, says_something
 
 _NEGATIVE = re.compile(
     r"\b(no|not|none|nothing|cannot|can't|unable|unknown|invalid|denied|error|failed|missing|required|must|insufficient|"
@@ -44,10 +42,10 @@ _REFUSES = re.compile(r"^(no|invalid|unknown) |\b(not|cannot|unable)\b", re.IGNO
 _ANNOUNCED, _SENTENCE, _LINE, _TITLE = range(4)
 
 
-def _signs(
+def _candidates(
     seen: ScreenSample, blocked: Step | None, others: Sequence[ScreenSample], data: RecordTexts, ended: bool
 ) -> Iterator[Check]:
-    """What might stand for the outcome, the most telling first. Words only bring a candidate forward."""
+    """Yield checks that might identify the outcome, the best first. Word lists only set the order."""
     frames = [
         frame
         for frame in seen.snapshot.frames
@@ -75,7 +73,7 @@ def _signs(
         yield from (check_of(node, number="0") for node in said if counts_none(node.name))
     values = [
         ValueCheck(
-            at=LabelAnchor(relation=place.relation, text=escape(place.label_text)),
+            at=place.anchor,
             shows=wording(layout.slot_text(place.slot), frame, seen.bindings),
             frame=frame.name,
         )
@@ -94,7 +92,7 @@ def _signs(
     yield from (
         StatusCheck(status=frame.status, frame=frame.name) for frame in frames if 400 <= frame.status < 500
     )
-    ranked = [(node, _standing(node)) for frame in frames for node in lines(frame, others)]
+    ranked = [(node, _prominence(node)) for frame in frames for node in lines(frame, others)]
     ranked.sort(key=lambda each: each[1])
     yield from (check_of(node) for node, rank in ranked if rank <= _SENTENCE)
     yield from _odd_one_out(values, others)
@@ -105,7 +103,7 @@ def _signs(
                 yield check_of(node, number="0" if counts_none(node.name) else None)
 
 
-def _standing(node: Node) -> int:
+def _prominence(node: Node) -> int:
     if node.frame.name == ALERTS or any("live" in each.extra for each in node.outward()):
         return _ANNOUNCED
     if ENDS_A_SENTENCE.search(node.name):
@@ -114,7 +112,7 @@ def _standing(node: Node) -> int:
 
 
 def _odd_one_out(values: Sequence[ValueCheck], others: Sequence[ScreenSample]) -> list[ValueCheck]:
-    """The one label whose value is the same for several usual examples and another here, as a status is."""
+    """Find the one labelled value, such as a status, that differs only for this example."""
 
     def shown(check: ValueCheck, other: ScreenSample) -> tuple[str, ...]:
         return tuple(shown_at(check, Search([other.frame(check.frame)], other.bindings)))
@@ -126,7 +124,7 @@ def _odd_one_out(values: Sequence[ValueCheck], others: Sequence[ScreenSample]) -
         if len(usual) > 1
         and len(set(usual)) == 1
         and says_something(check.shows)
-        and not any(each.passes(check) for each in others)
+        and not passes_any(check, others)
     ]
     return odd if len(odd) == 1 else []
 
@@ -140,9 +138,10 @@ def outcome_screen(
     data: RecordTexts | None = None,
     ended: bool = True,
 ) -> Screen | None:
-    """It must not be mistaken for the `others`. `record` ties the usual screen to its inputs.
+    """Return a screen that matches `seen` and none of `others`, or None if there is none.
 
-    `blocked` is the next step, and `data` the record's. Unless `ended`, the usual way went on from here.
+    `record` holds the usual screen's record checks, `blocked` is the next step, and `data` is the example
+    record's data. `ended` is False if the usual steps could continue from this screen.
     """
 
     def telling(check: Check) -> bool:
@@ -150,10 +149,10 @@ def outcome_screen(
             seen.passes(check)
             and (not isinstance(check, TextCheck) or says_something(check.text))
             and not hides(template_in(check))
-            and not any(each.passes(check) for each in others)
+            and not passes_any(check, others)
         )
 
-    sign = next(filter(telling, _signs(seen, blocked, others, data or RecordTexts(), ended)), None)
+    sign = next(filter(telling, _candidates(seen, blocked, others, data or RecordTexts(), ended)), None)
     if sign is None:
         return None
     tied = [check for check in record if seen.passes(check)]

@@ -1,4 +1,4 @@
-"""Finds where each outcome's example leaves the usual way, and adds its screen to the draft."""
+"""Adds the task's outcomes to a draft, by finding where each one's example leaves the usual path."""
 
 from __future__ import annotations
 
@@ -18,14 +18,10 @@ from corebank_agent.screen.places import places
 
 
 def learn_outcomes(compiler: Compiler, rehearsals: dict[str, Rehearsal]) -> dict[str, Outcome]:
-    ended = {code: _ending(compiler, code, rehearsal) for code, rehearsal in rehearsals.items()}
+    ended = {code: _find_outcome_screen(compiler, code, rehearsal) for code, rehearsal in rehearsals.items()}
     learnt = {}
     for code, (index, seen) in ended.items():
-        blocked = (
-            compiler.steps[rehearsals[code].stopped_at]
-            if rehearsals[code].stopped_at < len(compiler.steps)
-            else None
-        )
+        blocked = next(iter(compiler.steps[rehearsals[code].stopped_at :]), None)
         seen = _with_alerts(compiler, index - 1, seen)
         others = [
             *compiler.samples(index),
@@ -46,10 +42,10 @@ def learn_outcomes(compiler: Compiler, rehearsals: dict[str, Rehearsal]) -> dict
         if screen is None:
             raise Unproven(
                 f"The example of the outcome {code} leads to a screen "
-                "that nothing tells from the usual one or another outcome's. "
+                "that looks the same as the usual screen or as another outcome's. "
                 "An outcome needs a message, an empty list, a count of 0 or an HTTP status, "
                 "since a part that is only missing may have failed to load. "
-                "Take a way that shows one, such as the full list, or take the outcome out of the task: "
+                "Take a route that shows one, such as the full list, or take the outcome out of the task: "
                 "a run with such an input then stops for a person."
             )
         said = compiler.task.outcomes[code]
@@ -64,7 +60,7 @@ def learn_outcomes(compiler: Compiler, rehearsals: dict[str, Rehearsal]) -> dict
 
 
 def _goes_unconfirmed(compiler: Compiler, code: str, index: int, seen: ScreenSample) -> bool:
-    """Whether step `index` is a write whose confirmation is not there. If it is, this is no refusal."""
+    """Whether step `index` is a write that was not confirmed. Raises `Unproven` if it was."""
     confirmation = compiler.steps[index].confirmation
     if confirmation is None or confirmation.after:
         return False
@@ -78,7 +74,7 @@ def _goes_unconfirmed(compiler: Compiler, code: str, index: int, seen: ScreenSam
 
 
 def _with_alerts(compiler: Compiler, index: int, seen: ScreenSample) -> ScreenSample:
-    """An alert that only an outcome's example brings up is declared, and is part of what it shows."""
+    """Declare the alerts that only this example raises, and add their text to its screen."""
     taken, usual = seen.earlier[-1], compiler.plan[index].step.dialogs
     new = [each for each in taken.step.dialogs if each.kind == "alert" and each not in usual]
     names = _data_of(compiler, seen, [])
@@ -88,7 +84,7 @@ def _with_alerts(compiler: Compiler, index: int, seen: ScreenSample) -> ScreenSa
     return replace(seen, snapshot=seen.snapshot.with_alerts(said))
 
 
-def _ending(compiler: Compiler, code: str, rehearsal: Rehearsal) -> tuple[int, ScreenSample]:
+def _find_outcome_screen(compiler: Compiler, code: str, rehearsal: Rehearsal) -> tuple[int, ScreenSample]:
     """The first screen that is not the usual one, or the last that the example reached."""
     differing = set(compiler.task.outcomes[code].inputs)
     first = next(
@@ -111,7 +107,7 @@ def _ending(compiler: Compiler, code: str, rehearsal: Rehearsal) -> tuple[int, S
 
 
 def _data_of(compiler: Compiler, seen: ScreenSample, others: Sequence[ScreenSample]) -> RecordTexts:
-    """The record's names. On this screen, a value under a label of its own may be the refusal itself."""
+    """The names of the record, except those under a new label, which may be the refusal itself."""
     usual = {each.label_text for other in others for frame in other.snapshot.frames for each in places(frame)}
     told = [
         layout.slot_text(each.slot)

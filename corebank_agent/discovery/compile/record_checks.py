@@ -5,21 +5,19 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from corebank_agent.capability.schema import Check, GridAnchor, LabelAnchor, TextCheck, TitleCheck, ValueCheck
+from corebank_agent.capability.schema import Check, GridAnchor, TextCheck, TitleCheck, ValueCheck
 from corebank_agent.discovery.compile.generalize import generalized_check
 from corebank_agent.discovery.compile.record_data import RecordData, RecordTexts
 from corebank_agent.discovery.compile.screens import messages, wording
-from corebank_agent.discovery.sample import ScreenSample
+from corebank_agent.discovery.sample import ScreenSample, passes_all
 from corebank_agent.discovery.trail import before_any_input
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.conditions import holds, shown_at, template_in
-from corebank_agent.screen.grids import grid_around
-from corebank_agent.screen.places import Place, grids, places
+from corebank_agent.screen.places import Place, places_and_fields, record_cells
 from corebank_agent.screen.resolver import Search
 from corebank_agent.screen.sections import sections_around
 from corebank_agent.screen.snapshot import FIELDS, Frame, Node
 from corebank_agent.screen.templates import (
-    escape,
     generalize,
     inputs_in,
     pieces,
@@ -43,48 +41,25 @@ def record_checks(
         check
         for check in dict.fromkeys(found)
         if not hides(template_in(check))
-        and all(each.passes(check) for each in samples)
+        and passes_all(check, samples)
         and not all(_listed_from_the_start(check, each) for each in samples)
     ]
 
 
 def _shown_in_places(frame: Frame, samples: Sequence[ScreenSample]) -> Iterator[Check]:
     first = samples[0]
-    slots = [
-        (place.slot, place)
-        for place in places(frame)
-        if not grid_around(place.slot) or place.relation == "row_of"
-    ]
-    labelled = {each for slot, _ in slots for each in slot.within()}
-    slots += [
-        (node, Place(node, label[1], "below" if label[0] == "below" else "row_of"))
-        for node in frame.nodes
-        if node.role in FIELDS and node not in labelled and (label := layout.label_of(node))
-    ]
-    rows = [
-        (cell, None)
-        for grid in grids(frame)
-        for row in grid.records()[:200]
-        for cell in layout.rows_of(grid.table).rows[row]
-    ]
-    for slot, place in [*slots, *rows]:
+    slots: list[tuple[Node, Place | None]] = [(place.slot, place) for place in places_and_fields(frame)]
+    for slot, place in [*slots, *((cell, None) for cell in record_cells(frame, 200))]:
         template = first.bindings.template_of(layout.slot_text(slot))
         if not inputs_in(template) or _just_typed(slot, first):
             continue
-        anchors: list[LabelAnchor | GridAnchor]
-        if place:
-            anchors = [LabelAnchor(relation=place.relation, text=escape(place.label_text))]
-        else:
-            anchors = [
-                each for each in describe.grid_anchors(slot, first.bindings, by_input=True) if each.column
-            ]
-            anchors.sort(
-                key=lambda each: (
-                    "*" not in getattr(each, "key", "") and len(pieces(getattr(each, "key", ""))) > 1
-                )
-            )
-        containers = [None, *(wording(name, frame, first.bindings) for name in sections_around(slot)[:1])]
-        for anchor, container in ((anchor, container) for anchor in anchors[:1] for container in containers):
+        anchor = place.anchor if place else _row_anchor(slot, first)
+        if anchor is None:
+            continue
+        for container in (
+            None,
+            *(wording(name, frame, first.bindings) for name in sections_around(slot)[:1]),
+        ):
             check = ValueCheck(at=anchor, shows=template, frame=frame.name, container=container)
             texts = [
                 each.bindings.template_of(text)
@@ -93,15 +68,20 @@ def _shown_in_places(frame: Frame, samples: Sequence[ScreenSample]) -> Iterator[
                 if inputs_in(each.bindings.template_of(text))
             ]
             shape = generalize(texts or [template])
-            for shows in ([_tied(shape)] if inputs_in(shape) and place else []) + [
-                describe.around_inputs(template)
-            ]:
-                if all(each.passes(check.model_copy(update={"shows": shows})) for each in samples):
-                    yield check.model_copy(update={"shows": shows})
-                    break
-            else:
-                continue
-            break
+            forms = [_up_to_last_input(shape)] if inputs_in(shape) and place else []
+            checks = (
+                check.model_copy(update={"shows": form})
+                for form in (*forms, describe.around_inputs(template))
+            )
+            if found := next((each for each in checks if passes_all(each, samples)), None):
+                yield found
+                break
+
+
+def _row_anchor(cell: Node, sample: ScreenSample) -> GridAnchor | None:
+    """Prefer a key that is only an input, or has a wildcard, to one with this record's other words."""
+    anchors = (each for each in describe.grid_anchors(cell, sample.bindings, by_input=True) if each.column)
+    return min(anchors, key=lambda each: "*" not in each.key and len(pieces(each.key)) > 1, default=None)
 
 
 def _shown_in_prose(frame: Frame, samples: Sequence[ScreenSample]) -> Iterator[Check]:
@@ -115,17 +95,17 @@ def _shown_in_prose(frame: Frame, samples: Sequence[ScreenSample]) -> Iterator[C
     for nth, text in enumerate(texts[0]):
         for shape in (generalize([each[nth] for each in texts if nth < len(each)]), text):
             if inputs_in(shape):
-                yield TextCheck(text=_tied(shape), frame=frame.name)
+                yield TextCheck(text=_up_to_last_input(shape), frame=frame.name)
                 break
     titles = [
         wording(each.frame(frame.name).title, each.frame(frame.name), each.bindings) for each in samples
     ]
     if inputs_in(shape := generalize(titles)):
-        yield TitleCheck(title=_tied(shape), frame=frame.name)
+        yield TitleCheck(title=_up_to_last_input(shape), frame=frame.name)
 
 
-def _tied(template: str) -> str:
-    """The words that lead up to the inputs, and `*` for whatever follows them."""
+def _up_to_last_input(template: str) -> str:
+    """Keep a template up to its last input, with `*` for whatever follows."""
     template = describe.without_numbers(template)
     end = max(found.end() for found in re.finditer(r"(?<!\\)\{\w+\}", template))
     return template[:end] + ("*" if template[end:] else "")
@@ -160,7 +140,7 @@ def _just_typed(node: Node, sample: ScreenSample) -> bool:
 
 
 def _listed_from_the_start(check: Check, sample: ScreenSample) -> bool:
-    """A list that had the record's row before anything was asked says nothing of what was asked."""
+    """A row that was listed before any input was entered does not identify the record."""
     first = next((taken for taken in sample.earlier if taken.planned.inputs), None)
     return (
         first is not None

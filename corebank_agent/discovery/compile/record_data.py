@@ -1,4 +1,4 @@
-"""What the walk showed of its example's record, such as a holder's name. No capability may depend on it."""
+"""Finds the example record's own data, such as a holder's name, which a capability must not depend on."""
 
 from __future__ import annotations
 
@@ -8,15 +8,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
-from typing import Protocol
 
 from corebank_agent.capability.schema import Fill
+from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.discovery.task import Task
-from corebank_agent.discovery.trail import Taken
 from corebank_agent.screen.sentences import is_a_name
-from corebank_agent.screen.snapshot import Frame, Node, Snapshot
+from corebank_agent.screen.snapshot import Frame, Node
 from corebank_agent.screen.statements import statements_in
-from corebank_agent.screen.templates import Bindings, escape, normalize, pieces
+from corebank_agent.screen.templates import Bindings, escape, map_text, normalize, pieces
 
 LONGEST_VALUE = 80
 LONGEST_PERSONAL_NAME = 4  # words
@@ -24,20 +23,9 @@ _EDGES = " -\u2013\u2014|/·:,;()[]\"'“”"
 _SHORTEST_TOLD_WORD = 4
 
 
-class Seen(Protocol):
-    """A screen with one example's inputs, and the steps that led to it."""
-
-    @property
-    def snapshot(self) -> Snapshot: ...
-    @property
-    def bindings(self) -> Bindings: ...
-    @property
-    def earlier(self) -> Sequence[Taken]: ...
-
-
 @dataclass(frozen=True)
 class RecordTexts:
-    """Texts that are one record's. They are found as whole words, and a name in either order."""
+    """One record's texts. They match as whole words, and a person's name matches in any order."""
 
     values: frozenset[str] = frozenset()
 
@@ -53,18 +41,11 @@ class RecordTexts:
         return re.compile(rf"(?<!\w)(?:{'|'.join(forms) or '(?!)'})(?!\w)", re.IGNORECASE)
 
     def blank(self, template: str) -> str:
-        """The template with `*` in the place of each."""
+        """Replace each of these texts in a template with `*`."""
         if not self.found_in(template):
             return template
-        parts = (
-            "*".join(map(escape, self._pattern.split(text)))
-            if kind == "text"
-            else f"{{{text}}}"
-            if kind == "input"
-            else "*"
-            for kind, text in pieces(template)
-        )
-        return re.sub(r"(?<!\\)\*(?:,? ?\*)+", "*", "".join(parts))
+        blanked = map_text(template, lambda text: "*".join(map(escape, self._pattern.split(text))))
+        return re.sub(r"(?<!\\)\*(?:,? ?\*)+", "*", blanked)
 
     def found_in(self, template: str) -> list[str]:
         texts = (text for kind, text in pieces(template) if kind == "text")
@@ -79,10 +60,10 @@ class RecordData:
     """`ends` are the last screens that the examples reached, the discovery's own first."""
 
     task: Task
-    ends: Sequence[Seen] = field(default_factory=tuple)
+    ends: Sequence[ScreenSample] = field(default_factory=tuple)
 
-    def common_to(self, samples: Sequence[Seen]) -> RecordTexts:
-        """The data that comparing these screens cannot bring out, because each of their records has it."""
+    def common_to(self, samples: Sequence[ScreenSample]) -> RecordTexts:
+        """The data that all these samples share, so that comparing them cannot reveal it."""
         records: dict[object, set[str]] = {}
         for seen in samples:
             records.setdefault(_key(seen), set(self._walked.get(_key(seen), ()))).update(shown_by(seen))
@@ -93,7 +74,8 @@ class RecordData:
             frozenset(
                 value
                 for value in common
-                if (is_a_name(value) or (len(records) == 1 and value not in usual)) and not self._told(value)
+                if (is_a_name(value) or (len(records) == 1 and value not in usual))
+                and not self._is_named_in_task(value)
             )
         )
 
@@ -101,8 +83,8 @@ class RecordData:
     def _walked(self) -> dict[object, set[str]]:
         return {_key(seen): shown_by(seen) for seen in self.ends}
 
-    def _told(self, value: str) -> bool:
-        """Whether the task itself speaks of it, as a goal does of "Savings". Then it is what is asked for."""
+    def _is_named_in_task(self, value: str) -> bool:
+        """A value that the task mentions, such as "Savings", is wanted and is not data."""
         task = self.task
         told = normalize(" ".join([task.goal, *task.hints, *task.outputs, *task.inputs]).replace("_", " "))
         words = set(re.findall(r"\w+", told))
@@ -110,12 +92,12 @@ class RecordData:
         return words.issuperset(own) or any(len(each) >= _SHORTEST_TOLD_WORD for each in words & {*own})
 
 
-def _key(seen: Seen) -> object:
+def _key(seen: ScreenSample) -> object:
     return frozenset(seen.bindings.inputs.items())
 
 
-def shown_by(seen: Seen) -> set[str]:
-    """From the screens up to this one, or up to the write: what follows that may be the write's own news."""
+def shown_by(seen: ScreenSample) -> set[str]:
+    """The record's texts on the screens so far. Screens after a write do not count."""
     steps = list(takewhile(lambda each: each.step.risk != "irreversible", seen.earlier))
     screens = [taken.before for taken in seen.earlier[: len(steps) + 1]]
     screens += [seen.snapshot] if len(steps) == len(seen.earlier) else []
@@ -136,7 +118,7 @@ def shown_by(seen: Seen) -> set[str]:
 
 
 def _worded(text: str, bindings: Bindings) -> Iterator[str]:
-    """The stretches of words in a value. Inputs and numbers are dealt with as such."""
+    """Yield the runs of words in a value, without its inputs and numbers."""
     for kind, words in pieces(bindings.template_of(text)) if len(text) <= LONGEST_VALUE else ():
         for part in re.split(r"\S*\d\S*", words) if kind == "text" else ():
             if re.search(r"[^\W\d]{3}|[^\W\d\x00-\u024f]{2}", part):
@@ -145,10 +127,7 @@ def _worded(text: str, bindings: Bindings) -> Iterator[str]:
 
 def _beside_the_inputs(frame: Frame, bindings: Bindings) -> list[str]:
     key = ("beside the inputs", frozenset(bindings.inputs.items()))
-    if key not in frame.memo:
-        frame.memo[key] = [*_in_its_rows(frame, bindings), *_in_its_links(frame, bindings)]
-    found: list[str] = frame.memo[key]
-    return found
+    return frame.cached(key, lambda: [*_in_its_rows(frame, bindings), *_in_its_links(frame, bindings)])
 
 
 def _has_an_input(text: str, bindings: Bindings) -> bool:
@@ -176,7 +155,7 @@ def _in_its_rows(frame: Frame, bindings: Bindings) -> Iterator[str]:
 
 
 def _in_its_links(frame: Frame, bindings: Bindings) -> Iterator[str]:
-    """What a link says besides an input, if the links like it say otherwise, or it adds a name to it."""
+    """Yield the words beside an input in a link, if they are a name or similar links lack them."""
     controls = list(filter(_is_control, frame.nodes))
     own = [node for node in controls if _has_an_input(node.name, bindings)]
     for node in own:
@@ -188,7 +167,7 @@ def _in_its_links(frame: Frame, bindings: Bindings) -> Iterator[str]:
 
 
 def _is_like(one: Node, other: Node) -> bool:
-    """Whether two controls are entries of one list: alike in style, and in their addresses but for ids."""
+    """Whether two controls have the same style, and the same address apart from ids."""
 
     def kind(node: Node) -> Iterable[object]:
         address = re.sub(r"\w*\d\w*", "", node.extra.get("href", ""))

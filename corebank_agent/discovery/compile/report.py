@@ -1,4 +1,4 @@
-"""The closing report, which keeps what was seen apart from what is only supposed."""
+"""Writes a discovery's report.md, which lists observed facts apart from assumptions."""
 
 from __future__ import annotations
 
@@ -26,13 +26,8 @@ def report(
         if taken.planned.reads
     ]
     for (inputs, outcome), result in proofs:
-        ending = (
-            f"the outcome {outcome}"
-            if outcome
-            else "its write, and halted"
-            if result.would_send
-            else "success"
-        )
+        ending = "the write, which was not sent" if result.would_send else "success"
+        ending = f"the outcome {outcome}" if outcome else ending
         facts.append(f"Replay with {dict(inputs)} reached {ending} ({result.run_id}).")
     supposed = list(capability.provenance.warnings)
     supposed += [
@@ -54,7 +49,7 @@ def report(
     if not capability.outcomes:
         supposed.append("No negative answer was seen. Each will stop the run as an unknown screen.")
     listed = [
-        f"{n}. {step_in_words(step)}{' (a guess, which replay bore out)' * (taken.decision in guesses)}"
+        f"{n}. {step_in_words(step)}{' (a guess, confirmed by replay)' * (taken.decision in guesses)}"
         for n, (step, taken) in enumerate(zip(steps, trail, strict=True), 1)
     ]
     parts = [f"# {capability.ref}", capability.description, "## Steps", "\n".join(listed)]

@@ -1,4 +1,4 @@
-"""Derives a screen's checks from how it looked with each example. What varied between them is data."""
+"""Derives the checks that identify a screen. Whatever differed between the examples is left out as data."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from corebank_agent.capability.schema import Check, Screen, TextCheck, TitleChec
 from corebank_agent.discovery.compile.generalize import generalized_check
 from corebank_agent.discovery.compile.record_data import RecordData, RecordTexts
 from corebank_agent.discovery.explore.move_steps import slug
-from corebank_agent.discovery.sample import ScreenSample
+from corebank_agent.discovery.sample import ScreenSample, passes_all
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.conditions import holds, is_prose, template_in
 from corebank_agent.screen.grids import grid_around
 from corebank_agent.screen.menus import numbered_entries
-from corebank_agent.screen.places import grids, places
+from corebank_agent.screen.places import grids, places, places_outside_grids, record_cells
 from corebank_agent.screen.resolver import innermost
 from corebank_agent.screen.snapshot import PART, Frame, Node
 from corebank_agent.screen.templates import (
@@ -24,7 +24,7 @@ from corebank_agent.screen.templates import (
     generalize,
     literal,
     normalize,
-    pieces,
+    says_something,
 )
 
 LONGEST_MESSAGE = 300
@@ -53,23 +53,13 @@ def add_screen(screens: dict[str, Screen], screen: Screen, stem: str = "") -> st
     return name
 
 
-def says_something(template: str) -> bool:
-    return any(kind == "text" and re.search(r"[^\W\d]{2}", text) for kind, text in pieces(template))
-
-
 def value_nodes(frame: Frame) -> set[Node]:
-    slots = [place.slot for place in places(frame)]
-    slots += [
-        cell
-        for grid in grids(frame)
-        for row in grid.records()
-        for cell in layout.rows_of(grid.table).rows[row]
-    ]
+    slots = [*(place.slot for place in places(frame)), *record_cells(frame)]
     return {each for slot in slots for each in slot.within()}
 
 
 def wording(text: str, frame: Frame, bindings: Bindings, number: str | None = None) -> str:
-    """A text as a template, less its numbers (but `number`) and the values shown elsewhere on the screen."""
+    """Make a template of a text, with `*` for numbers (except `number`) and for values on the screen."""
     template = bindings.template_of(text)
     for place in places(frame):
         value = layout.slot_text(place.slot)
@@ -81,7 +71,7 @@ def wording(text: str, frame: Frame, bindings: Bindings, number: str | None = No
 
 
 def messages(frame: Frame) -> list[Node]:
-    """The texts that a frame says, apart from its labels, headers and values."""
+    """The texts of a frame other than its labels, headers and values."""
     taken = value_nodes(frame) | {
         each for place in places(frame) for each in place.label.within() if not each.has(PART)
     }
@@ -95,7 +85,7 @@ def messages(frame: Frame) -> list[Node]:
 
 
 def lines(frame: Frame, usual: Sequence[ScreenSample]) -> list[Node]:
-    """Its messages, then what only looks like a label or a value: the `usual` screens have no such label."""
+    """The frame's messages, then the texts that look like labels or values but are not on `usual` screens."""
     known = {normalize(place.label_text) for each in usual for place in places(each.frame(frame.name))}
     held = {
         node
@@ -122,14 +112,14 @@ def counts_none(text: str) -> bool:
     return set(re.findall(r"\d(?:[\d.,:/]*\d)?", text)) == {"0"}
 
 
-def _blind(template: str) -> str:
+def _without_inputs(template: str) -> str:
     return re.sub(r"\*(?: ?\*)+", "*", re.sub(r"(?<!\\)\{\w+\}", "*", template))
 
 
 def markers(
     name: str, samples: Sequence[ScreenSample], hides: Callable[[str], bool], data: RecordData | None = None
 ) -> list[Check]:
-    """What tells this screen from others: a title in it, else the page's title, else its first label."""
+    """Choose what identifies a frame's screen: a heading, else the page title, else its first label."""
     frames = [each.frame(name) for each in samples]
     titles = [
         sorted(
@@ -143,7 +133,7 @@ def markers(
             wording(each[nth].name, frame, sample.bindings)
             for each, frame, sample in zip(titles, frames, samples, strict=True)
         ]
-        found.append(TextCheck(text=_blind(generalize(texts)), frame=name))
+        found.append(TextCheck(text=_without_inputs(generalize(texts)), frame=name))
     if not found:
         # A terminal has no headings, and writes a screen's name in capitals at its top.
         top = [
@@ -151,26 +141,24 @@ def markers(
         ]
         found += [TextCheck(text=escape(node.name), frame=name) for node in top]
     texts = [wording(frame.title, frame, each.bindings) for frame, each in zip(frames, samples, strict=True)]
-    pages: list[Check] = [TitleCheck(title=_blind(generalize(texts)), frame=name)]
+    pages: list[Check] = [TitleCheck(title=_without_inputs(generalize(texts)), frame=name)]
     pages += [TextCheck(text=escape(place.label_text), frame=name) for place in places(frames[0])[:1]]
     own = data.common_to(samples) if data else RecordTexts()
     found, pages = ([generalized_check(check, own) for check in each] for each in (found, pages))
     usable = [
         check
         for check in (*found, *pages)
-        if says_something(template_in(check))
-        and not hides(template_in(check))
-        and all(each.passes(check) for each in samples)
+        if says_something(template_in(check)) and not hides(template_in(check)) and passes_all(check, samples)
     ]
     first = samples[0]
     came_from = next((taken.before for taken in reversed(first.earlier) if name in taken.step.loads), None)
-    # A banner that every screen has tells nothing.
+    # A banner that the previous screen had too does not identify this one.
     telling = [
         check
         for check in usable
         if check in found and not (came_from and holds(check, came_from, first.bindings))
     ]
-    # A heading with data in it is the record's, and its other words may be too.
+    # Prefer a fixed heading. If one contains data, its other words may be data too.
     telling.sort(key=lambda check: literal(template_in(check)) is None)
     return (telling or usable)[:1]
 
@@ -179,13 +167,13 @@ def menu_entry(name: str, typed: str, samples: Sequence[ScreenSample]) -> list[C
     """A number that is typed into a menu must still stand for the same entry."""
     entries = [entry for entry in numbered_entries(samples[0].frame(name)) if entry[1] == typed]
     checks = [TextCheck(text=escape(entry[0]), frame=name) for entry in entries]
-    return [check for check in checks if all(each.passes(check) for each in samples)]
+    return [check for check in checks if passes_all(check, samples)]
 
 
 def after_write(
     name: str, sample: ScreenSample, hides: Callable[[str], bool], data: RecordData
 ) -> list[Check]:
-    """What tells the screen after a write from those before it. Seen once, a record's own title cannot."""
+    """The markers of the screen after a write that are fixed text and matched no earlier screen."""
     return [
         check
         for check in markers(name, [sample], hides, data)
@@ -197,14 +185,7 @@ def after_write(
 def labels(name: str, samples: Sequence[ScreenSample], hides: Callable[[str], bool]) -> list[str]:
     """The labels that the screen has with every example, and that are nowhere its values."""
     frames = [each.frame(name) for each in samples]
-    listed = [
-        [
-            place.label_text
-            for place in places(frame)
-            if place.relation == "row_of" or not grid_around(place.slot)
-        ]
-        for frame in frames
-    ]
+    listed = [[place.label_text for place in places_outside_grids(frame)] for frame in frames]
     values = {normalize(layout.slot_text(node)) for frame in frames for node in value_nodes(frame)}
     values |= {
         normalize(option)

@@ -1,4 +1,4 @@
-"""What the examples show of each table that is read: that it has rows, and how it looks with none."""
+"""Derives the checks for a screen with a table, allowing for examples that have no rows."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from corebank_agent.capability.schema import Check, GridAnchor, ReadTable, Scree
 from corebank_agent.discovery.compile import screens
 from corebank_agent.discovery.compile.record_checks import record_checks
 from corebank_agent.discovery.compile.record_data import RecordData
-from corebank_agent.discovery.sample import ScreenSample
+from corebank_agent.discovery.sample import ScreenSample, passes_all, passes_any
 from corebank_agent.screen import empty, layout, reading
 from corebank_agent.screen.conditions import inputs_of
-from corebank_agent.screen.templates import inputs_in, literal
+from corebank_agent.screen.templates import inputs_in, literal, says_something
 
 LONGEST_ENDING = 3  # letters, as in "entries" and "entry"
 
@@ -29,7 +29,7 @@ def said_in_its_place(
     shown: Sequence[ScreenSample],
     hides: Callable[[str], bool],
 ) -> str | None:
-    """A text that shows whenever the table is `missing`, and never with it. A count of 0 is the best."""
+    """Find a text that shows only when the table is `missing`, preferably a count of 0."""
     first = missing[0]
     frame = first.frame(action.scope.frame)
     said = [
@@ -37,17 +37,17 @@ def said_in_its_place(
         for node in screens.lines(frame, shown)
         for template in [screens.wording(node.name, frame, first.bindings, number="0")]
         for check in [TextCheck(text=template, frame=frame.name)]
-        if screens.says_something(template)
+        if says_something(template)
         and not hides(template)
-        and all(each.passes(check) for each in missing)
-        and not any(each.passes(check) for each in shown)
+        and passes_all(check, missing)
+        and not passes_any(check, shown)
     ]
     best = max(said, key=lambda each: (*each[:2], bool(inputs_in(each[2])), " " in each[2]), default=None)
     return best[2] if best else None
 
 
 def for_any_count(check: Check, seen: ScreenSample) -> Check:
-    """A list's title counts its rows, and the word after the count ends otherwise for one row."""
+    """Let a title that counts rows match both the singular and the plural."""
     if not isinstance(check, TextCheck | TitleCheck):
         return check
     frame = seen.frame(check.frame)
@@ -64,7 +64,7 @@ def for_any_count(check: Check, seen: ScreenSample) -> Check:
 
 
 def _less_other_lists(checks: list[Check], steps: Sequence[Step], seen: ScreenSample) -> list[Check]:
-    """A list beside the one that is read may have no rows for another input, or on a later page."""
+    """Drop the checks on lists that are not read, which may be empty for other inputs."""
     tables = [step.action for step in steps if isinstance(step.action, ReadTable)]
     if len(tables) < len(steps) or not tables or not all(texts(action, seen) for action in tables):
         return checks
@@ -82,7 +82,7 @@ def _less_other_lists(checks: list[Check], steps: Sequence[Step], seen: ScreenSa
 def record_checks_for_reads(
     steps: Sequence[Step], seen: Sequence[ScreenSample], hides: Callable[[str], bool], data: RecordData
 ) -> list[Check]:
-    """For a screen on which `steps` are taken. An example with no rows does not undo the checks on rows."""
+    """Like `record_checks`, but checks on rows are kept even if some example has no rows."""
     tables = [step.action for step in steps if isinstance(step.action, ReadTable)]
     full = [each for each in seen if all(texts(action, each) for action in tables)]
     always = _less_other_lists(record_checks(seen, hides, data), steps, seen[0])

@@ -1,4 +1,4 @@
-"""What a discovery has seen in the application. It is saved on failure, so that nothing is written twice."""
+"""What a discovery has observed. It is saved on failure, so that a retry never repeats a write."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Refusal:
 
 @dataclass
 class Walk:
-    """All that a discovery has learnt in the application, and that it could not learn twice after a write."""
+    """Everything learnt in the application, which cannot be observed again once the write is sent."""
 
     task: str
     inputs: dict[str, str]

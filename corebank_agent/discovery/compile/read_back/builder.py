@@ -1,4 +1,4 @@
-"""Turns a screen that shows a write into a read-back that holds with the other examples too."""
+"""Completes a draft read-back with steps and screens that hold for the other examples too."""
 
 from __future__ import annotations
 
@@ -14,19 +14,19 @@ from corebank_agent.discovery.compile.read_back import routes
 from corebank_agent.discovery.compile.read_back.changes import WrittenValues
 from corebank_agent.discovery.compile.read_back.routes import Route
 from corebank_agent.discovery.compile.record_checks import record_checks
-from corebank_agent.discovery.sample import ScreenSample
+from corebank_agent.discovery.sample import ScreenSample, passes_all, passes_any
 from corebank_agent.discovery.trail import Planned, Trail
 from corebank_agent.errors import Stop
 from corebank_agent.screen import describe, read_back
 from corebank_agent.screen.conditions import holds, inputs_of, is_prose, template_in
 from corebank_agent.screen.grids import Grid
 from corebank_agent.screen.snapshot import Snapshot
-from corebank_agent.screen.templates import Bindings
+from corebank_agent.screen.templates import Bindings, says_something
 
 
 @dataclass(frozen=True)
 class Visit:
-    """Where a way led with one example. `steps` leaves out the sign-on."""
+    """The result of following a route with one example. `steps` leaves out the sign-on."""
 
     sample: ScreenSample
     steps: Trail
@@ -42,8 +42,8 @@ class ReadBackBuilder:
     written: WrittenValues
     bindings: Bindings
 
-    def ties(self, route: Route, samples: list[ScreenSample]) -> list[Check]:
-        """Where the screen shows whose it is, outside any list."""
+    def identity_checks(self, route: Route, samples: list[ScreenSample]) -> list[Check]:
+        """The record checks of the screen that are outside any list."""
         return [
             check
             for check in record_checks(samples, self.compiler.hides, self.compiler.data)
@@ -61,7 +61,7 @@ class ReadBackBuilder:
     def build(
         self, draft: ReadBack, grid: Grid | None, route: Route, visit: Visit, others: list[Visit]
     ) -> ReadBack:
-        """Raises `Stop` if the other examples, which were not written, speak against it."""
+        """Raises `Stop` if the draft does not hold for the other examples, which were not written."""
         compiler = self.compiler
         seen = [visit.sample, *(each.sample for each in others)]
         seen += [ScreenSample(route.before, self.bindings, visit.sample.earlier)] if route.before else []
@@ -70,25 +70,27 @@ class ReadBackBuilder:
             for each in seen
             if (each is not visit.sample if draft.gone else self.seen(draft, each.snapshot, each.bindings))
         ]
-        self._refuse_a_remembered_form(draft, route, others)
+        self._reject_remembered_form(draft, route, others)
         frame = _frame_of(draft, visit)
         if not full or not (shows := screens.markers(frame, full, compiler.hides, compiler.data)):
             raise unreliable()
-        ties = self.ties(route, full)
-        absent = self._absent(frame, shows, ties, full, [each for each in seen if each not in full], draft)
+        identity_checks = self.identity_checks(route, full)
+        absent = self._absent(
+            frame, shows, identity_checks, full, [each for each in seen if each not in full], draft
+        )
         rows = draft.rows and self._paged(draft.rows, grid)
         parts = {
             "start": route.start,
             "steps": list(self._steps(route, [visit, *others])),
-            "screen": compiler.name(Screen(shows=shows, record=ties), "read_back"),
+            "screen": compiler.name(Screen(shows=shows, record=identity_checks), "read_back"),
             "absent": absent and compiler.name(absent, "nothing_to_read_back"),
             "rows": rows,
             "taken_from": route.source,
         }
         return draft.model_copy(update=parts)
 
-    def _refuse_a_remembered_form(self, draft: ReadBack, route: Route, others: list[Visit]) -> None:
-        """A form that offers what was last typed, whatever the record, says nothing of what was stored."""
+    def _reject_remembered_form(self, draft: ReadBack, route: Route, others: list[Visit]) -> None:
+        """A form that repeats what was last typed, for any record, does not show what was stored."""
         typed = [check for check in draft.values if inputs_of(check) & self.written.inputs]
         if not typed or draft.rows or draft.texts:
             return
@@ -111,7 +113,7 @@ class ReadBackBuilder:
         self,
         frame: str,
         shows: list[Check],
-        ties: list[Check],
+        identity_checks: list[Check],
         full: list[ScreenSample],
         empty: list[ScreenSample],
         draft: ReadBack,
@@ -128,14 +130,14 @@ class ReadBackBuilder:
                     text=describe.without_numbers(empty[0].bindings.template_of(node.name)), frame=frame
                 )
             ]
-            if screens.says_something(check.text)
+            if says_something(check.text)
             and not self.compiler.hides(check.text)
-            and all(each.passes(check) for each in empty)
-            and not any(each.passes(check) for each in full)
+            and passes_all(check, empty)
+            and not passes_any(check, full)
         ]
-        shared = [check for check in shows if all(each.passes(check) for each in empty)]
-        record = [check for check in ties if all(each.passes(check) for each in empty)]
-        still_there = bool(shared) and record == ties
+        shared = [check for check in shows if passes_all(check, empty)]
+        record = [check for check in identity_checks if passes_all(check, empty)]
+        still_there = bool(shared) and record == identity_checks
         if (not said and not (draft.rows and still_there)) or (draft.gone and still_there):
             raise unreliable()
         longest = sorted(said, key=lambda check: -len(template_in(check)))[:1]

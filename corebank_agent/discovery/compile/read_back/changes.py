@@ -1,4 +1,4 @@
-"""Works out how a screen shows a write: by values, new rows, a new entry, or a row that is gone."""
+"""Works out how a screen shows a write: as values, new rows, a new entry or a removed row."""
 
 from __future__ import annotations
 
@@ -21,20 +21,19 @@ from corebank_agent.discovery.trail import Taken, Trail, placed, sign_on_length
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.conditions import holds, is_prose
 from corebank_agent.screen.grids import Grid, grid_around, signed_text
-from corebank_agent.screen.places import grids, places
+from corebank_agent.screen.places import grids, places, places_and_fields, record_cells
 from corebank_agent.screen.read_back import Row, fits, negated
 from corebank_agent.screen.resolver import innermost
 from corebank_agent.screen.sections import sections_around
-from corebank_agent.screen.snapshot import FIELDS, PASSWORD, Frame, Node, Snapshot
+from corebank_agent.screen.snapshot import PASSWORD, Frame, Node, Snapshot
 from corebank_agent.screen.templates import CAPTURE, Bindings, escape, inputs_in, normalize
 
 MOST_ROWS_PAIRED = 12
-_MARK = "\ue000"  # stands in for an output while the rest of a text becomes a template
 
 
 @dataclass(frozen=True)
 class Constant:
-    """A fixed value that the write sets. A tick means something only beside its own label."""
+    """A fixed value that the write sets. A checkbox (`tick`) counts only beside its own label."""
 
     text: str
     label: str = field(default="", compare=False)
@@ -73,7 +72,7 @@ class WrittenValues:
 
     @property
     def edits(self) -> bool:
-        """Whether the form came with the record's own values in it."""
+        """Whether the form was prefilled with the record's values."""
         return any(each.node and each.node.role == "textbox" and each.node.value for each in self.fills)
 
     def label_for(self, name: str) -> str:
@@ -81,7 +80,7 @@ class WrittenValues:
         return next(map(layout.name_of, nodes), "")
 
     def note_presets(self, before: Snapshot, after: Snapshot) -> None:
-        """A word that the record shows only afterwards is written too, if the form or the answer has it."""
+        """Count a changed value as written, if the form or the confirmation showed it too."""
         control, answer = self.trail[self.first].node, self.trail[-1].after
         chosen = {normalize(node.value or node.name) for node in (control.frame.nodes if control else ())}
         chosen |= {normalize(layout.slot_text(slot)) for each in answer.frames for slot, _ in _labelled(each)}
@@ -108,7 +107,7 @@ class WrittenValues:
         return plain and not self.hides(text) and not inputs_in(self.bindings.template_of(text))
 
     def is_the_records(self, text: str) -> bool:
-        """Whether the walk saw this text as a value, such as a member's name."""
+        """Whether discovery saw this text as a value, such as a member's name."""
         return any(
             normalize(layout.slot_text(node) if node.role == "cell" else node.name) == normalize(text)
             for snapshot in self.earlier
@@ -118,7 +117,7 @@ class WrittenValues:
 
 
 def _only_looks(trail: Trail, index: int) -> bool:
-    """Where a write needs nothing but its record, the search for that was taken for a review."""
+    """Whether a step changes nothing. A search for the one input may have been classed as elevated."""
     if trail[index].step.risk != "elevated":
         return trail[index].step.risk == "safe"
     fills = [each for each in trail[sign_on_length(trail) :] if isinstance(each.step.action, Fill)]
@@ -141,23 +140,15 @@ def _read_text(taken: Taken) -> str:
 
 
 def _labelled(frame: Frame) -> list[tuple[Node, LabelAnchor]]:
-    found = [
-        (place.slot, LabelAnchor(relation=place.relation, text=escape(place.label_text)))
-        for place in places(frame)
-        if place.relation == "row_of" or not grid_around(place.slot)
+    return [
+        (place.slot, place.anchor)
+        for place in places_and_fields(frame)
+        if not any(node.has(PASSWORD) for node in place.slot.within())
     ]
-    inside = {each for slot, _ in found for each in slot.within()}
-    for node in frame.nodes:
-        if node.role in FIELDS and node not in inside and (label := layout.label_of(node)):
-            text = escape(layout.label_text(label[1]))
-            found.append(
-                (node, LabelAnchor(relation="below" if label[0] == "below" else "row_of", text=text))
-            )
-    return [each for each in found if not any(node.has(PASSWORD) for node in each[0].within())]
 
 
 def _shown(text: str, wanted: set[Item], bindings: Bindings) -> tuple[str, set[Item]]:
-    """A text as a template, and which of the things wanted it shows."""
+    """Return the text as a template, and the wanted items that it shows."""
     same: set[Item] = {
         each
         for each in wanted
@@ -170,7 +161,7 @@ def _shown(text: str, wanted: set[Item], bindings: Bindings) -> tuple[str, set[I
 
 
 def values(snapshot: Snapshot, written: WrittenValues, wanted: set[Item]) -> dict[Item, list[ValueCheck]]:
-    """Where the screen shows each thing: beside the label that its field had, if there is one."""
+    """Find where the screen shows each item, preferably beside the label that its field had."""
     bindings, found = written.bindings, dict[Item, list[tuple[bool, ValueCheck]]]()
     for frame in snapshot.frames:
         anchored: list[tuple[Node, Anchor, str | None]] = [
@@ -178,9 +169,7 @@ def values(snapshot: Snapshot, written: WrittenValues, wanted: set[Item]) -> dic
         ]
         anchored += [
             (cell, anchor, anchor.column)
-            for grid in (grids(frame) if written.edits else ())
-            for row in grid.records()[:200]
-            for cell in layout.rows_of(grid.table).rows[row]
+            for cell in (record_cells(frame, 200) if written.edits else ())
             if _shown(layout.slot_text(cell), wanted, bindings)[1]
             for anchor in describe.grid_anchors(cell, bindings, by_input=True)
             if anchor.column and not set(inputs_in(anchor.key)) & written.inputs
@@ -239,10 +228,10 @@ def _rows(grid: Grid) -> list[Row]:
 def _cell(column: str, text: str, written: WrittenValues, wanted: set[Item]) -> tuple[Cell, set[Item]] | None:
     output = None
     for name, value in written.outputs.items():
-        marked, count = re.subn(rf"(?<!\w){re.escape(value)}(?!\w)", _MARK, text)
+        marked, count = re.subn(rf"(?<!\w){re.escape(value)}(?!\w)", describe.PLACEHOLDER, text)
         if (
             count == 1
-            and (marked == _MARK or " " not in value)
+            and (marked == describe.PLACEHOLDER or " " not in value)
             and not inputs_in(written.bindings.template_of(value))
         ):
             text, output = marked, name
@@ -255,14 +244,14 @@ def _cell(column: str, text: str, written: WrittenValues, wanted: set[Item]) -> 
     # A fixed word is part of the proof: a row that says "Rejected" is not one that says "Posted".
     if written.hides(template) or not (output or items or inputs_in(template) or fixed):
         return None
-    shows = template.replace(_MARK, f"{{{CAPTURE}}}")
+    shows = template.replace(describe.PLACEHOLDER, f"{{{CAPTURE}}}")
     return Cell(column=column, shows=shows, negated=items is other, output=output), items
 
 
 def gains(
     snapshot: Snapshot, written: WrittenValues, wanted: set[Item], needed: set[Item]
 ) -> Iterator[tuple[ListChange, Grid]]:
-    """Each list with a row, or two legs, that shows all that is `needed`."""
+    """Yield each list in which one row, or a debit and credit pair, shows all that is `needed`."""
     for frame in snapshot.frames:
         for grid in grids(frame):
             rows, legs = _rows(grid), list[tuple[int, list[Cell], set[Item]]]()
@@ -282,7 +271,7 @@ def gains(
 def _legs_of_the_write(
     legs: Sequence[tuple[int, list[Cell], set[Item]]], needed: set[Item]
 ) -> Sequence[tuple[int, list[Cell], set[Item]]]:
-    """The rows that carry the write's own number, if there are any. Else the fewest that show it all."""
+    """Prefer the rows with the write's reference number, then the fewest rows that show it all."""
     numbered = [leg for leg in legs if any(cell.output for cell in leg[1]) and leg[2] & needed]
     pairs = [pair for pair in combinations(legs[:MOST_ROWS_PAIRED], 2) if pair[0][2] & pair[1][2] & needed]
     choices = [numbered] * (0 < len(numbered) <= 2) + [[leg] for leg in legs] + [list(pair) for pair in pairs]

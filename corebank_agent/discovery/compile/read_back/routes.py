@@ -1,4 +1,4 @@
-"""The ways to a screen that may show a write. None fills in the write's form or presses its buttons."""
+"""Proposes routes to screens that may show a write. No route fills in or submits the write's form."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ _SHORTEST_STEM = 4
 
 @dataclass(frozen=True)
 class Route:
-    """From the screen after sign-on. `before` is where it led before the write, if the walk was there."""
+    """Steps from the screen after sign-on. `before` is its last screen before the write, if that was seen."""
 
     plan: tuple[Planned, ...] = ()
     start: str | None = None
@@ -63,7 +63,7 @@ def click(node: Node, snapshot: Snapshot, bindings: Bindings) -> Planned | None:
 
 
 def list_links(snapshot: Snapshot, task: Task, trail: Trail, bindings: Bindings) -> Iterator[Node]:
-    """A link can write too, so only one whose whole name is that of a list, or of the record, is followed."""
+    """Yield the links named for a list or for the record. Any other link might write."""
     own = re.findall(r"[^\W\d_]+", " ".join([task.goal, *task.inputs]).casefold())
     stems = {word for word in own if len(word) >= _SHORTEST_STEM}
     used = {each.node.extra.get("href") for each in trail if each.node and each.step.risk != "safe"}
@@ -140,7 +140,7 @@ def borrowed(reader: Capability, names: Mapping[str, str], task: Task, bindings:
 
 
 def named(task: Task, catalog: Catalog, bindings: Bindings) -> Route | None:
-    """The way of the capability that the task names. Raises `CorebankError` if that cannot serve."""
+    """The route of the capability that the task names. Raises `CorebankError` if it is unsuitable."""
     if not isinstance(task.read_back, TaskReader):
         return None
     reader = catalog.get(task.read_back.capability)
@@ -164,7 +164,7 @@ def _renamed(part: Any, names: Mapping[str, str]) -> Any:
 
 
 def pagers(grid: Grid) -> list[Node]:
-    """What may lead to a list's second page: a link to its own address with a page or an offset added."""
+    """Find a link to the list's second page: its own address, with a page number or offset added."""
     frame = grid.table.frame
     here = urlsplit(frame.url)
 

@@ -1,4 +1,4 @@
-"""After a write: finds a screen that shows all that was written, and how it differs from before."""
+"""Searches the application for a screen that shows everything that the write set."""
 
 from __future__ import annotations
 
@@ -36,14 +36,14 @@ MOST_PAGES = 20
 
 @dataclass(frozen=True)
 class SearchResult:
-    """`verifies` is whether the discovery's own write was seen to make the difference."""
+    """`verifies` is True if the discovery's own write was seen to change that screen."""
 
     read_back: ReadBack | None = None
     verifies: bool = False
     lacks: str = ""
 
     def lacking(self) -> str:
-        nearest = f": the nearest screen does not show {self.lacks}" if self.lacks else ""
+        nearest = f": the best screen that was tried does not show {self.lacks}" if self.lacks else ""
         return f"No read-back was found{nearest}. Say where the write shows with `read_back` in the task."
 
     def warning(self, confirmed: bool, run_id: str) -> str | None:
@@ -59,7 +59,7 @@ class SearchResult:
             return None
         return (
             "The read-back's screen was not seen to change, so the effect of this discovery "
-            f"is unknown. Each replay looks first. Settle it with `corebank reconcile {run_id} --effect`."
+            f"is unknown. Settle it with `corebank reconcile {run_id} --effect`."
         )
 
 
@@ -79,8 +79,8 @@ class ReadBackSearch:
         self.signed_on = sign_on_length(self.trail)
 
     async def run(self, planner: Planner) -> SearchResult:
-        """What the task names comes first. Only its sentence, the last resort, costs the planner anything."""
-        passed = [(route, await self._visit(route)) for route in self._passed()]
+        """Try the task's named capability, the visited screens, nearby links, and last the planner."""
+        passed = [(route, await self._visit(route)) for route in self._visited_routes()]
         for route, visit in passed:
             if route.before and visit:
                 self.written.note_presets(route.before, visit.snapshot)
@@ -90,25 +90,23 @@ class ReadBackSearch:
         for route, visit in passed:
             if found := await self._try(route, visit):
                 return found
-        if found := await self._explore(passed) or await self._as_the_task_says(planner):
+        if found := await self._explore(passed) or await self._follow_task_hint(planner):
             return found
         least = min(self._lacking, key=len, default=set())
         names = sorted(f'"{each.text}"' if isinstance(each, Constant) else each for each in least)
         return SearchResult(lacks=", ".join(names))
 
-    def _passed(self) -> Iterator[Route]:
-        """The write's own form again, then each screen before it. A form is never left half filled in."""
+    def _visited_routes(self) -> Iterator[Route]:
+        """Routes to the write's form and to each screen before it. None half fills a form."""
         plan = self.compiler.plan
         for end in range(self.written.form, self.signed_on - 1, -1):
-            if end in (self.written.form, self.signed_on) or plan[end - 1].step.action.type in (
-                "click",
-                "press",
-            ):
+            at_an_end = end in (self.written.form, self.signed_on)
+            if at_an_end or plan[end - 1].step.action.type in ("click", "press"):
                 steps = tuple(each for each in plan[self.signed_on : end] if not each.output)
                 yield Route(steps, before=self.trail[end].before)
 
-    def _readers(self) -> list[Route]:
-        """The look-ups in this home that were made for the same application, by its sign-on and their ids."""
+    def _borrowed_routes(self) -> list[Route]:
+        """The routes of this home's look-ups that have the same id prefix and secrets."""
         latest = {
             entry.id: entry.capability
             for entry in Catalog(self.loop.settings).entries()
@@ -121,7 +119,9 @@ class ReadBackSearch:
 
     async def _explore(self, passed: list[tuple[Route, Visit | None]]) -> SearchResult | None:
         self._moves, deadline, tried = 0, time.monotonic() + MOST_SECONDS, set[object]()
-        queue = deque(each for route, visit in passed if visit for each in self._onward(route, visit, tried))
+        queue = deque(
+            each for route, visit in passed if visit for each in self._next_routes(route, visit, tried)
+        )
         base_url = self.recorder.guarded.session.deployment.base_url
         for link in routes.list_links(self.trail[-1].after, self.task, self.trail, self.bindings):
             if link.extra["href"] not in tried and (
@@ -129,17 +129,17 @@ class ReadBackSearch:
             ):
                 tried.add(link.extra["href"])
                 queue.append(Route(start=start, depth=1))
-        readers = self._readers()
+        readers = self._borrowed_routes()
         while (queue or readers) and self._moves < MOST_MOVES and time.monotonic() < deadline:
             route = queue.popleft() if queue else readers.pop(0)
             visit = await self._visit(route)
             if found := await self._try(route, visit):
                 return found
             if visit and route.depth < DEEPEST:
-                queue += self._onward(route, visit, tried)
+                queue += self._next_routes(route, visit, tried)
         return None
 
-    def _onward(self, route: Route, visit: Visit, tried: set[object]) -> Iterator[Route]:
+    def _next_routes(self, route: Route, visit: Visit, tried: set[object]) -> Iterator[Route]:
         for link in routes.list_links(visit.snapshot, self.task, self.trail, self.bindings):
             if link.extra["href"] not in tried and (
                 click := routes.click(link, visit.snapshot, self.bindings)
@@ -153,7 +153,7 @@ class ReadBackSearch:
                 tried.add(key)
                 yield (Route() if at_home else route).then(typing, send)
 
-    async def _as_the_task_says(self, planner: Planner) -> SearchResult | None:
+    async def _follow_task_hint(self, planner: Planner) -> SearchResult | None:
         loop, recorder, task, written = self.loop, self.recorder, self.task, self.written
         if not isinstance(task.read_back, str):
             return None
@@ -166,8 +166,15 @@ class ReadBackSearch:
 
         plain = {"goal": task.read_back, "writes": False, "outputs": {}, "read_back": None}
         recorder.task = task.model_copy(update=plain)
-        again = Loop(recorder, recorder.task, loop.settings, loop.ranker, loop.say, decisions=loop.decisions)
-        again.is_done = is_done
+        again = Loop(
+            recorder,
+            recorder.task,
+            loop.settings,
+            loop.ranker,
+            loop.say,
+            decisions=loop.decisions,
+            is_done=is_done,
+        )
         try:
             await again.begin(self.trail[: self.signed_on])
             trail = without_detours(await again.run(planner))
@@ -179,7 +186,7 @@ class ReadBackSearch:
         return await self._try(route, await self._visit(route))
 
     async def _visit(self, route: Route, bindings: Bindings | None = None) -> Visit | None:
-        """None if the way does not lead anywhere with these inputs."""
+        """Follow a route. Return None if it fails with these inputs."""
         recorder, guarded = self.recorder, self.recorder.guarded
         sign_on = self.compiler.plan[: self.signed_on]
         recorder.bind(bindings or self.bindings)
@@ -209,12 +216,12 @@ class ReadBackSearch:
             recorder.bind(self.bindings)
 
     def _drafts(self, route: Route, snapshot: Snapshot) -> Iterator[tuple[ReadBack, Grid | None]]:
-        """Each way in which this screen shows every input and constant of the write."""
+        """Yield each read-back by which this screen shows all the write's inputs and constants."""
         written, blank = self.written, ReadBack(steps=[], screen="written")
         changed = written.changed(route.before, snapshot) if route.before else set()
         tied = {
             name
-            for check in self.builder.ties(route, [ScreenSample(snapshot, self.bindings, ())])
+            for check in self.builder.identity_checks(route, [ScreenSample(snapshot, self.bindings, ())])
             for name in inputs_of(check)
         }
         # An input that only leads the way to the record is not something written.
@@ -270,13 +277,11 @@ class ReadBackSearch:
                 snapshot = (await self.recorder.take(turn, visit.sample.earlier)).after
                 drafts = [
                     (
-                        draft.model_copy(
-                            update={"rows": draft.rows.model_copy(update={"newest_first": False})}
-                        ),
+                        draft.model_copy(update={"rows": rows.model_copy(update={"newest_first": False})}),
                         first,
                     )
                     for draft, _ in self._drafts(replace(route, before=None), snapshot)
-                    if draft.rows
+                    if (rows := draft.rows)
                 ]
         return drafts
 
@@ -296,7 +301,7 @@ class ReadBackSearch:
         return None
 
     def _differs(self, draft: ReadBack, route: Route, visit: Visit, grid: Grid | None) -> bool:
-        """Whether the walk saw this screen without the write. Raises `Stop` if that looked just the same."""
+        """Whether the screen was seen to change with the write. Raises `Stop` if it stayed the same."""
         if draft.gone:
             return True  # what the screen now says instead is looked for when it is sealed
         before, after = self.builder.seen(draft, route.before), self.builder.seen(draft, visit.snapshot)
