@@ -15,9 +15,9 @@ OBSERVE = """(html) => {
 }"""
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def tab():
-    """Module-scoped, because no other test can start an event loop while the sync API is open."""
+    """One browser for this folder. It closes afterwards, since no event loop can start while the sync API is open."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=named_browser(load_settings().browser), args=ARGUMENTS
@@ -29,7 +29,7 @@ def tab():
         browser.close()
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def see(tab):
     """The snapshot of a document with this body."""
 
