@@ -16,8 +16,6 @@ from corebank_agent.screen.snapshot import CONTROLS, FIELDS, PART, Frame, Node, 
 from corebank_agent.screen.templates import CAPTURE, Bindings, escape, inputs_in, literal
 from corebank_agent.screen.wording import describe_found, describe_target, describe_twins
 
-REPAIR_ADVICE = "If the application has changed, `corebank repair` can mend the capability."
-
 
 @dataclass(frozen=True)
 class Resolved:
