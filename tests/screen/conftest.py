@@ -17,7 +17,7 @@ OBSERVE = """(html) => {
 
 @pytest.fixture(scope="package")
 def tab():
-    """One browser for this folder. It closes afterwards, since no event loop can start while the sync API is open."""
+    """One browser for this folder only, since no event loop can start while the sync API is open."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=named_browser(load_settings().browser), args=ARGUMENTS
