@@ -86,7 +86,9 @@ def test_reads_carry_on_after_ctrl_c_and_are_read_afresh_once_finished(home, des
     assert desk.records()["hits"]["/member"] == 4
 
 
-@pytest.mark.parametrize(("version", "lost"), [("1.0.0", "unknown"), ("1.1.0", "verified")])
+@pytest.mark.parametrize(
+    ("version", "lost"), [pytest.param("1.0.0", "unknown", marks=pytest.mark.campaign), ("1.1.0", "verified")]
+)
 def test_writes_are_not_repeated_after_a_kill_a_correction_and_a_reordering(home, desk, start, version, lost):
     transfer = f"{TRANSFER}@{version}"  # only the later one has a read-back
     options = ("--column", "idempotency_key=Reference", "--yes")
