@@ -15,9 +15,9 @@ OBSERVE = """(html) => {
 }"""
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def tab():
-    """One browser for this folder only, since no event loop can start while the sync API is open."""
+    """Module-scoped, since no event loop can start while the sync API is open."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=named_browser(load_settings().browser), args=ARGUMENTS
@@ -29,7 +29,7 @@ def tab():
         browser.close()
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def see(tab):
     """The snapshot of a document with this body."""
 
