@@ -11,8 +11,8 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from corebank_agent.discovery.planners import agent_link
-from corebank_agent.discovery.planners.agent_link import Ask, Reply
+from corebank_agent.discovery.planners.agent_messages import Ask, Reply
+from corebank_agent.service import agent_client
 from corebank_agent.settings import load_settings
 
 MOVES = Path(__file__).parent / "moves"
@@ -41,7 +41,7 @@ def play(task_id: str, first: dict[str, Any], home: Path) -> dict[str, Any]:
     """`first` is the answer to `discover`. The moves go over the commands' socket. Gives the result."""
     if "state" not in first:
         return first
-    send = partial(agent_link.send, load_settings(home=home), first["run_id"])
+    send = partial(agent_client.send, load_settings(home=home), first["run_id"])
     reply, fault = Reply(**first), "The recorded moves ran out."
     try:
         for decision in YAML(typ="base").load(MOVES / f"{task_id}.yaml"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -13,22 +14,27 @@ from starlette.requests import HTTPConnection
 from starlette.types import Receive, Scope, Send
 
 from corebank_agent.errors import CorebankError
-from corebank_agent.service import node_link
-from corebank_agent.service.api import capabilities, description, errors, interventions, metrics, runs, tokens
+from corebank_agent.service.api import (
+    capabilities,
+    description,
+    errors,
+    handoffs,
+    interventions,
+    metrics,
+    runs,
+    tokens,
+)
 from corebank_agent.service.api.access import identify
 from corebank_agent.service.api.guard import HEALTH, Guard
 from corebank_agent.service.api.parameters import no_stray_parameters
 from corebank_agent.service.console import discovery_routes
 from corebank_agent.service.console import routes as console
-from corebank_agent.service.handoff import routes as handoffs
 from corebank_agent.service.mcp_server import Tools
 from corebank_agent.service.node import Node
 
 
 def create_app(node: Node, hosts: Sequence[str] = ()) -> FastAPI:
     """The app's lifespan runs the node. `hosts` are names to answer to, beside loopback and the settings'."""
-    if node.worker:
-        node_link.attach(node.worker)
     tools = Tools(node)
     # With no MCP session to keep, any node can answer any request, and each request shows its token.
     transport = StreamableHTTPSessionManager(tools.server, stateless=True)
@@ -47,6 +53,7 @@ def create_app(node: Node, hosts: Sequence[str] = ()) -> FastAPI:
     )
     app.state.node = node
     app.state.tools = tools
+    app.state.discovery_page_seen = time.monotonic()
     app.add_middleware(Guard, hosts=[*hosts, *node.settings.allowed_hosts])
     errors.install(app)
 

@@ -1,4 +1,4 @@
-"""A caller's request as it is checked, kept and later handed to the engine."""
+"""A caller's request as it is checked, kept and later handed to the replayer."""
 
 from __future__ import annotations
 
@@ -6,16 +6,20 @@ import base64
 import binascii
 import re
 import shutil
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from corebank_agent.capability.deployment import Deployment
 from corebank_agent.capability.schema import Capability
 from corebank_agent.capability.values import validate_inputs
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.redaction import Redactor
+from corebank_agent.evidence.vault import Vault
 from corebank_agent.replay.request import Request
+from corebank_agent.service.models import Json
 from corebank_agent.settings import Settings
 
 MASK = "[hidden]"
@@ -66,9 +70,23 @@ def shown_inputs(capability: Capability, inputs: Mapping[str, Any]) -> dict[str,
     }
 
 
+def new_row(vault: Vault, run_id: str, capability: str, where: Deployment, caller: str, call: Json) -> Json:
+    """The columns that every kind of run has. `call` needs the keys `shown` and `reason`."""
+    return {
+        "run_id": run_id,
+        "capability_id": capability.partition("@")[0],
+        "capability": capability,
+        "deployment": where.name or "default",
+        "caller": caller,
+        "call_digest": vault.digest(call.get("inputs")),
+        "call": vault.seal(call),
+        "created_at": time.time(),
+    }
+
+
 def request_for(settings: Settings, run_id: str, call: Mapping[str, Any]) -> Request:
     """Files are written to the same place on every attempt, since an approval is bound to the inputs."""
-    inputs = dict(call["inputs"])
+    inputs = dict(call["inputs"] if "edits" in call else call.get("shell_inputs", call["inputs"]))
     for name, value in inputs.items():
         if isinstance(value, dict):
             path = _uploads(settings, run_id) / name / value["name"]
@@ -82,6 +100,7 @@ def request_for(settings: Settings, run_id: str, call: Mapping[str, Any]) -> Req
         deployment=call["deployment"],
         idempotency_key=call["idempotency_key"],
         dry_run=call["dry_run"],
+        screenshots=call.get("screenshots", False),
         caller=call["caller"],
         run_id=run_id,
     )

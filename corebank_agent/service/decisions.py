@@ -9,7 +9,7 @@ from corebank_agent.errors import CorebankError
 from corebank_agent.replay.result import Result
 from corebank_agent.service import results
 from corebank_agent.service.calls import checked_inputs, shown_inputs
-from corebank_agent.service.models import Intervention, Kind, Principal
+from corebank_agent.service.models import Intervention, Kind, Principal, kind_of
 from corebank_agent.service.runs import Runs
 
 
@@ -22,13 +22,13 @@ class Decisions:
         self._journal = journal
 
     def approve(self, who: Principal, intervention_id: str, note: str = "") -> Intervention:
-        """With the last approval that it needs, the run is queued again, and checks the screen anew."""
-        card = self._open(intervention_id, "approval")
-        if card.caller == who.name:
+        """With its last approval, the run goes on. One that gave up its session is queued again."""
+        card = self.require_open(intervention_id, "approval")
+        if card.caller == who.name and not card.detail.get("caller_may_approve"):
             message = f"{who.name} asked for this write, so someone else must approve it."
             raise CorebankError("own_request", message)
         with self._store.update(card.run_id) as update:
-            if update.answer(card.id, who.name, "approved", note):
+            if update.answer(card.id, who.name, "approved", note) and update.row["worker"] is None:
                 self._runs.queues.enqueue(update)
         self._runs.queues.wake()
         return self._store.intervention(card.id)
@@ -37,8 +37,10 @@ class Decisions:
         self, who: Principal, intervention_id: str, inputs: Mapping[str, object], note: str = ""
     ) -> Intervention:
         """Replace some inputs. The run starts over with every check, and asks for approval again."""
-        card = self._open(intervention_id, "approval")
-        capability = self._runs.capability(who, card.capability)
+        card = self.require_open(intervention_id, "approval")
+        if kind_of(card.run_id) != "replay":
+            raise CorebankError("intervention_mismatch", "Only the inputs of a replay can be edited.")
+        capability = self._runs.capability_of(who, self._store.call(card.run_id))
         with self._store.update(card.run_id) as update:
             call = update.call
             edited = checked_inputs(capability, {**call["inputs"], **inputs})
@@ -55,20 +57,21 @@ class Decisions:
         return self._store.intervention(card.id)
 
     def decline(self, who: Principal, intervention_id: str, note: str = "") -> Intervention:
-        card = self._open(intervention_id, "approval")
+        card = self.require_open(intervention_id, "approval")
         message = f"{who.name} declined the write. Nothing was sent." + (f" Note: {note}" if note else "")
         result = results.failed(card.capability, card.run_id, "approval_declined", message, card.step)
         result = result.model_copy(update={"status": "needs_human"})  # as when it is declined at the shell
         with self._store.update(card.run_id) as update:
             update.answer(card.id, who.name, "declined", note)
-            update.finish(
-                results.put_in_evidence(self._runs.settings, result, "declined", who.name, note=note)
-            )
+            if update.row["worker"] is None:  # A run that kept its session ends by itself.
+                update.finish(
+                    results.put_in_evidence(self._runs.settings, result, "declined", who.name, note=note)
+                )
         return self._store.intervention(card.id)
 
     def settle(self, who: Principal, intervention_id: str, effect: Settled, reason: str) -> Intervention:
         """Say what the application's own records show. After `none`, the key may run again."""
-        card = self._open(intervention_id, "unknown_effect")
+        card = self.require_open(intervention_id, "unknown_effect")
         self._journal.settle(self._writer(card), effect, who.name, reason)
         if result := self.adopt_settlement(card):
             results.put_in_evidence(self._runs.settings, result, "settled", who.name, reason=reason)
@@ -84,7 +87,7 @@ class Decisions:
             with self._store.update(card.run_id) as update:
                 update.answer(card.id, entry.settled_by or "automation", entry.effect, entry.reason or "")
                 earlier = self._store.vault.open(update.row["result"])
-                update.keep(result.model_copy(update={"evidence": earlier["evidence"]}))
+                update.set_result(result.model_copy(update={"evidence": earlier["evidence"]}))
         except CorebankError as error:
             if error.code != "intervention_closed":
                 raise
@@ -95,7 +98,7 @@ class Decisions:
         result = self._store.run(card.run_id).result
         return result.run_id if result else card.run_id
 
-    def _open(self, intervention_id: str, kind: Kind) -> Intervention:
+    def require_open(self, intervention_id: str, kind: Kind) -> Intervention:
         card = self._store.intervention(intervention_id)
         if card.kind != kind:
             raise CorebankError("intervention_mismatch", f"{card.id} is of the kind {card.kind}, not {kind}.")

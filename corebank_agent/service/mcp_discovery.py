@@ -1,4 +1,4 @@
-"""The `agent` planner's commands as MCP tools. Nothing here can approve a write: that takes a shell."""
+"""The `agent` planner's commands as MCP tools. None of them can approve a write."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 from mcp import types
 from pydantic import BaseModel, ConfigDict, Field
 
-from corebank_agent.discovery.planners import agent_link
-from corebank_agent.discovery.planners.agent_link import Ask, Reply
+from corebank_agent.discovery.planners.agent_messages import Ask, Reply
 from corebank_agent.discovery.task import Task
 from corebank_agent.errors import CorebankError
-from corebank_agent.service.mcp_server import ExtraTool
+from corebank_agent.service import agent_client
+from corebank_agent.service.models import Json, Principal
 from corebank_agent.service.node import Node
-from corebank_agent.service.schemas import Json
+from corebank_agent.service.schemas import ExtraTool
 
 MOST_DISCOVERIES = 4
 Arguments = TypeVar("Arguments", bound=BaseModel)
@@ -32,7 +32,7 @@ class _Start(_Arguments):
 
 
 class _Run(_Arguments):
-    run_id: str = Field(pattern=f"^{agent_link.RUN_ID}$")
+    run_id: str = Field(pattern=f"^{agent_client.RUN_ID}$")
 
 
 class _Look(_Run):
@@ -57,52 +57,56 @@ class _Read(_OnView):
     outputs: dict[str, str] = Field(min_length=1, description='Each with its node: {"balance": "n31"}.')
 
 
-def discovery_tools(node: Node) -> list[ExtraTool]:
+def discovery_tools(node: Node, who: Principal) -> list[ExtraTool]:
     settings = node.settings
 
     def send(run_id: str, ask: Ask) -> Reply:
-        return agent_link.send(settings, run_id, replace(ask, wait=settings.call_wait_seconds))
+        return agent_client.send(settings, run_id, replace(ask, wait=settings.call_wait_seconds))
 
-    def start(said: _Start) -> Reply:
-        where = node.runs.deployment(said.deployment)
-        if len(agent_link.running(settings)) >= MOST_DISCOVERIES:
+    def start(given: _Start) -> Reply:
+        where = node.runs.deployment(given.deployment)
+        if len(agent_client.running(settings)) >= MOST_DISCOVERIES:
             message = f"{MOST_DISCOVERIES} discoveries are running, which is the limit. Stop one first."
             raise CorebankError("too_many_discoveries", message)
-        return send(agent_link.start(settings, said.task, where.name, where.base_url), Ask("look"))
+        return send(
+            agent_client.start(settings, given.task, where.name, where.base_url, caller=who.name), Ask("look")
+        )
 
-    def read(said: _Read) -> Reply:
-        moves = [f"read {node_id} {name}" for name, node_id in said.outputs.items()]
-        return send(said.run_id, Ask("move", said.view, moves, "The screen shows the output there."))
+    def read(given: _Read) -> Reply:
+        moves = [f"read {node_id} {name}" for name, node_id in given.outputs.items()]
+        return send(given.run_id, Ask("move", given.view, moves, "The screen shows the output there."))
 
     return [
         _tool("start", _Start, start, "Start to work a new task out. Gives its run_id and the first view."),
         _tool(
             "look",
             _Look,
-            lambda said: send(said.run_id, Ask("look", page=said.page)),
+            lambda given: send(given.run_id, Ask("look", page=given.page)),
             "The task, the screen and the legal moves; or what the discovery waits for, or how it ended.",
         ),
         _tool(
             "move",
             _Move,
-            lambda said: send(said.run_id, Ask("move", said.view, said.moves, said.why, not said.guess)),
+            lambda given: send(
+                given.run_id, Ask("move", given.view, given.moves, given.why, not given.guess)
+            ),
             "Make moves on a view, and get the next. A write waits until a person has approved it.",
         ),
         _tool("read", _Read, read, "Read outputs from the nodes that show them."),
         _tool(
             "finish",
             _OnView,
-            lambda said: send(said.run_id, Ask("move", said.view, ["done"], "The task is done.")),
+            lambda given: send(given.run_id, Ask("move", given.view, ["done"], "The task is done.")),
             "Say that the task is done. The steps are compiled, proven and sealed as a draft.",
         ),
         _tool(
             "note",
             _Note,
-            lambda said: send(said.run_id, Ask("note", text=said.name)),
+            lambda given: send(given.run_id, Ask("note", text=given.name)),
             "One of the notes that the task keeps until it is asked for.",
         ),
         _tool(
-            "stop", _Run, lambda said: send(said.run_id, Ask("stop")), "End a discovery. Nothing is sealed."
+            "stop", _Run, lambda given: send(given.run_id, Ask("stop")), "End a discovery. Nothing is sealed."
         ),
     ]
 
@@ -110,8 +114,8 @@ def discovery_tools(node: Node) -> list[ExtraTool]:
 def _tool(name: str, model: type[Arguments], do: Callable[[Arguments], Reply], about: str) -> ExtraTool:
     async def call(arguments: Json) -> types.CallToolResult:
         _refuse_files(arguments)
-        said = model.model_validate(arguments)
-        return _told(await asyncio.to_thread(do, said))
+        given = model.model_validate(arguments)
+        return _tool_result(await asyncio.to_thread(do, given))
 
     hints = types.ToolAnnotations(read_only_hint=name in ("look", "note"), open_world_hint=False)
     schema = model.model_json_schema()
@@ -129,7 +133,7 @@ def _refuse_files(arguments: Json) -> None:
         raise CorebankError("input_validation_failed", "A task with a file input must be started at a shell.")
 
 
-def _told(reply: Reply) -> types.CallToolResult:
+def _tool_result(reply: Reply) -> types.CallToolResult:
     lines, failed = [f"Discovery {reply.run_id}: {reply.state}", reply.text], False
     if result := reply.result:
         failed = result["error"] is not None

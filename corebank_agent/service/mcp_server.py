@@ -6,9 +6,8 @@ import asyncio
 import base64
 import json
 import mimetypes
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
@@ -23,15 +22,16 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from corebank_agent.capability import contract
 from corebank_agent.capability.deployment import list_deployments
 from corebank_agent.capability.schema import Capability
+from corebank_agent.control.periodic import repeating
 from corebank_agent.errors import CorebankError
 from corebank_agent.replay.result import Result
 from corebank_agent.service.api.parameters import MAX_WAIT_SECONDS, WORD
 from corebank_agent.service.calls import MAX_KEY_LENGTH, Call
-from corebank_agent.service.models import Principal, Progress
+from corebank_agent.service.mcp_discovery import discovery_tools
+from corebank_agent.service.models import Json, Principal, Progress
 from corebank_agent.service.node import Node
-from corebank_agent.service.periodic import repeating
 from corebank_agent.service.results import answer_for, failed
-from corebank_agent.service.schemas import Json, answer_schema, inputs_schema
+from corebank_agent.service.schemas import ExtraTool, answer_schema, inputs_schema
 from corebank_agent.source import did_you_mean
 
 _INSTRUCTIONS = (
@@ -40,14 +40,6 @@ _INSTRUCTIONS = (
     "collect its result with get_run. Never repeat a write under a new idempotency_key to get an answer."
 )
 _MAX_FILE_BYTES = 10 * 1024 * 1024
-
-
-@dataclass(frozen=True)
-class ExtraTool:
-    """A tool that is not a capability. A `CorebankError` from `call` becomes the tool's error."""
-
-    tool: types.Tool
-    call: Callable[[Json], Awaitable[types.CallToolResult]]
 
 
 class _RunArguments(BaseModel):
@@ -70,12 +62,12 @@ def extra_tools(node: Node, who: Principal) -> list[ExtraTool]:
     async def get_run(arguments: Json) -> types.CallToolResult:
         asked = _WaitArguments.model_validate(arguments)
         run = await asyncio.to_thread(node.runs.get, who, asked.run_id)
-        return _told(answer_for(await node.runs.wait(run, asked.wait_seconds, for_people=True)))
+        return _tool_result(answer_for(await node.runs.wait(run, asked.wait_seconds, for_people=True)))
 
     async def cancel_run(arguments: Json) -> types.CallToolResult:
         run = await asyncio.to_thread(node.runs.cancel, who, _RunArguments.model_validate(arguments).run_id)
         result = answer_for(await node.runs.wait(run, for_people=True))
-        return _told(result, expected="cancelled")
+        return _tool_result(result, expected="cancelled")
 
     async def get_run_file(arguments: Json) -> types.CallToolResult:
         asked = _FileArguments.model_validate(arguments)
@@ -158,9 +150,7 @@ class Tools:
     def _tools(self, who: Principal) -> tuple[dict[str, Capability], dict[str, ExtraTool]]:
         extras = {extra.tool.name: extra for extra in extra_tools(self._node, who)}
         if self._discovery or who.role == "admin":
-            from corebank_agent.service.mcp_discovery import discovery_tools
-
-            extras |= {extra.tool.name: extra for extra in discovery_tools(self._node)}
+            extras |= {extra.tool.name: extra for extra in discovery_tools(self._node, who)}
         offered = {contract.tool_name(each): each for each in self._node.runs.offered(who)}
         return {name: each for name, each in offered.items() if name not in extras}, extras
 
@@ -184,12 +174,12 @@ class Tools:
                 raise CorebankError("capability_not_found", message)
             ref = offered[request.name].ref
             run = await asyncio.to_thread(self._node.runs.start, who, _call(offered[request.name], arguments))
-            return _told(answer_for(await self._node.runs.wait(run)))
+            return _tool_result(answer_for(await self._node.runs.wait(run)))
         except CorebankError as error:
-            return _told(failed(ref, "", error.code, error.message))
+            return _tool_result(failed(ref, "", error.code, error.message))
         except ValidationError as error:
             faults = " ".join(f"{fault['loc'][0]}: {fault['msg']}." for fault in error.errors())
-            return _told(failed(ref, "", "input_validation_failed", faults))
+            return _tool_result(failed(ref, "", "input_validation_failed", faults))
 
 
 def _options(capability: Capability) -> Json:
@@ -247,7 +237,7 @@ def _call(capability: Capability, arguments: Json) -> Call:
     )
 
 
-def _told(result: Result, expected: str | None = None) -> types.CallToolResult:
+def _tool_result(result: Result, expected: str | None = None) -> types.CallToolResult:
     """A business outcome is an answer, and a run that has not ended has not failed."""
     content = result.model_dump(mode="json")
     is_error = result.error is not None and result.error.code != expected and not isinstance(result, Progress)

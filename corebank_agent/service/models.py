@@ -10,11 +10,20 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from corebank_agent.replay.result import Result
 
+Json = dict[str, Any]
+RunKind = Literal["replay", "discovery"]
 Role = Literal["agent", "operator", "admin"]
 State = Literal["queued", "running", "waiting", "done"]
 Owner = Literal["automation", "person", "nobody"]
 Kind = Literal["approval", "question", "stop", "unknown_effect"]
 InterventionState = Literal["open", "answered", "withdrawn"]
+
+RUN_KINDS: dict[str, RunKind] = {"rep": "replay", "dis": "discovery"}
+"""A run's id starts with its kind."""
+
+
+def kind_of(run_id: str) -> RunKind:
+    return RUN_KINDS[run_id[:3]]
 
 
 @dataclass(frozen=True)
@@ -36,7 +45,8 @@ class _View(BaseModel):
 
 class Run(_View):
     run_id: str
-    capability: str = Field(description="ID@VERSION")
+    kind: RunKind
+    capability: str = Field(description="ID@VERSION. For a discovery, the id of its task.")
     deployment: str
     caller: str
     reason: str = Field(description="Why the caller asked, in its own words.")
@@ -85,8 +95,16 @@ class Intervention(_View):
     created_at: datetime
     closed_at: datetime | None
 
+    @property
+    def approvers(self) -> tuple[str, ...]:
+        return tuple(each.by for each in self.answers if each.answer == "approved")
 
-class WorkerInfo(_View):
+    @property
+    def notes(self) -> str:
+        return " ".join(each.note for each in self.answers).strip()
+
+
+class NodeInfo(_View):
     id: str
     address: str | None
     seen_at: datetime

@@ -1,11 +1,8 @@
-"""One process of the service: `serve`, `worker` or `mcp`."""
+"""One process of the service: `serve`, `worker`, `mcp`, or the console of one run."""
 
 from __future__ import annotations
 
 import asyncio
-import os
-import secrets
-import socket
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -13,22 +10,30 @@ from functools import partial
 
 from corebank_agent.capability.deployment import list_deployments
 from corebank_agent.control.journal import Journal
+from corebank_agent.control.periodic import repeating
 from corebank_agent.control.policy import load_policy
 from corebank_agent.errors import CorebankError
+from corebank_agent.replay.replayer import Replayer
 from corebank_agent.service.decisions import Decisions
-from corebank_agent.service.periodic import repeating
+from corebank_agent.service.host import Host
 from corebank_agent.service.queues import Queues
 from corebank_agent.service.recovery import Recovery
+from corebank_agent.service.replay_attempt import ReplayAttempt
 from corebank_agent.service.runs import Runs
 from corebank_agent.service.store import Store
 from corebank_agent.service.tokens import Tokens
 from corebank_agent.service.webhook import Webhook
 from corebank_agent.service.worker import Worker
 from corebank_agent.settings import Settings
+from corebank_agent.surfaces.launch import new_launcher
 
 
 class Node:
-    """`deployment` and `base_url` say where a call runs if it names no deployment."""
+    """`deployment` and `base_url` say where a call runs if it names no deployment.
+
+    A node that `works` takes runs from the queues. One for `one_run` has no queues, and changes only the
+    run that is pinned to it. For `listens`, see `Host`.
+    """
 
     def __init__(
         self,
@@ -37,48 +42,60 @@ class Node:
         deployment: str | None = None,
         base_url: str | None = None,
         works: bool = True,
+        listens: bool = True,
+        one_run: bool = False,
     ) -> None:
         load_policy(settings)  # A faulty policy should stop the start, not every run.
-        self.id = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
         self.settings = settings
+        self.one_run = one_run
+        self.draining = False
         self.store = Store(settings)
         self.tokens = Tokens(self.store)
-        self.queues = Queues(settings, self.store.engine, self.id)
+        self.host = Host(settings, self.store, works=works, listens=listens)
+        self.queues = Queues(settings, self.store.engine, self.host.id)
         self.runs = Runs(settings, self.store, self.queues, deployment, base_url)
-        journal = Journal(settings)
-        self.decisions = Decisions(self.runs, journal)
-        self.worker = Worker(self.id, self.runs, journal) if works else None
-        self.draining = False
+        self._journal = Journal(settings)
+        self.decisions = Decisions(self.runs, self._journal)
+        self._replayer = Replayer(settings, new_launcher(settings), settings.worker_sessions)
+        self.new_replay = partial(ReplayAttempt, self.runs, self._replayer, self._journal)
+        self._works = works
+        self._worker: Worker | None = None
         self._webhook = Webhook(settings, self.store) if settings.webhook_url else None
         self._default = self.runs.deployment(None) if deployment or base_url else None
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Node]:
         """Leaving the block drains the node."""
-        async with AsyncExitStack() as stack:
-            if self.worker:
-                await stack.enter_async_context(self.worker.running())
-            await asyncio.to_thread(self.queues.open, self.worker.work if self.worker else None)
-            stack.push_async_callback(asyncio.to_thread, self.queues.close)
-            stack.push_async_callback(self.drain)
-            await asyncio.to_thread(self._prepare_queues)
-            chores = (
-                (Recovery(self.runs).sweep, 1),
-                (self._adopt_settlements, 2),
-                (self._forget_the_old, 300),
-            )
-            for chore, seconds in chores:
-                await stack.enter_async_context(repeating(partial(asyncio.to_thread, chore), seconds))
-            if self._webhook:
-                await stack.enter_async_context(repeating(self._webhook.deliver_due, 0.5))
+        async with self._replayer, self.host.running(), AsyncExitStack() as stack:
+            if not self.one_run:
+                await self._open_queues(stack)
             yield self
+
+    async def _open_queues(self, stack: AsyncExitStack) -> None:
+        if self._works:
+            self._worker = Worker(self.host, self.queues, {"replay": self.new_replay})
+        await asyncio.to_thread(self.queues.open, self._worker.work if self._worker else None)
+        stack.push_async_callback(asyncio.to_thread, self.queues.close)
+        stack.push_async_callback(self.drain)
+        await asyncio.to_thread(self._prepare_queues)
+        await stack.enter_async_context(repeating(Recovery(self.runs, self._journal).sweep, 1))
+        await stack.enter_async_context(repeating(self._adopt_settlements, 2))
+        await stack.enter_async_context(repeating(self._prune, 300))
+        if self._webhook:
+            await stack.enter_async_context(repeating(self._webhook.deliver_due, 0.5))
 
     async def drain(self) -> None:
         """Take no more runs, and let those under way end. Calls are still accepted, for other workers."""
         if not self.draining:
             self.draining = True
-            await (self.worker.drain() if self.worker else asyncio.to_thread(self.queues.drain, 0))
+            await asyncio.gather(self.host.cancel_pinned(), self._drain_queues())
             self.runs.closing = True
+
+    async def _drain_queues(self) -> None:
+        if self._worker:
+            await self._worker.drain()
+        elif not self.one_run:
+            await asyncio.to_thread(self.queues.drain, 0)
 
     def _prepare_queues(self) -> None:
         """A worker takes up to a second to notice a new queue, which a first call should not wait for."""
@@ -88,11 +105,11 @@ class Node:
             with suppress(CorebankError):  # A call that names it will be told why.
                 self.queues.prepare(self.runs.deployment(name))
 
-    def _forget_the_old(self) -> None:
+    def _prune(self) -> None:
         self.queues.forget_history()
         if (days := self.settings.retention_days) is not None:
             self.store.prune(time.time() - max(days, 1) * 86_400)  # A caller must have time to collect.
 
     def _adopt_settlements(self) -> None:
-        for card in self.store.interventions(state="open", kind="unknown_effect"):
-            self.decisions.adopt_settlement(card)
+        for each in self.store.interventions(state="open", kind="unknown_effect"):
+            self.decisions.adopt_settlement(each)

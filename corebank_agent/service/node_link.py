@@ -1,18 +1,17 @@
-"""How a node reaches the session of a run, on whichever worker it lives.
+"""How one node reaches a run on another, to send it a command or to watch it.
 
-Each worker listens on a port of its own. All that passes is sealed with the vault's key, which every node
-has, and is numbered within its connection, so that none of it can be read, forged or played again.
+Each host listens on a port of its own. Every message is encrypted with the vault's key, which all nodes have,
+and is numbered within its connection, so that it cannot be read, forged or replayed.
 """
 
 from __future__ import annotations
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from functools import partial
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import Any
 
 from websockets.asyncio.client import connect
 from websockets.asyncio.connection import Connection
@@ -21,15 +20,12 @@ from websockets.exceptions import ConnectionClosed, WebSocketException
 
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.vault import Vault
-from corebank_agent.handoff.messages import Message
-from corebank_agent.service.handoff.supervisor import HandoffSupervisor
+from corebank_agent.handoff.messages import Link, Message
 from corebank_agent.service.store import Store
-
-if TYPE_CHECKING:
-    from corebank_agent.service.worker import Worker
 
 _MOST_BYTES = 16 * 1024 * 1024
 _PATIENCE_SECONDS = 5
+_BUSY_SECONDS = 60  # A host that is compiling a discovery may not answer for a while.
 
 
 class SealedLink:
@@ -60,81 +56,79 @@ class SealedLink:
         return None
 
 
-def attach(worker: Worker) -> None:
-    """Let people watch this worker's runs, answer them and take them over. Call it before the worker runs."""
-    if _listening not in worker.companions:
-        worker.supervisor_class = HandoffSupervisor
-        worker.companions.append(_listening)
-
-
 @asynccontextmanager
-async def _listening(worker: Worker) -> AsyncIterator[None]:
-    host = worker.settings.worker_host
+async def listen(
+    host: str, vault: Vault, handle: Callable[[Message, Link], Awaitable[None]]
+) -> AsyncIterator[str]:
+    """Yields the address. `handle` gets each connection's first message, and replies or raises."""
+
+    async def accept(connection: Connection) -> None:
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                link = await SealedLink.over(connection, vault)
+                message = await link.receive()
+        except (TimeoutError, ConnectionClosed):
+            return
+        try:
+            if message is not None:
+                await handle(message, link)
+        except CorebankError as error:
+            await link.send({"code": error.code, "message": error.message})
+
     try:
-        server = await serve(partial(_receive, worker), host, 0, compression=None, origins=[None])
+        server = await serve(accept, host, 0, compression=None, origins=[None], max_size=_MOST_BYTES)
     except OSError as error:
-        message = f"This worker cannot listen on {host}: {error.strerror}. Correct COREBANK_WORKER_HOST."
+        message = f"This process cannot listen on {host}: {error.strerror}. Correct COREBANK_WORKER_HOST."
         raise CorebankError("address_unavailable", message) from None
     async with server:
         address, port = next(iter(server.sockets)).getsockname()[:2]
-        worker.address = f"ws://[{address}]:{port}" if ":" in address else f"ws://{address}:{port}"
-        yield
+        yield f"ws://[{address}]:{port}" if ":" in address else f"ws://{address}:{port}"
 
 
-async def _receive(worker: Worker, connection: Connection) -> None:
-    try:
-        async with asyncio.timeout(_PATIENCE_SECONDS):
-            link = await SealedLink.over(connection, worker.store.vault)
-            call = await link.receive()
-    except (TimeoutError, ConnectionClosed):
-        return
-    if call is None:
-        return
-    supervisor = worker.live.get(call["run_id"])
-    try:
-        if not isinstance(supervisor, HandoffSupervisor) or supervisor.stage is None:
-            raise _no_session(call["run_id"])
-        if "card" in call:
-            supervisor.answer(call["card"], call["person"], call["answer"])
-    except CorebankError as error:
-        await link.send({"code": error.code, "message": error.message})
-        return
-    await link.send({})
-    if "card" not in call:
-        await supervisor.stage.serve(call["person"], link)
+async def command(store: Store, run_id: str, person: str, message: Message, *, patient: bool = False) -> Any:
+    """The reply of the run's attempt. If `patient`, there is no limit on how long that may take."""
+    async with reach(store, run_id, person, message, patient=patient) as (_, reply):
+        return reply
 
 
 @asynccontextmanager
-async def reach(store: Store, run_id: str, person: str, **more: str) -> AsyncIterator[SealedLink]:
-    """A link to the run's stage. With `card` and `answer`, it only delivers that answer."""
-    run, workers = await asyncio.to_thread(lambda: (store.run(run_id), store.workers()))
-    address = next((each.address for each in workers if each.id == run.worker), None)
-    if address is None:
-        raise _no_session(run_id)
+async def reach(
+    store: Store, run_id: str, person: str, message: Message, *, patient: bool = False
+) -> AsyncIterator[tuple[Link, Any]]:
+    """A link to the run's host, and its reply to `message`. An empty message opens the live view."""
+    node = await asyncio.to_thread(lambda: store.node(store.run(run_id).worker))
+    if node is None or node.address is None:
+        raise no_session(run_id)
     unreachable = CorebankError(
         "worker_unreachable",
-        f"The worker {run.worker} does not answer at {address}. If it is on another machine, "
+        f"The worker {node.id} does not answer at {node.address}. If it is on another machine, "
         "set its COREBANK_WORKER_HOST to an address that this node can reach.",
     )
+    seconds = None if patient else _PATIENCE_SECONDS
     try:
         connection = await connect(
-            address, proxy=None, compression=None, max_size=_MOST_BYTES, open_timeout=_PATIENCE_SECONDS
+            node.address,
+            proxy=None,
+            compression=None,
+            max_size=_MOST_BYTES,
+            open_timeout=_BUSY_SECONDS if patient else seconds,
+            ping_timeout=_BUSY_SECONDS,
         )
     except (OSError, WebSocketException):
         raise unreachable from None
     async with connection:
         reply = None
         with suppress(TimeoutError, ConnectionClosed):
-            async with asyncio.timeout(_PATIENCE_SECONDS):
+            async with asyncio.timeout(seconds):
                 link = await SealedLink.over(connection, store.vault)
-                await link.send({"run_id": run_id, "person": person, **more})
+                await link.send({"run_id": run_id, "person": person, **message})
                 reply = await link.receive()
         if reply is None:
             raise unreachable
-        if reply:
+        if "code" in reply:
             raise CorebankError(reply["code"], reply["message"])
-        yield link
+        yield link, reply.get("reply")
 
 
-def _no_session(run_id: str) -> CorebankError:
+def no_session(run_id: str) -> CorebankError:
     return CorebankError("no_session", f"{run_id} has no browser session at the moment.")

@@ -14,7 +14,6 @@ import uvicorn
 
 from corebank_agent.control.database import checkpoint
 from corebank_agent.errors import CorebankError
-from corebank_agent.service import node_link
 from corebank_agent.service.app import create_app
 from corebank_agent.service.mcp_server import Tools
 from corebank_agent.service.models import Principal
@@ -42,9 +41,9 @@ class Server(uvicorn.Server):
         self.url = f"http://{name}:{self.listener.getsockname()[1]}"
         self._node = node
         self._ready = ready
-        self._app = create_app(node, [name])
+        self.app = create_app(node, [name])
         config = uvicorn.Config(
-            self._app, log_config=None, access_log=False, lifespan="on", timeout_graceful_shutdown=3
+            self.app, log_config=None, access_log=False, lifespan="on", timeout_graceful_shutdown=3
         )
         super().__init__(config)
 
@@ -59,7 +58,7 @@ class Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """Callers who are waiting get their results before the listener closes."""
         await self._node.drain()
-        self._app.state.tools.listening.close()
+        self.app.state.tools.listening.close()
         await super().shutdown(sockets)
 
 
@@ -75,8 +74,6 @@ def serve(node: Node, host: str, port: int, ready: Callable[[str], None]) -> Non
 
 async def work(node: Node, ready: Callable[[], None]) -> None:
     stop = _on_signal()
-    assert node.worker is not None
-    node_link.attach(node.worker)
     async with node.running():
         ready()
         await stop.wait()
@@ -85,7 +82,7 @@ async def work(node: Node, ready: Callable[[], None]) -> None:
 async def serve_stdio(node: Node, *, discovery: bool = False) -> None:
     """Whoever can start this process can read the home, so there is no token to ask for."""
     stop = _on_signal()
-    who = Principal(f"stdio:{_user()}", "agent")
+    who = Principal(f"stdio:{user_name()}", "agent")
     async with node.running():
         tasks = [
             asyncio.create_task(Tools(node, who, discovery=discovery).serve_stdio()),
@@ -99,13 +96,13 @@ async def serve_stdio(node: Node, *, discovery: bool = False) -> None:
 
 
 def _on_signal() -> asyncio.Event:
-    stop = asyncio.Event()
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
     return stop
 
 
-def _user() -> str:
+def user_name() -> str:
     with suppress(KeyError, OSError):
         return getpass.getuser()
-    return str(os.getuid())
+    return "shell"

@@ -16,8 +16,10 @@ from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer
 
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.control.database import translated_errors
+from corebank_agent.service.models import Json
 from corebank_agent.service.run_update import RunUpdate
 from corebank_agent.service.store import UnsyncedSqlite
+from corebank_agent.service.tables import PINNED
 from corebank_agent.settings import Settings
 
 _APPLICATION = "corebank"
@@ -27,7 +29,7 @@ _PROTOCOL = "1"
 _POLL_SECONDS = 0.1
 _HISTORY = timedelta(hours=1)
 
-Attempt = tuple[str, int]
+AttemptKey = tuple[str, int]
 
 
 class Queues:
@@ -36,7 +38,7 @@ class Queues:
     def __init__(self, settings: Settings, engine: sa.Engine, node_id: str) -> None:
         self._url = engine.url.render_as_string(hide_password=False)
         self._settings = settings
-        self._node_id = node_id
+        self.node_id = node_id
         self._limits: dict[str, tuple[int, int | None]] = {}
         self._taking = False
 
@@ -46,7 +48,7 @@ class Queues:
             "name": _APPLICATION,
             "system_database_url": self._url,
             "application_version": _PROTOCOL,
-            "executor_id": self._node_id,
+            "executor_id": self.node_id,
             "serializer": DBOSPortableJSONSerializer(),
             "sys_db_pool_size": 5,
             "sys_db_idle_transaction_timeout_sec": self._settings.worker_silence_seconds,
@@ -63,7 +65,7 @@ class Queues:
 
                 @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=0)
                 def attempt(run_id: str, number: int) -> None:
-                    # In a new context, or DBOS would take whatever this sets off for part of the workflow.
+                    # Without a new context, DBOS would treat every task started here as part of the workflow.
                     contextvars.Context().run(work, run_id, number)
 
             DBOS.launch()
@@ -104,20 +106,29 @@ class Queues:
         return name
 
     def enqueue(self, update: RunUpdate) -> None:
-        """Queue the run's next attempt in the change's own transaction, so that neither exists alone."""
-        update.release()
-        update.set(attempt=update.row["attempt"] + 1)
-        update.hand_to("automation", "queued", epoch=1)
+        """Queue the run's next attempt. The host of a pinned run notices this by itself."""
+        update.queue_again()
+        if not update.row["queue"].startswith(PINNED):
+            self.submit(update.connection, update.row)
+
+    def requeue_lost(self, update: RunUpdate, worker: str | None) -> None:
+        """Give up on an attempt. The next one first bars it from writing, in the journal."""
+        update.set(losses=update.row["losses"] + 1)
+        update.event("attempt_lost", attempt=update.row["attempt"], worker=worker)
+        self.enqueue(update)
+
+    def submit(self, connection: sa.Connection, row: Json) -> None:
+        """This shares the transaction that changes the run's row, so that neither is stored alone."""
         self._client.enqueue_in_transaction(
-            update.connection,
+            connection,
             {
                 "workflow_name": _WORKFLOW,
-                "queue_name": update.row["queue"],
-                "workflow_id": f"{update.run_id}/{update.row['attempt']}",
+                "queue_name": row["queue"],
+                "workflow_id": f"{row['run_id']}/{row['attempt']}",
                 "app_version": _PROTOCOL,
             },
-            update.run_id,
-            update.row["attempt"],
+            row["run_id"],
+            row["attempt"],
         )
 
     def wake(self) -> None:
@@ -126,7 +137,7 @@ class Queues:
             for name in tuple(self._limits):
                 DBOS.wake_queue(name)
 
-    def unfinished(self) -> dict[Attempt, str | None]:
+    def unfinished(self) -> dict[AttemptKey, str | None]:
         """Each attempt that is queued or under way, and the node that has taken it."""
         with translated_errors():
             found = self._client.list_workflows(
@@ -138,7 +149,7 @@ class Queues:
             for run_id, _, number in [flow.workflow_id.rpartition("/")]
         }
 
-    def drop(self, attempt: Attempt) -> None:
+    def drop(self, attempt: AttemptKey) -> None:
         """Free the attempt's place under its queue's limits."""
         with translated_errors():
             self._client.cancel_workflow(f"{attempt[0]}/{attempt[1]}")

@@ -1,4 +1,4 @@
-"""Finds the attempts whose worker has gone silent, and queues their runs again. Every node does this."""
+"""Finds runs whose node has gone silent. It queues them again or, if they are pinned, ends them."""
 
 from __future__ import annotations
 
@@ -8,16 +8,18 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from corebank_agent.control.journal import Journal
 from corebank_agent.errors import CorebankError
+from corebank_agent.service import results
 from corebank_agent.service.runs import Runs
-from corebank_agent.service.tables import runs
-from corebank_agent.service.worker import requeue
+from corebank_agent.service.tables import PINNED, runs
 
 _log = logging.getLogger(__name__)
 
 
 class Recovery:
-    def __init__(self, service: Runs) -> None:
+    def __init__(self, service: Runs, journal: Journal) -> None:
+        self._journal = journal
         self._service = service
         self._store = service.store
         self._heard: dict[str, tuple[datetime | None, float]] = {}
@@ -26,20 +28,31 @@ class Recovery:
         try:
             self._sweep()
         except CorebankError:
-            self._heard.clear()  # While the database is away, no worker can be heard.
+            self._heard.clear()  # No heartbeat can be stored while the database is unreachable.
             raise
 
     def _sweep(self) -> None:
-        live = runs.c.state.in_(("queued", "running")) | (
-            (runs.c.state == "waiting") & runs.c.worker.is_not(None)
+        service, columns = (
+            self._service,
+            (runs.c.run_id, runs.c.attempt, runs.c.queue, runs.c.state, runs.c.worker),
         )
-        # Runs are read first: an attempt that is missing from the later list has really ended.
-        expected = self._store.rows(sa.select(runs.c.run_id, runs.c.attempt).where(live))
-        takers = self._service.queues.unfinished()
-        silent = self._silent({taker for taker in takers.values() if taker})
-        for row in expected:
-            attempt = (row["run_id"], row["attempt"])
-            if attempt not in takers or takers[attempt] in silent:
+        # Runs are read first, so an attempt that is missing from the queue's later list has really ended.
+        rows = self._store.rows(sa.select(*columns).where(runs.c.state.in_(("queued", "running", "waiting"))))
+        hosts = {
+            row["run_id"]: row["queue"].removeprefix(PINNED)
+            for row in rows
+            if row["queue"].startswith(PINNED)
+        }
+        takers = service.queues.unfinished()
+        silent = self._silent({taker for taker in takers.values() if taker} | {*hosts.values()})
+        for row in rows:
+            run_id, attempt = row["run_id"], (row["run_id"], row["attempt"])
+            if run_id in hosts:
+                if hosts[run_id] in silent - {service.queues.node_id}:
+                    results.end_lost(service.settings, self._store, self._journal, run_id)
+            elif (row["worker"] or row["state"] == "queued") and (
+                attempt not in takers or takers[attempt] in silent
+            ):
                 self._recover(*attempt, takers.get(attempt))
         for attempt, taker in takers.items():
             if taker in silent:
@@ -50,7 +63,7 @@ class Recovery:
     def _silent(self, takers: set[str]) -> set[str]:
         """Silence is timed on this node's own clock, so nodes need not agree on the time."""
         now = time.monotonic()
-        beats = dict.fromkeys(takers) | {worker.id: worker.seen_at for worker in self._store.workers()}
+        beats = dict.fromkeys(takers) | {worker.id: worker.seen_at for worker in self._store.nodes()}
         self._heard = {
             worker: earlier if (earlier := self._heard.get(worker)) and earlier[0] == beat else (beat, now)
             for worker, beat in beats.items()
@@ -63,4 +76,4 @@ class Recovery:
             row = update.row
             if row["attempt"] == attempt and (row["state"] == "queued" or row["worker"] is not None):
                 _log.warning("%s lost its worker, and is queued again.", run_id)
-                requeue(update, self._service, row["worker"] or taker)
+                self._service.queues.requeue_lost(update, row["worker"] or taker)

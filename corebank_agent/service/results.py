@@ -1,17 +1,19 @@
-"""Results that the service gives by itself, when no session is there to give one."""
+"""Results that the service makes itself, for a run that is unfinished, cancelled or lost."""
 
 from __future__ import annotations
 
 import logging
 from typing import Any
 
-from corebank_agent.control.journal import Entry
+from corebank_agent.control.journal import Entry, Journal
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.evidence.reader import Run as Evidence
 from corebank_agent.evidence.redaction import Redactor
 from corebank_agent.replay.result import Error, Result
 from corebank_agent.service.models import Progress, Run
+from corebank_agent.service.run_update import RunUpdate
+from corebank_agent.service.store import Store
 from corebank_agent.settings import Settings
 
 _log = logging.getLogger(__name__)
@@ -21,6 +23,10 @@ _WAITING = {
     "question": ("answer_required", "An operator must answer a question."),
 }
 _HELD = ("operator_required", "An operator has been asked to look at the session.")
+_HOW_TO_GO_ON = {
+    "replay": "Run the command again.",
+    "discovery": "Start the discovery again. Its moves so far are in its evidence.",
+}
 
 
 def answer_for(run: Run) -> Result:
@@ -45,8 +51,41 @@ def cancelled(capability: str, run_id: str, by: str) -> Result:
     return failed(capability, run_id, "cancelled", f"{by} cancelled the run. Nothing was written.")
 
 
+def cancel(settings: Settings, store: Store, run_id: str, by: str) -> None:
+    """Ask a run's host to stop it, or end it now if it has none."""
+    with store.update(run_id) as update:
+        row = update.row
+        if row["state"] != "done" and row["cancelled_by"] is None:
+            update.set(cancelled_by=by)
+            update.event("cancel_requested", by=by)
+            # A lost worker may have left an intent to write, which the next attempt must look for.
+            if row["worker"] is None and not (row["losses"] and row["state"] == "queued"):
+                finish_cancelled(settings, update)
+
+
+def finish_cancelled(settings: Settings, update: RunUpdate) -> None:
+    by = update.row["cancelled_by"]
+    result = cancelled(update.row["capability"], update.run_id, by)
+    update.finish(put_in_evidence(settings, result, "cancelled", by))
+
+
+def end_lost(settings: Settings, store: Store, journal: Journal, run_id: str) -> None:
+    """End a pinned run whose process has died."""
+    if (run := store.run(run_id)).state == "done":
+        return
+    if journal.fence(run_id):
+        result = lost_in_a_write(run, journal.entry(run_id))
+    else:
+        message = "The process that held this run stopped before the run had ended. Nothing was written."
+        result = failed(run.capability, run_id, "worker_lost", f"{message} {_HOW_TO_GO_ON[run.kind]}")
+    with store.update(run_id) as update:
+        if update.row["state"] != "done":
+            sealed = result.evidence is not None
+            update.finish(result if sealed else put_in_evidence(settings, result, "abandoned", "automation"))
+
+
 def lost_in_a_write(run: Run, entry: Entry | None) -> Result:
-    """The worker may have seen the end before it was lost, and then the journal has it."""
+    """If the worker saw the write's result before it was lost, the journal has that result."""
     if entry is not None and entry.result is not None:
         return Result.model_validate(entry.result)
     message = (
@@ -60,7 +99,7 @@ def lost_in_a_write(run: Run, entry: Entry | None) -> Result:
 
 
 def put_in_evidence(settings: Settings, result: Result, kind: str, actor: str, **fields: Any) -> Result:
-    """Add an ending to the run's chain and seal it again."""
+    """Append a result to the run's evidence, and seal the evidence again."""
     try:
         ledger = Ledger(settings, result.run_id, Redactor())
         result = result.model_copy(update={"evidence": ledger.relative})

@@ -1,4 +1,4 @@
-"""One transaction on one locked run. Each change of state is stored together with its event."""
+"""One transaction on one locked run. Each change of state is stored together with an event about it."""
 
 from __future__ import annotations
 
@@ -37,8 +37,8 @@ class RunUpdate:
         return call
 
     def set(self, **values: Any) -> None:
+        self._values |= {name: value for name, value in values.items() if self.row[name] != value}
         self.row.update(values)
-        self._values.update(values)
 
     def event(self, type_: str, /, **data: Any) -> None:
         """Events are stored in the clear, so `data` holds no input, output or note."""
@@ -56,6 +56,9 @@ class RunUpdate:
     def save(self) -> None:
         if self._values:
             self.connection.execute(_SAVE, {"id": self.run_id, **self._values})
+        self.save_events()
+
+    def save_events(self) -> None:
         if self._events:
             self.connection.execute(_ADD_EVENTS, self._events)
 
@@ -67,8 +70,13 @@ class RunUpdate:
         self.set(owner=owner, state=state, epoch=epoch, person=person)
         self.event("state", state=state, owner=owner, epoch=epoch, person=person, worker=self.row["worker"])
 
+    def queue_again(self) -> None:
+        self.release()
+        self.set(attempt=self.row["attempt"] + 1)
+        self.hand_to("automation", "queued", epoch=1)
+
     def release(self) -> None:
-        """End the attempt: no worker holds the run, and what was asked about its session is moot."""
+        """End the attempt: no worker holds the run, and its open interventions are withdrawn."""
         self.set(worker=None)
         if self.row["waiting_for"] is not None:
             mine = (interventions.c.run_id == self.run_id) & (interventions.c.state == "open")
@@ -79,14 +87,14 @@ class RunUpdate:
 
     def finish(self, result: Result) -> None:
         self.release()
-        self.keep(result)
+        self.set_result(result)
         self.set(finished_at=time.time())
         if result.effect == "unknown":
             error = result.error.model_dump() if result.error else {}
             self.open_intervention("unknown_effect", error, step=error.get("step"))
         self.hand_to("nobody", "done")
 
-    def keep(self, result: Result) -> None:
+    def set_result(self, result: Result) -> None:
         self.set(
             result=self.vault.seal(result.model_dump(mode="json")),
             status=result.status,
@@ -102,6 +110,7 @@ class RunUpdate:
         self.announce()
 
     def announce(self) -> None:
+        """Make the webhook due."""
         if self.row["announces"]:
             self.set(announce_at=time.time(), announce_tries=0)
 
@@ -135,7 +144,7 @@ class RunUpdate:
         return intervention_id
 
     def answer(self, intervention_id: str, by: str, answer: str, note: str = "") -> bool:
-        """True once it is closed. Only `approved` can need more than one person."""
+        """Record an answer, and return whether that closes it. Only an approval can need several people."""
         this = interventions.c.id == intervention_id
         row = self.connection.execute(sa.select(interventions).where(this)).one()
         if row.state != "open":

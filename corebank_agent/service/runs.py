@@ -7,10 +7,8 @@ import time
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
 from corebank_agent.capability.approvals import trusted_reviews
 from corebank_agent.capability.catalog import Catalog, is_path
@@ -20,21 +18,17 @@ from corebank_agent.capability.schema import Capability
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import new_run_id
 from corebank_agent.service import results
-from corebank_agent.service.calls import MAX_KEY_LENGTH, Call, checked_inputs, shown_inputs
-from corebank_agent.service.models import Principal, Run
+from corebank_agent.service.calls import MAX_KEY_LENGTH, Call, checked_inputs, new_row, shown_inputs
+from corebank_agent.service.models import Json, Principal, Run
 from corebank_agent.service.queues import Queues
-from corebank_agent.service.run_update import RunUpdate
 from corebank_agent.service.store import POLL_SECONDS, Store
 from corebank_agent.service.tables import runs
 from corebank_agent.settings import Settings
 from corebank_agent.source import did_you_mean
 
 MAX_REASON_LENGTH = 500
+_OWN_RUN_POLL_SECONDS = 1
 
-_ADD = {
-    "sqlite": sqlite.insert(runs).on_conflict_do_nothing().returning(runs),
-    "postgresql": postgresql.insert(runs).on_conflict_do_nothing().returning(runs),
-}
 _QUEUED = sa.select(sa.func.count()).select_from(runs).where(runs.c.state == "queued")
 
 
@@ -49,7 +43,7 @@ class Runs:
         self.queues = queues
         self.catalog = Catalog(settings)
         self.closing = False
-        """Set when the node is about to go, which ends every wait and stream."""
+        """Set when the node is about to shut down, which ends every wait and event stream."""
         self._default = (deployment, base_url)
 
     def offered(self, who: Principal) -> list[Capability]:
@@ -70,6 +64,11 @@ class Runs:
         hint = did_you_mean(ref[:100], known) if known else ""
         message = f"No approved, intact capability called {ref[:100]!r} is open to this caller. {hint}"
         raise CorebankError("capability_not_found", message.strip())
+
+    def capability_of(self, who: Principal, call: Json) -> Capability:
+        """The capability of a stored call. One that was made at a shell needs no approval."""
+        ref = call["capability"]
+        return self.catalog.get(ref) if "shell_inputs" in call else self.capability(who, ref)
 
     def deployment(self, name: str | None) -> Deployment:
         if name not in (None, self._default[0]):
@@ -110,42 +109,26 @@ class Runs:
             "caller": who.name,
             "reason": call.reason,
         }
-        run = self._accept(
-            {
-                "run_id": new_run_id("rep"),
-                "capability_id": capability.id,
-                "capability": capability.ref,
-                "deployment": deployment.name or "default",
-                "queue": self.queues.prepare(deployment),
-                "caller": who.name,
-                "claim": key and vault.digest([deployment.scope, capability.id, key]),
-                "call_digest": vault.digest(inputs),
-                "call": vault.seal(kept),
-                "state": "queued",
-                "owner": "automation",
-                "epoch": 1,
-                "attempt": 0,
-                "announces": self.settings.webhook_url is not None,
-                "created_at": time.time(),
-            }
-        )
+        row = new_row(vault, new_run_id("rep"), capability.ref, deployment, who.name, kept) | {
+            "queue": self.queues.prepare(deployment),
+            "claim": key and vault.digest([deployment.scope, capability.id, key]),
+            "announces": self.settings.webhook_url is not None,
+        }
+        run = self._accept(row)
         self.queues.wake()
         return run
 
-    def _accept(self, row: dict[str, Any]) -> Run:
+    def _accept(self, row: Json) -> Run:
         while True:
             with self.store.transaction() as connection:
-                added = connection.execute(_ADD[connection.dialect.name], row)
-                if new := added.mappings().first():
+                if added := self.store.add_run(connection, row):
                     if connection.execute(_QUEUED).scalar_one() > self.settings.queue_limit:
                         message = (
                             f"The queue is full, with {self.settings.queue_limit} runs. Try again shortly."
                         )
                         raise CorebankError("queue_full", message)
-                    update = RunUpdate(connection, self.store.vault, dict(new))
-                    self.queues.enqueue(update)
-                    update.save()
-                    return self.store.view(update.row)
+                    self.queues.submit(connection, added)
+                    return self.store.view(added)
             for first in self.store.rows(sa.select(runs).where(runs.c.claim == row["claim"])):
                 if first["caller"] != row["caller"] or first["call_digest"] != row["call_digest"]:
                     other = "by another caller" if first["caller"] != row["caller"] else "with other inputs"
@@ -164,16 +147,19 @@ class Runs:
         """The run, once it is done, the time is up or, unless `for_people`, it needs a person."""
         deadline = time.monotonic() + (self.settings.call_wait_seconds if seconds is None else seconds)
         ends = ("done",) if for_people else ("done", "waiting")
+        poll = POLL_SECONDS
         with self.store.watch(run.run_id) as changes:
             while run.state not in ends and not self.closing and (left := deadline - time.monotonic()) > 0:
                 try:
-                    run = self.store.view(await asyncio.wait_for(changes.get(), min(left, POLL_SECONDS)))
+                    run = self.store.view(await asyncio.wait_for(changes.get(), min(left, poll)))
                 except TimeoutError:
                     # The run has been accepted, so its caller is owed its id even if the database is away.
                     with suppress(CorebankError):
                         run = await asyncio.to_thread(self.store.run, run.run_id)
                 if run.background and not for_people:
                     break
+                # This process reports the changes that it makes, so its own runs are seldom read again.
+                poll = _OWN_RUN_POLL_SECONDS if run.worker == self.queues.node_id else POLL_SECONDS
         return run
 
     def download(self, who: Principal, run_id: str, output: str) -> Path:
@@ -188,17 +174,7 @@ class Runs:
 
     def cancel(self, who: Principal, run_id: str) -> Run:
         """A run with a session ends before its next action. One that has ended is left as it is."""
-        run = self.get(who, run_id)
-        with self.store.update(run_id) as update:
-            if update.row["state"] != "done" and update.row["cancelled_by"] is None:
-                update.set(cancelled_by=who.name)
-                update.event("cancel_requested", by=who.name)
-                # After a lost worker there may be an intent, which the next attempt will look for.
-                if update.row["worker"] is None and not (
-                    update.row["losses"] and update.row["state"] == "queued"
-                ):
-                    result = results.cancelled(run.capability, run_id, who.name)
-                    update.finish(results.put_in_evidence(self.settings, result, "cancelled", who.name))
+        results.cancel(self.settings, self.store, self.get(who, run_id).run_id, who.name)
         return self.store.run(run_id)
 
 

@@ -7,24 +7,29 @@ import base64
 import json
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
 
 from corebank_agent.control.database import engine_for, migrate, translated_errors
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.vault import Vault
 from corebank_agent.service import tables
 from corebank_agent.service.models import (
+    RUN_KINDS,
     Event,
     Intervention,
     InterventionState,
+    Json,
     Kind,
+    NodeInfo,
     Owner,
     Run,
-    WorkerInfo,
+    RunKind,
+    kind_of,
 )
 from corebank_agent.service.run_update import RunUpdate
 from corebank_agent.service.tables import events, interventions, runs, workers
@@ -32,12 +37,17 @@ from corebank_agent.settings import Settings
 
 POLL_SECONDS = 0.1
 
-# Every call passes through these, and to build a statement takes longer than to run it.
+# These are built once, because every call uses them and building one takes longer than running it.
 _THIS_RUN = runs.c.run_id == sa.bindparam("id")
 _READ = sa.select(runs).where(_THIS_RUN)
 # An update locks the row on both databases, which SELECT FOR UPDATE does not.
 _LOCK = runs.update().where(_THIS_RUN).values(last_event=runs.c.last_event).returning(runs)
+_ADD = {
+    "sqlite": sqlite.insert(runs).on_conflict_do_nothing().returning(runs),
+    "postgresql": postgresql.insert(runs).on_conflict_do_nothing().returning(runs),
+}
 
+_T = TypeVar("_T")
 Watcher = tuple[asyncio.AbstractEventLoop, asyncio.Queue[dict[str, Any]]]
 
 
@@ -50,6 +60,8 @@ class UnsyncedSqlite(sqlite3.Connection):
 
 
 class Store:
+    """Its methods block, so async code calls them through `asyncio.to_thread`."""
+
     def __init__(self, settings: Settings) -> None:
         self.engine = self._unsynced = engine_for(settings)
         self.vault = Vault(settings)
@@ -57,17 +69,17 @@ class Store:
         if self.engine.dialect.name == "sqlite":
             options = {"factory": UnsyncedSqlite, "timeout": 30}
             self._unsynced = sa.create_engine(self.engine.url, hide_parameters=True, connect_args=options)
-        self._silence_ms = int(settings.worker_silence_seconds * 1000)
+        self._silence_seconds = settings.worker_silence_seconds
         self._watchers: dict[str, set[Watcher]] = {}
 
     @contextmanager
     def transaction(self, *, synced: bool = True) -> Iterator[sa.Connection]:
-        """A worker's own progress need not be `synced`: to lose it is the same as to lose the worker."""
+        """A worker's own progress need not be `synced`: losing it is the same as losing the worker."""
         with translated_errors(), (self.engine if synced else self._unsynced).begin() as connection:
             if self.engine.dialect.name == "postgresql":
                 # A worker that freezes in a transaction must lose its locks along with its runs.
                 connection.exec_driver_sql(
-                    f"SET LOCAL idle_in_transaction_session_timeout = {self._silence_ms}"
+                    f"SET LOCAL idle_in_transaction_session_timeout = {int(self._silence_seconds * 1000)}"
                 )
             yield connection
 
@@ -85,6 +97,28 @@ class Store:
             update.save()
         for loop, rows in tuple(self._watchers.get(run_id, ())):
             loop.call_soon_threadsafe(rows.put_nowait, update.row)
+
+    def retrying(self, step: Callable[..., _T], *arguments: Any) -> _T:
+        """Repeat a step through a short outage of the database, so that no result is dropped."""
+        deadline = time.monotonic() + self._silence_seconds
+        while True:
+            try:
+                return step(*arguments)
+            except CorebankError as error:
+                if error.code != "store_unavailable" or time.monotonic() > deadline:
+                    raise
+            time.sleep(0.5)
+
+    def add_run(self, connection: sa.Connection, row: Json) -> Json | None:
+        """Insert a run as queued for its first attempt. Returns None if another run holds its `claim`."""
+        first = {"state": "queued", "owner": "automation", "epoch": 1, "attempt": 1, "last_event": 1}
+        added = connection.execute(_ADD[connection.dialect.name], row | first).mappings().first()
+        if added is None:
+            return None
+        update = RunUpdate(connection, self.vault, {**added, "last_event": 0})
+        update.hand_to("automation", "queued")
+        update.save_events()
+        return update.row
 
     @contextmanager
     def watch(self, run_id: str) -> Iterator[asyncio.Queue[dict[str, Any]]]:
@@ -107,11 +141,17 @@ class Store:
         with translated_errors(), self.engine.connect() as connection:
             return connection.execute(query, parameters).mappings().all()
 
+    def _row(self, run_id: str) -> sa.RowMapping:
+        for row in self.rows(_READ, id=run_id):
+            return row
+        raise _no_run(run_id)
+
     def run(self, run_id: str) -> Run:
-        found = self.rows(_READ, id=run_id)
-        if not found:
-            raise _no_run(run_id)
-        return self.view(found[0])
+        return self.view(self._row(run_id))
+
+    def call(self, run_id: str) -> Json:
+        """What was asked of the run, decrypted. Its keys depend on the kind of run."""
+        return dict(self.vault.open(self._row(run_id)["call"]))
 
     def unfinished(self) -> list[str]:
         return [row["run_id"] for row in self.rows(sa.select(runs.c.run_id).where(runs.c.state != "done"))]
@@ -119,16 +159,23 @@ class Store:
     def view(self, row: Any) -> Run:
         call = self.vault.open(row["call"])
         result = row["result"] and self.vault.open(row["result"])
-        return Run.model_validate(
-            {**row, "inputs": call["shown"], "reason": call["reason"], "result": result}
-        )
+        derived = {"kind": kind_of(row["run_id"]), "inputs": call["shown"], "reason": call["reason"]}
+        return Run.model_validate({**row, **derived, "result": result})
 
     def runs(
-        self, *, limit: int = 50, before: str | None = None, since: float | None = None, **equal: str | None
+        self,
+        *,
+        limit: int = 50,
+        before: str | None = None,
+        since: float | None = None,
+        kind: RunKind | None = None,
+        **equal: str | None,
     ) -> list[Run]:
         """Newest first. `before` is a run's id; `equal` filters on columns, such as `caller` or `status`."""
         query = sa.select(runs).order_by(runs.c.created_at.desc(), runs.c.run_id.desc()).limit(limit)
         query = query.where(*(runs.c[name] == value for name, value in equal.items() if value is not None))
+        if kind is not None:
+            query = query.where(*(runs.c.run_id.startswith(at) for at in RUN_KINDS if RUN_KINDS[at] == kind))
         if since is not None:
             query = query.where(runs.c.created_at >= since)
         if before is not None:
@@ -143,15 +190,6 @@ class Store:
         query = sa.select(events).where(events.c.run_id == run_id, events.c.seq > after)
         return [_event(row) for row in self.rows(query.order_by(events.c.seq).limit(limit))]
 
-    def activity(self, limit: int = 100) -> list[Event]:
-        """The latest changes of state in all runs, newest first."""
-        query = sa.select(events).where(events.c.type != "ledger")
-        return [_event(row) for row in self.rows(query.order_by(events.c.at.desc()).limit(limit))]
-
-    def add_event(self, run_id: str, type_: str, **data: Any) -> None:
-        with self.update(run_id) as update:
-            update.event(type_, **data)
-
     def set_owner(
         self, run_id: str, owner: Owner, *, attempt: int, epoch: int | None = None, person: str | None = None
     ) -> None:
@@ -164,22 +202,8 @@ class Store:
             update.set(background=background)
             update.event("background", by=by, background=background)
 
-    def open_intervention(
-        self,
-        run_id: str,
-        kind: Kind,
-        detail: dict[str, Any],
-        *,
-        attempt: int,
-        step: str | None = None,
-        picture: bytes | None = None,
-    ) -> str:
-        """Ask for a person, and return the intervention's id. It is withdrawn if the attempt ends first."""
-        with self.update(run_id, attempt) as update:
-            return update.open_intervention(kind, detail, step=step, picture=picture)
-
     def answer(self, intervention_id: str, by: str, answer: str, note: str = "") -> Intervention:
-        """Close an open intervention. The answer is kept, so a secret one must be given as a stand-in."""
+        """Answer an open intervention. The answer is stored, so it must not be a secret."""
         with self.update(self.intervention(intervention_id).run_id) as update:
             update.answer(intervention_id, by, answer, note)
         return self.intervention(intervention_id)
@@ -239,8 +263,14 @@ class Store:
                 for table in (events, interventions, runs):
                     connection.execute(table.delete().where(table.c.run_id.in_(ids)))
 
-    def workers(self) -> list[WorkerInfo]:
-        return [WorkerInfo.model_validate(dict(row)) for row in self.rows(sa.select(workers))]
+    def nodes(self) -> list[NodeInfo]:
+        return [NodeInfo.model_validate(dict(row)) for row in self.rows(sa.select(workers))]
+
+    def node(self, node_id: str | None) -> NodeInfo | None:
+        return next((each for each in self.nodes() if each.id == node_id), None)
+
+    def workers(self) -> list[NodeInfo]:
+        return [each for each in self.nodes() if not each.id.startswith(tables.NOT_A_WORKER)]
 
     def beat(self, worker_id: str, address: str | None) -> None:
         values = {"address": address, "seen_at": time.time()}

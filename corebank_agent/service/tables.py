@@ -4,6 +4,11 @@ from __future__ import annotations
 
 import sqlalchemy as sa
 
+PINNED = "node "
+"""With a node's id after it, the `queue` of a run that only that node may execute."""
+NOT_A_WORKER = "host-"
+"""Starts the id of a node that takes no runs from the queues."""
+
 metadata = sa.MetaData()
 
 runs = sa.Table(

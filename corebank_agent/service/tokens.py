@@ -34,6 +34,13 @@ class TokenInfo(BaseModel):
 class Tokens:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._temporary: dict[str, Principal] = {}
+
+    def temporary(self, holder: Principal) -> str:
+        """A token that is stored nowhere, and so works only in this process."""
+        token = _new_token()
+        self._temporary[_digest(token)] = holder
+        return token
 
     def create(self, name: str, role: Role, capabilities: Sequence[str] = ()) -> str:
         """A revoked token's name can be used again, which is how a token is rotated."""
@@ -48,7 +55,7 @@ class Tokens:
                 raise CorebankError(
                     "token_invalid", f"{scope!r} is not a capability's id, or a pattern such as loans.*"
                 )
-        token = f"cbk_{secrets.token_urlsafe(32)}"
+        token = _new_token()
         row = {"name": name, "digest": _digest(token), "role": role, "capabilities": list(capabilities)}
         with self._store.transaction() as connection:
             try:
@@ -84,7 +91,11 @@ class Tokens:
     def identify(self, token: str) -> Principal | None:
         for row in self._store.rows(_HOLDER, digest=_digest(token)):
             return Principal(row["name"], row["role"], tuple(row["capabilities"]))
-        return None
+        return self._temporary.get(_digest(token))
+
+
+def _new_token() -> str:
+    return f"cbk_{secrets.token_urlsafe(32)}"
 
 
 def _digest(token: str) -> str:

@@ -17,7 +17,7 @@ from benchmarks.cluster import BALANCE, COREBANK, SECRETS, TRANSFER, transfer_of
 from corebank_agent.evidence.reader import load_run
 from corebank_agent.replay.request import Request
 from corebank_agent.service.console import routes
-from corebank_agent.service.console.single import replay_with_console
+from corebank_agent.service.console.one_run import replay_with_console
 from mockapp import TOTP_SECRET
 from tests.console.steps import WITH_A_CODE, click_in_the_session, inspect, press, turn_is
 from tests.service.steps import card_for, decide, look_up, posted, result_of, transfer
@@ -327,6 +327,9 @@ def test_replay_with_a_console_holds_one_run_and_waits_for_its_approval(
         page.goto(links.get(timeout=60))
         try:
             turn_is(page, "Nobody has it · stopped")
+            origin = page.url.partition("/#")[0]
+            another = page.request.post(f"{origin}/v1/capabilities/{BALANCE}/invoke", data={"inputs": {}})
+            assert (another.status, another.json()["error"]["code"]) == (403, "forbidden")
             press(page, "Take over")
             click_in_the_session(page, buttons["Acknowledge"])
             press(page, "Hand back")
@@ -337,3 +340,4 @@ def test_replay_with_a_console_holds_one_run_and_waits_for_its_approval(
         result = running.result(60)
     assert (result.status, result.effect, posted(desk, "7.09")) == ("success", "verified", 1)
     assert service.journal.entry(result.run_id).effect == "verified"
+    assert result_of(service.operator, result.run_id)["effect"] == "verified"

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.cluster import Cluster
+from benchmarks.cluster import Cluster, until
 from corebank_agent.evidence.reader import load_run
 from mockapp import PASSWORD, USERNAME
 from mockapp.testing import serve
@@ -160,6 +160,9 @@ def test_a_person_shows_a_write_approves_it_and_approves_the_capability(page, ch
     inspect(page, "discovery-report")
     press(page, "Approve the capability")
     page.get_by_text("Approved by ada").wait_for()
+    (run,) = service.store.runs(kind="discovery", capability="shown.transfer")
+    answers = [(each.kind, each.approvers) for each in service.store.interventions(run_id=run.run_id)]
+    assert (run.result.effect, answers) == ("verified", [("approval", ("ada",))] * 2)
     capability = service.catalog.get("shown.transfer")
     assert capability.provenance.discovered_by.planner == "human"
     assert capability.steps[-2].risk == "irreversible"
@@ -198,6 +201,34 @@ def test_only_an_admin_starts_a_discovery(service):
     for role in ("operator", "agent"):
         answer = service.client(f"an-{role}", role).post(f"{service.url}/console/discoveries", json=asked)
         assert answer.status_code == 403
+
+
+@pytest.mark.campaign
+def test_a_discovery_outlasts_a_restart_and_one_that_was_cut_off_says_how_to_go_on(tmp_path, site):
+    task = json.dumps({"id": "site.rate", "goal": "Read the rate.", "outputs": {"rate": "string"}})
+    with Cluster(tmp_path, worker_silence_seconds=2) as cluster:
+        server = cluster.serve("--base-url", site.url, "--no-worker")
+        admin = cluster.client("ada", "admin")
+
+        def ask(path="", **body):
+            answer = admin.request(
+                "POST" if body else "GET", f"{cluster.url}/console/discoveries{path}", json=body
+            )
+            return answer.raise_for_status().json()
+
+        stopped, cut_off = (ask(task=task, planner="human")["run_id"] for _ in range(2))
+        admin.post(f"/runs/{stopped}/cancel").raise_for_status()
+        until(lambda: [each["state"] for each in ask()["discoveries"]] == ["showing", "ended"])
+        server.kill()
+
+        cluster.serve("--base-url", site.url, "--no-worker")
+        error = until(lambda: ask(f"/{cut_off}")["result"])["error"]
+        assert (error["code"], "Start the discovery again" in error["message"]) == ("worker_lost", True)
+        runs = admin.get(f"{cluster.url}/v1/runs", params={"kind": "discovery"}).json()["runs"]
+        assert [(run["run_id"], run["result"]["error"]["code"]) for run in runs] == [
+            (cut_off, "worker_lost"),
+            (stopped, "cancelled"),
+        ]
 
 
 def test_the_command_serves_a_console_in_which_a_pop_up_is_read(page, service, site):

@@ -6,17 +6,21 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from mcp import Client, StdioServerParameters
 
 from benchmarks.discovery.agent_moves import with_ids
 from corebank_agent.capability.seal import load_capability
 from corebank_agent.cli import run
-from corebank_agent.discovery.planners import agent_link
+from corebank_agent.discovery.planners.agent_messages import Ask
 from corebank_agent.discovery.task import Task
 from corebank_agent.errors import CorebankError
+from corebank_agent.service import agent_client
+from corebank_agent.service.store import Store
 from corebank_agent.settings import load_settings
 from tests.discovery.agent_site import SECRETS, ledger
 
@@ -43,13 +47,13 @@ POST = ['type <textbox "Amount"> {amount}', 'click <button "Post">']
 
 @pytest.fixture
 def settings(tmp_path, monkeypatch):
-    home = tmp_path / ("a home too deep for a socket " * 3).strip()
+    home = tmp_path / "a home"
     home.mkdir()
     for name, value in (SECRETS | {"COREBANK_HOME": str(home)}).items():
         monkeypatch.setenv(name, value)
     yield (loaded := load_settings())
-    for run_id in agent_link.running(loaded):
-        agent_link.send(loaded, run_id, agent_link.Ask("stop"))
+    for run_id in agent_client.running(loaded):
+        agent_client.send(loaded, run_id, Ask("stop"))
 
 
 @pytest.fixture
@@ -130,6 +134,9 @@ def test_a_caller_over_mcp_cannot_approve_its_own_write(settings, site):
             assert reply["state"] == "approval"
             assert (await call("move", **about, **said, why="Again."))["refused"]
             assert (await call("move", **about, **said, why="Again.", yes=True))["status"] == "failed"
+            (waiting,) = Store(settings).interventions(state="open")
+            assert (waiting.run_id, waiting.kind) == (reply["run_id"], "approval")
+            assert not waiting.detail["caller_may_approve"]
             assert await asyncio.to_thread(run, ["agent", "decline"]) == 2
             return await call("look", **about)
 
@@ -140,14 +147,29 @@ def test_a_caller_over_mcp_cannot_approve_its_own_write(settings, site):
 
 def test_a_discovery_that_is_left_alone_ends_itself(settings, site):
     impatient = settings.model_copy(update={"agent_idle_seconds": 0.01})
-    run_id = agent_link.start(impatient, Task.model_validate(PAY), None, site.url)
-    while (reply := agent_link.send(settings, run_id, agent_link.Ask("look"))).state != "ended":
+    run_id = agent_client.start(impatient, Task.model_validate(PAY), None, site.url)
+    while (reply := agent_client.send(settings, run_id, Ask("look"))).state != "ended":
         pass
     assert reply.result["error"]["code"] == "discovery_idle"
 
 
+def test_a_discovery_whose_process_was_killed_ends_without_a_service(settings, site):
+    watchful = settings.model_copy(update={"worker_silence_seconds": 1})
+    run_id = agent_client.start(watchful, Task.model_validate(PAY), None, site.url)
+    process = psutil.Process(int(Store(settings).run(run_id).worker.split("-")[-2]))
+    for each in [process, *process.children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            each.kill()
+    result = agent_client.send(watchful, run_id, Ask("look")).result
+    assert (result["error"]["code"], result["effect"], agent_client.running(settings)) == (
+        "worker_lost",
+        "none",
+        [],
+    )
+
+
 def test_with_no_discovery_a_command_says_how_to_start_one(settings):
     with pytest.raises(CorebankError, match="--planner agent"):
-        agent_link.the_one(settings)
+        agent_client.the_one(settings)
     with pytest.raises(CorebankError, match="not the id of a discovery"):
-        agent_link.send(settings, "../other", agent_link.Ask("look"))
+        agent_client.send(settings, "../other", Ask("look"))

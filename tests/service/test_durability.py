@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from benchmarks import failover
 from benchmarks.cluster import TRANSFER, Cluster, until
 from benchmarks.rig import CAPABILITIES
@@ -10,6 +12,7 @@ from mockapp.testing import serve
 from tests.service.steps import card_for, decide, look_up, posted, refusal, result_of, transfer
 
 
+@pytest.mark.campaign
 def test_on_postgresql_a_killed_and_a_frozen_worker_lose_no_run_and_double_no_transfer():
     figures = failover.measure(runs=16, callers=4, silence_seconds=3)
     assert {fault: figures[fault] for fault in failover.FAULTS} == dict.fromkeys(failover.FAULTS, 0)

@@ -109,7 +109,7 @@ def test_a_file_input_is_never_a_path(invoice):
         checked_inputs(PAY_BILL, INPUTS | {"invoice": invoice})
 
 
-def test_a_file_input_reaches_the_engine_under_its_name_and_is_removed(tmp_path):
+def test_a_file_input_reaches_the_replayer_under_its_name_and_is_removed(tmp_path):
     settings = load_settings(home=tmp_path)
     invoice = {"name": "März 2003.pdf", "content": base64.encodebytes(b"\0pdf" * 40).decode()}
     call = dict.fromkeys(("capability", "base_url", "deployment", "idempotency_key", "dry_run", "caller"))

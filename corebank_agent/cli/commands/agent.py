@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import sys
+from dataclasses import asdict
+from getpass import getpass
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
@@ -11,7 +13,7 @@ from corebank_agent.cli.options import Json, Yes
 from corebank_agent.cli.terminal import say, say_json
 
 if TYPE_CHECKING:
-    from corebank_agent.discovery.planners.agent_link import Reply
+    from corebank_agent.discovery.planners.agent_messages import Reply
 
 Run = Annotated[str | None, typer.Option("--run", metavar="ID", help="Needed only if several are running.")]
 Version = Annotated[int, typer.Argument(metavar="VIEW", help="The number of the view that you chose from.")]
@@ -90,8 +92,6 @@ def decline(run: Run = None, as_json: Json = False) -> None:
 
 def answer(run: Run = None, as_json: Json = False) -> None:
     """For the person at the shell: give the one-time code that sign-on asks for, on standard input."""
-    from getpass import getpass
-
     tell(run, as_json, do="answer", text=(getpass("Answer: ") if sys.stdin.isatty() else input()).strip())
 
 
@@ -101,23 +101,17 @@ def stop(run: Run = None, as_json: Json = False) -> None:
 
 
 def tell(run: str | None, as_json: bool, **ask: Any) -> NoReturn:
-    from corebank_agent.discovery.planners import agent_link
+    from corebank_agent.cli.shell import whoami
+    from corebank_agent.discovery.planners.agent_messages import Ask
+    from corebank_agent.service import agent_client
     from corebank_agent.settings import load_settings
 
     settings = load_settings()
-    asked = agent_link.Ask(**ask, person=_person())
-    _show(agent_link.send(settings, run or agent_link.the_one(settings), asked), as_json)
-
-
-def _person() -> str:
-    from corebank_agent.cli.shell import whoami
-
-    return whoami()
+    asked = Ask(**ask, person=whoami())
+    _show(agent_client.send(settings, run or agent_client.the_one(settings), asked), as_json)
 
 
 def _show(reply: Reply, as_json: bool) -> NoReturn:
-    from dataclasses import asdict
-
     if reply.result:
         from corebank_agent.cli.shell import end_with
         from corebank_agent.replay.result import Result

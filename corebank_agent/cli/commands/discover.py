@@ -63,7 +63,7 @@ def discover(
     resume: Annotated[
         str | None,
         typer.Option(
-            metavar="RUN", help="Take up the walk of a discovery that failed. No write is repeated."
+            metavar="RUN", help="Continue from the steps of a discovery that failed. No write is repeated."
         ),
     ] = None,
     yes: Yes = False,
@@ -75,7 +75,7 @@ def discover(
     from corebank_agent.capability.deployment import load_deployment
     from corebank_agent.cli.shell import Shell, end_with, named_values, whoami
     from corebank_agent.discovery.discover import Discovery
-    from corebank_agent.discovery.planners import agent_link, default_planner, make_planner
+    from corebank_agent.discovery.planners import default_planner, make_planner
     from corebank_agent.settings import load_settings
     from corebank_agent.surfaces.launch import new_launcher
 
@@ -105,10 +105,14 @@ def discover(
     name = planner.value if planner else default_planner()
     say(f"Discovering {task.id} with the {name} planner", err=True)
     if name == "agent":
+        from corebank_agent.service import agent_client
+
+        local = settings.model_copy(update={"worker_host": "127.0.0.1"})
         approver = whoami() if yes else None
-        tell(agent_link.start(settings, task, deployment, base_url, approver, resume), as_json, do="look")
+        run_id = agent_client.start(local, task, deployment, base_url, approver, resume, f"shell:{whoami()}")
+        tell(run_id, as_json, do="look")
     if name == "human":
-        from corebank_agent.service.console.discovery_single import discover_with_console
+        from corebank_agent.service.console.one_run import discover_with_console
 
         shown = discover_with_console(
             settings, task, where, yes=yes, resume=resume, say=lambda line: say(line, err=True)
@@ -122,8 +126,8 @@ def discover(
         make_planner(name, settings),
         Shell(yes),
         lambda line: say(line, err=True),
+        resume=resume,
     )
-    discovery.resume = resume
     end_with(asyncio.run(discovery.run()), as_json)
 
 

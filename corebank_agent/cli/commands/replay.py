@@ -63,7 +63,7 @@ def replay(
 
     async def run() -> Result:
         if console:
-            from corebank_agent.service.console.single import replay_with_console
+            from corebank_agent.service.console.one_run import replay_with_console
 
             return await replay_with_console(settings, request, yes=yes)
         async with Replayer(settings, new_launcher(settings)) as replayer:

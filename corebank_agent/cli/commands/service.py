@@ -63,7 +63,7 @@ def worker() -> None:
     from corebank_agent.service import processes
 
     node = _node(None, None)
-    asyncio.run(processes.work(node, lambda: say(f"Worker {node.id} is ready.")))
+    asyncio.run(processes.work(node, lambda: say(f"Worker {node.host.id} is ready.")))
 
 
 def mcp(
@@ -78,7 +78,7 @@ def mcp(
 
     from corebank_agent.service import processes
 
-    asyncio.run(processes.serve_stdio(_node(deployment, base_url), discovery=discovery))
+    asyncio.run(processes.serve_stdio(_node(deployment, base_url, attended=False), discovery=discovery))
 
 
 def create_token(
@@ -125,7 +125,8 @@ def revoke_token(name: TokenName) -> None:
     say(f"Revoked {name}.")
 
 
-def _node(deployment: str | None, base_url: str | None, *, works: bool = True) -> Node:
+def _node(deployment: str | None, base_url: str | None, *, works: bool = True, attended: bool = True) -> Node:
+    """Unless it is `attended`, no run on the node is held for a person."""
     import logging
 
     from corebank_agent.cli.validation import idle_rules, missing_secrets
@@ -133,8 +134,8 @@ def _node(deployment: str | None, base_url: str | None, *, works: bool = True) -
     from corebank_agent.settings import load_settings
 
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    settings = load_settings()
-    node = Node(settings, deployment=deployment, base_url=base_url, works=works)
+    settings = load_settings(hold_seconds=None if attended else 0)
+    node = Node(settings, deployment=deployment, base_url=base_url, works=works, listens=attended)
     warnings = list(idle_rules(settings, settings.policy)) if settings.policy else []
     if not (offered := node.runs.catalog.offered()):
         warnings.append(f"No capability in {settings.capabilities_dir} is approved, so none is offered yet.")

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from corebank_agent.control.supervisor import Approval
+from corebank_agent.control.supervisor import Approval, Question
 from corebank_agent.discovery import answers
 from corebank_agent.discovery.explore.loop import Loop
 from corebank_agent.discovery.moves import WITHOUT_A_NODE, IllegalMove, Move, Verb
@@ -115,7 +115,20 @@ def legal_moves(loop: Loop) -> str:
     return "Moves: " + " | ".join(form for form, legal in forms.items() if legal)
 
 
-def approval_text(approval: Approval) -> list[str]:
+def waiting_text(asked: Approval | Question, run_id: str) -> list[str]:
+    """What a person is needed for, and the command with which they reply."""
+    if isinstance(asked, Approval):
+        reply = f"Nothing is sent yet. At a shell: corebank agent approve --run {run_id} --yes (or decline)"
+        return [*_approval_text(asked), reply]
+    choices = [f" {quoted(choice)}" for choice in asked.choices]
+    return [
+        f"A person must answer this: {asked.text}",
+        *choices,
+        f"At a shell: corebank agent answer --run {run_id}",
+    ]
+
+
+def _approval_text(approval: Approval) -> list[str]:
     return [
         f"A person must approve this: {approval.action}. {approval.reason}",
         "With the inputs: " + ", ".join(f"{name} = {quoted(each)}" for name, each in approval.inputs.items()),

@@ -12,7 +12,7 @@ from corebank_agent.errors import CorebankError
 
 STUCK = "stuck"
 """The step of a question that may also be answered with `HAND_OVER`."""
-HAND_OVER = "\0hand over"
+HAND_OVER = "[handed over]"
 # A search seldom runs out of moves to try before it runs out of moves to make, so it asks with some left.
 NEARLY_SPENT = 0.75
 

@@ -11,8 +11,10 @@ from starlette.requests import HTTPConnection
 from corebank_agent.errors import CorebankError
 from corebank_agent.service.models import Principal
 from corebank_agent.service.node import Node
+from corebank_agent.service.tables import PINNED
 
 COOKIE = "corebank_token"
+SIGN_OUT = "/console/signout"
 
 
 def sign_in_link(address: str, token: str) -> str:
@@ -26,7 +28,7 @@ async def current_node(connection: HTTPConnection) -> Node:
 
 
 async def identify(connection: HTTPConnection) -> Principal:
-    """A cookie is safe to take because the guard has refused requests from any other origin."""
+    """A cookie is safe to accept, because `Guard` has refused requests from any other origin."""
     if "principal" not in connection.scope:
         token = _token(connection)
         if not token:
@@ -36,9 +38,20 @@ async def identify(connection: HTTPConnection) -> Principal:
         principal = await asyncio.to_thread(connection.app.state.node.tokens.identify, token)
         if principal is None:
             raise CorebankError("unauthenticated", "This token is unknown or has been revoked.")
+        if connection.app.state.node.one_run and connection.scope.get("method") != "GET":
+            await asyncio.to_thread(_require_own_run, connection)
         connection.scope["principal"] = principal
     known: Principal = connection.scope["principal"]
     return known
+
+
+def _require_own_run(connection: HTTPConnection) -> None:
+    """The console of one run shares the home's store, in which it may change nothing else."""
+    node, named = connection.app.state.node, connection.path_params
+    card = named.get("intervention_id")
+    run_id = node.store.intervention(card).run_id if card else named.get("run_id", "")
+    if connection.url.path != SIGN_OUT and not node.store.runs(run_id=run_id, queue=PINNED + node.host.id):
+        raise CorebankError("forbidden", "This console is for one run. For any other, use `corebank serve`.")
 
 
 async def still_valid(connection: HTTPConnection) -> bool:

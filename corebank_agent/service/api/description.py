@@ -12,7 +12,8 @@ from corebank_agent.capability.schema import Capability
 from corebank_agent.service.api.access import Caller, CurrentNode
 from corebank_agent.service.api.guard import HEALTH
 from corebank_agent.service.calls import MAX_KEY_LENGTH
-from corebank_agent.service.schemas import Json, inputs_schema
+from corebank_agent.service.models import Json
+from corebank_agent.service.schemas import inputs_schema
 
 router = APIRouter(tags=["service"])
 

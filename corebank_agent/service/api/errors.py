@@ -12,32 +12,8 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
-from corebank_agent.errors import CorebankError
+from corebank_agent.errors import CorebankError, code_info
 
-_STATUSES = {
-    401: ("unauthenticated",),
-    403: ("forbidden", "own_request", "origin_refused"),
-    404: (
-        "capability_not_found",
-        "run_not_found",
-        "intervention_not_found",
-        "token_not_found",
-        "file_not_found",
-    ),
-    413: ("body_too_large",),
-    421: ("host_refused",),
-    422: (
-        "input_validation_failed",
-        "idempotency_key_required",
-        "deployment_not_found",
-        "deployment_missing",
-        "settlement_invalid",
-        "token_invalid",
-    ),
-    429: ("queue_full",),
-    503: ("store_unavailable", "vault_unreadable", "draining"),
-}
-_STATUS_OF = {code: status for status, codes in _STATUSES.items() for code in codes}
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "5"}}
 
 
@@ -54,8 +30,7 @@ class Refusal(BaseModel):
 def refusal(
     error: CorebankError, status: int | None = None, headers: Mapping[str, str] | None = None
 ) -> Response:
-    """An error that has no status of its own conflicts with the state of the run or of the set-up."""
-    status = status or _STATUS_OF.get(error.code, 409)
+    status = status or code_info(error.code).http
     body = json.dumps({"status": "failed", "error": {"code": error.code, "message": error.message}})
     return Response(body, status, headers or _HEADERS.get(status), "application/json")
 

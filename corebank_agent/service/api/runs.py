@@ -17,7 +17,7 @@ from corebank_agent.evidence.verify import verify
 from corebank_agent.replay.result import Effect, Status
 from corebank_agent.service.api.access import Caller, CurrentNode, still_valid
 from corebank_agent.service.api.parameters import Filter, Id, Limit, Moment, Wait
-from corebank_agent.service.models import Owner, Run, State
+from corebank_agent.service.models import Owner, Run, RunKind, State
 from corebank_agent.service.node import Node
 
 router = APIRouter(tags=["runs"])
@@ -48,6 +48,7 @@ def list_runs(
     capability: Filter = None,
     deployment: Filter = None,
     caller: Filter = None,
+    kind: RunKind | None = None,
     state: State | None = None,
     owner: Owner | None = None,
     status: Status | None = None,
@@ -65,6 +66,7 @@ def list_runs(
         since=since.timestamp() if since else None,
         deployment=deployment,
         caller=caller if who.is_operator else who.name,
+        kind=kind,
         state=state,
         owner=owner,
         status=status,

@@ -1,111 +1,56 @@
-"""What the console's discovery pages ask for. A discovery lives in the process that started it."""
+"""The routes behind the console's discovery pages."""
 
 from __future__ import annotations
 
 import asyncio
 import tempfile
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, FastAPI, Response, WebSocket, WebSocketDisconnect
-from pydantic import Field, StrictBool
-from starlette.requests import HTTPConnection
+from fastapi import APIRouter, Depends, Request
+from pydantic import BaseModel, Field, StrictBool
 
 from corebank_agent.discovery.moves import Move
-from corebank_agent.discovery.planners import default_planner
+from corebank_agent.discovery.planners import default_planner, make_planner
+from corebank_agent.discovery.planners.assisted import HAND_OVER, STUCK
 from corebank_agent.discovery.task import Task, load_task
-from corebank_agent.errors import CorebankError, Stop
-from corebank_agent.handoff.messages import Message, Wheel
+from corebank_agent.errors import CorebankError
+from corebank_agent.handoff.messages import Wheel
 from corebank_agent.replay.result import Result
-from corebank_agent.service.api.access import Admin, CurrentNode, Operator, require_operator, still_valid
+from corebank_agent.service.api.access import Admin, CurrentNode, Operator, require_operator
+from corebank_agent.service.api.handoffs import answer_question
 from corebank_agent.service.api.parameters import WORD, Body, Id, Note
-from corebank_agent.service.console.discovery_host import Hosted, Json
+from corebank_agent.service.console.routes import not_stored
+from corebank_agent.service.discovery_attempt import DiscoveryAttempt, DiscoveryRequest, start_discovery
 from corebank_agent.service.mcp_discovery import MOST_DISCOVERIES
+from corebank_agent.service.models import Intervention, Json, Run
 from corebank_agent.service.node import Node
 
-MOST_KEPT = 50
+MOST_LISTED = 50
 MOST_TASK_CHARACTERS = 100_000
-_STOPPING_SECONDS = 30
 _Coordinate = Annotated[float, Field(ge=0, le=100_000)]
-
-
-class Discoveries:
-    def __init__(self) -> None:
-        self.all: dict[str, Hosted] = {}
-        self.takes_more = True
-        self._running: set[asyncio.Task[Result]] = set()
-
-    def start(self, hosted: Hosted) -> asyncio.Task[Result]:
-        if not self.takes_more:
-            message = "This console is for one discovery. Start others under `corebank serve`."
-            raise CorebankError("forbidden", message)
-        if len(self._running) >= MOST_DISCOVERIES:
-            message = f"{MOST_DISCOVERIES} discoveries are running, which is the limit. Stop one first."
-            raise CorebankError("bad_request", message)
-        for run_id in [run_id for run_id, each in self.all.items() if each.result][:-MOST_KEPT]:
-            del self.all[run_id]
-        self.all[hosted.run_id] = hosted
-        task = asyncio.create_task(hosted.run())
-        self._running.add(task)
-        task.add_done_callback(self._running.discard)
-        return task
-
-    async def close(self) -> None:
-        for hosted in self.all.values():
-            hosted.stop()
-        if self._running:
-            await asyncio.wait(self._running, timeout=_STOPPING_SECONDS)
-
-
-async def _discoveries(connection: HTTPConnection) -> Discoveries:
-    discoveries: Discoveries = connection.app.state.discoveries
-    return discoveries
-
-
-All = Annotated[Discoveries, Depends(_discoveries)]
-
-
-async def _hosted(discoveries: All, run_id: Id) -> Hosted:
-    if run_id not in discoveries.all:
-        message = f"This service holds no discovery {run_id}. See `corebank show {run_id}` for its evidence."
-        raise CorebankError("run_not_found", message)
-    return discoveries.all[run_id]
-
-
-One = Annotated[Hosted, Depends(_hosted)]
-
-
-async def _driven(hosted: One, who: Admin) -> AsyncIterator[Hosted]:
-    if who.name != hosted.driver:
-        raise CorebankError("forbidden", f"{hosted.driver} shows this task. One person drives at a time.")
-    try:
-        yield hosted
-    except Stop as stop:
-        raise CorebankError("bad_request", hosted.discovery.redactor.text(stop.message)) from None
-
-
-Driven = Annotated[Hosted, Depends(_driven)]
-
-
-async def _not_stored(response: Response) -> None:
-    response.headers["Cache-Control"] = "no-store"
-
-
-@asynccontextmanager
-async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    app.state.discoveries = Discoveries()
-    yield
-    await app.state.discoveries.close()
-
+_Send = Callable[[str, BaseModel | None], Awaitable[Any]]
+_starting = asyncio.Lock()
 
 router = APIRouter(
     prefix="/console/discoveries",
     include_in_schema=False,
-    dependencies=[Depends(require_operator), Depends(_not_stored)],
-    lifespan=_lifespan,
+    dependencies=[Depends(require_operator), Depends(not_stored)],
 )
+
+
+def _discovery(node: CurrentNode, run_id: Id) -> Run:
+    for run in node.store.runs(kind="discovery", run_id=run_id):
+        return run
+    message = f"The store has no discovery {run_id}. For its evidence, try `corebank show {run_id}`."
+    raise CorebankError("run_not_found", message)
+
+
+Discovery = Annotated[Run, Depends(_discovery)]
 
 
 class Start(Body):
@@ -140,21 +85,52 @@ class Answer(Body):
     hand_over: StrictBool = False
 
 
+async def _describe(node: Node, run: Run) -> Json:
+    """What the store has of a discovery, brought up to date by its host while it is under way."""
+    call = await asyncio.to_thread(node.store.call, run.run_id)
+    progress = {"driver": call["driver"], "log": call["log"], "turn": None}
+    if run.result is None:
+        with suppress(CorebankError):  # It has just ended, or its host has died.
+            progress = await node.host.command(run.run_id, run.caller, {"do": "describe"})
+    return progress | {
+        "run_id": run.run_id,
+        "id": run.capability,
+        "goal": run.reason,
+        "planner": call["planner"],
+        "by": call["by"],
+        "started_at": run.created_at,
+        "state": "ended" if run.result else run.waiting_for or ("showing" if progress["turn"] else "working"),
+        "result": run.result,
+    }
+
+
+async def _summary(node: Node, run: Run) -> Json:
+    return {key: value for key, value in (await _describe(node, run)).items() if key not in ("log", "turn")}
+
+
 @router.get("")
-async def listed(discoveries: All) -> Json:
-    summaries = [each.summary() for each in reversed(discoveries.all.values())]
-    return {"discoveries": summaries, "takes_more": discoveries.takes_more, "planner": default_planner()}
+async def list_discoveries(node: CurrentNode) -> Json:
+    found = await asyncio.to_thread(node.store.runs, kind="discovery", limit=MOST_LISTED)
+    summaries = await asyncio.gather(*(_summary(node, run) for run in found))
+    return {"discoveries": summaries, "takes_more": not node.one_run, "planner": default_planner()}
 
 
 @router.post("")
-async def start(node: CurrentNode, discoveries: All, who: Admin, body: Start) -> Json:
-    def prepare() -> Hosted:
-        task, where = _task_from(body.task), node.runs.deployment(body.deployment)
-        return Hosted(node.settings, task, where, body.planner, who.name)
+async def start(node: CurrentNode, who: Admin, body: Start) -> Json:
+    def prepare() -> partial[DiscoveryAttempt]:
+        request = DiscoveryRequest(
+            _task_from(body.task), node.runs.deployment(body.deployment), who.name, who.name
+        )
+        planner = None if body.planner == "human" else make_planner(body.planner, node.settings)
+        return partial(DiscoveryAttempt, node.host, request=request, planner=planner)
 
-    hosted = await asyncio.to_thread(prepare)
-    discoveries.start(hosted)
-    return hosted.summary()
+    attempt = await asyncio.to_thread(prepare)
+    async with _starting:
+        if len(node.host.pinned) >= MOST_DISCOVERIES:
+            message = f"{MOST_DISCOVERIES} discoveries are running, which is the limit. Stop one first."
+            raise CorebankError("bad_request", message)
+        run = await start_discovery(node.host, attempt.keywords["request"], body.planner, attempt)
+    return await _summary(node, run)
 
 
 def _task_from(text: str) -> Task:
@@ -171,9 +147,39 @@ def _task_from(text: str) -> Task:
 
 
 @router.get("/{run_id}")
-async def page(node: CurrentNode, hosted: One) -> Json:
-    shown = hosted.page()
-    return shown | {"review": await asyncio.to_thread(_review, node, shown["result"])}
+async def page(request: Request, node: CurrentNode, run: Discovery) -> Json:
+    request.app.state.discovery_page_seen = time.monotonic()
+    now = await _describe(node, run)
+    card = await asyncio.to_thread(_card, node, run)
+    if card:  # It may have been opened since the run was read.
+        now["state"] = card.pop("kind")
+    return now | {"card": card, "review": await asyncio.to_thread(_review, node, run.result)}
+
+
+def _interventions(node: Node, run: Run) -> list[Intervention]:
+    """Oldest first. The page refers to one by its place in this list, counted from 1."""
+    return node.store.interventions(run_id=run.run_id, limit=100_000)[::-1]
+
+
+def _card(node: Node, run: Run) -> Json | None:
+    asked = [] if run.result else _interventions(node, run)
+    if not asked or (latest := asked[-1]).state != "open":
+        return None
+    if latest.kind == "approval":
+        keys, more = (
+            "action reason shown request sent",
+            {"needs": latest.needed, "approvers": latest.approvers},
+        )
+    else:
+        keys, more = "text secret choices", {"stuck": latest.step == STUCK}
+    return {key: latest.detail[key] for key in keys.split()} | more | {"n": len(asked), "kind": latest.kind}
+
+
+def _numbered(node: Node, run: Run, number: int) -> str:
+    asked = _interventions(node, run)
+    if not 1 <= number <= len(asked):
+        raise CorebankError("intervention_closed", "The discovery does not wait for that.")
+    return asked[number - 1].id
 
 
 def _review(node: Node, result: Result | None) -> Json | None:
@@ -187,80 +193,70 @@ def _review(node: Node, result: Result | None) -> Json | None:
     return {"report": report, "state": entry and entry.state, "approved_by": entry and entry.approved_by}
 
 
+def _sender(node: CurrentNode, run: Discovery, who: Admin) -> _Send:
+    """Passes what the person does on to the discovery's `human` planner."""
+
+    async def send(verb: str, body: BaseModel | None) -> Any:
+        if run.result:
+            raise CorebankError("not_your_turn", "The discovery has ended.")
+        given = body.model_dump(mode="json", exclude_unset=True) if body else {}
+        return await node.host.command(run.run_id, who.name, given | {"do": verb}, patient=True)
+
+    return send
+
+
+Send = Annotated[_Send, Depends(_sender)]
+
+
 @router.post("/{run_id}/point")
-async def point(hosted: Driven, body: Pointing) -> Json:
-    return await hosted.human.point(body.at)
+async def point(send: Send, body: Pointing) -> Any:
+    return await send("point", body)
 
 
 @router.post("/{run_id}/pick")
-async def pick(hosted: Driven, body: Picking) -> Json:
-    return await hosted.human.pick(body.view, body.node)
+async def pick(send: Send, body: Picking) -> Any:
+    return await send("pick", body)
 
 
 @router.post("/{run_id}/move")
-async def move(hosted: Driven, body: Showing) -> None:
-    await hosted.human.choose(hosted.driver, body.view, body.moves)
+async def move(send: Send, body: Showing) -> Any:
+    return await send("move", body)
 
 
 @router.post("/{run_id}/scroll")
-async def scroll(hosted: Driven, body: Wheel) -> None:
-    await hosted.human.scroll(body.at, body.by)
+async def scroll(send: Send, body: Wheel) -> Any:
+    return await send("scroll", body)
 
 
 @router.post("/{run_id}/close_popup")
-async def close_popup(hosted: Driven) -> None:
-    await hosted.human.close_popup()
+async def close_popup(send: Send) -> Any:
+    return await send("close_popup", None)
 
 
 @router.post("/{run_id}/hand_back")
-async def hand_back(hosted: Driven) -> None:
-    if hosted.discovery.planner is hosted.human:
-        raise CorebankError("bad_request", "There is no other planner to hand back to.")
-    await hosted.human.hand_back()
+async def hand_back(send: Send) -> Any:
+    return await send("hand_back", None)
 
 
 @router.post("/{run_id}/answer")
-async def answer(hosted: One, who: Admin, body: Answer) -> None:
-    hosted.answer(body.card, who.name, body.text, hand_over=body.hand_over)
+async def answer(node: CurrentNode, run: Discovery, who: Admin, body: Answer) -> None:
+    asked = await asyncio.to_thread(_numbered, node, run, body.card)
+    await answer_question(node, who, asked, HAND_OVER if body.hand_over else body.text or None)
 
 
 @router.post("/{run_id}/write")
-async def decide_on_write(hosted: One, who: Operator, body: Verdict) -> None:
-    hosted.decide(body.card, who.name, body.approved, body.note)
+def decide_on_write(node: CurrentNode, run: Discovery, who: Operator, body: Verdict) -> None:
+    decide = node.decisions.approve if body.approved else node.decisions.decline
+    decide(who, _numbered(node, run, body.card), body.note)
 
 
 @router.post("/{run_id}/stop")
-async def stop(hosted: One) -> None:
-    hosted.stop()
+def stop(node: CurrentNode, run: Discovery, who: Operator) -> None:
+    node.runs.cancel(who, run.run_id)
 
 
 @router.post("/{run_id}/approve")
-def approve(node: CurrentNode, hosted: One, who: Admin) -> None:
-    if hosted.result is None or hosted.result.status != "success":
+def approve(node: CurrentNode, run: Discovery, who: Admin) -> None:
+    if run.result is None or run.result.status != "success":
         raise CorebankError("bad_request", "This discovery has sealed no capability.")
-    node.runs.catalog.approve(hosted.result.capability, who.name)
-
-
-class _Watching:
-    """A link that can only ask for pictures: raw input would change the screen and leave no step."""
-
-    def __init__(self, socket: WebSocket) -> None:
-        self._socket = socket
-
-    async def send(self, message: Message) -> None:
-        with suppress(WebSocketDisconnect, RuntimeError):
-            await (self._socket.close() if message["type"] == "ended" else self._socket.send_json(message))
-
-    async def receive(self) -> Message | None:
-        heard: Any = await self._socket.receive()
-        return {"type": "seen"} if heard.get("text") and await still_valid(self._socket) else None
-
-
-@router.websocket("/{run_id}/live")
-async def live(socket: WebSocket, discoveries: All, who: Operator, run_id: str) -> None:
-    await socket.accept()
-    hosted = discoveries.all.get(run_id)
-    with suppress(WebSocketDisconnect, RuntimeError):  # Either side may close it first.
-        if hosted and hosted.discovery.stage:
-            await hosted.discovery.stage.serve(who.name, _Watching(socket))
-        await socket.close()
+    node.runs.catalog.approve(run.result.capability, who.name)

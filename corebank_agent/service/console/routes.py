@@ -6,7 +6,7 @@ import asyncio
 import json
 import time
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated
 
 import sqlalchemy as sa
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response, WebSocket, WebSocketDisconnect
@@ -17,16 +17,17 @@ from corebank_agent.capability.deployment import list_deployments
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.reader import Run as Evidence
 from corebank_agent.evidence.reader import load_run
+from corebank_agent.handoff.messages import Link
 from corebank_agent.service import node_link
 from corebank_agent.service.api.access import COOKIE, CurrentNode, Operator, require_operator, still_valid
 from corebank_agent.service.api.parameters import Body, Id
 from corebank_agent.service.console import summaries
 from corebank_agent.service.console.report import ASSETS, report
 from corebank_agent.service.console.story import story
+from corebank_agent.service.models import Json
 from corebank_agent.service.node import Node
 from corebank_agent.service.tables import runs
 
-Json = dict[str, Any]
 MOST_SHOWN = 100
 SIGN_IN_SECONDS = 12 * 3600
 _TOKEN_CHECK_SECONDS = 5
@@ -42,14 +43,14 @@ _HEADERS = {
 }
 
 
-def _not_stored(response: Response) -> None:
+async def not_stored(response: Response) -> None:
     response.headers["Cache-Control"] = "no-store"
 
 
 public = APIRouter(include_in_schema=False)
-"""Code that holds no data, and the way in."""
+"""The static files, which hold no data, and signing in."""
 private = APIRouter(
-    prefix="/console", include_in_schema=False, dependencies=[Depends(require_operator), Depends(_not_stored)]
+    prefix="/console", include_in_schema=False, dependencies=[Depends(require_operator), Depends(not_stored)]
 )
 
 
@@ -168,12 +169,13 @@ def download_report(node: CurrentNode, run_id: Id) -> Response:
 
 
 @private.websocket("/runs/{run_id}/live")
+@private.websocket("/discoveries/{run_id}/live")
 async def live(socket: WebSocket, node: CurrentNode, who: Operator, run_id: str) -> None:
-    """Passes messages between a viewer and the run's stage."""
+    """Passes messages between a viewer and the run's live session."""
     await socket.accept()
     with suppress(WebSocketDisconnect):
         try:
-            async with node_link.reach(node.store, run_id, who.name) as link:
+            async with node_link.reach(node.store, run_id, who.name, {}) as (link, _):
                 await _pass_between(socket, link)
         except CorebankError as error:
             await socket.send_json({"type": "unavailable", "code": error.code, "text": error.message})
@@ -181,7 +183,7 @@ async def live(socket: WebSocket, node: CurrentNode, who: Operator, run_id: str)
             await socket.close()
 
 
-async def _pass_between(socket: WebSocket, link: node_link.SealedLink) -> None:
+async def _pass_between(socket: WebSocket, link: Link) -> None:
     async def outward() -> None:
         while (message := await link.receive()) is not None and message["type"] != "ended":
             await socket.send_json(message)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from dataclasses import asdict
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -14,10 +13,10 @@ from corebank_agent.capability.diff import diff
 from corebank_agent.capability.schema import Capability, Step
 from corebank_agent.capability.words import step_in_words
 from corebank_agent.errors import CorebankError
+from corebank_agent.service.models import Json
 from corebank_agent.service.store import Store
 from corebank_agent.service.tables import runs
 
-Json = dict[str, Any]
 DAYS = 14
 _DAY = 86_400
 

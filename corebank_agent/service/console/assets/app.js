@@ -23,8 +23,8 @@ const [PULSE_MS, HURRIED_MS] = [1000, 300];
 const THEMES = ["system", "light", "dark"];
 
 const [links, owners, tray, account] = [h("ul.links"), h("ul.owners"), h(".tray"), h(".account")];
-const [trouble, content] = [h("p.trouble", { role: "alert" }), h(".stack")];
-const main = h("main", { tabindex: -1 }, trouble, content);
+const [faultLine, content] = [h("p.trouble", { role: "alert" }), h(".stack")];
+const main = h("main", { tabindex: -1 }, faultLine, content);
 const brand = () => h(".brand", h("img", { src: "/assets/icon.svg", alt: "", width: 24, height: 24 }), "Corebank");
 let page = null;
 let section = "";
@@ -109,7 +109,7 @@ async function keepCurrent() {
       fault = error.code === "unreachable" ? "The service does not answer, so this page may be out of date." : error.message;
       if (error.code === "unreachable") document.title = "Not connected · Corebank";
     }
-    draw(trouble, updating === page ? fault : "", (text) => text);
+    draw(faultLine, updating === page ? fault : "", (text) => text);
     if (stale) continue;
     await new Promise((resolve) => {
       wake = resolve;

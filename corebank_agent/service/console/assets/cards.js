@@ -54,7 +54,7 @@ function cardView(card, run, me, onRunPage) {
 function approval(card, run, me) {
   const { detail } = card;
   const approvers = card.answers.map((answer) => answer.by);
-  const barred = card.caller === me.name ? "You asked for this write, so someone else must approve it."
+  const barred = card.caller === me.name && !detail.caller_may_approve ? "You asked for this write, so someone else must approve it."
     : approvers.includes(me.name) ? "You have approved this. It needs a different approver as well." : "";
   const note = h("textarea", { rows: 2, maxlength: 500 });
   const actions = h("div");
@@ -62,12 +62,12 @@ function approval(card, run, me) {
   async function submit(choice) {
     const after = await decide(card, choice, { note: note.value });
     toast(choice === "decline" ? "Declined. Nothing was sent."
-      : after.state === "open" ? "Approved. It needs a second approver." : "Approved. The run checks the screen again, then sends it.");
+      : after.state === "open" ? "Approved. It needs a second approver." : "Approved. The run checks the screen again, then sends the write.");
   }
 
   const deciding = form(submit, field("Note (optional)", note), barred && h("p.muted", barred),
     h(".actions", h("button.primary", { value: "approve", disabled: Boolean(barred) }, "Approve"),
-      button("Edit inputs", () => edit().catch((refusal) => toast(refusal.message))), h("button.danger", { value: "decline" }, "Decline")));
+      !detail.hold_seconds && button("Edit inputs", () => edit().catch((refusal) => toast(refusal.message))), h("button.danger", { value: "decline" }, "Decline")));
 
   async function edit() {
     const specs = (await listed(card))?.inputs;

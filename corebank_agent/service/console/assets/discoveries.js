@@ -28,7 +28,7 @@ export function discoveries() {
     catalog ||= await api("/console/catalog");
     draw(list, found.discoveries, (all) => all.length
       ? table("Discoveries", ["Task", "State", "Planner", "Started by", "Started"], all.map(row))
-      : empty("No discovery has been started here since the service came up."));
+      : empty("There are no discoveries yet."));
     draw(starting, [me.role, found.takes_more], () => found.takes_more &&
       panel("Start a discovery", me.role === "admin" ? startForm(found.planner, catalog) : empty("Only an admin can start one.")));
   }

@@ -1,4 +1,4 @@
-// The live view of a session, and its controls. It needs only the address of a stage's socket.
+// The live view of a session, and its controls. It needs only the address of the session's WebSocket.
 
 import { refresh, toast } from "./api.js";
 import { button, draw, fill, h } from "./dom.js";

@@ -8,7 +8,7 @@ import { turnChip, turnWords } from "./words.js";
 
 export function runPage(query, id) {
   const base = `/console/runs/${encodeURIComponent(id)}`;
-  const [heading, stage, summary, steps, answered] = [h("header.heading"), h("div"), h("div"), h("div"), h("div")];
+  const [heading, livePanel, summary, steps, answered] = [h("header.heading"), h("div"), h("div"), h("div"), h("div")];
   const cards = cardList({ onRunPage: true });
   const snapshots = new Map();
   const moments = timeline({
@@ -26,7 +26,7 @@ export function runPage(query, id) {
     if (wanted === Boolean(live)) return;
     live?.close();
     live = wanted ? liveView(`${base}/live`) : null;
-    fill(stage, live?.element);
+    fill(livePanel, live?.element);
   }
 
   async function update(pulse) {
@@ -40,13 +40,14 @@ export function runPage(query, id) {
     draw(heading, [run, Boolean(story)], () => [
       h("div", h("h1", run.capability), h("p.muted", h("code", run.run_id), run.state !== "done" && ` · epoch ${run.epoch}`)),
       h("span", { role: "status" }, turnChip(run)),
+      run.kind === "discovery" && h("a.button", { href: `#/discoveries/${id}` }, "Open the discovery"),
       h(".actions.end", run.state === "done" ? story && h("a.button", { href: `${base}/report` }, "Download report") : [
         button(run.background ? "Bring to the front" : "Send to background", () => move(run)),
         button("Stop run", () => stopRun(run), "danger"),
       ]),
     ]);
     cards.update(open.filter((card) => card.detail.code !== "taken_over"), () => run, pulse.me);
-    watch(run.worker !== null && run.state !== "done");
+    watch(run.kind === "replay" && run.worker !== null && run.state !== "done");
     // The evidence's copy of the outputs has the sensitive ones hidden.
     const result = run.result && { ...run.result, outputs: story?.result?.outputs };
     draw(summary, [{ ...run, result }, story?.seal], ([about, seal]) => summaryView(about, seal));
@@ -64,7 +65,7 @@ export function runPage(query, id) {
     title: "Run",
     ownsTitle: true,
     update,
-    element: [heading, cards.element, stage, summary, steps, moments.element, answered],
+    element: [heading, cards.element, livePanel, summary, steps, moments.element, answered],
     close() {
       closed = true;
       watch(false);

@@ -1,4 +1,4 @@
-"""The hand-offs that belong to the public API: answering a question, and sending a run to the background."""
+"""Answering a question, and sending a run to the background."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from fastapi import APIRouter
 from pydantic import Field, StrictBool
 
 from corebank_agent.errors import CorebankError
-from corebank_agent.service import node_link
 from corebank_agent.service.api.access import CurrentNode, Operator
 from corebank_agent.service.api.parameters import Body, Id
-from corebank_agent.service.models import Intervention, Run
+from corebank_agent.service.models import Intervention, Principal, Run, kind_of
+from corebank_agent.service.node import Node
 
 router = APIRouter()
 
@@ -30,13 +30,15 @@ class Placement(Body):
 @router.post("/interventions/{intervention_id}/answer", tags=["interventions"])
 async def answer(node: CurrentNode, who: Operator, intervention_id: Id, body: Reply) -> Intervention:
     """Answer a run's question. It goes straight to the session, and a secret answer is stored nowhere."""
-    card = await asyncio.to_thread(node.store.intervention, intervention_id)
-    if card.kind != "question":
-        raise CorebankError("intervention_mismatch", f"{card.id} is of the kind {card.kind}, not question.")
-    if card.state != "open":
-        raise CorebankError("intervention_closed", f"{card.id} has already been {card.state}.")
-    async with node_link.reach(node.store, card.run_id, who.name, card=card.id, answer=body.answer):
-        deadline = time.monotonic() + _CLOSING_SECONDS
+    return await answer_question(node, who, intervention_id, body.answer)
+
+
+async def answer_question(node: Node, who: Principal, intervention_id: str, text: str | None) -> Intervention:
+    card = await asyncio.to_thread(node.decisions.require_open, intervention_id, "question")
+    if kind_of(card.run_id) == "discovery" and who.role != "admin":
+        raise CorebankError("forbidden", "Only an admin can answer a discovery's question.")
+    await node.host.command(card.run_id, who.name, {"card": card.id, "answer": text})
+    deadline = time.monotonic() + _CLOSING_SECONDS
     while card.state == "open" and time.monotonic() < deadline:
         await node.store.changed(card.run_id)
         card = await asyncio.to_thread(node.store.intervention, card.id)

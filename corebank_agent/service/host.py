@@ -1,0 +1,168 @@
+"""Runs attempts in this process, and lets other nodes reach them.
+
+A run comes from the queue (`worker`), or is *pinned*: it belongs to the process that started it, such as a
+discovery or `replay --console`, and ends if that process dies.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import secrets
+import socket
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import Any
+
+import sqlalchemy as sa
+
+from corebank_agent.control.periodic import repeating
+from corebank_agent.errors import CorebankError
+from corebank_agent.handoff.messages import Link
+from corebank_agent.replay.result import Result
+from corebank_agent.service import node_link, results
+from corebank_agent.service.attempt import Attempt
+from corebank_agent.service.models import Json, Run
+from corebank_agent.service.store import Store
+from corebank_agent.service.tables import NOT_A_WORKER, PINNED, runs
+from corebank_agent.settings import Settings
+
+NewAttempt = Callable[[Json], Attempt]
+"""Makes an attempt from the run's row."""
+
+SYNC_SECONDS = 0.2
+# Most look-ups end sooner than this, and are then spared every query between their start and their end.
+_FIRST_SYNC_SECONDS = 0.5
+_STOPPING_SECONDS = 30
+
+
+class Host:
+    """Unless it `listens`, its runs cannot be watched, answered or taken over."""
+
+    def __init__(
+        self, settings: Settings, store: Store, *, works: bool = False, listens: bool = True
+    ) -> None:
+        self.id = (
+            f"{'' if works else NOT_A_WORKER}{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
+        )
+        self.settings = settings
+        self.store = store
+        self.live: dict[str, Attempt] = {}
+        self.pinned: dict[str, asyncio.Task[Result]] = {}
+        self._listens = listens
+        self._sync_from: dict[str, float] = {}
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Leaving the block cancels the pinned runs."""
+        settings, address = self.settings, None
+
+        async def beat() -> None:
+            await asyncio.to_thread(self.store.beat, self.id, address)
+
+        async with AsyncExitStack() as stack:
+            if self._listens:
+                listening = node_link.listen(settings.worker_host, self.store.vault, self._serve)
+                address = await stack.enter_async_context(listening)
+            stack.push_async_callback(asyncio.to_thread, self.store.forget_worker, self.id)
+            await beat()
+            await stack.enter_async_context(repeating(beat, settings.worker_silence_seconds / 5))
+            await stack.enter_async_context(repeating(self._sync, SYNC_SECONDS))
+            stack.push_async_callback(self.cancel_pinned)
+            yield
+
+    def take(self, run_id: str, attempt: int) -> Json | None:
+        """Mark a queued attempt as running here, and return the run's row. This blocks."""
+        with self.store.update(run_id, synced=False) as update:
+            if update.row["attempt"] != attempt or update.row["state"] != "queued":
+                return None
+            update.set(worker=self.id)
+            update.hand_to("automation", "running")
+        return update.row
+
+    async def execute(self, attempt: Attempt) -> Result:
+        run_id = attempt.run.run_id
+        self.live[run_id], self._sync_from[run_id] = attempt, time.monotonic() + _FIRST_SYNC_SECONDS
+        try:
+            return await attempt.execute()
+        finally:
+            if self.live.get(run_id) is attempt:
+                del self.live[run_id], self._sync_from[run_id]
+
+    def conclude(self, attempt: Attempt, result: Result) -> None:
+        """Store what came of an attempt. This blocks."""
+        run = attempt.run
+        # No other node can redo a pinned run, so its result must survive a power cut.
+        with self.store.update(run.run_id, run.attempt, synced=run.run_id in self.pinned) as update:
+            attempt.save_progress(update)
+            attempt.conclude(update, result)
+
+    async def start_pinned(self, row: Json, new_attempt: NewAttempt) -> Run:
+        """Store a new run and start it. Its task in `pinned` returns its result."""
+
+        def add() -> Json | None:
+            with self.store.transaction() as connection:
+                self.store.add_run(connection, row | {"queue": PINNED + self.id})
+            return self.take(row["run_id"], 1)
+
+        taken = await asyncio.to_thread(add)
+        task = self.pinned[row["run_id"]] = asyncio.create_task(
+            self._run_pinned(row["run_id"], taken, new_attempt)
+        )
+        task.add_done_callback(lambda _: self.pinned.pop(row["run_id"]))
+        return self.store.view(taken) if taken else self.store.run(row["run_id"])
+
+    async def _run_pinned(self, run_id: str, taken: Json | None, new_attempt: NewAttempt) -> Result:
+        """A run that has waited for approval without its session takes a further attempt."""
+        retrying = self.store.retrying
+        while True:
+            if taken:
+                attempt = new_attempt(taken)
+                result = await self.execute(attempt)
+                with suppress(CorebankError):  # Another node took this one for dead, and has ended the run.
+                    await asyncio.to_thread(retrying, self.conclude, attempt, result)
+            else:
+                await self.store.changed(run_id)
+            run, taken = await asyncio.to_thread(retrying, self.store.run, run_id), None
+            if run.result:
+                return run.result
+            if run.worker:
+                raise CorebankError("store_unavailable", f"The result of {run_id} could not be stored.")
+            if run.state == "queued":
+                taken = await asyncio.to_thread(retrying, self.take, run_id, run.attempt)
+
+    async def cancel_pinned(self, by: str = "A shutdown") -> None:
+        """Cancel every pinned run, and wait for them to end."""
+        for run_id in tuple(self.pinned):
+            with suppress(CorebankError):
+                await asyncio.to_thread(results.cancel, self.settings, self.store, run_id, by)
+        if self.pinned:
+            await asyncio.wait(self.pinned.values(), timeout=_STOPPING_SECONDS)
+
+    async def command(self, run_id: str, person: str, message: Json, *, patient: bool = False) -> Any:
+        """Send a message to a run's attempt, on whichever node it is, and return the reply."""
+        if attempt := self.live.get(run_id):
+            return await attempt.command(person, message)
+        return await node_link.command(self.store, run_id, person, message, patient=patient)
+
+    async def _serve(self, message: Json, link: Link) -> None:
+        """Handle another node's connection, which brings either one command or a viewer."""
+        run_id, person = message.pop("run_id"), message.pop("person")
+        attempt = self.live.get(run_id)
+        if attempt and message:
+            reply = await attempt.command(person, message)
+            await link.send({} if reply is None else {"reply": reply})
+        elif attempt and attempt.live:
+            await link.send({})
+            await attempt.live.serve(person, link)
+        else:
+            raise node_link.no_session(run_id)
+
+    async def _sync(self) -> None:
+        now = time.monotonic()
+        if due := {run_id: self.live[run_id] for run_id, since in self._sync_from.items() if since <= now}:
+            for row in await asyncio.to_thread(
+                self.store.rows, sa.select(runs).where(runs.c.run_id.in_(due))
+            ):
+                await due[row["run_id"]].sync(row)
