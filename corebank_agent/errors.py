@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -51,6 +53,16 @@ class CorebankError(Exception):
         super().__init__(message)
         self.code = code
         self.message = message
+
+
+@contextmanager
+def failing_as(code: str, what: str, *also: type[Exception]) -> Iterator[None]:
+    """Turn an OSError, or one of `also`, into a CorebankError whose message is `what` and the cause."""
+    caught: tuple[type[Exception], ...] = (OSError, *also)
+    try:
+        yield
+    except caught as error:
+        raise CorebankError(code, f"{what}: {getattr(error, 'strerror', None) or error}.") from None
 
 
 class Stop(Exception):

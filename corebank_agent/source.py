@@ -7,20 +7,19 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
 
 from corebank_agent.encoding import decode
-from corebank_agent.errors import CorebankError
-
-if TYPE_CHECKING:
-    from pydantic import BaseModel
-    from pydantic_core import ErrorDetails
+from corebank_agent.errors import CorebankError, failing_as
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 32
 MAX_FAULTS = 10
 
-M = TypeVar("M", bound="BaseModel")
+M = TypeVar("M", bound=BaseModel)
 Place = tuple[str | int, ...]
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
@@ -80,8 +79,6 @@ class Source:
         return CorebankError(self.code, "\n".join(said))
 
     def validate(self, model: type[M]) -> M:
-        from pydantic import ValidationError
-
         # A top-level key that is left blank takes its default.
         data = {key: _nulled(value) for key, value in self.data.items() if not _is_null(value)}
         try:
@@ -156,7 +153,7 @@ def _dotted(place: Place) -> str:
 
 def read_source(path: Path, code: str) -> Source:
     """Parse `path`, whose top level must be a mapping. Every refusal carries `code`."""
-    from ruamel.yaml import YAML
+    from ruamel.yaml import YAML  # A home with no YAML file to read need not wait for these.
     from ruamel.yaml.error import MarkedYAMLError
 
     source = Source(path, code)
@@ -181,11 +178,8 @@ def _at(source: Source, line: int, text: str) -> CorebankError:
 
 
 def _decode(source: Source) -> str:
-    try:
-        with source.path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise CorebankError(source.code, f"{source.path} cannot be read: {error.strerror}.") from None
+    with failing_as(source.code, f"{source.path} cannot be read"), source.path.open("rb") as file:
+        raw = file.read(MAX_BYTES + 1)
     if len(raw) > MAX_BYTES:
         raise CorebankError(source.code, f"{source.path} is over the limit of 1 MB.")
     try:

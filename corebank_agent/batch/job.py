@@ -15,7 +15,7 @@ from corebank_agent.batch.scheduler import OnResult, RowScheduler, Summary
 from corebank_agent.capability.catalog import Catalog, is_path
 from corebank_agent.capability.deployment import load_deployment
 from corebank_agent.control.supervisor import Supervisor
-from corebank_agent.errors import CorebankError
+from corebank_agent.errors import failing_as
 from corebank_agent.evidence.vault import Vault
 from corebank_agent.replay.replayer import Replayer
 from corebank_agent.replay.request import Request
@@ -65,13 +65,11 @@ class BatchJob:
         )
         if options.source is None:
             return read_rows(sys.stdin.buffer, wanted)
-        try:
-            with options.source.open("rb") as file:
-                return read_rows(file, wanted)
-        except OSError as error:
-            raise CorebankError(
-                "list_unreadable", f"Cannot read {options.source}: {error.strerror}."
-            ) from None
+        with (
+            failing_as("list_unreadable", f"Cannot read {options.source}"),
+            options.source.open("rb") as file,
+        ):
+            return read_rows(file, wanted)
 
     async def run(self, launcher: Launcher, supervisor: Supervisor, report: OnResult) -> Summary:
         options, finished = self._options, False

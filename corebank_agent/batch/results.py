@@ -6,16 +6,15 @@ import codecs
 import csv
 import json
 import re
-import shutil
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
 from corebank_agent.batch.grid import header_key
 from corebank_agent.batch.rows import Row
-from corebank_agent.errors import CorebankError
+from corebank_agent.errors import CorebankError, failing_as
 from corebank_agent.replay.result import Result
 
 WriteResult = Callable[[Row, Result], None]
@@ -35,7 +34,8 @@ def check_destination(path: Path, source: Path | None) -> None:
 
 @contextmanager
 def open_results(path: Path, header: Sequence[str], outputs: Sequence[str]) -> Iterator[WriteResult]:
-    with _writing(path):
+    writing = partial(failing_as, "results_unwritable", f"Cannot write {path}")
+    with writing():
         path.parent.mkdir(parents=True, exist_ok=True)
         file = path.open("w", encoding="utf-8", errors="replace", newline="")
     as_csv = path.suffix.lower() == ".csv"
@@ -43,24 +43,16 @@ def open_results(path: Path, header: Sequence[str], outputs: Sequence[str]) -> I
         add = _csv(file, header, outputs) if as_csv else _json_lines(file)
 
         def write(row: Row, result: Result) -> None:
-            with _writing(path):
+            with writing():
                 add(row, result)
                 file.flush()
 
         yield write
     finally:
-        with _writing(path):
+        with writing():
             file.close()
             if as_csv and path.is_file():
                 _mark_as_utf8(path)
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise CorebankError("results_unwritable", f"Cannot write {path}: {error.strerror}.") from error
 
 
 def _json_lines(file: TextIO) -> WriteResult:
@@ -103,12 +95,5 @@ def as_text(value: Any) -> str:
 
 def _mark_as_utf8(path: Path) -> None:
     """Excel garbles accents without a byte-order mark. Other readers trip on one, so ASCII gets none."""
-    with path.open("rb") as file:
-        if all(line.isascii() for line in file):
-            return
-    with path.open("r+b") as file, tempfile.TemporaryFile(dir=path.parent) as copy:
-        shutil.copyfileobj(file, copy)
-        copy.seek(0)
-        file.seek(0)
-        file.write(codecs.BOM_UTF8)
-        shutil.copyfileobj(copy, file)
+    if not (data := path.read_bytes()).isascii():
+        path.write_bytes(codecs.BOM_UTF8 + data)

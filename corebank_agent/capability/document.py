@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from corebank_agent.errors import CorebankError
+from corebank_agent.errors import CorebankError, failing_as
 from corebank_agent.files import write_atomically
 from corebank_agent.source import read_source
 
@@ -26,7 +26,5 @@ def read_yaml(path: Path | str, model: type[M]) -> M:
 
 def write_whole(path: Path, text: str, *, replace: bool = False, mode: int = 0o666) -> bool:
     """Write a file of the home atomically. Return False if it exists and is not to be replaced."""
-    try:
+    with failing_as("home_unwritable", f"{path} cannot be written"):
         return write_atomically(path, text.encode(), replace=replace, mode=mode)
-    except OSError as error:
-        raise CorebankError("home_unwritable", f"{path} cannot be written: {error.strerror}.") from None

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import secrets
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from pydantic import BaseModel, ConfigDict
 
 from corebank_agent.capability.document import write_whole
 from corebank_agent.errors import CorebankError
-
-if TYPE_CHECKING:
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-
-    from corebank_agent.settings import Settings
+from corebank_agent.settings import Settings
 
 _FILE = "signing.key"
 _PREFIX = "ed25519:"
@@ -39,9 +36,6 @@ def sign(settings: Settings, data: bytes) -> Signature:
 
 def is_trusted(settings: Settings, data: bytes, signature: Signature) -> bool:
     """Whether `data` was signed by this home's key or one in `trusted_keys`. This never creates a key."""
-    from cryptography.exceptions import InvalidSignature
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-
     if signature.key not in settings.trusted_keys:
         has_key = (settings.home / ".corebank" / _FILE).exists()
         if not has_key or signature.key != public_key(settings):
@@ -68,8 +62,6 @@ def _home_key(settings: Settings) -> Ed25519PrivateKey:
 
 @lru_cache(maxsize=8)
 def _private(text: str) -> Ed25519PrivateKey:
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-
     return Ed25519PrivateKey.from_private_bytes(bytes.fromhex(text.removeprefix(_PREFIX)))
 
 

@@ -15,11 +15,12 @@ from pathlib import Path
 
 from corebank_agent.control.database import close, engine_for, sqlite_file
 from corebank_agent.control.journal import Journal
-from corebank_agent.errors import CorebankError
+from corebank_agent.errors import CorebankError, failing_as
 from corebank_agent.files import sync
 from corebank_agent.settings import Settings
 
 _DATABASE = "corebank.db"
+_DAMAGE = (sqlite3.Error, zipfile.BadZipFile, zlib.error)
 _KEYS = ("vault.key", "signing.key")
 
 
@@ -55,7 +56,7 @@ def back_up(settings: Settings, target: Path) -> Backup:
             "backed up. Run `corebank restore FILE` or `corebank accept-journal` first.",
         )
     keys = [path for name in _KEYS if (path := settings.state_dir / name).exists()]
-    with _errors_as("backup_failed", f"Cannot write {target}"), _scratch(target.parent) as scratch:
+    with failing_as("backup_failed", f"Cannot write {target}", *_DAMAGE), _scratch(target.parent) as scratch:
         copy, draft = scratch / _DATABASE, scratch / "backup.zip"
         with closing(sqlite3.connect(database, timeout=30)) as live, closing(sqlite3.connect(copy)) as new:
             live.backup(new)
@@ -71,7 +72,10 @@ def back_up(settings: Settings, target: Path) -> Backup:
 def restore(settings: Settings, source: Path, *, force: bool = False) -> Restored:
     """Nothing is deleted: the files that the backup replaces are moved to a folder beside them."""
     database = _database_of(settings)
-    with _errors_as("restore_failed", f"Cannot restore {source}"), _scratch(settings.state_dir) as scratch:
+    with (
+        failing_as("restore_failed", f"Cannot restore {source}", *_DAMAGE),
+        _scratch(settings.state_dir) as scratch,
+    ):
         staged = settings.model_copy(update={"home": scratch, "database_url": None})
         names = _unpack(source, staged, settings)
         theirs = _writes_in(staged.state_dir / _DATABASE)
@@ -162,14 +166,6 @@ def _install(draft: Path, path: Path) -> None:
 def _scratch(parent: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir=parent, prefix=".corebank-") as folder:
         yield Path(folder)
-
-
-@contextmanager
-def _errors_as(code: str, what: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, sqlite3.Error, zipfile.BadZipFile, zlib.error) as error:
-        raise CorebankError(code, f"{what}: {getattr(error, 'strerror', None) or error}.") from None
 
 
 def _now() -> str:

@@ -5,27 +5,12 @@ from __future__ import annotations
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from types import MappingProxyType
-from typing import TYPE_CHECKING
 
-from corebank_agent.control.gates import (
-    Allow,
-    Ask,
-    Change,
-    Decision,
-    Deny,
-    GateEvent,
-    Rule,
-    Verdict,
-    amount_in,
-    checked,
-)
+from corebank_agent.control import gates
+from corebank_agent.control.gates import Allow, Ask, Change, Decision, Deny, GateEvent, Rule, Verdict
 from corebank_agent.errors import CorebankError, Stop
-
-if TYPE_CHECKING:
-    from corebank_agent.evidence.ledger import Ledger
-    from corebank_agent.settings import Settings
-
-__all__ = ["Allow", "Ask", "Change", "Decision", "Deny", "GateEvent", "Policy", "load_policy"]
+from corebank_agent.evidence.ledger import Ledger
+from corebank_agent.settings import Settings
 
 
 def _ask_before_irreversible(event: GateEvent) -> Verdict:
@@ -89,7 +74,7 @@ def _consult(rule: Rule, event: GateEvent) -> Verdict:
             inputs=MappingProxyType(event.inputs),
             amounts=MappingProxyType(event.amounts),
         )
-        return checked(rule(shown), event)
+        return gates.checked(rule(shown), event)
     except (Exception, SystemExit) as error:  # noqa: BLE001 - the rule is foreign code, and any fault denies
         return Deny(f"The rule raised {type(error).__name__}: {error}")
 
@@ -101,7 +86,7 @@ def _changed(event: GateEvent, change: Change) -> GateEvent:
     amounts = dict(event.amounts)
     for name in event.amounts:
         if inputs.get(name) != event.inputs.get(name):
-            amounts[name] = amount_in(inputs[name])
+            amounts[name] = gates.amount_in(inputs[name])
     return replace(event, value=inputs, inputs=inputs, amounts=amounts)
 
 

@@ -26,6 +26,15 @@ def encode(value: Any) -> bytes:
     return _ENCODER.encode(value).encode()
 
 
+def json_object(data: bytes) -> dict[str, Any]:
+    """Anything but a valid JSON object gives an empty one. Verification reports the damage."""
+    try:
+        value = json.loads(data)
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from corebank_agent.errors import CorebankError
+from corebank_agent.errors import CorebankError, failing_as
 from corebank_agent.evidence import layout
 from corebank_agent.evidence.snapshots import assemble, entries_in
 from corebank_agent.settings import Settings
@@ -70,21 +70,15 @@ class Run:
             return None
 
     def _bytes(self, name: str) -> bytes:
-        try:
+        with (
+            failing_as("evidence_unreadable", f"Cannot read {self.folder / name}"),
+            suppress(FileNotFoundError),
+        ):
             return (self.folder / name).read_bytes()
-        except FileNotFoundError:
-            return b""
-        except OSError as error:
-            message = f"Cannot read {self.folder / name}: {error.strerror}."
-            raise CorebankError("evidence_unreadable", message) from error
+        return b""
 
     def _document(self, name: str) -> dict[str, Any]:
-        try:
-            document = json.loads(self._bytes(name))
-        except ValueError:
-            return {}
-        if not isinstance(document, dict):
-            return {}
+        document = layout.json_object(self._bytes(name))
         if document.get("format", layout.FORMAT) != layout.FORMAT:
             raise CorebankError(
                 "evidence_unreadable",

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from corebank_agent.evidence.layout import encode
+from corebank_agent.evidence.layout import encode, json_object
 from corebank_agent.evidence.redaction import Redactor
 
 NAME, VALUE, EXTRA = 1, 2, 10
@@ -44,13 +43,7 @@ def redacted_lines(entries: Iterable[dict[str, Any]], redactor: Redactor) -> byt
 
 def entries_in(stored: bytes) -> Iterator[dict[str, Any]]:
     """A line that a crash cut short, or that is damaged, is skipped. Verification reports it."""
-    for line in stored.splitlines():
-        try:
-            entry = json.loads(line)
-        except ValueError:
-            continue
-        if isinstance(entry, dict):
-            yield entry
+    return filter(None, map(json_object, stored.splitlines()))
 
 
 def assemble(stored: bytes) -> dict[str, dict[str, Any]]:

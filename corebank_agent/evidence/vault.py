@@ -12,7 +12,7 @@ from typing import Any
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from corebank_agent.errors import CorebankError
+from corebank_agent.errors import CorebankError, failing_as
 from corebank_agent.files import write_atomically
 from corebank_agent.settings import Settings
 
@@ -58,12 +58,10 @@ def _master_key(settings: Settings) -> bytes:
     source, key = _VARIABLE, os.environ.get(_VARIABLE, "").strip().encode()
     if not key:
         path = settings.state_dir / "vault.key"
-        try:
+        with failing_as("vault_key_invalid", f"Cannot use {path}"):
             if not path.exists():
                 write_atomically(path, f"{secrets.token_hex(32)}\n".encode(), replace=False, mode=0o600)
             source, key = str(path), path.read_bytes().strip()
-        except OSError as error:
-            raise CorebankError("vault_key_invalid", f"Cannot use {path}: {error.strerror}.") from error
     if len(key) < _SHORTEST_KEY:
         raise CorebankError(
             "vault_key_invalid",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -58,7 +57,7 @@ def _damage_to_chain(run: Run) -> Iterator[str]:
     previous: str | None = run.run_id
     expected = 1
     for number, line in enumerate(_lines(run), 1):
-        row = _parsed(line)
+        row = layout.json_object(line)
         if row.get("hash") != layout.hash_of_line(line) or not isinstance(row.get("seq"), int):
             yield f"Line {number} of {layout.TRACE} was edited or added."
             previous, expected = None, expected + 1
@@ -101,11 +100,3 @@ def _signature(seal: dict[str, Any]) -> Signature | None:
         return Signature.model_validate(seal.get("signature"))
     except ValueError:
         return None
-
-
-def _parsed(line: bytes) -> dict[str, Any]:
-    try:
-        row = json.loads(line)
-    except ValueError:
-        return {}
-    return row if isinstance(row, dict) else {}

@@ -8,13 +8,13 @@ from __future__ import annotations
 import os
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-import portalocker
+from portalocker import LOCK_EX, LockException, lock
 
-from corebank_agent.errors import CorebankError
+from corebank_agent.errors import failing_as
 from corebank_agent.evidence import layout
 from corebank_agent.evidence.reader import Run, stored_runs
 from corebank_agent.evidence.snapshots import entries_in
@@ -57,6 +57,7 @@ def key_hash(scope: str, capability_id: str, key: object) -> str:
 class WriteLog:
     def __init__(self, settings: Settings) -> None:
         self.path = settings.evidence_dir / FILE
+        self._errors = partial(failing_as, "evidence_unwritable", f"Cannot use {self.path}", LockException)
 
     def start(self, earlier: Iterable[Write]) -> None:
         """Create the log with the `earlier` writes in it, unless another process has just done so."""
@@ -68,7 +69,7 @@ class WriteLog:
     def add(self, kind: str, **fields: Any) -> None:
         """The line is on the disk when this returns. A line that a crash cut short is closed first."""
         with self._errors(), self.path.open("r+b") as file:
-            portalocker.lock(file, portalocker.LOCK_EX)
+            lock(file, LOCK_EX)
             file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
             torn = file.read(1) != b"\n"
             file.write(b"\n" * torn + _line(kind, **fields))
@@ -100,13 +101,6 @@ class WriteLog:
                 found[run_id] = replace(found[run_id], effect=str(line.get("effect")))
         end = Position(start + len(data), layout.sha256((before + data)[-_TAIL_BYTES:]))
         return [write for write in found.values() if write.effect != "none"], end
-
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, portalocker.LockException) as error:
-            raise CorebankError("evidence_unwritable", f"Cannot use {self.path}: {error.strerror}.") from None
 
 
 def writes_in_traces(settings: Settings) -> Iterator[Write]:
