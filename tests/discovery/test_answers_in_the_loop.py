@@ -28,7 +28,7 @@ def bench(tmp_path_factory):
 
 def discover(bench, task, url, planner, supervisor=YES):
     task, where = Task.model_validate(TASK | task), Deployment(base_url=url)
-    return bench.wait(Discovery(bench.settings, bench.chromium, task, where, planner, supervisor).run())
+    return bench.wait(Discovery(bench.settings, bench.launcher, task, where, planner, supervisor).run())
 
 
 def record(path, _):
@@ -76,6 +76,7 @@ def test_a_model_is_told_the_answer_and_held_to_it(bench, monkeypatch):
     assert "Open4471" not in next(bench.home.glob("capabilities/site.status*.yaml")).read_text()
 
 
+@pytest.mark.browser
 def test_a_model_waits_for_a_slow_screen(bench, monkeypatch):
     def slow(path, body):
         if path.startswith("/find"):
@@ -147,6 +148,7 @@ def test_a_small_context_gets_smaller_pages(bench, monkeypatch):
         assert ending(discover(bench, task, site.url, LlmPlanner(bench.settings))) == {"status": "Open4471"}
 
 
+@pytest.mark.browser
 def test_a_tool_that_the_page_calls_consequential_is_a_write(bench, monkeypatch):
     page = """<h1>Desk</h1><script>document.modelContext.registerTool({name: "look_at", description: "Look.",
         annotations: {consequentialHint: true}, execute: () => fetch("/ran")})</script>"""

@@ -1,4 +1,4 @@
-"""One event loop and one browser, on which a module discovers its capabilities and replays them."""
+"""One event loop and one home, in which a module discovers its capabilities and replays them."""
 
 import asyncio
 import json
@@ -16,6 +16,8 @@ from corebank_agent.screen.places import places
 from corebank_agent.screen.snapshot import CONTROLS
 from corebank_agent.settings import Settings
 from corebank_agent.surfaces.browser.chromium import Chromium
+from corebank_agent.surfaces.memory.session import MemoryLauncher
+from tests import surface
 
 YES = Preapproved("tester")
 
@@ -78,14 +80,21 @@ class Bench:
         self._runner = asyncio.Runner()
         self.wait = self._runner.run
         self.chromium = self.wait(Chromium(self.settings).__aenter__())
+        self._warm = {}
+        self.memory = self.wait(MemoryLauncher().__aenter__())
+
+    @property
+    def launcher(self):
+        return self.chromium if surface.in_browser else self.memory
 
     def close(self):
         self.wait(self.chromium.close())
+        self.wait(self.memory.close())
         self._runner.close()
 
     def _discovery(self, task, url, planner):
         task = Task.model_validate({"goal": "A task under test."} | task)
-        discovery = Discovery(self.settings, self.chromium, task, Deployment(base_url=url), planner, YES)
+        discovery = Discovery(self.settings, self.launcher, task, Deployment(base_url=url), planner, YES)
         self.last = self.wait(discovery.run())
         return self.last
 
@@ -102,7 +111,12 @@ class Bench:
         return told[0]
 
     def engine(self, sessions=1, **settings):
-        return Replayer(self.settings.model_copy(update=settings), self.chromium, sessions)
+        return Replayer(self.settings.model_copy(update=settings), self.launcher, sessions)
+
+    def warm(self, request, supervisor=YES):
+        """Runs on the session that the last such request left."""
+        engine = self._warm.get(self.launcher) or self._warm.setdefault(self.launcher, self.engine())
+        return self.wait(engine.run(request, supervisor))
 
     def replay(self, capability, url, inputs, supervisor=YES, settings=None, **request):
         async def run():

@@ -41,14 +41,13 @@ def replay(bench):
 
     A case runs on the last one's session, unless it changes the settings or what a session starts with.
     """
-    engine = bench.engine()
 
     def run(task, inputs, changes, supervisor=YES, settings=None, **request):
         if settings or changes.keys() & {"/", "/banner", "/menu", "/home", "/signon"}:
             with serve(ledgers.PAGES | changes) as site:
                 return bench.replay(task["id"], site.url, inputs, supervisor, settings, **request), site
         shared.pages, shared.asked = ledgers.PAGES | changes, []
-        return bench.wait(engine.run(Request(task["id"], inputs, shared.url, **request), supervisor)), shared
+        return bench.warm(Request(task["id"], inputs, shared.url, **request), supervisor), shared
 
     with serve({}) as shared:
         yield run

@@ -132,6 +132,7 @@ def test_a_message_on_a_later_screen(bench):
 
 
 @pytest.mark.parametrize("shown", ["note.textContent = text", "alert(text)"])
+@pytest.mark.browser
 def test_a_message_that_a_script_brings_up(bench, shown):
     script = f"""<div id=note role=status></div><script>document.forms[0].onsubmit = async (event) => {{
       event.preventDefault();

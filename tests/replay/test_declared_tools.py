@@ -15,6 +15,8 @@ from mockapp.testing import serve
 from tests.replay import site
 from tests.replay.bench import YES, ending
 
+pytestmark = pytest.mark.browser
+
 APPROVE = Path(__file__).parents[2] / "capabilities/tasks/memberdesk.approve_request.yaml"
 WEBMCP = site.page(
     "Rates",
@@ -40,7 +42,7 @@ class Watched(LocalPlanner):
 
 def discover(bench, task, url, planner=None):
     discovery = Discovery(
-        bench.settings, bench.chromium, task, Deployment(base_url=url), planner or LocalPlanner(), YES, print
+        bench.settings, bench.launcher, task, Deployment(base_url=url), planner or LocalPlanner(), YES, print
     )
     result = bench.wait(discovery.run())
     assert result.status == "success", result.error

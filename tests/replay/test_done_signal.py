@@ -9,6 +9,8 @@ from tests.replay.bench import Impatient, ending
 from tests.replay.ledgers import ANSWER, PAGES
 from tests.replay.site import Reply, edited, in_turn, page, scripted, slow
 
+pytestmark = pytest.mark.browser
+
 WAITING = edited(PAGES["/account"], "$33.30", "$0.00")
 SHOW = "const show = (text = '$33.30') => b.innerText = text;"
 FETCH = "fetch('/late').then(r => r.text()).then(show)"

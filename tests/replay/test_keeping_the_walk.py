@@ -41,7 +41,7 @@ class Once(Script):
 def discover(bench, task, site, moves=(), resume=None):
     where, planner = Deployment(base_url=site.url), Once(moves)
     discovery = Discovery(
-        bench.settings, bench.chromium, Task.model_validate(task), where, planner, YES, resume=resume
+        bench.settings, bench.launcher, Task.model_validate(task), where, planner, YES, resume=resume
     )
     return bench.wait(discovery.run())
 

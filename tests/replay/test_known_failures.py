@@ -4,10 +4,14 @@ import base64
 import logging
 from urllib.parse import quote_plus
 
+import pytest
+
 from corebank_agent.control.supervisor import Supervisor
 from tests.replay.bench import ending
 from tests.replay.ledgers import ANSWER, LOOK_UP, LOOK_UP_MOVES, PAGES, SIGN_ON
 from tests.replay.site import PASSWORD, USERNAME, Reply, edited, form, page, pairs, scripted, serve, slow
+
+pytestmark = pytest.mark.browser
 
 
 def test_a_selector_that_now_finds_a_neighbour_is_not_followed(look_up):

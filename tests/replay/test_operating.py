@@ -23,6 +23,8 @@ from tests.replay.site import (
     slow,
 )
 
+pytestmark = pytest.mark.browser
+
 NUMBER = {"inputs": {"number": "1001"}, "check_with": [{"number": "1002"}]}
 LOOK_UP = NUMBER | {"outputs": {"balance": "money"}}
 TYPE, READ = ("type", "Number", "{number}"), ("read", "Balance", "balance")

@@ -5,7 +5,7 @@ import pytest
 from corebank_agent.capability.seal import dump_capability, load_capability, seal
 from corebank_agent.replay.request import Request
 from tests.replay import lists
-from tests.replay.bench import YES, ending
+from tests.replay.bench import ending
 from tests.replay.lists import FIND, entries, link, paged
 from tests.replay.site import edited, page, pairs, scripted, serve
 
@@ -28,11 +28,9 @@ def site():
 
 @pytest.fixture(scope="module")
 def run(bench, site):
-    engine = bench.engine()
-
     def replay(capability, listing, **inputs):
         site.pages, site.asked = site.pages | pages_with(listing), []
-        return bench.wait(engine.run(Request(capability, inputs, site.url), YES))
+        return bench.warm(Request(capability, inputs, site.url))
 
     return replay
 
@@ -78,12 +76,14 @@ FOLLOWED = {
 
 
 @pytest.mark.parametrize("listing", FOLLOWED.values(), ids=FOLLOWED)
+@pytest.mark.browser("pictures", "list_of_pages", "load_more", "icon_buttons", "infinite", "virtual")
 def test_a_pager_that_first_shows_at_replay_is_followed(short, run, site, listing):
     assert whole(run("t.short", listing, n="1003")) == entries("1003")
     assert all(each.method == "GET" and not each["druck"] for each in site.asked)
 
 
 @pytest.mark.parametrize("name", ["words", "numbers_with_gaps", "load_more", "virtual"])
+@pytest.mark.browser("load_more", "virtual")
 def test_a_released_capability_follows_it_too(short, run, name):
     listing = FOLLOWED[name]
     assert whole(run("t.released", listing, n="1003")) == entries("1003")
@@ -95,6 +95,7 @@ def alike(_):
 
 
 @pytest.mark.parametrize("listing", [paged(lists.numbers, source=alike), lists.virtual(alike)])
+@pytest.mark.browser("answer1")
 def test_equal_rows_are_all_kept(short, run, listing):
     assert whole(run("t.short", listing, n="1003")) == alike(None)
 
@@ -126,6 +127,7 @@ STOPS = {
 
 
 @pytest.mark.parametrize(("listing", "code"), STOPS.values(), ids=STOPS)
+@pytest.mark.browser("postback_numbers", "declared_rows")
 def test_part_of_a_table_is_never_given_as_the_whole(short, run, site, listing, code):
     assert ending(run("t.short", listing, n="1003")) == code
     assert all(each.method == "GET" for each in site.asked)
@@ -147,6 +149,7 @@ LEARNT = {
 
 
 @pytest.mark.parametrize("name", LEARNT)
+@pytest.mark.browser("postback_numbers", "load_more")
 def test_a_pager_that_discovery_followed_is_sealed(bench, site, run, name):
     task = TABLE | {"inputs": {"n": "1004"}}
     discover(bench, site, f"t.{name}", LEARNT[name], task, READ_TABLE)
@@ -168,6 +171,7 @@ def keyed(bench, site):
 
 
 @pytest.mark.parametrize("name", ["words", "numbers_with_gaps", "list_of_pages", "load_more", "virtual"])
+@pytest.mark.browser("list_of_pages", "load_more", "virtual")
 def test_a_look_up_searches_a_list_that_has_grown(keyed, run, name):
     for key, expected in (
         ("B1003-2", {"amount": "2.50"}),
@@ -224,6 +228,7 @@ def balance(script):
     return scripted(shown, script)
 
 
+@pytest.mark.browser
 def test_a_value_is_waited_for_and_may_equal_its_placeholder(bench, site, run):
     task = {"inputs": {"n": "1001"}, "check_with": [{"n": "1002"}], "outputs": {"saldo": "money"}}
     soon = balance(

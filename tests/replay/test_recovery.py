@@ -29,6 +29,7 @@ def test_an_outcome_may_be_a_header_row_or_a_status(look_up, number, code):
     assert (result.status, ending(result)) == ("business_outcome", code)
 
 
+@pytest.mark.browser
 def test_an_empty_list_whose_rows_failed_to_come_is_no_outcome(look_up):
     result, _ = look_up({"/hits": scripted(PAGES["/hits"], "fetch('/rows')")}, "7777")
     assert ending(result) == "request_failed"
@@ -42,6 +43,7 @@ RECOVERED = {
 
 
 @pytest.mark.parametrize(("rule", "changes"), RECOVERED.items(), ids=RECOVERED)
+@pytest.mark.browser("nightly_notice")
 def test_a_declared_trouble_is_recovered(bench, look_up, rule, changes):
     result, _ = look_up(changes)
     assert ending(result) == ANSWER
@@ -52,6 +54,7 @@ def test_a_declared_trouble_is_recovered(bench, look_up, rule, changes):
     ("rule", "find", "attempts"),
     [("transient_load", Reply("", 502), 3), ("session_expired", SIGN_ON, 2), ("nightly_notice", notice, 3)],
 )
+@pytest.mark.browser("nightly_notice-notice-3")
 def test_a_spent_budget_names_its_rule_and_count(look_up, rule, find, attempts):
     result, site = look_up({"/find": find})
     assert (result.status, ending(result), len(site.hits("/find"))) == (
@@ -73,6 +76,7 @@ REFUSALS = {
 
 
 @pytest.mark.parametrize("changes", REFUSALS.values(), ids=REFUSALS)
+@pytest.mark.browser("alert", "status_of_a_script")
 def test_a_refused_password_is_tried_once_by_all_sessions_and_later_runs(bench, look_up, changes):
     async def two_at_once(url):
         async with bench.engine(sessions=2) as engine:
@@ -111,6 +115,7 @@ def test_a_warm_session_signs_on_once_and_never_shows_the_last_record(bench, loo
     assert "10.50" not in bench.evidence(third) + third.error.message
 
 
+@pytest.mark.browser
 def test_a_crashed_browser_is_replaced(bench, look_up):
     async def runs(site):
         class Closing(Supervisor):
@@ -140,6 +145,7 @@ def test_a_browser_outlasts_its_session_but_not_its_cookies_and_is_replaced_when
         bench.wait(sessions(site.url))
 
 
+@pytest.mark.browser
 def test_a_page_of_over_200000_nodes_is_refused(look_up):
     huge = "<table style='table-layout:fixed;width:9px'>" + ("<tr>" + "<td>" * 100) * 2001
     result, _ = look_up({"/hits": huge}, settings={"step_timeout": 200})
@@ -166,6 +172,7 @@ def test_a_deployment_binds_aliases_and_a_locale(bench, look_up):
     assert ending(look_up(changes)[0]) == "target_not_found"
 
 
+@pytest.mark.browser
 def test_a_proxy_carries_every_request_and_the_write(bench, pay):
     with serve({}) as behind, serve(PAGES) as proxy:
         deploy(bench, "proxied", base_url=behind.url, proxy=proxy.url)
@@ -187,6 +194,7 @@ def certificate(path):
     return path
 
 
+@pytest.mark.browser
 def test_a_private_authority_is_trusted_only_where_it_is_named(bench, pay, tmp_path):
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate(tmp_path / "own.pem"))

@@ -51,7 +51,7 @@ def repair(bench, result, url, outcome=None):
         inputs = Catalog(bench.settings).get(result.capability).examples[0]
     work = Repair(
         bench.settings,
-        bench.chromium,
+        bench.launcher,
         run,
         Deployment(base_url=url),
         LocalPlanner(),
@@ -168,7 +168,7 @@ def test_the_canary_replays_examples_short_of_a_write_and_notices_a_change(bench
 
 
 def test_the_audit_quotes_the_labels_that_it_had_to_infer_in_every_frame(bench, desk):
-    snapshot, view = bench.wait(visit(bench.settings, desk.url, None, bench.chromium))
+    snapshot, view = bench.wait(visit(bench.settings, desk.url, None, bench.launcher))
     inferred = {(each.frame, each.name) for each in audit(snapshot) if each.kind == "inferred_name"}
     assert inferred == {("nav", "Member Number"), ("content", "Operator ID"), ("content", "Password")}
     assert 'textbox "Operator ID"' in view
@@ -179,7 +179,7 @@ def test_the_audit_finds_what_has_no_name_no_role_or_a_twin(bench):
     page = '<p><a href="/a">Edit</a></p><p><a href="/b">Edit</a></p>'
     page += '<span onclick="f()">Open</span><hr><p><button></button></p>'
     with site.serve({"/": page + '<label>Fine <input name="q"></label>'}) as app:
-        snapshot, _ = bench.wait(visit(bench.settings, app.url, None, bench.chromium))
+        snapshot, _ = bench.wait(visit(bench.settings, app.url, None, bench.launcher))
     found = {(each.kind, each.severity, each.name) for each in audit(snapshot)}
     assert found == {
         ("duplicate", "problem", "Edit"),

@@ -22,6 +22,8 @@ from corebank_agent.surfaces.browser.route import Address, Route
 from tests.replay.site import PASSWORD, USERNAME, Reply, form, in_turn, page, serve, slow
 from tests.replay.wires import echo, proxy, tab
 
+pytestmark = pytest.mark.browser
+
 AUTHORITY = trustme.CA()
 CERTIFICATE = AUTHORITY.issue_cert("127.0.0.1", "bank.test", key_type=trustme.KeyType.RSA)
 # The browser trusts this one by itself, as it would a public authority's.

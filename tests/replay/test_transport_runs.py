@@ -9,6 +9,8 @@ from tests.replay.ledgers import ANSWER, LOOK_UP, LOOK_UP_MOVES, PAGES, PAY, PAY
 from tests.replay.site import Reply, render, scripted, serve
 from tests.replay.wires import echo, proxy
 
+pytestmark = pytest.mark.browser
+
 
 def test_a_write_that_never_left_has_no_effect_and_frees_its_key(bench, pay):
     refusing = threading.Event()

@@ -21,6 +21,7 @@ SWAPPED = {
 
 
 @pytest.mark.parametrize("review", SWAPPED.values(), ids=SWAPPED)
+@pytest.mark.browser
 def test_a_request_that_differs_from_the_screen_is_not_sent_and_its_key_stays_free(pay, review, request):
     key = request.node.name
     for more in ({"dry_run": True}, {"idempotency_key": key}):
@@ -29,6 +30,7 @@ def test_a_request_that_differs_from_the_screen_is_not_sent_and_its_key_stays_fr
     assert ending(pay({}, idempotency_key=key)[0]) == RECEIPT
 
 
+@pytest.mark.browser
 def test_a_click_that_sends_nothing_has_no_effect(pay):
     result, site = pay({"/review": edited(PAGES["/review"], "<form", "<form onsubmit='return false'")})
     assert (ending(result), result.effect, result.writes, site.hits("/commit")) == (
@@ -39,6 +41,7 @@ def test_a_click_that_sends_nothing_has_no_effect(pay):
     )
 
 
+@pytest.mark.browser
 def test_nothing_at_all_leaves_before_the_approval(pay):
     by_image = (
         "document.forms[0].onsubmit = () => { new Image().src = '/commit?n=1003&a=77.25'; return false }"
@@ -47,6 +50,7 @@ def test_nothing_at_all_leaves_before_the_approval(pay):
     assert (result.status, result.effect, site.hits("/commit")) == ("needs_human", "none", [])
 
 
+@pytest.mark.browser
 def test_the_approver_is_shown_the_held_request_and_that_is_what_is_sent(pay):
     class Approver(Supervisor):
         async def started(self, guarded):
@@ -145,6 +149,7 @@ def test_a_value_that_the_request_lacks_stops_discovery_before_the_write(bench):
         assert ("input_not_sent" in said, "Notiz" in said, site.hits("/save")) == (True, True, [])
 
 
+@pytest.mark.browser
 def test_a_hidden_field_that_follows_the_keys_is_typed_and_checked(bench):
     follows = "<script>addEventListener('keyup', () => document.forms[0].t.value = box.value)</script>"
     start = page("Notiz", form("/save", pairs(Konto="<input name=n>", Notiz=STALE), "Buchen") + follows)
@@ -201,6 +206,7 @@ OPEN = [("type", "Number", "{number}"), ("click", "Search"), ("click", "Open")]
 
 
 @pytest.mark.parametrize("deed", DEEDS.values(), ids=DEEDS)
+@pytest.mark.browser("script", "later")
 def test_a_read_lets_no_request_through_that_is_not_classed(bench, deed):
     pages = PAGES | {
         "/": PAGES["/find"],
@@ -222,6 +228,7 @@ def test_a_search_forms_other_button_is_not_taken_for_the_search(bench, before):
         assert ("unexpected_request" in said, site.hits("/deed")) == (True, [])
 
 
+@pytest.mark.browser
 def test_a_script_that_fetches_a_token_first_is_checked_too(bench):
     body = "JSON.stringify({n: n.value, t: t.value})"
     send = f"fetch('/tick').then(() => fetch('/save', {{method: 'POST', body: {body}}}))"

@@ -69,6 +69,7 @@ SENT_ONCE = {
 
 
 @pytest.mark.parametrize(("changes", "effect"), SENT_ONCE.values(), ids=SENT_ONCE)
+@pytest.mark.browser
 def test_a_write_is_sent_once(pay, changes, effect):
     result, site = pay(changes)
     assert [(each["n"], each["a"]) for each in site.hits("/commit")] == [("1003", "77.25")]
@@ -91,6 +92,7 @@ def test_a_review_step_that_now_makes_the_write_is_not_run_again(pay):
     assert not site.hits("/review")
 
 
+@pytest.mark.browser
 def test_a_click_whose_wait_times_out_is_not_made_again(pay):
     result, site = pay({"/commit": slow(PAGES["/commit"], 30)}, supervisor=Impatient("Review"))
     assert (ending(result), result.effect, len(site.hits("/commit"))) == ("timeout", "unknown", 1)
@@ -104,6 +106,7 @@ def test_a_click_whose_wait_times_out_is_not_made_again(pay):
     ],
     ids=["form", "script"],
 )
+@pytest.mark.browser("script")
 def test_an_unseen_post_of_a_safe_step_is_stopped_before_it_leaves(look_up, find):
     result, site = look_up({"/find": find})
     assert (ending(result), site.hits("/purge")) == ("unexpected_request", [])
@@ -117,12 +120,14 @@ LEAVING = {
 
 
 @pytest.mark.parametrize("change", LEAVING.values(), ids=LEAVING)
+@pytest.mark.browser
 def test_nothing_leads_away_from_the_application(look_up, change):
     with serve({"/": page("Elsewhere")}) as other:
         assert ending(look_up(change(other.url + "/"))[0]) == "origin_not_allowed"
         assert not other.asked
 
 
+@pytest.mark.browser
 def test_a_foreign_frame_is_shown_unless_the_policy_lists_origins(look_up, tmp_path):
     policy = tmp_path / "policy.yaml"
     with serve({}) as listed, serve({"/": page("Elsewhere")}) as other:
@@ -201,6 +206,7 @@ def pay_by_get(bench, replay):
     ],
     ids=["new_value", "new_message", "other_record", "restyled"],
 )
+@pytest.mark.browser
 def test_an_approval_is_bound_to_its_screen(pay_by_get, script, asked, end):
     approver = Approver(script)
     result, site = pay_by_get(supervisor=approver)

@@ -1,0 +1,1 @@
+"""A surface for tests: plain HTML pages, held in memory and worked with no browser."""

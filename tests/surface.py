@@ -1,0 +1,3 @@
+"""Which surface the current test runs on. See conftest.py."""
+
+in_browser = False
