@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from corebank_agent.capability.schema import Check
@@ -29,9 +29,12 @@ class ScreenSample:
         return passes(check, self.snapshot, self.bindings)
 
 
-def passes_all(check: Check, samples: Iterable[ScreenSample]) -> bool:
+Samples = Sequence[ScreenSample]
+
+
+def passes_all(check: Check, samples: Samples) -> bool:
     return all(each.passes(check) for each in samples)
 
 
-def passes_any(check: Check, samples: Iterable[ScreenSample]) -> bool:
+def passes_any(check: Check, samples: Samples) -> bool:
     return any(each.passes(check) for each in samples)

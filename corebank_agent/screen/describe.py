@@ -64,7 +64,7 @@ def grid_anchors(node: Node, bindings: Bindings, by_input: bool) -> Iterator[Gri
     own = grid and grid.header_over(box)
     column = escape(grid.header_text(own)) if grid and own else None
     keys = []
-    for cell in grid.cells(grid.start_of(box.row)) if grid else layout.rows_around(box).rows[box.row]:
+    for cell in grid.cells(grid.start_of(box.row)) if grid else layout.row_of(box):
         text, header = layout.slot_text(cell), grid and grid.header_over(cell)
         if not text or len(text) > LONGEST_KEY or _is_editable(cell) or (grid and not header):
             continue

@@ -58,9 +58,7 @@ def _is_filled(box: Node) -> bool:
 
 def _line_of(field: Node) -> tuple[Boxes, list[Boxes], bool]:
     """The text boxes of a field's line, those of each line like it, and whether a label is before it."""
-    slot = next(
-        (box for box in field.outward() if len(_boxes(layout.rows_around(box).rows[box.row])) > 1), None
-    )
+    slot = next((box for box in field.outward() if len(_boxes(layout.row_of(box))) > 1), None)
     cell = next((box for box in field.outward() if box.role == "cell"), None)
     slot = slot if slot and slot in (field, field.parent, cell) else cell
     if slot is None or field.role != "textbox":
@@ -83,7 +81,7 @@ def _boxes(row: Sequence[Node]) -> Boxes:
 
 def _is_labelled(cell: Node) -> bool:
     """In a form, each row starts with a label of its own. In a list, with a field or a line number."""
-    before = [each for each in layout.rows_around(cell).rows[cell.row] if each.col < cell.col]
+    before = [each for each in layout.row_of(cell) if each.col < cell.col]
     return any(map(layout.can_label, before)) or any(
         each.role == "text" and each.name for each in cell.children
     )

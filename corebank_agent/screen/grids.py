@@ -124,14 +124,11 @@ class Grid:
                     return
                 looks = looks or [cell.look for cell in cells]
             repeat = rows.at(row, first.col)
-            if (
-                repeat
-                and repeat is not first
-                and repeat.name == first.name
-                and texts_of(cells) == texts_of(head)
-            ):
+            if repeat is first:
+                continue
+            if repeat and repeat.name == first.name and texts_of(cells) == texts_of(head):
                 return
-            if cells and repeat is not first:
+            if cells:
                 yield row
 
     def misfits(self) -> list[int]:
@@ -157,18 +154,10 @@ class Grid:
         if self.lines == 1:
             return []
         lead, starts = self.headers()[0], list(self.rows())
-        usual = records.kind(self.cell(starts[0], lead)) if starts else ""
-        unlike = [
-            row
-            for row in starts[:-1]
-            if (records.kind(self.cell(row, lead)) == "blank") != (usual == "blank")
-        ]
-        end = self.end or len(rows_of(self.table).rows)
-        short = [
-            row
-            for row in starts[-1:]
-            if row + self.lines > end and records.kind(self.cell(row, lead)) == usual
-        ]
+        kinds = {row: records.kind(self.cell(row, lead)) for row in starts}
+        usual, end = kinds[starts[0]] if starts else "", self.end or len(rows_of(self.table).rows)
+        unlike = [row for row in starts[:-1] if (kinds[row] == "blank") != (usual == "blank")]
+        short = [row for row in starts[-1:] if row + self.lines > end and kinds[row] == usual]
         return [*unlike, *short]
 
     def under(self, row: int, header: Node) -> list[int]:
@@ -207,11 +196,8 @@ def _names_a_column(cell: Node) -> bool:
 
 def _qualified(header: Node) -> str:
     over = rows_around(header).at(header.row - 1, header.col)
-    return (
-        f"{header_name(over)}{SPANNING}{header_name(header)}"
-        if over and over.colspan > 1
-        else header_name(header)
-    )
+    prefix = header_name(over) + SPANNING if over and over.colspan > 1 else ""
+    return prefix + header_name(header)
 
 
 def grids_with(frame: Frame, names: Sequence[str]) -> Iterator[tuple[Grid, Node]]:
@@ -264,7 +250,7 @@ def _has_a_value_beside_it(slot: Node) -> bool:
     held = layout.holder(right)
     if held and held.role in FIELDS:
         return held.role != "checkbox" and not any(map(str.isalpha, right.name))
-    narrow = len(rows_around(slot).rows[slot.row]) == 2
+    narrow = len(layout.row_of(slot)) == 2
     return layout.is_figure(right) and not right.has(STRONG) and (narrow or right.look != slot.look)
 
 

@@ -114,6 +114,14 @@ def rows_around(node: Node) -> Rows:
     return rows_of(node.parent)
 
 
+def row_of(node: Node) -> list[Node]:
+    return rows_around(node).rows[node.row]
+
+
+def slots_in_row(node: Node) -> list[Node]:
+    return rows_around(node).slots(node.row)
+
+
 def is_blank(node: Node) -> bool:
     return not node.name and node.role not in CONTROLS and all(map(is_blank, node.children))
 
@@ -141,14 +149,14 @@ def holds_field(node: Node) -> bool:
 
 
 def rest_of_row(node: Node) -> list[Node]:
-    cells = rows_around(node).rows[node.row]
+    cells = row_of(node)
     at = bisect_right(cells, node.col, key=_COL)
     return cells[at : at + FARTHEST]
 
 
 def beside(node: Node, step: int = 1) -> Node | None:
     """The next slot in the row, past any spacer. `step` -1 looks to the left."""
-    slots = rows_around(node).slots(node.row)
+    slots = slots_in_row(node)
     at = bisect_right(slots, node.col, key=_COL) if step > 0 else bisect_left(slots, node.col, key=_COL) - 1
     return slots[at] if 0 <= at < len(slots) else None
 
@@ -283,7 +291,7 @@ def is_label(slot: Node, like: Node, known: Container[str]) -> bool:
     if text.endswith(":") or normalize(text) in known or (slot.has(PAIRED) and not like.has(PAIRED)):
         return True
     # Styled like the label, and followed by something that is styled otherwise.
-    after = beside(slot) or (stacked(slot) if len(rows_around(slot).rows[slot.row]) == 1 else None)
+    after = beside(slot) or (stacked(slot) if len(row_of(slot)) == 1 else None)
     return (
         slot.look == like.look != 0
         and not like.has(PAIRED)
@@ -304,7 +312,7 @@ def label_of(field: Node) -> tuple[str, Node] | None:
 def _by_its_button(field: Node, label: tuple[str, Node] | None) -> tuple[str, Node] | None:
     """Label a search box that has no label by the button beside it, and not by a title."""
     titled = label is None or is_title(label[1]) or any(each.role == "heading" for each in label[1].within())
-    line = rows_around(field).slots(field.row)
+    line = slots_in_row(field)
     if field.role != "textbox" or field.has(PASSWORD) or len(line) != 2 or "form" not in field.extra:
         return label
     other = line[line[0] is field]
@@ -334,13 +342,13 @@ def _labels(field: Node) -> Iterator[tuple[str, Node]]:
 
 def _ticks_come_first(box: Node, field: Node) -> bool:
     """Whether the checkboxes of this row stand before their labels."""
-    slots = rows_around(box).slots(box.row)
+    slots = slots_in_row(box)
     return holds_field(slots[0]) or (box is field and not holds_field(slots[-1]))
 
 
 def _labels_a_field(box: Node, left: Node) -> bool:
     """Whether `left` starts a row of just a label and a field, whatever headers stand above the two."""
-    return can_label(left) and rows_around(box).slots(box.row) == [left, box]
+    return can_label(left) and slots_in_row(box) == [left, box]
 
 
 def _first_field(table: Node) -> Node:
@@ -349,7 +357,7 @@ def _first_field(table: Node) -> Node:
 
 
 def _heads_a_column(node: Node) -> bool:
-    slots = rows_around(node).slots(node.row)
+    slots = slots_in_row(node)
     return len(slots) > 1 and all(can_label(slot) and slot.has(STRONG) for slot in slots)
 
 
@@ -373,10 +381,8 @@ def is_title(node: Node) -> bool:
         return False
     if any(child.role == "heading" for child in node.children):
         return True
-    alone = all(cell is node or is_blank(cell) for cell in rows_around(node).rows[node.row])
-    stands_out = (node.has(STRONG) and len(rows_around(node).rows[node.row]) == 1) or (
-        node.colspan > 1 and node.col == 0
-    )
+    alone = all(cell is node or is_blank(cell) for cell in row_of(node))
+    stands_out = (node.has(STRONG) and len(row_of(node)) == 1) or (node.colspan > 1 and node.col == 0)
     boxed_in = node.parent is not None and node.parent.role == "cell" and len(node.parent.children) == 1
     return alone and stands_out and not boxed_in and len(node.name) <= LONGEST_LABEL and not holds_field(node)
 

@@ -6,11 +6,7 @@ import re
 from itertools import islice, takewhile
 
 from corebank_agent.screen.layout import LARGEST_GROUP, beside
-from corebank_agent.screen.snapshot import (
-    PART,
-    Frame,
-    Node,
-)
+from corebank_agent.screen.snapshot import PART, Frame, Node
 
 _NUMBERED = re.compile(r"(\d{1,2}) ?[-.)=]? ([^\W\d][^\d]{2,50})")
 

@@ -156,7 +156,7 @@ class PagerArea:
         found = [node.name for node in self.nodes]
         for node in self.nodes:
             box = layout.whole_box(node)
-            line = layout.rows_around(box).rows[box.row] if node.role not in CONTROLS else []
+            line = layout.row_of(box) if node.role not in CONTROLS else []
             held = (layout.holder(each) for each in line)
             found.append(" ".join(layout.text_of(each) for each in held if each and each.role in _WORDED))
         return [text for text in dict.fromkeys(found) if counters.numbers(text)]

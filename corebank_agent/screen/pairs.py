@@ -77,14 +77,14 @@ class Pairing:
         return right is not None and not self._is_label(right, label) and not self._among_labels(label)
 
     def _among_labels(self, label: Node) -> bool:
-        slots = layout.rows_around(label).slots(label.row)
+        slots = layout.slots_in_row(label)
         return all(map(layout.can_label, slots)) and any(
             self._is_known(one) and self._is_known(other) for one, other in pairwise(slots)
         )
 
     def _heads_a_row(self, label: Node) -> bool:
         """Whether the label's whole row is labels, over a row that has none."""
-        slots = layout.rows_around(label).slots(label.row)
+        slots = layout.slots_in_row(label)
         if len(slots) < 2 or not all(slot.has(STRONG) or layout.can_label(slot) for slot in slots):
             return False
         under = layout.stacked(label)
@@ -164,7 +164,7 @@ class Pairing:
             return []
         if self._heads_a_list(label, under):
             # A grid's header is not a duplicate of the label, but a lone text over values may be.
-            return [] if len(layout.rows_around(label).slots(label.row)) > 1 else [label, under]
+            return [] if len(layout.slots_in_row(label)) > 1 else [label, under]
         paired = label.has(PAIRED) and not layout.rest_of_row(label)
         boxed = paired or (label.parent is not None and _holds_only_a_pair(label.parent))
         if relation == "below" or boxed or self._heads_a_row(label) or self._others_stand_above(label, under):
@@ -182,7 +182,7 @@ class Pairing:
         more = layout.stacked(under)
         if more is None or layout.is_blank(more) or self._is_known(more) or label.has(PAIRED):
             return False
-        if len(layout.rows_around(under).rows[under.row]) == 1:
+        if len(layout.row_of(under)) == 1:
             return more.look == under.look != label.look or (
                 layout.is_figure(more) and layout.is_figure(under)
             )

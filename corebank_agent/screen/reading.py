@@ -44,12 +44,12 @@ def text_at(target: Target, node: Node, bindings: Bindings) -> str:
         found = None
     if found is None or found.has(PASSWORD) or (found.role == "button" and not found.has(GUESSED_ROLE)):
         what = "several values" if found is None else "a password" if found.has(PASSWORD) else "a button"
-        raise Stop("value_unreadable", f"one value in the {describe_target(target, bindings)}", what)
+        raise _unreadable(target, bindings, what)
     if target.anchor is None:
         return layout.text_of(found)
     reading = target.reading or reading_of(found, target.anchor)
     if isinstance(target.anchor, LabelAnchor) and (other := _in_its_place(found, reading)):
-        raise Stop("value_unreadable", f"a value in the {describe_target(target, bindings)}", other)
+        raise _unreadable(target, bindings, other)
     text = Search([node.frame], bindings, aliased=True).text_in(node, target.anchor)
     if len(found.children) > 1 and found.role not in FIELDS and not layout.is_figure(found):
         text = layout.without_links(found, reading.without)
@@ -57,9 +57,13 @@ def text_at(target: Target, node: Node, bindings: Bindings) -> str:
             (each for each in found.children[1:] if layout.is_offer(each) and text.endswith(each.name)), None
         ):
             what = f'a value followed by the link "{link.name}", which may or may not be part of it'
-            raise Stop("value_unreadable", f"a value in the {describe_target(target, bindings)}", what)
+            raise _unreadable(target, bindings, what)
     number = _ENDS_A_SENTENCE.match(text) if found.role == "text" else None
     return number[1] if number else text
+
+
+def _unreadable(target: Target, bindings: Bindings, found: str) -> Stop:
+    return Stop("value_unreadable", f"one value in the {describe_target(target, bindings)}", found)
 
 
 def reading_of(found: Node, anchor: Anchor) -> Reading:

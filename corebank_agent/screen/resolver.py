@@ -84,15 +84,9 @@ class Search:
         if anchor.key_column is None:
             for key in self.texts(anchor.key):
                 if key.role not in FIELDS:
-                    box = next(
-                        (
-                            each
-                            for each in key.outward()
-                            if len(layout.rows_around(each).rows[each.row]) > 1 and not each.has(PART)
-                        ),
-                        key,
-                    )
-                    yield from layout.rows_around(box).rows[box.row]
+                    boxes = (each for each in key.outward() if not each.has(PART))
+                    box = next((each for each in boxes if len(layout.row_of(each)) > 1), key)
+                    yield from layout.row_of(box)
             return
         for frame in self.frames:
             for grid, key_header in grids_with(frame, self._plain(anchor.key_column)):
@@ -189,9 +183,7 @@ class Search:
 
 def _stands_alone(node: Node) -> bool:
     box = layout.whole_box(node)
-    return (
-        node.role not in CONTROLS and not node.has(PART) and len(layout.rows_around(box).slots(box.row)) <= 1
-    )
+    return node.role not in CONTROLS and not node.has(PART) and len(layout.slots_in_row(box)) <= 1
 
 
 def innermost(nodes: list[Node]) -> list[Node]:
@@ -203,7 +195,7 @@ def innermost(nodes: list[Node]) -> list[Node]:
 def row_before(node: Node) -> Iterator[Node]:
     """What stands to the left of a node: in its line, then in the row of the cell around it."""
     for box in node.outward():
-        cells = layout.rows_around(box).rows[box.row]
+        cells = layout.row_of(box)
         yield from (cell for cell in reversed(cells) if cell.col < box.col)
         if box.role == "cell":
             return

@@ -7,10 +7,7 @@ from collections.abc import Iterable
 from operator import attrgetter, itemgetter
 
 from corebank_agent.screen.layout import titles, whole_box
-from corebank_agent.screen.snapshot import (
-    Frame,
-    Node,
-)
+from corebank_agent.screen.snapshot import Frame, Node
 
 PLAIN_TITLE = 8  # the level of a title that is not a heading
 

@@ -52,7 +52,7 @@ class Statement:
     @property
     def stamped(self) -> bool:
         """Whether it or its row has a date and time, as the entries of a history do."""
-        row = layout.rows_around(self.node).rows[self.node.row]
+        row = layout.row_of(self.node)
         texts = (self.text, self.label or "", *(each.name for each in row if len(each.name) < 40))
         return any(_TIME.search(text) and _YEAR.search(text) for text in texts)
 

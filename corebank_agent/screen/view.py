@@ -67,14 +67,10 @@ class View:
 
     def node(self, node_id: str) -> Node | None:
         number = int(node_id[1:]) if node_id[:1] == "n" and node_id[1:].isdecimal() else 0
-        return next(
-            (
-                frame.nodes[number - first]
-                for frame, first in self._first.items()
-                if 0 <= number - first < len(frame.data)
-            ),
-            None,
-        )
+        for frame, first in self._first.items():
+            if 0 <= number - first < len(frame.data):
+                return frame.nodes[number - first]
+        return None
 
     def lines(self, left_out: Collection[Node] = ()) -> list[str]:
         """`left_out` are links of a menu, which are only counted."""

@@ -14,7 +14,7 @@ from corebank_agent.discovery.compile.dead_ends import without_dead_ends
 from corebank_agent.discovery.compile.generalize import generalized_step, leftover_data_warnings
 from corebank_agent.discovery.compile.outcomes import learn_outcomes
 from corebank_agent.discovery.compile.proof import Trial, check_answers, prove, values_of
-from corebank_agent.discovery.compile.read_back.search import find_read_back
+from corebank_agent.discovery.compile.read_back.search import ReadBackSearch
 from corebank_agent.discovery.compile.record_data import RecordData
 from corebank_agent.discovery.compile.rehearsal import Rehearsal, rehearse
 from corebank_agent.discovery.compile.reload import loaded_again
@@ -221,7 +221,8 @@ class CapabilityBuilder:
         if confirmed:
             loop.recorder.guarded.writes.settle("verified", "confirmation")
         others = [self.bindings(each) for each in self.task.check_with]
-        found = await find_read_back(loop, compiler, self.planner, others)
+        loop.say("Looking for where the write can be read back")
+        found = await ReadBackSearch(loop, compiler, others).run(self.planner)
         if found.verifies and not confirmed:
             loop.recorder.guarded.writes.settle("verified", "read_back")
         if opaque and not found.read_back:

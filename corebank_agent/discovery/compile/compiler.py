@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from corebank_agent.capability.confirmation import Confirmation
 from corebank_agent.capability.schema import (
+    Check,
     Click,
     ColumnSpec,
     Fill,
@@ -34,7 +35,7 @@ from corebank_agent.discovery.compile.generalize import generalized_dialog
 from corebank_agent.discovery.compile.record_data import RecordData
 from corebank_agent.discovery.compile.rehearsal import Rehearsal
 from corebank_agent.discovery.explore.move_steps import slug
-from corebank_agent.discovery.sample import ScreenSample
+from corebank_agent.discovery.sample import Samples, ScreenSample
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, Trail, is_furniture, sign_on_length
 from corebank_agent.errors import CorebankError
@@ -57,6 +58,10 @@ class Unproven(CorebankError):
 
     def __init__(self, message: str) -> None:
         super().__init__("proof_failed", message)
+
+
+def keeps_the_screen(planned: Planned) -> bool:
+    return planned.reads or (isinstance(planned.step.action, Fill) and not planned.step.loads)
 
 
 def _with_column_id(step: Step) -> Step:
@@ -96,6 +101,9 @@ class Compiler:
         found = [ScreenSample(snapshot, self.bindings, self.trail[:index])]
         return found + [each.samples[index] for each in self.rehearsals if index in each.samples]
 
+    def markers(self, frame: str, seen: Samples) -> list[Check]:
+        return screens.markers(frame, seen, self.hides, self.data)
+
     def name(self, screen: Screen, stem: str = "") -> str | None:
         return screens.add_screen(self.screens, screen, stem)
 
@@ -113,7 +121,7 @@ class Compiler:
         shows = (
             screens.after_write(frame, seen[0], self.hides, self.data)
             if just_written
-            else screens.markers(frame, seen, self.hides, self.data)
+            else self.markers(frame, seen)
         )
         action = self.plan[index].step.action if index < len(self.plan) else None
         if isinstance(action, Fill) and isinstance(action.value, str):
@@ -138,11 +146,7 @@ class Compiler:
         before: list[str | None] = []
         for index, planned in enumerate(self.plan):
             previous = self.plan[index - 1] if index else None
-            same = (
-                previous
-                and previous.frame == planned.frame
-                and (previous.reads or (isinstance(previous.step.action, Fill) and not previous.step.loads))
-            )
+            same = previous and previous.frame == planned.frame and keeps_the_screen(previous)
             guarded = planned.output is not None or planned.step.risk != "safe"
             if previous and same and (previous.reads or not guarded):
                 before.append(before[-1])
@@ -195,17 +199,15 @@ class Compiler:
             return planned
         shown = [each for each in seen if each not in missing]
         absent = tables.said_in_its_place(action, missing, shown, self.hides)
-        usual = screens.markers(action.scope.frame, shown, self.hides, self.data)
+        usual = self.markers(action.scope.frame, shown)
         for each in missing:
             if self._is_said_to_be_empty(action.output, each) and absent:
                 continue
             if not (absent and usual and all(map(each.passes, usual))):
-                advice = f" If its list is empty, say so with `expect: {{{action.output}: []}}`." * bool(
-                    absent
-                )
+                advice = f" If its list is empty, say so with `expect: {{{action.output}: []}}`."
                 raise Unproven(
                     f"With {dict(each.bindings.inputs)}, there is no table {action.output}, "
-                    f"and nothing shows that this is only an empty list.{advice}"
+                    f"and nothing shows that this is only an empty list.{advice if absent else ''}"
                 )
             self.warnings.append(f'"{absent}" is taken to mean that {action.output} has no rows.')
         step = planned.step.model_copy(update={"action": action.model_copy(update={"absent": absent})})
@@ -224,12 +226,9 @@ class Compiler:
             if (seen := [each for n, each in rehearsal.samples.items() if n <= write])
         ]
         entered = [
-            (layout.name_of(taken.node), name)
+            (layout.name_of(taken.node), value.input)
             for taken in self.trail[:write]
-            if taken.node
-            and isinstance(taken.step.action, Fill)
-            and isinstance(taken.step.action.value, InputRef)
-            for name in [taken.step.action.value.input]
+            if taken.node and isinstance(value := getattr(taken.step.action, "value", None), InputRef)
         ]
         for index, taken in enumerate(self.trail[write:], write):
             if index > write and self.steps[index].risk == "irreversible":

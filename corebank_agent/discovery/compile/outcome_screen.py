@@ -17,15 +17,10 @@ from corebank_agent.capability.schema import (
     ValueCheck,
 )
 from corebank_agent.discovery.compile.record_data import RecordTexts
-from corebank_agent.discovery.compile.screens import (
-    counts_none,
-    lines,
-    messages,
-    wording,
-)
-from corebank_agent.discovery.sample import ScreenSample, passes_any
+from corebank_agent.discovery.compile.screens import counts_none, distinguishes, lines, messages, wording
+from corebank_agent.discovery.sample import Samples, ScreenSample, passes_any
 from corebank_agent.screen import layout
-from corebank_agent.screen.conditions import holds, is_prose, shown_at, template_in
+from corebank_agent.screen.conditions import holds, is_prose, shown_at
 from corebank_agent.screen.describe import without_numbers
 from corebank_agent.screen.places import places
 from corebank_agent.screen.resolver import Search
@@ -43,7 +38,7 @@ _ANNOUNCED, _SENTENCE, _LINE, _TITLE = range(4)
 
 
 def _candidates(
-    seen: ScreenSample, blocked: Step | None, others: Sequence[ScreenSample], data: RecordTexts, ended: bool
+    seen: ScreenSample, blocked: Step | None, others: Samples, data: RecordTexts, ended: bool
 ) -> Iterator[Check]:
     """Yield checks that might identify the outcome, the best first. Word lists only set the order."""
     frames = [
@@ -60,15 +55,15 @@ def _candidates(
     said.sort(key=lambda node: node.role == "heading")
     yield from (check for check in map(check_of, said) if _NEGATIVE.search(check.text))
 
-    target = getattr(blocked.action, "target", None) if blocked else None
-    if target and isinstance(target.anchor, GridAnchor) and target.anchor.key_column:
-        yield NoRowCheck(no_row=target.anchor.key_column, frame=target.scope.frame)
-        yield NoRowCheck(no_row=target.anchor.key_column, key=target.anchor.key, frame=target.scope.frame)
-    if blocked and isinstance(blocked.action, ReadTable):
-        yield NoRowCheck(no_row=next(iter(blocked.action.columns.values())), frame=blocked.action.scope.frame)
-    if (target and isinstance(target.anchor, GridAnchor)) or (
-        blocked and isinstance(blocked.action, ReadTable)
-    ):
+    action = blocked.action if blocked else None
+    target, table = getattr(action, "target", None), action if isinstance(action, ReadTable) else None
+    anchor = target.anchor if target and isinstance(target.anchor, GridAnchor) else None
+    if target and anchor and anchor.key_column:
+        yield NoRowCheck(no_row=anchor.key_column, frame=target.scope.frame)
+        yield NoRowCheck(no_row=anchor.key_column, key=anchor.key, frame=target.scope.frame)
+    if table:
+        yield NoRowCheck(no_row=next(iter(table.columns.values())), frame=table.scope.frame)
+    if anchor or table:
         # An empty list may be left out altogether, with only its count to say so.
         yield from (check_of(node, number="0") for node in said if counts_none(node.name))
     values = [
@@ -111,7 +106,7 @@ def _prominence(node: Node) -> int:
     return _TITLE if layout.is_title(node) else _LINE
 
 
-def _odd_one_out(values: Sequence[ValueCheck], others: Sequence[ScreenSample]) -> list[ValueCheck]:
+def _odd_one_out(values: Sequence[ValueCheck], others: Samples) -> list[ValueCheck]:
     """Find the one labelled value, such as a status, that differs only for this example."""
 
     def shown(check: ValueCheck, other: ScreenSample) -> tuple[str, ...]:
@@ -132,7 +127,7 @@ def _odd_one_out(values: Sequence[ValueCheck], others: Sequence[ScreenSample]) -
 def outcome_screen(
     seen: ScreenSample,
     blocked: Step | None,
-    others: Sequence[ScreenSample],
+    others: Samples,
     record: Sequence[Check],
     hides: Callable[[str], bool],
     data: RecordTexts | None = None,
@@ -143,20 +138,11 @@ def outcome_screen(
     `record` holds the usual screen's record checks, `blocked` is the next step, and `data` is the example
     record's data. `ended` is False if the usual steps could continue from this screen.
     """
-
-    def telling(check: Check) -> bool:
-        return (
-            seen.passes(check)
-            and (not isinstance(check, TextCheck) or says_something(check.text))
-            and not hides(template_in(check))
-            and not passes_any(check, others)
-        )
-
-    sign = next(filter(telling, _candidates(seen, blocked, others, data or RecordTexts(), ended)), None)
+    checks = _candidates(seen, blocked, others, data or RecordTexts(), ended)
+    sign = next((check for check in checks if distinguishes(check, [seen], others, hides)), None)
     if sign is None:
         return None
     tied = [check for check in record if seen.passes(check)]
-    names_the_record = isinstance(sign, TextCheck) and inputs_in(sign.text)
-    return Screen(
-        shows=[] if names_the_record else [sign], record=[sign, *tied] if names_the_record else tied
-    )
+    if isinstance(sign, TextCheck) and inputs_in(sign.text):
+        return Screen(record=[sign, *tied])
+    return Screen(shows=[sign], record=tied)

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
-from corebank_agent.capability.schema import Fill, Outcome
-from corebank_agent.discovery.compile.compiler import Compiler, Unproven
+from corebank_agent.capability.schema import Outcome
+from corebank_agent.discovery.compile.compiler import Compiler, Unproven, keeps_the_screen
 from corebank_agent.discovery.compile.generalize import generalized_dialog
 from corebank_agent.discovery.compile.outcome_screen import outcome_screen
 from corebank_agent.discovery.compile.record_data import RecordTexts
 from corebank_agent.discovery.compile.rehearsal import Rehearsal
-from corebank_agent.discovery.sample import ScreenSample
+from corebank_agent.discovery.sample import Samples, ScreenSample
 from corebank_agent.screen import layout
 from corebank_agent.screen.confirmation import unconfirmed
 from corebank_agent.screen.places import places
@@ -90,13 +89,7 @@ def _find_outcome_screen(compiler: Compiler, code: str, rehearsal: Rehearsal) ->
     first = next(
         (n for n, planned in enumerate(compiler.plan) if planned.inputs & differing and not planned.reads), 0
     )
-    reached = [
-        n
-        for n in sorted(rehearsal.samples)
-        if n > 0
-        and not compiler.plan[n - 1].reads
-        and not (isinstance(compiler.plan[n - 1].step.action, Fill) and not compiler.plan[n - 1].step.loads)
-    ]
+    reached = [n for n in sorted(rehearsal.samples) if n > 0 and not keeps_the_screen(compiler.plan[n - 1])]
     for index in reached:
         usual = compiler.screens.get(compiler.steps[index - 1].expect or "")
         if index > first and usual and not all(map(rehearsal.samples[index].passes, usual.shows)):
@@ -106,7 +99,7 @@ def _find_outcome_screen(compiler: Compiler, code: str, rehearsal: Rehearsal) ->
     return reached[-1], rehearsal.samples[reached[-1]]
 
 
-def _data_of(compiler: Compiler, seen: ScreenSample, others: Sequence[ScreenSample]) -> RecordTexts:
+def _data_of(compiler: Compiler, seen: ScreenSample, others: Samples) -> RecordTexts:
     """The names of the record, except those under a new label, which may be the refusal itself."""
     usual = {each.label_text for other in others for frame in other.snapshot.frames for each in places(frame)}
     told = [

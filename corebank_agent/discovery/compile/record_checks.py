@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 from corebank_agent.capability.schema import Check, GridAnchor, TextCheck, TitleCheck, ValueCheck
 from corebank_agent.discovery.compile.generalize import generalized_check
 from corebank_agent.discovery.compile.record_data import RecordData, RecordTexts
 from corebank_agent.discovery.compile.screens import messages, wording
-from corebank_agent.discovery.sample import ScreenSample, passes_all
+from corebank_agent.discovery.sample import Samples, ScreenSample, passes_all
 from corebank_agent.discovery.trail import before_any_input
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.conditions import holds, shown_at, template_in
@@ -17,15 +17,11 @@ from corebank_agent.screen.places import Place, places_and_fields, record_cells
 from corebank_agent.screen.resolver import Search
 from corebank_agent.screen.sections import sections_around
 from corebank_agent.screen.snapshot import FIELDS, Frame, Node
-from corebank_agent.screen.templates import (
-    generalize,
-    inputs_in,
-    pieces,
-)
+from corebank_agent.screen.templates import generalize, inputs_in, pieces
 
 
 def record_checks(
-    samples: Sequence[ScreenSample], hides: Callable[[str], bool], data: RecordData | None = None
+    samples: Samples, hides: Callable[[str], bool], data: RecordData | None = None
 ) -> list[Check]:
     """Every place where the screen shows an input, with all of the examples."""
     first = samples[0]
@@ -46,7 +42,7 @@ def record_checks(
     ]
 
 
-def _shown_in_places(frame: Frame, samples: Sequence[ScreenSample]) -> Iterator[Check]:
+def _shown_in_places(frame: Frame, samples: Samples) -> Iterator[Check]:
     first = samples[0]
     slots: list[tuple[Node, Place | None]] = [(place.slot, place) for place in places_and_fields(frame)]
     for slot, place in [*slots, *((cell, None) for cell in record_cells(frame, 200))]:
@@ -84,7 +80,7 @@ def _row_anchor(cell: Node, sample: ScreenSample) -> GridAnchor | None:
     return min(anchors, key=lambda each: "*" not in each.key and len(pieces(each.key)) > 1, default=None)
 
 
-def _shown_in_prose(frame: Frame, samples: Sequence[ScreenSample]) -> Iterator[Check]:
+def _shown_in_prose(frame: Frame, samples: Samples) -> Iterator[Check]:
     def naming(sample: ScreenSample) -> list[str]:
         here = sample.frame(frame.name)
         return [

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
 
 from corebank_agent.capability.schema import Fill
-from corebank_agent.discovery.sample import ScreenSample
+from corebank_agent.discovery.sample import Samples, ScreenSample
 from corebank_agent.discovery.task import Task
 from corebank_agent.screen.sentences import is_a_name
 from corebank_agent.screen.snapshot import Frame, Node
@@ -60,9 +60,9 @@ class RecordData:
     """`ends` are the last screens that the examples reached, the discovery's own first."""
 
     task: Task
-    ends: Sequence[ScreenSample] = field(default_factory=tuple)
+    ends: Samples = field(default_factory=tuple)
 
-    def common_to(self, samples: Sequence[ScreenSample]) -> RecordTexts:
+    def common_to(self, samples: Samples) -> RecordTexts:
         """The data that all these samples share, so that comparing them cannot reveal it."""
         records: dict[object, set[str]] = {}
         for seen in samples:

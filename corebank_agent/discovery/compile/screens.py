@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import count
 
 from corebank_agent.capability.schema import Check, Screen, TextCheck, TitleCheck
 from corebank_agent.discovery.compile.generalize import generalized_check
 from corebank_agent.discovery.compile.record_data import RecordData, RecordTexts
 from corebank_agent.discovery.explore.move_steps import slug
-from corebank_agent.discovery.sample import ScreenSample, passes_all
+from corebank_agent.discovery.sample import Samples, ScreenSample, passes_all, passes_any
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.conditions import holds, is_prose, template_in
 from corebank_agent.screen.grids import grid_around
@@ -18,14 +18,7 @@ from corebank_agent.screen.menus import numbered_entries
 from corebank_agent.screen.places import grids, places, places_outside_grids, record_cells
 from corebank_agent.screen.resolver import innermost
 from corebank_agent.screen.snapshot import PART, Frame, Node
-from corebank_agent.screen.templates import (
-    Bindings,
-    escape,
-    generalize,
-    literal,
-    normalize,
-    says_something,
-)
+from corebank_agent.screen.templates import Bindings, escape, generalize, literal, normalize, says_something
 
 LONGEST_MESSAGE = 300
 TOP_LINES = 3
@@ -51,6 +44,16 @@ def add_screen(screens: dict[str, Screen], screen: Screen, stem: str = "") -> st
     name = next(each for n in count(1) if (each := stem if n == 1 else f"{stem}_{n}") not in screens)
     screens[name] = screen
     return name
+
+
+def distinguishes(check: Check, these: Samples, others: Samples, hides: Callable[[str], bool]) -> bool:
+    """Whether a check holds on all of `these` and none of `others`, and is fit to be sealed."""
+    vague = isinstance(check, TextCheck) and not says_something(check.text)
+    return (
+        not (vague or hides(template_in(check)))
+        and passes_all(check, these)
+        and not passes_any(check, others)
+    )
 
 
 def value_nodes(frame: Frame) -> set[Node]:
@@ -84,7 +87,7 @@ def messages(frame: Frame) -> list[Node]:
     return [node for node in innermost(prose) if node not in taken]
 
 
-def lines(frame: Frame, usual: Sequence[ScreenSample]) -> list[Node]:
+def lines(frame: Frame, usual: Samples) -> list[Node]:
     """The frame's messages, then the texts that look like labels or values but are not on `usual` screens."""
     known = {normalize(place.label_text) for each in usual for place in places(each.frame(frame.name))}
     held = {
@@ -117,7 +120,7 @@ def _without_inputs(template: str) -> str:
 
 
 def markers(
-    name: str, samples: Sequence[ScreenSample], hides: Callable[[str], bool], data: RecordData | None = None
+    name: str, samples: Samples, hides: Callable[[str], bool], data: RecordData | None = None
 ) -> list[Check]:
     """Choose what identifies a frame's screen: a heading, else the page title, else its first label."""
     frames = [each.frame(name) for each in samples]
@@ -163,7 +166,7 @@ def markers(
     return (telling or usable)[:1]
 
 
-def menu_entry(name: str, typed: str, samples: Sequence[ScreenSample]) -> list[Check]:
+def menu_entry(name: str, typed: str, samples: Samples) -> list[Check]:
     """A number that is typed into a menu must still stand for the same entry."""
     entries = [entry for entry in numbered_entries(samples[0].frame(name)) if entry[1] == typed]
     checks = [TextCheck(text=escape(entry[0]), frame=name) for entry in entries]
@@ -182,7 +185,7 @@ def after_write(
     ]
 
 
-def labels(name: str, samples: Sequence[ScreenSample], hides: Callable[[str], bool]) -> list[str]:
+def labels(name: str, samples: Samples, hides: Callable[[str], bool]) -> list[str]:
     """The labels that the screen has with every example, and that are nowhere its values."""
     frames = [each.frame(name) for each in samples]
     listed = [[place.label_text for place in places_outside_grids(frame)] for frame in frames]

@@ -9,10 +9,10 @@ from corebank_agent.capability.schema import Check, GridAnchor, ReadTable, Scree
 from corebank_agent.discovery.compile import screens
 from corebank_agent.discovery.compile.record_checks import record_checks
 from corebank_agent.discovery.compile.record_data import RecordData
-from corebank_agent.discovery.sample import ScreenSample, passes_all, passes_any
+from corebank_agent.discovery.sample import Samples, ScreenSample
 from corebank_agent.screen import empty, layout, reading
 from corebank_agent.screen.conditions import inputs_of
-from corebank_agent.screen.templates import inputs_in, literal, says_something
+from corebank_agent.screen.templates import inputs_in, literal
 
 LONGEST_ENDING = 3  # letters, as in "entries" and "entry"
 
@@ -24,10 +24,7 @@ def texts(action: ReadTable, seen: ScreenSample) -> list[dict[str, str]]:
 
 
 def said_in_its_place(
-    action: ReadTable,
-    missing: Sequence[ScreenSample],
-    shown: Sequence[ScreenSample],
-    hides: Callable[[str], bool],
+    action: ReadTable, missing: Samples, shown: Samples, hides: Callable[[str], bool]
 ) -> str | None:
     """Find a text that shows only when the table is `missing`, preferably a count of 0."""
     first = missing[0]
@@ -36,11 +33,7 @@ def said_in_its_place(
         (screens.counts_none(node.name), not layout.is_title(node), template)
         for node in screens.lines(frame, shown)
         for template in [screens.wording(node.name, frame, first.bindings, number="0")]
-        for check in [TextCheck(text=template, frame=frame.name)]
-        if says_something(template)
-        and not hides(template)
-        and passes_all(check, missing)
-        and not passes_any(check, shown)
+        if screens.distinguishes(TextCheck(text=template, frame=frame.name), missing, shown, hides)
     ]
     best = max(said, key=lambda each: (*each[:2], bool(inputs_in(each[2])), " " in each[2]), default=None)
     return best[2] if best else None
@@ -80,7 +73,7 @@ def _less_other_lists(checks: list[Check], steps: Sequence[Step], seen: ScreenSa
 
 
 def record_checks_for_reads(
-    steps: Sequence[Step], seen: Sequence[ScreenSample], hides: Callable[[str], bool], data: RecordData
+    steps: Sequence[Step], seen: Samples, hides: Callable[[str], bool], data: RecordData
 ) -> list[Check]:
     """Like `record_checks`, but checks on rows are kept even if some example has no rows."""
     tables = [step.action for step in steps if isinstance(step.action, ReadTable)]

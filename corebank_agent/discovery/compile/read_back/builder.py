@@ -14,14 +14,14 @@ from corebank_agent.discovery.compile.read_back import routes
 from corebank_agent.discovery.compile.read_back.changes import WrittenValues
 from corebank_agent.discovery.compile.read_back.routes import Route
 from corebank_agent.discovery.compile.record_checks import record_checks
-from corebank_agent.discovery.sample import ScreenSample, passes_all, passes_any
+from corebank_agent.discovery.sample import ScreenSample, passes_all
 from corebank_agent.discovery.trail import Planned, Trail
 from corebank_agent.errors import Stop
 from corebank_agent.screen import describe, read_back
 from corebank_agent.screen.conditions import holds, inputs_of, is_prose, template_in
 from corebank_agent.screen.grids import Grid
 from corebank_agent.screen.snapshot import Snapshot
-from corebank_agent.screen.templates import Bindings, says_something
+from corebank_agent.screen.templates import Bindings
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class ReadBackBuilder:
         ]
         self._reject_remembered_form(draft, route, others)
         frame = _frame_of(draft, visit)
-        if not full or not (shows := screens.markers(frame, full, compiler.hides, compiler.data)):
+        if not full or not (shows := compiler.markers(frame, full)):
             raise unreliable()
         identity_checks = self.identity_checks(route, full)
         absent = self._absent(
@@ -121,20 +121,12 @@ class ReadBackBuilder:
         """What the application shows where there is no record, or no list yet."""
         if not empty:
             return None
-        said: list[Check] = [
-            check
-            for node in empty[0].frame(frame).nodes
-            if node.name and not node.children and is_prose(node)
-            for check in [
-                TextCheck(
-                    text=describe.without_numbers(empty[0].bindings.template_of(node.name)), frame=frame
-                )
-            ]
-            if says_something(check.text)
-            and not self.compiler.hides(check.text)
-            and passes_all(check, empty)
-            and not passes_any(check, full)
-        ]
+        prose = (
+            node for node in empty[0].frame(frame).nodes if node.name and not node.children and is_prose(node)
+        )
+        texts = (describe.without_numbers(empty[0].bindings.template_of(node.name)) for node in prose)
+        checks = (TextCheck(text=text, frame=frame) for text in texts)
+        said = [check for check in checks if screens.distinguishes(check, empty, full, self.compiler.hides)]
         shared = [check for check in shows if passes_all(check, empty)]
         record = [check for check in identity_checks if passes_all(check, empty)]
         still_there = bool(shared) and record == identity_checks
@@ -164,9 +156,7 @@ class ReadBackBuilder:
             aimed = Planned(first.planned.aimed(held[0]), tuple(held)) if held else first.planned
             data = self.compiler.data.common_to([seen])
             step = generalized_step(replace(first, planned=aimed), data, seen.bindings, len(visits) > 1).step
-            shows = screens.markers(
-                planned.frame, [seen for _, seen in taken], self.compiler.hides, self.compiler.data
-            )
+            shows = self.compiler.markers(planned.frame, [seen for _, seen in taken])
             if step.conditional and not shows:
                 raise unreliable()
             parts = {

@@ -41,6 +41,7 @@ class Constant:
 
 
 Item = str | Constant  # an input goes by its name
+Leg = tuple[int, list[Cell], set[Item]]  # a row's number, its cells, and the items that they show
 
 
 @dataclass
@@ -254,7 +255,7 @@ def gains(
     """Yield each list in which one row, or a debit and credit pair, shows all that is `needed`."""
     for frame in snapshot.frames:
         for grid in grids(frame):
-            rows, legs = _rows(grid), list[tuple[int, list[Cell], set[Item]]]()
+            rows, legs = _rows(grid), list[Leg]()
             for number, row in enumerate(rows):
                 cells = [each for name, text in row.items() if (each := _cell(name, text, written, wanted))]
                 if shown := {item for _, items in cells for item in items}:
@@ -268,9 +269,7 @@ def gains(
                 yield ListChange(scope=Scope(frame=frame.name), gains=legs_found, newest_first=first), grid
 
 
-def _legs_of_the_write(
-    legs: Sequence[tuple[int, list[Cell], set[Item]]], needed: set[Item]
-) -> Sequence[tuple[int, list[Cell], set[Item]]]:
+def _legs_of_the_write(legs: Sequence[Leg], needed: set[Item]) -> Sequence[Leg]:
     """Prefer the rows with the write's reference number, then the fewest rows that show it all."""
     numbered = [leg for leg in legs if any(cell.output for cell in leg[1]) and leg[2] & needed]
     pairs = [pair for pair in combinations(legs[:MOST_ROWS_PAIRED], 2) if pair[0][2] & pair[1][2] & needed]

@@ -33,6 +33,8 @@ DEEPEST = 2  # links or searches beyond a screen that the walk passed
 MOST_BORROWED = 4
 MOST_PAGES = 20
 
+Draft = tuple[ReadBack, Grid | None]
+
 
 @dataclass(frozen=True)
 class SearchResult:
@@ -65,6 +67,8 @@ class SearchResult:
 
 @dataclass
 class ReadBackSearch:
+    """`examples` are the `check_with` inputs, with which nothing was written."""
+
     loop: Loop
     compiler: Compiler
     examples: list[Bindings]
@@ -215,7 +219,7 @@ class ReadBackSearch:
         finally:
             recorder.bind(self.bindings)
 
-    def _drafts(self, route: Route, snapshot: Snapshot) -> Iterator[tuple[ReadBack, Grid | None]]:
+    def _drafts(self, route: Route, snapshot: Snapshot) -> Iterator[Draft]:
         """Yield each read-back by which this screen shows all the write's inputs and constants."""
         written, blank = self.written, ReadBack(steps=[], screen="written")
         changed = written.changed(route.before, snapshot) if route.before else set()
@@ -258,9 +262,9 @@ class ReadBackSearch:
             return await self._first_reliable(route, visit, last)
         return await self._first_reliable(route, visit, drafts)
 
-    async def _last_page(self, route: Route, visit: Visit) -> list[tuple[ReadBack, Grid | None]]:
+    async def _last_page(self, route: Route, visit: Visit) -> list[Draft]:
         """A list that is oldest first has the new row on its last page."""
-        snapshot, drafts = visit.snapshot, list[tuple[ReadBack, Grid | None]]()
+        snapshot, drafts = visit.snapshot, list[Draft]()
         first = next(
             (each for frame in snapshot.frames for each in grids(frame) if routes.pagers(each)), None
         )
@@ -285,9 +289,7 @@ class ReadBackSearch:
                 ]
         return drafts
 
-    async def _first_reliable(
-        self, route: Route, visit: Visit, drafts: list[tuple[ReadBack, Grid | None]]
-    ) -> SearchResult | None:
+    async def _first_reliable(self, route: Route, visit: Visit, drafts: list[Draft]) -> SearchResult | None:
         others: list[Visit] | None = None
         for draft, grid in drafts:
             with suppress(Stop):
@@ -317,11 +319,3 @@ class ReadBackSearch:
         if not found.verified and (draft.rows or draft.texts or not self.written.edits):
             raise unreliable()
         return found.verified and not paged
-
-
-async def find_read_back(
-    loop: Loop, compiler: Compiler, planner: Planner, examples: list[Bindings]
-) -> SearchResult:
-    """`examples` are the `check_with` inputs, with which nothing was written."""
-    loop.say("Looking for where the write can be read back")
-    return await ReadBackSearch(loop, compiler, examples).run(planner)
