@@ -1,7 +1,7 @@
 FROM python:3.11-slim-bookworm
 
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends chromium fonts-liberation tini \
+    && apt-get install --yes --no-install-recommends chromium-headless-shell fonts-liberation tini \
     && rm -rf /var/lib/apt/lists/*
 
 WORKDIR /src
@@ -16,7 +16,7 @@ RUN useradd --create-home --uid 10001 corebank && install -d -o corebank -g core
 COPY --chown=corebank:corebank capabilities /data/capabilities
 USER 10001
 WORKDIR /data
-ENV COREBANK_HOME=/data COREBANK_BROWSER=/usr/bin/chromium PYTHONUNBUFFERED=1
+ENV COREBANK_HOME=/data PYTHONUNBUFFERED=1
 
 EXPOSE 8800
 # tini passes SIGTERM on, and reaps the browser's processes.

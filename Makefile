@@ -8,7 +8,7 @@ UV := $(shell command -v uv 2>/dev/null)
 TASK := memberdesk.savings_balance
 ON_MEMBERDESK := $(BIN)/python scripts/on_memberdesk.py
 
-.PHONY: help install browser demo test app discover replay verify-live lint bench walkthrough lock
+.PHONY: help install browser demo test test-all app discover replay verify-live lint bench walkthrough lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
@@ -33,11 +33,14 @@ demo: browser ## Discover a task on MemberDesk, then replay it
 	COREBANK_HOME=.corebank/demo $(BIN)/corebank demo
 
 # Tests start many processes, which would each compile the source where Python is told not to cache it.
-# They also open many windows, which cost less in Chromium's headless shell.
-test: export COREBANK_BROWSER ?= $(shell command -v chromium-headless-shell)
-test: browser ## Run the tests
+test test-all: browser
 	@$(BIN)/python -m compileall -q corebank_agent mockapp
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile $(SELECT)
+
+test: ## Run the tests
+test: SELECT = -m "not campaign"
+test-all: ## Also run the long campaigns, and every test in the browser
+test-all: SELECT = --all-in-browser
 
 app: $(READY) ## Serve MemberDesk on port 8811
 	$(BIN)/python -m mockapp

@@ -41,9 +41,9 @@ class Stopwatch(Supervisor):
 
     page, loaded = None, 0.0
 
-    async def started(self, operator: GuardedSession) -> None:
-        if self.page is not operator.session.windows[0].page:
-            self.page = operator.session.windows[0].page
+    async def started(self, guarded: GuardedSession) -> None:
+        if self.page is not guarded.session.windows[0].page:
+            self.page = guarded.session.windows[0].page
             self.page.on("load", lambda _: setattr(self, "loaded", time.perf_counter()))
 
 
@@ -86,7 +86,7 @@ def lookups(quick: bool) -> Iterator[Figure]:
     script = ROOT / "benchmarks/gauntlet/speed.py"
     options = ["--command", COREBANK, "--rows", str(rows), "--rounds", "1", "--at-most", "inf"]
     times = re.search(r"product (\S+) s, script (\S+) s", output_of(sys.executable, str(script), *options))
-    yield Figure(f"{rows} look-ups, whole process", float(times[1]), float(times[2]), "s", 0.70)
+    yield Figure(f"{rows} look-ups, whole process", float(times[1]), float(times[2]), "s", 0.50)
 
 
 def warm(quick: bool) -> Iterator[Figure]:
@@ -188,4 +188,10 @@ def memory(quick: bool) -> Iterator[Figure]:
     # Sessions are recycled, so one sample would only tell where in that cycle it fell.
     after, before = peak(late - early, late), peak(0, early)
     yield Figure(f"Memory after {late:,} runs, against {early}", after, before, "MB", 1.25)
-    yield Figure("Peak memory with one worker, against 1 GB", peak(0, late), 1024, "MB", 1)
+    yield Figure("Peak memory with one worker, against 400 MB", peak(0, late), 400, "MB", 1)
+
+
+def memory_of_four(quick: bool) -> Iterator[Figure]:
+    with scratch_home() as home, memberdesk() as desk:
+        peak = max(pss_mb(pid) for pid, _ in _watch_batch(home, desk.url, 20 if quick else 200, 4, 0.5))
+    yield Figure("Peak memory with four workers, against 650 MB", peak, 650, "MB", 1)

@@ -7,6 +7,7 @@ since the last page had loaded, and the answer.
 from __future__ import annotations
 
 import json
+import os
 import shutil
 import sys
 import time
@@ -18,6 +19,7 @@ from playwright.sync_api import Locator, Page, sync_playwright
 
 from mockapp import PASSWORD, USERNAME
 
+BROWSER = os.environ.get("COREBANK_BROWSER", "chromium-headless-shell")  # the same as the product's
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 LookUp = Callable[[str], dict[str, str]]
@@ -67,7 +69,9 @@ def account_balance(page: Page, url: str) -> LookUp:
 if __name__ == "__main__":
     task, base_url, *keys = sys.argv[1:]
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which(BROWSER) or shutil.which("chromium"), args=QUIET
+        )
         page, loads = browser.new_page(), []
         page.on("load", lambda _: loads.append(time.perf_counter()))
         run = {"savings_balance": savings_balance, "account_balance": account_balance}[task](page, base_url)

@@ -25,6 +25,7 @@ MEASURES = {
         measures.table,
         measures.workers,
         measures.memory,
+        measures.memory_of_four,
         http,
     )
 }

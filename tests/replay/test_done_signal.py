@@ -7,7 +7,8 @@ import pytest
 from corebank_agent.surfaces.browser.observer import Observer
 from tests.replay.bench import Impatient, ending
 from tests.replay.ledgers import ANSWER, PAGES
-from tests.replay.site import Reply, edited, in_turn, page, scripted, slow
+from tests.replay.site import Reply, edited, in_turn, page, scripted, serve, slow
+from tests.replay.wires import tab
 
 pytestmark = pytest.mark.browser
 
@@ -167,3 +168,12 @@ def test_a_plainly_wrong_screen_stops_without_the_deadline(bench, look_up):
     assert (ending(result), result.error.step) == ("unexpected_screen", "click_search")
     for kind in ("started", "changed", "done"):
         assert bench.rows(result, kind)[-1]["step"] == "click_search"
+
+
+@pytest.mark.parametrize("script", ["location.hash = 'review'", "history.pushState({}, '', '/review')"])
+def test_a_move_within_the_document_is_not_waited_on_as_a_download(bench, script):
+    with serve({"/": page("Start")}) as site, tab(bench, site.url) as at:
+        at.run(script)
+        at.settle()
+        assert at.page.url.endswith("review")
+        assert at.session.windows[0].abandoned_loads == 0

@@ -92,7 +92,7 @@ class Chromium(Launcher):
 
     async def _launch(self, pinned: bool) -> Browser:
         """A pinned browser takes the tunnel's key for any host, since the tunnel has verified that host."""
-        path = named_browser(self._settings.browser)
+        path = named_browser(self._settings.browser, self._settings.headed)
         async with self._starting:
             self._playwright = self._playwright or await async_playwright().start()
         # Signals are the caller's to handle: a write in flight must be seen to its end.

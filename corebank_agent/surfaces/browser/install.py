@@ -11,16 +11,20 @@ from pathlib import Path
 from corebank_agent.errors import CorebankError
 
 ON_PATH = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
+HEADLESS_SHELL = "chromium-headless-shell"
 MISSING = (
     "No browser found: install Chromium or Chrome (or run `playwright install chromium`), "
     "or set COREBANK_BROWSER."
 )
 
 
-def named_browser(setting: Path | str | None) -> str | None:
-    """The browser in the settings, else one on PATH. None leaves it to Playwright's own."""
+def named_browser(setting: Path | str | None, headed: bool = False) -> str | None:
+    """The browser in the settings, or else one on PATH. None leaves the choice to Playwright.
+
+    The headless shell comes first because it takes less memory, but it cannot show a window.
+    """
     if not setting:
-        return next(filter(None, map(shutil.which, ON_PATH)), None)
+        return next(filter(None, map(shutil.which, ON_PATH if headed else (HEADLESS_SHELL, *ON_PATH))), None)
     found = shutil.which(str(setting))
     if found is None:
         raise CorebankError("browser_missing", f"COREBANK_BROWSER names {setting}, which is not a program.")

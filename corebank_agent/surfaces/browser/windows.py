@@ -34,6 +34,7 @@ class LiveFrame:
     requested: asyncio.TimerHandle | None = None
     loading: bool = False
     committed: bool = False
+    within_document: bool = False
     refreshing: bool = False
     refresh_announced: bool = False
     refresh_timers: list[str] = field(default_factory=list)
@@ -92,7 +93,7 @@ class Window:
             "Page.frameRequestedNavigation": self._requested,
             "Page.frameStartedLoading": self._started,
             "Page.frameNavigated": lambda event: self._navigated(event["frame"]),
-            "Page.navigatedWithinDocument": lambda event: self._unrequest(self.frames.get(event["frameId"])),
+            "Page.navigatedWithinDocument": self._navigated_within,
             "Page.frameStoppedLoading": self._stopped,
             "Runtime.executionContextCreated": self._context_created,
             "Runtime.bindingCalled": self._told,
@@ -181,7 +182,7 @@ class Window:
 
     def _started(self, event: dict[str, Any]) -> None:
         if frame := self.frames.get(event["frameId"]):
-            frame.loading, frame.committed = True, False
+            frame.loading, frame.committed, frame.within_document = True, False, False
             self._unrequest(frame)
 
     def _navigated(self, described: dict[str, Any]) -> None:
@@ -196,10 +197,16 @@ class Window:
         frame.url = described.get("unreachableUrl") or described["url"]
         frame.document, frame.committed, frame.dirty, frame.view = next(_loads), True, True, None
 
+    def _navigated_within(self, event: dict[str, Any]) -> None:
+        """A link to `#` or a `pushState` is reported as a load too, but no download can follow it."""
+        if frame := self.frames.get(event["frameId"]):
+            frame.within_document = True
+            self._unrequest(frame)
+
     def _stopped(self, event: dict[str, Any]) -> None:
         if frame := self.frames.get(event["frameId"]):
             if frame.loading and not frame.committed:
-                self.abandoned_loads += 1
+                self.abandoned_loads += not frame.within_document
                 self._start(self._say(frame.context, "stayed()"))
             frame.loading = frame.refreshing = False
 
