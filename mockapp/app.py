@@ -26,7 +26,7 @@ def _bind_script() -> Path:
     spec = find_spec("corebank_agent")
     if spec is None or not spec.submodule_search_locations:
         raise ModuleNotFoundError("corebank-actions.js comes with corebank_agent, which is not installed")
-    return Path(next(iter(spec.submodule_search_locations)), "browser", "bind", "corebank-actions.js")
+    return Path(next(iter(spec.submodule_search_locations)), "surfaces/browser/bind/corebank-actions.js")
 
 
 def create_app(switches: Switches) -> FastAPI:

@@ -12,7 +12,8 @@ from typing import NoReturn
 import typer
 
 from corebank_agent.cli.terminal import say, say_json, say_table
-from corebank_agent.control.supervisor import Approval, Consent, Question, Supervisor
+from corebank_agent.control.approver import Approval, Consent, Question
+from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.replay.result import EXIT_CODES, Result
 
 

@@ -7,10 +7,10 @@ import json
 import re
 from dataclasses import dataclass, replace
 
+from corebank_agent.control.approver import Approval
 from corebank_agent.control.gates import Ask
 from corebank_agent.control.lease import Ticket
 from corebank_agent.control.run_context import RunContext
-from corebank_agent.control.supervisor import Approval
 from corebank_agent.errors import Stop
 from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.screen.conditions import is_prose

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, Protocol
 
+from corebank_agent.control.approver import Approver
 from corebank_agent.control.gates import GateEvent, Moment
 from corebank_agent.control.policy import Policy
-from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.surface.gestures import Gesture
 
@@ -33,7 +33,7 @@ class RunContext:
     content_hash: str
     bindings: Bindings
     policy: Policy
-    supervisor: Supervisor
+    supervisor: Approver
     timeout: float
     intents: Intents | None = None
     writes: bool = False

@@ -8,9 +8,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Literal
 
+from corebank_agent.control.approver import Approval, Consent, Question
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.lease import Owner
-from corebank_agent.control.supervisor import Approval, Consent, Question, Supervisor
+from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.handoff.live_session import LiveSession
 

@@ -24,8 +24,8 @@ from corebank_agent.capability.schema import (
     Value,
 )
 from corebank_agent.capability.values import to_screen
+from corebank_agent.control.approver import Question
 from corebank_agent.control.guarded_session import GuardedSession
-from corebank_agent.control.supervisor import Question
 from corebank_agent.errors import Stop
 from corebank_agent.screen import layout
 from corebank_agent.screen.carried import Entered

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.errors import Stop, code_info
 from corebank_agent.replay import actions
 from corebank_agent.replay.pool import PooledSession
@@ -23,7 +24,7 @@ class CapabilityRunner:
         ignored = actions.in_page_patterns(actions.unawaited(steps.capability.background))
         pooled.session.set_focus(Focus(actions.essential_frames(steps.capability), ignored))
 
-    async def run(self) -> None:
+    async def run(self, supervisor: Supervisor) -> None:
         """Raises `OutcomeReached` for a declared outcome, and `Stop` if someone must look."""
         start: int | None = None
         while True:
@@ -35,7 +36,7 @@ class CapabilityRunner:
             except Stop as stop:
                 self.verifier.keep_the_answer()
                 await self._guarded.record_stop(stop, self.steps.current)
-                start = await self._hand_over(stop)
+                start = await self._hand_over(stop, supervisor)
 
     async def _run_from(self, start: int | None) -> None:
         """With no step to start from, this begins at the entry point."""
@@ -51,14 +52,14 @@ class CapabilityRunner:
                 await self._recoverer.recover(stop)
                 start, warm = None, False
 
-    async def _hand_over(self, stop: Stop) -> int | None:
+    async def _hand_over(self, stop: Stop, supervisor: Supervisor) -> int | None:
         """Hold the session for a person. Returns where to go on once they have handed it back."""
         guarded, steps = self._guarded, self.steps
         if not code_info(stop.code).may_hold:
             raise stop
         while True:
             guarded.lease.pause()
-            if not await guarded.context.supervisor.stopped(guarded, stop, steps.current):
+            if not await supervisor.stopped(guarded, stop, steps.current):
                 raise stop
             steps.runner.ticket = guarded.lease.resume()
             steps.runner.filled.clear()

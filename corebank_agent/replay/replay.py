@@ -42,11 +42,11 @@ class Replay:
     screenshots: bool
     _outputs: dict[str, Any] = field(default_factory=dict)
 
-    async def to_its_end(self) -> Result:
+    async def run_steps(self, supervisor: Supervisor) -> Result:
         """Raises `Stop` or `CorebankError`, unless the read-back shows that the write was made after all."""
         run = self.run
         try:
-            return await self._take_the_steps()
+            return await self._take_the_steps(supervisor)
         except Exception as cause:  # whatever ended the run, its write is still to be settled
             latest = run.writes.own[-1] if run.writes and run.writes.own else None
             if not (run.writes and latest and latest.effect == "unknown"):
@@ -95,14 +95,14 @@ class Replay:
             runner.pooled.reusable = True
             return finding
 
-    async def _take_the_steps(self) -> Result:
-        run, capability, supervisor = self.run, self.capability, self.context.supervisor
+    async def _take_the_steps(self, supervisor: Supervisor) -> Result:
+        run, capability = self.run, self.capability
         async with self._session(self.context) as runner:
             steps, guarded = runner.steps, runner.steps.guarded
             run.rungs, run.writes, self._outputs = steps.runner.rungs, guarded.writes, steps.outputs
             await supervisor.started(guarded)
             try:
-                await runner.run()
+                await runner.run(supervisor)
             except OutcomeReached as reached:
                 if guarded.wrote and capability.outcomes[reached.code].after_write:
                     guarded.writes.settle("refused")

@@ -199,7 +199,7 @@ class Replayer:
         replay = Replay(
             run, capability, deployment, context, self._pool, self.catalog, comparison, request.screenshots
         )
-        return await (replay.settle(settling) if settling else replay.to_its_end())
+        return await (replay.settle(settling) if settling else replay.run_steps(supervisor))
 
     async def _claim(self, run: Run, key: str | None) -> Result | None:
         """Take the run's key, or give the result that the key already has."""

@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 
 from corebank_agent.capability.schema import Capability, Fill, Read, ReadTable, Step
 from corebank_agent.capability.words import step_in_words
-from corebank_agent.control.supervisor import Question
+from corebank_agent.control.approver import Question
 from corebank_agent.errors import Stop
 from corebank_agent.replay import load_errors
 from corebank_agent.replay.sealed_steps import OutcomeReached, SealedSteps

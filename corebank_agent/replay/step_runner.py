@@ -26,8 +26,8 @@ from corebank_agent.capability.schema import (
     Target,
 )
 from corebank_agent.capability.words import step_in_words
+from corebank_agent.control.approver import Question
 from corebank_agent.control.guarded_session import Done, GuardedSession, JustApproved
-from corebank_agent.control.supervisor import Question
 from corebank_agent.errors import Stop
 from corebank_agent.replay import actions
 from corebank_agent.replay.late_values import final_value

@@ -6,7 +6,7 @@ import asyncio
 from dataclasses import asdict
 from typing import Any
 
-from corebank_agent.control.supervisor import Approval, Question
+from corebank_agent.control.approver import Approval, Question
 from corebank_agent.discovery.moves import IllegalMove
 from corebank_agent.discovery.planners import agent_text
 from corebank_agent.discovery.planners.agent import AgentPlanner, idle_error

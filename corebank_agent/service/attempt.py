@@ -8,8 +8,8 @@ from abc import abstractmethod
 from contextlib import suppress
 from typing import Any
 
+from corebank_agent.control.approver import Approval, Consent
 from corebank_agent.control.guarded_session import GuardedSession
-from corebank_agent.control.supervisor import Approval, Consent
 from corebank_agent.errors import CorebankError
 from corebank_agent.handoff.supervisor import HandoffSupervisor, Wait
 from corebank_agent.replay.result import Result

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from corebank_agent.capability.deployment import Deployment
-from corebank_agent.control.supervisor import Question
+from corebank_agent.control.approver import Question
 from corebank_agent.discovery.discover import Discovery
 from corebank_agent.discovery.explore.loop import Planner
 from corebank_agent.discovery.moves import Move

@@ -5,8 +5,8 @@ from __future__ import annotations
 import asyncio
 import time
 
+from corebank_agent.control.approver import Approval, Consent
 from corebank_agent.control.journal import Journal
-from corebank_agent.control.supervisor import Approval, Consent
 from corebank_agent.errors import CorebankError, code_info
 from corebank_agent.handoff.supervisor import approval_detail
 from corebank_agent.replay.replayer import Replayer

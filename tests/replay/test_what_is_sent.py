@@ -4,7 +4,8 @@ from contextlib import suppress
 
 import pytest
 
-from corebank_agent.control.supervisor import Consent, Preapproved, Supervisor
+from corebank_agent.control.approver import Consent
+from corebank_agent.control.supervisor import Preapproved, Supervisor
 from corebank_agent.errors import Stop
 from corebank_agent.screen import layout
 from corebank_agent.screen.snapshot import CONTROLS

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from corebank_agent.control.supervisor import Consent, Supervisor
+from corebank_agent.control.approver import Consent
+from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import Ledger
 from tests.replay.bench import Impatient, ending

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
+from corebank_agent.control.approver import Question
 from corebank_agent.control.guarded_session import GuardedSession
-from corebank_agent.control.supervisor import Question
 from corebank_agent.discovery.explore.site_map import SiteMap
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.task import Task

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from corebank_agent.control.supervisor import Approval, Question
+from corebank_agent.control.approver import Approval, Question
 from corebank_agent.discovery import answers
 from corebank_agent.discovery.explore.loop import Loop
 from corebank_agent.discovery.moves import WITHOUT_A_NODE, IllegalMove, Move, Verb

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from corebank_agent.control.supervisor import Question
+from corebank_agent.control.approver import Question
 from corebank_agent.discovery.explore.loop import Decision, Loop, Planner, Stuck
 from corebank_agent.discovery.planners.human import HandedBack
 from corebank_agent.discovery.trail import Trail, has_written, outputs_read, placed, sign_on_length
