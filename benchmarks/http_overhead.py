@@ -19,7 +19,7 @@ from corebank_agent.replay.request import Request
 from corebank_agent.surfaces.launch import new_launcher
 from mockapp.testing import serve
 
-LIMIT_MS = 30
+LIMIT_MS = 25
 INPUTS = {"member_number": "12345"}
 WARM_UP = 5
 

@@ -97,22 +97,8 @@ def show_result(result: Result) -> None:
         effect = f"effect {result.effect}" if result.effect != "none" else ""
         effect += f" by {result.verified_by.replace('_', '-')}" if result.verified_by else ""
         drift = f"drift {result.drift.score}" if result.drift.score else ""
-        say(
-            "  ".join(
-                filter(
-                    None,
-                    [
-                        title,
-                        ending,
-                        result.capability,
-                        f"{result.duration_ms} ms",
-                        effect,
-                        drift,
-                        result.run_id,
-                    ],
-                )
-            )
-        )
+        parts = [title, ending, result.capability, f"{result.duration_ms} ms", effect, drift, result.run_id]
+        say("  ".join(filter(None, parts)))
         _show_values((result.outcome and result.outcome.data) or result.outputs or result.would_send or {})
     for write in result.writes if len(result.writes) > 1 else ():
         say(f"  write   {write.step} ({write.request or 'no request'}) by {write.by}: {write.effect}")

@@ -23,69 +23,69 @@ class Decisions:
 
     def approve(self, who: Principal, intervention_id: str, note: str = "") -> Intervention:
         """With its last approval, the run goes on. One that gave up its session is queued again."""
-        card = self.require_open(intervention_id, "approval")
-        if card.caller == who.name and not card.detail.get("caller_may_approve"):
+        asked = self.require_open(intervention_id, "approval")
+        if asked.caller == who.name and not asked.detail.get("caller_may_approve"):
             message = f"{who.name} asked for this write, so someone else must approve it."
             raise CorebankError("own_request", message)
-        with self._store.update(card.run_id) as update:
-            if update.answer(card.id, who.name, "approved", note) and update.row["worker"] is None:
+        with self._store.update(asked.run_id) as update:
+            if update.answer(asked.id, who.name, "approved", note) and update.row["worker"] is None:
                 self._runs.queues.enqueue(update)
         self._runs.queues.wake()
-        return self._store.intervention(card.id)
+        return self._store.intervention(asked.id)
 
     def edit(
         self, who: Principal, intervention_id: str, inputs: Mapping[str, object], note: str = ""
     ) -> Intervention:
         """Replace some inputs. The run starts over with every check, and asks for approval again."""
-        card = self.require_open(intervention_id, "approval")
-        if kind_of(card.run_id) != "replay":
+        asked = self.require_open(intervention_id, "approval")
+        if kind_of(asked.run_id) != "replay":
             raise CorebankError("intervention_mismatch", "Only the inputs of a replay can be edited.")
-        capability = self._runs.capability_of(who, self._store.call(card.run_id))
-        with self._store.update(card.run_id) as update:
+        capability = self._runs.capability_of(who, self._store.call(asked.run_id))
+        with self._store.update(asked.run_id) as update:
             call = update.call
             edited = checked_inputs(capability, {**call["inputs"], **inputs})
             names = [name for name in capability.inputs if edited.get(name) != call["inputs"].get(name)]
             if not names:
                 raise CorebankError("input_validation_failed", "These inputs are the same as before.")
-            update.answer(card.id, who.name, "edited", note)
+            update.answer(asked.id, who.name, "edited", note)
             call |= {"inputs": edited, "shown": shown_inputs(capability, edited)}
             call["edits"] = [*call.get("edits", ()), {"by": who.name, "inputs": names}]
             update.set(call=self._store.vault.seal(call))
             update.event("inputs_edited", by=who.name, inputs=names)
             self._runs.queues.enqueue(update)
         self._runs.queues.wake()
-        return self._store.intervention(card.id)
+        return self._store.intervention(asked.id)
 
     def decline(self, who: Principal, intervention_id: str, note: str = "") -> Intervention:
-        card = self.require_open(intervention_id, "approval")
+        asked = self.require_open(intervention_id, "approval")
         message = f"{who.name} declined the write. Nothing was sent." + (f" Note: {note}" if note else "")
-        result = results.failed(card.capability, card.run_id, "approval_declined", message, card.step)
+        result = results.failed(asked.capability, asked.run_id, "approval_declined", message, asked.step)
         result = result.model_copy(update={"status": "needs_human"})  # as when it is declined at the shell
-        with self._store.update(card.run_id) as update:
-            update.answer(card.id, who.name, "declined", note)
+        with self._store.update(asked.run_id) as update:
+            update.answer(asked.id, who.name, "declined", note)
             if update.row["worker"] is None:  # A run that kept its session ends by itself.
                 update.finish(
                     results.put_in_evidence(self._runs.settings, result, "declined", who.name, note=note)
                 )
-        return self._store.intervention(card.id)
+        return self._store.intervention(asked.id)
 
     def settle(self, who: Principal, intervention_id: str, effect: Settled, reason: str) -> Intervention:
-        """Say what the application's own records show. After `none`, the key may run again."""
-        card = self.require_open(intervention_id, "unknown_effect")
-        self._journal.settle(self._writer(card), effect, who.name, reason)
-        if result := self.adopt_settlement(card):
+        """Record what the application's own records show. After `none`, the key may run again."""
+        asked = self.require_open(intervention_id, "unknown_effect")
+        self._journal.settle(self._writer(asked), effect, who.name, reason)
+        if result := self.adopt_settlement(asked):
             results.put_in_evidence(self._runs.settings, result, "settled", who.name, reason=reason)
-        return self._store.intervention(card.id)
+        return self._store.intervention(asked.id)
 
-    def adopt_settlement(self, card: Intervention) -> Result | None:
-        """Close an unknown effect that the journal now knows: from a person, a read-back or a late worker."""
-        entry = self._journal.entry(self._writer(card))
+    def adopt_settlement(self, asked: Intervention) -> Result | None:
+        """Close an unknown effect that a person, a read-back or a late worker has settled in the journal."""
+        entry = self._journal.entry(self._writer(asked))
         if entry is None or entry.result is None or entry.effect == "unknown":
             return None
         result = Result.model_validate(entry.result)
         try:
-            with self._store.update(card.run_id) as update:
-                update.answer(card.id, entry.settled_by or "automation", entry.effect, entry.reason or "")
+            with self._store.update(asked.run_id) as update:
+                update.answer(asked.id, entry.settled_by or "automation", entry.effect, entry.reason or "")
                 earlier = self._store.vault.open(update.row["result"])
                 update.set_result(result.model_copy(update={"evidence": earlier["evidence"]}))
         except CorebankError as error:
@@ -93,15 +93,17 @@ class Decisions:
                 raise
         return result
 
-    def _writer(self, card: Intervention) -> str:
-        """The run that made the intent. It is another if the key was first used at the shell."""
-        result = self._store.run(card.run_id).result
-        return result.run_id if result else card.run_id
+    def _writer(self, asked: Intervention) -> str:
+        """The id of the run that wrote, which is another run if the key was first used at a shell."""
+        result = self._store.run(asked.run_id).result
+        return result.run_id if result else asked.run_id
 
     def require_open(self, intervention_id: str, kind: Kind) -> Intervention:
-        card = self._store.intervention(intervention_id)
-        if card.kind != kind:
-            raise CorebankError("intervention_mismatch", f"{card.id} is of the kind {card.kind}, not {kind}.")
-        if card.state != "open":
-            raise CorebankError("intervention_closed", f"{card.id} has already been {card.state}.")
-        return card
+        asked = self._store.intervention(intervention_id)
+        if asked.kind != kind:
+            raise CorebankError(
+                "intervention_mismatch", f"{asked.id} is of the kind {asked.kind}, not {kind}."
+            )
+        if asked.state != "open":
+            raise CorebankError("intervention_closed", f"{asked.id} has already been {asked.state}.")
+        return asked

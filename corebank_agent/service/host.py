@@ -35,6 +35,7 @@ SYNC_SECONDS = 0.2
 # Most look-ups end sooner than this, and are then spared every query between their start and their end.
 _FIRST_SYNC_SECONDS = 0.5
 _STOPPING_SECONDS = 30
+_WATCHED = sa.select(runs.c["run_id", "attempt", "state", "worker", "waiting_for", "cancelled_by"])
 
 
 class Host:
@@ -51,6 +52,7 @@ class Host:
         self.live: dict[str, Attempt] = {}
         self.pinned: dict[str, asyncio.Task[Result]] = {}
         self._listens = listens
+        self._starting: set[str] = set()
         self._sync_from: dict[str, float] = {}
 
     @asynccontextmanager
@@ -101,17 +103,25 @@ class Host:
     async def start_pinned(self, row: Json, new_attempt: NewAttempt) -> Run:
         """Store a new run and start it. Its task in `pinned` returns its result."""
 
+        run_id = row["run_id"]
+
         def add() -> Json | None:
             with self.store.transaction() as connection:
                 self.store.add_run(connection, row | {"queue": PINNED + self.id})
-            return self.take(row["run_id"], 1)
+            return self.take(run_id, 1)
 
-        taken = await asyncio.to_thread(add)
-        task = self.pinned[row["run_id"]] = asyncio.create_task(
-            self._run_pinned(row["run_id"], taken, new_attempt)
-        )
-        task.add_done_callback(lambda _: self.pinned.pop(row["run_id"]))
-        return self.store.view(taken) if taken else self.store.run(row["run_id"])
+        self._starting.add(run_id)
+        try:
+            taken = await asyncio.to_thread(add)
+            self.pinned[run_id] = asyncio.create_task(self._run_pinned(run_id, taken, new_attempt))
+        finally:
+            self._starting.discard(run_id)
+        self.pinned[run_id].add_done_callback(lambda _: self.pinned.pop(run_id))
+        return self.store.view(taken) if taken else self.store.run(run_id)
+
+    def dropped(self, run_id: str) -> bool:
+        """Whether nothing here works on a pinned run any more, as after an outage of the database."""
+        return run_id not in self._starting and run_id not in self.pinned
 
     async def _run_pinned(self, run_id: str, taken: Json | None, new_attempt: NewAttempt) -> Result:
         """A run that has waited for approval without its session takes a further attempt."""
@@ -120,15 +130,15 @@ class Host:
             if taken:
                 attempt = new_attempt(taken)
                 result = await self.execute(attempt)
-                with suppress(CorebankError):  # Another node took this one for dead, and has ended the run.
+                try:
                     await asyncio.to_thread(retrying, self.conclude, attempt, result)
+                except CorebankError as error:
+                    return result.model_copy(update={"warnings": [*result.warnings, error.message]})
             else:
                 await self.store.changed(run_id)
             run, taken = await asyncio.to_thread(retrying, self.store.run, run_id), None
             if run.result:
                 return run.result
-            if run.worker:
-                raise CorebankError("store_unavailable", f"The result of {run_id} could not be stored.")
             if run.state == "queued":
                 taken = await asyncio.to_thread(retrying, self.take, run_id, run.attempt)
 
@@ -162,7 +172,5 @@ class Host:
     async def _sync(self) -> None:
         now = time.monotonic()
         if due := {run_id: self.live[run_id] for run_id, since in self._sync_from.items() if since <= now}:
-            for row in await asyncio.to_thread(
-                self.store.rows, sa.select(runs).where(runs.c.run_id.in_(due))
-            ):
+            for row in await asyncio.to_thread(self.store.rows, _WATCHED.where(runs.c.run_id.in_(due))):
                 await due[row["run_id"]].sync(row)

@@ -101,7 +101,7 @@ def extra_tools(node: Node, who: Principal) -> list[ExtraTool]:
 
 
 class Tools:
-    """With `local`, every request is that principal's. Otherwise the HTTP layer has named one."""
+    """With `local`, every request is made by that principal. Otherwise the request's token names one."""
 
     def __init__(self, node: Node, local: Principal | None = None, *, discovery: bool = False) -> None:
         self._node = node
@@ -183,7 +183,7 @@ class Tools:
 
 
 def _options(capability: Capability) -> Json:
-    """The arguments that are not inputs. One whose name an input has taken starts with `_`."""
+    """The arguments that are not inputs. One that has the same name as an input gets `_` in front."""
     options: Json = {"deployment": {"type": "string", "description": "Where to run, if not the default."}}
     if capability.writes:
         options["idempotency_key"] = {

@@ -52,7 +52,7 @@ class Run(_View):
     reason: str = Field(description="Why the caller asked, in its own words.")
     inputs: dict[str, str] = Field(description="With sensitive values masked.")
     state: State
-    owner: Owner = Field(description="Whose turn it is. A run that waits or is done belongs to nobody.")
+    owner: Owner = Field(description="Who has the session. A run that waits or is done belongs to nobody.")
     person: str | None = Field(description="Who has the session, while a person does.")
     epoch: int
     attempt: int

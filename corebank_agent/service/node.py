@@ -78,7 +78,7 @@ class Node:
         stack.push_async_callback(asyncio.to_thread, self.queues.close)
         stack.push_async_callback(self.drain)
         await asyncio.to_thread(self._prepare_queues)
-        await stack.enter_async_context(repeating(Recovery(self.runs, self._journal).sweep, 1))
+        await stack.enter_async_context(repeating(Recovery(self.runs, self._journal, self.host).sweep, 1))
         await stack.enter_async_context(repeating(self._adopt_settlements, 2))
         await stack.enter_async_context(repeating(self._prune, 300))
         if self._webhook:

@@ -1,4 +1,4 @@
-"""The three ways to run a node. Each drains on SIGTERM or SIGINT."""
+"""The main loops of `serve`, `worker` and `mcp`. Each drains its node on SIGTERM or SIGINT."""
 
 from __future__ import annotations
 

@@ -11,14 +11,20 @@ import sqlalchemy as sa
 from corebank_agent.control.journal import Journal
 from corebank_agent.errors import CorebankError
 from corebank_agent.service import results
+from corebank_agent.service.host import Host
 from corebank_agent.service.runs import Runs
 from corebank_agent.service.tables import PINNED, runs
 
 _log = logging.getLogger(__name__)
 
+_UNFINISHED = sa.select(runs.c["run_id", "attempt", "queue", "state", "worker"]).where(
+    runs.c.state.in_(("queued", "running", "waiting"))
+)
+
 
 class Recovery:
-    def __init__(self, service: Runs, journal: Journal) -> None:
+    def __init__(self, service: Runs, journal: Journal, host: Host) -> None:
+        self._host = host
         self._journal = journal
         self._service = service
         self._store = service.store
@@ -32,28 +38,20 @@ class Recovery:
             raise
 
     def _sweep(self) -> None:
-        service, columns = (
-            self._service,
-            (runs.c.run_id, runs.c.attempt, runs.c.queue, runs.c.state, runs.c.worker),
-        )
         # Runs are read first, so an attempt that is missing from the queue's later list has really ended.
-        rows = self._store.rows(sa.select(*columns).where(runs.c.state.in_(("queued", "running", "waiting"))))
-        hosts = {
-            row["run_id"]: row["queue"].removeprefix(PINNED)
-            for row in rows
-            if row["queue"].startswith(PINNED)
-        }
-        takers = service.queues.unfinished()
+        rows = self._store.rows(_UNFINISHED)
+        pinned = [row for row in rows if row["queue"].startswith(PINNED)]
+        hosts = {row["run_id"]: row["queue"].removeprefix(PINNED) for row in pinned}
+        takers = self._service.queues.unfinished()
         silent = self._silent({taker for taker in takers.values() if taker} | {*hosts.values()})
         for row in rows:
             run_id, attempt = row["run_id"], (row["run_id"], row["attempt"])
-            if run_id in hosts:
-                if hosts[run_id] in silent - {service.queues.node_id}:
-                    results.end_lost(service.settings, self._store, self._journal, run_id)
-            elif (row["worker"] or row["state"] == "queued") and (
-                attempt not in takers or takers[attempt] in silent
-            ):
-                self._recover(*attempt, takers.get(attempt))
+            lost = attempt not in takers or takers[attempt] in silent
+            if run_id not in hosts:
+                if lost and (row["worker"] or row["state"] == "queued"):
+                    self._recover(*attempt, takers.get(attempt))
+            elif self._host.dropped(run_id) if hosts[run_id] == self._host.id else hosts[run_id] in silent:
+                results.end_lost(self._service.settings, self._store, self._journal, run_id)
         for attempt, taker in takers.items():
             if taker in silent:
                 self._service.queues.drop(attempt)

@@ -104,9 +104,9 @@ def put_in_evidence(settings: Settings, result: Result, kind: str, actor: str, *
         ledger = Ledger(settings, result.run_id, Redactor())
         result = result.model_copy(update={"evidence": ledger.relative})
         # Outputs are left out, because only the run's own redactor knew which of them are sensitive.
-        told = result.model_dump(mode="json") | {"outputs": None, "outcome": None}
+        stored = result.model_dump(mode="json") | {"outputs": None, "outcome": None}
         ledger.row(kind, actor=actor, status=result.status, effect=result.effect, **fields)
-        ledger.close(Evidence(ledger.folder).record | {"capability": result.capability, "result": told})
+        ledger.close(Evidence(ledger.folder).record | {"capability": result.capability, "result": stored})
     except CorebankError as error:
         _log.error("%s: %s", result.run_id, error.message)
         return result.model_copy(update={"warnings": [*result.warnings, error.message]})

@@ -70,7 +70,7 @@ class Tokens:
         return token
 
     def first(self) -> str | None:
-        """An admin's token, unless there has ever been one."""
+        """Create the first admin's token. Returns None if there has ever been one."""
         if any(token.role == "admin" or token.name == "admin" for token in self.all()):
             return None
         try:

@@ -1,4 +1,4 @@
-"""Tells the address in the settings when a run ends or needs a person. Delivery is at least once."""
+"""Posts to the webhook's address when a run ends or needs a person. Delivery is at least once."""
 
 from __future__ import annotations
 
@@ -51,8 +51,8 @@ class Webhook:
     async def _deliver(self, client: httpx2.AsyncClient, row: sa.RowMapping) -> None:
         run, tries = self._store.view(row), row["announce_tries"]
         retry_at = time.time() + _RETRY_SECONDS[tries] if tries < len(_RETRY_SECONDS) else None
-        # The retry is booked before the try, so that one node sends, and a crash loses nothing.
-        if not await asyncio.to_thread(self._move, run.run_id, row["announce_at"], retry_at, tries + 1):
+        # The retry is scheduled before sending, so that only one node sends and a crash loses nothing.
+        if not await asyncio.to_thread(self._reschedule, run.run_id, row["announce_at"], retry_at, tries + 1):
             return
         if run.state in ("done", "waiting"):
             answer = answer_for(run).model_dump(mode="json")
@@ -68,9 +68,9 @@ class Webhook:
                 _log.warning("The webhook for %s failed: %s.", run.run_id, type(error).__name__)
                 return
         if retry_at is not None:
-            await asyncio.to_thread(self._move, run.run_id, retry_at, None, 0)
+            await asyncio.to_thread(self._reschedule, run.run_id, retry_at, None, 0)
 
-    def _move(self, run_id: str, was: float, to: float | None, tries: int) -> bool:
+    def _reschedule(self, run_id: str, was: float, to: float | None, tries: int) -> bool:
         move = runs.update().where(runs.c.run_id == run_id, runs.c.announce_at == was)
         with self._store.transaction() as connection:
             return connection.execute(move.values(announce_at=to, announce_tries=tries)).rowcount > 0

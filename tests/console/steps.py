@@ -12,6 +12,8 @@ from mockapp import PASSWORD, USERNAME
 from mockapp.testing import serve
 
 WITH_A_CODE = "memberdesk.balance_with_code"
+AXE = Axe().axe_script
+VIOLATIONS = "options => axe.run(options).then(found => found.violations)"
 
 
 def add_version_with_a_code(catalog):
@@ -81,11 +83,12 @@ def turn_is(page, words):
 
 def inspect(page, name):
     """axe-core must find nothing serious, light or dark. CONSOLE_PICTURES names a folder for screenshots."""
+    page.evaluate(AXE)
     for scheme in ("dark", "light"):
         page.emulate_media(color_scheme=scheme)
         only_colours = {"runOnly": ["color-contrast"]} if scheme == "dark" else {}
-        found = Axe().run(page, options={"resultTypes": ["violations"], **only_colours}).response
-        serious = [each for each in found["violations"] if each["impact"] in ("serious", "critical")]
+        found = page.evaluate(VIOLATIONS, {"resultTypes": ["violations"], **only_colours})
+        serious = [each for each in found if each["impact"] in ("serious", "critical")]
         assert [(name, each["id"], each["nodes"][0]["html"]) for each in serious] == []
         if folder := os.environ.get("CONSOLE_PICTURES"):
             page.screenshot(path=Path(folder) / f"{name}-{scheme}.png", full_page=True)

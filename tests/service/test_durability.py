@@ -11,8 +11,9 @@ from corebank_agent.control.retention import prune
 from mockapp.testing import serve
 from tests.service.steps import card_for, decide, look_up, posted, refusal, result_of, transfer
 
+pytestmark = pytest.mark.campaign
 
-@pytest.mark.campaign
+
 def test_on_postgresql_a_killed_and_a_frozen_worker_lose_no_run_and_double_no_transfer():
     figures = failover.measure(runs=16, callers=4, silence_seconds=3)
     assert {fault: figures[fault] for fault in failover.FAULTS} == dict.fromkeys(failover.FAULTS, 0)

@@ -1,4 +1,4 @@
-"""discover."""
+"""The `discover` command."""
 
 from __future__ import annotations
 

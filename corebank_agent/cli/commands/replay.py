@@ -139,7 +139,7 @@ def reconcile(
 
 
 def unlock() -> None:
-    """Let refused credentials be tried once more."""
+    """Allow credentials that the application refused to be tried again."""
     from corebank_agent.settings import load_settings
 
     refused = list((load_settings().state_dir / "refused").glob("*"))

@@ -13,12 +13,12 @@ from corebank_agent.errors import CorebankError
 STUCK = "stuck"
 """The step of a question that may also be answered with `HAND_OVER`."""
 HAND_OVER = "[handed over]"
-# A search seldom runs out of moves to try before it runs out of moves to make, so it asks with some left.
+# A search usually uses up its budget of moves before it gives up, so help is asked for while some are left.
 NEARLY_SPENT = 0.75
 
 
 async def ask_for_hint(loop: Loop, text: str, step: str = "planner") -> str | None:
-    """The answer joins the task's hints. The wait for it is not the planner's time."""
+    """The answer is added to the task's hints. The wait does not count against the planner's time."""
     guarded, began = loop.recorder.guarded, time.monotonic()
     question = Question(step, guarded.ledger.redactor.text(text))
     answer = await guarded.context.supervisor.ask(question)
@@ -55,7 +55,7 @@ class Assisted:
                 return decision
 
     async def _alone(self, loop: Loop) -> Decision | None:
-        """None when help has come."""
+        """The planner's own decision, or None if it was stuck and a person has helped."""
         if not self._warned and loop.moves >= NEARLY_SPENT * loop.settings.discovery_max_moves:
             self._warned = True
             if await self._helped(loop, f"It has made {loop.moves} moves, and has few left.", restart=True):
@@ -80,7 +80,7 @@ class Assisted:
         way: Trail = trail[: sign_on_length(trail)]
         if answer == HAND_OVER:
             self._handed_over, way = time.monotonic(), trail
-        # A search ends in whatever blind alley it tried last.
+        # A stuck search is left on the last dead end that it tried, so go back before continuing.
         if restart and not has_written(loop.trail):
             await loop.begin(way)
         return True

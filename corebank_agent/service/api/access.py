@@ -55,7 +55,7 @@ def _require_own_run(connection: HTTPConnection) -> None:
 
 
 async def still_valid(connection: HTTPConnection) -> bool:
-    """For a stream, which can outlast its token."""
+    """Whether the token of a long-lived connection has not been revoked since it opened."""
     return await asyncio.to_thread(connection.app.state.node.tokens.identify, _token(connection)) is not None
 
 

@@ -1,4 +1,4 @@
-"""One shape for every refusal, which is also the shape of a failed result."""
+"""Turns errors into HTTP responses, whose body has the same shape as a failed result."""
 
 from __future__ import annotations
 

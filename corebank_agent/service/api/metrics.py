@@ -57,7 +57,7 @@ class _Collector:
         )
         age = time.time() - row["oldest"] if row["oldest"] else 0
         yield GaugeMetricFamily("corebank_queue_age_seconds", "How long the oldest new run has waited", age)
-        yield GaugeMetricFamily("corebank_workers", "Workers that are heard from", len(self._store.workers()))
+        yield GaugeMetricFamily("corebank_workers", "Workers that are alive", len(self._store.workers()))
 
     def _gauge(
         self,

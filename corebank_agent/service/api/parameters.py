@@ -32,7 +32,7 @@ Moment = Annotated[datetime, AfterValidator(_in_utc)]
 
 
 async def no_stray_parameters(connection: HTTPConnection) -> None:
-    """Passed over, a misspelt filter would list every run, and `?dry_run=true` would start a real write."""
+    """If ignored, a misspelt filter would list every run, and `?dry_run=true` would start a real write."""
     known = [parameter.alias for parameter in connection.scope["route"].dependant.query_params]
     for name in connection.query_params:
         if name not in known:

@@ -126,6 +126,8 @@ async def start(node: CurrentNode, who: Admin, body: Start) -> Json:
 
     attempt = await asyncio.to_thread(prepare)
     async with _starting:
+        if node.draining:
+            raise CorebankError("draining", "This node is shutting down.")
         if len(node.host.pinned) >= MOST_DISCOVERIES:
             message = f"{MOST_DISCOVERIES} discoveries are running, which is the limit. Stop one first."
             raise CorebankError("bad_request", message)

@@ -25,7 +25,7 @@ def report(settings: Settings, run: Run) -> str:
     }
     data = json.dumps({"story": story(settings, run), "snapshots": run.snapshots, "pictures": pictures})
     data = data.replace("<", "\\u003c")
-    # A file has no modules to import, so they share one scope.
+    # A single file cannot import modules, so they are joined into one scope.
     source = "\n".join((ASSETS / f"{name}.js").read_text("utf-8") for name in _MODULES)
     script = re.sub(r"^import .*\n|^export ", "", source, flags=re.MULTILINE)
     style = "".join((ASSETS / f"{name}.css").read_text("utf-8") for name in ("base", "parts"))

@@ -96,7 +96,7 @@ def sign_out(response: Response) -> None:
 
 @private.get("/pulse")
 def pulse(node: CurrentNode, who: Operator) -> Json:
-    """All that is under way. Every page draws whose turn it is from this one answer."""
+    """Everything that is under way. Every page polls this, to show who has each run."""
     store = node.store
     open_now = runs.c.state.in_(("queued", "running", "waiting"))
     owners = sa.select(runs.c.owner, sa.func.count().label("runs")).where(open_now).group_by(runs.c.owner)
@@ -142,10 +142,10 @@ def _evidence(node: Node, run_id: str) -> Evidence:
 def run_page(node: CurrentNode, run_id: Id) -> Json:
     run = node.store.run(run_id)
     try:
-        told = story(node.settings, _evidence(node, run_id))
+        shown = story(node.settings, _evidence(node, run_id))
     except CorebankError:  # It is still queued, or its evidence has been pruned.
-        told = None
-    return {"run": run, "story": told, "cards": node.store.interventions(run_id=run_id)}
+        shown = None
+    return {"run": run, "story": shown, "cards": node.store.interventions(run_id=run_id)}
 
 
 @private.get("/runs/{run_id}/snapshots/{ref}")

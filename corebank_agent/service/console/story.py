@@ -1,4 +1,4 @@
-"""A run's evidence as a person reads it: a row for each step, and one log for people and automation."""
+"""Turns a run's evidence into what its page shows: a row for each step, and a log of what happened."""
 
 from __future__ import annotations
 
@@ -90,7 +90,7 @@ def _capability(settings: Settings, about: Row) -> Capability | None:
 
 
 def _steps(run: Run, capability: Capability | None, about: Row) -> list[Row]:
-    """Those that were reached, in their order, and then those still to come."""
+    """The steps that were reached, in order, and then those that were not."""
     known = {step.id: step for step in capability.every_step()} if capability else {}
     steps: dict[str, Row] = {}
 
@@ -162,7 +162,7 @@ def _moments(rows: list[Row]) -> list[Row]:
             (gates if row.get("moment") == "before_action" or not moments else moments[-1]["gates"]).append(
                 gate
             )
-        # A person may send anything, so what they sent is told.
+        # A person may send any request, so the log shows what they sent.
         by_hand = kind == "changed" and row.get("sent") and row.get("actor") != "automation"
         if (kind in _PART_OF_ANOTHER and not by_hand) or (kind == "gate" and row.get("verdict") == "allow"):
             continue

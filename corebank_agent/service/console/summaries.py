@@ -71,5 +71,5 @@ def difference(catalog: Catalog, old: str, new: str) -> Json:
     """Names are looked up among the catalog's, and never taken for paths."""
     intact = {entry.ref: entry.capability for entry in catalog.entries() if entry.capability}
     if old not in intact or new not in intact:
-        raise CorebankError("capability_not_found", "Both versions must be in the catalog, with whole seals.")
+        raise CorebankError("capability_not_found", "Both versions must be in the catalog, with valid seals.")
     return asdict(diff(intact[old], intact[new]))
