@@ -35,7 +35,7 @@ SYNC_SECONDS = 0.2
 # Most look-ups end sooner than this, and are then spared every query between their start and their end.
 _FIRST_SYNC_SECONDS = 0.5
 _STOPPING_SECONDS = 30
-_WATCHED = sa.select(runs.c["run_id", "attempt", "state", "worker", "waiting_for", "cancelled_by"])
+_WATCHED = sa.select(*runs.c["run_id", "attempt", "state", "worker", "waiting_for", "cancelled_by"])
 
 
 class Host:

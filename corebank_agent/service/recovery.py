@@ -17,7 +17,7 @@ from corebank_agent.service.tables import PINNED, runs
 
 _log = logging.getLogger(__name__)
 
-_UNFINISHED = sa.select(runs.c["run_id", "attempt", "queue", "state", "worker"]).where(
+_UNFINISHED = sa.select(*runs.c["run_id", "attempt", "queue", "state", "worker"]).where(
     runs.c.state.in_(("queued", "running", "waiting"))
 )
 
