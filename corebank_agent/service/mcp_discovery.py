@@ -8,30 +8,38 @@ from dataclasses import asdict, replace
 from typing import Any, TypeVar
 
 from mcp import types
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field, field_validator
 
 from corebank_agent.discovery.planners.agent_messages import Ask, Reply
 from corebank_agent.discovery.task import Task
 from corebank_agent.errors import CorebankError
 from corebank_agent.service import agent_client
-from corebank_agent.service.models import Json, Principal
+from corebank_agent.service.mcp_runs import Arguments, ExtraTool
+from corebank_agent.service.models import Principal
 from corebank_agent.service.node import Node
-from corebank_agent.service.schemas import ExtraTool
 
 MOST_DISCOVERIES = 4
-Arguments = TypeVar("Arguments", bound=BaseModel)
+_Given = TypeVar("_Given", bound=Arguments)
 
 
-class _Arguments(BaseModel):
-    model_config = ConfigDict(extra="forbid", title="Arguments")
-
-
-class _Start(_Arguments):
+class _Start(Arguments):
     task: Task
     deployment: str | None = Field(None, description="Where to run, if not the default.")
 
+    @field_validator("task", mode="before")
+    @classmethod
+    def _refuse_files(cls, task: Any) -> Any:
+        """An example of a file is a path on this machine, which a caller must not have read or uploaded."""
+        inputs = task.get("inputs") if isinstance(task, dict) else None
+        specs = inputs.values() if isinstance(inputs, dict) else ()
+        if any(isinstance(spec, dict) and spec.get("type") == "file" for spec in specs):
+            raise CorebankError(
+                "input_validation_failed", "A task with a file input must be started at a shell."
+            )
+        return task
 
-class _Run(_Arguments):
+
+class _Run(Arguments):
     run_id: str = Field(pattern=f"^{agent_client.RUN_ID}$")
 
 
@@ -111,26 +119,12 @@ def discovery_tools(node: Node, who: Principal) -> list[ExtraTool]:
     ]
 
 
-def _tool(name: str, model: type[Arguments], do: Callable[[Arguments], Reply], about: str) -> ExtraTool:
-    async def call(arguments: Json) -> types.CallToolResult:
-        _refuse_files(arguments)
-        given = model.model_validate(arguments)
+def _tool(name: str, model: type[_Given], do: Callable[[_Given], Reply], about: str) -> ExtraTool:
+    async def call(given: _Given) -> types.CallToolResult:
         return _tool_result(await asyncio.to_thread(do, given))
 
     hints = types.ToolAnnotations(read_only_hint=name in ("look", "note"), open_world_hint=False)
-    schema = model.model_json_schema()
-    return ExtraTool(
-        types.Tool(name=f"discovery_{name}", description=about, input_schema=schema, annotations=hints), call
-    )
-
-
-def _refuse_files(arguments: Json) -> None:
-    """An example of a file is a path on this machine, which a caller may not have read or uploaded."""
-    task: Any = arguments.get("task")
-    inputs = task.get("inputs") if isinstance(task, dict) else None
-    specs = inputs.values() if isinstance(inputs, dict) else ()
-    if any(isinstance(spec, dict) and spec.get("type") == "file" for spec in specs):
-        raise CorebankError("input_validation_failed", "A task with a file input must be started at a shell.")
+    return ExtraTool(f"discovery_{name}", about, model, call, hints)
 
 
 def _tool_result(reply: Reply) -> types.CallToolResult:

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import base64
-import json
-import mimetypes
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -17,21 +14,20 @@ from mcp.server.lowlevel import NotificationOptions, Server
 from mcp.server.session import ServerSession
 from mcp.server.stdio import stdio_server
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import ValidationError
 
 from corebank_agent.capability import contract
 from corebank_agent.capability.deployment import list_deployments
 from corebank_agent.capability.schema import Capability
 from corebank_agent.control.periodic import repeating
 from corebank_agent.errors import CorebankError
-from corebank_agent.replay.result import Result
-from corebank_agent.service.api.parameters import MAX_WAIT_SECONDS, WORD
 from corebank_agent.service.calls import MAX_KEY_LENGTH, Call
 from corebank_agent.service.mcp_discovery import discovery_tools
-from corebank_agent.service.models import Json, Principal, Progress
+from corebank_agent.service.mcp_runs import ExtraTool, run_tools, tool_result
+from corebank_agent.service.models import Json, Principal
 from corebank_agent.service.node import Node
 from corebank_agent.service.results import answer_for, failed
-from corebank_agent.service.schemas import ExtraTool, answer_schema, inputs_schema
+from corebank_agent.service.schemas import answer_schema, inputs_schema
 from corebank_agent.source import did_you_mean
 
 _INSTRUCTIONS = (
@@ -39,65 +35,6 @@ _INSTRUCTIONS = (
     "not an error. An answer with a `state` is not final: the run goes on, or waits for an operator, so "
     "collect its result with get_run. Never repeat a write under a new idempotency_key to get an answer."
 )
-_MAX_FILE_BYTES = 10 * 1024 * 1024
-
-
-class _RunArguments(BaseModel):
-    model_config = ConfigDict(extra="forbid", title="Arguments")
-
-    run_id: str = Field(pattern=WORD)
-
-
-class _WaitArguments(_RunArguments):
-    wait_seconds: float = Field(0, ge=0, le=MAX_WAIT_SECONDS, description="Wait this long for it to end.")
-
-
-class _FileArguments(_RunArguments):
-    output: str = Field(pattern=WORD, description="The name of the output.")
-
-
-def extra_tools(node: Node, who: Principal) -> list[ExtraTool]:
-    """The tools that `who` gets beside the capabilities."""
-
-    async def get_run(arguments: Json) -> types.CallToolResult:
-        asked = _WaitArguments.model_validate(arguments)
-        run = await asyncio.to_thread(node.runs.get, who, asked.run_id)
-        return _tool_result(answer_for(await node.runs.wait(run, asked.wait_seconds, for_people=True)))
-
-    async def cancel_run(arguments: Json) -> types.CallToolResult:
-        run = await asyncio.to_thread(node.runs.cancel, who, _RunArguments.model_validate(arguments).run_id)
-        result = answer_for(await node.runs.wait(run, for_people=True))
-        return _tool_result(result, expected="cancelled")
-
-    async def get_run_file(arguments: Json) -> types.CallToolResult:
-        asked = _FileArguments.model_validate(arguments)
-        path = await asyncio.to_thread(node.runs.download, who, asked.run_id, asked.output)
-        if path.stat().st_size > _MAX_FILE_BYTES:
-            raise CorebankError("file_too_large", "The file is over the limit of 10 MB. Fetch it over HTTP.")
-        contents = types.BlobResourceContents(
-            uri=f"corebank://runs/{asked.run_id}/outputs/{asked.output}",
-            mime_type=mimetypes.guess_type(path.name)[0],
-            blob=base64.b64encode(path.read_bytes()).decode(),
-        )
-        return types.CallToolResult(content=[types.EmbeddedResource(resource=contents)])
-
-    def tool(call: Any, arguments: type[BaseModel], description: str, read_only: bool = True) -> ExtraTool:
-        hints = types.ToolAnnotations(read_only_hint=read_only, destructive_hint=False, idempotent_hint=True)
-        schema = arguments.model_json_schema()
-        return ExtraTool(
-            types.Tool(name=call.__name__, description=description, input_schema=schema, annotations=hints),
-            call,
-        )
-
-    tools = [
-        tool(get_run, _WaitArguments, "The result of an earlier call, or its state if it has not ended."),
-        tool(
-            cancel_run, _RunArguments, "Stop a run. A write that has been sent stays sent.", read_only=False
-        ),
-    ]
-    if any(spec.type == "file" for each in node.runs.offered(who) for spec in each.outputs.values()):
-        tools.append(tool(get_run_file, _FileArguments, "The content of a file that a run downloaded."))
-    return tools
 
 
 class Tools:
@@ -148,9 +85,9 @@ class Tools:
         return who
 
     def _tools(self, who: Principal) -> tuple[dict[str, Capability], dict[str, ExtraTool]]:
-        extras = {extra.tool.name: extra for extra in extra_tools(self._node, who)}
+        extras = {extra.name: extra for extra in run_tools(self._node, who)}
         if self._discovery or who.role == "admin":
-            extras |= {extra.tool.name: extra for extra in discovery_tools(self._node, who)}
+            extras |= {extra.name: extra for extra in discovery_tools(self._node, who)}
         offered = {contract.tool_name(each): each for each in self._node.runs.offered(who)}
         return {name: each for name, each in offered.items() if name not in extras}, extras
 
@@ -158,7 +95,7 @@ class Tools:
         offered, extras = await asyncio.to_thread(self._tools, self._who(context))
         deployments = list_deployments(self._node.settings)
         tools = [_tool(capability, deployments) for capability in offered.values()]
-        return types.ListToolsResult(tools=[*tools, *(extra.tool for extra in extras.values())])
+        return types.ListToolsResult(tools=[*tools, *(extra.listing() for extra in extras.values())])
 
     async def _call(
         self, context: ServerRequestContext[Any], request: types.CallToolRequestParams
@@ -166,20 +103,20 @@ class Tools:
         who, arguments, ref = self._who(context), request.arguments or {}, ""
         try:
             offered, extras = await asyncio.to_thread(self._tools, who)
-            if request.name in extras:
-                return await extras[request.name].call(arguments)
+            if extra := extras.get(request.name):
+                return await extra.call(extra.arguments.model_validate(arguments))
             if request.name not in offered:
                 message = f"There is no tool {request.name[:100]!r}. Only approved capabilities are offered."
                 message += f" {did_you_mean(request.name, [*offered, *extras])}"
                 raise CorebankError("capability_not_found", message)
             ref = offered[request.name].ref
             run = await asyncio.to_thread(self._node.runs.start, who, _call(offered[request.name], arguments))
-            return _tool_result(answer_for(await self._node.runs.wait(run)))
+            return tool_result(answer_for(await self._node.runs.wait(run)))
         except CorebankError as error:
-            return _tool_result(failed(ref, "", error.code, error.message))
+            return tool_result(failed(ref, "", error.code, error.message))
         except ValidationError as error:
             faults = " ".join(f"{fault['loc'][0]}: {fault['msg']}." for fault in error.errors())
-            return _tool_result(failed(ref, "", "input_validation_failed", faults))
+            return tool_result(failed(ref, "", "input_validation_failed", faults))
 
 
 def _options(capability: Capability) -> Json:
@@ -235,11 +172,3 @@ def _call(capability: Capability, arguments: Json) -> Call:
         options.get("idempotency_key"),
         reason=options.get("reason") or "",
     )
-
-
-def _tool_result(result: Result, expected: str | None = None) -> types.CallToolResult:
-    """A business outcome is an answer, and a run that has not ended has not failed."""
-    content = result.model_dump(mode="json")
-    is_error = result.error is not None and result.error.code != expected and not isinstance(result, Progress)
-    text = types.TextContent(text=json.dumps(content))
-    return types.CallToolResult(content=[text], structured_content=content, is_error=is_error)

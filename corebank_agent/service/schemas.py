@@ -2,24 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import get_args
-
-from mcp import types
 
 from corebank_agent.capability import contract
 from corebank_agent.capability.schema import Capability
 from corebank_agent.service.calls import FILE_SCHEMA
 from corebank_agent.service.models import Json, State
-
-
-@dataclass(frozen=True)
-class ExtraTool:
-    """An MCP tool that is not a capability. A `CorebankError` from `call` becomes the tool's error."""
-
-    tool: types.Tool
-    call: Callable[[Json], Awaitable[types.CallToolResult]]
 
 
 def inputs_schema(capability: Capability) -> Json:

@@ -197,11 +197,6 @@ class Store:
         with self.update(run_id, attempt) as update:
             update.hand_to(owner, "running" if owner == "automation" else "waiting", epoch, person)
 
-    def set_background(self, run_id: str, by: str, background: bool = True) -> None:
-        with self.update(run_id) as update:
-            update.set(background=background)
-            update.event("background", by=by, background=background)
-
     def answer(self, intervention_id: str, by: str, answer: str, note: str = "") -> Intervention:
         """Answer an open intervention. The answer is stored, so it must not be a secret."""
         with self.update(self.intervention(intervention_id).run_id) as update:

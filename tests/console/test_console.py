@@ -17,7 +17,7 @@ from benchmarks.cluster import BALANCE, COREBANK, SECRETS, TRANSFER, transfer_of
 from corebank_agent.evidence.reader import load_run
 from corebank_agent.replay.request import Request
 from corebank_agent.service.console import routes
-from corebank_agent.service.console.one_run import replay_with_console
+from corebank_agent.service.one_run_console import replay_with_console
 from mockapp import TOTP_SECRET
 from tests.console.steps import WITH_A_CODE, click_in_the_session, inspect, press, turn_is
 from tests.service.steps import card_for, decide, look_up, posted, result_of, transfer

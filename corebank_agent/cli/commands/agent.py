@@ -113,7 +113,7 @@ def tell(run: str | None, as_json: bool, **ask: Any) -> NoReturn:
 
 def _show(reply: Reply, as_json: bool) -> NoReturn:
     if reply.result:
-        from corebank_agent.cli.shell import end_with
+        from corebank_agent.cli.result_view import end_with
         from corebank_agent.replay.result import Result
 
         if reply.text:

@@ -69,7 +69,7 @@ def _demo_application() -> Iterator[tuple[str, Path]]:
 
 async def _show(url: str, task_file: Path) -> int:
     from corebank_agent.capability.deployment import load_deployment
-    from corebank_agent.cli.shell import show_result
+    from corebank_agent.cli.result_view import show_result
     from corebank_agent.discovery.discover import Discovery
     from corebank_agent.discovery.planners import make_planner
     from corebank_agent.discovery.task import load_task

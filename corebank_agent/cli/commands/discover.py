@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -14,13 +13,6 @@ from corebank_agent.cli.terminal import say
 
 if TYPE_CHECKING:
     from corebank_agent.discovery.task import Task
-
-
-class PlannerName(StrEnum):
-    llm = "llm"
-    local = "local"
-    agent = "agent"
-    human = "human"
 
 
 def _many(name: str, metavar: str, text: str) -> typer.models.OptionInfo:
@@ -37,7 +29,7 @@ def discover(
     base_url: BaseUrl = None,
     deployment: DeploymentName = None,
     planner: Annotated[
-        PlannerName | None,
+        Literal["llm", "local", "agent", "human"] | None,
         typer.Option(help="Default: llm if OPENAI_API_KEY or OPENAI_BASE_URL is set, else local."),
     ] = None,
     task_id: Annotated[
@@ -73,7 +65,8 @@ def discover(
     import asyncio
 
     from corebank_agent.capability.deployment import load_deployment
-    from corebank_agent.cli.shell import Shell, end_with, named_values, whoami
+    from corebank_agent.cli.result_view import end_with
+    from corebank_agent.cli.shell import Shell, named_values, whoami
     from corebank_agent.discovery.discover import Discovery
     from corebank_agent.discovery.planners import default_planner, make_planner
     from corebank_agent.settings import load_settings
@@ -102,7 +95,7 @@ def discover(
     task = _task(task_file, {key: value for key, value in flags.items() if value})
     settings = load_settings()
     where = load_deployment(settings, deployment, base_url)
-    name = planner.value if planner else default_planner()
+    name = planner or default_planner()
     say(f"Discovering {task.id} with the {name} planner", err=True)
     if name == "agent":
         from corebank_agent.service import agent_client
@@ -112,7 +105,7 @@ def discover(
         run_id = agent_client.start(local, task, deployment, base_url, approver, resume, f"shell:{whoami()}")
         tell(run_id, as_json, do="look")
     if name == "human":
-        from corebank_agent.service.console.one_run import discover_with_console
+        from corebank_agent.service.one_run_console import discover_with_console
 
         shown = discover_with_console(
             settings, task, where, yes=yes, resume=resume, say=lambda line: say(line, err=True)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -12,12 +11,6 @@ from corebank_agent.cli.terminal import say
 
 if TYPE_CHECKING:
     from corebank_agent.settings import Settings
-
-
-class Settled(StrEnum):
-    verified = "verified"
-    refused = "refused"
-    none = "none"
 
 
 def register(app: typer.Typer) -> None:
@@ -48,7 +41,8 @@ def replay(
     """Run a capability, with no model."""
     import asyncio
 
-    from corebank_agent.cli.shell import Shell, end_with, named_values, whoami
+    from corebank_agent.cli.result_view import end_with
+    from corebank_agent.cli.shell import Shell, named_values, whoami
     from corebank_agent.replay.replayer import Replayer
     from corebank_agent.replay.request import Request
     from corebank_agent.replay.result import Result
@@ -63,7 +57,7 @@ def replay(
 
     async def run() -> Result:
         if console:
-            from corebank_agent.service.console.one_run import replay_with_console
+            from corebank_agent.service.one_run_console import replay_with_console
 
             return await replay_with_console(settings, request, yes=yes)
         async with Replayer(settings, new_launcher(settings)) as replayer:
@@ -86,14 +80,17 @@ def _mention_newer_draft(settings: Settings, ref: str) -> None:
 
 def reconcile(
     run: Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or its folder.")],
-    effect: Annotated[Settled | None, typer.Option(help="What you found in the application.")] = None,
+    effect: Annotated[
+        Literal["verified", "refused", "none"] | None, typer.Option(help="What you found in the application.")
+    ] = None,
     reason: Annotated[str | None, typer.Option(help="How you know. Required with --effect.")] = None,
     as_json: Json = False,
 ) -> None:
     """Settle an unknown effect, by read-back or on your word."""
     import asyncio
 
-    from corebank_agent.cli.shell import end_with, whoami
+    from corebank_agent.cli.result_view import end_with
+    from corebank_agent.cli.shell import whoami
     from corebank_agent.cli.terminal import say_json
     from corebank_agent.discovery.repair.confirmations import offer
     from corebank_agent.evidence.reader import load_run
@@ -117,15 +114,15 @@ def reconcile(
             put_in_evidence(settings, result, "settled", entry.settled_by, reason=entry.reason)
 
     if effect and reason:
-        replayer.journal.settle(run_id, effect.value, whoami(), reason)
+        replayer.journal.settle(run_id, effect, whoami(), reason)
         put_on_record()
         if as_json:
-            say_json({"run_id": run_id, "effect": effect.value})
+            say_json({"run_id": run_id, "effect": effect})
         else:
             entry = replayer.journal.entry(run_id)
             again = " Its key may run again." if entry and entry.effect == "none" else ""
-            say(f"{run_id} is settled as {effect.value}.{again}")
-        if effect is Settled.verified and (wording := offer(settings, run_id)):
+            say(f"{run_id} is settled as {effect}.{again}")
+        if effect == "verified" and (wording := offer(settings, run_id)):
             say(wording, err=as_json)
         return
 

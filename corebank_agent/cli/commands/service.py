@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from enum import StrEnum
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -16,12 +15,6 @@ if TYPE_CHECKING:
     from corebank_agent.service.tokens import Tokens
 
 TokenName = Annotated[str, typer.Argument(metavar="NAME", help="The person or agent who holds it.")]
-
-
-class RoleName(StrEnum):
-    AGENT = "agent"
-    OPERATOR = "operator"
-    ADMIN = "admin"
 
 
 def register(app: typer.Typer) -> None:
@@ -83,7 +76,7 @@ def mcp(
 
 def create_token(
     name: TokenName,
-    role: Annotated[RoleName, typer.Option(help="What it may do.")] = RoleName.AGENT,
+    role: Annotated[Literal["agent", "operator", "admin"], typer.Option(help="What it may do.")] = "agent",
     capability: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="Limit an agent to this id or pattern. Repeatable.")
     ] = None,
@@ -93,7 +86,7 @@ def create_token(
     from corebank_agent.settings import load_settings
     from corebank_agent.source import did_you_mean
 
-    say(_tokens().create(name, role.value, capability or ()))
+    say(_tokens().create(name, role, capability or ()))
     known = list(dict.fromkeys(entry.id for entry in Catalog(load_settings()).entries()))
     for scope in capability or ():
         if known and not any(fnmatchcase(each, scope) for each in known):

@@ -49,7 +49,9 @@ async def answer_question(node: Node, who: Principal, intervention_id: str, text
 def background(node: CurrentNode, who: Operator, run_id: Id, body: Placement | None = None) -> Run:
     """A caller that is waiting gets the run's id at once. The run goes on, and can still be cancelled."""
     wanted = body.background if body else True
-    if wanted and node.store.run(run_id).state == "done":
-        raise CorebankError("run_ended", f"{run_id} has already ended.")
-    node.store.set_background(run_id, who.name, wanted)
+    with node.store.update(run_id) as update:
+        if wanted and update.row["state"] == "done":
+            raise CorebankError("run_ended", f"{run_id} has already ended.")
+        update.set(background=wanted)
+        update.event("background", by=who.name, background=wanted)
     return node.store.run(run_id)

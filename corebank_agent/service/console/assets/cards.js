@@ -62,7 +62,8 @@ function approval(card, run, me) {
   async function submit(choice) {
     const after = await decide(card, choice, { note: note.value });
     toast(choice === "decline" ? "Declined. Nothing was sent."
-      : after.state === "open" ? "Approved. It needs a second approver." : "Approved. The run checks the screen again, then sends the write.");
+      : after.state === "open" ? "Approved. It needs a second approver." : detail.hold_seconds ? "Approved. The write is being sent."
+        : "Approved. The run checks the screen again, then sends the write.");
   }
 
   const deciding = form(submit, field("Note (optional)", note), barred && h("p.muted", barred),
