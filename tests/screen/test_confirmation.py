@@ -11,6 +11,8 @@ from corebank_agent.screen.sentences import RunHistory
 from corebank_agent.screen.statements import statements
 from corebank_agent.screen.templates import Bindings
 
+PLAIN_HTML = True
+
 SPECS = {"account": InputSpec(), "payee": InputSpec(), "amount": InputSpec(type="money")}
 FIRST = Bindings({"account": "1001", "payee": "Alder Gas", "amount": "25.00"}, SPECS)
 SECOND = Bindings({"account": "1003", "payee": "Birch Water", "amount": "1250.75"}, SPECS)
