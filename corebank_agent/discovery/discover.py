@@ -165,7 +165,9 @@ class Discovery:
             await loop.use_site_map(site_map.load_map(known))
         where = self.deployment
         request = Request(self.task.id, base_url=where.base_url, deployment=where.name, caller=self.run_id)
-        sealing = CapabilityBuilder(self.task, loop, self.planner, walk, self.bindings, request, launcher)
+        sealing = CapabilityBuilder(
+            self.task, loop, self.planner, walk, self.bindings, request, launcher, self.supervisor
+        )
         try:
             sealed = await self._walk_and_seal(loop, sealing, found)
         except (Stop, CorebankError) as cause:

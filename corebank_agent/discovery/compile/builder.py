@@ -9,6 +9,7 @@ from typing import Any
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.schema import Capability, ReadBack
 from corebank_agent.capability.seal import seal
+from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.discovery.compile.compiler import Compiler, Unproven
 from corebank_agent.discovery.compile.dead_ends import without_dead_ends
 from corebank_agent.discovery.compile.generalize import generalized_step, leftover_data_warnings
@@ -58,6 +59,7 @@ class CapabilityBuilder:
     bindings: Callable[[Mapping[str, str]], Bindings]
     request: Request
     launcher: Launcher
+    supervisor: Supervisor
 
     def __post_init__(self) -> None:
         self.settings, self._redactor = self.loop.settings, self.loop.recorder.guarded.ledger.redactor
@@ -195,10 +197,9 @@ class CapabilityBuilder:
             for code, each in task.outcomes.items()
             if not each.after_write
         ]
-        supervisor = loop.recorder.guarded.context.supervisor
         try:
             proofs = await prove(
-                draft, trials, self.request, self.settings, self.launcher, supervisor, loop.say
+                draft, trials, self.request, self.settings, self.launcher, self.supervisor, loop.say
             )
         except Unproven as unproven:
             if draft.writes and not task.check_with:
