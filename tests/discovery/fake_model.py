@@ -9,6 +9,14 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
+from corebank_agent.surfaces.launch import new_launcher
+from corebank_agent.surfaces.memory.session import MemoryLauncher
+from tests import surface
+
+
+def launcher(settings):
+    return new_launcher(settings) if surface.in_browser else MemoryLauncher()
+
 
 @contextmanager
 def serving(answer):

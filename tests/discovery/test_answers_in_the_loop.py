@@ -1,4 +1,4 @@
-"""Right answers, questions, waiting and messages, through a whole discovery in a browser."""
+"""Right answers, questions, waiting and messages, through a whole discovery."""
 
 from urllib.parse import parse_qs, urlsplit
 

@@ -52,6 +52,7 @@ def test_a_form_that_comes_filled_in_is_an_editor_in_any_language(see):
     assert not saves("01/01/2027", "12/31/2027")
 
 
+@pytest.mark.browser
 def test_a_numbered_menu_is_chosen_by_typing(see):
     menu = "<pre>1. Delete Order\n2.  Order Inquiry\n9. Sign Off\nOption: <input></pre>"
     snapshot = see(f"<form>{menu}</form>")

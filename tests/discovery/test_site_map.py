@@ -7,10 +7,9 @@ from corebank_agent.discovery.planners.local.planner import LocalPlanner
 from corebank_agent.discovery.task import Task
 from corebank_agent.evidence.reader import load_run
 from corebank_agent.settings import load_settings
-from corebank_agent.surfaces.launch import new_launcher
 from mockapp import PASSWORD, USERNAME
 from mockapp.testing import serve
-from tests.discovery.fake_model import run
+from tests.discovery.fake_model import launcher, run
 
 TASK = {
     "goal": "Look a member up.",
@@ -28,7 +27,7 @@ def test_the_second_task_signs_on_from_the_map(tmp_path, monkeypatch):
         task = Task.model_validate(TASK | said)
         result = run(
             Discovery(
-                settings, new_launcher(settings), task, load_deployment(settings, None, url), LocalPlanner()
+                settings, launcher(settings), task, load_deployment(settings, None, url), LocalPlanner()
             ).run()
         )
         assert result.status == "success", result.error

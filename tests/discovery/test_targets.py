@@ -10,6 +10,7 @@ from corebank_agent.screen.templates import Bindings
 from tests.discovery.pages import named
 
 
+@pytest.mark.browser
 def test_a_repeated_menu_entry_is_found_under_its_parent(see):
     def menu(*tops):
         inner = '<div onclick="0" style="color:red">Reports</div>'
