@@ -45,6 +45,7 @@ class Echo(Model):
     label: str
     input: Name
     decorated: bool = Field(default=False, description="It shows other words with the input.")
+    in_field: bool = Field(default=False, description="It is a field of the form, drawn again.")
 
 
 class Wording(Model):

@@ -48,7 +48,8 @@ def _fault(wording: Wording, known: RunHistory, after: Snapshot) -> Stop | None:
             return Stop("effect_unconfirmed", _wanted(said, known), shown)
         sealed += found
     for echo in wording.echoes:
-        shown_back = [each for each in stated if each.kind == "value" and news.has_label(each, echo.label)]
+        kind = "field" if echo.in_field else "value"
+        shown_back = [each for each in stated if each.kind == kind and news.has_label(each, echo.label)]
         if shown_back and not any(_agrees(echo, each.text, known.bindings) for each in shown_back):
             wanted = f'"{known.bindings.inputs[echo.input]}" beside "{echo.label}" on the confirmation'
             return Stop("effect_unconfirmed", wanted, _quoted(shown_back))

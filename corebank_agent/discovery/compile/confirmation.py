@@ -61,6 +61,7 @@ class ConfirmationLearner:
             says=self._said(says),
             shows=[
                 *self._said([each for each in (*titles, *statuses) if each not in says]),
+                *self._said(self._kept_choices()),
                 *(
                     Said(text=each.text, label=each.label)
                     for each in values
@@ -86,6 +87,23 @@ class ConfirmationLearner:
             and was.kind == "value"
             and self._is_like(each.node.frame, was.node.frame)
         ]
+
+    def _kept_choices(self) -> list[Statement]:
+        """The fields that were set to a fixed value, and still show it. A refused one goes back."""
+        return [
+            each
+            for each in statements(self.after)
+            if each.kind == "field"
+            and each.text
+            and not any(blank for blank, _ in parts(self._sentence(each)))
+            and (self.others or any(node.role == "combobox" for node in each.node.within()))
+            and self._was_changed(each)
+            and all(_field_texts(run, each.label)[-1:] == [each.text] for run in (self.known, *self.others))
+        ]
+
+    def _was_changed(self, field: Statement) -> bool:
+        """Whether the field first showed something else. If not, a form that is reset would show this too."""
+        return _field_texts(self.known, field.label)[:1] not in ([], [field.text])
 
     def _messages(self, new: Sequence[Statement]) -> list[Statement]:
         lines = [each for each in new if each.kind == "message" and self._says_something(each)]
@@ -258,12 +276,16 @@ class ConfirmationLearner:
     def _echoes(self, says: Sequence[Statement]) -> Iterator[Echo]:
         bindings = self.known.bindings
         for each in statements(self.after):
-            if each.kind != "value" or each in says or not each.label or not self._is_a_label(each):
+            if each.kind == "cell" or each in says or not each.label or not self._is_a_label(each):
+                continue
+            if each.kind == "field" and not self._was_changed(each):
                 continue
             exact = [name for name in bindings.inputs if echoes.is_just(name, each.text, bindings)]
             names = exact or [name for name in bindings.inputs if echoes.holds(name, each.text, bindings)]
             if len(names) == 1 and self._is_no_coincidence(each, names[0]):
-                yield Echo(label=each.label, input=names[0], decorated=not exact)
+                yield Echo(
+                    label=each.label, input=names[0], decorated=not exact, in_field=each.kind == "field"
+                )
 
     def _is_no_coincidence(self, value: Statement, name: str) -> bool:
         """Whether the other examples agree, or the value is too long to match by chance."""
@@ -275,3 +297,7 @@ class ConfirmationLearner:
             if was and was.text == value.text:
                 return all(agreeing)
         return len(self.known.bindings.inputs[name]) > 2 and not value.stamped
+
+
+def _field_texts(history: RunHistory, label: str | None) -> list[str]:
+    return [each.text for each in history.stated if each.kind == "field" and news.has_label(each, label)]
