@@ -87,6 +87,10 @@ class Decisions:
             with self._store.update(asked.run_id) as update:
                 update.answer(asked.id, entry.settled_by or "automation", entry.effect, entry.reason or "")
                 earlier = self._store.vault.open(update.row["result"])
+                if kind_of(asked.run_id) == "discovery":  # A write that was made does not make it a success.
+                    result = Result.model_validate(
+                        earlier | {"effect": result.effect, "warnings": result.warnings}
+                    )
                 update.set_result(result.model_copy(update={"evidence": earlier["evidence"]}))
         except CorebankError as error:
             if error.code != "intervention_closed":

@@ -89,6 +89,7 @@ def test_a_capability_is_a_name_in_the_catalog_and_never_a_file(agent):
     assert agent.get(f"/capabilities/{BALANCE}@1.0.0").json()["writes"] is False
 
 
+@pytest.mark.campaign
 def test_schemathesis_finds_no_server_error(tmp_path):
     """It has a service of its own, with no worker, so that the calls it invents are never run."""
     with Cluster(tmp_path, call_wait_seconds=0) as cluster, serve() as desk:

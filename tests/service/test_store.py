@@ -9,11 +9,16 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
+from corebank_agent.capability.deployment import load_deployment
 from corebank_agent.capability.seal import load_capability
+from corebank_agent.control.journal import Journal
 from corebank_agent.errors import CorebankError
 from corebank_agent.replay.result import Result
 from corebank_agent.service import tables
-from corebank_agent.service.calls import checked_inputs, remove_uploads, request_for
+from corebank_agent.service.calls import checked_inputs, new_row, remove_uploads, request_for
+from corebank_agent.service.models import Principal
+from corebank_agent.service.node import Node
+from corebank_agent.service.results import end_lost
 from corebank_agent.service.store import Store
 from corebank_agent.service.tokens import Tokens
 from corebank_agent.settings import load_settings
@@ -86,6 +91,22 @@ def test_pruning_spares_runs_that_wait_and_unsettled_writes(first_schema, effect
     assert len(first_schema.runs()) == 1
     first_schema.prune(time.time() + 60)
     assert (len(first_schema.runs()), bool(first_schema.events(run.run_id))) == (left, bool(left))
+
+
+def test_a_lost_discovery_whose_write_is_settled_as_made_is_still_no_success(tmp_path):
+    settings, run_id = load_settings(home=tmp_path), "dis-0123456789abcdef"
+    node, journal = Node(settings, works=False, one_run=True), Journal(settings)
+    where, call = load_deployment(settings, None, "http://127.0.0.1"), {"shown": {}, "reason": ""}
+    with node.store.transaction() as connection:
+        row = new_row(node.store.vault, run_id, "site.pay", where, "ada", call)
+        node.store.add_run(connection, row | {"queue": tables.PINNED + "gone"})
+    journal.claim(where.scope, "site.pay", None, {}, run_id, {"capability": "site.pay"}).intent("click_post")
+    end_lost(settings, node.store, journal, run_id)
+
+    (unknown,) = node.store.interventions(kind="unknown_effect")
+    node.decisions.settle(Principal("ann", "operator"), unknown.id, "verified", "It is in the history.")
+    result = node.store.run(run_id).result
+    assert (result.status, result.effect) == ("needs_human", "verified")
 
 
 @pytest.mark.parametrize(

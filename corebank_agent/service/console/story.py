@@ -57,6 +57,8 @@ _SENTENCES = {
     "resumed": "Started again",
     "read_back": "Found the write in the application",
     "not_read_back": "Did not find the write in the application",
+    "decision": "Decided: {reason}",
+    "result": "The decision's result: {led}. {feedback}",
     "picture": "Took a picture",
     "gate": "The rule {rule} said {verdict}: {reason}",
 }
