@@ -6,6 +6,8 @@ import os
 from functools import partial
 from pathlib import Path
 
+from corebank_agent.errors import failing_as
+
 
 def write_atomically(
     path: Path, data: bytes, *, replace: bool = True, durable: bool = True, mode: int = 0o666
@@ -31,6 +33,12 @@ def write_atomically(
         draft.unlink(missing_ok=True)
         if durable:
             sync(path.parent)
+
+
+def write_whole(path: Path, text: str, *, replace: bool = False, mode: int = 0o666) -> bool:
+    """`write_atomically` for a text file of the home, where a failure is `home_unwritable`."""
+    with failing_as("home_unwritable", f"{path} cannot be written"):
+        return write_atomically(path, text.encode(), replace=replace, mode=mode)
 
 
 def sync(*paths: Path) -> None:

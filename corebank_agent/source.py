@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -80,7 +80,8 @@ class Source:
 
     def validate(self, model: type[M]) -> M:
         # A top-level key that is left blank takes its default.
-        data = {key: _nulled(value) for key, value in self.data.items() if not _is_null(value)}
+        given = map_scalars(_null_to_none, self.data)
+        data = {key: value for key, value in given.items() if value is not None}
         try:
             return model.model_validate(data, context={"folder": self.path.parent})
         except ValidationError as error:
@@ -114,8 +115,8 @@ class Source:
             place, mapping = self._find(location[:-1])
             keys = shapes[0]
             if place:
-                near = difflib.get_close_matches(str(location[-1])[:100], _all(shapes), n=1)
-                given = {*mapping, *near}
+                nested = [key for shape in shapes[1:] for key in shape]
+                given = {*mapping, *difflib.get_close_matches(str(location[-1])[:100], nested, n=1)}
                 keys = max(shapes[1:] or shapes, key=lambda shape: (len(given & set(shape)), -len(shape)))
             return (*place, location[-1]), f"unknown key. {did_you_mean(str(location[-1]), keys)}"
         place, _ = self._find(location)
@@ -143,12 +144,16 @@ class Source:
         return place, node
 
 
-def _all(shapes: list[dict[str, Any]]) -> list[str]:
-    return [key for shape in shapes[1:] for key in shape]
-
-
 def _dotted(place: Place) -> str:
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part[:80]}" for part in place).lstrip(".")
+
+
+def read_yaml(path: Path | str, model: type[M], kind: str) -> M:
+    """Read a task, a deployment or a policy. A fault's code is `task_invalid` for a task, and so on."""
+    source = read_source(Path(path), f"{kind}_invalid")
+    if "content_hash" in source.data:
+        raise CorebankError(source.code, f"{path} is a sealed capability, not a {kind} file.")
+    return source.validate(model)
 
 
 def read_source(path: Path, code: str) -> Source:
@@ -259,28 +264,27 @@ def _kind(event: object) -> str:
     return type(event).__name__.removesuffix("Event")
 
 
-def _is_null(value: object) -> bool:
-    return isinstance(value, Unquoted) and value in ("", "~", "null")
-
-
-def _nulled(value: Any) -> Any:
+def map_scalars(change: Callable[[Any], Any], value: Any) -> Any:
+    """Copy nested dicts and lists, passing every other value through `change`."""
     if isinstance(value, dict):
-        return {key: _nulled(item) for key, item in value.items()}
+        return {key: map_scalars(change, item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_nulled(item) for item in value]
-    return None if _is_null(value) else value
+        return [map_scalars(change, item) for item in value]
+    return change(value)
 
 
-def as_json(value: Any) -> Any:
+def _null_to_none(value: object) -> object:
+    return None if isinstance(value, Unquoted) and value in ("", "~", "null") else value
+
+
+def as_json(data: Any) -> Any:
     """Give free-form data the types that YAML would."""
-    if isinstance(value, Mapping):
-        return {key: as_json(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [as_json(item) for item in value]
-    if not isinstance(value, Unquoted):
+    return map_scalars(_typed, data)
+
+
+def _typed(value: object) -> object:
+    if not isinstance(value := _null_to_none(value), Unquoted):
         return value
-    if _is_null(value):
-        return None
     if value.lower() in ("true", "false"):
         return value.lower() == "true"
     if re.fullmatch(r"-?[0-9]{1,300}", value):

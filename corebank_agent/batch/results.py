@@ -40,7 +40,7 @@ def open_results(path: Path, header: Sequence[str], outputs: Sequence[str]) -> I
         file = path.open("w", encoding="utf-8", errors="replace", newline="")
     as_csv = path.suffix.lower() == ".csv"
     try:
-        add = _csv(file, header, outputs) if as_csv else _json_lines(file)
+        add = _csv(file, header, outputs) if as_csv else partial(_add_json_line, file)
 
         def write(row: Row, result: Result) -> None:
             with writing():
@@ -51,15 +51,13 @@ def open_results(path: Path, header: Sequence[str], outputs: Sequence[str]) -> I
     finally:
         with writing():
             file.close()
-            if as_csv and path.is_file():
-                _mark_as_utf8(path)
+            # Excel garbles accents without a byte-order mark. Other readers trip on one, so ASCII gets none.
+            if as_csv and path.is_file() and not (data := path.read_bytes()).isascii():
+                path.write_bytes(codecs.BOM_UTF8 + data)
 
 
-def _json_lines(file: TextIO) -> WriteResult:
-    def add(row: Row, result: Result) -> None:
-        file.write(json.dumps(result.model_dump(mode="json") | {"row": row.number}) + "\n")
-
-    return add
+def _add_json_line(file: TextIO, row: Row, result: Result) -> None:
+    file.write(json.dumps(result.model_dump(mode="json") | {"row": row.number}) + "\n")
 
 
 def _csv(file: TextIO, header: Sequence[str], outputs: Sequence[str]) -> WriteResult:
@@ -91,9 +89,3 @@ def as_text(value: Any) -> str:
     """A cell that no spreadsheet will take for a formula."""
     text = value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
     return text if _NUMBER.fullmatch(text) else _FORMULA.sub(r"\1'", text)
-
-
-def _mark_as_utf8(path: Path) -> None:
-    """Excel garbles accents without a byte-order mark. Other readers trip on one, so ASCII gets none."""
-    if not (data := path.read_bytes()).isascii():
-        path.write_bytes(codecs.BOM_UTF8 + data)

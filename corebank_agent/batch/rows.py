@@ -80,10 +80,6 @@ class _Layout:
     header: Line
     places: dict[str, list[int]]
 
-    @property
-    def width(self) -> int:
-        return max(place for place, cell in enumerate(self.header.cells, 1) if cell)
-
 
 def read_rows(source: BinaryIO, wanted: ListSpec) -> ParsedList:
     """Read and check a whole list. A fault of one row stays with that row; any other is raised."""
@@ -93,7 +89,10 @@ def read_rows(source: BinaryIO, wanted: ListSpec) -> ParsedList:
     layout = _layout(_grids(source.read(MAX_BYTES + 1), wanted), wanted)
     if layout.grid.count() - layout.header.number > MAX_ROWS:
         raise too_long()
-    lines = list(islice(_below_header(layout), MAX_ROWS + 1))
+    header = layout.header
+    below = (line for line in layout.grid.lines() if line.number > header.number and line.filled)
+    # A report may repeat its header on each page.
+    lines = list(islice((line for line in below if line.cells != header.cells), MAX_ROWS + 1))
     if len(lines) > MAX_ROWS:
         raise too_long()
     first_use: dict[str, int] = {}
@@ -101,7 +100,8 @@ def read_rows(source: BinaryIO, wanted: ListSpec) -> ParsedList:
     notes = list(layout.grid.notes)
     if absent := [name for name in wanted.names if name not in layout.places]:
         notes.append(f"No column gives the optional {', '.join(absent)}.")
-    return ParsedList(layout.header.cells[: layout.width], rows, notes)
+    width = max(place for place, cell in enumerate(header.cells, 1) if cell)
+    return ParsedList(header.cells[:width], rows, notes)
 
 
 def _grids(data: bytes, wanted: ListSpec) -> list[Grid]:
@@ -192,14 +192,6 @@ def _header_like(name: str, near: list[_Layout]) -> str | None:
         if len(cell) < 60 and not re.search("[0-9]{3}", cell) and [place] not in layout.places.values()
     }
     return next((cells[key] for key in get_close_matches(header_key(name), cells, n=1)), None)
-
-
-def _below_header(layout: _Layout) -> Iterator[Line]:
-    """Every filled line, except a header that a report repeats on each page."""
-    header = layout.header
-    for line in layout.grid.lines():
-        if line.number > header.number and line.filled and line.cells != header.cells:
-            yield line
 
 
 def _row(line: Line, layout: _Layout, wanted: ListSpec, first_use: dict[str, int]) -> Row:

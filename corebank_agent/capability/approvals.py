@@ -9,9 +9,9 @@ from typing import Literal
 import rfc8785
 from pydantic import ValidationError
 
-from corebank_agent.capability.document import write_whole
 from corebank_agent.capability.keys import Signature, is_trusted, sign
 from corebank_agent.capability.schema import Model
+from corebank_agent.files import write_whole
 from corebank_agent.settings import Settings
 
 

@@ -14,12 +14,11 @@ import rfc8785
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from corebank_agent.capability.approvals import record_review, trusted_reviews
-from corebank_agent.capability.document import read_yaml
 from corebank_agent.capability.locales import check_locale
 from corebank_agent.capability.schema import Model, Name
 from corebank_agent.errors import CorebankError
 from corebank_agent.settings import Settings
-from corebank_agent.source import did_you_mean, misnamed
+from corebank_agent.source import did_you_mean, misnamed, read_yaml
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
 _CONCURRENCY = 4
@@ -137,8 +136,7 @@ def load_deployment(settings: Settings, name: str | None, base_url: str | None) 
                 "deployment_missing", "Say where to run: --base-url URL or --deployment NAME."
             )
         return Deployment(base_url=base_url)
-    path = _path(settings, name)
-    declared = read_yaml(path, DeploymentFile)
+    path, declared = _read(settings, name)
     if base_url and declared.base_url not in (None, base_url):
         message = f"The deployment {name} is at {declared.base_url}, and its secrets are sent only there."
         raise CorebankError("deployment_invalid", f"{message} Leave out --base-url or --deployment.")
@@ -169,20 +167,20 @@ def list_deployments(settings: Settings) -> list[str]:
 
 def approve_deployment(settings: Settings, name: str, by: str) -> dict[str, list[str]]:
     """Sign a deployment's aliases, and return them."""
-    path = _path(settings, name)
-    declared = read_yaml(path, DeploymentFile)
+    path, declared = _read(settings, name)
     record_review(settings, path, _aliases_hash(declared), by)
     return declared.aliases
 
 
-def _path(settings: Settings, name: str) -> Path:
+def _read(settings: Settings, name: str) -> tuple[Path, DeploymentFile]:
     folder, known = settings.home / "deployments", list_deployments(settings)
     if name not in known:
         fix = did_you_mean(name, known) if known else "Describe it in a file NAME.yaml there."
         if stray := misnamed(folder / f"{Path(name).name[:60]}.yaml"):
             fix = f"Rename {stray.name} to {name}.yaml."
         raise CorebankError("deployment_not_found", f"There is no deployment {name[:100]} in {folder}. {fix}")
-    return folder / f"{name}.yaml"
+    path = folder / f"{name}.yaml"
+    return path, read_yaml(path, DeploymentFile, "deployment")
 
 
 def _aliases_hash(declared: DeploymentFile) -> str:

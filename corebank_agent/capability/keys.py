@@ -9,8 +9,8 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from pydantic import BaseModel, ConfigDict
 
-from corebank_agent.capability.document import write_whole
 from corebank_agent.errors import CorebankError
+from corebank_agent.files import write_whole
 from corebank_agent.settings import Settings
 
 _FILE = "signing.key"

@@ -6,9 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from corebank_agent.capability.seal import load_capability
 from corebank_agent.cli.terminal import say, say_table
-from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.explain import Section, details, summary
 from corebank_agent.evidence.layout import KINDS, TRACE
 from corebank_agent.evidence.reader import Run, load_run, stored_runs
@@ -54,8 +52,7 @@ def _last_written(folder: Path) -> float:
 
 
 def _listed(run: Run) -> Listed:
-    about = run.about
-    result = about.get("result") or {}
+    about, result = run.about, run.result
     return Listed(
         run.run_id,
         about.get("capability") or result.get("capability"),
@@ -87,19 +84,3 @@ def say_sections(sections: Iterable[Section]) -> None:
         width = max((len(name) for name, _ in section.facts), default=0)
         for name, fact in section.facts:
             say(f"  {name.ljust(width)}  " + fact.replace("\n", "\n" + " " * (width + 4)))
-
-
-def discovery_behind(settings: Settings, run: Run) -> str | None:
-    """The id of the discovery behind the capability that `run` replayed, if it is unchanged."""
-    if run.run_id.startswith("dis-"):
-        return run.run_id
-    about = next(iter(run.rows_of("run_started")), {}) | run.record
-    for path in settings.capabilities_dir.glob("*.yaml"):
-        if path.stem == about.get("capability"):
-            try:
-                capability = load_capability(path)
-            except CorebankError:
-                return None
-            if capability.content_hash == about.get("content_hash"):
-                return capability.provenance.discovered_by.run_id
-    return None

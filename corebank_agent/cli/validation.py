@@ -52,14 +52,13 @@ def idle_rules(settings: Settings, path: Path) -> Iterator[str]:
     """Warn of policy entries that no capability in the home can trigger, as after a typo in a name."""
     policy = read_source(path, "policy_invalid").validate(PolicyFile)
     events = [_at_its_largest(entry.capability) for entry in Catalog(settings).entries() if entry.capability]
-    for key in ("forbidden_controls", "ceilings", "second_approver", "ask") if events else ():
-        for index, rule in enumerate(getattr(policy, key)):
-            where = f"{path}: {key}[{index}] has no effect"
-            if not any(map(rule.covers, events)):
-                yield f"{where}: no capability in this home is {rule.capability}."
-            elif isinstance(rule, Ceiling | SecondApprover) and not any(map(rule.exceeded_by, events)):
-                lack = f"named {rule.input}" if rule.input else "of the type money. Name one with `input`"
-                yield f"{where}: no capability that it covers has an input {lack}."
+    for name, rule in policy.declared_rules().items() if events else ():
+        where = f"{path}: {name} has no effect"
+        if not any(map(rule.covers, events)):
+            yield f"{where}: no capability in this home is {rule.capability}."
+        elif isinstance(rule, Ceiling | SecondApprover) and not any(map(rule.exceeded_by, events)):
+            lack = f"named {rule.input}" if rule.input else "of the type money. Name one with `input`"
+            yield f"{where}: no capability that it covers has an input {lack}."
 
 
 def _at_its_largest(capability: Capability) -> GateEvent:

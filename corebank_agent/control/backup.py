@@ -7,10 +7,10 @@ import sqlite3
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from corebank_agent.control.database import close, engine_for, sqlite_file
@@ -22,6 +22,7 @@ from corebank_agent.settings import Settings
 _DATABASE = "corebank.db"
 _DAMAGE = (sqlite3.Error, zipfile.BadZipFile, zlib.error)
 _KEYS = ("vault.key", "signing.key")
+_scratch = partial(tempfile.TemporaryDirectory[str], prefix=".corebank-")
 
 
 @dataclass(frozen=True)
@@ -29,14 +30,8 @@ class Backup:
     path: Path
     files: list[str]
     writes: int
-
-
-@dataclass(frozen=True)
-class Restored:
-    files: list[str]
-    writes: int
-    replaced: Path | None
-    """The folder that now holds what was there before."""
+    replaced: Path | None = None
+    """After a restore, the folder that holds what was there before."""
 
 
 def back_up(settings: Settings, target: Path) -> Backup:
@@ -56,8 +51,8 @@ def back_up(settings: Settings, target: Path) -> Backup:
             "backed up. Run `corebank restore FILE` or `corebank accept-journal` first.",
         )
     keys = [path for name in _KEYS if (path := settings.state_dir / name).exists()]
-    with failing_as("backup_failed", f"Cannot write {target}", *_DAMAGE), _scratch(target.parent) as scratch:
-        copy, draft = scratch / _DATABASE, scratch / "backup.zip"
+    with failing_as("backup_failed", f"Cannot write {target}", *_DAMAGE), _scratch(dir=target.parent) as tmp:
+        copy, draft = Path(tmp, _DATABASE), Path(tmp, "backup.zip")
         with closing(sqlite3.connect(database, timeout=30)) as live, closing(sqlite3.connect(copy)) as new:
             live.backup(new)
         _check_integrity(copy)
@@ -69,14 +64,14 @@ def back_up(settings: Settings, target: Path) -> Backup:
         return Backup(target, [path.name for path in (copy, *keys)], len(_writes_in(copy)))
 
 
-def restore(settings: Settings, source: Path, *, force: bool = False) -> Restored:
+def restore(settings: Settings, source: Path, *, force: bool = False) -> Backup:
     """Nothing is deleted: the files that the backup replaces are moved to a folder beside them."""
     database = _database_of(settings)
     with (
         failing_as("restore_failed", f"Cannot restore {source}", *_DAMAGE),
-        _scratch(settings.state_dir) as scratch,
+        _scratch(dir=settings.state_dir) as tmp,
     ):
-        staged = settings.model_copy(update={"home": scratch, "database_url": None})
+        staged = settings.model_copy(update={"home": Path(tmp), "database_url": None})
         names = _unpack(source, staged, settings)
         theirs = _writes_in(staged.state_dir / _DATABASE)
         close(engine_for(settings))
@@ -95,7 +90,7 @@ def restore(settings: Settings, source: Path, *, force: bool = False) -> Restore
                 shutil.move(path, replaced / path.name)
         for name in reversed(names):
             _install(staged.state_dir / name, places[name])
-        return Restored(names, len(theirs), replaced)
+        return Backup(source, names, len(theirs), replaced)
 
 
 def _unpack(source: Path, staged: Settings, settings: Settings) -> list[str]:
@@ -160,12 +155,6 @@ def _install(draft: Path, path: Path) -> None:
     draft.chmod(0o600)
     shutil.move(draft, path)
     sync(path, path.parent)
-
-
-@contextmanager
-def _scratch(parent: Path) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(dir=parent, prefix=".corebank-") as folder:
-        yield Path(folder)
 
 
 def _now() -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from corebank_agent.control import presence
 from corebank_agent.control.database import checkpoint, translated_errors
 from corebank_agent.control.journal_check import JournalCheck
-from corebank_agent.control.journal_schema import writes
+from corebank_agent.control.journal_schema import INTENDED, writes
 from corebank_agent.control.journal_store import JournalStore
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.write_log import Write
@@ -72,7 +72,7 @@ class Claim:
     def finish(self, result: dict[str, Any]) -> None:
         """Keep the result for the key if an intent was made; otherwise free the key."""
         try:
-            if self._store.change(writes.delete().where(self._row, writes.c.intent_step.is_(None))):
+            if self._store.change(writes.delete().where(self._row, ~INTENDED)):
                 return
             effect = result["effect"] if result.get("effect") in ("verified", "refused") else "unknown"
             known_at = None if effect == "unknown" else self._store.now

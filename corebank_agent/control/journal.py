@@ -18,7 +18,7 @@ from corebank_agent.control.claim import Claim
 from corebank_agent.control.database import translated_errors
 from corebank_agent.control.journal_check import JournalCheck
 from corebank_agent.control.journal_entry import Entry, Settled, lost_result, settled_result
-from corebank_agent.control.journal_schema import writes
+from corebank_agent.control.journal_schema import INTENDED, writes
 from corebank_agent.control.journal_store import JournalStore
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.write_log import Write, key_hash
@@ -70,44 +70,41 @@ class Journal:
         key_digest, hashed = forms = self._key_forms(scope, capability_id, key or {"run": run_id})
         inputs_digest = self._vault.digest(dict(inputs))
         while True:
-            for row in self._store.rows(writes.c.held_key.in_(forms)):
-                if answer := self._answer(row, inputs_digest, run_id):
+            if taken := self._store.rows(writes.c.held_key.in_(forms)):
+                if answer := self._answer(taken[0], inputs_digest, run_id):
                     return answer
-                break
-            else:
-                self.check.require_complete(forms)
-                token = secrets.token_hex(16)
-                ref = str(context.get("capability", ""))
-                ref = ref if ref.startswith(f"{capability_id}@") else capability_id
-                digests = self.check.vault_name, key_digest, inputs_digest, hashed
-                claim = Claim(
-                    self._store, self.check, token, Write(run_id, ref, scope, "", "unknown", *digests)
-                )
-                if key:
-                    claim.warnings = self._used_elsewhere(scope, capability_id, key, inputs_digest)
-                insert = self._store.insert(writes).values(
-                    token=token,
-                    held_key=key_digest,
-                    key_digest=key_digest,
-                    run_id=run_id,
-                    scope=scope,
-                    capability_id=capability_id,
-                    inputs_digest=inputs_digest,
-                    request=self._vault.seal({"inputs": dict(inputs), "context": context}),
-                    place=self._place,
-                    claimed_at=self._store.now,
-                    beat_at=self._store.now,
-                    fenced=False,
-                    effect="none",
-                )
-                if self._store.change(insert.on_conflict_do_nothing()):
-                    return claim
+                continue
+            self.check.require_complete(forms)
+            token = secrets.token_hex(16)
+            ref = str(context.get("capability", ""))
+            ref = ref if ref.startswith(f"{capability_id}@") else capability_id
+            digests = self.check.vault_name, key_digest, inputs_digest, hashed
+            claim = Claim(self._store, self.check, token, Write(run_id, ref, scope, "", "unknown", *digests))
+            if key:
+                claim.warnings = self._used_elsewhere(scope, capability_id, key, inputs_digest)
+            insert = self._store.insert(writes).values(
+                token=token,
+                held_key=key_digest,
+                key_digest=key_digest,
+                run_id=run_id,
+                scope=scope,
+                capability_id=capability_id,
+                inputs_digest=inputs_digest,
+                request=self._vault.seal({"inputs": dict(inputs), "context": context}),
+                place=self._place,
+                claimed_at=self._store.now,
+                beat_at=self._store.now,
+                fenced=False,
+                effect="none",
+            )
+            if self._store.change(insert.on_conflict_do_nothing()):
+                return claim
 
     def recall(self, scope: str, capability_id: str, key: str, inputs: Mapping[str, Any]) -> Entry | None:
         """Find the write that was begun with this key and these inputs, without claiming the key."""
         held = writes.c.held_key.in_(self._key_forms(scope, capability_id, key))
         same = writes.c.inputs_digest == self._vault.digest(dict(inputs))
-        rows = self._store.rows(held, same, writes.c.intent_step.is_not(None))
+        rows = self._store.rows(held, same, INTENDED)
         return self._entry(rows[0]) if rows else None
 
     def entry(self, run_id: str) -> Entry | None:
@@ -124,19 +121,15 @@ class Journal:
         if not (rows := self._store.rows(writes.c.run_id == run_id)):
             return []
         ours = rows[-1]
-        others = sa.and_(
-            _same_write(ours.capability_id, ours.inputs_digest),
-            writes.c.scope == ours.scope,
-            writes.c.run_id != run_id,
-            sa.or_(writes.c.known_at.is_(None), writes.c.known_at >= ours.claimed_at),
-        )
-        return [self._entry(row) for row in self._store.rows(others)]
+        same = _same_write(ours.capability_id, ours.inputs_digest), writes.c.scope == ours.scope
+        in_time = sa.or_(writes.c.known_at.is_(None), writes.c.known_at >= ours.claimed_at)
+        return [self._entry(row) for row in self._store.rows(*same, in_time, writes.c.run_id != run_id)]
 
     def fence(self, run_id: str) -> bool:
         """Stop the run from recording any further intent to write. Return whether it already has one."""
         ours = writes.c.run_id == run_id
         self._store.change(writes.update().where(ours).values(fenced=True))
-        self._store.change(writes.delete().where(ours, writes.c.fenced, writes.c.intent_step.is_(None)))
+        self._store.change(writes.delete().where(ours, writes.c.fenced, ~INTENDED))
         return any(row.intent_step is not None for row in self._store.rows(ours))
 
     def settle(
@@ -158,7 +151,8 @@ class Journal:
                 raise CorebankError("nothing_to_settle", f"{run_id} never began a write.")
             if row.effect != "unknown":
                 raise CorebankError("already_settled", f"The effect of {run_id} is known: {row.effect}.")
-            unchanged = writes.c.effect == "unknown", writes.c.result.is_not_distinct_from(row.result)
+            same_result = writes.c.result.is_not_distinct_from(row.result)
+            unchanged = writes.c.token == row.token, writes.c.effect == "unknown", same_result
             warning = f"Settled as {effect} by {by}: {reason}"
             result = settled_result(self._entry(row), effect, warning, found or {})
             values = {
@@ -169,9 +163,7 @@ class Journal:
                 "held_key": None if result["effect"] == "none" else row.held_key,
                 "beat_at": None,
             }
-            if self._store.change(
-                writes.update().where(writes.c.token == row.token, *unchanged).values(values)
-            ):
+            if self._store.change(writes.update().where(*unchanged).values(values)):
                 self.check.log_ending(run_id, result["effect"])
                 return
 
@@ -200,10 +192,13 @@ class Journal:
         running = row.run_id != run_id and self._is_running(row)
         this = writes.c.token == row.token
         if row.intent_step is None and not running:
-            self._store.change(writes.delete().where(this, writes.c.intent_step.is_(None)))
+            self._store.change(writes.delete().where(this, ~INTENDED))
             return None
         if not row.inputs_digest:
-            return self._answer_without_inputs(row)
+            # The inputs were lost with the vault key, so the first run's success may not be this call's.
+            if row.result is None:
+                return Unsettled(row.run_id)
+            return Finished(lost_result(self._entry(row).context["capability"], row.run_id, row.effect))
         if row.inputs_digest != inputs_digest:
             raise CorebankError(
                 "idempotency_key_reused",
@@ -217,12 +212,6 @@ class Journal:
         # The holder may have finished and left since the row was read.
         lost = self._store.change(writes.update().where(this, writes.c.result.is_(None)).values(fenced=True))
         return Unsettled(row.run_id) if lost else None
-
-    def _answer_without_inputs(self, row: Any) -> Finished | Unsettled:
-        """The first run's inputs were lost with the vault key, so its success may not be this call's."""
-        if row.result is None:
-            return Unsettled(row.run_id)
-        return Finished(lost_result(self._entry(row).context["capability"], row.run_id, row.effect))
 
     def _is_running(self, row: Any) -> bool:
         if row.beat_at is None:
@@ -252,5 +241,4 @@ class Journal:
 
 
 def _same_write(capability_id: str, inputs_digest: str) -> sa.ColumnElement[bool]:
-    same = writes.c.inputs_digest == inputs_digest, writes.c.capability_id == capability_id
-    return sa.and_(*same, writes.c.intent_step.is_not(None))
+    return sa.and_(writes.c.inputs_digest == inputs_digest, writes.c.capability_id == capability_id, INTENDED)

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from corebank_agent.control.database import checkpoint, file_identity, translated_errors
 from corebank_agent.control.journal_entry import lost_result
-from corebank_agent.control.journal_schema import checked, writes
+from corebank_agent.control.journal_schema import INTENDED, checked, writes
 from corebank_agent.control.journal_store import JournalStore
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.write_log import Position, Write, WriteLog, writes_in_traces
@@ -21,7 +21,6 @@ from corebank_agent.settings import Settings
 # The journal remembers how much of the log it has been checked against, so an older copy remembers less.
 RECHECKED_BYTES = 16_384
 _IDS_IN_A_QUERY = 500
-_INTENDED = writes.c.intent_step.is_not(None)
 
 
 @dataclass(frozen=True)
@@ -66,12 +65,9 @@ class JournalCheck:
             )
         if not (lost := self.missing()):
             return
-        ours = [write.run_id for write in lost if {write.key_digest, write.key_hash} & set(key_forms)]
-        used = (
-            f" This call's key was already used by {ours[-1]}, so do not send it under another."
-            if ours
-            else ""
-        )
+        used = ""
+        if ours := [write.run_id for write in lost if {write.key_digest, write.key_hash} & set(key_forms)]:
+            used = f" This call's key was already used by {ours[-1]}, so do not send it under another."
         raise CorebankError(
             "journal_behind",
             f"The write journal is missing or out of date: it lacks {len(lost)} of the writes that the "
@@ -104,9 +100,9 @@ class JournalCheck:
         self._log.add("accepted", by=by, reason=reason, runs=[write.run_id for write in lost])
         with translated_errors(), self._store.engine.begin() as connection:
             for some in _in_parts([write.run_id for write in lost]):
-                connection.execute(writes.delete().where(writes.c.run_id.in_(some), ~_INTENDED))
+                connection.execute(writes.delete().where(writes.c.run_id.in_(some), ~INTENDED))
             for some in _in_parts(list(holders)):
-                connection.execute(writes.delete().where(writes.c.held_key.in_(some), ~_INTENDED))
+                connection.execute(writes.delete().where(writes.c.held_key.in_(some), ~INTENDED))
                 connection.execute(writes.update().where(writes.c.held_key.in_(some)).values(held_key=None))
             at = connection.scalar(sa.select(self._store.now))
             times = ({"claimed_at": at, "known_at": at if row["result"] else None} for row in rows)
@@ -122,7 +118,7 @@ class JournalCheck:
             logged, end = self._log.since(start)
             known: set[str] = set()
             for some in _in_parts([write.run_id for write in logged]):
-                query = sa.select(writes.c.run_id).where(writes.c.run_id.in_(some), _INTENDED)
+                query = sa.select(writes.c.run_id).where(writes.c.run_id.in_(some), INTENDED)
                 known.update(connection.scalars(query))
             lost = [write for write in logged if write.run_id not in known]
             if not lost and abs(end.size - start.size) > RECHECKED_BYTES:
@@ -135,7 +131,7 @@ class JournalCheck:
         if self._log.path.exists():
             return
         found = {write.run_id: write for write in writes_in_traces(self._settings)}
-        for row in self._store.rows(_INTENDED):
+        for row in self._store.rows(INTENDED):
             traced = found.pop(row.run_id, None)
             if not traced and row.beat_at is not None and not row.fenced:
                 continue  # Another home may yet withdraw it, and would say so only in its own log.

@@ -79,6 +79,7 @@ writes = sa.table(
     sa.column("known_at", sa.Double),
     sa.column("fenced", sa.Boolean),
 )
+INTENDED = writes.c.intent_step.is_not(None)
 checked = sa.table(
     "corebank_checked",
     sa.column("log", sa.Text),

@@ -64,9 +64,9 @@ def load_policy(settings: Settings) -> Policy:
 
 
 def _consult(rule: Rule, event: GateEvent) -> Verdict:
+    if rule is _ask_before_irreversible:
+        return _ask_before_irreversible(event)
     try:
-        if rule is _ask_before_irreversible:
-            return _ask_before_irreversible(event)
         # A rule gets a copy, or it could alter a result in place and answer Allow.
         shown = replace(
             event,

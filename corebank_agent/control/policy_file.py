@@ -16,10 +16,10 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from corebank_agent.capability.deployment import DEFAULT_PORTS, origin_of
-from corebank_agent.capability.document import read_yaml
 from corebank_agent.capability.schema import RISKS, Model, Risk
 from corebank_agent.control.gates import Allow, Ask, Deny, GateEvent, Rule, Verdict, amount_in
 from corebank_agent.errors import CorebankError
+from corebank_agent.source import read_yaml
 
 
 def _origin(text: str) -> str:
@@ -117,15 +117,17 @@ class PolicyFile(Model):
     ask: list[AskRule] = Field([])
     rules: list[Annotated[str, Field(pattern=r"^.+:\w+$")]] = Field([])
 
+    def declared_rules(self) -> dict[str, ForbiddenControl | Ceiling | SecondApprover | AskRule]:
+        keys = ("forbidden_controls", "ceilings", "second_approver", "ask")
+        return {f"{key}[{index}]": rule for key in keys for index, rule in enumerate(getattr(self, key))}
+
 
 def read_policy(path: Path) -> tuple[tuple[tuple[str, Rule], ...], tuple[str, ...]]:
     """The named rules and the allowed origins. Python rules come first, so the others see their changes."""
-    file = read_yaml(path, PolicyFile)
+    file = read_yaml(path, PolicyFile, "policy")
     modules: dict[str, ModuleType] = {}
     rules = [(reference, _python_rule(reference, path, modules)) for reference in file.rules]
-    for key in ("forbidden_controls", "ceilings", "second_approver", "ask"):
-        rules += [(f"{key}[{index}]", rule) for index, rule in enumerate(getattr(file, key))]
-    return tuple(rules), tuple(dict.fromkeys(file.allowed_origins))
+    return (*rules, *file.declared_rules().items()), tuple(dict.fromkeys(file.allowed_origins))
 
 
 def _python_rule(reference: str, policy: Path, modules: dict[str, ModuleType]) -> Rule:

@@ -57,18 +57,16 @@ def _unsettled_reason(journal: Journal, run_id: str, run: Run) -> str | None:
     """A write that the journal does not know, such as a discovery's, is judged by its own evidence."""
     if entry := journal.entry(run_id):
         in_doubt = entry.effect == "unknown" or entry.running
-    elif result := run.record.get("result"):
-        in_doubt = result.get("effect") == "unknown"
+    elif run.result:
+        in_doubt = run.result.get("effect") == "unknown"
     else:
         in_doubt = not run.record and bool(run.rows_of("intent"))
     return "its write is unsettled" if in_doubt else None
 
 
 def _folders_by_run(settings: Settings) -> dict[str, list[Path]]:
-    parents = [
-        *(settings.evidence_dir / kind for kind in layout.KINDS.values()),
-        settings.state_dir / "downloads",
-    ]
+    parents = [settings.evidence_dir / kind for kind in layout.KINDS.values()]
+    parents.append(settings.state_dir / "downloads")
     folders: dict[str, list[Path]] = {}
     for folder in (folder for parent in parents for folder in parent.glob("*")):
         if layout.RUN_ID.fullmatch(folder.name) and folder.is_dir() and not folder.is_symlink():

@@ -10,14 +10,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from corebank_agent.capability.document import read_yaml
 from corebank_agent.capability.integrity import spec_faults
 from corebank_agent.capability.locales import check_locale
 from corebank_agent.capability.schema import ID_PATTERN, ColumnSpec, InputSpec, Model, Name, OutputSpec
 from corebank_agent.capability.values import canonical_input, validate_inputs
 from corebank_agent.discovery import answers
 from corebank_agent.discovery.answers import Answer
-from corebank_agent.source import Fault, Place, did_you_mean
+from corebank_agent.source import Fault, Place, did_you_mean, read_yaml
 
 
 class TaskInput(InputSpec):
@@ -242,4 +241,4 @@ def _blanks(row: Any) -> Any:
 
 
 def load_task(path: Path | str) -> Task:
-    return read_yaml(path, Task)
+    return read_yaml(path, Task, "task")

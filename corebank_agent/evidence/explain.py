@@ -6,6 +6,7 @@ import json
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from corebank_agent.capability.seal import load_capability
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.reader import Run, load_run
 from corebank_agent.evidence.snapshots import NAME, VALUE
@@ -23,7 +24,7 @@ class Section(NamedTuple):
 
 
 def summary(run: Run) -> Section:
-    about, result = _about(run), run.record.get("result") or {}
+    about, result = _about(run), run.result
     error = result.get("error") or {}
     return _section(
         f"{_ending(run)}  {run.run_id}",
@@ -55,26 +56,36 @@ def pairs(values: dict[str, Any]) -> str:
     )
 
 
-def why(settings: Settings, run: Run, output: str | None, discovery_id: str | None) -> list[Section]:
-    """Explain one output, or else the run's ending. `discovery_id` is where its capability came from."""
+def why(settings: Settings, run: Run, output: str | None) -> list[Section]:
+    """Explain one output, or else the run's ending."""
     reads = {row.get("output"): row for row in run.rows_of("read")}
-    result = run.record.get("result") or {}
-    discovery = None
-    with suppress(CorebankError):
-        discovery = load_run(settings, discovery_id) if discovery_id else None
+    discovery = _discovery_behind(settings, run)
     if output is not None and output not in reads:
         known = f"It read {', '.join(map(str, reads))}." if reads else "It read nothing."
         raise CorebankError(
             "output_not_found", f"{run.run_id} did not read an output named {output}. {known}"
         )
     sections = []
-    if output is None and not (result.get("status") == "success" and reads):
-        section, step = _why_it_ended(run, result)
+    if output is None and not (run.result.get("status") == "success" and reads):
+        section, step = _why_it_ended(run)
         return [section, *_decision(discovery, step, with_prompt=False)]
     for name in [output] if output else reads:
         sections.append(_why_value(run, reads[name]))
         sections += _decision(discovery, reads[name].get("step"), with_prompt=output is not None)
     return sections
+
+
+def _discovery_behind(settings: Settings, run: Run) -> Run | None:
+    """The discovery of the capability that `run` replayed, if the capability is unchanged."""
+    about = _about(run)
+    with suppress(CorebankError):
+        if run.run_id.startswith("dis-"):
+            return load_run(settings, run.run_id)
+        for path in settings.capabilities_dir.glob("*.yaml"):
+            capability = load_capability(path) if path.stem == about.get("capability") else None
+            if capability and capability.content_hash == about.get("content_hash"):
+                return load_run(settings, capability.provenance.discovered_by.run_id)
+    return None
 
 
 def _why_value(run: Run, read: Row) -> Section:
@@ -98,8 +109,8 @@ def _why_value(run: Run, read: Row) -> Section:
     )
 
 
-def _why_it_ended(run: Run, result: Row) -> tuple[Section, str | None]:
-    about, error = _about(run), result.get("error") or {}
+def _why_it_ended(run: Run) -> tuple[Section, str | None]:
+    about, result, error = _about(run), run.result, run.result.get("error") or {}
     # A run that went on after a stop was not ended by it.
     stop = _last(run, "stop") if error or not result else {}
     if error and stop.get("code") != error.get("code"):
@@ -154,7 +165,7 @@ def _about(run: Run) -> Row:
 
 
 def _ending(run: Run) -> str:
-    status = (run.record.get("result") or {}).get("status") or ("ended" if run.record else "not finished")
+    status = run.result.get("status") or ("ended" if run.record else "not finished")
     return str(status).replace("_", " ").upper()
 
 

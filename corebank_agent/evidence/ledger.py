@@ -77,12 +77,8 @@ class Ledger:
     def row(self, kind: str, /, *, actor: str = "automation", epoch: int = 1, **fields: Any) -> None:
         """Append a row to the trace. A field with a reserved name, such as `seq`, gets a trailing `_`."""
         named = {f"{key}_" if key in _OWN_FIELDS else key: value for key, value in fields.items()}
-        row = {
-            "seq": self._seq + 1,
-            "time": layout.now(),
-            "kind": kind,
-            "actor": self.redactor.identifier(actor),
-        }
+        actor = self.redactor.identifier(actor)
+        row = {"seq": self._seq + 1, "time": layout.now(), "kind": kind, "actor": actor}
         row |= {"epoch": epoch, **self._redacted(named), "prev": self._head}
         if not self._seq:
             row = {"format": layout.FORMAT, **row}

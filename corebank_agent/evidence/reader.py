@@ -33,6 +33,10 @@ class Run:
         return self._document(layout.RECORD)
 
     @property
+    def result(self) -> dict[str, Any]:
+        return self.record.get("result") or {}
+
+    @property
     def about(self) -> dict[str, Any]:
         """The record or, if the run has none, the row with which it started."""
         return self.record or next(iter(self.rows_of("run_started")), {})

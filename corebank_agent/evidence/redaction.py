@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, quote_plus
 
 from corebank_agent.evidence.personal_data import Span, ends_token, personal_spans, starts_token
+from corebank_agent.source import map_scalars
 
 _HASH = re.compile(r"(?<![0-9a-f])[0-9a-f]{64}(?![0-9a-f])")
 _SEPARATOR = "\0"
@@ -74,7 +75,7 @@ class Redactor:
             return self.identifier(text)
         secrets = [
             (start, end, label)
-            for start, end, label in self._secret_spans(text, only_distinctive=False)
+            for start, end, label in self._secret_spans(text)
             if not (text[start:end] in names and text[start - 1 : end + 1] == f"{{{text[start:end]}}}")
         ]
         return self._replace(text, [*secrets, *personal_spans(text)], inputs)
@@ -95,12 +96,11 @@ class Redactor:
         strings: set[str] = set()
         plain = self._plain(value, strings)
         changes = self.changes(strings)
-        return _swap(plain, changes) if changes else plain
+        return map_scalars(lambda each: changes.get(each, each), plain) if changes else plain
 
     def changes(self, strings: Iterable[str]) -> dict[str, str]:
         """Map each string that redaction changes to its new text, in a single pass."""
-        if not (before := list(strings)):
-            return {}
+        before = list(strings)
         joined = _SEPARATOR.join(before)
         spans = self._spans(joined)
         if not spans:
@@ -141,9 +141,9 @@ class Redactor:
         return self._plain(str(value), strings)
 
     def _spans(self, text: str) -> list[Span]:
-        return [*self._secret_spans(text, only_distinctive=False), *personal_spans(text)]
+        return [*self._secret_spans(text), *personal_spans(text)]
 
-    def _secret_spans(self, text: str, *, only_distinctive: bool) -> Iterator[Span]:
+    def _secret_spans(self, text: str, *, only_distinctive: bool = False) -> Iterator[Span]:
         folded = _fold(text)
         found = [
             (key, form)
@@ -171,15 +171,11 @@ class Redactor:
         done = 0
         for start, end, label in sorted(spans, key=lambda span: (span[0], -span[1])):
             if start >= done:
-                name = (
-                    inputs.get(text[start:end]) if inputs and not self._is_secret(text[start:end]) else None
-                )
+                part = text[start:end]
+                name = inputs and not any(self._secret_spans(part)) and inputs.get(part)
                 parts += text[done:start], f"{{{name}}}" if name else self._marker(label)
             done = max(done, end)
         return "".join(parts) + text[done:]
-
-    def _is_secret(self, text: str) -> bool:
-        return any(self._secret_spans(text, only_distinctive=False))
 
     def _marker(self, label: str) -> str:
         marker = f"[redacted {label}]"
@@ -215,13 +211,3 @@ def _encodings(value: str) -> set[str]:
         forms |= {quote(raw, safe=safe) for safe in ("", "/", "!*'()", "!*'();/?:@&=+$,#")}
         forms |= {quote_plus(raw), quote_plus(raw, safe="*").replace("~", "%7E")}
     return forms
-
-
-def _swap(value: Any, changes: dict[str, str]) -> Any:
-    if isinstance(value, str):
-        return changes.get(value, value)
-    if isinstance(value, dict):
-        return {key: _swap(item, changes) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_swap(item, changes) for item in value]
-    return value

@@ -71,16 +71,10 @@ def _redacted_nodes(nodes: list[Any], redactor: Redactor) -> list[Any]:
     texts = {node[NAME] for node in nodes} | {node[VALUE] for node in nodes}
     changes = redactor.changes(text for text in texts if isinstance(text, str))
     clean = list(nodes)
-    if changes:
-        for index, node in enumerate(nodes):
-            name, value = node[NAME], node[VALUE]
-            if name in changes or value in changes:
-                clean[index] = [
-                    node[0],
-                    changes.get(name, name),
-                    changes.get(value, value),
-                    *node[VALUE + 1 :],
-                ]
+    for index, node in enumerate(nodes) if changes else ():
+        name, value = node[NAME], node[VALUE]
+        if name in changes or value in changes:
+            clean[index] = [node[0], changes.get(name, name), changes.get(value, value), *node[VALUE + 1 :]]
     extras = {index: node[EXTRA] for index, node in enumerate(nodes) if node[EXTRA]}
     for (index, old), new in zip(extras.items(), redactor.data(list(extras.values())), strict=True):
         if new != old:

@@ -50,12 +50,12 @@ class Vault:
         return hmac.digest(self._digest_key, canonical.encode(), "sha256").hex()
 
 
-def key_is_in_environment() -> bool:
-    return bool(os.environ.get(_VARIABLE, "").strip())
+def key_in_environment() -> str:
+    return os.environ.get(_VARIABLE, "").strip()
 
 
 def _master_key(settings: Settings) -> bytes:
-    source, key = _VARIABLE, os.environ.get(_VARIABLE, "").strip().encode()
+    source, key = _VARIABLE, key_in_environment().encode()
     if not key:
         path = settings.state_dir / "vault.key"
         with failing_as("vault_key_invalid", f"Cannot use {path}"):

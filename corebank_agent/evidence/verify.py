@@ -62,11 +62,9 @@ def _damage_to_chain(run: Run) -> Iterator[str]:
             yield f"Line {number} of {layout.TRACE} was edited or added."
             previous, expected = None, expected + 1
             continue
-        if previous is not None and row["seq"] > expected:
-            last = row["seq"] - 1
-            yield (
-                f"Row {last} was removed." if last == expected else f"Rows {expected} to {last} were removed."
-            )
+        if previous is not None and (last := row["seq"] - 1) >= expected:
+            rows = f"Row {last} was" if last == expected else f"Rows {expected} to {last} were"
+            yield f"{rows} removed."
         elif previous is not None and row["seq"] < expected:
             yield f"Row {row['seq']} is out of place, at line {number}."
         elif previous is not None and row.get("prev") != previous:

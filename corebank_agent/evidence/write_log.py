@@ -16,7 +16,7 @@ from portalocker import LOCK_EX, LockException, lock
 
 from corebank_agent.errors import failing_as
 from corebank_agent.evidence import layout
-from corebank_agent.evidence.reader import Run, stored_runs
+from corebank_agent.evidence.reader import stored_runs
 from corebank_agent.evidence.snapshots import entries_in
 from corebank_agent.files import write_atomically
 from corebank_agent.settings import Settings
@@ -107,14 +107,9 @@ def writes_in_traces(settings: Settings) -> Iterator[Write]:
     """The writes that replays' traces show. Discoveries have no key, so they are left out."""
     for run in stored_runs(settings, "replay"):
         if b'"kind":"intent"' in run.trace and (intents := run.rows_of("intent")):
-            yield _write_of(run, str(intents[-1].get("step")))
-
-
-def _write_of(run: Run, step: str) -> Write:
-    about = run.about
-    scope = about.get("deployment") or about.get("base_url") or ""
-    effect = (about.get("result") or {}).get("effect") or "unknown"
-    return Write(run.run_id, str(about.get("capability", "")), scope, step, effect)
+            scope = run.about.get("deployment") or run.about.get("base_url") or ""
+            step, effect = str(intents[-1].get("step")), run.result.get("effect") or "unknown"
+            yield Write(run.run_id, str(run.about.get("capability", "")), scope, step, effect)
 
 
 def _line(kind: str, **fields: Any) -> bytes:

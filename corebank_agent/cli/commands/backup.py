@@ -26,7 +26,7 @@ def backup(
 ) -> None:
     """Back up the journal, the store and the keys. A service may go on running."""
     from corebank_agent.control.backup import back_up
-    from corebank_agent.evidence.vault import key_is_in_environment
+    from corebank_agent.evidence.vault import key_in_environment
 
     made = back_up(home_settings(), file)
     if as_json:
@@ -34,7 +34,7 @@ def backup(
     else:
         say(f"Backed up {', '.join(made.files)} to {made.path}. Writes in the journal: {made.writes}.")
         say("Keep it as you would a password: whoever has it can read the journal and sign as this home.")
-    if key_is_in_environment():
+    if key_in_environment():
         say("Warning: COREBANK_VAULT_KEY is not in the backup, which cannot be read without it.", err=True)
 
 

@@ -87,7 +87,7 @@ def why(
     output: Annotated[str | None, typer.Argument(metavar="OUTPUT", help="The output to trace.")] = None,
 ) -> None:
     """Trace a value to its source, or a stop to its cause."""
-    from corebank_agent.cli.run_view import discovery_behind, say_sections
+    from corebank_agent.cli.run_view import say_sections
     from corebank_agent.evidence.explain import why as explain
     from corebank_agent.evidence.reader import load_run
     from corebank_agent.evidence.verify import verify as check
@@ -96,7 +96,7 @@ def why(
     stored = load_run(settings, run)
     if damage := check(settings, stored).damage:
         say(f"Warning: this evidence does not verify. {damage[0]}", err=True)
-    say_sections(explain(settings, stored, output, discovery_behind(settings, stored)))
+    say_sections(explain(settings, stored, output))
 
 
 def drift(
