@@ -39,6 +39,18 @@ class Decision:
     notes: Sequence[str] = ()
 
 
+@dataclass(frozen=True)
+class Traits:
+    """How the loop treats a planner. The defaults suit an outside agent."""
+
+    timed: bool = False
+    """The discovery's time limit applies to it."""
+    is_person: bool = False
+    """It is trusted to know that a move which it has not marked as the write changes no data."""
+    write_mark: str = "risk=irreversible"
+    read_mark: str = "only_reads=true"
+
+
 class Planner(Protocol):
     name: str
     model: str | None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from corebank_agent.discovery.explore.loop import Decision, Loop, Stuck
+from corebank_agent.discovery.explore.loop import Decision, Loop, Stuck, Traits
 from corebank_agent.discovery.explore.options import Option
 from corebank_agent.discovery.planners.assisted import ask_for_hint
 from corebank_agent.discovery.planners.llm.endpoint import Endpoint, Malformed, TooLong
@@ -29,6 +29,7 @@ MAX_HISTORY = 8
 
 class LlmPlanner:
     name = "llm"
+    traits = Traits(timed=True, write_mark='"mark":"irreversible"', read_mark='"mark":"only_reads"')
 
     def __init__(self, settings: Settings) -> None:
         self.model: str | None = None

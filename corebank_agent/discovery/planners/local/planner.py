@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from corebank_agent.discovery.explore.loop import Decision, Loop
+from corebank_agent.discovery.explore.loop import Decision, Loop, Traits
 
 CLEAR_LEAD = 0.15
 
 
 class LocalPlanner:
     name = "local"
+    traits = Traits(timed=True)
     model: str | None = None
 
     async def decide(self, loop: Loop) -> Decision:
