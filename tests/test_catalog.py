@@ -13,6 +13,7 @@ from corebank_agent.capability.keys import is_trusted, public_key, sign
 from corebank_agent.capability.schema import InputSpec
 from corebank_agent.capability.seal import dump_capability, load_capability, seal
 from corebank_agent.cli import run
+from corebank_agent.cli.commands import COMMANDS
 from corebank_agent.errors import CorebankError
 from corebank_agent.settings import Settings, load_settings
 
@@ -253,6 +254,12 @@ def test_help_loads_no_heavy_library():
     }
     assert "approve" in done.stdout
     assert not heavy & set(done.stdout.splitlines()[-1].split())
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_in_the_table_loads(corebank, name):
+    code, out, _ = corebank(name, "--help")
+    assert (code, COMMANDS[name][1] in " ".join(out.split())) == (0, True)
 
 
 @pytest.mark.parametrize("kind", ["task", "capability", "deployment"])

@@ -1,20 +1,19 @@
-"""The `corebank` command. Each module in `commands/` adds its own commands."""
+"""The `corebank` command. It runs one of `commands.COMMANDS`, and turns its ending into an exit code."""
 
 from __future__ import annotations
 
 import gc
-import importlib
 import io
 import os
 import pkgutil
 import sys
+import traceback
 from collections.abc import Sequence
-from functools import cache
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
-from corebank_agent.cli import commands
+from corebank_agent.cli.commands import COMMANDS
 from corebank_agent.cli.terminal import say, say_json
 from corebank_agent.errors import CorebankError, Stop
 
@@ -22,7 +21,8 @@ USAGE_ERROR = 64
 INTERRUPTED = 130
 
 
-def build_app() -> typer.Typer:
+def build_app(argv: Sequence[str] = ()) -> typer.Typer:
+    """The command that `argv` names is loaded. The others are there only to be listed and suggested."""
     # Plain help, because rich takes longer to import than the rest of the command takes to run.
     app = typer.Typer(
         add_completion=False,
@@ -31,14 +31,14 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_root)
-    for module in pkgutil.iter_modules(commands.__path__):
-        importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+    invoked = next((word for word in argv if not word.startswith("-")), None)
+    for name, (target, summary) in COMMANDS.items():
+        command = pkgutil.resolve_name(f"{__name__}.commands.{target}") if name == invoked else lambda: None
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, help=summary)
+        else:
+            app.command(name, help=f"{summary}\n\n{command.__doc__ or ''}")(command)
     return app
-
-
-@cache
-def _command() -> Any:
-    return typer.main.get_command(build_app())
 
 
 def _version(asked: bool) -> None:
@@ -73,7 +73,7 @@ def run(argv: Sequence[str]) -> int:
     """Run one command and give its exit code."""
     as_json = "--json" in argv
     try:
-        command = _command()
+        command = typer.main.get_command(build_app(argv))
         with command.make_context("corebank", list(argv) or ["--help"]) as context:
             command.invoke(context)
     except typer.Exit as ending:
@@ -103,8 +103,6 @@ def _usage(error: Exception) -> str:
 
 
 def _print_traceback() -> None:
-    import traceback
-
     text = traceback.format_exc()
     for name, value in os.environ.items():
         if value and name.startswith(("COREBANK_SECRET_", "OPENAI_API_KEY")):

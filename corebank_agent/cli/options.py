@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
-
-if TYPE_CHECKING:
-    from corebank_agent.settings import Settings
 
 BaseUrl = Annotated[str | None, typer.Option("--base-url", metavar="URL", help="The application's address.")]
 DeploymentName = Annotated[
@@ -16,11 +13,5 @@ DeploymentName = Annotated[
 Json = Annotated[
     bool, typer.Option("--json", help="Print one JSON value, and nothing else, on standard output.")
 ]
+RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or its folder.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Approve this call's irreversible steps.")]
-
-
-def home_settings(**overrides: Any) -> Settings:
-    """Load the settings. They import pydantic, which `--help` should not wait for."""
-    from corebank_agent.settings import load_settings
-
-    return load_settings(**overrides)

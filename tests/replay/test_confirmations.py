@@ -38,7 +38,7 @@ def corebank(bench, monkeypatch):
     monkeypatch.setenv("COREBANK_HOME", str(bench.home))
 
     def run(*arguments):
-        result = CliRunner().invoke(build_app(), arguments)
+        result = CliRunner().invoke(build_app(arguments), arguments)
         assert result.exit_code == 0, (result.output, result.exception)
         return result.output
 

@@ -1,32 +1,27 @@
-"""agent: the commands of the `agent` planner."""
+"""`corebank agent`: the commands of the `agent` planner."""
 
 from __future__ import annotations
 
 import sys
 from dataclasses import asdict
 from getpass import getpass
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from corebank_agent.cli.options import Json, Yes
+from corebank_agent.cli.result_view import end_with
+from corebank_agent.cli.shell import whoami
 from corebank_agent.cli.terminal import say, say_json
-
-if TYPE_CHECKING:
-    from corebank_agent.discovery.planners.agent_messages import Reply
+from corebank_agent.discovery.planners.agent_messages import Ask, Reply
+from corebank_agent.replay.result import Result
+from corebank_agent.service import agent_client
+from corebank_agent.settings import load_settings
 
 Run = Annotated[str | None, typer.Option("--run", metavar="ID", help="Needed only if several are running.")]
 Version = Annotated[int, typer.Argument(metavar="VIEW", help="The number of the view that you chose from.")]
 Why = Annotated[str, typer.Option("--why", metavar="TEXT", help="Your reason, for the ledger.")]
 Guess = Annotated[bool, typer.Option("--guess", help="You are not sure that this leads to the goal.")]
-
-
-def register(app: typer.Typer) -> None:
-    about = "Make the moves of a `discover --planner agent`."
-    agent = typer.Typer(help=about, rich_markup_mode=None)
-    for command in (look, move, read, finish, note, approve, decline, answer, stop):
-        agent.command()(command)
-    app.add_typer(agent, name="agent")
 
 
 def look(
@@ -100,12 +95,12 @@ def stop(run: Run = None, as_json: Json = False) -> None:
     tell(run, as_json, do="stop")
 
 
-def tell(run: str | None, as_json: bool, **ask: Any) -> NoReturn:
-    from corebank_agent.cli.shell import whoami
-    from corebank_agent.discovery.planners.agent_messages import Ask
-    from corebank_agent.service import agent_client
-    from corebank_agent.settings import load_settings
+agent = typer.Typer(rich_markup_mode=None)
+for command in (look, move, read, finish, note, approve, decline, answer, stop):
+    agent.command()(command)
 
+
+def tell(run: str | None, as_json: bool, **ask: Any) -> NoReturn:
     settings = load_settings()
     asked = Ask(**ask, person=whoami())
     _show(agent_client.send(settings, run or agent_client.the_one(settings), asked), as_json)
@@ -113,9 +108,6 @@ def tell(run: str | None, as_json: bool, **ask: Any) -> NoReturn:
 
 def _show(reply: Reply, as_json: bool) -> NoReturn:
     if reply.result:
-        from corebank_agent.cli.result_view import end_with
-        from corebank_agent.replay.result import Result
-
         if reply.text:
             say(reply.text, err=as_json)
         end_with(Result.model_validate(reply.result), as_json)

@@ -8,27 +8,24 @@ from typing import Annotated
 
 import typer
 
-from corebank_agent.cli.options import Json, home_settings
+from corebank_agent.cli.options import Json
+from corebank_agent.cli.shell import whoami
 from corebank_agent.cli.terminal import say, say_json, say_table
+from corebank_agent.control.backup import back_up
+from corebank_agent.control.backup import restore as restore_backup
+from corebank_agent.control.journal import Journal
 from corebank_agent.errors import CorebankError
+from corebank_agent.evidence.vault import key_in_environment
+from corebank_agent.settings import load_settings
 
 _MOST_LISTED = 20
-
-
-def register(app: typer.Typer) -> None:
-    for command in (backup, restore, accept_journal):
-        app.command()(command)
 
 
 def backup(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file, or a folder to make one in.")],
     as_json: Json = False,
 ) -> None:
-    """Back up the journal, the store and the keys. A service may go on running."""
-    from corebank_agent.control.backup import back_up
-    from corebank_agent.evidence.vault import key_in_environment
-
-    made = back_up(home_settings(), file)
+    made = back_up(load_settings(), file)
     if as_json:
         say_json({"backup": str(made.path), "files": made.files, "writes": made.writes})
     else:
@@ -43,12 +40,8 @@ def restore(
     force: Annotated[bool, typer.Option("--force", help="Replace a journal that is newer.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Put a backup in place of the journal, store and keys."""
-    from corebank_agent.control import backup as backups
-    from corebank_agent.control.journal import Journal
-
-    settings = home_settings()
-    done = backups.restore(settings, file, force=force)
+    settings = load_settings()
+    done = restore_backup(settings, file, force=force)
     missing = [write.run_id for write in Journal(settings).check.missing()]
     if as_json:
         replaced = done.replaced and str(done.replaced)
@@ -72,11 +65,8 @@ def accept_journal(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Continue with a lost or old journal. Used keys stay blocked."""
-    from corebank_agent.cli.shell import whoami
-    from corebank_agent.control.journal import Journal
-
-    check = Journal(home_settings()).check
+    """Used keys stay blocked."""
+    check = Journal(load_settings()).check
     if reason is None and (lost := check.missing()):
         listed = [f"{write.run_id}  {write.capability}  {write.effect}" for write in lost[-_MOST_LISTED:]]
         lines = [f"The journal lacks {len(lost)} of the writes that the evidence shows. The latest:", *listed]

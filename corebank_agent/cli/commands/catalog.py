@@ -3,62 +3,34 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from corebank_agent.cli.options import DeploymentName, Json, home_settings
+from corebank_agent.capability.catalog import Catalog, Entry, is_path
+from corebank_agent.capability.contract import openai_tool, signature
+from corebank_agent.capability.deployment import approve_deployment
+from corebank_agent.capability.diff import diff as compare
+from corebank_agent.capability.keys import public_key
+from corebank_agent.capability.seal import content, content_hash, load_unsealed
+from corebank_agent.cli.capability_view import describe, discovery_report, warnings
+from corebank_agent.cli.options import DeploymentName, Json
+from corebank_agent.cli.run_view import show_run
+from corebank_agent.cli.shell import whoami
 from corebank_agent.cli.terminal import say, say_json, say_table
+from corebank_agent.cli.validation import MODELS, idle_rules, validated
 from corebank_agent.errors import CorebankError
+from corebank_agent.screen.confirmation import weak_confirmation
+from corebank_agent.settings import load_settings
 
-if TYPE_CHECKING:
-    from corebank_agent.capability.catalog import Catalog
-    from corebank_agent.capability.schema import Capability
-
-
-class FileKind(StrEnum):
-    TASK = "task"
-    CAPABILITY = "capability"
-    DEPLOYMENT = "deployment"
-
-
-def register(app: typer.Typer) -> None:
-    app.command("list")(list_)
-    for command in (show, validate, seal, approve, diff, tools, schema):
-        app.command()(command)
-
-
-def _catalog() -> Catalog:
-    from corebank_agent.capability.catalog import Catalog
-
-    return Catalog(home_settings())
+Kind = Literal["task", "capability", "deployment"]
 
 
 def list_(as_json: Json = False) -> None:
-    """List the capabilities, each a draft, approved or tampered."""
-    from corebank_agent.capability.contract import signature
-    from corebank_agent.screen.confirmation import weak_confirmation
-
-    entries = _catalog().entries()
+    entries = Catalog(load_settings()).entries()
     if as_json:
-        say_json(
-            [
-                {
-                    "id": entry.id,
-                    "version": entry.version,
-                    "state": entry.state,
-                    "approved_by": entry.approved_by,
-                    "writes": entry.capability and entry.capability.writes,
-                    "signature": entry.capability and signature(entry.capability),
-                    "path": str(entry.path),
-                    "problem": entry.problem,
-                    "warning": entry.capability and weak_confirmation(entry.capability),
-                }
-                for entry in entries
-            ]
-        )
+        say_json([_as_json(entry) for entry in entries])
         return
     if not entries:
         say("This home has no capabilities. Make one with `corebank discover`, or try `corebank demo`.")
@@ -75,25 +47,32 @@ def list_(as_json: Json = False) -> None:
             say(f"Warning: {warning}")
 
 
+def _as_json(entry: Entry) -> dict[str, object]:
+    return {
+        "id": entry.id,
+        "version": entry.version,
+        "state": entry.state,
+        "approved_by": entry.approved_by,
+        "writes": entry.capability and entry.capability.writes,
+        "signature": entry.capability and signature(entry.capability),
+        "path": str(entry.path),
+        "problem": entry.problem,
+        "warning": entry.capability and weak_confirmation(entry.capability),
+    }
+
+
 def show(
     ref: Annotated[str, typer.Argument(metavar="ID[@VERSION]|FILE|RUN")],
     as_json: Json = False,
 ) -> None:
-    """Show a capability in plain words, or what a run did."""
-    from corebank_agent.capability.catalog import is_path
-    from corebank_agent.capability.seal import content
-    from corebank_agent.cli.capability_view import describe
-
-    settings = home_settings()
+    settings = load_settings()
     is_folder = is_path(ref) and any((folder / ref).is_dir() for folder in (Path(), settings.home))
     if is_folder or ref.startswith(("rep-", "dis-")):
-        from corebank_agent.cli.run_view import show_run
-
         if as_json:
             raise typer.BadParameter("--json is for a capability. A run's JSON is in its evidence folder.")
         show_run(settings, ref)
         return
-    catalog = _catalog()
+    catalog = Catalog(settings)
     capability = catalog.get(ref)
     if as_json:
         say_json(content(capability), indent=2)
@@ -102,14 +81,11 @@ def show(
 
 
 def validate(files: Annotated[list[Path], typer.Argument(metavar="FILE...")], as_json: Json = False) -> None:
-    """Check a task, capability, deployment, policy or settings."""
-    from corebank_agent.cli.validation import idle_rules, validated
-
     valid, faults = [], []
     for path in files:
         try:
             kind, name = validated(path)
-            warnings = list(idle_rules(home_settings(), path)) if kind == "policy" else []
+            warnings = list(idle_rules(load_settings(), path)) if kind == "policy" else []
         except CorebankError as error:
             faults.append(error)
             continue
@@ -125,11 +101,7 @@ def validate(files: Annotated[list[Path], typer.Argument(metavar="FILE...")], as
 
 
 def seal(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
-    """Make a hand-edited capability a new draft version."""
-    from corebank_agent.capability.diff import diff as compare
-    from corebank_agent.capability.seal import content_hash, load_unsealed
-
-    catalog, edited = _catalog(), load_unsealed(file)
+    catalog, edited = Catalog(load_settings()), load_unsealed(file)
     entries = [entry for entry in catalog.entries() if entry.id == edited.id]
     for entry in entries:
         if entry.capability and not compare(entry.capability, edited).changes:
@@ -153,28 +125,19 @@ def approve(
         str | None, typer.Option(metavar="NAME", help="The reviewer; by default, your login.")
     ] = None,
 ) -> None:
-    """Sign a reviewed capability, or a deployment's aliases.
-
-    Agents see only approved capabilities. A bare ID is its highest version.
-    """
-    from corebank_agent.capability.deployment import approve_deployment
-    from corebank_agent.capability.keys import public_key
-    from corebank_agent.cli.capability_view import discovery_report, warnings
-    from corebank_agent.cli.shell import whoami
-
+    """Agents see only approved capabilities. A bare ID is its highest version."""
     if bool(ref) == bool(deployment):
         raise typer.BadParameter("give either a capability's ID or --deployment NAME.")
-    settings, by = home_settings(), by or whoami()
+    settings, by = load_settings(), by or whoami()
     if deployment:
         for label, names in approve_deployment(settings, deployment, by).items():
             say(f'"{label}" may show as ' + " or ".join(f'"{name}"' for name in names))
         subject = f"the aliases of {deployment}"
     else:
-        entry = _catalog().approve(str(ref), by)
+        entry = Catalog(settings).approve(str(ref), by)
         if entry.capability:
-            for text in filter(
-                None, (discovery_report(settings, entry.capability), *warnings(entry.capability))
-            ):
+            report = discovery_report(settings, entry.capability)
+            for text in filter(None, (report, *warnings(entry.capability))):
                 say(text)
         subject = entry.ref
     say(f"Approved {subject} as {by}, with the key {public_key(settings)}")
@@ -185,11 +148,7 @@ def diff(
     new: Annotated[str | None, typer.Argument(metavar="[NEW]")] = None,
     as_json: Json = False,
 ) -> None:
-    """Compare two versions by meaning and by tool contract."""
-
-    from corebank_agent.capability.diff import diff as compare
-
-    catalog = _catalog()
+    catalog = Catalog(load_settings())
     if new is None:
         refs = [entry.ref for entry in catalog.entries() if entry.id == old]
         if len(refs) < 2:
@@ -197,33 +156,20 @@ def diff(
                 f"{catalog.get(old).ref} needs a second version or file to compare with."
             )
         old, new = refs[-2:]
-    found = compare(_for_comparison(catalog, old), _for_comparison(catalog, new))
+    found = compare(*(load_unsealed(ref) if is_path(ref) else catalog.get(ref) for ref in (old, new)))
     if as_json:
         say_json(asdict(found) | {"contract_broken": found.contract_broken})
     else:
         say(found)
 
 
-def _for_comparison(catalog: Catalog, ref: str) -> Capability:
-    from corebank_agent.capability.catalog import is_path
-    from corebank_agent.capability.seal import load_unsealed
-
-    return load_unsealed(ref) if is_path(ref) else catalog.get(ref)
-
-
 def tools(as_json: Annotated[bool, typer.Option("--json", hidden=True)] = True) -> None:
-    """Print the approved capabilities as OpenAI functions."""
-    from corebank_agent.capability.contract import openai_tool
-
-    offered = _catalog().offered()
+    offered = Catalog(load_settings()).offered()
     if not offered:
         say("No capability is approved. Run: corebank approve ID", err=True)
     say_json([openai_tool(capability) for capability in offered], indent=2)
 
 
-def schema(kind: Annotated[FileKind, typer.Argument(metavar="task|capability|deployment")]) -> None:
-    """Print the JSON Schema of a kind of file."""
-    from corebank_agent.cli.validation import MODELS
-
+def schema(kind: Annotated[Kind, typer.Argument(metavar="task|capability|deployment")]) -> None:
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     say_json(dialect | MODELS[kind].model_json_schema(), indent=2)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 import shlex
 import shutil
@@ -14,9 +15,19 @@ from pathlib import Path
 
 import typer
 
-from corebank_agent.cli.options import home_settings
+from corebank_agent.capability.deployment import load_deployment
+from corebank_agent.cli.result_view import show_result
 from corebank_agent.cli.terminal import say
+from corebank_agent.discovery.discover import Discovery
+from corebank_agent.discovery.planners import make_planner
+from corebank_agent.discovery.task import load_task
 from corebank_agent.errors import CorebankError
+from corebank_agent.replay.replayer import Replayer
+from corebank_agent.replay.request import Request
+from corebank_agent.replay.result import EXIT_CODES
+from corebank_agent.settings import load_settings
+from corebank_agent.surfaces.browser.install import ensure_browser
+from corebank_agent.surfaces.launch import new_launcher
 
 DEMO_SECRETS = {"COREBANK_SECRET_USERNAME": "teller1", "COREBANK_SECRET_PASSWORD": "demo-pass-1"}
 REPLAYS = (
@@ -27,17 +38,8 @@ REPLAYS = (
 )
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(demo)
-
-
 def demo() -> None:
-    """Discover a task on the demo application, and replay it."""
-    import asyncio
-
-    from corebank_agent.surfaces.browser.install import ensure_browser
-
-    ensure_browser(home_settings().browser)
+    ensure_browser(load_settings().browser)
     os.environ.update(DEMO_SECRETS)
     with _demo_application() as (url, task):
         say(f"MemberDesk, a bank application with no API, is at {url}\n")
@@ -68,17 +70,7 @@ def _demo_application() -> Iterator[tuple[str, Path]]:
 
 
 async def _show(url: str, task_file: Path) -> int:
-    from corebank_agent.capability.deployment import load_deployment
-    from corebank_agent.cli.result_view import show_result
-    from corebank_agent.discovery.discover import Discovery
-    from corebank_agent.discovery.planners import make_planner
-    from corebank_agent.discovery.task import load_task
-    from corebank_agent.replay.replayer import Replayer
-    from corebank_agent.replay.request import Request
-    from corebank_agent.replay.result import EXIT_CODES
-    from corebank_agent.surfaces.launch import new_launcher
-
-    settings, task = home_settings(), load_task(task_file)
+    settings, task = load_settings(), load_task(task_file)
     async with new_launcher(settings) as launcher:
         say(f"Discovering {task.id} with the local planner: {task.goal}")
         deployment, planner = load_deployment(settings, None, url), make_planner("local", settings)

@@ -1,27 +1,29 @@
-"""The `discover` command."""
+"""`corebank discover`. The service is imported only for the planners that need it."""
 
 from __future__ import annotations
 
+import asyncio
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
+from pydantic import ValidationError
 
-from corebank_agent.cli.commands.agent import tell
+from corebank_agent.capability.deployment import load_deployment
 from corebank_agent.cli.options import BaseUrl, DeploymentName, Json, Yes
+from corebank_agent.cli.result_view import end_with
+from corebank_agent.cli.shell import Shell, named_values, whoami
 from corebank_agent.cli.terminal import say
-
-if TYPE_CHECKING:
-    from corebank_agent.discovery.task import Task
-
-
-def _many(name: str, metavar: str, text: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(name, metavar=metavar, help=text)
-    return option
+from corebank_agent.discovery.discover import Discovery
+from corebank_agent.discovery.planners import default_planner, make_planner
+from corebank_agent.discovery.task import Task, load_task
+from corebank_agent.settings import load_settings
+from corebank_agent.surfaces.launch import new_launcher
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(discover)
+def _many(name: str, metavar: str, text: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=text)
 
 
 def discover(
@@ -61,17 +63,6 @@ def discover(
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
-    """Work a task out once, prove it, and seal a capability."""
-    import asyncio
-
-    from corebank_agent.capability.deployment import load_deployment
-    from corebank_agent.cli.result_view import end_with
-    from corebank_agent.cli.shell import Shell, named_values, whoami
-    from corebank_agent.discovery.discover import Discovery
-    from corebank_agent.discovery.planners import default_planner, make_planner
-    from corebank_agent.settings import load_settings
-    from corebank_agent.surfaces.launch import new_launcher
-
     examples = {name.partition(":"): value for name, value in named_values(inputs or (), "--input").items()}
     flags = {
         "id": task_id,
@@ -96,8 +87,10 @@ def discover(
     settings = load_settings()
     where = load_deployment(settings, deployment, base_url)
     name = planner or default_planner()
-    say(f"Discovering {task.id} with the {name} planner", err=True)
+    report = partial(say, err=True)
+    report(f"Discovering {task.id} with the {name} planner")
     if name == "agent":
+        from corebank_agent.cli.commands.agent import tell
         from corebank_agent.service import agent_client
 
         local = settings.model_copy(update={"worker_host": "127.0.0.1"})
@@ -107,29 +100,14 @@ def discover(
     if name == "human":
         from corebank_agent.service.one_run_console import discover_with_console
 
-        shown = discover_with_console(
-            settings, task, where, yes=yes, resume=resume, say=lambda line: say(line, err=True)
-        )
+        shown = discover_with_console(settings, task, where, yes=yes, resume=resume, say=report)
         end_with(asyncio.run(shown), as_json)
-    discovery = Discovery(
-        settings,
-        new_launcher(settings),
-        task,
-        where,
-        make_planner(name, settings),
-        Shell(yes),
-        lambda line: say(line, err=True),
-        resume=resume,
-    )
+    launcher, chooser = new_launcher(settings), make_planner(name, settings)
+    discovery = Discovery(settings, launcher, task, where, chooser, Shell(yes), report, resume=resume)
     end_with(asyncio.run(discovery.run()), as_json)
 
 
 def _task(path: Path | None, flags: dict[str, object]) -> Task:
-    from pydantic import ValidationError
-
-    from corebank_agent.discovery.task import Task, load_task
-    from corebank_agent.source import Fault
-
     if path:
         if set(flags) - {"hints"}:
             raise typer.BadParameter(
@@ -144,5 +122,3 @@ def _task(path: Path | None, flags: dict[str, object]) -> Task:
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
         raise typer.BadParameter("; ".join(faults)) from None
-    except Fault as fault:
-        raise typer.BadParameter(str(fault)) from None

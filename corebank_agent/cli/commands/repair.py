@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 import re
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from corebank_agent.cli.options import BaseUrl, DeploymentName, Json, home_settings
+from corebank_agent.capability.deployment import load_deployment
+from corebank_agent.cli.options import BaseUrl, DeploymentName, Json
+from corebank_agent.cli.shell import Shell, named_values
 from corebank_agent.cli.terminal import say, say_json, say_table
-
-if TYPE_CHECKING:
-    from corebank_agent.discovery.repair.run import Repaired
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(repair)
-    app.command()(check)
+from corebank_agent.discovery.planners import default_planner, make_planner
+from corebank_agent.discovery.repair.run import Repair, Repaired, upgrade
+from corebank_agent.evidence.reader import load_run
+from corebank_agent.replay.canary import Checked, check_examples
+from corebank_agent.replay.replayer import Replayer
+from corebank_agent.settings import load_settings
+from corebank_agent.surfaces.launch import new_launcher
 
 
 def repair(
@@ -40,19 +42,9 @@ def repair(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Fix a capability that broke, and save it as a draft."""
-    import asyncio
-
-    from corebank_agent.capability.deployment import load_deployment
-    from corebank_agent.cli.shell import Shell, named_values
-    from corebank_agent.discovery.planners import default_planner, make_planner
-    from corebank_agent.discovery.repair.run import Repair, upgrade
-    from corebank_agent.evidence.reader import load_run
-    from corebank_agent.surfaces.launch import new_launcher
-
     if outcome and not re.fullmatch(r"[a-z][a-z0-9_]{0,79}", outcome):
         raise typer.BadParameter("Use lower-case letters, digits and _.", param_hint="--outcome")
-    settings = home_settings()
+    settings = load_settings()
     names_a_capability = re.fullmatch(r"[a-z][a-z0-9_.]*(@[\d.]+)?|.*\.ya?ml", run)
     if names_a_capability and not any((folder / run).is_dir() for folder in (Path(), settings.home)):
         if outcome:
@@ -77,25 +69,20 @@ def repair(
 
 
 def _report(made: Repaired, as_json: bool) -> None:
-
     for warning in made.warnings:
         say(f"Warning: {warning}", err=True)
     if as_json:
         say_json({"capability": made.capability.ref, "diff": asdict(made.diff), "aliases": made.aliases})
         return
-    say(
-        f"{made.diff}\n\n{made.capability.ref} is a draft. "
-        f"Review it, then: corebank approve {made.capability.ref}"
-    )
+    ref = made.capability.ref
+    say(f"{made.diff}\n\n{ref} is a draft. Review it, then: corebank approve {ref}")
     if made.aliases:
         say(
             "If only this institution has the new wording, keep the old version "
-            "and add to its deployment file:"
+            "and add to its deployment file:\n  aliases:"
         )
-        say(
-            "  aliases:\n"
-            + "\n".join(f"    {json.dumps(old)}: [{json.dumps(new)}]" for old, new in made.aliases.items())
-        )
+    for old, new in made.aliases.items():
+        say(f"    {json.dumps(old)}: [{json.dumps(new)}]")
 
 
 def check(
@@ -109,15 +96,7 @@ def check(
     ] = 1.0,
     as_json: Json = False,
 ) -> None:
-    """Replay each capability's examples, without writing."""
-    import asyncio
-
-    from corebank_agent.capability.deployment import load_deployment
-    from corebank_agent.replay.canary import Checked, check_examples
-    from corebank_agent.replay.replayer import Replayer
-    from corebank_agent.surfaces.launch import new_launcher
-
-    settings = home_settings()
+    settings = load_settings()
     load_deployment(settings, deployment, base_url)  # One refusal, not a failed run for every example.
 
     async def run() -> list[Checked]:
@@ -128,14 +107,7 @@ def check(
     if as_json:
         say_json([each.model_dump() for each in checked])
     else:
-        say_table(
-            [
-                ("CAPABILITY", "EXAMPLE", "VERDICT", "RUN", "WHY"),
-                *(
-                    (each.capability, each.example or "", each.verdict, each.run_id or "", each.why)
-                    for each in checked
-                ),
-            ]
-        )
+        rows = [(c.capability, c.example or "", c.verdict, c.run_id or "", c.why) for c in checked]
+        say_table([("CAPABILITY", "EXAMPLE", "VERDICT", "RUN", "WHY"), *rows])
     verdicts = {each.verdict for each in checked}
     raise typer.Exit(1 if "failed" in verdicts else 2 if verdicts & {"needs_human", "drifted"} else 0)

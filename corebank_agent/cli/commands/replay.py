@@ -1,21 +1,23 @@
-"""replay, reconcile and unlock."""
+"""`corebank replay`, `reconcile` and `unlock`. What a plain replay does not need is imported late."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Literal
+import asyncio
+from typing import Annotated, Literal
 
 import typer
 
-from corebank_agent.cli.options import BaseUrl, DeploymentName, Json, Yes
-from corebank_agent.cli.terminal import say
-
-if TYPE_CHECKING:
-    from corebank_agent.settings import Settings
-
-
-def register(app: typer.Typer) -> None:
-    for command in (replay, reconcile, unlock):
-        app.command()(command)
+from corebank_agent.capability.catalog import Catalog
+from corebank_agent.cli.options import BaseUrl, DeploymentName, Json, RunName, Yes
+from corebank_agent.cli.result_view import end_with
+from corebank_agent.cli.shell import Shell, named_values, whoami
+from corebank_agent.cli.terminal import say, say_json
+from corebank_agent.evidence.reader import load_run
+from corebank_agent.replay.replayer import Replayer
+from corebank_agent.replay.request import Request
+from corebank_agent.replay.result import Result
+from corebank_agent.settings import Settings, load_settings
+from corebank_agent.surfaces.launch import new_launcher
 
 
 def replay(
@@ -38,17 +40,6 @@ def replay(
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
-    """Run a capability, with no model."""
-    import asyncio
-
-    from corebank_agent.cli.result_view import end_with
-    from corebank_agent.cli.shell import Shell, named_values, whoami
-    from corebank_agent.replay.replayer import Replayer
-    from corebank_agent.replay.request import Request
-    from corebank_agent.replay.result import Result
-    from corebank_agent.settings import load_settings
-    from corebank_agent.surfaces.launch import new_launcher
-
     given = named_values(inputs or (), "--input")
     request = Request(
         capability, given, base_url, deployment, idempotency_key, dry_run, screenshots, whoami()
@@ -71,34 +62,21 @@ def replay(
 
 def _mention_newer_draft(settings: Settings, ref: str) -> None:
     """After a repair, the bare id still runs the old version, which looks as if the repair had failed."""
-    from corebank_agent.capability.catalog import Catalog
-
     versions = [entry for entry in Catalog(settings).entries() if entry.id == ref.partition("@")[0]]
     if versions and versions[-1].ref != ref and versions[-1].state == "draft":
         say(f"This ran {ref}. The draft {versions[-1].ref} runs by that name, or once approved.", err=True)
 
 
 def reconcile(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or its folder.")],
+    run: RunName,
     effect: Annotated[
         Literal["verified", "refused", "none"] | None, typer.Option(help="What you found in the application.")
     ] = None,
     reason: Annotated[str | None, typer.Option(help="How you know. Required with --effect.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Settle an unknown effect, by read-back or on your word."""
-    import asyncio
-
-    from corebank_agent.cli.result_view import end_with
-    from corebank_agent.cli.shell import whoami
-    from corebank_agent.cli.terminal import say_json
     from corebank_agent.discovery.repair.confirmations import offer
-    from corebank_agent.evidence.reader import load_run
-    from corebank_agent.replay.replayer import Replayer
-    from corebank_agent.replay.result import Result
     from corebank_agent.service.results import put_in_evidence
-    from corebank_agent.settings import load_settings
-    from corebank_agent.surfaces.launch import new_launcher
 
     if bool(effect) != bool(reason and reason.strip()):
         raise typer.BadParameter("--effect and --reason go together.")
@@ -136,9 +114,6 @@ def reconcile(
 
 
 def unlock() -> None:
-    """Allow credentials that the application refused to be tried again."""
-    from corebank_agent.settings import load_settings
-
     refused = list((load_settings().state_dir / "refused").glob("*"))
     for marker in refused:
         marker.unlink()

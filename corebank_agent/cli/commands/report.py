@@ -1,4 +1,4 @@
-"""The `report` command."""
+"""`corebank report`."""
 
 from __future__ import annotations
 
@@ -7,23 +7,18 @@ from typing import Annotated
 
 import typer
 
+from corebank_agent.cli.options import RunName
 from corebank_agent.cli.terminal import say
 from corebank_agent.errors import CorebankError
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(report)
+from corebank_agent.evidence.reader import load_run
+from corebank_agent.service.console.report import report as render
+from corebank_agent.settings import load_settings
 
 
 def report(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or its folder.")],
+    run: RunName,
     out: Annotated[Path | None, typer.Option(help="The file to write. The default is RUN.html.")] = None,
 ) -> None:
-    """Write a run's steps, timeline and log as one HTML file."""
-    from corebank_agent.evidence.reader import load_run
-    from corebank_agent.service.console.report import report as render
-    from corebank_agent.settings import load_settings
-
     settings = load_settings()
     stored = load_run(settings, run)
     path = out or Path(Path(f"{stored.run_id}.html").name)

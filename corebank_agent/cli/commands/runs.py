@@ -7,16 +7,16 @@ from typing import Annotated
 
 import typer
 
-from corebank_agent.cli.options import Json, home_settings
+from corebank_agent.cli.options import Json, RunName
+from corebank_agent.cli.run_view import listed_runs, say_sections
 from corebank_agent.cli.terminal import say, say_json, say_table
 from corebank_agent.errors import CorebankError
-
-RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or its folder.")]
-
-
-def register(app: typer.Typer) -> None:
-    for command in (runs, verify, verify_live, why, drift, prune):
-        app.command()(command)
+from corebank_agent.evidence.drift import drifting_steps
+from corebank_agent.evidence.explain import why as explain
+from corebank_agent.evidence.reader import load_run, stored_runs
+from corebank_agent.evidence.verify import verify as check_evidence
+from corebank_agent.evidence.verify_live import verify_live as check_live
+from corebank_agent.settings import load_settings
 
 
 def runs(
@@ -25,10 +25,7 @@ def runs(
     limit: Annotated[int, typer.Option(min=1, help="The most runs to list.")] = 20,
     as_json: Json = False,
 ) -> None:
-    """List the runs, newest first."""
-    from corebank_agent.cli.run_view import listed_runs
-
-    found = list(islice(listed_runs(home_settings(), capability, unsettled), limit + 1))
+    found = list(islice(listed_runs(load_settings(), capability, unsettled), limit + 1))
     if as_json:
         say_json([run._asdict() for run in found[:limit]])
     elif not found:
@@ -43,16 +40,10 @@ def runs(
 
 
 def verify(run: RunName, as_json: Json = False) -> None:
-    """Check that a run's evidence is unaltered.
-
-    Exits 1 if it is damaged, and 2 if it is intact but its signer is not trusted here.
-    """
-    from corebank_agent.evidence.reader import load_run
-    from corebank_agent.evidence.verify import verify as check
-
-    settings = home_settings()
+    """Exits 1 if it is damaged, and 2 if it is intact but its signer is not trusted here."""
+    settings = load_settings()
     stored = load_run(settings, run)
-    found = check(settings, stored)
+    found = check_evidence(settings, stored)
     if as_json:
         say_json({"run_id": stored.run_id, "intact": not found.damage, **vars(found)})
     elif found.damage:
@@ -66,13 +57,9 @@ def verify(run: RunName, as_json: Json = False) -> None:
 
 
 def verify_live(run: RunName, as_json: Json = False) -> None:
-    """Check that a real language model made a discovery."""
-    from corebank_agent.evidence.reader import load_run
-    from corebank_agent.evidence.verify_live import verify_live as check
-
-    settings = home_settings()
+    settings = load_settings()
     stored = load_run(settings, run)
-    found = check(settings, stored)
+    found = check_live(settings, stored)
     if as_json:
         say_json({"run_id": stored.run_id, "live": not found.faults, **vars(found)})
     else:
@@ -86,15 +73,9 @@ def why(
     run: RunName,
     output: Annotated[str | None, typer.Argument(metavar="OUTPUT", help="The output to trace.")] = None,
 ) -> None:
-    """Trace a value to its source, or a stop to its cause."""
-    from corebank_agent.cli.run_view import say_sections
-    from corebank_agent.evidence.explain import why as explain
-    from corebank_agent.evidence.reader import load_run
-    from corebank_agent.evidence.verify import verify as check
-
-    settings = home_settings()
+    settings = load_settings()
     stored = load_run(settings, run)
-    if damage := check(settings, stored).damage:
+    if damage := check_evidence(settings, stored).damage:
         say(f"Warning: this evidence does not verify. {damage[0]}", err=True)
     say_sections(explain(settings, stored, output))
 
@@ -103,13 +84,9 @@ def drift(
     capability: Annotated[str | None, typer.Argument(metavar="ID[@VERSION]", help="Only this one.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Show which steps have drifted or stopped in past replays."""
-    from corebank_agent.evidence.drift import drifting_steps
-    from corebank_agent.evidence.reader import stored_runs
-
     records = [
         record
-        for run in stored_runs(home_settings(), "replay")
+        for run in stored_runs(load_settings(), "replay")
         if (ref := (record := run.record).get("capability"))
         and capability in (None, ref, ref.partition("@")[0])
     ]
@@ -139,11 +116,10 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would be deleted.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Delete evidence and downloads past the retention period."""
-    from corebank_agent.control.retention import prune as drop
+    from corebank_agent.control.retention import prune as drop  # These load SQLAlchemy.
     from corebank_agent.service.store import Store
 
-    settings = home_settings(retention_days=days)
+    settings = load_settings(retention_days=days)
     if settings.retention_days is None:
         raise CorebankError("retention_not_set", "Give --days, or set retention_days in corebank.yaml.")
     done = drop(settings, settings.retention_days, dry_run=dry_run, unfinished=Store(settings).unfinished())
