@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from corebank_agent.capability.schema import Capability, ColumnSpec, OutputSpec, Step
+from corebank_agent.capability.schema import Capability, ColumnSpec, OutputSpec
 from corebank_agent.capability.seal import content
 from corebank_agent.capability.words import carried_in_words, confirmation_in_words
 
@@ -59,15 +59,11 @@ def diff(old: Capability, new: Capability) -> Diff:
     )
     for side, capability in ((before, old), (after, new)):
         for said, step in zip(side["steps"], capability.steps, strict=True):
-            _put_in_words(said, step)
+            if step.carries:
+                said["carries"] = "; ".join(map(carried_in_words, step.carries))
+            if step.confirmation:
+                said["confirmation"] = " ".join(confirmation_in_words(step.confirmation))
     return Diff(old.ref, new.ref, list(_changes("", before, after)), list(_breaks(old, new)))
-
-
-def _put_in_words(said: dict[str, Any], step: Step) -> None:
-    if step.carries:
-        said["carries"] = "; ".join(map(carried_in_words, step.carries))
-    if step.confirmation:
-        said["confirmation"] = " ".join(confirmation_in_words(step.confirmation))
 
 
 def _changes(path: str, old: Any, new: Any) -> Iterator[Change]:

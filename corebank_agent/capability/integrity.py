@@ -29,6 +29,20 @@ _TEMPLATES: dict[type, str] = {
     schema.Dialog: "text",
     schema.ReadTable: "absent",
 }
+# For each model, the keys that name something defined elsewhere in the capability, and what they name.
+_REFERENCES: dict[type, dict[str, str]] = {
+    schema.InputRef: {"$input": "input"},
+    schema.SecretRef: {"$secret": "secret"},
+    schema.CodeRef: {"$totp": "secret"},
+    schema.Click: {"download": "output"},
+    schema.Outcome: {"after": "step", "screen": "screen"},
+    schema.Recovery: {"screen": "screen"},
+    schema.ReadBack: {"absent": "screen", "screen": "screen"},
+    Step: {"expect": "screen", "screen": "screen"},
+    Confirmation: {"after": "step"},
+    **{model: {"output": "output"} for model in (schema.Read, schema.ReadTable, schema.Cell)},
+    **{model: {"input": "input"} for model in (Echo, Carried)},
+}
 
 
 def capability_faults(capability: Capability) -> Faults:
@@ -41,7 +55,8 @@ def capability_faults(capability: Capability) -> Faults:
     step_ids: set[str] = set()
     read: set[str] = set()
     for place, part in _parts((), capability):
-        for key, kind, name, known in _references(part, capability):
+        for key, kind, name in _references(part):
+            known = _defined(kind, part, capability)
             if name is not None and name not in known:
                 yield (*place, key), f"there is no {kind} '{name}'. {did_you_mean(name, known)}"
         if isinstance(part, schema.Recovery) and part.when == "screen" and not part.screen:
@@ -51,7 +66,7 @@ def capability_faults(capability: Capability) -> Faults:
         if part.id in step_ids:
             yield (*place, "id"), f"another step is already called '{part.id}'. Rename one."
         step_ids.add(part.id)
-        if part.risk == "irreversible" and place[0] != "steps":
+        if part.writes and place[0] != "steps":
             yield (*place, "risk"), f"{place[0]} may be repeated, so it cannot hold an irreversible step."
         if part.conditional and not part.screen:
             yield place, "a conditional step needs `screen`."
@@ -94,43 +109,25 @@ def _parts(place: Place, value: object) -> Iterator[tuple[Place, BaseModel]]:
             yield from _parts((*place, key), child)
 
 
-def _references(part: BaseModel, whole: Capability) -> Iterator[tuple[str, str, str | None, Iterable[str]]]:
-    """Yield the key, kind and name of each reference in `part`, and the defined names of that kind."""
-    match part:
-        case schema.InputRef():
-            yield "$input", "input", part.input, whole.inputs
-        case schema.TextWithInputs():
-            for name in filter(None, _PLACEHOLDER.findall(part.text)):
-                yield "$text", "input", name, whole.inputs
-        case schema.SecretRef():
-            yield "$secret", "secret", part.secret, whole.secrets
-        case schema.CodeRef():
-            yield "$totp", "secret", part.totp, whole.secrets
-        case schema.Read() | schema.ReadTable() | schema.Cell():
-            yield "output", "output", part.output, whole.outputs
-        case schema.Click():
-            yield "download", "output", part.download, whole.outputs
-        case Step():
-            yield "expect", "screen", part.expect, whole.screens
-        case schema.Outcome():
-            yield "after", "step", part.after, [step.id for step in whole.every_step()]
-        case schema.ReadBack():
-            yield "absent", "screen", part.absent, whole.screens
-        case Echo() | Carried():
-            yield "input", "input", part.input, whole.inputs
-        case Confirmation():
-            yield "after", "step", part.after, [step.id for step in whole.steps]
-        case Said():
-            for blank, _ in parts(part.text):
-                if blank not in ("", "#", "?") and not blank.startswith("@"):
-                    yield "text", "input", blank, whole.inputs
-    if isinstance(part, Step | schema.Outcome | schema.Recovery | schema.ReadBack):
-        yield "screen", "screen", part.screen, whole.screens
+def _references(part: BaseModel) -> Iterator[tuple[str, str, str | None]]:
+    """Yield the key, kind and name of each reference in `part`."""
+    for key, kind in _REFERENCES.get(type(part), {}).items():
+        yield key, kind, getattr(part, key.lstrip("$"))
+    if isinstance(part, schema.TextWithInputs):
+        yield from (("$text", "input", name) for name in _PLACEHOLDER.findall(part.text) if name)
+    if isinstance(part, Said):
+        blanks = (blank for blank, _ in parts(part.text) if not blank.startswith("@"))
+        yield from (("text", "input", blank) for blank in blanks if blank not in ("", "#", "?"))
     is_template = isinstance(part, schema.TargetName) and part.match == "template"
-    if key := "value" if is_template else _TEMPLATES.get(type(part)):
-        for name in _PLACEHOLDER.findall(getattr(part, key) or ""):
-            if name not in ("", "value"):
-                yield key, "input", name, whole.inputs
+    if key := "value" if is_template else _TEMPLATES.get(type(part), ""):
+        names = _PLACEHOLDER.findall(getattr(part, key) or "")
+        yield from ((key, "input", name) for name in names if name not in ("", "value"))
+
+
+def _defined(kind: str, part: BaseModel, whole: Capability) -> Iterable[str]:
+    if kind == "step":
+        return [step.id for step in (whole.steps if isinstance(part, Confirmation) else whole.every_step())]
+    return list(getattr(whole, f"{kind}s"))
 
 
 def _output(step: Step) -> str:

@@ -23,6 +23,7 @@ ID_PATTERN = r"^[a-z][a-z0-9_]*(\.[a-z][a-z0-9_]*)*$"
 Risk = Literal["safe", "elevated", "irreversible"]
 Rung = Literal["semantic_exact", "semantic_normalized", "structural_anchor", "alias", "other_frame"]
 ScalarType = Literal["string", "integer", "decimal", "money", "date", "boolean", "enum"]
+Relation = Literal["row_of", "below"]
 Role = Literal["link", "button", "textbox", "combobox", "checkbox", "radio", "file", "cell", "text"]
 
 RISKS: tuple[Risk, ...] = get_args(Risk)
@@ -116,7 +117,7 @@ class Scope(Model):
 class LabelAnchor(Model):
     """The label that the node stands beside (`row_of`) or under (`below`)."""
 
-    relation: Literal["row_of", "below"]
+    relation: Relation
     text: str
 
 
@@ -308,6 +309,14 @@ class Step(Model):
         description="Discovery saw no confirmation of this write, so only a read-back can verify it.",
     )
 
+    @property
+    def writes(self) -> bool:
+        return self.risk == "irreversible"
+
+    @property
+    def fills(self) -> bool:
+        return isinstance(self.action, Fill)
+
 
 class Outcome(Model):
     description: str = ""
@@ -425,12 +434,9 @@ class Capability(Model):
 
     @property
     def writes(self) -> bool:
-        return any(step.risk == "irreversible" for step in self.steps)
+        return any(step.writes for step in self.steps)
 
     def every_step(self) -> Iterator[Step]:
         yield from self.sign_on
-        yield from self.steps
-        for rule in self.recovery:
-            yield from rule.steps
-        if self.read_back:
-            yield from self.read_back.steps
+        for part in (self, *self.recovery, self.read_back):
+            yield from part.steps if part else ()

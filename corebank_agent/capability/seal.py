@@ -47,7 +47,7 @@ def content_hash(capability: Capability) -> str:
 
 
 def seal(capability: Capability) -> Capability:
-    return capability.model_copy(update={"content_hash": content_hash(capability)})
+    return capability.replace(content_hash=content_hash(capability))
 
 
 def dump_capability(capability: Capability) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import assert_never
 
 from corebank_agent.capability import schema
 from corebank_agent.capability.carried import Carried
@@ -35,21 +34,19 @@ def step_in_words(step: Step) -> str:
 
 
 def check_in_words(check: Check) -> str:
+    frame = _frame(check.frame)
     match check:
         case schema.TextCheck():
-            words = f'the text "{check.text}" shows'
+            return f'the text "{check.text}" shows{frame}'
         case schema.TitleCheck():
-            words = f'the title is "{check.title}"'
+            return f'the title is "{check.title}"{frame}'
         case schema.ValueCheck():
-            words = f'"{check.shows}" shows {anchor_in_words(check.at)}{_section(check.container)}'
+            return f'"{check.shows}" shows {anchor_in_words(check.at)}{_section(check.container)}{frame}'
         case schema.StatusCheck():
-            words = f"the HTTP status is {check.status}"
+            return f"the HTTP status is {check.status}{frame}"
         case schema.NoRowCheck():
             rows = "rows" if check.key is None else f'row with "{check.key}"'
-            words = f'the table with the column "{check.no_row}" has no {rows}'
-        case _:
-            assert_never(check)
-    return words + _frame(check.frame)
+            return f'the table with the column "{check.no_row}" has no {rows}{frame}'
 
 
 def confirmation_in_words(confirmation: Confirmation) -> list[str]:
@@ -121,9 +118,8 @@ def _action(action: Action) -> str:
         case schema.Fill(type="check", value="true" | "false"):
             return f"{'Tick' if action.value == 'true' else 'Clear'} {_target(action.target)}"
         case schema.Fill():
-            return _FILLS.get(action.type, "Set {1} to {0}").format(
-                _value(action.value), _target(action.target)
-            )
+            sentence = _FILLS.get(action.type, "Set {1} to {0}")
+            return sentence.format(_value(action.value), _target(action.target))
         case schema.Read():
             return f"Read {action.output} from {_target(action.target)}"
         case schema.ReadTable():
@@ -135,8 +131,6 @@ def _action(action: Action) -> str:
         case schema.CallTool():
             arguments = ", ".join(f"{name} = {_value(value)}" for name, value in action.arguments.items())
             return f'Call the page\'s tool "{action.name}"' + (f" with {arguments}" if arguments else "")
-        case _:
-            assert_never(action)
 
 
 def _target(target: Target) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.grids import grid_around
@@ -29,12 +29,10 @@ class Finding:
 
 
 def audit(snapshot: Snapshot) -> list[Finding]:
-    findings = [
-        each
-        for frame in snapshot.frames
-        for each in (*_controls(frame), *_duplicates(frame, snapshot), *_frame(frame))
-    ]
-    return sorted(findings, key=lambda each: ("problem", "warning", "note").index(each.severity))
+    findings: list[Finding] = []
+    for frame in snapshot.frames:
+        findings += [*_controls(frame), *_duplicates(frame, snapshot), *_frame(frame)]
+    return sorted(findings, key=lambda each: get_args(Severity).index(each.severity))
 
 
 def _about(node: Node, kind: Kind, severity: Severity, message: str, fix: str) -> Finding:
@@ -75,18 +73,12 @@ def _duplicates(frame: Frame, snapshot: Snapshot) -> Iterator[Finding]:
     for nodes in alike.values():
         if len(nodes) < 2:
             continue
-        first = nodes[0]
-        in_rows = all(
-            any(box.role == "cell" and grid_around(box) for box in node.outward()) for node in nodes[:20]
-        )
-        told_apart = in_rows or all(
-            describe.control_targets(node, snapshot, Bindings()) for node in nodes[:20]
-        )
-        how = (
-            "Their row or section tells them apart."
-            if told_apart
-            else "Only their order differs, so replay would stop."
-        )
+        first, some = nodes[0], nodes[:20]
+        in_rows = all(any(box.role == "cell" and grid_around(box) for box in node.outward()) for node in some)
+        told_apart = in_rows or all(describe.control_targets(node, snapshot, Bindings()) for node in some)
+        how = "Only their order differs, so replay would stop."
+        if told_apart:
+            how = "Their row or section tells them apart."
         fix = "Give each its own aria-label, or a section with a heading, a legend or a data-ui name."
         message = (
             f'{len(nodes)} controls with the role {first.role} are named "{layout.name_of(first)}". {how}'

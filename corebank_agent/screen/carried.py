@@ -26,7 +26,8 @@ SHORTEST_TELLING = 3  # a shorter value may stand in some other field by chance
 DATE_PARTS = ("%Y", "%m", "%d")
 _ORDERS = (("%Y", "%m", "%d"), ("%m", "%d", "%Y"), ("%d", "%m", "%Y"), ("%m", "%d", "%y"), ("%d", "%m", "%y"))
 _BREAK = re.compile(r"</?(?:br|p|div|li)\b[^>]*>", re.IGNORECASE)
-_NUMBERS: tuple[Spelling, ...] = ("number", "local_number", "cents")
+_NUMBERS, _TEXTS = ("number", "local_number", "cents"), ("text", "markup", "characters")
+_SPELLINGS = {"file": ("file",), "integer": _NUMBERS[:2], "money": _NUMBERS, "decimal": _NUMBERS}
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class RequestInputs:
         for each in carries:
             if each.input not in self.bindings.inputs or self.holds(each, payload):
                 continue
-            renamed = (each.model_copy(update={"field": name}) for name in payload.data().keys() - sealed)
+            renamed = (each.replace(field=name) for name in payload.data().keys() - sealed)
             if each.field not in payload.fields and any(self.holds(other, payload) for other in renamed):
                 continue
             values = payload.fields.get(each.field)
@@ -129,10 +130,7 @@ class RequestInputs:
             forms += [mark.join(order) for order, mark in product(_ORDERS, ("-", "/", ".", ""))]
             yield from ({"spelling": "date", "format": form} for form in forms if form)
         else:
-            spellings = {"file": ("file",), "integer": _NUMBERS[:2], "money": _NUMBERS, "decimal": _NUMBERS}
-            yield from (
-                {"spelling": each} for each in spellings.get(spec.type, ("text", "markup", "characters"))
-            )
+            yield from ({"spelling": each} for each in _SPELLINGS.get(spec.type, _TEXTS))
         if (own := self.entered.get(name)) and own.option and own.chosen:
             yield {"spelling": "option"}
 
@@ -151,16 +149,13 @@ class RequestInputs:
         for where in fields if len(value) >= SHORTEST_TELLING else ():
             text = payload.fields[where][0]
             if found := token.search(text) or re.match(rf"{re.escape(value)}(?=T\d\d:)", text):
-                before = re.search(rf"(\d|\D{{0,{CONTEXT}}})$", text[: found.start()])
-                after = re.match(rf"\D{{0,{CONTEXT}}}", text[found.end() :])
-                assert before is not None
-                assert after is not None
-                yield from self._first(name, where, payload, before=before[0], after=after[0])
+                before = re.findall(rf"(\d|\D{{0,{CONTEXT}}})$", text[: found.start()])[0]
+                after = re.findall(rf"^\D{{0,{CONTEXT}}}", text[found.end() :])[0]
+                yield from self._first(name, where, payload, before=before, after=after)
 
     def _number(self, spelling: Spelling, text: str) -> Decimal:
-        number = read_number(
-            text, self.bindings.locale if spelling == "local_number" else "en_US", currency=True
-        )
+        locale = self.bindings.locale if spelling == "local_number" else "en_US"
+        number = read_number(text, locale, currency=True)
         return number / 100 if spelling == "cents" else number
 
     def _is(self, carried: Carried, text: str) -> bool:

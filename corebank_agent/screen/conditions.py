@@ -16,7 +16,7 @@ from corebank_agent.capability.schema import (
 from corebank_agent.capability.words import anchor_in_words
 from corebank_agent.errors import Stop
 from corebank_agent.screen import layout
-from corebank_agent.screen.grids import Grid, grids_with, keyed_rows
+from corebank_agent.screen.grids import Grid
 from corebank_agent.screen.places import places
 from corebank_agent.screen.resolver import Search, innermost
 from corebank_agent.screen.snapshot import CONTROLS, FIELDS, Frame, Node, Snapshot
@@ -38,6 +38,10 @@ def is_prose(node: Node) -> bool:
     )
 
 
+def prose_in(*frames: Frame) -> list[Node]:
+    return [node for frame in frames for node in frame.nodes if node.name and is_prose(node)]
+
+
 def inputs_of(*checks: Check) -> set[str]:
     return {name for check in checks for name in inputs_in(template_in(check))}
 
@@ -48,16 +52,15 @@ def shown_at(check: ValueCheck, search: Search) -> list[str]:
 
 
 def holds(check: Check, snapshot: Snapshot, bindings: Bindings, labels: Collection[str] = ()) -> bool:
-    frames, _ = snapshot.scope(check.frame)
-    search = Search(frames, bindings, labels, aliased=True)
+    search = Search.of(check.frame, snapshot, bindings, labels)
+    frames = search.frames
     match check:
         case TextCheck(text=template):
             whole = any(map(is_prose, search.texts(template)))
             if not whole and not any(search.matches(template, line) for line in _split_lines(frames)):
                 return False
-            prose = (node.name for frame in frames for node in frame.nodes if node.name and is_prose(node))
-            anchored = inputs_in(template) and template[0] not in "*{"
-            return not (anchored and any(bindings.names_another(template, text) for text in prose))
+            rivals = prose_in(*frames) if inputs_in(template) and template[0] not in "*{" else []
+            return not any(bindings.names_another(template, node.name) for node in rivals)
         case TitleCheck(title=template):
             return any(search.matches(template, frame.title) for frame in frames)
         case ValueCheck():
@@ -66,10 +69,8 @@ def holds(check: Check, snapshot: Snapshot, bindings: Bindings, labels: Collecti
         case StatusCheck(status=status):
             return any(frame.status == status for frame in frames)
         case NoRowCheck():
-            names = [literal(name) or name for name in search.names(check.no_row)]
-            grids = [each for frame in frames for each in grids_with(frame, names)]
-            keys = search.names(check.key) if check.key else []
-            return bool(grids) and all(_lacks(grid, header, keys, bindings) for grid, header in grids)
+            grids = search.grids(check.no_row)
+            return bool(grids) and all(_lacks(grid, header, check.key, search) for grid, header in grids)
 
 
 def passes(check: Check, snapshot: Snapshot, bindings: Bindings, labels: Collection[str] = ()) -> bool:
@@ -77,31 +78,25 @@ def passes(check: Check, snapshot: Snapshot, bindings: Bindings, labels: Collect
     return not inputs_of(check) <= bindings.inputs.keys() or holds(check, snapshot, bindings, labels)
 
 
-def _lacks(grid: Grid, header: Node, keys: Sequence[str], bindings: Bindings) -> bool:
-    """Whether a grid certainly has no row with one of these keys or, given no keys, no rows."""
+def _lacks(grid: Grid, header: Node, key: str | None, search: Search) -> bool:
+    """Whether a grid certainly has no row with this key or, given no key, no rows."""
     if grid.misfits():
         return False
-    if keys:
-        return not any(keyed_rows(grid, header, key, bindings) for key in keys)
+    if key:
+        return not search.rows(grid, header, key)
     cells = (grid.cell(row, header) for row in grid.rows())
     return not grid.records() and not any(cell and layout.is_figure(cell) for cell in cells)
 
 
 def _split_lines(frames: Sequence[Frame]) -> Iterator[str]:
     """The sentences that markup has cut into several texts."""
-    for frame in frames:
-        for parent in (frame.root, *frame.nodes):
-            if len(parent.children) > 1 and parent.role != "table":
-                for cells in layout.rows_of(parent).rows:
-                    # One link may be a word of a sentence. Several are a menu, or a trail of screens.
-                    roles = sorted(cell.role for cell in cells if cell.role != "text")
-                    if len(cells) > 1 and roles in ([], ["link"]) and _has_own_words(cells):
-                        yield " ".join(cell.name for cell in cells)
-
-
-def _has_own_words(cells: Sequence[Node]) -> bool:
-    texts = [cell for cell in cells if cell.role == "text"]
-    return len(texts) == len(cells) or any(map(str.isalpha, "".join(cell.name for cell in texts)))
+    for box in (box for frame in frames for box in frame.boxes if box.role != "table"):
+        for cells in layout.rows_of(box).rows:
+            # One link may be a word of a sentence. Several are a menu, or a trail of screens.
+            roles = [cell.role for cell in cells if cell.role != "text"]
+            own = "".join(cell.name for cell in cells if cell.role == "text")
+            if len(cells) > 1 and (not roles or (roles == ["link"] and any(map(str.isalpha, own)))):
+                yield " ".join(cell.name for cell in cells)
 
 
 def _heads_the_page(link: Node) -> bool:
@@ -117,16 +112,9 @@ def _heads_the_page(link: Node) -> bool:
     return bool(has_content) and not in_a_menu and not layout.titles(frame)
 
 
-def _is_restyled(check: Check, snapshot: Snapshot, bindings: Bindings) -> bool:
-    """Whether the words of a heading are still at the head of the page, though now as a link."""
-    search = Search(snapshot.scope(check.frame)[0], bindings, aliased=True)
-    return isinstance(check, TextCheck) and any(map(_heads_the_page, search.texts(check.text)))
-
-
-def _in_its_place(check: Check, snapshot: Snapshot, bindings: Bindings, labels: Collection[str]) -> str:
+def _in_its_place(check: Check, search: Search, snapshot: Snapshot) -> str:
     """Describe what the screen shows instead of what the check wants."""
-    frames, _ = snapshot.scope(check.frame)
-    search = Search(frames, bindings, labels, aliased=True)
+    frames, bindings = search.frames, search.bindings
     if isinstance(check, ValueCheck) and (shown := shown_at(check, search)):
         return listed(shown) or "a blank"
     screen = describe_frames(frames)
@@ -135,19 +123,17 @@ def _in_its_place(check: Check, snapshot: Snapshot, bindings: Bindings, labels: 
         return f"{f'the page title {titles}' if titles else 'no page title'}, on {screen}"
     if not isinstance(check, TextCheck):
         return screen
-    nodes = [node for frame in frames for node in frame.nodes if node.name]
     same = search.texts(check.text)
     if any(map(is_prose, same)):
-        others = (node.name for node in nodes if bindings.names_another(check.text, node.name))
+        texts = (node.name for frame in frames for node in frame.nodes)
+        others = (text for text in texts if bindings.names_another(check.text, text))
         return f"that text, but also {listed(others)}"
     if same:
         role = next((each.role for each in same if each.role in CONTROLS), "field")
         return f"those words only as the name of a {role}, not as a heading or a message, on {screen}"
-    if elsewhere := [
-        each.frame.name for each in Search(snapshot.frames, bindings).texts(check.text) if is_prose(each)
-    ]:
-        return f'that text only in frame "{elsewhere[0]}", while this frame has {screen}'
-    longer = [node for node in nodes if is_prose(node) and bindings.matches(f"*{check.text}*", node.name)]
+    for node in filter(is_prose, Search(snapshot.frames, bindings, aliased=False).texts(check.text)):
+        return f'that text only in frame "{node.frame.name}", while this frame has {screen}'
+    longer = [node for node in prose_in(*frames) if bindings.matches(f"*{check.text}*", node.name)]
     if longer and literal(check.text):
         return f"those words only as a part of {listed(node.name for node in innermost(longer))}"
     return screen
@@ -190,9 +176,10 @@ def mismatch(screen: Screen, snapshot: Snapshot, bindings: Bindings) -> Stop | N
         for check in checks:
             if passes(check, snapshot, bindings, labels):
                 continue
-            # After a write a link does not count, since it shows whether or not the write was made.
-            if checks is screen.shows and not screen.seen_once and _is_restyled(check, snapshot, bindings):
+            search = Search.of(check.frame, snapshot, bindings, labels)
+            # A heading may have become a link. After a write that does not count, since it shows either way.
+            same = search.texts(check.text) if isinstance(check, TextCheck) else []
+            if checks is screen.shows and not screen.seen_once and any(map(_heads_the_page, same)):
                 continue
-            found = _in_its_place(check, snapshot, bindings, labels)
-            return Stop(code, describe_check(check, bindings), found)
+            return Stop(code, describe_check(check, bindings), _in_its_place(check, search, snapshot))
     return None

@@ -30,9 +30,10 @@ def unconfirmed(
 def _fault(wording: Wording, known: RunHistory, after: Snapshot) -> Stop | None:
     stated, new = statements(after), news.new_in(after, known.screens)
     fresh = news.newly_worded(after, known.screens, known.bindings.locale)
+    left_out = known.bindings.specs.keys() - known.bindings.inputs.keys()
     sealed: list[Statement] = []
     for said, among in (*((each, new) for each in wording.says), *((each, stated) for each in wording.shows)):
-        if any(_is_left_out(blank, known) for blank, _ in parts(said.text)) and said is not wording.says[0]:
+        if any(blank in left_out for blank, _ in parts(said.text)) and said is not wording.says[0]:
             continue
         found = [each for each in among if _is(said, each, known)]
         if not found:
@@ -40,12 +41,10 @@ def _fault(wording: Wording, known: RunHistory, after: Snapshot) -> Stop | None:
             told = [each for each in fresh if each.kind in ("heading", "message") and not each.stamped]
             told += [each for each in fresh if each.kind == "value"] if said.label or not told else []
             told.sort(key=lambda each: not (said.label and news.has_label(each, said.label)))
-            shown = _quoted(
-                each for each in told if each.label or news.tells_in_words(each, known)
-            ) or describe_frames(after.frames)
+            shown = _quoted(each for each in told if each.label or news.tells_in_words(each, known))
             if old:
                 shown = f"{_quoted(old)}, which showed before the write too"
-            return Stop("effect_unconfirmed", _wanted(said, known), shown)
+            return Stop("effect_unconfirmed", _wanted(said, known), shown or describe_frames(after.frames))
         sealed += found
     for echo in wording.echoes:
         kind = "field" if echo.in_field else "value"
@@ -53,14 +52,10 @@ def _fault(wording: Wording, known: RunHistory, after: Snapshot) -> Stop | None:
         if shown_back and not any(_agrees(echo, each.text, known.bindings) for each in shown_back):
             wanted = f'"{known.bindings.inputs[echo.input]}" beside "{echo.label}" on the confirmation'
             return Stop("effect_unconfirmed", wanted, _quoted(shown_back))
-    if unseen := _unseen(wording, sealed, fresh, known, after):
+    if unseen := _unseen(wording, sealed, fresh, known):
         found_too = f"also {_quoted(unseen)}, which discovery did not see"
         return Stop("effect_unconfirmed", f"only {_wanted(wording.says[0], known)}", found_too)
     return None
-
-
-def _is_left_out(blank: str, known: RunHistory) -> bool:
-    return blank in known.bindings.specs and blank not in known.bindings.inputs
 
 
 def _is(said: Said, statement: Statement, known: RunHistory) -> bool:
@@ -75,30 +70,22 @@ def _agrees(echo: Echo, text: str, bindings: Bindings) -> bool:
 
 
 def _unseen(
-    wording: Wording,
-    sealed: Sequence[Statement],
-    fresh: Sequence[Statement],
-    known: RunHistory,
-    after: Snapshot,
+    wording: Wording, sealed: list[Statement], fresh: list[Statement], known: RunHistory
 ) -> list[Statement]:
     """The new messages that discovery did not see, leaving out the record's own data."""
-    messages = [
-        each
-        for each in sealed
-        if each.kind == "message" and any(_is(said, each, known) for said in wording.says)
-    ]
-    near = news.around(messages or sealed, after)
+
+    def is_among(texts: Sequence[Said], each: Statement) -> bool:
+        return any(_is(said, each, known) for said in texts)
+
+    messages = [each for each in sealed if each.kind == "message" and is_among(wording.says, each)]
+    near = news.around(messages or sealed)
     data = {normalize(label) for label in (*wording.data, *(each.label for each in wording.echoes))}
     if messages:
         # With its message, a write may change whatever the record had before.
         data |= {label for label, each in known.values.items() if each.kind == "value"}
 
     def is_data(each: Statement) -> bool:
-        if (
-            each.kind in ("cell", "field")
-            or normalize(each.label or "") in data
-            or not news.tells_in_words(each, known)
-        ):
+        if each.kind in ("cell", "field") or each.label_key in data or not news.tells_in_words(each, known):
             return True
         if each.announced:
             return False
@@ -106,21 +93,12 @@ def _unseen(
             return wording.amid_data or each.stamped
         return each.kind == "heading" and wording.amid_data and _names_the_record(each, known)
 
-    return [
-        each
-        for each in fresh
-        if each not in sealed
-        and not is_data(each)
-        and not any(_is(said, each, known) for said in wording.allows)
-    ]
+    return [each for each in fresh if not (each in sealed or is_data(each) or is_among(wording.allows, each))]
 
 
 def _names_the_record(heading: Statement, known: RunHistory) -> bool:
-    return (
-        any(known.bindings.occurrences(heading.text))
-        or any(each.text in heading.text for each in known.values.values())
-        or any(name in heading.text for name in known.names)
-    )
+    names = [*known.names, *(each.text for each in known.values.values())]
+    return any(known.bindings.occurrences(heading.text)) or any(name in heading.text for name in names)
 
 
 def _wanted(said: Said, known: RunHistory) -> str:
@@ -135,12 +113,8 @@ def _quoted(found: Iterable[Statement]) -> str:
 
 def released_writes(capability: Capability) -> list[Step]:
     """The write steps from before confirmations were sealed. A page's tool needs none."""
-    return [
-        step
-        for step in capability.steps
-        if step.risk == "irreversible"
-        and not (step.confirmation or step.silent or step.action.type == "tool")
-    ]
+    writes = (step for step in capability.steps if step.writes)
+    return [step for step in writes if not (step.confirmation or step.silent or step.action.type == "tool")]
 
 
 def weak_confirmation(capability: Capability) -> str | None:

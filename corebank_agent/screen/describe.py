@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 
 from corebank_agent.capability.schema import Anchor, GridAnchor, Hints, LabelAnchor, Scope, Target, TargetName
@@ -36,6 +36,11 @@ def without_numbers(template: str, but: str | None = None) -> str:
     return re.sub(r"(?<!\\)\*(?: ?\*)+", "*", map_text(template, starred))
 
 
+def loose_template(text: str, bindings: Bindings) -> str:
+    """Make a template of a text, with its inputs by name and `*` for its other numbers."""
+    return without_numbers(bindings.template_of(text))
+
+
 def around_inputs(template: str) -> str:
     """Keep only the inputs of a template, with `*` for whatever stands around them."""
     return re.sub(r"\*+", "*", map_text(template, lambda _: "*"))
@@ -52,7 +57,7 @@ def row_box(node: Node) -> Node | None:
 
 
 def _is_editable(slot: Node) -> bool:
-    return any(each.role in FIELDS and not each.has(READONLY) for each in slot.within())
+    return any(not each.has(READONLY) for each in slot.find(*FIELDS))
 
 
 def grid_anchors(node: Node, bindings: Bindings, by_input: bool) -> Iterator[GridAnchor]:
@@ -77,9 +82,8 @@ def grid_anchors(node: Node, bindings: Bindings, by_input: bool) -> Iterator[Gri
             keys.append((template, key_column))
     if not by_input and column:
         keys.append(("" if node.role in FIELDS else "*", column))  # the one empty field, or the only row
-    for key, key_column in sorted(
-        dict.fromkeys(keys), key=lambda each: by_input and len(pieces(each[0])) > 1
-    ):
+    keys.sort(key=lambda each: by_input and len(pieces(each[0])) > 1)
+    for key, key_column in dict.fromkeys(keys):
         if node.role in ("link", "button") and node.name:
             yield GridAnchor(relation="grid", key=key, key_column=key_column)
         if column or node.role in CONTROLS:
@@ -88,10 +92,8 @@ def grid_anchors(node: Node, bindings: Bindings, by_input: bool) -> Iterator[Gri
 
 def _is_free_text(template: str) -> bool:
     """One or two words around an input may be a fixed prefix. More are probably the record's data."""
-    return (
-        sum(len(re.findall(r"\w+", text)) for kind, text in pieces(template) if kind == "text")
-        > MOST_FIXED_WORDS
-    )
+    fixed = " ".join(text for kind, text in pieces(template) if kind == "text")
+    return len(re.findall(r"\w+", fixed)) > MOST_FIXED_WORDS
 
 
 def _names(node: Node, bindings: Bindings) -> list[TargetName]:
@@ -107,17 +109,16 @@ def _names(node: Node, bindings: Bindings) -> list[TargetName]:
 
 
 def _containers(node: Node, bindings: Bindings) -> list[str]:
-    templates = (without_numbers(bindings.template_of(name)) for name in sections_around(node))
+    templates = (loose_template(name, bindings) for name in sections_around(node))
     return [template for template in templates if re.search(r"[^\W\d]{2}", template)]
 
 
 def _label_anchors(node: Node, bindings: Bindings) -> list[LabelAnchor]:
-    found: list[tuple[str, Node]]
     if node.role in FIELDS:
-        found = list(filter(None, [layout.label_of(node)]))
-    else:
-        found = [("row_of", each) for each in row_before(node) if layout.can_label(each)][:2]
-    return [_label_anchor(relation, label, bindings) for relation, label in found]
+        return [_label_anchor(*label, bindings)] if (label := layout.label_of(node)) else []
+    return [_label_anchor("row_of", each, bindings) for each in row_before(node) if layout.can_label(each)][
+        :2
+    ]
 
 
 def _menus_over(node: Node) -> list[Node]:
@@ -125,15 +126,12 @@ def _menus_over(node: Node) -> list[Node]:
     before = reversed(node.frame.nodes[max(0, node.index - layout.LARGEST_GROUP) : node.index])
     entries = [each for each in before if each.name and each.role in ("link", "button")]
     # An entry that leads to an address of its own is more often a neighbour than a parent.
-    entries.sort(
-        key=lambda each: each.extra.get("href", "#").startswith("http") and "#" not in each.extra["href"]
-    )
+    entries.sort(key=lambda each: bool(each.page))
     return [each for each in entries if node in submenu(each)][:2]
 
 
-def _label_anchor(relation: str, label: Node, bindings: Bindings) -> LabelAnchor:
-    text = bindings.template_of(layout.label_text(label))
-    return LabelAnchor(relation="below" if relation == "below" else "row_of", text=text)
+def _label_anchor(relation: layout.Relation, label: Node, bindings: Bindings) -> LabelAnchor:
+    return LabelAnchor(relation=relation, text=bindings.template_of(layout.label_text(label)))
 
 
 Way = tuple[TargetName | None, Anchor | None, str | None]
@@ -169,30 +167,28 @@ def _ways_to_control(node: Node, bindings: Bindings) -> Iterator[Way]:
 
 def _ways_to_value(slot: Node, bindings: Bindings) -> Iterator[Way]:
     containers: list[str | None] = [*_containers(slot, bindings)]
-    page_titles = [
-        without_numbers(bindings.template_of(title.name)) for title in layout.titles(slot.frame)[:1]
-    ]
+    titles = layout.titles(slot.frame)
+    page_titles = [loose_template(title.name, bindings) for title in titles[:1]]
     # The page's own title is checked with the screen. Any other section is part of what the value means.
     containers.insert(0 if containers[:1] == page_titles else min(1, len(containers)), None)
     keyed = list(grid_anchors(slot, bindings, by_input=True))
-    if keyed and any(
-        title.parent is slot.parent and title.role == "cell" for title in layout.titles(slot.frame)
-    ):
+    if keyed and any(title.parent is slot.parent and title.role == "cell" for title in titles):
         containers.insert(0, None)  # a list's groups are data, and the row is known by its key
     constant = list(grid_anchors(slot, bindings, by_input=False))
     labelled = [
         _label_anchor(each.relation, each.label, bindings) for each in places(slot.frame) if each.slot is slot
     ]
-    for relation, label in (("row_of", layout.beside(slot, -1)), ("below", layout.stacked(slot, -1))):
-        if label and layout.can_label(label) and not labelled and not keyed and not constant:
-            labelled.append(_label_anchor(relation, label, bindings))
+    left = layout.beside(slot, -1)
+    for label in filter(None, (left, layout.stacked(slot, -1))):
+        if layout.can_label(label) and not (labelled or keyed or constant):
+            labelled.append(_label_anchor("row_of" if label is left else "below", label, bindings))
     named_rows = [each for each in constant if each.key != "*"]
     anchors: list[Anchor] = [*keyed] or [*named_rows, *labelled, *constant[len(named_rows) :]]
     yield from ((None, anchor, container) for anchor, container in product(anchors, containers))
 
 
 def verified(
-    role: str, ways: Iterator[Way], node: Node, snapshot: Snapshot, bindings: Bindings
+    role: str, ways: Iterable[Way], node: Node, snapshot: Snapshot, bindings: Bindings
 ) -> list[Target]:
     """Keep the ways that resolve to exactly this node, as targets."""
     targets: list[Target] = []
@@ -206,12 +202,9 @@ def verified(
         if found == [node] or (same_link and found[0].name == node.name and found[0].index < node.index):
             # Newer fields are left out, so that an unchanged target keeps its released fingerprint.
             identity = target.model_dump_json(exclude={"reading", "blank"})
-            recorded = {
-                "recorded_strategy": rung,
-                "fingerprint": hashlib.sha256(identity.encode()).hexdigest()[:16],
-                "hints": Hints(css=node.extra.get("css")),
-            }
-            if (target := target.model_copy(update=recorded)) not in targets:
+            digest, hints = hashlib.sha256(identity.encode()).hexdigest(), Hints(css=node.extra.get("css"))
+            target = target.replace(recorded_strategy=rung, fingerprint=digest[:16], hints=hints)
+            if target not in targets:
                 targets.append(target)
         if len(targets) == MOST_WAYS:
             break
@@ -223,28 +216,18 @@ def control_targets(node: Node, snapshot: Snapshot, bindings: Bindings) -> list[
     if node.role != "textbox" or not is_blank_line(node):
         return targets
     # A row that is found by an input is the record's own, whatever it holds.
-    return [
-        each.model_copy(update={"blank": not inputs_in(getattr(each.anchor, "key", ""))}) for each in targets
-    ]
+    return [each.replace(blank=not inputs_in(getattr(each.anchor, "key", ""))) for each in targets]
 
 
 def value_targets(node: Node, snapshot: Snapshot, bindings: Bindings) -> list[Target]:
     """Targets for the value that a node holds, through the node itself or a box around it."""
-    held = layout.holder(node)
-    slots = [
-        box for box in node.outward() if held is not None and layout.slot_text(box) == layout.text_of(held)
-    ]
-    slots.sort(
-        key=lambda slot: not any(place.slot is slot for place in places(node.frame)) and slot.role != "cell"
-    )
-    for slot in slots:
+    if (held := layout.holder(node)) is None:
+        return []
+    slots = [box for box in node.outward() if layout.slot_text(box) == layout.text_of(held)]
+    labelled = {place.slot for place in places(node.frame)}
+    for slot in sorted(slots, key=lambda slot: slot not in labelled and slot.role != "cell"):
         if targets := verified("cell", _ways_to_value(slot, bindings), slot, snapshot, bindings):
-            return [
-                each.model_copy(update={"reading": reading_of(held, each.anchor)})
-                if held and each.anchor
-                else each
-                for each in targets
-            ]
+            return [each.replace(reading=each.anchor and reading_of(held, each.anchor)) for each in targets]
     return []
 
 
@@ -253,10 +236,8 @@ def sentence_targets(node: Node, part: str, snapshot: Snapshot, bindings: Bindin
     found = re.search(rf"(?<![^\W_]){re.escape(part)}(?![^\W_])", node.name)
     if found is None:
         return []
-    template = without_numbers(
-        bindings.template_of(node.name[: found.start()] + PLACEHOLDER + node.name[found.end() :])
-    )
+    template = loose_template(node.name[: found.start()] + PLACEHOLDER + node.name[found.end() :], bindings)
     name = TargetName(value=template.replace(PLACEHOLDER, f"{{{CAPTURE}}}"), match="template")
     if not re.search(r"[^\W\d]{3}", template) or bindings.capture(name.value, node.name) != part:
         return []
-    return verified("text", iter([(name, None, None)]), node, snapshot, bindings)
+    return verified("text", [(name, None, None)], node, snapshot, bindings)

@@ -12,20 +12,16 @@ _ASIDE = re.compile(r"\([^()]*\)|\[[^][]*\]")
 _FIGURE = re.compile(r"\d(?:[\d.,'\u2019 ]*\d)?")
 
 
-def _type(name: str, bindings: Bindings) -> str:
-    return bindings.specs[name].type if name in bindings.specs else "string"
-
-
 def is_just(name: str, text: str, bindings: Bindings) -> bool:
     """Whether `text` is the input, with no more than an aside in brackets, a sign or a currency."""
-    if _type(name, bindings) not in ("string", "enum"):
+    if bindings.type_of(name) not in ("string", "enum"):
         return holds(name, text, bindings)
     return any(spells(name, each, bindings) for each in (text, _ASIDE.sub("", text).strip()))
 
 
 def holds(name: str, text: str, bindings: Bindings) -> bool:
     """Whether the input is somewhere in `text`, in some spelling or order."""
-    text, value, kind = tidy(text), bindings.inputs[name], _type(name, bindings)
+    text, value, kind = tidy(text), bindings.inputs[name], bindings.type_of(name)
     if spells(name, text, bindings) or any(found == name for *_, found in bindings.occurrences(text)):
         return True
     if kind in ("money", "decimal", "integer"):
@@ -49,7 +45,7 @@ def _readings(figure: str) -> set[Decimal]:
 
 def contradicts(name: str, text: str, bindings: Bindings) -> bool:
     """Whether `text` is a different value of the same kind. A code shown for a name is not."""
-    value, kind = bindings.inputs[name], _type(name, bindings)
+    value, kind = bindings.inputs[name], bindings.type_of(name)
     if kind in ("boolean", "file") or not bare(text) or holds(name, text, bindings):
         return False
     numbered = any(map(str.isdigit, text))

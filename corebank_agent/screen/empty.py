@@ -46,10 +46,8 @@ def wants_its_rows(check: Check, action: ReadTable, snapshot: Snapshot, bindings
     if is_left_out(action, snapshot, bindings):
         return not any(any(grids_with(frame, header)) for frame in snapshot.scope(check.frame)[0])
     try:
-        parts = reading.find_grid(action, snapshot, bindings)
-        return all(grid.find(header) for grid, _ in parts) and not reading.table_texts(
-            action, snapshot, bindings
-        )
+        has_column = all(grid.find(header) for grid, _ in reading.find_grid(action, snapshot, bindings))
+        return has_column and not reading.table_texts(action, snapshot, bindings)
     except Stop:
         return False
 
@@ -64,7 +62,7 @@ def asked_of(screen: Screen, steps: Sequence[Step], snapshot: Snapshot, bindings
     ]
     # Any other value on the screen, and any write from it, still needs the record shown somewhere.
     only_lists = len(tables) == len(steps)
-    return screen.model_copy(update={"record": kept}) if only_lists or conditions.inputs_of(*kept) else screen
+    return screen.replace(record=kept) if only_lists or conditions.inputs_of(*kept) else screen
 
 
 def mismatch(capability: Capability, name: str, snapshot: Snapshot, bindings: Bindings) -> Stop | None:

@@ -36,11 +36,8 @@ def check_row_is_free(field: Node, target: Target, filled: Collection[Node], bin
     if target.blank and holds_data(field):
         held = [each.value for each in mine.values() if holds_data(each)] or [field.value]
     if held and not any(inputs_in(bindings.template_of(text)) for text in held if not _is_figure(text)):
-        raise Stop(
-            "row_in_use",
-            f'a blank row to type "{layout.name_of(field)}" into',
-            f"one that holds {listed(held)}",
-        )
+        wanted = f'a blank row to type "{layout.name_of(field)}" into'
+        raise Stop("row_in_use", wanted, f"one that holds {listed(held)}")
 
 
 def is_blank_line(field: Node) -> bool:
@@ -74,8 +71,8 @@ def _boxes(row: Sequence[Node]) -> Boxes:
     return {
         (cell.col, each.index - cell.index): each
         for cell in row
-        for each in cell.within()
-        if each.role == "textbox" and not each.has(READONLY | DISABLED)
+        for each in cell.find("textbox")
+        if not each.has(READONLY | DISABLED)
     }
 
 

@@ -3,22 +3,15 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import takewhile
 from operator import attrgetter
 
 from corebank_agent.screen import layout, records
 from corebank_agent.screen.header_rows import continues_the_header, is_header_row, selects_rows, texts_of
-from corebank_agent.screen.layout import (
-    header_name,
-    is_blank,
-    is_separator,
-    rows_around,
-    rows_of,
-    slot_text,
-    whole_box,
-)
+from corebank_agent.screen.layout import header_name, is_blank, is_filled, rows_around, rows_of, slot_text
 from corebank_agent.screen.snapshot import CONTROLS, FIELDS, HEADER, PART, STRONG, Frame, Node
 from corebank_agent.screen.templates import Bindings, normalize
 
@@ -39,12 +32,23 @@ class Grid:
     more: int = field(default=0, compare=False)
     lines: int = field(default=1, compare=False)
 
+    @cached_property
+    def _rows(self) -> layout.Rows:
+        return rows_of(self.table)
+
+    @property
+    def _first(self) -> int:
+        return self.top + 1 + self.more
+
+    def _starts(self, first: int) -> range:
+        """Every row from `first` on at which a record could start."""
+        return range(first, self.end or len(self._rows.rows), self.lines)
+
     def headers(self) -> list[Node]:
-        rows = rows_of(self.table).rows
-        heads = (cell for row in rows[self.top : self.top + 1 + self.more] for cell in row)
+        heads = (cell for row in self._rows.rows[self.top : self._first] for cell in row)
         found = list(dict.fromkeys(filter(_names_a_column, heads)))
         return (
-            found if self.lines > 1 else sorted({cell.col: cell for cell in found[::-1]}.values(), key=_COL)
+            found if self.lines > 1 else sorted({each.col: each for each in found[::-1]}.values(), key=_COL)
         )
 
     def header_text(self, header: Node) -> str:
@@ -55,29 +59,20 @@ class Grid:
 
     def _whole_name(self, header: Node) -> str:
         """A name may run on into the header rows below."""
-        rows = range(header.row, self.top + 1 + self.more) if self.more and self.lines == 1 else ()
-        parts = dict.fromkeys([header, *(rows_of(self.table).at(row, header.col) for row in rows)])
+        rows = range(header.row, self._first) if self.more and self.lines == 1 else ()
+        parts = dict.fromkeys([header, *(self._rows.at(row, header.col) for row in rows)])
         return " ".join(filter(None, (header_name(cell) for cell in parts if cell)))
 
     def find(self, names: Sequence[str]) -> list[Node]:
         wanted = {normalize(name) for name in names}
-        return [
-            cell
-            for cell in self.headers()
-            if not wanted.isdisjoint(
-                map(normalize, (self._whole_name(cell), header_name(cell), slot_text(cell), _qualified(cell)))
-            )
-        ]
+        namings = (self._whole_name, header_name, slot_text, _qualified)
+        return [cell for cell in self.headers() if any(normalize(name(cell)) in wanted for name in namings)]
 
     def header_over(self, cell: Node) -> Node | None:
         line = (cell.row - self._first) % self.lines
         rows = [self.top + line] if self.lines > 1 else range(self.top, self._first)
-        heads = (rows_of(self.table).at(row, cell.col) for row in rows)
+        heads = (self._rows.at(row, cell.col) for row in rows)
         return next((header for header in heads if header and _names_a_column(header)), None)
-
-    @property
-    def _first(self) -> int:
-        return self.top + 1 + self.more
 
     def start_of(self, row: int) -> int:
         """The first line of the record that this row belongs to."""
@@ -85,12 +80,11 @@ class Grid:
 
     def cells(self, row: int) -> list[Node]:
         """Every cell of the record that starts at this row."""
-        lines = rows_of(self.table).rows[row : row + self.lines]
-        return list(dict.fromkeys(cell for line in lines for cell in line))
+        return list(dict.fromkeys(cell for line in self._rows.rows[row : row + self.lines] for cell in line))
 
     def cell(self, row: int, header: Node) -> Node | None:
         """The cell under a header. One that spans other columns, such as a total, is under none."""
-        rows = rows_of(self.table)
+        rows = self._rows
         row += header.row - self.top if self.lines > 1 else 0
         if row >= len(rows.rows):
             return None
@@ -99,19 +93,17 @@ class Grid:
             return cell if cell and cell.colspan == 1 else None
         end = header.col + header.colspan
         cells = [cell for cell in rows.rows[row] if header.col <= cell.col <= end - cell.colspan]
-        filled = [
-            cell for cell in cells if not (is_blank(cell) or is_separator(cell) or layout.is_sign(cell))
-        ]
+        filled = [cell for cell in cells if is_filled(cell) and not layout.is_sign(cell)]
         return filled[0] if len(filled) == 1 else cells[0] if cells and not filled else None
 
     def rows(self) -> Iterator[int]:
         """The row at which each record starts, and any title, message or total among them."""
-        rows = rows_of(self.table)
+        rows = self._rows
         head = rows.rows[self.top]
         first = next((cell for cell in head if cell.name), head[0])
         looks: list[int] | None = None
         interrupted = False
-        for row in range(self._first, self.end or len(rows.rows), self.lines):
+        for row in self._starts(self._first):
             cells = rows.rows[row]
             if not rows.is_table:
                 # Lines have no table around them. After a gap, only their style shows that they continue.
@@ -133,17 +125,15 @@ class Grid:
 
     def misfits(self) -> list[int]:
         """The lines that start like a row of this grid, but do not fall into its columns."""
-        rows = rows_of(self.table)
+        rows = self._rows
         if rows.is_table:
             return self._out_of_turn()
-        fitting = set(self.rows())
+        fitting, head = set(self.rows()), texts_of(rows.rows[self.top])
         starts = {rows.rows[row][0].look for row in fitting}
         found = []
         for row in range(self.top + 1, self.end or len(rows.rows)):
             cells = rows.rows[row]
-            if any(cell.role in ("heading", "table") for cell in cells) or texts_of(cells) == texts_of(
-                rows.rows[self.top]
-            ):
+            if any(cell.role in ("heading", "table") for cell in cells) or texts_of(cells) == head:
                 break
             if row not in fitting and len(rows.slots(row)) > 1 and cells[0].role not in CONTROLS:
                 found += [row] if not starts or cells[0].look in starts else []
@@ -155,38 +145,37 @@ class Grid:
             return []
         lead, starts = self.headers()[0], list(self.rows())
         kinds = {row: records.kind(self.cell(row, lead)) for row in starts}
-        usual, end = kinds[starts[0]] if starts else "", self.end or len(rows_of(self.table).rows)
+        usual, end = kinds[starts[0]] if starts else "", self.end or len(self._rows.rows)
         unlike = [row for row in starts[:-1] if (kinds[row] == "blank") != (usual == "blank")]
         short = [row for row in starts[-1:] if row + self.lines > end and kinds[row] == usual]
         return [*unlike, *short]
 
     def under(self, row: int, header: Node) -> list[int]:
         """The records after this one that leave their first cell blank, as the rest of a group does."""
-        if header is not self.headers()[0]:
-            return []
-        later = takewhile(
-            lambda each: records.kind(self.cell(each, header)) == "blank",
-            range(row + self.lines, self.end or len(rows_of(self.table).rows), self.lines),
-        )
-        found = list(later)
-        if not found:
+
+        def lacks_key(start: int) -> bool:
+            return records.kind(self.cell(start, header)) == "blank"
+
+        found = list(takewhile(lacks_key, self._starts(row + self.lines)))
+        if not found or header is not self.headers()[0]:
             return []
         listed = self.records()
-        totals, _ = records.totals([[self.cell(each, over) for over in self.headers()] for each in listed])
+        totals, _ = records.totals(self.by_header(listed))
         kept = {each for number, each in enumerate(listed) if number not in totals}
-        return [
-            each for each in found if each in kept and records.kind(self.cell(listed[0], header)) != "blank"
-        ]
+        return [each for each in found if each in kept and not lacks_key(listed[0])]
+
+    def by_header(self, rows: Iterable[int]) -> list[list[Node | None]]:
+        """For each of these rows, its cell under each header."""
+        headers = self.headers()
+        return [[self.cell(row, each) for each in headers] for row in rows]
 
     def records(self) -> list[int]:
         """The rows that hold data, without blank ones, group titles and messages."""
-        headers = self.headers()
+        rows = list(self.rows())
         return [
             row
-            for row in self.rows()
-            if sum(bool(cell and not is_blank(cell)) for cell in (self.cell(row, each) for each in headers))
-            >= min(2, len(headers))
-            and all(self.cell(row, each) for each in headers)
+            for row, cells in zip(rows, self.by_header(rows), strict=True)
+            if all(cells) and sum(not is_blank(cell) for cell in cells if cell) >= min(2, len(cells))
         ]
 
 
@@ -203,13 +192,11 @@ def _qualified(header: Node) -> str:
 def grids_with(frame: Frame, names: Sequence[str]) -> Iterator[tuple[Grid, Node]]:
     """Each grid that has a header with one of these names, and that header."""
     texts = {text for name in names for text in (name, name.rpartition(SPANNING)[2])}
-    slots = {slot.index: slot for text in texts for node in frame.named(text) for slot in _slots(node)}
+    slots = {slot for text in texts for slot in _slots_named(frame, text)}
     # A name that runs over two header rows is found by its start.
     starts = [" ".join(words[:n]) for words in map(str.split, texts) for n in range(1, len(words))]
-    parts = [
-        slot for text in starts for node in frame.named(text) for slot in _slots(node) if slot.has(STRONG)
-    ]
-    for _, slot in sorted((slots | {slot.index: slot for slot in parts}).items()):
+    slots |= {slot for text in starts for slot in _slots_named(frame, text) if slot.has(STRONG)}
+    for slot in sorted(slots, key=attrgetter("index")):
         grid = _grid_under(slot)
         if not _has_a_value_beside_it(slot) and slot in grid.find(names):
             yield grid, slot
@@ -242,9 +229,7 @@ def _stacked(table: Node, first: int, last: int, end: int | None) -> Grid:
 
 def _has_a_value_beside_it(slot: Node) -> bool:
     """Whether this is the label of a form or a record, and so heads no column."""
-    right = next(
-        (cell for cell in layout.rest_of_row(slot) if not (is_blank(cell) or is_separator(cell))), None
-    )
+    right = next(filter(is_filled, layout.rest_of_row(slot)), None)
     if right is None or right.has(HEADER):
         return False
     held = layout.holder(right)
@@ -254,9 +239,9 @@ def _has_a_value_beside_it(slot: Node) -> bool:
     return layout.is_figure(right) and not right.has(STRONG) and (narrow or right.look != slot.look)
 
 
-def signed_text(slot: Node, grid: Grid | None) -> str:
+def signed_text(slot: Node | None, grid: Grid | None) -> str:
     """A slot's text, with any sign in a neighbouring cell that has no column of its own."""
-    held = layout.holder(slot)
+    held = slot and layout.holder(slot)
     if held is None:
         return ""
     text = layout.text_of(held)
@@ -279,14 +264,11 @@ def _signs(box: Node, step: int, grid: Grid | None) -> Iterator[Node]:
         sign = layout.beside(sign, step)
 
 
-def _slots(node: Node) -> Iterator[Node]:
-    if (
-        node.role not in FIELDS
-        and not node.has(PART)
-        and (node.role != "heading" or whole_box(node) is not node)
-    ):
-        box = whole_box(node)
-        yield next((each for each in node.outward() if each.role == "cell" and box.index <= each.index), box)
+def _slots_named(frame: Frame, text: str) -> Iterator[Node]:
+    for node in frame.named(text):
+        box = layout.whole_box(node)
+        if node.role not in FIELDS and not node.has(PART) and (node.role != "heading" or box is not node):
+            yield next((at for at in node.outward() if at.role == "cell" and box.index <= at.index), box)
 
 
 def keyed_rows(grid: Grid, header: Node, key: str, bindings: Bindings) -> list[int]:
@@ -310,7 +292,8 @@ def grid_around(cell: Node) -> Grid | None:
     grids = grids_in(cell.parent)
     above = bisect_left(grids, cell.row, key=lambda grid: grid.top)
     grid = grids[above - 1] if above else None
-    return grid if grid and grid.start_of(cell.row) in _rows_cached(grid) else None
+    starts = grid and cell.frame.cached(("grid rows", grid), lambda: set(grid.rows()))
+    return grid if grid and starts and grid.start_of(cell.row) in starts else None
 
 
 def is_header(slot: Node) -> bool:
@@ -318,10 +301,6 @@ def is_header(slot: Node) -> bool:
     grids = grids_in(slot.parent)
     at = bisect_left(grids, slot.row, key=lambda grid: grid.top + grid.more)
     return at < len(grids) and grids[at].top <= slot.row + slot.rowspan - 1
-
-
-def _rows_cached(grid: Grid) -> set[int]:
-    return grid.table.frame.cached(("grid rows", grid), lambda: set(grid.rows()))
 
 
 def grids_in(table: Node) -> list[Grid]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from corebank_agent.screen import layout
 from corebank_agent.screen.layout import can_label, is_blank, rows_of, slot_text
@@ -14,22 +14,17 @@ def is_header_row(table: Node, row: int, first: bool) -> bool:
     if not first and not any(cell.flags & STRONG for cell in rows.rows[row]):
         return False
     cells = [cell for cell in rows.rows[row] if not is_blank(cell) and slot_text(cell) != "#"]
-    if len(cells) > 2 and selects_rows(cells[0]) and all(cell.has(HEADER) for cell in cells[1:]):
+    if len(cells) > 2 and selects_rows(cells[0]) and _all_headers(cells[1:]):
         del cells[0]
     ticks_all = cells and (held := layout.holder(cells[0])) and held.role == "checkbox"
-    if ticks_all and all(cell.has(HEADER) for cell in cells[1:]):
+    if ticks_all and _all_headers(cells[1:]):
         cells = cells[1:]
     marked = [cell.has(HEADER) for cell in rows.rows[row]]
-    if (
-        len(marked) > 2
-        and marked == [True, False] * (len(marked) // 2)
-        and any(not cell.has(HEADER) for cell in cells)
-    ):
+    if len(marked) > 2 and marked == [True, False] * (len(marked) // 2) and not _all_headers(cells):
         return False  # labels, each with its value beside it
     worded = [cell for cell in cells if can_label(cell) and not slot_text(cell).endswith(":")]
-    if len(worded) < 2 or any(any(map(str.isdigit, cell.name)) and not cell.has(HEADER) for cell in cells):
-        return False
-    if any(cell not in worded and not cell.has(HEADER) for cell in cells):
+    unlike = (cell for cell in cells if cell not in worded or any(map(str.isdigit, cell.name)))
+    if len(worded) < 2 or not _all_headers(unlike):
         return False
     below = rows.rows[row + 1] if row + 1 < len(rows.rows) else []
     if not rows.is_table and len(below) != len(rows.rows[row]):
@@ -53,15 +48,19 @@ def continues_the_header(table: Node, row: int) -> bool:
     cells, above = ([cell for cell in rows.rows[each] if not is_blank(cell)] for each in (row, row - 1))
     if not cells or len(above) < 2 or any(map(layout.holds_field, cells[1:])):
         return False
-    if all(cell.has(HEADER) for cell in above):
-        return all(cell.has(HEADER) for cell in cells) and not (len(cells) == 1 and cells[0].col == 0)
+    if _all_headers(above):
+        return _all_headers(cells) and not (len(cells) == 1 and cells[0].col == 0)
     alike = {cell.look for cell in cells} == {cell.look for cell in above}
     return alike and all(cell.has(STRONG) for cell in cells) and is_header_row(table, row, first=False)
 
 
+def _all_headers(cells: Iterable[Node]) -> bool:
+    return all(cell.has(HEADER) for cell in cells)
+
+
 def selects_rows(cell: Node) -> bool:
     """Whether a cell holds the "select all" checkbox."""
-    return cell.col == 0 and any(each.role == "checkbox" for each in cell.within())
+    return cell.col == 0 and any(cell.find("checkbox"))
 
 
 def texts_of(cells: Sequence[Node]) -> list[str]:

@@ -12,6 +12,7 @@ from functools import cached_property
 from itertools import islice
 from operator import attrgetter
 
+from corebank_agent.capability.schema import Relation as Relation
 from corebank_agent.screen.snapshot import (
     CHECKED,
     CONTROLS,
@@ -69,7 +70,7 @@ class Rows:
         for row, cells in enumerate(self.rows):
             shape = self._shape(row)
             for cell in cells if len(cells) > 1 else ():
-                if not is_blank(cell) and not is_separator(cell):
+                if is_filled(cell):
                     columns.setdefault((shape, cell.col), []).append(cell)
         return columns
 
@@ -130,6 +131,10 @@ def is_separator(node: Node) -> bool:
     return _SEPARATOR.fullmatch(node.name) is not None and not holds_field(node)
 
 
+def is_filled(node: Node) -> bool:
+    return not is_blank(node) and not is_separator(node)
+
+
 def is_sign(node: Node) -> bool:
     """A cell, or a text around a field, that is part of the amount next to it."""
     if not _SIGN.fullmatch(node.name) or holds_field(node) or rows_around(node).is_spacer(node):
@@ -177,10 +182,7 @@ def stacked(node: Node, step: int = 1) -> Node | None:
 def whole_box(node: Node) -> Node:
     """The outermost node that holds this one and nothing else, such as the cell around a link."""
     while node.parent and node.parent.index >= 0 and not node.has(PART):
-        if any(
-            other is not node and not is_blank(other) and not is_separator(other)
-            for other in node.parent.children
-        ):
+        if any(other is not node and is_filled(other) for other in node.parent.children):
             break
         node = node.parent
     return node
@@ -197,7 +199,7 @@ def label_box(node: Node) -> Node:
 def holder(slot: Node) -> Node | None:
     """The node that holds a slot's value: its one field, else its text. None if there are several."""
     if holds_field(slot):
-        fields = (each for each in slot.within() if each.role in FIELDS)
+        fields = slot.find(*FIELDS)
         first = list(islice(fields, 2))
         if len(first) == 1 or _starts_another_pair(slot, *first):
             return first[0]
@@ -260,8 +262,7 @@ def label_text(label: Node) -> str:
 
 def header_name(cell: Node) -> str:
     """A header's text, without the names of its sort controls."""
-    words: str = cell.extra.get("words") or slot_text(cell)
-    return words
+    return cell.extra.get("words") or slot_text(cell)
 
 
 def slot_text(slot: Node) -> str:
@@ -274,7 +275,7 @@ def can_label(node: Node) -> bool:
     return (
         0 < len(text) <= LONGEST_LABEL
         and any(map(str.isalpha, text))
-        and not any(each.role == "button" and "form" in each.extra for each in node.within())
+        and not any("form" in each.extra for each in node.find("button"))
     )
 
 
@@ -304,14 +305,14 @@ def is_label(slot: Node, like: Node, known: Container[str]) -> bool:
     )
 
 
-def label_of(field: Node) -> tuple[str, Node] | None:
+def label_of(field: Node) -> tuple[Relation, Node] | None:
     """Whether a field is in the `row_of` its label or `below` it, and the label."""
     return field.frame.cached(("label", field), lambda: _by_its_button(field, next(_labels(field), None)))
 
 
-def _by_its_button(field: Node, label: tuple[str, Node] | None) -> tuple[str, Node] | None:
+def _by_its_button(field: Node, label: tuple[Relation, Node] | None) -> tuple[Relation, Node] | None:
     """Label a search box that has no label by the button beside it, and not by a title."""
-    titled = label is None or is_title(label[1]) or any(each.role == "heading" for each in label[1].within())
+    titled = label is None or is_title(label[1]) or any(label[1].find("heading"))
     line = slots_in_row(field)
     if field.role != "textbox" or field.has(PASSWORD) or len(line) != 2 or "form" not in field.extra:
         return label
@@ -322,19 +323,20 @@ def _by_its_button(field: Node, label: tuple[str, Node] | None) -> tuple[str, No
     return ("row_of", other) if sends_it and (label is None or says_it or heads_a_row) else label
 
 
-def _labels(field: Node) -> Iterator[tuple[str, Node]]:
+def _labels(field: Node) -> Iterator[tuple[Relation, Node]]:
     ticked = field.role in ("checkbox", "radio")
     for box in field.outward():
-        left, up = beside(box, -1), stacked(box, -1)
+        left, up = (at if at and can_label(at) else None for at in (beside(box, -1), stacked(box, -1)))
         if ticked and (box is field or box is whole_box(field)):
             right = beside(box)
             if right and can_label(right) and _ticks_come_first(box, field):
                 yield "row_of", right
-        if up and can_label(up) and _heads_a_column(up) and not (left and _labels_a_field(box, left)):
+        # A row of just a label and a field is a pair, whatever headers stand above the two.
+        if up and _heads_a_column(up) and not (left and slots_in_row(box) == [left, box]):
             yield "below", up
-        if left and can_label(left):
+        if left:
             yield "row_of", left
-        if up and can_label(up) and not _labels_its_neighbour(up):
+        if up and not _labels_its_neighbour(up):
             yield "below", up
         if box.parent and box.parent.role == "table" and _first_field(box.parent) is not field:
             return
@@ -346,14 +348,8 @@ def _ticks_come_first(box: Node, field: Node) -> bool:
     return holds_field(slots[0]) or (box is field and not holds_field(slots[-1]))
 
 
-def _labels_a_field(box: Node, left: Node) -> bool:
-    """Whether `left` starts a row of just a label and a field, whatever headers stand above the two."""
-    return can_label(left) and slots_in_row(box) == [left, box]
-
-
 def _first_field(table: Node) -> Node:
-    fields = (each for each in table.within() if each.role in FIELDS)
-    return table.frame.cached(("first field", table), lambda: next(fields))
+    return table.frame.cached(("first field", table), lambda: next(table.find(*FIELDS)))
 
 
 def _heads_a_column(node: Node) -> bool:

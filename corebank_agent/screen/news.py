@@ -4,42 +4,37 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
+from functools import cache, reduce
+from operator import or_
 
 from corebank_agent.screen.sentences import RunHistory, shape, words
 from corebank_agent.screen.snapshot import Snapshot
-from corebank_agent.screen.statements import Statement, statements
+from corebank_agent.screen.statements import Statement, statements, statements_in
 from corebank_agent.screen.templates import normalize
 
 
-def _beyond(
-    after: Snapshot, screens: Sequence[Snapshot], key: Callable[[Statement], Hashable]
-) -> list[Statement]:
-    """The statements that `after` has more often than any of those screens had."""
-    keys: dict[Statement, Hashable] = {}
+def _beyond(after: Snapshot, screens: Sequence[Snapshot], form: Callable[[str], Hashable]) -> list[Statement]:
+    """The statements that `after` has more often than any of those screens had, compared by their `form`."""
+    key = cache(lambda each: (each.kind == "field", form(each.whole)))
 
-    def keyed(snapshot: Snapshot) -> list[tuple[Statement, Hashable]]:
-        stated = (each for each in statements(snapshot) if each.text)
-        return [(each, keys.get(each) or keys.setdefault(each, key(each))) for each in stated]
+    def counted(snapshot: Snapshot) -> Counter[Hashable]:
+        return Counter(key(each) for each in statements(snapshot) if each.text)
 
-    most: Counter[Hashable] = Counter()
-    for snapshot in screens:
-        most |= Counter(said for _, said in keyed(snapshot))
-    now = keyed(after)
-    grown = Counter(said for _, said in now) - most
-    return [each for each, said in now if said in grown]
+    grown = counted(after) - reduce(or_, map(counted, screens), Counter[Hashable]())
+    return [each for each in statements(after) if each.text and key(each) in grown]
 
 
 def new_in(after: Snapshot, screens: Sequence[Snapshot]) -> list[Statement]:
-    return _beyond(after, screens, lambda each: (each.kind == "field", words(each.whole)))
+    return _beyond(after, screens, words)
 
 
 def newly_worded(after: Snapshot, screens: Sequence[Snapshot], locale: str) -> list[Statement]:
     """Like `new_in`, but ignoring texts that differ only in numbers, such as a clock."""
-    return _beyond(after, screens, lambda each: (each.kind == "field", shape(each.whole, locale)))
+    return _beyond(after, screens, lambda text: shape(text, locale))
 
 
 def has_label(statement: Statement, label: str | None) -> bool:
-    return normalize(statement.label or "") == normalize(label or "")
+    return statement.label_key == normalize(label or "")
 
 
 def tells_in_words(statement: Statement, known: RunHistory) -> bool:
@@ -48,20 +43,16 @@ def tells_in_words(statement: Statement, known: RunHistory) -> bool:
     for start, stop, _ in known.bindings.occurrences(text):
         text = text[:start] + " " * (stop - start) + text[stop:]
     if statement.kind == "value":
-        shown = (each for each in known.stated if each.kind in ("value", "cell"))
         # Another label's value proves nothing: a list of statuses may have had this one.
-        if any(
-            each.text == statement.text
-            for each in shown
-            if each.kind == "value" or each in known.values.values()
-        ):
+        shown = [each for each in known.stated if each.kind == "value"]
+        shown += [each for each in known.values.values() if each.kind == "cell"]
+        if is_reference(statement.text) or any(each.text == statement.text for each in shown):
             return False
-        if is_reference(statement.text):
-            return False
-    return any(
-        word.isalpha() and (len(word) > 1 or not word.isascii())
-        for word in shape(text, known.bindings.locale)
-    )
+    return any(map(is_a_word, shape(text, known.bindings.locale)))
+
+
+def is_a_word(word: str) -> bool:
+    return word.isalpha() and (len(word) > 1 or not word.isascii())
 
 
 def is_reference(text: str) -> bool:
@@ -69,11 +60,11 @@ def is_reference(text: str) -> bool:
     return " " not in text and any(map(str.isdigit, text))
 
 
-def around(messages: Sequence[Statement], snapshot: Snapshot) -> set[Statement]:
+def around(messages: Sequence[Statement]) -> set[Statement]:
     """The lines above these messages, and the lines that continue them in the same style."""
     found: set[Statement] = set()
     for frame in {each.node.frame for each in messages}:
-        stated = [each for each in statements(snapshot) if each.node.frame is frame]
+        stated = statements_in(frame)
         last = max(n for n, each in enumerate(stated) if each in messages)
         for each in stated[last + 1 :]:
             above = stated[last].node

@@ -93,6 +93,10 @@ def _fields(url: str) -> dict[str, str]:
     return dict(parse_qsl(parts.query)) | ({"/": numbered[1]} if numbered else {})
 
 
+def _changed(here: str, there: str) -> dict[str, str]:
+    return {name: text for name, text in _fields(there).items() if _fields(here).get(name) != text}
+
+
 def _same_path(here: str, there: str) -> bool:
     one, other = (re.sub(r"(/\d+)?/?$", "", url.partition("?")[0], count=1) for url in (here, there))
     return one == other or ("/" in _fields(there) and other.rpartition("/")[0] in (one, _bare(here)))
@@ -201,7 +205,7 @@ class PagerArea:
         """The current page in a row of page numbers: the one that is marked, or is not a link."""
         pressed = [(number, node) for number, node in self._numbered if node.role in ("link", "button")]
         for number, node in self._numbered:
-            wraps = any(each.role in CONTROLS for each in node.within() if each is not node)
+            wraps = any(each is not node for each in node.find(*CONTROLS))
             still = node not in self.controls or self.facts[node].get("current")
             run = any(
                 abs(number - other) == 1 and abs(node.index - each.index) <= 4 for other, each in pressed
@@ -215,11 +219,14 @@ class PagerArea:
 
     def later_page(self, place: Place) -> Node | None:
         """A control for any later page, in the same row of page numbers."""
+        later = (node for number, node in self._numbered if number > place.page and node in self.controls)
+        return self._after_this_page(place, later, within=8)
+
+    def _after_this_page(self, place: Place, nodes: Iterator[Node], within: int) -> Node | None:
         shown = self.shows_page()
         if shown is None or shown[0] != place.page:
             return None
-        later = (node for number, node in self._numbered if number > place.page and node in self.controls)
-        return next((node for node in later if 0 < node.index - shown[1].index <= 8), None)
+        return next((node for node in nodes if 0 < node.index - shown[1].index <= within), None)
 
     def list_of_pages(self, place: Place) -> tuple[Node, list[str]] | None:
         """A drop-down list with one option for each page."""
@@ -242,8 +249,7 @@ class PagerArea:
         url, here = address(node), _bare(node.frame.url)
         if url is None or (_BARE_PAGE.fullmatch(node.name) and node is not self.numbered(place)):
             return
-        old, new = _fields(here), _fields(url)
-        changed = {name: text for name, text in new.items() if old.get(name) != text}
+        old, changed = _fields(here), _changed(here, url)
         given = {name for name, text in changed.items() if text in self.inputs and name not in old}
         alone = _same_path(here, url) and len(changed.keys() - given) == 1
         # Page numbers and offsets, each counted from 0 or from 1, and a limit that grows.
@@ -270,11 +276,8 @@ class PagerArea:
 
     def after_the_numbers(self, place: Place) -> Node | None:
         """The "..." control that follows the current page in a row of page numbers."""
-        shown = self.shows_page()
-        if shown is None or shown[0] != place.page:
-            return None
         dots = (node for node in self.controls if node.name in ("...", "\u2026"))
-        return next((node for node in dots if 0 < node.index - shown[1].index <= 2), None)
+        return self._after_this_page(place, dots, within=2)
 
     def follows_a_count(self, node: Node, place: Place) -> bool:
         """Whether this is the first control after a text that counts the list's pages or rows."""
@@ -287,9 +290,7 @@ class PagerArea:
 
     def by_a_count(self, node: Node, place: Place) -> bool:
         """Whether this is the only control that a page counter could refer to."""
-        return {self.mark(each) for each in self.others()} == {self.mark(node)} or self.follows_a_count(
-            node, place
-        )
+        return set(map(self.mark, self.others())) == {self.mark(node)} or self.follows_a_count(node, place)
 
     def first_address(self) -> str | None:
         """The first page's address, if a counter and the address both show that this is a later one."""
@@ -328,10 +329,7 @@ class PagerArea:
         url, here = address(link), _bare(link.frame.url)
         if url is None or not _same_path(here, url):
             return False
-        old = _fields(here)
-        new = [
-            text for name, text in _fields(url).items() if old.get(name) != text and text not in self.inputs
-        ]
+        new = [text for text in _changed(here, url).values() if text not in self.inputs]
         return len(new) == 1 and (new[0] in last_row or re.fullmatch(r"(?=.*\d)\S{6,}", new[0]) is not None)
 
     def looks_onward(self, node: Node, place: Place) -> bool:

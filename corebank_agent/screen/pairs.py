@@ -34,13 +34,12 @@ class Pairing:
 
     def values(self, label: Node, relation: str) -> list[Node]:
         right, under = layout.beside(label), layout.stacked(label)
+        found = []
         if right and self._reads_across(label, right, under, relation):
             found = self._across(label, right)
         elif under and not self._is_label(under, label):
             reads_down = right is None or relation == "below" or self._heads_a_row(label)
             found = self._below(label, under, relation) if reads_down else []
-        else:
-            found = []
         if not found and not self._heads_a_row(label):
             return [cell for cell in layout.rest_of_row(label)[:1] if layout.is_blank(cell)]
         return found + self._beside_the_box(label) if found else []
@@ -123,9 +122,7 @@ class Pairing:
         if skipped and not ends_a_row and not _spaced_like_another_row(label, value):
             return [skipped, value]
         # Words are a value if what follows them falls into pairs. Otherwise they may be the next label.
-        if len(run) % 2 or (
-            not skipped and run[1].look != value.look and self._styled_as_a_value(label, value)
-        ):
+        if len(run) % 2 or (not skipped and run[1].look != value.look and self._is_value_style(label, value)):
             return [value]
         return [value, run[-1]]
 
@@ -140,7 +137,8 @@ class Pairing:
         for cell in slots[figure + 1 :]:
             text = layout.slot_text(cell)
             marked = text.endswith(":") or (cell.look == label.look != run[0].look and layout.can_label(cell))
-            if self._is_known(cell) or (marked and len(run) == 1) or self._is_pair(cell, label):
+            is_pair = cell.children and (cell.role == "table" or self._is_label(cell, label))
+            if self._is_known(cell) or (marked and len(run) == 1) or is_pair:
                 break
             signs_it = len(run) == 1 and layout.is_sign(cell) and layout.is_figure(run[0])
             ends_a_pair = len(run) % 2 == 0
@@ -148,10 +146,7 @@ class Pairing:
                 run.append(cell)
         return run
 
-    def _is_pair(self, cell: Node, label: Node) -> bool:
-        return bool(cell.children) and (cell.role == "table" or self._is_label(cell, label))
-
-    def _styled_as_a_value(self, label: Node, value: Node) -> bool:
+    def _is_value_style(self, label: Node, value: Node) -> bool:
         if value.role != "cell" or value.look == label.look:
             return False
         return (label.has(HEADER) and not value.has(STRONG)) or any(
@@ -183,9 +178,7 @@ class Pairing:
         if more is None or layout.is_blank(more) or self._is_known(more) or label.has(PAIRED):
             return False
         if len(layout.row_of(under)) == 1:
-            return more.look == under.look != label.look or (
-                layout.is_figure(more) and layout.is_figure(under)
-            )
+            return more.look == under.look != label.look or all(map(layout.is_figure, (more, under)))
         return not (layout.can_label(more) and more.look == label.look and layout.stacked(more))
 
     def _beside_the_box(self, label: Node) -> list[Node]:

@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
 
-from corebank_agent.capability.schema import LabelAnchor
+from corebank_agent.capability.schema import LabelAnchor, Relation
 from corebank_agent.screen import layout
 from corebank_agent.screen.grids import Grid, grid_around, grids_in
 from corebank_agent.screen.snapshot import CONTROLS, FIELDS, PART, PASSWORD, STRONG, Frame, Node
@@ -20,7 +19,7 @@ _SENTENCE = re.compile(r"\w \w+ \w{4,}[.!]( |$)")
 class Place:
     slot: Node
     label: Node
-    relation: Literal["row_of", "below"]
+    relation: Relation
 
     @property
     def label_text(self) -> str:
@@ -30,14 +29,17 @@ class Place:
     def anchor(self) -> LabelAnchor:
         return LabelAnchor(relation=self.relation, text=escape(self.label_text))
 
+    @property
+    def text(self) -> str:
+        return layout.slot_text(self.slot)
 
-def _parents(frame: Frame) -> Iterator[Node]:
-    if frame.nodes:
-        yield from (node for node in (frame.root, *frame.nodes) if len(node.children) > 1)
+    @property
+    def is_password(self) -> bool:
+        return any(each.has(PASSWORD) for each in self.slot.within())
 
 
 def grids(frame: Frame) -> list[Grid]:
-    return [grid for parent in _parents(frame) for grid in grids_in(parent)]
+    return [grid for parent in frame.boxes for grid in grids_in(parent)]
 
 
 def record_cells(frame: Frame, most_rows: int | None = None) -> list[Node]:
@@ -47,7 +49,7 @@ def record_cells(frame: Frame, most_rows: int | None = None) -> list[Node]:
 
 def places(frame: Frame) -> list[Place]:
     """Every labelled value. The cells of a grid count only if it has just one row."""
-    found = (place for parent in _parents(frame) for place in _places_in(parent))
+    found = (place for parent in frame.boxes for place in _places_in(parent))
     return frame.cached("places", lambda: sorted(found, key=lambda place: place.slot.index))
 
 
@@ -60,7 +62,7 @@ def places_and_fields(frame: Frame) -> list[Place]:
     found = places_outside_grids(frame)
     inside = {each for place in found for each in place.slot.within()}
     return found + [
-        Place(node, label[1], "below" if label[0] == "below" else "row_of")
+        Place(node, label[1], label[0])
         for node in frame.nodes
         if node.role in FIELDS and node not in inside and (label := layout.label_of(node))
     ]
@@ -105,26 +107,18 @@ def _holds_places(box: Node) -> bool:
 
 
 def _is_menu(label: Node) -> bool:
-    return (
-        not label.has(STRONG)
-        and not label.name.endswith(":")
-        and any(each.role in CONTROLS for each in label.within())
-    )
+    return not label.has(STRONG) and not label.name.endswith(":") and any(label.find(*CONTROLS))
 
 
 def _holds_a_value(slot: Node) -> bool:
     found = layout.holder(slot)
-    return (
-        found is not None and not (found.role == "button" and "form" in found.extra) and not _is_region(slot)
-    )
+    return not (found is None or (found.role == "button" and "form" in found.extra) or _is_region(slot))
 
 
 def _is_region(slot: Node) -> bool:
     """A layout cell that holds a heading or a whole screen's worth of lines is not one value."""
     lines = [child for child in slot.children if child.col == 0 and not layout.is_blank(child)]
-    parted = len(lines) > 1 and any(
-        each.role in ("table", "heading") or layout.is_title(each) for each in lines
-    )
+    parted = len(lines) > 1 and any(each.role == "table" or layout.is_title(each) for each in lines)
     return slot.role == "heading" or parted or any(child.role == "heading" for child in slot.children)
 
 
@@ -132,9 +126,7 @@ def _labels_what_is_below(label: Node, under: Node) -> bool:
     if label.role == "heading" or layout.is_label(under, label, ()) or under.has(PART):
         return False
     if layout.holds_field(under):
-        return any(
-            each.role in FIELDS and layout.label_of(each) == ("below", label) for each in under.within()
-        )
+        return ("below", label) in map(layout.label_of, under.find(*FIELDS))
     short = len(label.name) <= 40 and not any(map(str.isdigit, label.name)) and label.colspan == 1
     return short and label.look != under.look and bool(under.name) and not label.name.endswith(".")
 
@@ -143,10 +135,9 @@ def shown_values(frame: Frame) -> dict[str, str]:
     """Each label with its value, as an approval shows them."""
     shown: dict[str, str] = {}
     for place in places(frame):
-        text = layout.slot_text(place.slot)
-        if text and not any(each.has(PASSWORD) for each in place.slot.within()):
+        if place.text and not place.is_password:
             name = place.label_text
-            shown[name if name not in shown else f"{name} ({len(shown) + 1})"] = text
+            shown[name if name not in shown else f"{name} ({len(shown) + 1})"] = place.text
     return shown
 
 
@@ -158,5 +149,5 @@ def is_notice(frame: Frame) -> bool:
         len(ways_on) == 1
         and ways_on[0].role not in FIELDS
         and not grids(frame)
-        and not any(map(str.isdigit, "".join(layout.slot_text(place.slot) for place in places(frame))))
+        and not any(map(str.isdigit, "".join(place.text for place in places(frame))))
     )

@@ -19,7 +19,7 @@ from corebank_agent.capability.schema import (
 )
 from corebank_agent.errors import Stop
 from corebank_agent.screen import reading
-from corebank_agent.screen.conditions import is_prose, mismatch, shown_at, template_in
+from corebank_agent.screen.conditions import mismatch, prose_in, shown_at, template_in
 from corebank_agent.screen.resolver import Search, innermost
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import CAPTURE, Bindings, inputs_in
@@ -74,12 +74,11 @@ def observe(
 def what_is_there(read_back: ReadBack, snapshot: Snapshot, bindings: Bindings) -> Seen:
     values = []
     for check in read_back.values:
-        search = Search(snapshot.scope(check.frame)[0], bindings, aliased=True)
-        values.append(shown_at(check, search))
+        values.append(shown_at(check, Search.of(check.frame, snapshot, bindings)))
         if not values[-1] and _applies(template_in(check), bindings):
             raise Stop("target_not_found", f'a value at "{getattr(check.at, "text", check.shows)}"', "none")
     texts = [_times_said(check, snapshot, bindings) for check in read_back.texts]
-    pages = [rows_on(read_back.rows, snapshot, bindings)] if read_back.rows else []
+    pages = [reading.table_texts(table_of(read_back.rows), snapshot, bindings)] if read_back.rows else []
     return Seen(True, values, texts, pages)
 
 
@@ -89,18 +88,9 @@ def table_of(change: ListChange) -> ReadTable:
     return ReadTable.model_construct(type="read_table", scope=change.scope, columns=columns, output="rows")
 
 
-def rows_on(change: ListChange, snapshot: Snapshot, bindings: Bindings) -> list[Row]:
-    return reading.table_texts(table_of(change), snapshot, bindings)
-
-
 def _times_said(check: TextCheck, snapshot: Snapshot, bindings: Bindings) -> int:
-    nodes = [
-        node
-        for frame in snapshot.scope(check.frame)[0]
-        for node in frame.nodes
-        if node.name and bindings.matches(check.text, node.name) and is_prose(node)
-    ]
-    return len(innermost(nodes))
+    prose = prose_in(*snapshot.scope(check.frame)[0])
+    return len(innermost([node for node in prose if bindings.matches(check.text, node.name)]))
 
 
 def _applies(template: str, bindings: Bindings) -> bool:
@@ -185,8 +175,7 @@ def compare(
         return _only_once(Finding(True, "that the record is gone"), rivals)
     if not after.there and not (read_back.rows and read_back.rows.loses):
         return Finding(False, "no such record or list")
-    lacking = _lacking(read_back, after, bindings)
-    if lacking:
+    if lacking := _lacking(read_back, after, bindings):
         return Finding(False, lacking)
     texts = [
         (bindings.fill(check.text), now - then)
@@ -287,7 +276,6 @@ def _outputs(
     outputs = {}
     for cell in leg:
         if cell.output:
-            text = _captured(cell, row, bindings)
-            spec = specs[cell.output]
-            outputs[cell.output] = reading.typed(text or "", spec, bindings.locale, f'under "{cell.column}"')
+            text, spec = _captured(cell, row, bindings) or "", specs[cell.output]
+            outputs[cell.output] = reading.typed(text, spec, bindings.locale, f'under "{cell.column}"')
     return outputs

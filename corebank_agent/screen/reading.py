@@ -36,11 +36,8 @@ def text_at(target: Target, node: Node, bindings: Bindings) -> str:
         names = [target.name.value, *bindings.others(target.name.value)]
         return next((text for name in names if (text := bindings.capture(name, node.name))), "")
     found = layout.holder(node)
-    if (
-        found
-        and found.role in FIELDS
-        and any(each.role == "text" and layout.is_figure(each) for each in node.children)
-    ):
+    texts = (each for each in node.children if each.role == "text")
+    if found and found.role in FIELDS and any(map(layout.is_figure, texts)):
         found = None
     if found is None or found.has(PASSWORD) or (found.role == "button" and not found.has(GUESSED_ROLE)):
         what = "several values" if found is None else "a password" if found.has(PASSWORD) else "a button"
@@ -50,14 +47,13 @@ def text_at(target: Target, node: Node, bindings: Bindings) -> str:
     reading = target.reading or reading_of(found, target.anchor)
     if isinstance(target.anchor, LabelAnchor) and (other := _in_its_place(found, reading)):
         raise _unreadable(target, bindings, other)
-    text = Search([node.frame], bindings, aliased=True).text_in(node, target.anchor)
+    text = Search([node.frame], bindings).text_in(node, target.anchor)
     if len(found.children) > 1 and found.role not in FIELDS and not layout.is_figure(found):
         text = layout.without_links(found, reading.without)
-        if link := next(
-            (each for each in found.children[1:] if layout.is_offer(each) and text.endswith(each.name)), None
-        ):
-            what = f'a value followed by the link "{link.name}", which may or may not be part of it'
-            raise _unreadable(target, bindings, what)
+        for link in filter(layout.is_offer, found.children[1:]):
+            if text.endswith(link.name):
+                what = f'a value followed by the link "{link.name}", which may or may not be part of it'
+                raise _unreadable(target, bindings, what)
     number = _ENDS_A_SENTENCE.match(text) if found.role == "text" else None
     return number[1] if number else text
 
@@ -72,7 +68,6 @@ def reading_of(found: Node, anchor: Anchor) -> Reading:
     A link after a value is left out if it is named for an action, or follows other values too.
     """
     links = [each for each in found.children[1:] if each.role in ("link", "button") and each.name]
-    twins = {each.name: found.frame.named(each.name) for each in links}
     without = [
         each.name
         for each in links
@@ -85,7 +80,7 @@ def reading_of(found: Node, anchor: Anchor) -> Reading:
             and other.parent
             and other.parent.parent is found.parent
             and other.parent.children[0].name != found.children[0].name
-            for other in twins[each.name]
+            for other in found.frame.named(each.name)
         )
     ]
     label = anchor.text if isinstance(anchor, LabelAnchor) else ""
@@ -105,11 +100,9 @@ def _in_its_place(found: Node, reading: Reading) -> str | None:
 
 
 def typed(text: str, spec: ColumnSpec, locale: str, where: str) -> Any:
-    if spec.optional and _NO_CHOICE.fullmatch(text):
+    if spec.optional and (not text or _NO_CHOICE.fullmatch(text)):
         return None
     if not text:
-        if spec.optional:
-            return None
         raise Stop("value_empty", f"a value {where}", "a blank")
     try:
         return parse(text, spec, locale)
@@ -122,11 +115,10 @@ def find_grid(
     action: ReadTable, snapshot: Snapshot, bindings: Bindings
 ) -> list[tuple[Grid, dict[str, Node]]]:
     """The one table that has all of the columns, in parts if it repeats its header."""
-    frames, _ = snapshot.scope(action.scope.frame)
-    search = Search(frames, bindings, aliased=True)
+    search = Search.of(action.scope.frame, snapshot, bindings)
     first = search.names(next(iter(action.columns.values())))
     found = {}
-    for frame in frames:
+    for frame in search.frames:
         for grid, header in grids_with(frame, first):
             headers = {name: grid.find(search.names(text)) for name, text in action.columns.items()}
             if all(len(each) == 1 for each in headers.values()):
@@ -137,7 +129,7 @@ def find_grid(
     wanted = f'one table with the columns {listed(action.columns.values())} in frame "{action.scope.frame}"'
     if kept:
         raise Stop("target_ambiguous", wanted, describe_twins(kept))
-    raise Stop("target_not_found", wanted, f"none, on {describe_frames(frames)}")
+    raise Stop("target_not_found", wanted, f"none, on {describe_frames(search.frames)}")
 
 
 class LeftBlank(str):
@@ -158,27 +150,19 @@ def table_texts(action: ReadTable, snapshot: Snapshot, bindings: Bindings) -> li
         if misfits := grid.misfits():
             cells_found = listed(cell.name for cell in layout.rows_of(grid.table).rows[misfits[0]])
             raise Stop("value_unreadable", "a cell for each column in every row", f"a row of {cells_found}")
-        every = grid.headers()
-        places = {name: every.index(header) for name, header in headers.items()}
-        rows = [
-            row for at in grid.rows() if _is_a_record(row := [grid.cell(at, each) for each in every], places)
-        ]
+        places = {name: grid.headers().index(header) for name, header in headers.items()}
+        rows = [row for row in grid.by_header(grid.rows()) if _is_a_record(row, places)]
         totals, doubtful = records.totals(rows)
         for number in doubtful:
             shown = listed(cell.name for cell in rows[number] if cell)
-            raise Stop(
-                "value_unreadable",
-                "only records in the table",
-                f"a last row of {shown}, which may be their total",
-            )
+            last = f"a last row of {shown}, which may be their total"
+            raise Stop("value_unreadable", "only records in the table", last)
         above: dict[int, str] = {}
         for number, row in enumerate(rows):
             if number in totals:
                 above = {}
                 continue
-            texts = {
-                name: signed_text(cell, grid) if (cell := row[at]) else "" for name, at in places.items()
-            }
+            texts = {name: signed_text(row[at], grid) for name, at in places.items()}
             leading = next((at for at, cell in enumerate(row) if not cell or not layout.is_blank(cell)), 0)
             for name, at in places.items():
                 if at < leading and above.get(at):

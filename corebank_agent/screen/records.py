@@ -46,10 +46,7 @@ def lines_of_a_record(table: Node, heads: Sequence[int], body: Sequence[int]) ->
     if len(body) < depth:
         return 1
     if spans(heads[0]) != spans(heads[-1]):
-        mirrors = all(
-            spans(row) == spans(head) for head, turn in zip(heads, turns, strict=True) for row in turn
-        )
-        return depth if mirrors else 1
+        return depth if all(spans(row) == spans(heads[n % depth]) for n, row in enumerate(body)) else 1
     for col in (cell.col for cell in rows.rows[heads[0]]):
         first, *others = ({kind(rows.at(row, col)) for row in turn} for turn in turns)
         unheaded = kind(rows.at(heads[-1], col)) == "blank"
@@ -80,7 +77,7 @@ def totals(rows: Sequence[Row]) -> tuple[set[int], set[int]]:
         elif number and own and (sums or is_last):
             records = [each for n, each in enumerate(rows[: min(number, SAMPLED_ROWS)]) if n not in sure]
             odd = _is_odd(row, records, own)
-            bold = all(cell.has(STRONG) for cell in cells) and not _is_bold(rows[0])
+            bold = _is_bold(row) and not _is_bold(rows[0])
             labelled = any(kind(cell) == "words" for cell in row) or len(cells) == len(own)
             if (sums and (bold or (odd and labelled and (since > 1 or is_last)))) or (bold and odd):
                 sure.add(number)

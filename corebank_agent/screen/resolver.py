@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import chain
 
 from corebank_agent.capability.schema import Anchor, GridAnchor, LabelAnchor, Rung, Target
 from corebank_agent.errors import Stop
 from corebank_agent.screen import layout
-from corebank_agent.screen.grids import grids_with, is_header, keyed_rows, signed_text
+from corebank_agent.screen.grids import Grid, grids_with, is_header, keyed_rows, signed_text
 from corebank_agent.screen.menus import submenu
 from corebank_agent.screen.pairs import Pairing
 from corebank_agent.screen.sections import sections_around
@@ -29,8 +30,12 @@ class Search:
 
     frames: Sequence[Frame]
     bindings: Bindings
-    labels: Collection[str] = field(default_factory=frozenset)
-    aliased: bool = False
+    labels: Collection[str] = ()
+    aliased: bool = True
+
+    @classmethod
+    def of(cls, frame: str, snapshot: Snapshot, bindings: Bindings, labels: Collection[str] = ()) -> Search:
+        return cls(snapshot.scope(frame)[0], bindings, labels)
 
     def names(self, template: str) -> list[str]:
         return [template, *self.bindings.others(template)] if self.aliased else [template]
@@ -41,12 +46,8 @@ class Search:
         for name in self.names(template):
             text = self.bindings.exact_text(name)
             for frame in self.frames:
-                if text is not None:
-                    found += frame.named(text)
-                else:
-                    found += [
-                        node for node in frame.nodes if node.name and self.bindings.matches(name, node.name)
-                    ]
+                named = (node for node in frame.nodes if node.name and self.bindings.matches(name, node.name))
+                found += named if text is None else frame.named(text)
         return found
 
     def matches(self, template: str, text: str) -> bool:
@@ -75,7 +76,7 @@ class Search:
         header = anchor.column if isinstance(anchor, GridAnchor) else anchor.text
         over = (
             grid
-            for grid, cell in (grids_with(slot.frame, self._plain(header)) if header else ())
+            for grid, cell in (grids_with(slot.frame, self.headers(header)) if header else ())
             if grid.table is slot.parent and grid.top < slot.row and grid.header_over(slot) is cell
         )
         return signed_text(slot, next(over, None) if layout.is_figure(slot) else None)
@@ -88,24 +89,25 @@ class Search:
                     box = next((each for each in boxes if len(layout.row_of(each)) > 1), key)
                     yield from layout.row_of(box)
             return
-        for frame in self.frames:
-            for grid, key_header in grids_with(frame, self._plain(anchor.key_column)):
-                rows = [
-                    row
-                    for key in self.names(anchor.key)
-                    for row in keyed_rows(grid, key_header, key, self.bindings)
-                ]
-                if anchor.column != anchor.key_column:
-                    rows += [each for row in rows for each in grid.under(row, key_header)]
-                for row in rows:
-                    if anchor.column is None:
-                        yield from grid.cells(row)
-                    else:
-                        cells = (grid.cell(row, header) for header in grid.find(self._plain(anchor.column)))
-                        yield from (cell for cell in cells if cell)
+        for grid, header in self.grids(anchor.key_column):
+            rows = self.rows(grid, header, anchor.key)
+            if anchor.column != anchor.key_column:
+                rows += [each for row in rows for each in grid.under(row, header)]
+            for row in rows:
+                if anchor.column is None:
+                    yield from grid.cells(row)
+                else:
+                    cells = (grid.cell(row, each) for each in grid.find(self.headers(anchor.column)))
+                    yield from filter(None, cells)
 
-    def _plain(self, header: str) -> list[str]:
+    def headers(self, header: str) -> list[str]:
         return [literal(name) or name for name in self.names(header)]
+
+    def grids(self, header: str) -> list[tuple[Grid, Node]]:
+        return [each for frame in self.frames for each in grids_with(frame, self.headers(header))]
+
+    def rows(self, grid: Grid, header: Node, key: str) -> list[int]:
+        return [row for name in self.names(key) for row in keyed_rows(grid, header, name, self.bindings)]
 
     def anchored(self, target: Target) -> list[Node]:
         """The nodes of the target's role at its anchor."""
@@ -114,28 +116,21 @@ class Search:
             return []
         if target.role == "cell":
             return self.slots(anchor)
-        if isinstance(anchor, LabelAnchor) and target.role in FIELDS:
+        if isinstance(anchor, GridAnchor):
+            return [node for slot in self.slots(anchor) for node in slot.find(target.role)]
+        if target.role in FIELDS:
             labelled = ((node, layout.label_of(node)) for node in self.of_role(target.role))
             return [
-                node
-                for node, label in labelled
-                if label and self.matches(anchor.text, layout.slot_text(label[1]))
+                node for node, at in labelled if at and self.matches(anchor.text, layout.slot_text(at[1]))
             ]
-        if isinstance(anchor, LabelAnchor) and anchor.relation == "below":
-            return [node for label in self.texts(anchor.text) for node in self._under(label, target)]
-        if isinstance(anchor, LabelAnchor):
+        if anchor.relation == "row_of":
             labels = {layout.whole_box(node) for node in self.texts(anchor.text)}
             return [node for node in self.of_role(target.role) if labels.intersection(row_before(node))]
-        return [node for slot in self.slots(anchor) for node in slot.within() if node.role == target.role]
-
-    def _under(self, entry: Node, target: Target) -> list[Node]:
-        """The controls of the target's name in the menu that `entry` unfolds."""
-        name = escape(target.name.value) if target.name and target.name.match == "exact" else None
-        return [
-            node
-            for node in submenu(entry)
-            if node.role == target.role and name is not None and self.matches(name, node.name)
-        ]
+        if target.name is None or target.name.match != "exact":
+            return []
+        # What is `below` a control is the menu that it unfolds.
+        name, menu = escape(target.name.value), chain.from_iterable(map(submenu, self.texts(anchor.text)))
+        return [node for node in menu if node.role == target.role and self.matches(name, node.name)]
 
     def of_role(self, role: str) -> Iterator[Node]:
         return (node for frame in self.frames for node in frame.nodes if node.role == role)
@@ -150,10 +145,7 @@ class Search:
             links = [node for node in found if node.role == "link" and CAPTURE in inputs_in(template)]
             return innermost([node for node in found if node.role not in CONTROLS]) or links
         # A row's key is part of what the target means, so it holds at every rung.
-        if isinstance(target.anchor, GridAnchor):
-            pool = self.anchored(target)
-        else:
-            pool = list(self.of_role(target.role))
+        pool = self.anchored(target) if isinstance(target.anchor, GridAnchor) else self.of_role(target.role)
         if exact and target.name.match == "exact":
             return [node for node in pool if layout.name_of(node) == target.name.value]
         return [node for node in pool if self.matches(template, layout.name_of(node))]
@@ -229,10 +221,8 @@ def candidates(
 
 def _without_repeats(found: list[Node]) -> list[Node]:
     """Links of one name to one address, such as a pager above and below a list, are one target."""
-    addresses = {node.extra.get("href", "#") for node in found}
-    address = addresses.pop()
-    same = not addresses and address.startswith("http") and "#" not in address
-    return found[:1] if same and len({(node.frame, node.name) for node in found}) == 1 else found
+    same = len({(node.frame, node.name, node.page) for node in found}) == 1
+    return found[:1] if same and found[0].page else found
 
 
 def resolve(target: Target, snapshot: Snapshot, bindings: Bindings, labels: Collection[str] = ()) -> Resolved:

@@ -10,14 +10,15 @@ from functools import cache, cached_property
 
 from corebank_agent.capability.confirmation import escape, parts, unescape
 from corebank_agent.capability.locales import conventions
-from corebank_agent.screen.snapshot import Snapshot
-from corebank_agent.screen.statements import Statement, statements
+from corebank_agent.screen.snapshot import Frame, Snapshot
+from corebank_agent.screen.statements import Statement, statements, statements_in
 from corebank_agent.screen.templates import Bindings, normalize, tidy
 
 # Scripts that are written without spaces: each character is compared as a word.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _LETTER = rf"[^\W_{_UNSPACED}]"
 _TOKEN = re.compile(rf"{_LETTER}+|\S")
+_WORD = re.compile(r"[^\s()'\"]*[\w\]]")
 _SEGMENTS = re.compile(r"\s[-\u2013\u2014|/·\u203a»]\s|[:,()“”\"]")
 _ENGLISH_DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 LONGEST_NAME = 80
@@ -82,7 +83,7 @@ def spells(name: str, text: str, bindings: Bindings) -> bool:
     if name not in bindings.inputs or bindings.is_input(name, text):
         return name in bindings.inputs
     value = bindings.inputs[name]
-    if name in bindings.specs and bindings.specs[name].type not in ("string", "enum"):
+    if bindings.type_of(name) not in ("string", "enum"):
         return False
     if masked := re.fullmatch(r"[*xX•.…\- ]{2,}(\w{2,})", text):
         return "".join(bare(value)).endswith(masked[1].casefold())
@@ -101,45 +102,43 @@ class RunHistory:
     """The screen after the write, which may be the first to name the record."""
 
     @cached_property
+    def _frames(self) -> list[Frame]:
+        return list(dict.fromkeys(frame for snapshot in self.screens for frame in snapshot.frames))
+
+    @cached_property
     def stated(self) -> list[Statement]:
-        distinct = {frame: snapshot for snapshot in self.screens for frame in snapshot.frames}
-        return [each for frame in distinct for each in statements(Snapshot(0, (frame,)))]
+        return [each for frame in self._frames for each in statements_in(frame)]
 
     @cached_property
     def values(self) -> dict[str, Statement]:
         """The first value that each label had. One in a list counts if its row holds an input."""
         asked = {
-            (each.node.parent, each.node.row)
-            for each in self.stated
-            if each.kind == "cell"
-            and any(self.bindings.is_input(name, each.text) for name in self.bindings.inputs)
+            each.row for each in self.stated if each.kind == "cell" and self.bindings.input_of(each.text)
         }
         found: dict[str, Statement] = {}
         for kind in ("value", "cell", "field"):
             for each in self.stated:
-                listed = kind == "cell" and (each.node.parent, each.node.row) not in asked
-                if each.kind == kind and each.label and each.text and not listed:
-                    found.setdefault(normalize(each.label), each)
+                if each.kind == kind and each.label and each.text and (kind != "cell" or each.row in asked):
+                    found.setdefault(each.label_key, each)
         return found
 
     @cached_property
     def _labelled(self) -> dict[str, Statement]:
-        shown = [each for each in statements(self.after) if each.kind == "value"] if self.after else []
-        return {normalize(each.label or ""): each for each in shown if is_a_name(each.text)} | self.values
+        shown = statements(self.after, "value") if self.after else []
+        return {each.label_key: each for each in shown if is_a_name(each.text)} | self.values
 
     @cached_property
     def names(self) -> set[str]:
         """The names that appeared in headings, page titles and links."""
         texts = [each.text for each in self.stated if each.kind == "heading"]
-        texts += [frame.title for snapshot in self.screens for frame in snapshot.frames]
+        texts += [frame.title for frame in self._frames]
         found = {tidy(name) for text in texts for name in (text, *_SEGMENTS.split(text))} - {""}
         return found | self._linked
 
     @cached_property
     def _linked(self) -> set[str]:
         """The names that a link gives with an input, as in "m1001 (Ann Alder)"."""
-        frames = {frame for snapshot in self.screens for frame in snapshot.frames}
-        links = {node.name for frame in frames for node in frame.nodes if node.role == "link"}
+        links = {node.name for frame in self._frames for node in frame.nodes if node.role == "link"}
         return {
             name
             for text in links
@@ -222,17 +221,13 @@ class RunHistory:
             # A return code must match exactly. Beside a reference, any short number may be one.
             if not (is_short(found[0]) and (has_reference or found[0].startswith("0"))):
                 yield *found.span(), "#"
-        yield from (
-            (*found.span(), "?") for found in re.finditer(r"[^\s()'\"]*[\w\]]", text) if hides(found[0])
-        )
+        yield from ((*found.span(), "?") for found in _WORD.finditer(text) if hides(found[0]))
 
     def _introduces(self, word: tuple[str, ...], name: str) -> bool:
         """Whether an earlier screen had this word before that input, as in "Ticket 3"."""
         wanted = "".join((*word, *bare(self.bindings.inputs[name])))
         said = [bare(each.whole) for each in self.stated if each.kind != "cell"]
-        pairs = (
-            "".join(each[n : n + length]) for each in said for n in range(len(each)) for length in (1, 2)
-        )
+        pairs = ("".join(each[n : n + size]) for each in said for n in range(len(each)) for size in (1, 2))
         return bool(word) and wanted in pairs
 
     def _inputs_in(self, text: str) -> Iterator[tuple[int, int, str]]:

@@ -61,6 +61,16 @@ class Node:
         for child in self.children:
             yield from child.within()
 
+    def find(self, *roles: str) -> Iterator[Node]:
+        """The nodes of these roles within this one."""
+        return (each for each in self.within() if each.role in roles)
+
+    @property
+    def page(self) -> str | None:
+        """A link's address, if it leads to a page of its own, and not to a fragment or a script."""
+        href: str = self.extra.get("href", "#")
+        return href if href.startswith("http") and "#" not in href else None
+
     def outward(self) -> Iterator[Node]:
         """This node and all that contain it."""
         node: Node | None = self
@@ -111,6 +121,11 @@ class Frame:
         return nodes
 
     @cached_property
+    def boxes(self) -> list[Node]:
+        """The nodes that lay out several others."""
+        return [node for node in (self.root, *self.nodes) if len(node.children) > 1]
+
+    @cached_property
     def around_fields(self) -> frozenset[Node]:
         """The fields, and all that contain one."""
         return frozenset(box for node in self.nodes if node.role in FIELDS for box in node.outward())
@@ -140,14 +155,8 @@ class Frame:
 
     @cached_property
     def stored(self) -> dict[str, Any]:
-        stored = {
-            "name": self.name,
-            "url": self.url,
-            "title": self.title,
-            "status": self.status,
-            "nodes": self.data,
-        }
-        return stored | ({"tools": self.tools} if self.tools else {})
+        stored = {"name": self.name, "url": self.url, "title": self.title, "status": self.status}
+        return stored | {"nodes": self.data} | ({"tools": self.tools} if self.tools else {})
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,6 +167,10 @@ class Snapshot:
     def nodes(self) -> Iterator[Node]:
         for frame in self.frames:
             yield from frame.nodes
+
+    def since(self, before: Snapshot | None) -> list[Frame]:
+        """The frames that have changed since `before`."""
+        return [frame for frame in self.frames if before is None or frame not in before.frames]
 
     def id_of(self, node: Node) -> str:
         return f"{self.frames.index(node.frame)}.{node.index}"

@@ -17,13 +17,13 @@ from corebank_agent.screen.snapshot import (
     GUESSED_ROLE,
     PAIRED,
     PART,
-    PASSWORD,
     READONLY,
     STRONG,
     Frame,
     Node,
     Snapshot,
 )
+from corebank_agent.screen.templates import normalize
 
 Kind = Literal["heading", "message", "value", "cell", "field"]
 ENDS_A_SENTENCE = re.compile(r"[^\W\d]{2}\W?[.!。\uff01]$|\w\W?[!。\uff01]$|\s\S*\d\.$")
@@ -45,6 +45,14 @@ class Statement:
         return self.nodes[0]
 
     @property
+    def label_key(self) -> str:
+        return normalize(self.label or "")
+
+    @property
+    def row(self) -> tuple[Node | None, int]:
+        return self.node.parent, self.node.row
+
+    @property
     def announced(self) -> bool:
         """Whether the page marks it as an alert or a live region."""
         return self.node.frame.name == ALERTS or any("live" in node.extra for node in self.nodes)
@@ -61,8 +69,8 @@ class Statement:
         return f"{self.label}: {self.text}" if self.label else self.text
 
 
-def statements(snapshot: Snapshot) -> list[Statement]:
-    return [each for frame in snapshot.frames for each in statements_in(frame)]
+def statements(snapshot: Snapshot, kind: Kind | None = None) -> list[Statement]:
+    return [each for frame in snapshot.frames for each in statements_in(frame) if kind in (None, each.kind)]
 
 
 def statements_in(frame: Frame) -> list[Statement]:
@@ -81,9 +89,9 @@ def _labelled(frame: Frame) -> Iterator[tuple[Statement | None, Sequence[Node]]]
     slots = set()
     for place in filter(_is_a_pair, places(frame)):
         slots.add(place.slot)
-        fields = [each for each in place.slot.within() if each.role in FIELDS]
+        fields = list(place.slot.find(*FIELDS))
         kind: Kind = "value" if all(each.has(READONLY | DISABLED) for each in fields) else "field"
-        text = "" if any(each.has(PASSWORD) for each in place.slot.within()) else _text(place.slot)
+        text = "" if place.is_password else _text(place.slot)
         # What else stands in a field's cell, such as an error, is a message.
         boxes = [place.label] if fields else [place.label, place.slot]
         if place.label.has(PART) and place.label.parent:

@@ -95,6 +95,9 @@ class Bindings:
             other for name, others in self.aliases.items() if normalize(name) == wanted for other in others
         ]
 
+    def type_of(self, name: str) -> str:
+        return self.specs[name].type if name in self.specs else "string"
+
     def is_input(self, name: str, text: str) -> bool:
         """Whether the whole of `text` is that input, compared by its type."""
         if name not in self.inputs:
@@ -102,6 +105,10 @@ class Bindings:
         if self._shape(name) is None:
             return normalize(text) == normalize(self.inputs[name])
         return same_value(text, self.inputs[name], self.specs[name], self.locale)
+
+    def input_of(self, text: str) -> str | None:
+        """The name of the first input that the whole of `text` is."""
+        return next((name for name in self.inputs if self.is_input(name, text)), None)
 
     def matches(self, template: str, text: str) -> bool:
         plain = literal(template)
@@ -115,9 +122,8 @@ class Bindings:
     def capture(self, template: str, text: str) -> str | None:
         """What stands for `{value}` in `text`, or "" if the template has none. None if it does not match."""
         text = _tidy(text)
-        found = _pattern(template, tuple(self._shown(name, text) for name in inputs_in(template))).fullmatch(
-            text
-        )
+        shown = tuple(self._shown(name, text) for name in inputs_in(template))
+        found = _pattern(template, shown).fullmatch(text)
         return None if found is None else found.groupdict().get(CAPTURE, "")
 
     def names_another(self, template: str, text: str) -> bool:
@@ -127,26 +133,19 @@ class Bindings:
 
     def exact_text(self, template: str) -> str | None:
         """The text that matches the template, or None if several could."""
-        parts = pieces(template)
-        if any(
-            kind == "any" or (kind == "input" and (name not in self.inputs or self._shape(name)))
-            for kind, name in parts
-        ):
-            return None
-        return "".join(self.inputs[text] if kind == "input" else text for kind, text in parts)
+        varies = (name not in self.inputs or self._shape(name) for name in inputs_in(template))
+        return None if ("any", "") in pieces(template) or any(varies) else self.fill(template)
 
     def fill(self, template: str) -> str:
         """The template as a person reads it in a message."""
-        return "".join(
-            text if kind == "text" else self.inputs.get(text, "…") for kind, text in pieces(template)
-        )
+        parts = pieces(template)
+        return "".join(text if kind == "text" else self.inputs.get(text, "…") for kind, text in parts)
 
     def template_of(self, text: str) -> str:
         """`text`, with each input that it shows turned into its name."""
         text = _tidy(text)
-        for name in self.inputs:
-            if self.is_input(name, text):
-                return f"{{{name}}}"
+        if whole := self.input_of(text):
+            return f"{{{whole}}}"
         template, at = "", 0
         for start, stop, name in sorted(self.occurrences(text), key=lambda each: (each[0], -each[1])):
             if start >= at:
@@ -155,14 +154,14 @@ class Bindings:
 
     def occurrences(self, text: str) -> Iterator[tuple[int, int, str]]:
         for name in self.inputs:
-            if name in self.specs and self.specs[name].type in ("boolean", "file"):
+            if self.type_of(name) in ("boolean", "file"):
                 continue
             for found in re.finditer(self._token(name), text, re.IGNORECASE):
                 if self.is_input(name, found[0]):
                     yield found.start(), found.end(), name
 
     def _shape(self, name: str) -> str | None:
-        return _TYPED.get(self.specs[name].type) if name in self.specs else None
+        return _TYPED.get(self.type_of(name))
 
     def _token(self, name: str) -> str:
         return f"{_STARTS}(?:{self._shape(name) or _words(_tidy(self.inputs[name]))}){_ENDS}"
@@ -189,11 +188,9 @@ def _pattern(template: str, inputs: tuple[str, ...]) -> re.Pattern[str]:
             stretches[-1] += _words(text) if kind == "text" else next(shown)
     first, *rest = stretches
     # Each stretch is taken where it is first found. Going back over them would take for ever on a long text.
-    source = (
-        first + "".join(f"(?>.*?{each})" for each in rest[:-1]) + "".join(f".*?{each}" for each in rest[-1:])
-    )
+    later = [f"(?>.*?{each})" for each in rest[:-1]] + [f".*?{each}" for each in rest[-1:]]
     ending = "" if parts[-1:] == (("input", CAPTURE),) else r"(?: ?\*)?"
-    return re.compile(source + ending, re.IGNORECASE)
+    return re.compile(first + "".join(later) + ending, re.IGNORECASE)
 
 
 def tidy(text: str) -> str:

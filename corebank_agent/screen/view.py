@@ -155,13 +155,13 @@ class View:
                 if [name] != regions[-1:]:
                     regions.append(name)
                     yield f" section {self._quoted(name)}"
-            plain = not any(each.role in CONTROLS or each.role == "table" for each in node.within())
+            plain = not any(node.find(*CONTROLS, "table"))
             if node.role in CONTROLS:
                 yield _LEFT_OUT if node in left_out else " " + self.control(node)
             elif node in labelled and not layout.holds_field(node) and (plain or node.name):
                 label, text = labelled[node].label_text, layout.slot_text(node)
                 yield f" {self.id_of(node)} {self._quoted(label)}: {self._quoted(text)}"
-                yield from (" " + self.control(each) for each in node.within() if each.role in CONTROLS)
+                yield from (" " + self.control(each) for each in node.find(*CONTROLS))
             elif node.children and not (plain and node.role == "heading"):
                 if all(child.has(PART) for child in node.children) and not said.intersection(node.children):
                     yield f" {self.id_of(node)} text {self._quoted(node.name)}"
@@ -178,16 +178,15 @@ class View:
 
     def _grid_row(self, grid: Grid, row: int, cells: list[Node]) -> str:
         if row == grid.top:
-            return f" {self.id_of(grid.headers()[0])} table: " + " | ".join(
-                self._quoted(grid.header_text(cell)) for cell in grid.headers()
-            )
+            names = " | ".join(self._quoted(grid.header_text(cell)) for cell in grid.headers())
+            return f" {self.id_of(grid.headers()[0])} table: {names}"
         # A spacer has no header, and would put the cells after it under the wrong ones.
         return self._row([cell for cell in cells if grid.header_over(cell) or not layout.is_blank(cell)])
 
     def _row(self, cells: list[Node]) -> str:
         parts = []
         for cell in cells:
-            controls = [each for each in cell.within() if each.role in CONTROLS]
+            controls = list(cell.find(*CONTROLS))
             if controls or cell.name:
                 whole = cell.name and all(each.name != cell.name for each in controls)
                 own = [f"{self.id_of(cell)} {self._quoted(cell.name)}"] if whole else []

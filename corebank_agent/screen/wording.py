@@ -13,7 +13,6 @@ from corebank_agent.screen.snapshot import Frame, Node, Snapshot
 from corebank_agent.screen.templates import Bindings
 
 MOST_LISTED = 8
-UNDECIDED = "The screen does not say which is meant, so a person must."
 
 
 def listed(texts: Iterable[str]) -> str:
@@ -36,10 +35,8 @@ def describe_target(target: Target, bindings: Bindings) -> str:
 
 
 def describe_twins(nodes: Sequence[Node]) -> str:
-    places = [
-        f'under "{around[0]}"' if (around := sections_around(node)) else "under no title"
-        for node in nodes[:MOST_LISTED]
-    ]
+    sections = map(sections_around, nodes[:MOST_LISTED])
+    places = [f'under "{around[0]}"' if around else "under no title" for around in sections]
     if len({node.frame for node in nodes}) > 1:
         places = [f'in frame "{node.frame.name}"' for node in nodes[:MOST_LISTED]]
     return f"{len(nodes)}: " + (f"all {places[0]}" if len(set(places)) == 1 else ", and ".join(places))

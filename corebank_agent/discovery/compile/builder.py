@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from corebank_agent.capability.catalog import Catalog
-from corebank_agent.capability.schema import Capability, ReadBack
+from corebank_agent.capability.schema import Capability, Outcome, ReadBack
 from corebank_agent.capability.seal import seal
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.discovery.compile.compiler import Compiler, Unproven
@@ -25,7 +25,7 @@ from corebank_agent.discovery.compile.walk import Refusal, Walk
 from corebank_agent.discovery.explore import restart
 from corebank_agent.discovery.explore.loop import Loop, Planner
 from corebank_agent.discovery.sample import ScreenSample
-from corebank_agent.discovery.task import Task, TaskOutcome
+from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, Trail, has_written, sign_on_length, without_detours
 from corebank_agent.errors import Stop, code_info
 from corebank_agent.replay.request import Request
@@ -62,12 +62,12 @@ class CapabilityBuilder:
     supervisor: Supervisor
 
     def __post_init__(self) -> None:
-        self.settings, self._redactor = self.loop.settings, self.loop.recorder.guarded.ledger.redactor
-        self.run_id, self.hides = self.loop.recorder.guarded.ledger.run_id, self._redactor.hides
+        self.settings, self.recorder = self.loop.settings, self.loop.recorder
+        self.writes, self.ledger = self.recorder.guarded.writes, self.recorder.guarded.ledger
 
     async def run(self, found: Trail) -> Sealed:
         """Seal the steps of `found`, or raise `Unproven`."""
-        task, loop, recorder = self.task, self.loop, self.loop.recorder
+        task, loop, recorder, hides = self.task, self.loop, self.recorder, self.ledger.redactor.hides
         if self.walk.planner == self.planner.name:
             self.walk.model = self.walk.model or self.planner.model  # known only once it has decided
         trail = settle_risks(without_detours(found), task, recorder.bindings, loop.raised)
@@ -77,9 +77,8 @@ class CapabilityBuilder:
         read = values_of(trail, task, recorder.bindings)
         check_answers(task, 0, read)
         plan, rehearsals = await self._rehearsed(trail)
-        compiler = Compiler(
-            task, recorder.bindings, trail, plan, rehearsals, self.hides, unwritten=self.walk.unwritten or ()
-        )
+        unwritten = self.walk.unwritten or ()
+        compiler = Compiler(task, recorder.bindings, trail, plan, rehearsals, hides, unwritten=unwritten)
         compiler.compile_steps()
         others = [
             values_of(each.trail, task, self.bindings(inputs))
@@ -97,22 +96,16 @@ class CapabilityBuilder:
                 "Give a `check_with` example whose answer differs."
             )
         read_back = await self._read_back(compiler) if has_written(trail) else None
-        made = recorder.guarded.writes.made
-        example = len(made)
-        rehearsed_outcomes = {
-            code: await self._rehearse_outcome(code, each, plan, trail)
-            for code, each in task.outcomes.items()
-        }
-        draft = self._draft(compiler, rehearsed_outcomes, read_back)
+        example = len(self.writes.made)
+        outcomes = {code: await self._rehearse_outcome(code, plan, trail) for code in task.outcomes}
+        draft = self._draft(compiler, learn_outcomes(compiler, outcomes), read_back)
         # No outcome's screen passed for a confirmation, so each of their writes was refused.
-        for write in made[example:]:
+        for write in self.writes.made[example:]:
             write.effect = "refused"
             recorder.guarded.row("effect", step=write.step, effect=write.effect)
         proofs = await self._proven(draft)
-
-        guarded = recorder.guarded
-        snapshots = [guarded.store(taken.before) if taken.planned.reads else "" for taken in trail]
-        guarded.ledger.file("report.md", report(draft, trail, snapshots, proofs, loop.guesses).encode())
+        snapshots = [recorder.guarded.store(taken.before) if taken.planned.reads else "" for taken in trail]
+        self.ledger.file("report.md", report(draft, trail, snapshots, proofs, loop.guesses).encode())
         loop.say(f"Sealed {Catalog(self.settings).save(draft).relative_to(self.settings.home)}")
         return Sealed(
             draft,
@@ -122,7 +115,7 @@ class CapabilityBuilder:
 
     async def _without_dead_ends(self, trail: Trail) -> Trail:
         """Drop abandoned routes, provided that a look-up gives the same answer without them."""
-        recorder, wrote = self.loop.recorder, has_written(trail)
+        recorder, wrote = self.recorder, has_written(trail)
         short = without_dead_ends(trail, recorder.bindings, will_be_tried=not wrote)
         if wrote or len(short) == len(trail):
             return short
@@ -137,22 +130,20 @@ class CapabilityBuilder:
 
     async def _rehearsed(self, trail: Trail) -> tuple[list[Planned], list[Rehearsal]]:
         """The steps, each with the targets that hold for every `check_with` example."""
-        task, recorder = self.task, self.loop.recorder
+        task, recorder = self.task, self.recorder
         self.loop.say("Trying the steps with the other examples")
         end = ScreenSample(trail[-1].after, recorder.bindings, trail)
         data, signed_on = RecordData(task, [end]).common_to([end]), sign_on_length(trail)
         plan, rehearsals = [taken.planned for taken in trail[:signed_on]], list[Rehearsal]()
         # The other examples stop at the write, so they cannot test the targets after it.
-        plan += [
-            generalized_step(
-                taken, data, recorder.bindings, bool(task.check_with) and not has_written(trail[:n])
-            )
-            for n, taken in list(enumerate(trail))[signed_on:]
-        ]
+        for n in range(signed_on, len(trail)):
+            rehearsed = bool(task.check_with) and not has_written(trail[:n])
+            plan.append(generalized_step(trail[n], data, recorder.bindings, rehearsed))
         for inputs in task.check_with:
             rehearsal = await rehearse(recorder, plan, self.bindings(inputs), trail)
             if rehearsal.stop:
-                advice = f" {ANOTHER_RECORD}" * (has_written(trail) and self._shares_a_key(inputs))
+                shares_a_key = bool(inputs.items() & task.examples().items())
+                advice = f" {ANOTHER_RECORD}" * (has_written(trail) and shares_a_key)
                 raise Unproven(
                     f"With {dict(inputs)}, the step {plan[rehearsal.stopped_at].step.id} fails. "
                     f"{rehearsal.stop.message}{advice}"
@@ -161,17 +152,12 @@ class CapabilityBuilder:
             rehearsals.append(rehearsal)
         return plan, rehearsals
 
-    def _shares_a_key(self, inputs: Mapping[str, str]) -> bool:
-        return any(inputs.get(name) == value for name, value in self.task.examples().items())
-
-    async def _rehearse_outcome(
-        self, code: str, outcome: TaskOutcome, plan: list[Planned], trail: Trail
-    ) -> Rehearsal:
+    async def _rehearse_outcome(self, code: str, plan: list[Planned], trail: Trail) -> Rehearsal:
         """Try an outcome's example. One that was already sent is never sent again."""
-        recorder, bindings = self.loop.recorder, self.bindings(outcome.inputs)
-        inputs, writes = dict(bindings.inputs), recorder.guarded.writes
+        outcome = self.task.outcomes[code]
+        bindings = self.bindings(outcome.inputs)
         for sent in self.walk.refusals if outcome.after_write else ():
-            if sent.inputs != inputs:
+            if sent.inputs != bindings.inputs:
                 continue
             if sent.rehearsal and [each.step.id for each in sent.rehearsal.plan] == [e.step.id for e in plan]:
                 return sent.rehearsal
@@ -179,11 +165,11 @@ class CapabilityBuilder:
                 f"The example of the outcome {code} has been sent once, and its answer cannot be used. "
                 "Give it another example."
             )
-        refusal, count = Refusal(inputs, None), len(writes.made)
+        refusal, count = Refusal(dict(bindings.inputs), None), len(self.writes.made)
         try:
-            refusal.rehearsal = await rehearse(recorder, plan, bindings, trail, outcome)
+            refusal.rehearsal = await rehearse(self.recorder, plan, bindings, trail, outcome)
         finally:
-            self.walk.refusals += [refusal] * (len(writes.made) > count)
+            self.walk.refusals += [refusal] * (len(self.writes.made) > count)
         return refusal.rehearsal
 
     async def _proven(self, draft: Capability) -> list[tuple[Trial, Result]]:
@@ -192,11 +178,9 @@ class CapabilityBuilder:
         examples = list(enumerate(self.bindings(each).inputs for each in ({}, *task.check_with)))
         examples = examples[1:] if draft.writes and task.check_with else examples
         trials: list[Trial] = [(inputs, None) for _, inputs in examples]
-        trials += [
-            (self.bindings(each.inputs).inputs, code)
-            for code, each in task.outcomes.items()
-            if not each.after_write
-        ]
+        for code, each in task.outcomes.items():
+            if not each.after_write:
+                trials.append((self.bindings(each.inputs).inputs, code))
         try:
             proofs = await prove(
                 draft, trials, self.request, self.settings, self.launcher, self.supervisor, loop.say
@@ -211,47 +195,43 @@ class CapabilityBuilder:
 
     async def _read_back(self, compiler: Compiler) -> ReadBack | None:
         """Search for a read-back, and settle the effect of the discovery's own write."""
-        loop = self.loop
-        writes = [step for step in compiler.steps if step.risk == "irreversible"]
+        loop, redact = self.loop, self.ledger.redactor.text
+        writes = [step for step in compiler.steps if step.writes]
         opaque = any(step.opaque for step in writes)
         confirmed = not (writes[-1].silent or opaque)
         # A submit that only led to a review screen was not a write after all.
         reviews = {each.step.id for each in compiler.trail if each.step.risk == "elevated"}
-        reviews -= {each.step.id for each in compiler.trail if each.step.risk == "irreversible"}
-        loop.recorder.guarded.writes.forget(reviews)
+        reviews -= {each.step.id for each in compiler.trail if each.step.writes}
+        self.writes.forget(reviews)
         if confirmed:
-            loop.recorder.guarded.writes.settle("verified", "confirmation")
+            self.writes.settle("verified", "confirmation")
         others = [self.bindings(each) for each in self.task.check_with]
         loop.say("Looking for where the write can be read back")
         found = await ReadBackSearch(loop, compiler, others).run(self.planner)
         if found.verifies and not confirmed:
-            loop.recorder.guarded.writes.settle("verified", "read_back")
+            self.writes.settle("verified", "read_back")
         if opaque and not found.read_back:
             raise Unproven(f"The write's request cannot be read, so it needs a read-back. {found.lacking()}")
-        if warning := found.warning(confirmed, self.run_id):
-            self.loop.say(f"    {self._redactor.text(warning)}")
-            compiler.warnings.append(self._redactor.text(warning))
+        if warning := found.warning(confirmed, self.ledger.run_id):
+            loop.say(f"    {redact(warning)}")
+            compiler.warnings.append(redact(warning))
         return found.read_back
 
     def _draft(
-        self, compiler: Compiler, rehearsed_outcomes: dict[str, Rehearsal], read_back: ReadBack | None
+        self, compiler: Compiler, outcomes: dict[str, Outcome], read_back: ReadBack | None
     ) -> Capability:
-        task, recorder, split = self.task, self.loop.recorder, sign_on_length(compiler.trail)
-        outcomes = learn_outcomes(compiler, rehearsed_outcomes)
+        task, recorder, split = self.task, self.recorder, sign_on_length(compiler.trail)
         recovery = compiler.recovery(recorder.dismissed, recorder.dismissal_sends)
         warnings = compiler.warnings
         if task.inputs and not task.check_with:
             warnings.append(
                 "The task has no `check_with` example, so a screen's checks may contain the example's data."
             )
-        warnings += [
-            f"{name} has no example, so no step uses it."
-            for name in task.inputs
-            if name not in recorder.bindings.inputs
-        ]
+        unused = (name for name in task.inputs if name not in recorder.bindings.inputs)
+        warnings += [f"{name} has no example, so no step uses it." for name in unused]
         private = any(spec.sensitive or spec.type == "file" for spec in task.inputs.values())
         examples = [] if private else [dict(self.bindings(each).inputs) for each in (*task.check_with, {})]
-        author = {"run_id": self.run_id, "planner": self.walk.planner, "model": self.walk.model}
+        author = {"run_id": self.ledger.run_id, "planner": self.walk.planner, "model": self.walk.model}
         draft = Capability.model_validate(
             {
                 "format": 1,
@@ -271,18 +251,14 @@ class CapabilityBuilder:
                 "read_back": read_back,
                 "background": sorted(recorder.background),
                 "examples": examples,
-                "provenance": {"discovered_by": author, "transcript_ref": recorder.guarded.ledger.relative},
+                "provenance": {"discovered_by": author, "transcript_ref": self.ledger.relative},
             }
         )
         used = {name for step in draft.every_step() for name in (step.screen, step.expect)}
         used |= {each.screen for each in outcomes.values()}
         used |= {read_back.screen, read_back.absent} if read_back else set()
-        screens = {name: screen for name, screen in draft.screens.items() if name in used}
-        draft = draft.model_copy(update={"screens": screens})
-        data = compiler.data
-        leftover = leftover_data_warnings(
-            draft, data.common_to(data.ends), data.common_to(data.ends[:1]), self.hides
-        )
-        provenance = draft.provenance.model_copy(update={"warnings": [*dict.fromkeys(warnings), *leftover]})
+        draft = draft.replace(screens={name: each for name, each in draft.screens.items() if name in used})
+        leftover = leftover_data_warnings(draft, compiler.data, compiler.hides)
+        provenance = draft.provenance.replace(warnings=[*dict.fromkeys(warnings), *leftover])
         version = Catalog(self.settings).next_version(draft)
-        return seal(draft.model_copy(update={"provenance": provenance, "version": version}))
+        return seal(draft.replace(provenance=provenance, version=version))

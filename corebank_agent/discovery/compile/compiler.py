@@ -47,10 +47,8 @@ from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings, escape
 
 Spec = TypeVar("Spec", bound=ColumnSpec)
-DEFAULT_RECOVERY = [
-    Recovery(id="transient_load", when="transient_load", max_attempts=3, backoff_ms=250),
-    Recovery(id="session_expired", when="session_expired", max_attempts=2, backoff_ms=0),
-]
+TRANSIENT_LOAD = Recovery(id="transient_load", when="transient_load", max_attempts=3, backoff_ms=250)
+SESSION_EXPIRED = Recovery(id="session_expired", when="session_expired", max_attempts=2, backoff_ms=0)
 
 
 class Unproven(CorebankError):
@@ -61,7 +59,7 @@ class Unproven(CorebankError):
 
 
 def keeps_the_screen(planned: Planned) -> bool:
-    return planned.reads or (isinstance(planned.step.action, Fill) and not planned.step.loads)
+    return planned.reads or (planned.step.fills and not planned.step.loads)
 
 
 def _with_column_id(step: Step) -> Step:
@@ -70,7 +68,7 @@ def _with_column_id(step: Step) -> Step:
     if not isinstance(action, Click) or action.target.name:
         return step
     column = getattr(action.target.anchor, "column", None)
-    return step.model_copy(update={"id": f"click_{slug(column or '', action.target.role)}"})
+    return step.replace(id=f"click_{slug(column or '', action.target.role)}")
 
 
 @dataclass
@@ -110,19 +108,14 @@ class Compiler:
     def unique(self, step: Step) -> Step:
         self._ids[step.id] += 1
         count = self._ids[step.id]
-        return step if count == 1 else step.model_copy(update={"id": f"{step.id}_{count}"})
-
-    def _written_before(self, index: int) -> bool:
-        return any(each.step.risk == "irreversible" for each in self.plan[:index])
+        return step if count == 1 else step.replace(id=f"{step.id}_{count}")
 
     def _screen(self, index: int, frame: str, guarded: bool) -> Screen:
-        seen = self.samples(index)
-        just_written = index > 0 and self.plan[index - 1].step.risk == "irreversible"
-        shows = (
-            screens.after_write(frame, seen[0], self.hides, self.data)
-            if just_written
-            else self.markers(frame, seen)
-        )
+        seen, written = self.samples(index), any(each.step.writes for each in self.plan[:index])
+        just_written = index > 0 and self.plan[index - 1].step.writes
+        shows = self.markers(frame, seen[:1] if just_written else seen)
+        if just_written:
+            shows = [check for check in shows if screens.is_new_and_fixed(check, seen[0])]
         action = self.plan[index].step.action if index < len(self.plan) else None
         if isinstance(action, Fill) and isinstance(action.value, str):
             shows = [*shows, *screens.menu_entry(frame, action.value, seen)]
@@ -130,15 +123,13 @@ class Compiler:
         if not just_written and any(isinstance(step.action, ReadTable) for step in reads):
             shows = [tables.for_any_count(check, seen[0]) for check in shows]
         record = tables.record_checks_for_reads(reads, seen, self.hides, self.data) if guarded else []
-        if self._written_before(index):
+        if written:
             # With one sample, an input may match a sentence or a row by chance. Beside a label it does not.
-            record = [
-                check for check in record if shows and isinstance(getattr(check, "at", None), LabelAnchor)
-            ]
+            record = [each for each in record if shows and isinstance(getattr(each, "at", None), LabelAnchor)]
         labels = screens.labels(frame, seen, self.hides) if guarded else []
         names = self.data.common_to(seen).names()
         labels = [label for label in labels if not names.found_in(escape(label))]
-        return Screen(shows=shows, record=record, labels=labels, seen_once=self._written_before(index))
+        return Screen(shows=shows, record=record, labels=labels, seen_once=written)
 
     def compile_steps(self) -> None:
         """Fill `steps` and `screens`. Consecutive steps on one screen share its checks."""
@@ -154,20 +145,19 @@ class Compiler:
                 before.append(self.name(self._screen(index, planned.frame, guarded)))
         for index, planned in enumerate(self.plan):
             loads = planned.step.loads if index == sign_on_length(self.trail) else []
-            update = {"screen": before[index], "expect": self._expected(index, before), "loads": loads}
+            expect = self._expected(index, before)
             if planned.step.conditional and not before[index]:
                 raise Unproven(
                     f"The step {planned.step.id} is not always needed, "
                     "but its screen has no heading or title by which replay could recognise it."
                 )
-            self.steps.append(
-                self.unique(self._generalized(_with_column_id(planned.step)).model_copy(update=update))
-            )
+            step = self._generalized(_with_column_id(planned.step))
+            self.steps.append(self.unique(step.replace(screen=before[index], expect=expect, loads=loads)))
         for index, step in enumerate(self.steps):
-            if step.risk == "irreversible":
+            if step.writes:
                 confirmation = self._confirmation(index)
                 silent = confirmation is None and step.action.type != "tool"
-                self.steps[index] = step.model_copy(update={"confirmation": confirmation, "silent": silent})
+                self.steps[index] = step.replace(confirmation=confirmation, silent=silent)
         self._warn_of_loose_inputs()
         self.warnings += [
             f"{taken.planned.output} was on the screen before any input was entered, "
@@ -181,7 +171,7 @@ class Compiler:
         dialogs = step.dialogs
         for end in self.data.ends if dialogs else ():
             dialogs = [generalized_dialog(each, self.data.common_to([end])) for each in dialogs]
-        return step.model_copy(update={"dialogs": list(dict.fromkeys(dialogs))})
+        return step.replace(dialogs=list(dict.fromkeys(dialogs)))
 
     def _with_its_table(self, index: int, planned: Planned) -> Planned:
         """Check that a table has rows for some example, and learn what shows when it is absent."""
@@ -210,8 +200,7 @@ class Compiler:
                     f"and nothing shows that this is only an empty list.{advice if absent else ''}"
                 )
             self.warnings.append(f'"{absent}" is taken to mean that {action.output} has no rows.')
-        step = planned.step.model_copy(update={"action": action.model_copy(update={"absent": absent})})
-        return replace(planned, step=step)
+        return replace(planned, step=planned.step.replace(action=action.replace(absent=absent)))
 
     def _is_said_to_be_empty(self, output: str, seen: ScreenSample) -> bool:
         n = next(n for n, each in enumerate(self.rehearsals, 1) if seen in each.samples.values())
@@ -231,23 +220,21 @@ class Compiler:
             if taken.node and isinstance(value := getattr(taken.step.action, "value", None), InputRef)
         ]
         for index, taken in enumerate(self.trail[write:], write):
-            if index > write and self.steps[index].risk == "irreversible":
+            if (later := index > write) and self.steps[index].writes:
                 break
             if taken.planned.reads:
                 continue
             reads = list(takewhile(lambda each: each.planned.reads, self.trail[index + 1 :]))
             after = (reads[-1].before if reads else taken.after).with_alerts(taken.alerts)
             read = [each.node for each in reads if each.node]
-            seen_after = ConfirmationLearner(
-                known, after, self.hides, others, self.unwritten, read, later=index > write
-            )
-            if index == write and (wrong := contradiction(known, after, entered, self.unwritten)):
+            learner = ConfirmationLearner(known, after, self.hides, others, self.unwritten, read, later=later)
+            if not later and (wrong := contradiction(known, after, entered, self.unwritten)):
                 raise Unproven(
                     f"The screen after the write contradicts an input: {wrong}. "
                     "Check in the application what was written."
                 )
-            if wording := seen_after.wording():
-                sealed = Confirmation(**dict(wording), after=self.steps[index].id if index > write else None)
+            if wording := learner.wording():
+                sealed = Confirmation(**dict(wording), after=self.steps[index].id if later else None)
                 if unconfirmed(sealed, known.screens, after, self.bindings):
                     self.warnings.append(
                         "Part of the confirmation could not be saved, so runs may stop on it."
@@ -257,9 +244,9 @@ class Compiler:
 
     def _expected(self, index: int, before: list[str | None]) -> str | None:
         planned, taken = self.plan[index], self.trail[index]
-        if planned.reads or (isinstance(planned.step.action, Fill) and not taken.step.loads):
+        if planned.reads or (planned.step.fills and not taken.step.loads):
             return None
-        changed = [frame for frame in taken.after.frames if frame not in taken.before.frames and frame.data]
+        changed = [frame for frame in taken.after.since(taken.before) if frame.data]
         later = next((n for n in range(index + 1, len(self.plan)) if not self.plan[n].step.conditional), None)
         if later is not None and (
             later > index + 1 or not changed or self.plan[later].frame in {frame.name for frame in changed}
@@ -268,26 +255,21 @@ class Compiler:
         if not changed:
             return None
         main = max(changed, key=lambda frame: (frame.name in taken.step.loads, len(frame.data)))
-        return self.name(self._screen(index + 1, main.name, planned.step.risk == "irreversible"))
+        return self.name(self._screen(index + 1, main.name, planned.step.writes))
 
     def _warn_of_loose_inputs(self) -> None:
-        guarded = [
-            (planned, step)
-            for planned, step in zip(self.plan, self.steps, strict=True)
-            if planned.output or step.risk == "irreversible"
-        ]
+        pairs = zip(self.plan, self.steps, strict=True)
+        guarded = [(planned, step) for planned, step in pairs if planned.output or step.writes]
         checks = [check for _, step in guarded if step.screen for check in self.screens[step.screen].record]
         tied = inputs_of(*checks) | {name for planned, _ in guarded for name in planned.inputs}
-        write = next((n for n, step in enumerate(self.steps) if step.risk == "irreversible"), 0)
-        for planned in reversed(self.plan[:write]):
-            if not isinstance(planned.step.action, Fill):
-                break
+        write = next((n for n, step in enumerate(self.steps) if step.writes), 0)
+        for planned in takewhile(lambda each: each.step.fills, reversed(self.plan[:write])):
             tied |= planned.inputs  # checked in the form before it is sent
-        for name in self.bindings.inputs:
-            if name not in tied:
-                self.warnings.append(
-                    f"The application never shows {name} again, so replay cannot check it against the screen."
-                )
+        self.warnings += [
+            f"The application never shows {name} again, so replay cannot check it against the screen."
+            for name in self.bindings.inputs
+            if name not in tied
+        ]
 
     def outputs(self) -> dict[str, OutputSpec]:
         """The task's outputs, with the date formats and the columns that the screens had."""
@@ -295,19 +277,17 @@ class Compiler:
         for index, step in enumerate(self.steps):
             action = step.action
             if isinstance(action, Read) and (node := self.trail[index].node):
-                specs[action.output] = self._dated(
-                    specs[action.output], reading.text_at(action.target, node, self.bindings)
-                )
+                text = reading.text_at(action.target, node, self.bindings)
+                specs[action.output] = self._dated(specs[action.output], text)
             elif isinstance(action, ReadTable):
                 rows = [row for each in self.samples(index) for row in tables.texts(action, each)]
-                columns = specs[action.output].columns or dict.fromkeys(
-                    action.columns, ColumnSpec(optional=True)
-                )
+                table = specs[action.output]
+                columns = table.columns or dict.fromkeys(action.columns, ColumnSpec(optional=True))
                 columns = {
                     name: self._dated(spec, next((row[name] for row in rows if row[name]), ""))
                     for name, spec in columns.items()
                 }
-                specs[action.output] = specs[action.output].model_copy(update={"columns": columns})
+                specs[action.output] = table.replace(columns=columns)
         return specs
 
     def _dated(self, spec: Spec, text: str) -> Spec:
@@ -316,21 +296,18 @@ class Compiler:
         try:
             parse(text, spec, self.bindings.locale)
         except ValueError:
-            return spec.model_copy(update={"format": date_format(text, self.bindings.locale)})
+            return spec.replace(format=date_format(text, self.bindings.locale))
         return spec
 
     def recovery(self, dismissed: dict[str, Target], sent: dict[str, list[str]]) -> list[Recovery]:
-        rules = [
-            rule for rule in DEFAULT_RECOVERY if rule.when != "session_expired" or sign_on_length(self.trail)
-        ]
+        rules = [TRANSIENT_LOAD, SESSION_EXPIRED] if sign_on_length(self.trail) else [TRANSIENT_LOAD]
         frame = self.plan[-1].frame
         for each in self.task.interstitials:
             target = dismissed.get(each.text) or Target(
                 role="button", name=TargetName(value=each.press), scope=Scope(frame=frame)
             )
-            name = self.name(
-                Screen(shows=[TextCheck(text=f"*{escape(each.text)}*", frame=target.scope.frame)])
-            )
+            shows = TextCheck(text=f"*{escape(each.text)}*", frame=target.scope.frame)
+            name = self.name(Screen(shows=[shows]))
             click, sends = Click(type="click", target=target), sent.get(each.text, [])
             steps = [self.unique(Step(id=f"dismiss_{name}"[:80], screen=name, action=click, sends=sends))]
             rules.append(

@@ -39,38 +39,32 @@ class ConfirmationLearner:
 
     def wording(self) -> Wording | None:
         """Return the confirmation, or None if the write added nothing to the screen."""
-        new = [
-            each for each in self._fresh if each in self._unexplained and each.kind not in ("cell", "field")
-        ]
-        new = list(filter(self._can_seal, new))
+        new = [each for each in self._fresh if each in self._unexplained]
+        new = [each for each in new if each.kind not in ("cell", "field") and self._can_seal(each)]
         values = [] if self.later else [each for each in new if each.kind == "value"]
         statuses = list(filter(self._is_a_status, dict.fromkeys([*values, *self._changed()])))
-        says = (
-            [*self._messages(new), *self._produced] or list(filter(self._is_a_reference, values)) or statuses
-        )
+        references = list(filter(self._is_a_reference, values))
+        says = [*self._messages(new), *self._produced()] or references or statuses
         if not says:
             return None
         titles = [each for each in new if self._is_a_title(each) and not self._was_seen(each.node.frame)]
         sealed = {*says, *titles, *statuses}
         rest = [each for each in self._fresh if each not in sealed and news.tells_in_words(each, self.known)]
         loose = [each for each in rest if each.kind in ("heading", "message")]
-        its_own = [each for each in loose if each in self._seen_on_reload]
-        near = news.around(says, self.after)
+        # What a reload shows too may be the record's own data.
+        its_own = set(loose) - set(news.newly_worded(self.after, self.unwritten, self._locale))
+        near = news.around(says)
+        allowed = [each for each in loose if each in near or not (each in its_own or each.stamped)]
+        codes = [each for each in values if each not in says and self._is_a_code(each)]
         labels = [each.label or "" for each in rest if each.kind == "value" and self._is_a_label(each)]
         return Wording(
             says=self._said(says),
             shows=[
                 *self._said([each for each in (*titles, *statuses) if each not in says]),
                 *self._said(self._kept_choices()),
-                *(
-                    Said(text=each.text, label=each.label)
-                    for each in values
-                    if each not in says and self._is_a_code(each)
-                ),
+                *(Said(text=each.text, label=each.label) for each in codes),
             ],
-            allows=self._said(
-                [each for each in loose if each in near or not (each in its_own or each.stamped)]
-            ),
+            allows=self._said(allowed),
             echoes=list(dict.fromkeys(self._echoes(says))),
             data=list(dict.fromkeys(labels)),
             amid_data=any(not each.stamped for each in its_own),
@@ -83,7 +77,7 @@ class ConfirmationLearner:
             for each in self._fresh
             if each.kind == "value"
             and self._can_seal(each)
-            and (was := self.known.values.get(normalize(each.label or "")))
+            and (was := self.known.values.get(each.label_key))
             and was.kind == "value"
             and self._is_like(each.node.frame, was.node.frame)
         ]
@@ -109,10 +103,8 @@ class ConfirmationLearner:
         lines = [each for each in new if each.kind == "message" and self._says_something(each)]
         found = [each for each in lines if not self._is_a_title(each) and not each.text.endswith(":")]
         # A bold line that was added to a page seen before is that page's message, if it has no other.
-        found = found or [
-            each for each in lines if self._is_a_title(each) and self._was_seen(each.node.frame)
-        ]
-        near = news.around(found[:1], self.after)
+        found = found or [each for each in filter(self._is_a_title, lines) if self._was_seen(each.node.frame)]
+        near = news.around(found[:1])
         found = [each for each in found if each in near or not each.stamped]
         return list(filter(self._is_tied_to_the_write, found)) if self.later else found
 
@@ -128,26 +120,15 @@ class ConfirmationLearner:
     def _unexplained(self) -> set[Statement]:
         """The statements that never showed without a write, for any example."""
         seen = [*self.unwritten, *(screen for each in self.others for screen in each.screens)]
-        found = news.newly_worded(self.after, seen, self._locale)
+        found = set(self._fresh).intersection(news.newly_worded(self.after, seen, self._locale))
         stated = [(other, each) for other in self.others for each in other.stated if each.kind == "message"]
 
         def shows_for_another(message: Statement) -> bool:
             sentence = self._sentence(message)
             return any(other.reads(sentence, each.text) for other, each in stated)
 
-        fresh = set(self._fresh)
-        return {
-            each
-            for each in found
-            if each in fresh and not (each.kind == "message" and shows_for_another(each))
-        }
+        return {each for each in found if not (each.kind == "message" and shows_for_another(each))}
 
-    @cached_property
-    def _seen_on_reload(self) -> set[Statement]:
-        """New statements that a reload shows too. They may be the record's own data."""
-        return set(self._fresh) - set(news.newly_worded(self.after, self.unwritten, self._locale))
-
-    @cached_property
     def _produced(self) -> list[Statement]:
         """The outputs that hold a number created by the write."""
         read = {each for node in self.read for each in (*node.within(), node.parent)} - {None}
@@ -156,11 +137,7 @@ class ConfirmationLearner:
             each
             for each in news.new_in(self.after, self.known.screens)
             if read & set(each.nodes)
-            and (
-                each not in usual
-                or normalize(each.label or "") in self.known.values
-                or self._is_a_reference(each)
-            )
+            and (each not in usual or each.label_key in self.known.values or self._is_a_reference(each))
             and self._has_a_new_number(each)
             and self._can_seal(each)
         ]
@@ -180,16 +157,15 @@ class ConfirmationLearner:
 
     def _can_seal(self, statement: Statement) -> bool:
         sentence = self._sentence(statement)
-        return len(sentence) <= LONGEST_MESSAGE and not any(
-            map(self.hides, (sentence, statement.label or ""))
-        )
+        hidden = self.hides(sentence) or self.hides(statement.label or "")
+        return len(sentence) <= LONGEST_MESSAGE and not hidden
 
     def _said(self, found: Sequence[Statement]) -> list[Said]:
         sealable = filter(self._can_seal, found)
         return list(dict.fromkeys(Said(text=self._sentence(each), label=each.label) for each in sealable))
 
     def _says_something(self, message: Statement) -> bool:
-        return any(len(word) > 1 or not word.isascii() for word in own_words(self._sentence(message)))
+        return any(map(news.is_a_word, own_words(self._sentence(message))))
 
     def _is_a_title(self, statement: Statement) -> bool:
         """A prominent line is a title, unless it is a sentence or holds a new number."""
@@ -244,30 +220,22 @@ class ConfirmationLearner:
         """Whether a value is the application's own wording, and not a name or a date."""
         if value.stamped or "@" in value.text or not news.tells_in_words(value, self.known):
             return False
-        sentence = self._sentence(value)
-        said = [
-            word for blank, text in parts(sentence) if not blank for word in re.findall(r"[^\W\d_]+", text)
-        ]
         if not self._says_something(value):
             return False
+        sentence, bindings = self._sentence(value), self.known.bindings
+        said = re.findall(r"[^\W\d_]+", " ".join(text for blank, text in parts(sentence) if not blank))
         if ENDS_A_SENTENCE.search(value.text) and value.text.count(" ") > 2:
             return True
         if len(said) == 1:
             # One word with an input is its decoration, as in "1001 Savings".
-            return not any(
-                echoes.holds(name, value.text, self.known.bindings) for name in self.known.bindings.inputs
-            )
+            return not any(echoes.holds(name, value.text, bindings) for name in bindings.inputs)
         return not is_a_name(" ".join(said)) or bool(set(own_words(sentence)) & self._vocabulary)
 
     @cached_property
     def _vocabulary(self) -> set[str]:
         """The words of the application's own buttons and headings, which a person's name does not have."""
         texts = [node.name for node in self.known.screens[-1].nodes() if node.role == "button"]
-        texts += [
-            each.text
-            for each in statements(self.after)
-            if each.kind == "heading" and each in self._unexplained
-        ]
+        texts += [each.text for each in self._unexplained if each.kind == "heading"]
         return {word for text in texts for word in words(text)}
 
     def _is_a_label(self, value: Statement) -> bool:
@@ -289,13 +257,11 @@ class ConfirmationLearner:
 
     def _is_no_coincidence(self, value: Statement, name: str) -> bool:
         """Whether the other examples agree, or the value is too long to match by chance."""
-        label = normalize(value.label or "")
+        label = value.label_key
         witnesses = [each for each in self.others if label in each.values and name in each.bindings.inputs]
-        if witnesses:
-            agreeing = (echoes.holds(name, each.values[label].text, each.bindings) for each in witnesses)
-            was = self.known.values.get(label)
-            if was and was.text == value.text:
-                return all(agreeing)
+        was = self.known.values.get(label)
+        if witnesses and was and was.text == value.text:
+            return all(echoes.holds(name, each.values[label].text, each.bindings) for each in witnesses)
         return len(self.known.bindings.inputs[name]) > 2 and not value.stamped
 
 

@@ -41,8 +41,8 @@ def contradiction(
 def _contradicted(
     label: str, names: set[str], known: RunHistory, after: Snapshot, new: Sequence[Statement]
 ) -> Iterator[tuple[str, Statement]]:
-    bindings, stated = known.bindings, [each for each in statements(after) if each.kind != "field"]
-    shown = [each for each in stated if each.kind == "value" and news.has_label(each, label)]
+    bindings = known.bindings
+    shown = [each for each in statements(after, "value") if news.has_label(each, label)]
     if all(echoes.contradicts(name, each.text, bindings) for name in names for each in shown):
         yield from ((min(names), each) for each in shown if each in new)
     messages = [each for each in new if each.kind == "message"]
@@ -53,8 +53,8 @@ def _contradicted(
 
 def _names_another(message: str, label: str, name: str, known: RunHistory) -> bool:
     """A message has no labels, so only a value that is plainly in the input's place counts."""
-    value, spec = known.bindings.inputs[name], known.bindings.specs.get(name)
-    if spec and spec.type == "money":
+    value = known.bindings.inputs[name]
+    if known.bindings.type_of(name) == "money":
         # Its digits, with the point elsewhere.
         figures = re.findall(r"\d[\d.,]*[.,]\d\d(?!\d)", message)
         digits = Decimal(value).normalize().as_tuple().digits
@@ -72,5 +72,5 @@ def _names_another(message: str, label: str, name: str, known: RunHistory) -> bo
     was = known.values.get(label)
     if was is None or was.kind != "field" or len(was.text) < SHORTEST_VALUE or was.text not in message:
         return False
-    typed = any(node.role == "textbox" for node in was.node.within())
+    typed = any(was.node.find("textbox"))
     return typed and not any(was.text in each.text for each in known.stated if each.kind != "field")

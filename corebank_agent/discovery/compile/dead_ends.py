@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from corebank_agent.capability.schema import Click, Fill
+from corebank_agent.capability.schema import Click
 from corebank_agent.discovery.trail import Taken, Trail, placed, sign_on_length
 from corebank_agent.screen.resolver import candidates
 from corebank_agent.screen.snapshot import Node
@@ -30,11 +30,8 @@ def without_dead_ends(trail: Trail, bindings: Bindings, *, will_be_tried: bool) 
             if not _entered([*unsent, *route]) <= _entered(rest):
                 continue
             if link := _same_link(rest[0], route, bindings):
-                trail = (
-                    *trail[:start],
-                    replace(rest[0], before=route[0].before, node=link),
-                    *trail[end + 1 :],
-                )
+                shortcut = replace(rest[0], before=route[0].before, node=link)
+                trail = (*trail[:start], shortcut, *trail[end + 1 :])
                 break
         start += 1
     return trail
@@ -42,9 +39,7 @@ def without_dead_ends(trail: Trail, bindings: Bindings, *, will_be_tried: bool) 
 
 def _to_first_result(steps: Trail) -> Trail:
     """The steps up to the first read or write. An input entered later cannot affect that one."""
-    results = (
-        n for n, each in enumerate(steps, 1) if each.planned.output or each.step.risk == "irreversible"
-    )
+    results = (n for n, each in enumerate(steps, 1) if each.planned.output or each.step.writes)
     return steps[: next(results, len(steps))]
 
 
@@ -54,7 +49,7 @@ def _can_be_dropped(route: Sequence[Taken], rest: Sequence[Taken], will_be_tried
     loaded = {name for each in route for name in each.step.loads}
     if not loaded or not loaded <= set(rest[0].step.loads) or not placed(route) <= placed(rest):
         return False
-    chose = any(isinstance(each.step.action, Fill) and not each.planned.inputs for each in route)
+    chose = any(each.step.fills and not each.planned.inputs for each in route)
     # A search sends what was just typed. Any other request may have changed the session.
     posted = any(
         each.step.sends and not (each.planned.inputs or each.reached or (n and route[n - 1].planned.inputs))
@@ -64,7 +59,7 @@ def _can_be_dropped(route: Sequence[Taken], rest: Sequence[Taken], will_be_tried
 
 
 def _entered(steps: Sequence[Taken]) -> set[str]:
-    return {name for each in steps if isinstance(each.step.action, Fill) for name in each.planned.inputs}
+    return placed([each for each in steps if each.step.fills])
 
 
 def _same_link(leaving: Taken, route: Sequence[Taken], bindings: Bindings) -> Node | None:
@@ -73,8 +68,5 @@ def _same_link(leaving: Taken, route: Sequence[Taken], bindings: Bindings) -> No
     if node is None or not isinstance(action, Click) or leaving.step.risk != "safe":
         return None
     found, _ = candidates(action.target, route[0].before, bindings, ())
-    if len(found) != 1:
-        return None
-    address = node.extra.get("href", "#")
-    leads_there = address.startswith("http") and "#" not in address and found[0].extra.get("href") == address
-    return found[0] if found[0] is node or leads_there else None
+    is_same = len(found) == 1 and (found[0] is node or (node.page and found[0].page == node.page))
+    return found[0] if is_same else None

@@ -18,7 +18,7 @@ from corebank_agent.capability.schema import (
     TitleCheck,
     ValueCheck,
 )
-from corebank_agent.discovery.compile.record_data import RecordTexts
+from corebank_agent.discovery.compile.record_data import RecordData, RecordTexts
 from corebank_agent.discovery.explore.move_steps import slug
 from corebank_agent.discovery.trail import Planned, Taken
 from corebank_agent.screen import describe
@@ -42,20 +42,20 @@ def _container(container: str | None, data: RecordTexts) -> str | None:
 def generalized_check(check: Check, data: RecordTexts) -> Check:
     match check:
         case TextCheck():
-            return check.model_copy(update={"text": data.blank(check.text)})
+            return check.replace(text=data.blank(check.text))
         case TitleCheck():
-            return check.model_copy(update={"title": data.blank(check.title)})
+            return check.replace(title=data.blank(check.title))
         case ValueCheck():
             at = check.at
             if isinstance(at, GridAnchor):
-                at = at.model_copy(update={"key": _generalized(at.key, data)})
-            parts = {"shows": _generalized(check.shows, data), "container": _container(check.container, data)}
-            return check.model_copy(update={"at": at, **parts})
+                at = at.replace(key=_generalized(at.key, data))
+            container = _container(check.container, data)
+            return check.replace(at=at, shows=_generalized(check.shows, data), container=container)
     return check
 
 
 def generalized_dialog(dialog: Dialog, data: RecordTexts) -> Dialog:
-    return dialog.model_copy(update={"text": _generalized(dialog.text, data)})
+    return dialog.replace(text=_generalized(dialog.text, data))
 
 
 def _generalized_target(target: Target, data: RecordTexts) -> Target:
@@ -66,12 +66,11 @@ def _generalized_target(target: Target, data: RecordTexts) -> Target:
             name = TargetName(value=general, match="template")
     if isinstance(anchor, GridAnchor):
         # A constant key says which row is meant, so no part of it may go.
-        anchor = anchor.model_copy(update={"key": data.blank(anchor.key)} if inputs_in(anchor.key) else {})
+        anchor = anchor.replace(key=data.blank(anchor.key)) if inputs_in(anchor.key) else anchor
     elif anchor:
-        anchor = anchor.model_copy(update={"text": _generalized(anchor.text, data.names())})
-    container = _container(target.scope.container, data.names())
-    scope = target.scope.model_copy(update={"container": container})
-    return target.model_copy(update={"name": name, "anchor": anchor, "scope": scope})
+        anchor = anchor.replace(text=_generalized(anchor.text, data.names()))
+    scope = target.scope.replace(container=_container(target.scope.container, data.names()))
+    return target.replace(name=name, anchor=anchor, scope=scope)
 
 
 def generalized_step(taken: Taken, data: RecordTexts, bindings: Bindings, rehearsed: bool) -> Planned:
@@ -88,18 +87,13 @@ def generalized_step(taken: Taken, data: RecordTexts, bindings: Bindings, rehear
         keyed = target.name is not None and bool(inputs_in(target.name.value))
         # One word of a button's name may be the record's status by chance.
         new = _generalized_target(target, data if keyed or target.name is None else data.names())
-        way = (new.name, new.anchor, new.scope.container)
-        found = (
-            describe.verified(new.role, iter([way]), node, taken.before, bindings) if new != target else []
-        )
-        found = [
-            new.model_copy(update=each.model_dump(include={"fingerprint", "recorded_strategy"}))
-            for each in found
-        ]
-        (last if rehearsed and not keyed else first).extend(found)
+        ways = [(new.name, new.anchor, new.scope.container)] if new != target else []
+        for each in describe.verified(new.role, ways, node, taken.before, bindings):
+            found = new.replace(fingerprint=each.fingerprint, recorded_strategy=each.recorded_strategy)
+            (last if rehearsed and not keyed else first).append(found)
         first.append(target)
     targets = tuple({each.model_dump_json(): each for each in (*first, *last)}.values())
-    step = planned.aimed(targets[0]).model_copy(update={"id": _generalized_id(planned.step.id, data)})
+    step = planned.aimed(targets[0]).replace(id=_generalized_id(planned.step.id, data))
     return replace(planned, step=step, targets=targets)
 
 
@@ -122,17 +116,16 @@ def _texts(value: Any, key: str = "") -> Iterator[str]:
         yield from (text for each in value for text in _texts(each, key))
 
 
-def leftover_data_warnings(
-    draft: Capability, shared: RecordTexts, own: RecordTexts, hides: Callable[[str], bool]
-) -> list[str]:
-    """`shared` is the data that every example has, and `own` is that of the discovery's record."""
+def leftover_data_warnings(draft: Capability, records: RecordData, hides: Callable[[str], bool]) -> list[str]:
+    """What was seen only once may hold the discovery's own data, and the rest what all examples share."""
+    shared, own = records.common_to(records.ends), records.common_to(records.ends[:1])
     parts: list[tuple[str, Any, RecordTexts]] = []
     written = False
     for step in draft.steps:
         parts += [(f"The step {step.id}", step.action, own if written else shared)]
         parts += [(f"A dialog of the step {step.id}", each, own) for each in step.dialogs]
         parts += [(f"The confirmation of the step {step.id}", step.confirmation, own.names())]
-        written |= step.risk == "irreversible"
+        written |= step.writes
     parts += [
         (f"The screen {name}", screen, own if screen.seen_once else shared.names())
         for name, screen in draft.screens.items()

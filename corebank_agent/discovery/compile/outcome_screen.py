@@ -16,14 +16,13 @@ from corebank_agent.capability.schema import (
     TextCheck,
     ValueCheck,
 )
+from corebank_agent.discovery.compile import screens
 from corebank_agent.discovery.compile.record_data import RecordTexts
-from corebank_agent.discovery.compile.screens import counts_none, distinguishes, lines, messages, wording
 from corebank_agent.discovery.sample import Samples, ScreenSample, passes_any
 from corebank_agent.screen import layout
-from corebank_agent.screen.conditions import holds, is_prose, shown_at
-from corebank_agent.screen.describe import without_numbers
+from corebank_agent.screen.conditions import holds
+from corebank_agent.screen.describe import loose_template
 from corebank_agent.screen.places import places
-from corebank_agent.screen.resolver import Search
 from corebank_agent.screen.snapshot import ALERTS, Node
 from corebank_agent.screen.statements import ENDS_A_SENTENCE
 from corebank_agent.screen.templates import inputs_in, says_something
@@ -41,17 +40,14 @@ def _candidates(
     seen: ScreenSample, blocked: Step | None, others: Samples, data: RecordTexts, ended: bool
 ) -> Iterator[Check]:
     """Yield checks that might identify the outcome, the best first. Word lists only set the order."""
-    frames = [
-        frame
-        for frame in seen.snapshot.frames
-        if not seen.earlier or frame not in seen.earlier[-1].before.frames
-    ]
+    before = seen.earlier[-1].before if seen.earlier else None
+    frames = seen.snapshot.since(before)
 
     def check_of(node: Node, number: str | None = None) -> TextCheck:
-        text = data.blank(wording(node.name, node.frame, seen.bindings, number))
+        text = data.blank(screens.wording(node.name, node.frame, seen.bindings, number))
         return TextCheck(text=text, frame=node.frame.name)
 
-    said = [node for frame in frames for node in messages(frame)]
+    said = [node for frame in frames for node in screens.messages(frame)]
     said.sort(key=lambda node: node.role == "heading")
     yield from (check for check in map(check_of, said) if _NEGATIVE.search(check.text))
 
@@ -65,37 +61,27 @@ def _candidates(
         yield NoRowCheck(no_row=next(iter(table.columns.values())), frame=table.scope.frame)
     if anchor or table:
         # An empty list may be left out altogether, with only its count to say so.
-        yield from (check_of(node, number="0") for node in said if counts_none(node.name))
+        yield from (check_of(node, number="0") for node in said if screens.counts_none(node.name))
     values = [
-        ValueCheck(
-            at=place.anchor,
-            shows=wording(layout.slot_text(place.slot), frame, seen.bindings),
-            frame=frame.name,
-        )
+        ValueCheck(at=place.anchor, shows=screens.wording(place.text, frame, seen.bindings), frame=frame.name)
         for frame in frames
         for place in places(frame)
     ]
     yield from (check for check in values if _NEGATIVE.search(check.shows))
     # A message under a title, or over a form, can look like a value or a label.
-    loose = [
-        TextCheck(text=data.blank(without_numbers(seen.bindings.template_of(node.name))), frame=frame.name)
-        for frame in frames
-        for node in frame.nodes
-        if not node.children and is_prose(node) and " " in node.name and _REFUSES.search(node.name)
-    ]
-    yield from loose
+    for node in (node for frame in frames for node in screens.phrases(frame) if _REFUSES.search(node.name)):
+        yield TextCheck(text=data.blank(loose_template(node.name, seen.bindings)), frame=node.frame.name)
     yield from (
-        StatusCheck(status=frame.status, frame=frame.name) for frame in frames if 400 <= frame.status < 500
+        StatusCheck(status=each.status, frame=each.name) for each in frames if 400 <= each.status < 500
     )
-    ranked = [(node, _prominence(node)) for frame in frames for node in lines(frame, others)]
-    ranked.sort(key=lambda each: each[1])
-    yield from (check_of(node) for node, rank in ranked if rank <= _SENTENCE)
+    ranked = sorted((node for frame in frames for node in screens.lines(frame, others)), key=_prominence)
+    yield from (check_of(node) for node in ranked if _prominence(node) <= _SENTENCE)
     yield from _odd_one_out(values, others)
     # Any other text may be the record's own, unless the steps could not go on from this screen.
     if ended:
-        for node, _ in ranked:
-            if not (seen.earlier and holds(check_of(node), seen.earlier[-1].before, seen.bindings)):
-                yield check_of(node, number="0" if counts_none(node.name) else None)
+        for node in ranked:
+            if not (before and holds(check_of(node), before, seen.bindings)):
+                yield check_of(node, number="0" if screens.counts_none(node.name) else None)
 
 
 def _prominence(node: Node) -> int:
@@ -109,18 +95,12 @@ def _prominence(node: Node) -> int:
 def _odd_one_out(values: Sequence[ValueCheck], others: Samples) -> list[ValueCheck]:
     """Find the one labelled value, such as a status, that differs only for this example."""
 
-    def shown(check: ValueCheck, other: ScreenSample) -> tuple[str, ...]:
-        return tuple(shown_at(check, Search([other.frame(check.frame)], other.bindings)))
+    def is_odd(check: ValueCheck) -> bool:
+        usual = [tuple(shown) for each in others if (shown := screens.shown_in(each, check))]
+        agree = len(usual) > 1 and len(set(usual)) == 1
+        return agree and says_something(check.shows) and not passes_any(check, others)
 
-    odd = [
-        check
-        for check in values
-        for usual in [list(filter(None, (shown(check, each) for each in others)))]
-        if len(usual) > 1
-        and len(set(usual)) == 1
-        and says_something(check.shows)
-        and not passes_any(check, others)
-    ]
+    odd = list(filter(is_odd, values))
     return odd if len(odd) == 1 else []
 
 
@@ -139,7 +119,7 @@ def outcome_screen(
     record's data. `ended` is False if the usual steps could continue from this screen.
     """
     checks = _candidates(seen, blocked, others, data or RecordTexts(), ended)
-    sign = next((check for check in checks if distinguishes(check, [seen], others, hides)), None)
+    sign = next((check for check in checks if screens.distinguishes(check, [seen], others, hides)), None)
     if sign is None:
         return None
     tied = [check for check in record if seen.passes(check)]

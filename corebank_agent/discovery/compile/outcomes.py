@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from corebank_agent.capability.schema import Outcome
+from corebank_agent.capability.schema import Outcome, Screen
 from corebank_agent.discovery.compile.compiler import Compiler, Unproven, keeps_the_screen
 from corebank_agent.discovery.compile.generalize import generalized_dialog
 from corebank_agent.discovery.compile.outcome_screen import outcome_screen
 from corebank_agent.discovery.compile.record_data import RecordTexts
 from corebank_agent.discovery.compile.rehearsal import Rehearsal
 from corebank_agent.discovery.sample import Samples, ScreenSample
-from corebank_agent.screen import layout
 from corebank_agent.screen.confirmation import unconfirmed
 from corebank_agent.screen.places import places
 
@@ -22,16 +21,13 @@ def learn_outcomes(compiler: Compiler, rehearsals: dict[str, Rehearsal]) -> dict
     for code, (index, seen) in ended.items():
         blocked = next(iter(compiler.steps[rehearsals[code].stopped_at :]), None)
         seen = _with_alerts(compiler, index - 1, seen)
-        others = [
-            *compiler.samples(index),
-            *(other for name, (at, other) in ended.items() if name != code and at == index),
-        ]
-        usual = compiler.steps[index - 1].expect
-        shows, record = (compiler.screens[usual].shows, compiler.screens[usual].record) if usual else ([], [])
-        stopped = rehearsals[code].stop is not None or not all(map(seen.passes, shows))
+        others = compiler.samples(index)
+        others += [other for name, (at, other) in ended.items() if name != code and at == index]
+        usual = compiler.screens.get(compiler.steps[index - 1].expect or "", Screen())
+        stopped = rehearsals[code].stop is not None or not all(map(seen.passes, usual.shows))
         stopped |= _goes_unconfirmed(compiler, code, index - 1, seen)
         data = _data_of(compiler, seen, others)
-        screen = outcome_screen(seen, blocked, others, record, compiler.hides, data, stopped)
+        screen = outcome_screen(seen, blocked, others, usual.record, compiler.hides, data, stopped)
         if screen is None and blocked and blocked.risk == "irreversible" and not rehearsals[code].stop:
             raise Unproven(
                 f"The example of the outcome {code} gets as far as the write without being refused. "
@@ -47,14 +43,9 @@ def learn_outcomes(compiler: Compiler, rehearsals: dict[str, Rehearsal]) -> dict
                 "Take a route that shows one, such as the full list, or take the outcome out of the task: "
                 "a run with such an input then stops for a person."
             )
-        said = compiler.task.outcomes[code]
+        said = compiler.task.outcomes[code].model_dump(include={"after_write", "description"})
         name = compiler.name(screen, code) or code
-        learnt[code] = Outcome(
-            after=compiler.steps[index - 1].id,
-            screen=name,
-            after_write=said.after_write,
-            description=said.description,
-        )
+        learnt[code] = Outcome(after=compiler.steps[index - 1].id, screen=name, **said)
     return learnt
 
 
@@ -78,7 +69,7 @@ def _with_alerts(compiler: Compiler, index: int, seen: ScreenSample) -> ScreenSa
     new = [each for each in taken.step.dialogs if each.kind == "alert" and each not in usual]
     names = _data_of(compiler, seen, [])
     step, new = compiler.steps[index], [generalized_dialog(each, names) for each in new]
-    compiler.steps[index] = step.model_copy(update={"dialogs": list(dict.fromkeys([*step.dialogs, *new]))})
+    compiler.steps[index] = step.replace(dialogs=list(dict.fromkeys([*step.dialogs, *new])))
     said = [text for text in taken.alerts if any(seen.bindings.matches(each.text, text) for each in new)]
     return replace(seen, snapshot=seen.snapshot.with_alerts(said))
 
@@ -86,9 +77,7 @@ def _with_alerts(compiler: Compiler, index: int, seen: ScreenSample) -> ScreenSa
 def _find_outcome_screen(compiler: Compiler, code: str, rehearsal: Rehearsal) -> tuple[int, ScreenSample]:
     """The first screen that is not the usual one, or the last that the example reached."""
     differing = set(compiler.task.outcomes[code].inputs)
-    first = next(
-        (n for n, planned in enumerate(compiler.plan) if planned.inputs & differing and not planned.reads), 0
-    )
+    first = next((n for n, each in enumerate(compiler.plan) if each.inputs & differing and not each.reads), 0)
     reached = [n for n in sorted(rehearsal.samples) if n > 0 and not keeps_the_screen(compiler.plan[n - 1])]
     for index in reached:
         usual = compiler.screens.get(compiler.steps[index - 1].expect or "")
@@ -102,14 +91,8 @@ def _find_outcome_screen(compiler: Compiler, code: str, rehearsal: Rehearsal) ->
 def _data_of(compiler: Compiler, seen: ScreenSample, others: Samples) -> RecordTexts:
     """The names of the record, except those under a new label, which may be the refusal itself."""
     usual = {each.label_text for other in others for frame in other.snapshot.frames for each in places(frame)}
-    told = [
-        layout.slot_text(each.slot)
-        for frame in seen.snapshot.frames
-        for each in places(frame)
-        if each.label_text not in usual
-    ]
+    shown = (each for frame in seen.snapshot.frames for each in places(frame))
+    told = [each.text for each in shown if each.label_text not in usual]
     names = compiler.data.common_to([seen]).names().values
     known = compiler.data.common_to([replace(seen, snapshot=seen.earlier[-1].before)]).values
-    return RecordTexts(
-        frozenset(name for name in names if name in known or not any(name in each for each in told))
-    )
+    return RecordTexts(names - {name for name in names - known if any(name in each for each in told)})

@@ -8,13 +8,12 @@ from collections.abc import Callable, Iterator
 from corebank_agent.capability.schema import Check, GridAnchor, TextCheck, TitleCheck, ValueCheck
 from corebank_agent.discovery.compile.generalize import generalized_check
 from corebank_agent.discovery.compile.record_data import RecordData, RecordTexts
-from corebank_agent.discovery.compile.screens import messages, wording
+from corebank_agent.discovery.compile.screens import messages, shown_in, wording
 from corebank_agent.discovery.sample import Samples, ScreenSample, passes_all
 from corebank_agent.discovery.trail import before_any_input
 from corebank_agent.screen import describe, layout
-from corebank_agent.screen.conditions import holds, shown_at, template_in
+from corebank_agent.screen.conditions import holds, template_in
 from corebank_agent.screen.places import Place, places_and_fields, record_cells
-from corebank_agent.screen.resolver import Search
 from corebank_agent.screen.sections import sections_around
 from corebank_agent.screen.snapshot import FIELDS, Frame, Node
 from corebank_agent.screen.templates import generalize, inputs_in, pieces
@@ -25,12 +24,10 @@ def record_checks(
 ) -> list[Check]:
     """Every place where the screen shows an input, with all of the examples."""
     first = samples[0]
-    since = before_any_input(first.earlier)
-    frames = [frame for frame in first.snapshot.frames if since is None or frame not in since.frames]
     own = data.common_to(samples) if data else RecordTexts()
     found = [
         generalized_check(check, own)
-        for frame in frames
+        for frame in first.snapshot.since(before_any_input(first.earlier))
         for check in (*_shown_in_places(frame, samples), *_shown_in_prose(frame, samples))
     ]
     return [
@@ -52,23 +49,13 @@ def _shown_in_places(frame: Frame, samples: Samples) -> Iterator[Check]:
         anchor = place.anchor if place else _row_anchor(slot, first)
         if anchor is None:
             continue
-        for container in (
-            None,
-            *(wording(name, frame, first.bindings) for name in sections_around(slot)[:1]),
-        ):
+        sections = [wording(name, frame, first.bindings) for name in sections_around(slot)[:1]]
+        for container in (None, *sections):
             check = ValueCheck(at=anchor, shows=template, frame=frame.name, container=container)
-            texts = [
-                each.bindings.template_of(text)
-                for each in samples
-                for text in shown_at(check, Search([each.frame(frame.name)], each.bindings))[:1]
-                if inputs_in(each.bindings.template_of(text))
-            ]
-            shape = generalize(texts or [template])
+            texts = [each.bindings.template_of(at) for each in samples for at in shown_in(each, check)[:1]]
+            shape = generalize(list(filter(inputs_in, texts)) or [template])
             forms = [_up_to_last_input(shape)] if inputs_in(shape) and place else []
-            checks = (
-                check.model_copy(update={"shows": form})
-                for form in (*forms, describe.around_inputs(template))
-            )
+            checks = (check.replace(shows=form) for form in (*forms, describe.around_inputs(template)))
             if found := next((each for each in checks if passes_all(each, samples)), None):
                 yield found
                 break
@@ -81,21 +68,15 @@ def _row_anchor(cell: Node, sample: ScreenSample) -> GridAnchor | None:
 
 
 def _shown_in_prose(frame: Frame, samples: Samples) -> Iterator[Check]:
-    def naming(sample: ScreenSample) -> list[str]:
-        here = sample.frame(frame.name)
-        return [
-            each for node in messages(here) if inputs_in(each := wording(node.name, here, sample.bindings))
-        ]
-
-    texts = [naming(each) for each in samples]
+    frames = [(each.frame(frame.name), each.bindings) for each in samples]
+    said = ([wording(node.name, here, bindings) for node in messages(here)] for here, bindings in frames)
+    texts = [list(filter(inputs_in, each)) for each in said]
     for nth, text in enumerate(texts[0]):
         for shape in (generalize([each[nth] for each in texts if nth < len(each)]), text):
             if inputs_in(shape):
                 yield TextCheck(text=_up_to_last_input(shape), frame=frame.name)
                 break
-    titles = [
-        wording(each.frame(frame.name).title, each.frame(frame.name), each.bindings) for each in samples
-    ]
+    titles = [wording(here.title, here, bindings) for here, bindings in frames]
     if inputs_in(shape := generalize(titles)):
         yield TitleCheck(title=_up_to_last_input(shape), frame=frame.name)
 
@@ -109,39 +90,25 @@ def _up_to_last_input(template: str) -> str:
 
 def _just_typed(node: Node, sample: ScreenSample) -> bool:
     """A field that the run typed into, or the same search box echoed on the next page, proves nothing."""
-    fields = [each for each in node.within() if each.role in FIELDS]
-    for n, taken in enumerate(sample.earlier):
-        typed = taken.node
-        if typed is None or typed.role not in FIELDS:
-            continue
-        sender = next(
-            (each.node for each in sample.earlier[n:] if each.node and each.node.role == "button"), None
-        )
-        for each in fields:
-            alike = (
-                each.role == typed.role
-                and layout.name_of(each) == layout.name_of(typed)
-                and each.extra.get("css") == typed.extra.get("css")
-            )
-            buttons = {
-                other.name
-                for other in each.frame.nodes
-                if other.role == "button" and other.extra.get("form") == each.extra.get("form")
-            }
-            if alike and (
-                sender is None or each.frame.document == typed.frame.document or sender.name in buttons
-            ):
+    steps = [taken.node for taken in sample.earlier if taken.node]
+    for n, typed in enumerate(steps):
+        sender = next((each for each in steps[n:] if each.role == "button"), None)
+        for field in node.find(typed.role) if typed.role in FIELDS else ():
+            form, css = field.extra.get("form"), field.extra.get("css")
+            buttons = {at.name for at in field.frame.root.find("button") if at.extra.get("form") == form}
+            resent = sender is None or field.frame.document == typed.frame.document or sender.name in buttons
+            if resent and (layout.name_of(field), css) == (layout.name_of(typed), typed.extra.get("css")):
                 return True
     return False
 
 
 def _listed_from_the_start(check: Check, sample: ScreenSample) -> bool:
     """A row that was listed before any input was entered does not identify the record."""
-    first = next((taken for taken in sample.earlier if taken.planned.inputs), None)
+    first = before_any_input(sample.earlier)
     return (
         first is not None
         and isinstance(check, ValueCheck)
         and isinstance(check.at, GridAnchor)
-        and any(frame.document == sample.frame(check.frame).document for frame in first.before.frames)
-        and holds(check, first.before, sample.bindings)
+        and any(frame.document == sample.frame(check.frame).document for frame in first.frames)
+        and holds(check, first, sample.bindings)
     )

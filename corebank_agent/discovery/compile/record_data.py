@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 
-from corebank_agent.capability.schema import Fill
 from corebank_agent.discovery.sample import Samples, ScreenSample
 from corebank_agent.discovery.task import Task
 from corebank_agent.screen.sentences import is_a_name
@@ -60,7 +59,7 @@ class RecordData:
     """`ends` are the last screens that the examples reached, the discovery's own first."""
 
     task: Task
-    ends: Samples = field(default_factory=tuple)
+    ends: Samples = ()
 
     def common_to(self, samples: Samples) -> RecordTexts:
         """The data that all these samples share, so that comparing them cannot reveal it."""
@@ -70,14 +69,8 @@ class RecordData:
         common = set.intersection(*records.values())
         # A word that every example has, such as a status, may as well be the application's own.
         usual = set.intersection(*self._walked.values()) if len(self._walked) > 1 else set()
-        return RecordTexts(
-            frozenset(
-                value
-                for value in common
-                if (is_a_name(value) or (len(records) == 1 and value not in usual))
-                and not self._is_named_in_task(value)
-            )
-        )
+        own = (value for value in common if is_a_name(value) or (len(records) == 1 and value not in usual))
+        return RecordTexts(frozenset(value for value in own if not self._is_named_in_task(value)))
 
     @cached_property
     def _walked(self) -> dict[object, set[str]]:
@@ -98,7 +91,7 @@ def _key(seen: ScreenSample) -> object:
 
 def shown_by(seen: ScreenSample) -> set[str]:
     """The record's texts on the screens so far. Screens after a write do not count."""
-    steps = list(takewhile(lambda each: each.step.risk != "irreversible", seen.earlier))
+    steps = list(takewhile(lambda each: not each.step.writes, seen.earlier))
     screens = [taken.before for taken in seen.earlier[: len(steps) + 1]]
     screens += [seen.snapshot] if len(steps) == len(seen.earlier) else []
     asked = next((n for n, taken in enumerate(seen.earlier) if taken.planned.inputs), len(screens))
@@ -113,7 +106,7 @@ def shown_by(seen: ScreenSample) -> set[str]:
         and (each.label, each.text) not in standing
     }
     texts |= {text for frame in before | after for text in _beside_the_inputs(frame, seen.bindings)}
-    entered = {normalize(str(each.value)) for each in seen.earlier if isinstance(each.step.action, Fill)}
+    entered = {normalize(str(each.value)) for each in seen.earlier if each.step.fills}
     return {part for text in texts for part in _worded(text, seen.bindings) if normalize(part) not in entered}
 
 
@@ -130,47 +123,33 @@ def _beside_the_inputs(frame: Frame, bindings: Bindings) -> list[str]:
     return frame.cached(key, lambda: [*_in_its_rows(frame, bindings), *_in_its_links(frame, bindings)])
 
 
-def _has_an_input(text: str, bindings: Bindings) -> bool:
-    return any(bindings.occurrences(text))
-
-
-def _is_control(node: Node) -> bool:
-    return node.role in ("link", "button")
-
-
 def _in_its_rows(frame: Frame, bindings: Bindings) -> Iterator[str]:
     """The cells of each row that holds an input. A link counts only if other rows have other words."""
     cells = [each for each in statements_in(frame) if each.kind == "cell"]
-    asked = {(each.node.parent, each.node.row) for each in cells if _has_an_input(each.text, bindings)}
+    asked = {each.row for each in cells if any(bindings.occurrences(each.text))}
     columns = Counter((each.node.parent, each.label) for each in cells)
     alike = Counter((each.node.parent, each.label, each.text) for each in cells)
     for each in cells:
         column = each.node.parent, each.label
         its_own = columns[column] > 1 and alike[*column, each.text] == 1
-        offers = any(map(_is_control, each.node.within()))
-        if (each.node.parent, each.node.row) in asked and (
-            (its_own and not _has_an_input(each.text, bindings)) or not offers
-        ):
+        offers = any(each.node.find("link", "button"))
+        if each.row in asked and (not offers or (its_own and not any(bindings.occurrences(each.text)))):
             yield each.text
 
 
 def _in_its_links(frame: Frame, bindings: Bindings) -> Iterator[str]:
     """Yield the words beside an input in a link, if they are a name or similar links lack them."""
-    controls = list(filter(_is_control, frame.nodes))
-    own = [node for node in controls if _has_an_input(node.name, bindings)]
+    controls = [node for node in frame.nodes if node.role in ("link", "button")]
+    own = [node for node in controls if any(bindings.occurrences(node.name))]
     for node in own:
-        others = [each.name for each in controls if each not in own and _is_like(each, node)]
+        others = [each.name for each in controls if each not in own and _kind(each) == _kind(node)]
         for part in _worded(node.name, bindings):
             follows = min(bindings.occurrences(node.name))[0] < node.name.find(part)
             if not any(part in name for name in others) and (others or (follows and is_a_name(part))):
                 yield part
 
 
-def _is_like(one: Node, other: Node) -> bool:
-    """Whether two controls have the same style, and the same address apart from ids."""
-
-    def kind(node: Node) -> Iterable[object]:
-        address = re.sub(r"\w*\d\w*", "", node.extra.get("href", ""))
-        return node.role, node.look, address, any(map(str.isdigit, node.name))
-
-    return kind(one) == kind(other)
+def _kind(node: Node) -> object:
+    """Equal for controls that have the same style, and the same address apart from ids."""
+    address = re.sub(r"\w*\d\w*", "", node.extra.get("href", ""))
+    return node.role, node.look, address, any(map(str.isdigit, node.name))

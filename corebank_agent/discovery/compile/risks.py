@@ -22,7 +22,7 @@ def settle_risks(trail: Trail, task: Task, bindings: Bindings, raised: set[int])
 
     `raised` holds the decisions in which a planner itself called a step irreversible.
     """
-    writes = [n for n, taken in enumerate(trail) if taken.step.risk == "irreversible"]
+    writes = [n for n, taken in enumerate(trail) if taken.step.writes]
     shown = {name for name in bindings.inputs if bindings.specs[name].type not in ("boolean", "file")}
     settled = list(trail)
     for n in writes[:-1]:
@@ -32,14 +32,17 @@ def settle_risks(trail: Trail, task: Task, bindings: Bindings, raised: set[int])
             continue
         later = [trail[each] for each in writes if each > n]
         if echoes_inputs(taken.after, bindings, shown) and not _led_to_a_receipt(taken, later):
-            step = taken.step.model_copy(update={"risk": "elevated"})
-            settled[n] = replace(taken, planned=replace(taken.planned, step=step))
+            settled[n] = _with_step(taken, risk="elevated")
     return _with_needed_checks(settled, bindings)
+
+
+def _with_step(taken: Taken, **fields: object) -> Taken:
+    return replace(taken, planned=replace(taken.planned, step=taken.step.replace(**fields)))
 
 
 def _with_needed_checks(trail: Sequence[Taken], bindings: Bindings) -> Trail:
     """An earlier request is checked at replay only for an input that the write neither carries nor shows."""
-    writes = [taken for taken in trail if taken.step.risk == "irreversible"]
+    writes = [taken for taken in trail if taken.step.writes]
     covered = {each.input for taken in writes for each in taken.step.carries}
     covered |= {
         name for name in bindings.inputs if not writes or echoes_inputs(writes[0].before, bindings, {name})
@@ -47,10 +50,9 @@ def _with_needed_checks(trail: Sequence[Taken], bindings: Bindings) -> Trail:
 
     def trimmed(taken: Taken) -> Taken:
         kept = [each for each in taken.step.carries if each.input not in covered and taken.step.sends]
-        step = taken.step.model_copy(update={"carries": kept, "opaque": False})
-        return replace(taken, planned=replace(taken.planned, step=step))
+        return _with_step(taken, carries=kept, opaque=False)
 
-    return tuple(taken if taken.step.risk == "irreversible" else trimmed(taken) for taken in trail)
+    return tuple(taken if taken.step.writes else trimmed(taken) for taken in trail)
 
 
 def _led_to_a_receipt(taken: Taken, later: Sequence[Taken]) -> bool:
@@ -61,6 +63,6 @@ def _led_to_a_receipt(taken: Taken, later: Sequence[Taken]) -> bool:
 
     if not all(each.node and _DISMISSES.fullmatch(each.node.name) for each in later):
         return False
-    frames = [frame for frame in taken.after.frames if frame not in taken.before.frames]
+    frames = taken.after.since(taken.before)
     asks = any(_ASKS.search(node.name) or node.role == "textbox" for each in frames for node in each.nodes)
     return says_done(taken) or not asks or (posts(taken) and not any(map(posts, later)))

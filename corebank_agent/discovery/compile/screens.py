@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import count
 
-from corebank_agent.capability.schema import Check, Screen, TextCheck, TitleCheck
+from corebank_agent.capability.schema import Check, Screen, TextCheck, TitleCheck, ValueCheck
 from corebank_agent.discovery.compile.generalize import generalized_check
 from corebank_agent.discovery.compile.record_data import RecordData, RecordTexts
 from corebank_agent.discovery.explore.move_steps import slug
 from corebank_agent.discovery.sample import Samples, ScreenSample, passes_all, passes_any
 from corebank_agent.screen import describe, layout
-from corebank_agent.screen.conditions import holds, is_prose, template_in
+from corebank_agent.screen.conditions import holds, prose_in, shown_at, template_in
 from corebank_agent.screen.grids import grid_around
 from corebank_agent.screen.menus import numbered_entries
 from corebank_agent.screen.places import grids, places, places_outside_grids, record_cells
-from corebank_agent.screen.resolver import innermost
+from corebank_agent.screen.resolver import Search, innermost
 from corebank_agent.screen.snapshot import PART, Frame, Node
 from corebank_agent.screen.templates import Bindings, escape, generalize, literal, normalize, says_something
 
@@ -35,8 +35,8 @@ def add_screen(screens: dict[str, Screen], screen: Screen, stem: str = "") -> st
         return None
     for name, other in screens.items():
         labels = other.labels or screen.labels
-        merged = other.model_copy(update={"labels": labels})
-        if merged == screen.model_copy(update={"labels": screen.labels or labels}):
+        merged = other.replace(labels=labels)
+        if merged == screen.replace(labels=screen.labels or labels):
             screens[name] = merged
             return name
     words = re.sub(r"\{\w+\}", "", template_in(screen.shows[0])) if screen.shows else ""
@@ -49,11 +49,11 @@ def add_screen(screens: dict[str, Screen], screen: Screen, stem: str = "") -> st
 def distinguishes(check: Check, these: Samples, others: Samples, hides: Callable[[str], bool]) -> bool:
     """Whether a check holds on all of `these` and none of `others`, and is fit to be sealed."""
     vague = isinstance(check, TextCheck) and not says_something(check.text)
-    return (
-        not (vague or hides(template_in(check)))
-        and passes_all(check, these)
-        and not passes_any(check, others)
-    )
+    return not (vague or hides(template_in(check)) or passes_any(check, others)) and passes_all(check, these)
+
+
+def shown_in(sample: ScreenSample, check: ValueCheck) -> list[str]:
+    return shown_at(check, Search([sample.frame(check.frame)], sample.bindings, aliased=False))
 
 
 def value_nodes(frame: Frame) -> set[Node]:
@@ -65,7 +65,7 @@ def wording(text: str, frame: Frame, bindings: Bindings, number: str | None = No
     """Make a template of a text, with `*` for numbers (except `number`) and for values on the screen."""
     template = bindings.template_of(text)
     for place in places(frame):
-        value = layout.slot_text(place.slot)
+        value = place.text
         # "Error: what went wrong" looks like a label and its value, and is one message.
         is_the_text = normalize(text.replace(value, "")) in ("", normalize(place.label_text))
         if len(value) > 3 and " " in value and not is_the_text:
@@ -75,37 +75,27 @@ def wording(text: str, frame: Frame, bindings: Bindings, number: str | None = No
 
 def messages(frame: Frame) -> list[Node]:
     """The texts of a frame other than its labels, headers and values."""
-    taken = value_nodes(frame) | {
-        each for place in places(frame) for each in place.label.within() if not each.has(PART)
-    }
+    taken = value_nodes(frame)
+    taken |= {each for place in places(frame) for each in place.label.within() if not each.has(PART)}
     taken |= {each for grid in grids(frame) for header in grid.headers() for each in header.within()}
-    prose = [
-        node
-        for node in frame.nodes
-        if 0 < len(node.name) <= LONGEST_MESSAGE and not node.has(PART) and is_prose(node)
-    ]
+    prose = [node for node in prose_in(frame) if len(node.name) <= LONGEST_MESSAGE and not node.has(PART)]
     return [node for node in innermost(prose) if node not in taken]
+
+
+def phrases(frame: Frame) -> list[Node]:
+    return [node for node in prose_in(frame) if not node.children and " " in node.name]
 
 
 def lines(frame: Frame, usual: Samples) -> list[Node]:
     """The frame's messages, then the texts that look like labels or values but are not on `usual` screens."""
     known = {normalize(place.label_text) for each in usual for place in places(each.frame(frame.name))}
-    held = {
-        node
-        for place in places(frame)
-        if normalize(place.label_text) in known
-        for node in (*place.slot.within(), *place.label.within())
-    }
+    pairs = [place for place in places(frame) if normalize(place.label_text) in known]
+    held = {node for place in pairs for node in (*place.slot.within(), *place.label.within())}
     loose = [
         node
-        for node in frame.nodes
-        if not node.children
-        and " " in node.name
-        and len(node.name) <= LONGEST_MESSAGE
-        and is_prose(node)
-        and node not in held
-        and not any(map(grid_around, node.outward()))
-        and not node.name.endswith(":")
+        for node in phrases(frame)
+        if len(node.name) <= LONGEST_MESSAGE
+        and not (node in held or node.name.endswith(":") or any(map(grid_around, node.outward())))
     ]
     return list(dict.fromkeys([*messages(frame), *loose]))
 
@@ -115,36 +105,26 @@ def counts_none(text: str) -> bool:
     return set(re.findall(r"\d(?:[\d.,:/]*\d)?", text)) == {"0"}
 
 
-def _without_inputs(template: str) -> str:
-    return re.sub(r"\*(?: ?\*)+", "*", re.sub(r"(?<!\\)\{\w+\}", "*", template))
-
-
 def markers(
     name: str, samples: Samples, hides: Callable[[str], bool], data: RecordData | None = None
 ) -> list[Check]:
     """Choose what identifies a frame's screen: a heading, else the page title, else its first label."""
     frames = [each.frame(name) for each in samples]
-    titles = [
-        sorted(
-            layout.titles(frame), key=lambda title: not any(each.role == "heading" for each in title.within())
-        )
-        for frame in frames
+
+    def common(texts: Iterable[str]) -> str:
+        shown = zip(texts, frames, samples, strict=True)
+        template = generalize([wording(text, frame, each.bindings) for text, frame, each in shown])
+        return re.sub(r"\*(?: ?\*)+", "*", re.sub(r"(?<!\\)\{\w+\}", "*", template))
+
+    titles = [sorted(layout.titles(frame), key=lambda at: not any(at.find("heading"))) for frame in frames]
+    found: list[Check] = [
+        TextCheck(text=common(title.name for title in nth), frame=name) for nth in zip(*titles, strict=False)
     ]
-    found: list[Check] = []
-    for nth in range(min(map(len, titles))):
-        texts = [
-            wording(each[nth].name, frame, sample.bindings)
-            for each, frame, sample in zip(titles, frames, samples, strict=True)
-        ]
-        found.append(TextCheck(text=_without_inputs(generalize(texts)), frame=name))
     if not found:
         # A terminal has no headings, and writes a screen's name in capitals at its top.
-        top = [
-            node for node in messages(frames[0]) if node.row < TOP_LINES and _CAPITALS.fullmatch(node.name)
-        ]
-        found += [TextCheck(text=escape(node.name), frame=name) for node in top]
-    texts = [wording(frame.title, frame, each.bindings) for frame, each in zip(frames, samples, strict=True)]
-    pages: list[Check] = [TitleCheck(title=_without_inputs(generalize(texts)), frame=name)]
+        top = (node.name for node in messages(frames[0]) if node.row < TOP_LINES)
+        found = [TextCheck(text=escape(text), frame=name) for text in top if _CAPITALS.fullmatch(text)]
+    pages: list[Check] = [TitleCheck(title=common(frame.title for frame in frames), frame=name)]
     pages += [TextCheck(text=escape(place.label_text), frame=name) for place in places(frames[0])[:1]]
     own = data.common_to(samples) if data else RecordTexts()
     found, pages = ([generalized_check(check, own) for check in each] for each in (found, pages))
@@ -173,16 +153,10 @@ def menu_entry(name: str, typed: str, samples: Samples) -> list[Check]:
     return [check for check in checks if passes_all(check, samples)]
 
 
-def after_write(
-    name: str, sample: ScreenSample, hides: Callable[[str], bool], data: RecordData
-) -> list[Check]:
-    """The markers of the screen after a write that are fixed text and matched no earlier screen."""
-    return [
-        check
-        for check in markers(name, [sample], hides, data)
-        if not any(holds(check, taken.before, sample.bindings) for taken in sample.earlier)
-        and literal(template_in(check)) is not None
-    ]
+def is_new_and_fixed(marker: Check, sample: ScreenSample) -> bool:
+    """Whether a marker is fixed text that matched no earlier screen, as one after a write must be."""
+    is_old = any(holds(marker, taken.before, sample.bindings) for taken in sample.earlier)
+    return not is_old and literal(template_in(marker)) is not None
 
 
 def labels(name: str, samples: Samples, hides: Callable[[str], bool]) -> list[str]:
@@ -190,17 +164,11 @@ def labels(name: str, samples: Samples, hides: Callable[[str], bool]) -> list[st
     frames = [each.frame(name) for each in samples]
     listed = [[place.label_text for place in places_outside_grids(frame)] for frame in frames]
     values = {normalize(layout.slot_text(node)) for frame in frames for node in value_nodes(frame)}
-    values |= {
-        normalize(option)
-        for frame in frames
-        for node in frame.nodes
-        for option in node.extra.get("options", ())
-    }
+    options = (node.extra.get("options", ()) for frame in frames for node in frame.nodes)
+    values |= {normalize(option) for each in options for option in each}
     return [
         label
         for label in dict.fromkeys(listed[0])
         if all(label in each for each in listed)
-        and normalize(label) not in values
-        and not re.search(r"\d", label)
-        and not hides(label)
+        and not (normalize(label) in values or re.search(r"\d", label) or hides(label))
     ]

@@ -53,7 +53,7 @@ def for_any_count(check: Check, seen: ScreenSample) -> Check:
         )
 
     key = "text" if isinstance(check, TextCheck) else "title"
-    return check.model_copy(update={key: re.sub(r"(?<!\\)\* ([^\W\d]{4,})", stem, getattr(check, key))})
+    return check.replace(**{key: re.sub(r"(?<!\\)\* ([^\W\d]{4,})", stem, getattr(check, key))})
 
 
 def _less_other_lists(checks: list[Check], steps: Sequence[Step], seen: ScreenSample) -> list[Check]:

@@ -26,7 +26,6 @@ from corebank_agent.screen.grids import Grid, grids_with, keyed_rows
 from corebank_agent.screen.resolver import Search, candidates
 from corebank_agent.screen.snapshot import Node, Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in, literal
-from corebank_agent.screen.wording import UNDECIDED
 
 MOST_SEARCHED = 200
 # How many further pages are searched for a second row with the same key.
@@ -167,8 +166,6 @@ async def _check_alone(pages: Pages, wanted: Wanted) -> None:
         if _hits(pages.rows) > 1:
             key = pages.guarded.context.bindings.fill(wanted.key)
             found_twice = f"another on page {pages.count} of the list"
-            raise Stop(
-                "target_ambiguous", f'one row with "{key}" under "{wanted.column}"', found_twice, UNDECIDED
-            )
+            raise Stop("target_ambiguous", f'one row with "{key}" under "{wanted.column}"', found_twice)
     if pages.window is not found and not _hits(pages.window.rows):
         await pages.return_to(mark)

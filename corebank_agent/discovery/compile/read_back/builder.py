@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from corebank_agent.capability.schema import Check, ListChange, ReadBack, Screen, Step, TextCheck
+from corebank_agent.capability.schema import Check, GridAnchor, ListChange, ReadBack, Screen, Step, TextCheck
 from corebank_agent.discovery.compile import screens
 from corebank_agent.discovery.compile.compiler import Compiler
 from corebank_agent.discovery.compile.generalize import generalized_step
@@ -14,11 +14,12 @@ from corebank_agent.discovery.compile.read_back import routes
 from corebank_agent.discovery.compile.read_back.changes import WrittenValues
 from corebank_agent.discovery.compile.read_back.routes import Route
 from corebank_agent.discovery.compile.record_checks import record_checks
-from corebank_agent.discovery.sample import ScreenSample, passes_all
+from corebank_agent.discovery.sample import Samples, ScreenSample, passes_all
 from corebank_agent.discovery.trail import Planned, Trail
 from corebank_agent.errors import Stop
-from corebank_agent.screen import describe, read_back
-from corebank_agent.screen.conditions import holds, inputs_of, is_prose, template_in
+from corebank_agent.screen import read_back
+from corebank_agent.screen.conditions import holds, inputs_of, prose_in
+from corebank_agent.screen.describe import loose_template
 from corebank_agent.screen.grids import Grid
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings
@@ -44,12 +45,9 @@ class ReadBackBuilder:
 
     def identity_checks(self, route: Route, samples: list[ScreenSample]) -> list[Check]:
         """The record checks of the screen that are outside any list."""
-        return [
-            check
-            for check in record_checks(samples, self.compiler.hides, self.compiler.data)
-            if inputs_of(check) <= route.inputs
-            and getattr(getattr(check, "at", None), "relation", "") != "grid"
-        ]
+        checks = record_checks(samples, self.compiler.hides, self.compiler.data)
+        outside = (check for check in checks if not isinstance(getattr(check, "at", None), GridAnchor))
+        return [check for check in outside if inputs_of(check) <= route.inputs]
 
     def seen(
         self, draft: ReadBack, snapshot: Snapshot | None, by: Bindings | None = None
@@ -74,71 +72,50 @@ class ReadBackBuilder:
         frame = _frame_of(draft, visit)
         if not full or not (shows := compiler.markers(frame, full)):
             raise unreliable()
-        identity_checks = self.identity_checks(route, full)
-        absent = self._absent(
-            frame, shows, identity_checks, full, [each for each in seen if each not in full], draft
+        screen = Screen(shows=shows, record=self.identity_checks(route, full))
+        empty = [each for each in seen if each not in full]
+        absent = self._absent(draft, frame, screen, full, empty) if empty else None
+        return draft.replace(
+            start=route.start,
+            rows=draft.rows and self._paged(draft.rows, grid),
+            steps=list(self._steps(route, [visit, *others])),
+            screen=compiler.name(screen, "read_back"),
+            absent=absent and compiler.name(absent, "nothing_to_read_back"),
+            taken_from=route.source,
         )
-        rows = draft.rows and self._paged(draft.rows, grid)
-        parts = {
-            "start": route.start,
-            "steps": list(self._steps(route, [visit, *others])),
-            "screen": compiler.name(Screen(shows=shows, record=identity_checks), "read_back"),
-            "absent": absent and compiler.name(absent, "nothing_to_read_back"),
-            "rows": rows,
-            "taken_from": route.source,
-        }
-        return draft.model_copy(update=parts)
 
     def _reject_remembered_form(self, draft: ReadBack, route: Route, others: list[Visit]) -> None:
         """A form that repeats what was last typed, for any record, does not show what was stored."""
         typed = [check for check in draft.values if inputs_of(check) & self.written.inputs]
-        if not typed or draft.rows or draft.texts:
+        if not typed or draft.rows or draft.texts or self.written.edits:
             return
-        if not route.inputs and not self.written.edits:
+        if not route.inputs:
             raise unreliable()
         for other in others:
             theirs = other.sample.bindings
             elsewhere = any(theirs.inputs.get(name) != self.bindings.inputs[name] for name in route.inputs)
-            mixed = replace(
-                theirs, inputs={**self.bindings.inputs, **{n: theirs.inputs.get(n, "") for n in route.inputs}}
-            )
-            if (
-                elsewhere
-                and not self.written.edits
-                and all(holds(each, other.snapshot, mixed) for each in typed)
-            ):
+            keys = {name: theirs.inputs.get(name, "") for name in route.inputs}
+            mixed = replace(theirs, inputs={**self.bindings.inputs, **keys})
+            if elsewhere and all(holds(each, other.snapshot, mixed) for each in typed):
                 raise unreliable()
 
-    def _absent(
-        self,
-        frame: str,
-        shows: list[Check],
-        identity_checks: list[Check],
-        full: list[ScreenSample],
-        empty: list[ScreenSample],
-        draft: ReadBack,
-    ) -> Screen | None:
+    def _absent(self, draft: ReadBack, frame: str, screen: Screen, full: Samples, empty: Samples) -> Screen:
         """What the application shows where there is no record, or no list yet."""
-        if not empty:
-            return None
-        prose = (
-            node for node in empty[0].frame(frame).nodes if node.name and not node.children and is_prose(node)
-        )
-        texts = (describe.without_numbers(empty[0].bindings.template_of(node.name)) for node in prose)
-        checks = (TextCheck(text=text, frame=frame) for text in texts)
+        prose = (node.name for node in prose_in(empty[0].frame(frame)) if not node.children)
+        checks = (TextCheck(text=loose_template(text, empty[0].bindings), frame=frame) for text in prose)
         said = [check for check in checks if screens.distinguishes(check, empty, full, self.compiler.hides)]
-        shared = [check for check in shows if passes_all(check, empty)]
-        record = [check for check in identity_checks if passes_all(check, empty)]
-        still_there = bool(shared) and record == identity_checks
+        shared = [check for check in screen.shows if passes_all(check, empty)]
+        record = [check for check in screen.record if passes_all(check, empty)]
+        still_there = bool(shared) and record == screen.record
         if (not said and not (draft.rows and still_there)) or (draft.gone and still_there):
             raise unreliable()
-        longest = sorted(said, key=lambda check: -len(template_in(check)))[:1]
+        longest = sorted(said, key=lambda check: -len(check.text))[:1]
         return Screen(shows=[*longest, *shared], record=record)
 
     def _paged(self, change: ListChange, grid: Grid | None) -> ListChange:
         for node in routes.pagers(grid) if grid else ():
             if turn := routes.click(node, Snapshot(0, (node.frame,)), self.bindings):
-                return change.model_copy(update={"next": turn.targets[0]})
+                return change.replace(next=turn.targets[0])
         return change
 
     def _steps(self, route: Route, visits: list[Visit]) -> Iterator[Step]:
@@ -159,12 +136,8 @@ class ReadBackBuilder:
             shows = self.compiler.markers(planned.frame, [seen for _, seen in taken])
             if step.conditional and not shows:
                 raise unreliable()
-            parts = {
-                "id": f"again_{step.id}"[:76],
-                "screen": self.compiler.name(Screen(shows=shows)),
-                "expect": None,
-            }
-            yield self.compiler.unique(step.model_copy(update=parts))
+            screen = self.compiler.name(Screen(shows=shows))
+            yield self.compiler.unique(step.replace(id=f"again_{step.id}"[:76], screen=screen, expect=None))
 
 
 def _frame_of(draft: ReadBack, visit: Visit) -> str:

@@ -7,25 +7,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
-from corebank_agent.capability.schema import (
-    Anchor,
-    Cell,
-    Fill,
-    LabelAnchor,
-    ListChange,
-    Scope,
-    TextCheck,
-    ValueCheck,
-)
+from corebank_agent.capability.schema import Anchor, Cell, ListChange, Scope, TextCheck, ValueCheck
 from corebank_agent.discovery.trail import Taken, Trail, placed, sign_on_length
 from corebank_agent.screen import describe, layout
-from corebank_agent.screen.conditions import holds, is_prose
+from corebank_agent.screen.conditions import holds, prose_in
 from corebank_agent.screen.grids import Grid, grid_around, signed_text
-from corebank_agent.screen.places import grids, places, places_and_fields, record_cells
+from corebank_agent.screen.places import Place, grids, places, places_and_fields, record_cells
 from corebank_agent.screen.read_back import Row, fits, negated
 from corebank_agent.screen.resolver import innermost
 from corebank_agent.screen.sections import sections_around
-from corebank_agent.screen.snapshot import PASSWORD, Frame, Node, Snapshot
+from corebank_agent.screen.snapshot import Frame, Node, Snapshot
 from corebank_agent.screen.templates import CAPTURE, Bindings, escape, inputs_in, normalize
 
 MOST_ROWS_PAIRED = 12
@@ -55,11 +46,11 @@ class WrittenValues:
     def __post_init__(self) -> None:
         trail = self.trail
         self.first = self.form = next(n for n in range(len(trail)) if not _only_looks(trail, n))
-        last = max(n for n, taken in enumerate(trail) if taken.step.risk == "irreversible")
-        while self.form > sign_on_length(trail) and isinstance(trail[self.form - 1].step.action, Fill):
+        last = max(n for n, taken in enumerate(trail) if taken.step.writes)
+        while self.form > sign_on_length(trail) and trail[self.form - 1].step.fills:
             self.form -= 1
         steps = [taken for taken in trail[self.form : last + 1] if not taken.planned.secret]
-        self.fills = [taken for taken in steps if isinstance(taken.step.action, Fill)]
+        self.fills = [taken for taken in steps if taken.step.fills]
         self.inputs = placed([taken for taken in steps if taken in self.fills or not taken.node])
         self.constants = {
             each for taken in self.fills if not taken.planned.inputs and (each := _constant(taken)).text
@@ -84,17 +75,13 @@ class WrittenValues:
         """Count a changed value as written, if the form or the confirmation showed it too."""
         control, answer = self.trail[self.first].node, self.trail[-1].after
         chosen = {normalize(node.value or node.name) for node in (control.frame.nodes if control else ())}
-        chosen |= {normalize(layout.slot_text(slot)) for each in answer.frames for slot, _ in _labelled(each)}
+        chosen |= {normalize(place.text) for place in _labelled(*answer.frames)}
         self.constants |= {each for each in self.changed(before, after) if normalize(each.text) in chosen}
 
     def changed(self, before: Snapshot, after: Snapshot) -> set[Constant]:
         """The labelled words that the write changed. A text with a number in it is the record's own data."""
         old, new = (
-            {
-                (frame.name, anchor.text): layout.slot_text(slot)
-                for frame in each.frames
-                for slot, anchor in _labelled(frame)
-            }
+            {(place.slot.frame.name, place.anchor.text): place.text for place in _labelled(*each.frames)}
             for each in (before, after)
         )
         return {
@@ -121,7 +108,7 @@ def _only_looks(trail: Trail, index: int) -> bool:
     """Whether a step changes nothing. A search for the one input may have been classed as elevated."""
     if trail[index].step.risk != "elevated":
         return trail[index].step.risk == "safe"
-    fills = [each for each in trail[sign_on_length(trail) :] if isinstance(each.step.action, Fill)]
+    fills = [each for each in trail[sign_on_length(trail) :] if each.step.fills]
     return len(fills) == 1 and bool(fills[0].planned.inputs) and fills[0] in trail[:index]
 
 
@@ -135,17 +122,12 @@ def _constant(taken: Taken) -> Constant:
 
 def _read_text(taken: Taken) -> str:
     assert taken.node is not None
-    whole = layout.slot_text(taken.node)
     in_a_sentence = taken.planned.targets[0].role == "text"
-    return str(taken.value or "") if in_a_sentence else whole
+    return str(taken.value or "") if in_a_sentence else layout.slot_text(taken.node)
 
 
-def _labelled(frame: Frame) -> list[tuple[Node, LabelAnchor]]:
-    return [
-        (place.slot, place.anchor)
-        for place in places_and_fields(frame)
-        if not any(node.has(PASSWORD) for node in place.slot.within())
-    ]
+def _labelled(*frames: Frame) -> list[Place]:
+    return [place for frame in frames for place in places_and_fields(frame) if not place.is_password]
 
 
 def _shown(text: str, wanted: set[Item], bindings: Bindings) -> tuple[str, set[Item]]:
@@ -157,7 +139,7 @@ def _shown(text: str, wanted: set[Item], bindings: Bindings) -> tuple[str, set[I
     }
     if same:
         return escape(text), same
-    template = describe.without_numbers(bindings.template_of(text))
+    template = describe.loose_template(text, bindings)
     return template, wanted & set(inputs_in(template))
 
 
@@ -166,7 +148,7 @@ def values(snapshot: Snapshot, written: WrittenValues, wanted: set[Item]) -> dic
     bindings, found = written.bindings, dict[Item, list[tuple[bool, ValueCheck]]]()
     for frame in snapshot.frames:
         anchored: list[tuple[Node, Anchor, str | None]] = [
-            (slot, anchor, anchor.text) for slot, anchor in _labelled(frame)
+            (place.slot, place.anchor, place.anchor.text) for place in _labelled(frame)
         ]
         anchored += [
             (cell, anchor, anchor.column)
@@ -202,28 +184,22 @@ def texts(snapshot: Snapshot, written: WrittenValues, wanted: set[Item]) -> dict
     """The entries, such as comments, that stand on the screen with no label and in no grid."""
     found: dict[Item, TextCheck] = {}
     for frame in snapshot.frames:
-        labelled = {each for slot, _ in _labelled(frame) for each in slot.within()}
-        for node in innermost([node for node in frame.nodes if node.name and is_prose(node)]):
+        labelled = {each for place in _labelled(frame) for each in place.slot.within()}
+        for node in innermost(prose_in(frame)):
             template, items = _shown(node.name, wanted, written.bindings)
             listed = any(grid_around(box) for box in node.outward())
-            if items and not (
-                listed or node in labelled or node.role == "heading" or written.hides(template)
-            ):
-                for item in items:
-                    if item not in found or len(template) < len(found[item].text):
-                        found[item] = TextCheck(text=template, frame=frame.name)
+            if listed or node in labelled or node.role == "heading" or written.hides(template):
+                continue
+            for item in items:
+                if item not in found or len(template) < len(found[item].text):
+                    found[item] = TextCheck(text=template, frame=frame.name)
     return found
 
 
 def _rows(grid: Grid) -> list[Row]:
-    headers = {escape(grid.header_text(header)): header for header in grid.headers()}
-    return [
-        {
-            name: signed_text(cell, grid) if (cell := grid.cell(row, header)) else ""
-            for name, header in headers.items()
-        }
-        for row in grid.records()
-    ]
+    names = [escape(grid.header_text(header)) for header in grid.headers()]
+    rows = (zip(names, cells, strict=True) for cells in grid.by_header(grid.records()))
+    return [{name: signed_text(cell, grid) for name, cell in row} for row in rows]
 
 
 def _cell(column: str, text: str, written: WrittenValues, wanted: set[Item]) -> tuple[Cell, set[Item]] | None:
@@ -293,11 +269,5 @@ def losses(before: Snapshot, bindings: Bindings) -> Iterator[tuple[ListChange, G
 
 def _keys(row: Mapping[str, str], bindings: Bindings) -> list[Cell]:
     templates = {column: bindings.template_of(text) for column, text in row.items()}
-    return [
-        Cell(
-            column=column,
-            shows=template if template[1:-1] in bindings.inputs else describe.around_inputs(template),
-        )
-        for column, template in templates.items()
-        if inputs_in(template)
-    ]
+    keyed = {column: template for column, template in templates.items() if inputs_in(template)}
+    return [Cell(column=column, shows=describe.around_inputs(template)) for column, template in keyed.items()]

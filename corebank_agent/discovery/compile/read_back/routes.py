@@ -51,9 +51,8 @@ class Route:
 
 
 def _planned(name: str, action: dict[str, Any], targets: Sequence[Target]) -> Planned:
-    return Planned(
-        Step.model_validate({"id": name, "action": action | {"target": targets[0]}}), tuple(targets)
-    )
+    step = Step.model_validate({"id": name, "action": action | {"target": targets[0]}})
+    return Planned(step, tuple(targets))
 
 
 def click(node: Node, snapshot: Snapshot, bindings: Bindings) -> Planned | None:
@@ -77,8 +76,7 @@ def list_links(snapshot: Snapshot, task: Task, trail: Trail, bindings: Bindings)
             named_so = all(word in stems or word in derived for word in others)
         else:
             named_so = bool(words) and derived == words and words[-1].endswith(("s", "gen"))
-        is_the_record = any(bindings.is_input(name, node.name) for name in bindings.inputs)
-        if (named_so or is_the_record) and not risk.looks_like_write(node, task):
+        if (named_so or bindings.input_of(node.name)) and not risk.looks_like_write(node, task):
             yield node
 
 
@@ -92,10 +90,8 @@ def look_ups(snapshot: Snapshot, trail: Trail, bindings: Bindings) -> Iterator[t
         if typed and (targets := describe.control_targets(boxes[0], snapshot, bindings)):
             assert isinstance(typed.step.action, Fill)
             if send := click(button, snapshot, bindings):
-                yield (
-                    _planned(typed.step.id, {"type": "type", "value": typed.step.action.value}, targets),
-                    send,
-                )
+                typing = {"type": "type", "value": typed.step.action.value}
+                yield _planned(typed.step.id, typing, targets), send
 
 
 def _alike(taken: Taken, box: Node) -> bool:
@@ -121,10 +117,8 @@ def address_of(link: Node, base_url: str, bindings: Bindings) -> str | None:
 def borrowed(reader: Capability, names: Mapping[str, str], task: Task, bindings: Bindings) -> Route | None:
     """The steps of a capability that only reads, up to its last reading, with its inputs renamed."""
     names = {name: names.get(name, name) for name in reader.inputs}
-    lacking = any(
-        names[name] not in bindings.inputs for name, spec in reader.inputs.items() if not spec.optional
-    )
-    if lacking or any(step.risk != "safe" for step in reader.steps):
+    needed = {names[name] for name, spec in reader.inputs.items() if not spec.optional}
+    if needed - bindings.inputs.keys() or any(step.risk != "safe" for step in reader.steps):
         return None
     plan = []
     for step in reader.steps:
@@ -173,10 +167,6 @@ def pagers(grid: Grid) -> list[Node]:
         new = set(parse_qsl(there.query)) - set(parse_qsl(here.query))
         return there.path == here.path and any(value.isdigit() and int(value) > 1 for _, value in new)
 
-    links = [
-        node
-        for node in frame.nodes
-        if node.role == "link" and not risk.runs_a_script(node) and not any(map(str.isdigit, node.name))
-    ]
-    outside = [node for node in links if grid.table not in node.outward() or grid.table.index < 0]
-    return [node for node in outside if turns(node)][:1]
+    links = [node for node in frame.nodes if node.role == "link" and not risk.runs_a_script(node)]
+    outside = [node for node in links if grid.table not in node.outward()]
+    return [node for node in outside if not any(map(str.isdigit, node.name)) and turns(node)][:1]

@@ -128,10 +128,9 @@ class ReadBackSearch:
         )
         base_url = self.recorder.guarded.session.deployment.base_url
         for link in routes.list_links(self.trail[-1].after, self.task, self.trail, self.bindings):
-            if link.extra["href"] not in tried and (
-                start := routes.address_of(link, base_url, self.bindings)
-            ):
-                tried.add(link.extra["href"])
+            href = link.extra["href"]
+            if href not in tried and (start := routes.address_of(link, base_url, self.bindings)):
+                tried.add(href)
                 queue.append(Route(start=start, depth=1))
         readers = self._borrowed_routes()
         while (queue or readers) and self._moves < MOST_MOVES and time.monotonic() < deadline:
@@ -145,10 +144,9 @@ class ReadBackSearch:
 
     def _next_routes(self, route: Route, visit: Visit, tried: set[object]) -> Iterator[Route]:
         for link in routes.list_links(visit.snapshot, self.task, self.trail, self.bindings):
-            if link.extra["href"] not in tried and (
-                click := routes.click(link, visit.snapshot, self.bindings)
-            ):
-                tried.add(link.extra["href"])
+            href = link.extra["href"]
+            if href not in tried and (click := routes.click(link, visit.snapshot, self.bindings)):
+                tried.add(href)
                 yield route.then(click)
         for typing, send in routes.look_ups(visit.snapshot, self.trail, self.bindings):
             # A search box that every screen has is used from the first.
@@ -168,14 +166,13 @@ class ReadBackSearch:
                 return None
             return f"no one record or row on this screen shows all of {', '.join(sorted(written.inputs))}."
 
-        plain = {"goal": task.read_back, "writes": False, "outputs": {}, "read_back": None}
-        recorder.task = task.model_copy(update=plain)
+        recorder.task = hint = task.replace(goal=task.read_back, writes=False, outputs={}, read_back=None)
         again = Loop(
             recorder,
-            recorder.task,
-            loop.settings,
-            loop.ranker,
-            loop.say,
+            hint,
+            settings=loop.settings,
+            ranker=loop.ranker,
+            say=loop.say,
             decisions=loop.decisions,
             is_done=is_done,
         )
@@ -209,9 +206,8 @@ class ReadBackSearch:
                     not planned.step.conditional or recorder.finds(planned, await recorder.look())
                 ):
                     trail.append(await recorder.take(planned, trail))
-            return Visit(
-                ScreenSample(await recorder.look(), recorder.bindings, trail), tuple(trail[self.signed_on :])
-            )
+            sample = ScreenSample(await recorder.look(), recorder.bindings, trail)
+            return Visit(sample, tuple(trail[self.signed_on :]))
         except Stop as stop:
             if code_info(stop.code).ends_discovery:
                 raise
@@ -223,11 +219,7 @@ class ReadBackSearch:
         """Yield each read-back by which this screen shows all the write's inputs and constants."""
         written, blank = self.written, ReadBack(steps=[], screen="written")
         changed = written.changed(route.before, snapshot) if route.before else set()
-        tied = {
-            name
-            for check in self.builder.identity_checks(route, [ScreenSample(snapshot, self.bindings, ())])
-            for name in inputs_of(check)
-        }
+        tied = inputs_of(*self.builder.identity_checks(route, [ScreenSample(snapshot, self.bindings, ())]))
         # An input that only leads the way to the record is not something written.
         keys = route.inputs - (written.inputs - tied)
         wanted: set[Item] = {*(placed(self.trail) - keys), *written.constants, *changed}
@@ -236,62 +228,29 @@ class ReadBackSearch:
         checks = list(dict.fromkeys(check for each in values.values() for check in each))
         self._lacking.append(wanted - values.keys() - texts.keys())
         if wanted and wanted == values.keys():
-            yield blank.model_copy(update={"values": checks}), None
+            yield blank.replace(values=checks), None
         everything = wanted | written.inputs
         for needed in (wanted - changed, wanted - values.keys()):
             rest = [check for item in wanted - needed for check in values.get(item, ())]
             if wanted - needed <= values.keys() and (needed or written.inputs):
                 for change, grid in changes.gains(snapshot, written, everything, needed or {*written.inputs}):
-                    yield blank.model_copy(update={"rows": change, "values": list(dict.fromkeys(rest))}), grid
+                    yield blank.replace(rows=change, values=list(dict.fromkeys(rest))), grid
         if texts and wanted == values.keys() | texts.keys():
-            yield blank.model_copy(update={"values": checks, "texts": [*dict.fromkeys(texts.values())]}), None
+            yield blank.replace(values=checks, texts=[*dict.fromkeys(texts.values())]), None
         if route.before and not (written.inputs - route.inputs or written.constants):
             for change, grid in changes.losses(route.before, self.bindings):
-                if placed(self.trail) <= route.inputs | {
-                    n for cell in change.loses for n in inputs_in(cell.shows)
-                }:
-                    yield blank.model_copy(update={"rows": change}), grid
+                named = {name for cell in change.loses for name in inputs_in(cell.shows)}
+                if placed(self.trail) <= route.inputs | named:
+                    yield blank.replace(rows=change), grid
             if route.inputs and placed(self.trail) <= route.inputs:
-                yield blank.model_copy(update={"gone": True}), None
+                yield blank.replace(gone=True), None
 
     async def _try(self, route: Route, visit: Visit | None) -> SearchResult | None:
         if visit is None:
             return None
         drafts = list(self._drafts(route, visit.snapshot))
-        if not drafts and (last := await self._last_page(route, visit)):
-            return await self._first_reliable(route, visit, last)
-        return await self._first_reliable(route, visit, drafts)
-
-    async def _last_page(self, route: Route, visit: Visit) -> list[Draft]:
-        """A list that is oldest first has the new row on its last page."""
-        snapshot, drafts = visit.snapshot, list[Draft]()
-        first = next(
-            (each for frame in snapshot.frames for each in grids(frame) if routes.pagers(each)), None
-        )
-        turn = (
-            routes.click(routes.pagers(first)[0], snapshot, self.bindings) if first and route.inputs else None
-        )
-        if turn is None or snapshot is not self.recorder.guarded.session.current():
-            return []
-        with suppress(Stop):
-            for _ in range(MOST_PAGES - 1):
-                if drafts or not self.recorder.finds(turn, snapshot):
-                    break
-                self._moves += 1
-                snapshot = (await self.recorder.take(turn, visit.sample.earlier)).after
-                drafts = [
-                    (
-                        draft.model_copy(update={"rows": rows.model_copy(update={"newest_first": False})}),
-                        first,
-                    )
-                    for draft, _ in self._drafts(replace(route, before=None), snapshot)
-                    if (rows := draft.rows)
-                ]
-        return drafts
-
-    async def _first_reliable(self, route: Route, visit: Visit, drafts: list[Draft]) -> SearchResult | None:
         others: list[Visit] | None = None
-        for draft, grid in drafts:
+        for draft, grid in drafts or await self._last_page(route, visit):
             with suppress(Stop):
                 verifies = self._differs(draft, route, visit, grid)
                 if others is None:
@@ -301,6 +260,28 @@ class ReadBackSearch:
                     others = [each for each in visits if each]
                 return SearchResult(self.builder.build(draft, grid, route, visit, others), verifies)
         return None
+
+    async def _last_page(self, route: Route, visit: Visit) -> list[Draft]:
+        """A list that is oldest first has the new row on its last page."""
+        snapshot, drafts = visit.snapshot, list[Draft]()
+        first = next(filter(routes.pagers, (each for at in snapshot.frames for each in grids(at))), None)
+        if first is None or not route.inputs:
+            return []
+        turn = routes.click(routes.pagers(first)[0], snapshot, self.bindings)
+        if turn is None or snapshot is not self.recorder.guarded.session.current():
+            return []
+        with suppress(Stop):
+            for _ in range(MOST_PAGES - 1):
+                if drafts or not self.recorder.finds(turn, snapshot):
+                    break
+                self._moves += 1
+                snapshot = (await self.recorder.take(turn, visit.sample.earlier)).after
+                drafts = [
+                    (draft.replace(rows=rows.replace(newest_first=False)), first)
+                    for draft, _ in self._drafts(replace(route, before=None), snapshot)
+                    if (rows := draft.rows)
+                ]
+        return drafts
 
     def _differs(self, draft: ReadBack, route: Route, visit: Visit, grid: Grid | None) -> bool:
         """Whether the screen was seen to change with the write. Raises `Stop` if it stayed the same."""
