@@ -1,6 +1,13 @@
 """Tests of logic run on pages in memory. Those marked `browser` run in Chromium, and with --all-in-browser
 every test does. `browser("a", "b")` marks only the cases with those ids."""
 
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
 import pytest
 
 from tests import surface
@@ -15,3 +22,27 @@ def pytest_runtest_setup(item):
     marked = item.get_closest_marker("browser")
     needs_one = marked and (not marked.args or item.callspec.id in marked.args)
     surface.in_browser = bool(needs_one or item.config.getoption("all_in_browser"))
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    """The address of a private PostgreSQL server."""
+    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    if not found:
+        pytest.skip("PostgreSQL is not installed.")
+    programs = Path(found).resolve().parent
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
+        user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *arguments):
+            command = [programs / program, "-D", "data", *arguments]
+            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
+
+        run("initdb", "--no-sync", "--auth=trust", "--username=test", "--no-locale", "--encoding=UTF8")
+        run("pg_ctl", "start", "-l", "log", "-o", f"-F -h 127.0.0.1 -p {port} -k {folder}")
+        yield f"postgresql://test@127.0.0.1:{port}/postgres"
+        run("pg_ctl", "stop", "-m", "immediate")

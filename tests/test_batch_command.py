@@ -10,6 +10,7 @@ import time
 import pytest
 
 from benchmarks.rig import COREBANK, scratch_home
+from corebank_agent.cli import run
 from mockapp.testing import serve
 
 BALANCE, TRANSFER = "memberdesk.savings_balance", "memberdesk.transfer"
@@ -61,6 +62,16 @@ def wait_until(process, happened):
         time.sleep(0.02)
 
 
+def test_each_row_gets_its_own_result(home, start):
+    code, said = ended(start(BALANCE, "Member Number\n12345\nabc\n99999\n"))
+    assert code == 1
+    assert "1 success, 1 business_outcome, 1 failed, 0 needs_human." in said
+    found, invalid, absent = results(home)
+    assert found["outputs"]["savings_balance"] == "4210.55"
+    assert (invalid["row"], absent["outcome"]["code"]) == (3, "member_not_found")
+
+
+@pytest.mark.campaign
 def test_reads_carry_on_after_ctrl_c_and_are_read_afresh_once_finished(home, desk, start):
     rows = "Member Number,Note\n12345,=1+1\nabc,\n99999,\n67890,\n"
     first = start(BALANCE, rows, "--rate", "1")
@@ -86,9 +97,8 @@ def test_reads_carry_on_after_ctrl_c_and_are_read_afresh_once_finished(home, des
     assert desk.records()["hits"]["/member"] == 4
 
 
-@pytest.mark.parametrize(
-    ("version", "lost"), [pytest.param("1.0.0", "unknown", marks=pytest.mark.campaign), ("1.1.0", "verified")]
-)
+@pytest.mark.campaign
+@pytest.mark.parametrize(("version", "lost"), [("1.0.0", "unknown"), ("1.1.0", "verified")])
 def test_writes_are_not_repeated_after_a_kill_a_correction_and_a_reordering(home, desk, start, version, lost):
     transfer = f"{TRANSFER}@{version}"  # only the later one has a read-back
     options = ("--column", "idempotency_key=Reference", "--yes")
@@ -116,10 +126,11 @@ def test_writes_are_not_repeated_after_a_kill_a_correction_and_a_reordering(home
     ]
 
 
-def test_a_list_that_is_refused_leaves_the_last_results_alone(home, desk, start):
+def test_a_list_that_is_refused_leaves_the_last_results_alone(home, desk, capsys):
     (home / "out.jsonl").write_text("kept")
-    code, said = ended(start(TRANSFER, TRANSFERS + "a;12345;Savings;Checking;1\n", "--yes"))
-    assert code == 1
-    assert "The list has no column headed idempotency_key." in said
+    (rows := home / "rows").write_text(TRANSFERS + "a;12345;Savings;Checking;1\n")
+    options = ["--base-url", desk.url, "--out", str(home / "out.jsonl"), "--yes"]
+    assert run(["batch", TRANSFER, str(rows), *options]) == 1
+    assert "The list has no column headed idempotency_key." in capsys.readouterr().err
     assert (home / "out.jsonl").read_text() == "kept"
     assert desk.records()["hits"] == {}

@@ -7,6 +7,7 @@ import pytest
 from benchmarks.faults import REVIEW, WRITE, Trial, campaign, judge, postings, transfer
 
 
+@pytest.mark.campaign
 def test_a_transfer_is_posted_at_most_once_whatever_breaks_around_its_write():
     trials = [
         Trial(transfer(1), "drop", (WRITE, "after")),

@@ -1,13 +1,9 @@
 """The journal, on SQLite and on a private PostgreSQL where one is installed."""
 
-import os
-import shutil
 import signal
-import socket
 import sqlite3
 import subprocess
 import sys
-import tempfile
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -57,29 +53,6 @@ for key in range(15):
         claim.finish({"effect": "verified"})
 sys.exit(bool(child) and any([os.waitpid(each, 0)[1] for each in children]))
 """
-
-
-@pytest.fixture(scope="module")
-def postgresql():
-    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    if not found:
-        pytest.skip("PostgreSQL is not installed.")
-    programs = Path(found).resolve().parent
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    with tempfile.TemporaryDirectory() as folder:
-        user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
-        if user:
-            shutil.chown(folder, user)
-
-        def run(program, *arguments):
-            command = [programs / program, "-D", "data", *arguments]
-            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
-
-        run("initdb", "--no-sync", "--auth=trust", "--username=test", "--no-locale", "--encoding=UTF8")
-        run("pg_ctl", "start", "-l", "log", "-o", f"-F -h 127.0.0.1 -p {port} -k {folder}")
-        yield f"postgresql://test@127.0.0.1:{port}/postgres"
-        run("pg_ctl", "stop", "-m", "immediate")
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -27,7 +27,7 @@ from corebank_agent.replay.result import Result
 from corebank_agent.service.store import Store
 from corebank_agent.service.tokens import Tokens
 from corebank_agent.settings import Settings
-from tests.test_journal import HOLDER, PAID, claim, code_of, postgresql, settings, start  # noqa: F401
+from tests.test_journal import HOLDER, PAID, claim, code_of, settings, start  # noqa: F401
 
 
 @pytest.fixture
@@ -304,7 +304,7 @@ def test_postgresql_is_left_to_its_own_tools(home, corebank, tmp_path, monkeypat
     assert corebank("backup", tmp_path) == corebank("restore", tmp_path / "any") == "backup_unsupported"
 
 
-def test_an_older_dump_of_postgresql_is_behind(postgresql, home, tmp_path, monkeypatch):  # noqa: F811
+def test_an_older_dump_of_postgresql_is_behind(postgresql, home, tmp_path, monkeypatch):
     monkeypatch.setenv("COREBANK_DATABASE_URL", postgresql)
     node, dump = Settings(), tmp_path / "corebank.dump"
     pay(node, "first")

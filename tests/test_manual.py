@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import typer
 
 from corebank_agent.cli import build_app
@@ -30,6 +31,7 @@ def run(script, folder):
     return done.stdout
 
 
+@pytest.mark.campaign
 def test_the_readme(tmp_path):
     in_a_clone, installed = shell_blocks("README.md")
     # One target runs this test, and the other the demo below, so here they are only expanded.
@@ -49,6 +51,7 @@ def test_the_readme(tmp_path):
     assert (tmp_path / "capabilities/memberdesk.savings_balance@1.0.0.yaml").exists()
 
 
+@pytest.mark.campaign
 def test_the_first_capability(tmp_path):
     with serve() as desk:
         said = run(

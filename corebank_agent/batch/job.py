@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from corebank_agent.batch.limits import SAME_STOP_AFTER, RowLimits
+from corebank_agent.batch.limits import RowLimits
 from corebank_agent.batch.progress import SavedProgress
 from corebank_agent.batch.results import check_destination, open_results
 from corebank_agent.batch.rows import ListSpec, ParsedList, Row, read_rows
@@ -30,13 +30,13 @@ class BatchOptions:
 
     source: Path | None
     out: Path
-    workers: int = 1
-    rate: float | None = None
-    halt_after: int = SAME_STOP_AFTER
-    restart: bool = False
-    headers: dict[str, str] = field(default_factory=dict)
-    sheet: str | None = None
-    encoding: str | None = None
+    workers: int
+    rate: float | None
+    halt_after: int
+    restart: bool
+    headers: dict[str, str]
+    sheet: str | None
+    encoding: str | None
 
 
 class BatchJob:
@@ -54,15 +54,12 @@ class BatchJob:
         self.list = self._read()
         rates = [rate for rate in (options.rate, self._deployment.rate_per_minute) if rate]
         self.limits = RowLimits(min(rates, default=None), options.halt_after)
-        self.workers = min(
-            options.workers, self._deployment.concurrency if request.deployment else sys.maxsize
-        )
+        most = self._deployment.concurrency if request.deployment else options.workers
+        self._workers = min(options.workers, most)
 
     def _read(self) -> ParsedList:
-        options, capability = self._options, self.capability
-        wanted = ListSpec(
-            capability.inputs, capability.writes, options.headers, options.sheet, options.encoding
-        )
+        options, inputs = self._options, self.capability.inputs
+        wanted = ListSpec(inputs, self.capability.writes, options.headers, options.sheet, options.encoding)
         if options.source is None:
             return read_rows(sys.stdin.buffer, wanted)
         with (
@@ -80,7 +77,7 @@ class BatchJob:
             if options.restart:
                 progress.clear()
             recall = self._recall()
-            async with Replayer(self._settings, launcher, self.workers) as replayer:
+            async with Replayer(self._settings, launcher, self._workers) as replayer:
                 with open_results(options.out, self.list.header, list(self.capability.outputs)) as write:
                     summary = await RowScheduler(
                         rows=self.list.rows,
@@ -92,7 +89,7 @@ class BatchJob:
                         limits=self.limits,
                         write=write,
                         report=report,
-                    ).run_all(self.workers)
+                    ).run_all(self._workers)
                 finished = not summary.not_run
             return summary
         finally:

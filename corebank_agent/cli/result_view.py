@@ -42,14 +42,11 @@ def _show_values(values: dict[str, object]) -> None:
     for name, value in values.items():
         if isinstance(value, dict) and isinstance(rows := value.get("rows"), list) and rows:
             say(f"  {name}: {len(rows)} rows")
-            say_table(
-                [list(rows[0]), *(["" if cell is None else cell for cell in row.values()] for row in rows)]
-            )
+            cells = [["" if cell is None else cell for cell in row.values()] for row in rows]
+            say_table([list(rows[0]), *cells])
         else:
-            say(
-                f"  {name:{width}}  "
-                + (value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
-            )
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            say(f"  {name:{width}}  {text}")
 
 
 def end_with(result: Result, as_json: bool) -> NoReturn:

@@ -50,14 +50,11 @@ class Shell(Supervisor):
         say(f"\n{question.text}", err=True)
         if question.secret:
             return await asyncio.to_thread(getpass.getpass, "Answer: ")
-        for number, choice in enumerate(question.choices, 1):
+        choices = {str(number): choice for number, choice in enumerate(question.choices, 1)}
+        for number, choice in choices.items():
             say(f"  [{number}] {choice}", err=True)
         answer = await _read_line("Answer (blank to stop): ")
-        return (
-            {str(n): choice for n, choice in enumerate(question.choices, 1)}.get(answer)
-            if question.choices
-            else answer or None
-        )
+        return choices.get(answer) if choices else answer or None
 
 
 async def _read_line(prompt: str) -> str:

@@ -225,11 +225,8 @@ class Journal:
         settlement = self._vault.open(row.settlement) if row.settlement else {}
         return Entry(
             row.run_id,
-            row.scope,
             row.capability_id,
-            row.key_digest,
             **self._vault.open(row.request),
-            has_intent=row.intent_step is not None,
             step=row.intent_step,
             running=self._is_running(row),
             result=self._vault.open(row.result) if row.result else None,

@@ -16,12 +16,9 @@ _ERRORS = {
 @dataclass(frozen=True)
 class Entry:
     run_id: str
-    scope: str
     capability_id: str
-    key_digest: str
     inputs: dict[str, Any] = field(repr=False)
     context: dict[str, Any] = field(repr=False)
-    has_intent: bool
     step: str | None
     running: bool
     result: dict[str, Any] | None = field(repr=False)

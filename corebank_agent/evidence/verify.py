@@ -29,15 +29,14 @@ def verify(settings: Settings, run: Run) -> Verification:
         damage += _damage_under_seal(settings, run)
     else:
         damage.append("There is no seal: the run is under way, it died, or the seal was removed.")
-    for row in run.rows_of("resumed"):
-        damage += [
-            f"Before the run resumed at row {row.get('seq')}: {each}" for each in row.get("damage", ())
-        ]
+    resumptions = run.rows_of("resumed")
+    for row in resumptions:
+        damage += [f"Before the run resumed at row {row.get('seq')}: {was}" for was in row.get("damage", ())]
     signature = _signature(run.seal)
     if signature is None or not is_trusted(settings, layout.signed_bytes(run.seal), signature):
         return Verification(damage, signature.key if signature else None, trusted=False)
     # Resuming a run must not make rows that an untrusted key sealed look trusted.
-    for row in run.rows_of("resumed"):
+    for row in resumptions:
         earlier = row.get("earlier_signer")
         if earlier not in (None, signature.key, *settings.trusted_keys) and earlier != public_key(settings):
             return Verification(damage, earlier, trusted=False)
