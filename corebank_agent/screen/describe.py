@@ -116,9 +116,8 @@ def _containers(node: Node, bindings: Bindings) -> list[str]:
 def _label_anchors(node: Node, bindings: Bindings) -> list[LabelAnchor]:
     if node.role in FIELDS:
         return [_label_anchor(*label, bindings)] if (label := layout.label_of(node)) else []
-    return [_label_anchor("row_of", each, bindings) for each in row_before(node) if layout.can_label(each)][
-        :2
-    ]
+    labels = list(filter(layout.can_label, row_before(node)))[:2]
+    return [_label_anchor("row_of", each, bindings) for each in labels]
 
 
 def _menus_over(node: Node) -> list[Node]:

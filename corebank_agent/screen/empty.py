@@ -52,9 +52,13 @@ def wants_its_rows(check: Check, action: ReadTable, snapshot: Snapshot, bindings
         return False
 
 
+def tables_read(steps: Sequence[Step]) -> list[ReadTable]:
+    return [step.action for step in steps if isinstance(step.action, ReadTable)]
+
+
 def asked_of(screen: Screen, steps: Sequence[Step], snapshot: Snapshot, bindings: Bindings) -> Screen:
     """Return the screen without its checks on missing rows. `steps` are the steps taken on it."""
-    tables = [step.action for step in steps if isinstance(step.action, ReadTable)]
+    tables = tables_read(steps)
     kept = [
         check
         for check in screen.record

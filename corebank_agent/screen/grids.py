@@ -268,7 +268,8 @@ def _slots_named(frame: Frame, text: str) -> Iterator[Node]:
     for node in frame.named(text):
         box = layout.whole_box(node)
         if node.role not in FIELDS and not node.has(PART) and (node.role != "heading" or box is not node):
-            yield next((at for at in node.outward() if at.role == "cell" and box.index <= at.index), box)
+            cells = (each for each in node.outward() if each.role == "cell" and box.index <= each.index)
+            yield next(cells, box)
 
 
 def keyed_rows(grid: Grid, header: Node, key: str, bindings: Bindings) -> list[int]:

@@ -326,7 +326,8 @@ def _by_its_button(field: Node, label: tuple[Relation, Node] | None) -> tuple[Re
 def _labels(field: Node) -> Iterator[tuple[Relation, Node]]:
     ticked = field.role in ("checkbox", "radio")
     for box in field.outward():
-        left, up = (at if at and can_label(at) else None for at in (beside(box, -1), stacked(box, -1)))
+        neighbours = beside(box, -1), stacked(box, -1)
+        left, up = (each if each and can_label(each) else None for each in neighbours)
         if ticked and (box is field or box is whole_box(field)):
             right = beside(box)
             if right and can_label(right) and _ticks_come_first(box, field):

@@ -120,9 +120,8 @@ class Search:
             return [node for slot in self.slots(anchor) for node in slot.find(target.role)]
         if target.role in FIELDS:
             labelled = ((node, layout.label_of(node)) for node in self.of_role(target.role))
-            return [
-                node for node, at in labelled if at and self.matches(anchor.text, layout.slot_text(at[1]))
-            ]
+            texts = {node: layout.slot_text(label[1]) for node, label in labelled if label}
+            return [node for node, text in texts.items() if self.matches(anchor.text, text)]
         if anchor.relation == "row_of":
             labels = {layout.whole_box(node) for node in self.texts(anchor.text)}
             return [node for node in self.of_role(target.role) if labels.intersection(row_before(node))]

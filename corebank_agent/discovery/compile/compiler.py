@@ -120,7 +120,7 @@ class Compiler:
         if isinstance(action, Fill) and isinstance(action.value, str):
             shows = [*shows, *screens.menu_entry(frame, action.value, seen)]
         reads = [each.step for each in takewhile(lambda each: each.reads, self.plan[index:])]
-        if not just_written and any(isinstance(step.action, ReadTable) for step in reads):
+        if not just_written and empty.tables_read(reads):
             shows = [tables.for_any_count(check, seen[0]) for check in shows]
         record = tables.record_checks_for_reads(reads, seen, self.hides, self.data) if guarded else []
         if written:

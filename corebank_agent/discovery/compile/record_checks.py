@@ -52,7 +52,8 @@ def _shown_in_places(frame: Frame, samples: Samples) -> Iterator[Check]:
         sections = [wording(name, frame, first.bindings) for name in sections_around(slot)[:1]]
         for container in (None, *sections):
             check = ValueCheck(at=anchor, shows=template, frame=frame.name, container=container)
-            texts = [each.bindings.template_of(at) for each in samples for at in shown_in(each, check)[:1]]
+            shown = ((each.bindings, text) for each in samples for text in shown_in(each, check)[:1])
+            texts = [bindings.template_of(text) for bindings, text in shown]
             shape = generalize(list(filter(inputs_in, texts)) or [template])
             forms = [_up_to_last_input(shape)] if inputs_in(shape) and place else []
             checks = (check.replace(shows=form) for form in (*forms, describe.around_inputs(template)))
@@ -95,7 +96,8 @@ def _just_typed(node: Node, sample: ScreenSample) -> bool:
         sender = next((each for each in steps[n:] if each.role == "button"), None)
         for field in node.find(typed.role) if typed.role in FIELDS else ():
             form, css = field.extra.get("form"), field.extra.get("css")
-            buttons = {at.name for at in field.frame.root.find("button") if at.extra.get("form") == form}
+            in_form = (each for each in field.frame.nodes if each.extra.get("form") == form)
+            buttons = {each.name for each in in_form if each.role == "button"}
             resent = sender is None or field.frame.document == typed.frame.document or sender.name in buttons
             if resent and (layout.name_of(field), css) == (layout.name_of(typed), typed.extra.get("css")):
                 return True

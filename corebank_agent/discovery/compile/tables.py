@@ -48,9 +48,8 @@ def for_any_count(check: Check, seen: ScreenSample) -> Check:
 
     def stem(found: re.Match[str]) -> str:
         counted = re.search(rf"\d {found[1]}\b", shown)
-        return (
-            f"* {found[1][: max(LONGEST_ENDING, len(found[1]) - LONGEST_ENDING)]}*" if counted else found[0]
-        )
+        kept = max(LONGEST_ENDING, len(found[1]) - LONGEST_ENDING)
+        return f"* {found[1][:kept]}*" if counted else found[0]
 
     key = "text" if isinstance(check, TextCheck) else "title"
     return check.replace(**{key: re.sub(r"(?<!\\)\* ([^\W\d]{4,})", stem, getattr(check, key))})
@@ -58,7 +57,7 @@ def for_any_count(check: Check, seen: ScreenSample) -> Check:
 
 def _less_other_lists(checks: list[Check], steps: Sequence[Step], seen: ScreenSample) -> list[Check]:
     """Drop the checks on lists that are not read, which may be empty for other inputs."""
-    tables = [step.action for step in steps if isinstance(step.action, ReadTable)]
+    tables = empty.tables_read(steps)
     if len(tables) < len(steps) or not tables or not all(texts(action, seen) for action in tables):
         return checks
     read = [grid for action in tables for grid, _ in reading.find_grid(action, seen.snapshot, seen.bindings)]
@@ -76,8 +75,7 @@ def record_checks_for_reads(
     steps: Sequence[Step], seen: Samples, hides: Callable[[str], bool], data: RecordData
 ) -> list[Check]:
     """Like `record_checks`, but checks on rows are kept even if some example has no rows."""
-    tables = [step.action for step in steps if isinstance(step.action, ReadTable)]
-    full = [each for each in seen if all(texts(action, each) for action in tables)]
+    full = [each for each in seen if all(texts(action, each) for action in empty.tables_read(steps))]
     always = _less_other_lists(record_checks(seen, hides, data), steps, seen[0])
     if not full or len(full) == len(seen):
         return always

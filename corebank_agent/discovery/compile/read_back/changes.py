@@ -237,12 +237,10 @@ def gains(
                 if shown := {item for _, items in cells for item in items}:
                     legs.append((number, [cell for cell, _ in cells], shown))
             if chosen := _legs_of_the_write(legs, needed):
-                numbers = [number for number, _, _ in chosen]
-                older = rows[len(chosen) :]
-                first = numbers == list(range(len(chosen))) and bool(older)
-                first = first and not any(fits(leg, older[-1], written.bindings) for _, leg, _ in chosen)
-                legs_found = [leg for _, leg, _ in chosen]
-                yield ListChange(scope=Scope(frame=frame.name), gains=legs_found, newest_first=first), grid
+                older, found = rows[len(chosen) :], [leg for _, leg, _ in chosen]
+                first = [number for number, _, _ in chosen] == list(range(len(chosen))) and bool(older)
+                first = first and not any(fits(leg, older[-1], written.bindings) for leg in found)
+                yield ListChange(scope=Scope(frame=frame.name), gains=found, newest_first=first), grid
 
 
 def _legs_of_the_write(legs: Sequence[Leg], needed: set[Item]) -> Sequence[Leg]:

@@ -264,7 +264,8 @@ class ReadBackSearch:
     async def _last_page(self, route: Route, visit: Visit) -> list[Draft]:
         """A list that is oldest first has the new row on its last page."""
         snapshot, drafts = visit.snapshot, list[Draft]()
-        first = next(filter(routes.pagers, (each for at in snapshot.frames for each in grids(at))), None)
+        lists = (grid for frame in snapshot.frames for grid in grids(frame))
+        first = next(filter(routes.pagers, lists), None)
         if first is None or not route.inputs:
             return []
         turn = routes.click(routes.pagers(first)[0], snapshot, self.bindings)
