@@ -23,7 +23,7 @@ _COUNTDOWN = re.compile(r"\b\d+ ?(?=(s|secs?|seconds?|mins?|minutes?)\b)", re.IG
 
 @dataclass(frozen=True)
 class Sent:
-    """The request that is held, and what it holds."""
+    """A request that is being held, and its fields."""
 
     request: str
     fields: dict[str, str]
@@ -39,7 +39,7 @@ class WouldSend(Exception):
 def approval_for(gesture: Gesture, ask: Ask, context: RunContext) -> Approval:
     frame, inputs = gesture.frame, context.bindings.inputs
     shown = shown_values(frame) if frame else {}
-    # Only a clock or a countdown may move on. A message that was not there before may not.
+    # The approval outlives a change to a clock or a countdown, but not a new message.
     prose = [node.name for node in frame.nodes if is_prose(node)] if frame else []
     messages = [_COUNTDOWN.sub("", text) for text in prose]
     screen: object = [shown, messages]
@@ -75,9 +75,5 @@ async def get_consent(
         raise Stop("approval_declined", f"consent to {approval.action}", "it declined", consent.note)
     if answer == "pending":
         people = "an approval" if approval.approvers == 1 else f"{approval.approvers} different approvers"
-        raise Stop(
-            "approval_required",
-            f"{people} to {approval.action}",
-            "none yet" if enough or not consent.by else "one",
-            "Nothing was sent. Run it again at a terminal, or with --yes, to approve it.",
-        )
+        found = "none yet" if enough or not consent.by else "one"
+        raise Stop("approval_required", f"{people} to {approval.action}", found)

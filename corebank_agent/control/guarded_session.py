@@ -76,7 +76,7 @@ class GuardedSession:
     @property
     def wrote(self) -> bool:
         """Whether one of the run's own writes may have reached the application."""
-        return bool(self.writes.own)
+        return bool(self.writes.of_task)
 
     def cancel(self) -> None:
         """End the run before its next action."""
@@ -144,6 +144,10 @@ class GuardedSession:
         policy.decide(event, self.ledger, ticket.epoch)
         return done
 
+    async def go(self, step: str, url: str, frame: str | None = None, ticket: Ticket | None = None) -> Done:
+        """Load an address in the main window, or in the frame with this handle."""
+        return await self.act(Gesture("go", step, text=url, into=frame), ticket or self.lease.ticket)
+
     def _check_turn(self, ticket: Ticket) -> None:
         if self.cancelled and not self.wrote:
             raise CorebankError("cancelled", "The run was cancelled.")
@@ -157,15 +161,11 @@ class GuardedSession:
             raise Stop("target_disabled", f'to use the {node.role} "{gesture.control}"', "it disabled")
         if gesture.secret and origin_of(node.frame.url) not in self.session.network.own_origins:
             found = f"a field of {origin_of(node.frame.url)}"
-            raise Stop(
-                "policy_denied",
-                "to type a secret into the application",
-                found,
-                "List it in `allowed_origins`.",
-            )
+            advice = "List it in `allowed_origins`."
+            raise Stop("policy_denied", "to type a secret into the application", found, advice)
 
     async def _consent(self, gesture: Gesture, ask: Ask, ticket: Ticket) -> Approve | None:
-        """Asks now or, for a write whose request can be held, gives the way to ask once that is held."""
+        """Ask for approval now or, if the write's request can be held, return a function that asks then."""
         context, writes = self.context, gesture.risk == "irreversible"
         approval = approval_for(gesture, ask, context)
         halt = context.dry_run and writes
@@ -188,7 +188,7 @@ class GuardedSession:
         return None
 
     async def _settled(self) -> Snapshot:
-        """The time that a person takes over a held request does not count against the deadline."""
+        """The time that a person takes to approve a held request does not count against the deadline."""
         while True:
             try:
                 snapshot = await self.look()
@@ -202,17 +202,11 @@ class GuardedSession:
     def _dispatch(self, gesture: Gesture, aim: Aimed, ticket: Ticket) -> asyncio.Future[Done]:
         """Sends without yielding first, so no other owner comes between the lease check and the input."""
         session, network = self.session, self.session.network
-        about: dict[str, Any] = {
-            "actor": ticket.actor,
-            "epoch": ticket.epoch,
-            "step": gesture.step,
-            "action": gesture.kind,
-        }
+        about: dict[str, Any] = {**vars(ticket), "step": gesture.step, "action": gesture.kind}
         point = aim.point
         where: dict[str, Any] = {"x": round(point[0]), "y": round(point[1])} if point else {}
         key: dict[str, Any] = {"key": gesture.text} if gesture.kind == "press" else {}
         self.ledger.row("started", **about, control=gesture.control, risk=gesture.risk, **where, **key)
-        by_person = ticket.actor.startswith("person:")
         network.sent = []
         dialogs: list[tuple[str, str]] = []
 
@@ -241,7 +235,7 @@ class GuardedSession:
             self.check_events(events)
             return Done(snapshot, events, gesture.text, network.sent, loaded, dialogs)
 
-        if not by_person:
+        if not ticket.is_person:
             session.on_dialog = answer
         aim.send()
         return asyncio.ensure_future(finish(session.current()))
@@ -273,11 +267,7 @@ class GuardedSession:
 
 def _stop_for(blocked: Blocked) -> Stop:
     if blocked.why == "origin":
-        advice = "If it belongs to the application, list its origin under `allowed_origins` in the policy."
-        return Stop("origin_not_allowed", "to stay within the application", blocked.request, advice)
-    wanted = (
-        "only the requests seen at discovery"
-        if blocked.why == "unexpected_request"
-        else "the write to be sent once"
-    )
-    return Stop(blocked.why, wanted, blocked.request)
+        return Stop("origin_not_allowed", "to stay within the application", blocked.request)
+    if blocked.why == "repeated_write":
+        return Stop(blocked.why, "the write to be sent once", blocked.request)
+    return Stop(blocked.why, "only the requests seen at discovery", blocked.request)

@@ -18,6 +18,10 @@ class Ticket:
     actor: str
     epoch: int
 
+    @property
+    def is_person(self) -> bool:
+        return self.actor.startswith("person:")
+
 
 class Lease:
     def __init__(self, ledger: Ledger, actor: str = "automation") -> None:

@@ -1,4 +1,4 @@
-"""What a run knows of the requests that a page may send. Replay goes by the seal, and discovery learns."""
+"""What a run knows about the requests that a page may send. Replay reads it from the capability."""
 
 from __future__ import annotations
 
@@ -21,10 +21,10 @@ class ByPerson:
 
 
 class Requests:
-    """Knows none, so only what asks for something is let go."""
+    """The base class knows no requests, so it lets only reads such as GET leave."""
 
     def begin(self, gesture: Gesture) -> None:
-        """The requests from here on are put down to this gesture."""
+        """Attribute the requests that follow to this gesture."""
 
     def is_harmless(self, request: Held, gesture: Gesture | None) -> bool:
         """Whether this may leave although it is not approved or journaled as a write."""
@@ -35,7 +35,7 @@ class Requests:
         return False
 
     def can_hold(self, gesture: Gesture) -> bool:
-        """Whether this write is known to go by a request, and so can be approved as that is held."""
+        """Whether this write is known to send a request, so that it can be approved while that is held."""
         return False
 
     def check(self, request: Held, gesture: Gesture) -> None:
@@ -47,7 +47,7 @@ class Requests:
 
 
 class EveryRequest(Requests):
-    """For a visit that presses nothing: what a page sends as it loads is its own business."""
+    """Allows whatever a page sends as it loads, for a caller that presses nothing."""
 
     def is_harmless(self, request: Held, gesture: Gesture | None) -> bool:
         return True

@@ -11,7 +11,7 @@ class Supervisor(Approver):
     """An approver who can also watch the session and take it over. With this base class, a stop is final."""
 
     async def started(self, guarded: GuardedSession) -> None:
-        """The run has its session. `operator` is the way to watch it or to take it over."""
+        """The run has its session. `guarded` is the way to watch it or to take it over."""
 
     async def stopped(self, guarded: GuardedSession, stop: Stop, step: str | None) -> bool:
         """Hold the session for a person. True once it has been handed back and the run should go on."""

@@ -24,33 +24,33 @@ from corebank_agent.surface.requests import Held, Ruling
 
 Effect = Literal["none", "verified", "refused", "unknown"]
 Approve = Callable[[Sent | None], Awaitable[None]]
-# How long a GET waits for the write's own request, so that the approver is shown that.
+# A GET waits this long for the write's own request, which is the one that the approver should see.
 WAIT_FOR_THE_WRITE_SECONDS = 0.3
 
 
 @dataclass
 class Write:
-    """`own` is False for something else that a person sent while they had the session."""
+    """`of_task` is False for a request that a person sent by hand and that is not the capability's write."""
 
     step: str
     by: str
     request: str | None = None
     effect: Effect = "unknown"
     verified_by: str | None = None
-    own: bool = True
+    of_task: bool = True
 
-    def told(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "own"}
+    def reported(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "of_task"}
 
 
 @dataclass
-class _Attempt:
-    """A write from its click until the screen has settled. `approve` is what must still be asked."""
+class _OpenWrite:
+    """A write, from its click until the screen has settled. `approve` is set if it still needs approval."""
 
     gesture: Gesture
     ticket: Ticket
     approve: Approve | None = None
-    own: bool = True
+    automated: bool = True
     write: Write | None = None
     failure: Exception | None = None
     asked: bool = False
@@ -68,15 +68,15 @@ class WritePath:
         self._network, self._ledger, self._context = surface.network, ledger, context
         self._holds_requests = surface.guarantees.holds_requests
         self._acting: tuple[Gesture, Ticket] | None = None
-        self._attempt: _Attempt | None = None
+        self._attempt: _OpenWrite | None = None
         self._refusal: Stop | CorebankError | None = None
-        self._shut = False
-        self._ruling = asyncio.Lock()
+        self._blocking_all = False
+        self._deciding = asyncio.Lock()
         surface.network.start_run(self._rule)
 
     @property
-    def own(self) -> list[Write]:
-        return [each for each in self.made if each.own]
+    def of_task(self) -> list[Write]:
+        return [each for each in self.made if each.of_task]
 
     @property
     def under_way(self) -> bool:
@@ -84,8 +84,9 @@ class WritePath:
 
     @property
     def effect(self) -> Effect:
-        """The run's as a whole. A write that was made is never hidden by a later one that was refused."""
-        effects = {each.effect for each in self.own or self.made}
+        """The effect of the whole run. A write that was made is never hidden by a later one that was
+        refused."""
+        effects = {each.effect for each in self.of_task or self.made}
         order: tuple[Effect, ...] = ("unknown", "verified", "refused")
         return next((each for each in order if each in effects), "none")
 
@@ -102,8 +103,8 @@ class WritePath:
             self.requests = usual
 
     def settle(self, effect: Effect, verified_by: str | None = None) -> None:
-        """Say what became of the latest write. Earlier ones that showed nothing led up to it."""
-        for each in reversed(self.own):
+        """Set the latest write's effect. Verifying it also verifies the unknown writes that led up to it."""
+        for each in reversed(self.of_task):
             if each.effect != "unknown":
                 break
             each.effect, each.verified_by = effect, verified_by
@@ -112,48 +113,47 @@ class WritePath:
                 break
 
     def forget(self, steps: Collection[str]) -> None:
-        """What these steps sent was taken for a write, and has turned out to be none."""
+        """Drop the writes of these steps, which have turned out not to change anything."""
         for each in [each for each in self.made if each.step in steps]:
-            self.made.remove(each)
-            self._ledger.row("effect", actor=each.by, step=each.step, effect="none")
+            self._remove(each)
 
     def assume_made(self, step: str, ticket: Ticket) -> None:
-        """The application seems to have made the write by itself. Its key must not run again."""
+        """Record a write that the application seems to have made early, so that its key cannot run again."""
         if self._context.writes and not self._context.dry_run:
             self._intend(step)
             self._record(Write(step, ticket.actor), ticket)
 
     def begin(self, gesture: Gesture, ticket: Ticket) -> None:
-        """The requests from here on are put down to this gesture."""
-        if self._shut:
+        """Attribute the requests that follow to this gesture."""
+        if self._blocking_all:
             self._network.blocked.clear()
-        self._acting, self._shut = (gesture, ticket), False
-        if not _is_person(ticket):
+        self._acting, self._blocking_all = (gesture, ticket), False
+        if not ticket.is_person:
             self._attempt = None
         self.requests.begin(gesture)
 
     async def prepare(self, approve: Approve | None) -> None:
-        """Before a click that nobody has approved yet: nothing at all may leave unseen."""
+        """Before a click that is not approved yet, hold every request, including images and scripts."""
         if approve:
             await self._network.hold_everything(True)
 
     def open(self, gesture: Gesture, ticket: Ticket, approve: Approve | None) -> None:
-        """Just before the write's click. From here on, nothing may send this write again."""
+        """Call just before the write's click. From here on, nothing may send this write again."""
         context = self._context
         if not context.writes:
             found = f"that {gesture.step} is irreversible"
-            raise Stop("unexpected_write", "no write in this run", found, "Nothing was sent.")
-        attempt = _Attempt(gesture, ticket, approve)
+            raise Stop("unexpected_write", "no write in this run", found)
+        attempt = _OpenWrite(gesture, ticket, approve)
         if not context.dry_run:
             self._intend(gesture.step)
         self._network.begin_write()
         self._attempt = attempt
         if not self.can_hold(gesture):
-            self._let_go(attempt)
+            self._release(attempt)
 
     async def waited(self) -> bool:
-        """Whether a person has been asked since the last call. If they still are, this waits for them."""
-        async with self._ruling:
+        """Whether a person was asked since the last call. If they have not answered yet, wait for them."""
+        async with self._deciding:
             attempt = self._attempt
             if attempt and attempt.asked:
                 attempt.asked = False
@@ -161,18 +161,19 @@ class WritePath:
         return False
 
     async def close(self) -> Exception | None:
-        """The screen has settled, or never will. Gives the reason if the write was not sent."""
+        """Call once the screen has settled or timed out. Returns the reason if the write was not sent."""
         attempt, self._attempt = self._attempt, None
         refusal, self._refusal = self._refusal, None
         if attempt is None:
             return refusal
         write, holdable = attempt.write, self.can_hold(attempt.gesture)
-        # What a page only asked for on the way to a request that was held back is not the write.
+        # If the write's request was held back, a GET that came before it does not count as the write.
         held_back = attempt.failure and write and (write.request or "GET ").startswith("GET ")
-        lost = write and write.request and not self._network.write_left and (holdable or not attempt.own)
+        lost = (
+            write and write.request and not self._network.write_left and (holdable or not attempt.automated)
+        )
         if write and (held_back or lost):
-            self.made.remove(write)
-            self._ledger.row("effect", actor=write.by, step=write.step, effect="none")
+            self._remove(write)
         if write not in self.made and not attempt.failure:
             why = (attempt.url and self._network.connection_error(attempt.url)) or "it did not answer"
             found = (
@@ -180,33 +181,33 @@ class WritePath:
             )
             attempt.failure = Stop("write_not_sent", "to send the write", found)
         if write not in self.made:
-            self._shut = True  # a page that tries again later is not approved either
+            self._blocking_all = True  # a page that tries again later is not approved either
             if not self.made and (intents := self._context.intents) and not self._context.dry_run:
                 intents.withdraw()
         attempt.released.set()
-        if attempt.approve and not self._shut:
+        if attempt.approve and not self._blocking_all:
             await self._network.hold_everything(False)
         return attempt.failure or refusal
 
     async def _rule(self, request: Held) -> Ruling:
-        if self._attempt and self._attempt.own and not self.requests.is_background(request):
-            return await self._during(self._attempt, request)
+        if self._attempt and self._attempt.automated and not self.requests.is_background(request):
+            return await self._rule_during_write(self._attempt, request)
         gesture, ticket = self._acting or (None, None)
         try:
-            if self._shut:
+            if self._blocking_all:
                 return "block"
-            if gesture and ticket and _is_person(ticket):
+            if gesture and ticket and ticket.is_person:
                 return self._by_person(request, gesture, ticket)
             return "pass" if self.requests.is_harmless(request, gesture) else "block"
         except (Stop, CorebankError) as refusal:
             self._refusal = refusal
             return "block"
 
-    async def _during(self, attempt: _Attempt, request: Held) -> Ruling:
+    async def _rule_during_write(self, attempt: _OpenWrite, request: Held) -> Ruling:
         if request.only_asks and attempt.write is None:
             with suppress(TimeoutError):
                 await asyncio.wait_for(attempt.released.wait(), WAIT_FOR_THE_WRITE_SECONDS)
-        async with self._ruling:
+        async with self._deciding:
             if attempt.failure or (attempt is not self._attempt and attempt.write not in self.made):
                 return "block"
             try:
@@ -216,7 +217,7 @@ class WritePath:
                     await self._approve(attempt, request)
                     if attempt is not self._attempt:
                         return "block"
-                    self._let_go(attempt)
+                    self._release(attempt)
             except Exception as failure:  # noqa: BLE001 - raised again by the action that waits for this
                 attempt.failure = failure
                 attempt.released.set()
@@ -230,14 +231,14 @@ class WritePath:
             attempt.write.request, attempt.url = request.named, request.url
         return "write"
 
-    async def _approve(self, attempt: _Attempt, request: Held) -> None:
+    async def _approve(self, attempt: _OpenWrite, request: Held) -> None:
         if attempt.approve:
             sent = Sent(request.named, self._shown(request, attempt.gesture))
             attempt.asked = True
             await attempt.approve(None if request.only_asks and request.kind != "page" else sent)
 
     def _by_person(self, request: Held, gesture: Gesture, ticket: Ticket) -> Ruling:
-        """A person may send anything that the policy allows. Their own hand is one approval, and no more."""
+        """A person may send anything that the policy allows. Sending it by hand counts as one approval."""
         found = self.requests.by_person(request, gesture)
         sending = self._attempt.write if self._attempt else None
         if found is None or (sending and found.step == sending.step):
@@ -247,25 +248,27 @@ class WritePath:
             raise Stop("unexpected_write", wanted, "that this run may not write")
         if found.step and any(each.step == found.step for each in self.made):
             raise Stop("repeated_write", wanted, "that this run has sent it already")
+        advice = "It was stopped before it left."
+        unapproved = Stop("approval_required", wanted, "that it needs someone else's approval", advice)
         if found.step and ticket.actor in self.may_not_write:
-            raise Stop("approval_required", wanted, "that it needs someone else's approval", _HELD_BACK)
+            raise unapproved
         gesture = replace(gesture, risk="irreversible", step=found.step or gesture.step)
         event = context.event("before_action", ticket.actor, None, gesture)
         event = replace(event, capability=found.capability or event.capability, amounts=found.amounts)
         ask = context.policy.decide(event, self._ledger, ticket.epoch).ask
         if ask and ask.approvers > 1:
-            raise Stop("approval_required", wanted, "that it needs someone else's approval", _HELD_BACK)
+            raise unapproved
         self._intend(gesture.step)
         self._network.begin_write()
-        self._attempt = attempt = _Attempt(gesture, ticket, own=False, url=request.url)
-        attempt.write = Write(gesture.step, ticket.actor, request.named, own=found.step is not None)
+        self._attempt = attempt = _OpenWrite(gesture, ticket, automated=False, url=request.url)
+        attempt.write = Write(gesture.step, ticket.actor, request.named, of_task=found.step is not None)
         self._record(attempt.write, ticket, sent=self._shown(request, gesture))
         return "write"
 
     def _shown(self, request: Held, gesture: Gesture) -> dict[str, str]:
         return RequestInputs(self._context.bindings).shown(payload_of(request, gesture))
 
-    def _let_go(self, attempt: _Attempt) -> None:
+    def _release(self, attempt: _OpenWrite) -> None:
         write = Write(attempt.gesture.step, attempt.ticket.actor)
         self._record(write, attempt.ticket)
         attempt.write = write
@@ -275,16 +278,13 @@ class WritePath:
         intents = self._context.intents
         assert intents is not None
         self._ledger.sync()
-        intents.intent(step, self.note | {"writes": [each.told() for each in self.made]})
+        intents.intent(step, self.note | {"writes": [each.reported() for each in self.made]})
 
     def _record(self, write: Write, ticket: Ticket, **more: Any) -> None:
         self._ledger.row("intent", actor=ticket.actor, epoch=ticket.epoch, step=write.step, **more)
         self._ledger.sync()
         self.made.append(write)
 
-
-def _is_person(ticket: Ticket) -> bool:
-    return ticket.actor.startswith("person:")
-
-
-_HELD_BACK = "It was stopped before it left."
+    def _remove(self, write: Write) -> None:
+        self.made.remove(write)
+        self._ledger.row("effect", actor=write.by, step=write.step, effect="none")

@@ -1,4 +1,4 @@
-"""One discovery, from a task to a sealed capability: it walks until a walk is proven."""
+"""One discovery, from a task to a sealed capability. It explores until the steps that it found are proven."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.discovery import answers, saved_walk
 from corebank_agent.discovery.compile.builder import CapabilityBuilder, Sealed
 from corebank_agent.discovery.compile.compiler import Unproven
+from corebank_agent.discovery.compile.proof import Prover
 from corebank_agent.discovery.compile.read_back import routes
 from corebank_agent.discovery.compile.walk import Walk
 from corebank_agent.discovery.explore import move_steps, site_map
@@ -54,9 +55,9 @@ class Discovery:
     say: Callable[[str], None] = lambda _: None
     run_id: str = field(default_factory=lambda: new_run_id("dis"))
     stand_in: Planner | None = None
-    """Who makes a few moves when a planner that is stuck hands over."""
+    """Makes a few moves when the planner is stuck and asks for help."""
     resume: str | None = None
-    """A discovery that failed, whose walk this one takes up."""
+    """The id of a failed discovery, whose saved walk this one continues."""
     screen_error: Callable[[str], str] = lambda text: text
     """Filters the closing error's message, as a policy's `window` rules do for an outside agent."""
 
@@ -70,6 +71,12 @@ class Discovery:
         locale = self.deployment.locale or self.task.locale
         bindings = Bindings(validate_inputs(specs, {**self.task.examples(), **inputs}), specs, locale)
         return self.state.redact(bindings, self.deployment, self.task.secrets)
+
+    @property
+    def prover(self) -> Prover:
+        where = self.deployment
+        request = Request(self.task.id, base_url=where.base_url, deployment=where.name, caller=self.run_id)
+        return Prover(self.settings, self.launcher, request, self.supervisor, self.say)
 
     async def run(self) -> Result:
         """Raises only for a fault in the request. Any other ending is a result."""
@@ -92,8 +99,8 @@ class Discovery:
         try:
             if isinstance(self.planner, Proposer) and not (task.inputs or task.outputs):
                 task = self.task = await self._proposed(self.planner, ledger)
-            async with self.looping(ledger) as (loop, launcher):
-                sealed = await self._until_proven(loop, launcher, earlier)
+            async with self.looping(ledger) as loop:
+                sealed = await self._until_proven(loop, earlier)
             status, run.ref = "success", sealed.capability.ref
             parts = {"outputs": sealed.outputs, "warnings": sealed.capability.provenance.warnings}
             run.record |= {"content_hash": sealed.capability.content_hash, "steps": sealed.decisions}
@@ -125,10 +132,9 @@ class Discovery:
         return task
 
     @asynccontextmanager
-    async def looping(self, ledger: Ledger) -> AsyncIterator[tuple[Loop, Launcher]]:
+    async def looping(self, ledger: Ledger) -> AsyncIterator[Loop]:
         """A loop on a new session, which has not loaded anything yet."""
-        settings, policy = self.settings, load_policy(self.settings)
-        run = self.state
+        run, settings, policy = self.state, self.settings, load_policy(self.settings)
         context = run.context(self.deployment, self.bindings({}), policy, self.supervisor, self.run_id)
         context.writes = self.task.writes
         policy.decide(context.event("input", "planner", dict(context.bindings.inputs)), ledger)
@@ -141,14 +147,12 @@ class Discovery:
             self.loop = loop = Loop(recorder, self.task, settings, ranker, self.say)
             await self.supervisor.started(recorder.guarded)
             try:
-                yield loop, launcher
+                yield loop
             finally:
                 run.record |= {"decisions": loop.decisions, "moves": loop.moves}
                 await self.supervisor.finished()
 
-    async def _until_proven(
-        self, loop: Loop, launcher: Launcher, earlier: tuple[Walk, Trail] | None
-    ) -> Sealed:
+    async def _until_proven(self, loop: Loop, earlier: tuple[Walk, Trail] | None) -> Sealed:
         # A fault in what the task names must show before anything is written.
         routes.named(self.task, Catalog(self.settings), loop.recorder.bindings)
         await loop.begin()
@@ -163,13 +167,9 @@ class Discovery:
             walk = earlier[0] if found and has_written(found) else walk
         else:
             await loop.use_site_map(site_map.load_map(known))
-        where = self.deployment
-        request = Request(self.task.id, base_url=where.base_url, deployment=where.name, caller=self.run_id)
-        sealing = CapabilityBuilder(
-            self.task, loop, self.planner, walk, self.bindings, request, launcher, self.supervisor
-        )
+        builder = CapabilityBuilder(self.task, loop, self.planner, walk, self.bindings, self.prover)
         try:
-            sealed = await self._walk_and_seal(loop, sealing, found)
+            sealed = await self._walk_and_seal(loop, builder, found)
         except (Stop, CorebankError) as cause:
             cause.message += self._keep(walk, loop)
             raise
@@ -178,7 +178,7 @@ class Discovery:
             saved_walk.delete(self.settings, self.resume)
         return sealed
 
-    async def _walk_and_seal(self, loop: Loop, sealing: CapabilityBuilder, found: Trail | None) -> Sealed:
+    async def _walk_and_seal(self, loop: Loop, builder: CapabilityBuilder, found: Trail | None) -> Sealed:
         first: Unproven | None = None
         # An outside agent has its own person to ask.
         planner = self.planner if self.planner.name == "agent" else Assisted(self.planner, self.stand_in)
@@ -189,9 +189,9 @@ class Discovery:
                 raise (first if first and stuck.code == "discovery_failed" else stuck) from None
             # The failure that is reported is the first, so that is the walk to keep.
             if first is None or has_written(found):
-                sealing.walk.trail = found
+                builder.walk.trail = found
             try:
-                return await sealing.run(found)
+                return await builder.run(found)
             except Unproven as unproven:
                 first = first or unproven
                 if has_written(found):
@@ -204,7 +204,8 @@ class Discovery:
         raise first
 
     def _keep(self, walk: Walk, loop: Loop) -> str:
-        """Says how to go on. A walk that broke off after a write is not kept: it may be half of the task."""
+        """Save the walk, and say how to resume it. One that broke off after a write may be half done, so
+        it is dropped."""
         recorder, wrote = loop.recorder, has_written(walk.trail)
         walk.trail = walk.trail or loop.furthest
         if (recorder.guarded.wrote and not wrote) or len(walk.trail) == sign_on_length(walk.trail):
@@ -216,6 +217,6 @@ class Discovery:
             saved_walk.delete(self.settings, self.resume)  # it does not know what this run has sent
         again = ", with no second write" if wrote else ""
         return (
-            f"\nThe walk is kept. To go on from it with a mended task{again}: "
+            f"\nThe walk is kept. To go on from it with a corrected task{again}: "
             f"corebank discover TASK.yaml --resume {self.run_id}"
         )

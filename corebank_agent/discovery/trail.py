@@ -4,22 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from corebank_agent.capability.paging import Paging
-from corebank_agent.capability.schema import (
-    CallTool,
-    Click,
-    CodeRef,
-    Fill,
-    Press,
-    Read,
-    ReadTable,
-    SecretRef,
-    Step,
-    Target,
-)
-from corebank_agent.replay.actions import inputs_of
-from corebank_agent.replay.paging.search import Wanted
+from corebank_agent.capability.schema import CallTool, Click, Fill, Press, Read, ReadTable, Step, Target
+from corebank_agent.replay.paging.search import WantedRow
+from corebank_agent.replay.step_inputs import inputs_of
 from corebank_agent.screen import layout
 from corebank_agent.screen.pagers import name_mark
 from corebank_agent.screen.places import Place, places
@@ -39,20 +29,18 @@ class Planned:
     awaited: bool = False
     """The planner had to wait for the screen that this step is taken on."""
 
+    def updated(self, **changes: object) -> Planned:
+        return replace(self, step=self.step.model_copy(update=changes))
+
     def aimed(self, target: Target) -> Step:
         return self.step.model_copy(update={"action": self.step.action.model_copy(update={"target": target})})
 
     @property
     def inputs(self) -> set[str]:
-        """The inputs that this step places: in a value, or in the name or row of its target."""
+        """The inputs that this step uses: in a value, or in the name or row of its target."""
         action = self.step.action
-        values = (
-            [action.value]
-            if isinstance(action, Fill)
-            else list(action.arguments.values())
-            if isinstance(action, CallTool)
-            else []
-        )
+        values = [action.value] if isinstance(action, Fill) else []
+        values += action.arguments.values() if isinstance(action, CallTool) else ()
         values += [dialog.value for dialog in self.step.dialogs if dialog.value]
         templates = [value for value in values if isinstance(value, str) and action.type == "select"]
         for target in self.targets[:1]:
@@ -64,13 +52,7 @@ class Planned:
     @property
     def secret(self) -> str | None:
         value = getattr(self.step.action, "value", None)
-        return (
-            value.secret
-            if isinstance(value, SecretRef)
-            else value.totp
-            if isinstance(value, CodeRef)
-            else None
-        )
+        return getattr(value, "secret", None) or getattr(value, "totp", None)
 
     @property
     def output(self) -> str | None:
@@ -146,16 +128,10 @@ def has_written(trail: Sequence[Taken]) -> bool:
 
 def sign_on_length(trail: Sequence[Taken]) -> int:
     """Sign-on ends with the click that sends the last secret typed before any input is used."""
-    first_input = next(
-        (n for n, taken in enumerate(trail) if taken.planned.inputs or taken.planned.output), len(trail)
-    )
-    last = max((n for n, taken in enumerate(trail[:first_input]) if taken.planned.secret), default=None)
-    sends = (
-        n + 1
-        for n, taken in enumerate(trail[:first_input])
-        if last is not None and n > last and isinstance(taken.step.action, Click | Press)
-    )
-    return next(sends, 0)
+    early = list(takewhile(lambda taken: not (taken.planned.inputs or taken.planned.output), trail))
+    last = max((n for n, taken in enumerate(early) if taken.planned.secret), default=len(early))
+    sends = (n for n in range(last + 1, len(early)) if isinstance(early[n].step.action, Click | Press))
+    return next(sends, -1) + 1
 
 
 def signature(snapshot: Snapshot) -> int:
@@ -174,26 +150,22 @@ def frame_signature(frame: Frame) -> int:
 
 
 def without_detours(trail: Sequence[Taken]) -> Trail:
-    """Drops a way back to the same screen, a menu entry undone by the next, and a field filled twice."""
+    """Drop steps that return to the same screen, a menu choice that the next undoes, and a repeated fill."""
     kept: list[Taken] = []
     for taken in _without_page_turns(trail):
-        floor = max(
-            (n + 1 for n, each in enumerate(kept) if each.planned.output or each.step.risk != "safe"),
-            default=0,
-        )
-        floor = max(floor, sign_on_length(kept))
+        fixed = [n + 1 for n, each in enumerate(kept) if each.planned.output or each.step.risk != "safe"]
+        floor = max([*fixed, sign_on_length(kept)])
         for start in range(floor, len(kept)):
             if _undone(kept[start:], taken):
                 del kept[start:]
                 break
         if isinstance(taken.step.action, Fill):
-            run = next(
-                (n + 1 for n in reversed(range(len(kept))) if not isinstance(kept[n].step.action, Fill)), 0
+            run = max(
+                (n + 1 for n, each in enumerate(kept) if not isinstance(each.step.action, Fill)), default=0
             )
+            target = taken.planned.targets[:1]
             kept[run:] = [
-                each
-                for each in kept[run:]
-                if each.planned.targets[:1] != taken.planned.targets[:1] or each.step.loads
+                each for each in kept[run:] if each.planned.targets[:1] != target or each.step.loads
             ]
         kept.append(taken)
     return tuple(kept)
@@ -203,17 +175,14 @@ def _without_page_turns(trail: Sequence[Taken]) -> list[Taken]:
     """Replay searches a list's pages for a keyed row, so the clicks that paged to one are no steps."""
     kept: list[Taken] = []
     for taken in trail:
-        step, keyed = taken.step, Wanted.by(next(iter(taken.planned.targets), None))
+        keyed = WantedRow.by(next(iter(taken.planned.targets), None))
         while keyed and kept and kept[-1].turned:
             turn = kept.pop()
             worded = name_mark(turn.node) if turn.node and any(map(str.isalpha, turn.node.name)) else None
-            paging = (step.paging or Paging()).model_copy(update={"next": worded})
-            step = step.model_copy(
-                update={"paging": paging, "sends": sorted({*step.sends, *turn.step.sends})}
-            )
-        kept.append(
-            taken if step is taken.step else replace(taken, planned=replace(taken.planned, step=step))
-        )
+            paging = (taken.step.paging or Paging()).model_copy(update={"next": worded})
+            sends = sorted({*taken.step.sends, *turn.step.sends})
+            taken = replace(taken, planned=taken.planned.updated(paging=paging, sends=sends))
+        kept.append(taken)
     return kept
 
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from corebank_agent.capability.schema import CallTool, Capability, Click, Hover, ReadTable
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.errors import Stop, code_info
-from corebank_agent.replay import actions
 from corebank_agent.replay.pool import PooledSession
 from corebank_agent.replay.read_back import Comparison
 from corebank_agent.replay.recovery import Recoverer
+from corebank_agent.replay.request_patterns import ignored_patterns
 from corebank_agent.replay.resume_point import find_resume_point
 from corebank_agent.replay.sealed_steps import SealedSteps
 from corebank_agent.replay.sign_on import SignOn
@@ -21,8 +22,8 @@ class CapabilityRunner:
         self._sign_on = SignOn(steps, pooled)
         self._recoverer = Recoverer(steps, self._sign_on)
         self.verifier = WriteVerifier(steps, self._sign_on, self._recoverer, comparison)
-        ignored = actions.in_page_patterns(actions.unawaited(steps.capability.background))
-        pooled.session.set_focus(Focus(actions.essential_frames(steps.capability), ignored))
+        ignored = ignored_patterns(steps.capability.background)
+        pooled.session.set_focus(Focus(_essential_frames(steps.capability), ignored))
 
     async def run(self, supervisor: Supervisor) -> None:
         """Raises `OutcomeReached` for a declared outcome, and `Stop` if someone must look."""
@@ -77,3 +78,18 @@ class CapabilityRunner:
             except Stop as again:
                 stop = again
                 await guarded.record_stop(stop, steps.current)
+
+
+def _essential_frames(capability: Capability) -> frozenset[str]:
+    """The frames in which something is filled, read, written or concluded."""
+    frames = set()
+    for step in capability.every_step():
+        action = step.action
+        if isinstance(action, ReadTable | CallTool):
+            frames.add(action.scope.frame)
+        elif step.risk != "safe" or not isinstance(action, Click | Hover):
+            frames.add(action.target.scope.frame)
+    endings = {each.screen for each in capability.outcomes.values()} | {capability.steps[-1].expect}
+    for name, screen in capability.screens.items():
+        frames.update(check.frame for check in (*screen.record, *(screen.shows if name in endings else ())))
+    return frozenset(frames)

@@ -1,4 +1,4 @@
-"""Keeps what a run saw before each write, and judges the application's answer against it."""
+"""Checks the application's confirmation of a write against the screens that were seen before it."""
 
 from __future__ import annotations
 
@@ -21,19 +21,18 @@ class Confirmations:
         self._earlier: list[Snapshot] = []
 
     def before(self, step: Step, snapshot: Snapshot) -> None:
-        """The screen that a step is about to act on."""
+        """Remember the screen that a step is about to act on."""
         if self._writes and snapshot not in self._seen[-1:]:
             self._seen.append(snapshot)
         if step.id in self._writes:
             self._earlier, self.alerts = list(self._seen), []
 
-    def due(self, step: Step) -> Step | None:
-        """The write whose answer shows once this step is done."""
+    def due(self, step: str) -> Step | None:
+        """The unsettled write whose confirmation should show once this step is done."""
         write = self._unsettled()
-        shows_after = write and ((write.confirmation and write.confirmation.after) or write.id)
-        return write if shows_after == step.id else None
+        return write if write and _confirmed_after(write) == step else None
 
-    def judge(self, step: Step, snapshot: Snapshot) -> None:
+    def judge(self, step: str, snapshot: Snapshot) -> None:
         """Raises `Stop` if a confirmation is due, and this screen is not it."""
         write = self.due(step)
         if write and write.confirmation:
@@ -41,7 +40,7 @@ class Confirmations:
             if stop := unconfirmed(write.confirmation, self._earlier, told, bindings):
                 raise stop
 
-    def record(self, step: Step) -> None:
+    def record(self, step: str) -> None:
         """Put the answer into the evidence, whatever it was. A repair learns new wording from it."""
         guarded = self._guarded
         if write := self.due(step):
@@ -49,8 +48,8 @@ class Confirmations:
             after = guarded.store(guarded.session.current().with_alerts(self.alerts))
             guarded.row("confirmation", step=write.id, snapshot=after, before=before)
 
-    def settle(self, step: Step) -> None:
-        """After `judge` has passed."""
+    def settle(self, step: str) -> None:
+        """Mark the write as verified. Call this only after `judge` has passed."""
         if (write := self.due(step)) and write.confirmation:
             self._guarded.writes.settle("verified", "confirmation")
 
@@ -59,21 +58,24 @@ class Confirmations:
         if (write := self._unsettled()) is None:
             return
         self._earlier = [*self._seen, sent_on] if sent_on else self._earlier
-        step = write.model_copy(update={"id": (write.confirmation and write.confirmation.after) or write.id})
+        step = _confirmed_after(write)
         self.record(step)
         with suppress(Stop):
             self.judge(step, self._guarded.session.current())
             self.settle(step)
 
     def reopen_opaque(self) -> None:
-        """A confirmation says only that something was written. If the request could not be read, it takes
-        a read-back to say what."""
-        for write in self._guarded.writes.own:
+        """Set a write back to unknown if its request was unreadable. Only a read-back shows what it wrote."""
+        for write in self._guarded.writes.of_task:
             step = self._writes.get(write.step)
             if step and step.opaque and write.verified_by == "confirmation":
                 write.effect, write.verified_by = "unknown", None
                 self._guarded.row("effect", step=write.step, effect="unknown")
 
     def _unsettled(self) -> Step | None:
-        latest = self._guarded.writes.own[-1:]
+        latest = self._guarded.writes.of_task[-1:]
         return self._writes.get(latest[0].step) if latest and latest[0].effect == "unknown" else None
+
+
+def _confirmed_after(write: Step) -> str:
+    return (write.confirmation and write.confirmation.after) or write.id

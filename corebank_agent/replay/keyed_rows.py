@@ -1,4 +1,4 @@
-"""Brings a step's row onto the screen, and lets "no such row" be said only of a whole list."""
+"""Brings a step's row onto the screen, and allows "no such row" only after the whole list was searched."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from corebank_agent.capability.schema import Capability, NoRowCheck, Screen, Step
 from corebank_agent.errors import Stop
-from corebank_agent.replay.paging.search import Searched, Wanted, on_every_page
-from corebank_agent.replay.paging.windows import incomplete
+from corebank_agent.replay.paging.search import SearchResult, WantedRow, on_every_page
+from corebank_agent.replay.paging.visible_rows import incomplete
 from corebank_agent.replay.step_runner import StepRunner
 from corebank_agent.screen.conditions import mismatch
 from corebank_agent.screen.snapshot import Snapshot
@@ -25,13 +25,13 @@ class KeyedRows:
     def __init__(self, capability: Capability, runner: StepRunner) -> None:
         self._screens, self._runner = capability.screens, runner
 
-    async def reach(self, step: Step, screens: Collection[str] = ()) -> Searched | None:
+    async def reach(self, step: Step, screens: Collection[str] = ()) -> SearchResult | None:
         """Go to the page that has the step's row. `screens` are others that may show the list."""
-        wanted = Wanted.by(getattr(step.action, "target", None))
+        wanted = WantedRow.by(getattr(step.action, "target", None))
         return await self._search(step, wanted, [step.screen, *screens]) if wanted else None
 
     def check_searched(self, screen: str, snapshot: Snapshot) -> None:
-        """Before an outcome is given. One page without the row proves nothing of the others."""
+        """Call before giving an outcome. A page without the row proves nothing about the other pages."""
         for check in self._no_rows(screen):
             last = self._runner.last_search
             if not (
@@ -42,7 +42,7 @@ class KeyedRows:
     async def judge_on_its_page(
         self, step: Step, following: Step | None, outcomes: Collection[str], judge: Callable[[Snapshot], None]
     ) -> None:
-        """Judge where `step` has led, on the page that has the next step's row or else on the last."""
+        """Check where `step` led, on the page that has the next step's row, or else on the last page."""
         lacking = [each for each in outcomes if self._no_rows(each)]
         pages_on = following is not None and not following.conditional and step.risk != "irreversible"
         searched = await self.reach(following, lacking) if following and pages_on else None
@@ -55,19 +55,18 @@ class KeyedRows:
                 await self._runner.see(judge)
                 return
             except _Unsearched as unsearched:
-                wanted = Wanted.lacking(unsearched.check)
+                wanted = WantedRow.lacking(unsearched.check)
                 searched = await self._search(following or step, wanted, [unsearched.screen])
                 attempts += 1
                 if attempts > MOST_SEARCHES:
-                    raise incomplete(
-                        "a list that holds still while it is searched", "one that changes"
-                    ) from None
+                    still = "a list that holds still while it is searched"
+                    raise incomplete(still, "one that changes") from None
 
     def _no_rows(self, screen: str) -> list[NoRowCheck]:
         shows = self._screens[screen].shows
         return [check for check in shows if isinstance(check, NoRowCheck)]
 
-    async def _search(self, step: Step, wanted: Wanted, names: list[str | None]) -> Searched | None:
+    async def _search(self, step: Step, wanted: WantedRow, names: list[str | None]) -> SearchResult | None:
         runner, bindings = self._runner, self._runner.bindings
         _, snapshot = await runner.see(lambda _: None)
         if earlier := runner.searched(wanted, snapshot):

@@ -17,13 +17,13 @@ from corebank_agent.surface.protocol import ScreenChanged
 T = TypeVar("T")
 # A timer that ends changes nothing on the screen, so no event tells of it.
 LOOK_AGAIN_SECONDS = 0.25
-# How long a zero that has been written once must then stand.
+# A zero that the page wrote once counts as the value after it has stayed this long.
 STANDING_SECONDS = 2.0
 _TRAILS_OFF = re.compile(r"(?:[^\d\s]+ ?){0,3}(?:\.\.\.|…)")
 
 
 async def placeholder_of(guarded: GuardedSession, node: Node, text: str) -> str | None:
-    """What stood in a value's place before it came. Other digits than 0 would be another record's data."""
+    """The text that stood where a value later appeared. One with the digits 1 to 9 may be a record's data."""
     with suppress(ScreenChanged):
         earlier: str = (await guarded.session.inspect(node.frame, "pastOf", node.index))["earlier"]
         is_data = re.search("[1-9]", earlier) or guarded.ledger.redactor.hides(earlier)
@@ -38,7 +38,7 @@ async def final_value(
     where: str,
     read: Callable[[], Awaitable[tuple[T, Node, str]]],
 ) -> T:
-    """`read` gives its result, the node and the text. The placeholder counts once the work has ended."""
+    """`read` returns a result, its node and its text. A placeholder is accepted once the page is idle."""
     session = guarded.session
     started = time.monotonic()
     written: float | None = None
@@ -46,9 +46,8 @@ async def final_value(
     while True:
         result, node, text = await read()
         sealed = placeholder is not None and normalize(text) == normalize(placeholder)
-        if text == final or (
-            not sealed and not (session.may_change and len(text) < 40 and _TRAILS_OFF.fullmatch(text))
-        ):
+        loading = session.may_change and len(text) < 40 and _TRAILS_OFF.fullmatch(text)
+        if text == final or not (sealed or loading):
             return result
         now = time.monotonic()
         with suppress(ScreenChanged):
@@ -60,8 +59,5 @@ async def final_value(
                 final = text  # the work may have ended since it was read, so it must be there once more
                 continue
         if now - started > guarded.context.timeout:
-            advice = (
-                "The page had not finished. If the application is this slow, raise COREBANK_STEP_TIMEOUT."
-            )
-            raise Stop("value_pending", f"a value {where}", f'its placeholder, "{text}"', advice)
+            raise Stop("value_pending", f"a value {where}", f'its placeholder, "{text}"')
         await session.changes(LOOK_AGAIN_SECONDS)

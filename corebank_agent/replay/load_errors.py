@@ -1,4 +1,4 @@
-"""Names the troubles that a capability can declare a recovery for."""
+"""Recognises failed loads, failed requests and sign-on screens."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ from corebank_agent.screen.snapshot import CONTROLS, PASSWORD, Snapshot
 from corebank_agent.surface.protocol import Focus
 
 TRANSIENT = (0, 502, 503, 504)
-# With these an application answers a script's request, and the page may then show a declared outcome.
+# After a script's request gets one of these statuses, the page may show a declared outcome.
 NEGATIVE = (400, 403, 404, 409, 410, 422)
+_ADVICE = "The screen may be incomplete."
 
 
 def _status(status: int) -> str:
@@ -27,17 +28,12 @@ def failed_load(snapshot: Snapshot, focus: Focus | None = None) -> Stop | None:
 
 
 def failed_request(failures: Sequence[tuple[str, int]]) -> Stop | None:
-    """A value that a failed request should have filled in may still show its placeholder."""
-    for request, status in failures:
-        code = (
-            "transient_load"
-            if status in TRANSIENT
-            else "session_expired"
-            if status == 401
-            else "request_failed"
-        )
-        return Stop(code, f"an answer to {request}", _status(status), "The screen may be incomplete.")
-    return None
+    """A failed request stops the run, since a value that it should have filled in may be a placeholder."""
+    if not failures:
+        return None
+    request, status = failures[0]
+    codes = dict.fromkeys(TRANSIENT, "transient_load") | {401: "session_expired"}
+    return Stop(codes.get(status, "request_failed"), f"an answer to {request}", _status(status), _ADVICE)
 
 
 def asks_for_password(snapshot: Snapshot) -> bool:
@@ -45,7 +41,7 @@ def asks_for_password(snapshot: Snapshot) -> bool:
 
 
 def refuses_sign_on(snapshot: Snapshot) -> bool:
-    """Whether the answer to a password asks for it again, or is a page that leads nowhere but back."""
+    """Whether the page that follows a password asks for it again, or only links back."""
     answer = max(snapshot.frames, key=lambda frame: frame.document)
     here = urlsplit(answer.url).path
     leads = [node.extra.get("href") for node in answer.nodes if node.role in CONTROLS]

@@ -1,11 +1,10 @@
-"""Signed-on sessions, kept apart by deployment and credentials."""
+"""Keeps signed-on sessions for later runs, separately for each deployment and set of credentials."""
 
 from __future__ import annotations
 
 import asyncio
 import hashlib
 import json
-from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -22,17 +21,13 @@ from corebank_agent.surface.protocol import MOST_RUNS, Launcher, Surface
 class Account:
     """One set of credentials at one deployment. A password that was refused is not tried again."""
 
-    def __init__(self, settings: Settings, deployment: Deployment, secrets: list[str]) -> None:
-        self._settings = settings
-        self._identity = [
-            deployment.base_url,
-            *(deployment.secret(name) for name in sorted(secrets) if deployment.has_secret(name)),
-        ]
+    def __init__(self, settings: Settings, identity: tuple[str, ...]) -> None:
+        self._settings, self._identity = settings, list(identity)
         self.accepted = False
         self.trying = asyncio.Lock()
 
     def _marker(self) -> Path:
-        from corebank_agent.evidence.vault import Vault
+        from corebank_agent.evidence.vault import Vault  # a run starts sooner without cryptography
 
         return refusals(self._settings) / Vault(self._settings).digest(self._identity).rpartition(":")[2]
 
@@ -78,19 +73,17 @@ class SessionPool:
         self._slots = asyncio.Semaphore(size)
         self._idle: list[PooledSession] = []
         self._out = 0
-        self._accounts: dict[str, dict[tuple[str, ...], Account]] = defaultdict(dict)
+        self._accounts: dict[tuple[str, ...], Account] = {}
 
     @asynccontextmanager
     async def session(
         self, capability: Capability, deployment: Deployment, origins: tuple[str, ...]
     ) -> AsyncIterator[PooledSession]:
-        secrets = tuple(
+        secrets = [
             deployment.secret(name) for name in sorted(capability.secrets) if deployment.has_secret(name)
-        )
-        accounts = self._accounts[deployment.base_url]
-        account = accounts.get(secrets) or accounts.setdefault(
-            secrets, Account(self._settings, deployment, capability.secrets)
-        )
+        ]
+        identity = (deployment.base_url, *secrets)
+        account = self._accounts.setdefault(identity, Account(self._settings, identity))
         account.check()
         typed = [str(step.action.value) for step in capability.sign_on if isinstance(step.action, Fill)]
         parts = [repr(deployment), secrets, capability.entrypoint.url_pattern, typed, origins]
@@ -98,9 +91,8 @@ class SessionPool:
         async with self._slots:
             self._out += 1
             try:
-                pooled = await self._take(key) or PooledSession(
-                    await self._launcher.open(deployment, origins), key, account
-                )
+                pooled = await self._take(key)
+                pooled = pooled or PooledSession(await self._launcher.open(deployment, origins), key, account)
                 pooled.reusable, pooled.runs = False, pooled.runs + 1
                 try:
                     yield pooled

@@ -1,4 +1,4 @@
-"""Looks at the read-back's screen before a write and after it, and says what the two looks prove."""
+"""Reads the read-back's screen before and after a write, and decides what the difference proves."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from urllib.parse import quote
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.schema import Capability, Fill, ListChange, ReadBack, Step
 from corebank_agent.errors import Stop
-from corebank_agent.replay.paging.pages import Pages
-from corebank_agent.replay.paging.turner import Listing
-from corebank_agent.replay.paging.windows import Window, incomplete
+from corebank_agent.replay.paging.list_reader import ListReader
+from corebank_agent.replay.paging.pager_actions import PagedList
+from corebank_agent.replay.paging.visible_rows import VisibleRows, incomplete
 from corebank_agent.replay.result import Result
 from corebank_agent.replay.step_runner import StepRunner
 from corebank_agent.screen import news, reading
@@ -24,7 +24,6 @@ from corebank_agent.screen.templates import Bindings, inputs_in, pieces
 if TYPE_CHECKING:
     from corebank_agent.control.journal import Entry
 
-VERIFIED_BY = "read_back"
 MOST_QUOTED = 6
 Overlapping = Callable[[], Awaitable[Sequence["Entry"]]]
 _ANSWERED = (None, "effect_unconfirmed")
@@ -39,7 +38,7 @@ def address(start: str, base_url: str, bindings: Bindings) -> str:
 
 
 def first_step(read_back: ReadBack) -> Step:
-    """With the frames that its form loads, which a warm session then need not load for it."""
+    """The first step, source the frames that its form loads, so that a warm session need not load them."""
     first = read_back.steps[0]
     sent = next((step for step in read_back.steps if not isinstance(step.action, Fill)), first)
     own = first.action.target.scope.frame if isinstance(first.action, Fill) else None
@@ -47,7 +46,7 @@ def first_step(read_back: ReadBack) -> Step:
 
 
 async def read_screen(capability: Capability, runner: StepRunner, before: Seen | None) -> Seen:
-    """What the read-back's steps have led to, with as many of a list's pages as it takes to compare."""
+    """Read the screen that the read-back's steps led to, with as many pages as the comparison needs."""
     guarded, read_back = runner.guarded, capability.read_back
     assert read_back is not None
 
@@ -64,17 +63,17 @@ async def read_screen(capability: Capability, runner: StepRunner, before: Seen |
     if rows is None or not seen.there:
         return seen
 
-    def window(page: Seen, snapshot: Snapshot) -> Window:
+    def visible_rows(page: Seen, snapshot: Snapshot) -> VisibleRows:
         if not page.there:
             raise incomplete("the next page of the list", "no list at all")
         found = reading.find_grid(screen.table_of(rows), snapshot, runner.bindings)
-        return Window(snapshot, [grid for grid, _ in found], page.rows)
+        return VisibleRows(snapshot, [grid for grid, _ in found], page.rows)
 
-    async def look() -> Window:
-        return window(*await runner.see(observe))
+    async def look() -> VisibleRows:
+        return visible_rows(*await runner.see(observe))
 
-    listing = Listing("again_next_page", look, rows.next, tries=False)
-    pages = Pages(guarded, listing, window(seen, snapshot))
+    source = PagedList("again_next_page", look, rows.next, tries=False)
+    pages = ListReader(guarded, source, visible_rows(seen, snapshot))
     while True:
         partial = replace(seen, whole=False)
         enough = before is None or (bool(before.rows) and screen.added_at_head(before, partial) is not None)
@@ -87,13 +86,13 @@ async def read_screen(capability: Capability, runner: StepRunner, before: Seen |
             if stop.code != "table_incomplete":
                 raise
             return partial
-        guarded.row("looked", snapshot=guarded.store(pages.window.snapshot), page=len(seen.pages) + 1)
+        guarded.row("looked", snapshot=guarded.store(pages.visible.snapshot), page=len(seen.pages) + 1)
         seen = replace(seen, pages=[*seen.pages, pages.rows[len(seen.rows) :]])
 
 
 @dataclass
 class Comparison:
-    """What was seen before a write. `answered` are equal writes that the application had answered by then."""
+    """What was seen before a write. `answered` lists the equal writes that had their answer by then."""
 
     capability: Capability
     bindings: Bindings
@@ -102,7 +101,7 @@ class Comparison:
     answered: list[str] = field(default_factory=list)
 
     async def begin(self) -> None:
-        """Just before the first look. A write that got no answer may still arrive, so it stays a rival."""
+        """Call just before the first look. An equal write that got no answer may still arrive after it."""
         self.answered = [
             each.run_id
             for each in await self.overlapping()
@@ -112,18 +111,15 @@ class Comparison:
     def note(self) -> dict[str, Any]:
         """What goes into the journal with the intent."""
         assert self.before is not None
-        return {
-            "before": asdict(self.before),
-            "answered": self.answered,
-            "sealed": self.capability.content_hash,
-        }
+        sealed = self.capability.content_hash
+        return {"before": asdict(self.before), "answered": self.answered, "sealed": sealed}
 
     def recall(self, note: Mapping[str, Any]) -> None:
         if "before" in note and note["sealed"] == self.capability.content_hash:
             self.before, self.answered = Seen(**note["before"]), note["answered"]
 
     def can_prove(self, step: str | None, unasked: bool = False) -> bool:
-        return _hindrance(self.capability, self.before is not None, step, unasked) is None
+        return _why_unprovable(self.capability, self.before is not None, step, unasked) is None
 
     async def judge(self, after: Seen, known: Mapping[str, Any]) -> Finding:
         read_back = self.capability.read_back
@@ -138,8 +134,8 @@ class Comparison:
         return screen.compare(read_back, self.capability.outputs, before, after, self.bindings, known, rivals)
 
 
-def _hindrance(capability: Capability, looked: bool, step: str | None, unasked: bool) -> str | None:
-    """Why no look can verify a run whose latest write was at `step`."""
+def _why_unprovable(capability: Capability, looked: bool, step: str | None, unasked: bool) -> str | None:
+    """Why a read-back cannot verify a run whose latest write was at `step`, or None if it can."""
     read_back = capability.read_back
     if read_back is None:
         return f"{capability.ref} has no read-back."
@@ -158,24 +154,24 @@ def _hindrance(capability: Capability, looked: bool, step: str | None, unasked: 
 
 
 def why_not(entry: Entry, catalog: Catalog, unasked: bool = False) -> str | None:
-    """Why a journal's write cannot be read back. `unasked` is for a look that no person has called for."""
+    """Why a write in the journal cannot be read back. `unasked` means that no person asked for it."""
     if "recovered" in entry.context:
         return "Its inputs were lost with the journal."
     if entry.run_id.startswith("dis-"):
         return "A discovery does not look before it writes, so there is nothing to compare with."
     capability = catalog.get(entry.context["capability"])
     looked = "before" in entry.note and entry.note["sealed"] == capability.content_hash
-    return _hindrance(capability, looked, entry.step, unasked)
+    return _why_unprovable(capability, looked, entry.step, unasked)
 
 
 def settlement(entry: Entry, looked: Result) -> dict[str, Any]:
     """What a read-back adds to the result of the run whose write it has verified."""
     lost = [*entry.note.get("writes", ()), {"step": entry.step, "by": "automation", "effect": "unknown"}]
-    verified = {"effect": "verified", "verified_by": VERIFIED_BY}
+    verified = {"effect": "verified", "verified_by": "read_back"}
     writes = (entry.result or {}).get("writes") or lost
     return {
         "outputs": looked.outputs,
-        "verified_by": VERIFIED_BY,
+        "verified_by": "read_back",
         "writes": [each | verified if each["effect"] == "unknown" else each for each in writes],
         "warnings": looked.warnings,
     }
@@ -196,11 +192,6 @@ def quote_of(before: Snapshot, after: Snapshot) -> str | None:
     """What the application says after a write that it did not say before."""
     answered = Snapshot(after.version, tuple(frame for frame in after.frames if frame.status))
     new = [each for each in news.new_in(answered, [before]) if any(map(str.isalnum, each.text))]
-    new.sort(
-        key=lambda each: (
-            each.kind in ("cell", "field"),
-            any(map(str.isdigit, each.text)) and bool(each.label),
-        )
-    )
+    new.sort(key=lambda it: (it.kind in ("cell", "field"), any(map(str.isdigit, it.text)) and bool(it.label)))
     said = " | ".join(list(dict.fromkeys(each.whole for each in new))[:MOST_QUOTED])
     return f'After the write, the application said: "{said}"' if said else None

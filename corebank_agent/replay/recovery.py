@@ -23,11 +23,8 @@ class Recoverer:
             self._guarded.writes.assume_made(self._steps.current or "", self._steps.runner.ticket)
             found = "the screen that follows the write"
             return Stop("effect_unconfirmed", stop.wanted, found, "An earlier step may have made it.")
-        if (
-            self._capability.sign_on
-            and not self._sign_on.under_way
-            and load_errors.asks_for_password(snapshot)
-        ):
+        signed_on = self._capability.sign_on and not self._sign_on.under_way
+        if signed_on and load_errors.asks_for_password(snapshot):
             return Stop("session_expired", stop.wanted, "a request to sign on again")
         return stop
 

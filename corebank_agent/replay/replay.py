@@ -1,4 +1,4 @@
-"""One replay, from a borrowed session to a result. A write that is left unknown is read back in a new one."""
+"""One replay, from borrowing a session to its result. An unknown write is read back in a new session."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ class Replay:
         try:
             return await self._take_the_steps(supervisor)
         except Exception as cause:  # whatever ended the run, its write is still to be settled
-            latest = run.writes.own[-1] if run.writes and run.writes.own else None
+            latest = run.writes.of_task[-1] if run.writes and run.writes.of_task else None
             if not (run.writes and latest and latest.effect == "unknown"):
                 raise
             if not self.comparison.can_prove(latest.step, unasked=True):
@@ -61,12 +61,12 @@ class Replay:
                 run.warnings.append(run.redactor.text(read_back.unproven(finding.found)))
                 raise
             code = cause.code if isinstance(cause, Stop | CorebankError) else type(cause).__name__
-            run.writes.settle("verified", read_back.VERIFIED_BY)
+            run.writes.settle("verified", "read_back")
             note = f"The run stopped after its write ({code}). The read-back then found {finding.found}."
             return self._success({**self._outputs, **finding.outputs}, note, by_read_back=True)
 
     async def settle(self, entry: Entry) -> Result:
-        """Only read back an earlier run's write. Raises `Stop` unless that shows it."""
+        """Read back an earlier run's write, and do nothing else. Raises `Stop` unless the write is found."""
         self.comparison.recall(entry.note)
         finding = await self._read_back()
         if not finding.verified:
@@ -106,7 +106,7 @@ class Replay:
             except OutcomeReached as reached:
                 if guarded.wrote and capability.outcomes[reached.code].after_write:
                     guarded.writes.settle("refused")
-                if any(each.effect == "unknown" for each in guarded.writes.own):
+                if any(each.effect == "unknown" for each in guarded.writes.of_task):
                     found = f"the outcome {reached.code}"
                     raise Stop("effect_unconfirmed", "the result of the write", found, "") from None
                 runner.pooled.reusable = True
@@ -144,6 +144,6 @@ class Replay:
         notes += [
             f"{each.by.removeprefix('person:')} sent {each.request} by hand, which may have been a write."
             for each in (run.writes.made if run.writes else ())
-            if not each.own
+            if not each.of_task
         ]
         return run.result("success", outputs=outputs, warnings=[*warnings, *notes])

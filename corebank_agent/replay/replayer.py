@@ -8,7 +8,7 @@ import traceback
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Self, cast
 
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.deployment import load_deployment
@@ -64,12 +64,6 @@ class Replayer:
 
         return Journal(self.settings)
 
-    async def run(
-        self, request: Request, supervisor: Supervisor | None = None, draft: Capability | None = None
-    ) -> Result:
-        """Never raises for a fault of the run's own. `draft` is a capability not yet in the catalog."""
-        return await self._serve(request, supervisor or Supervisor(), draft)
-
     async def reconcile(self, run_id: str, by: str = "read-back") -> Result:
         """Settle an unknown effect as verified, if the read-back finds what the write should have left."""
         entry = await asyncio.to_thread(self.journal.entry, run_id)
@@ -82,20 +76,17 @@ class Replayer:
             advice = "Look in the application, then settle it with --effect and --reason."
             raise CorebankError("no_read_back", f"{lacking} {advice}")
         request = Request(context["capability"], entry.inputs, context["base_url"], context["deployment"])
-        looked = await self._serve(request, Supervisor(), settling=entry)
+        looked = await self.run(request, settling=entry)
         if looked.status != "success":
             return looked.model_copy(update={"effect": "unknown"})
         found = read_back.settlement(entry, looked)
         reason = f"read back by {looked.run_id}"
         await asyncio.to_thread(self.journal.settle, run_id, "verified", by, reason, found)
-        details = {
-            "writes": [Write(**each) for each in found["writes"]],
-            "verified_by": read_back.VERIFIED_BY,
-        }
-        return looked.model_copy(update={"effect": "verified", **details})
+        writes = [Write(**each) for each in found["writes"]]
+        return looked.model_copy(update={"effect": "verified", "writes": writes, "verified_by": "read_back"})
 
     async def read_back(self, unknown: Result) -> Result:
-        """The result that an ended run has after its write is read back, where that can be done."""
+        """Read back the write of a run that has ended, if possible, and return the run's updated result."""
         try:
             entry = await asyncio.to_thread(self.journal.entry, unknown.run_id)
             if entry is None or read_back.why_not(entry, self.catalog, unasked=True):
@@ -108,21 +99,19 @@ class Replayer:
             return unknown.model_copy(update={"warnings": [*unknown.warnings, error.message]})
         if entry and entry.result and entry.effect != "unknown":
             return Result.model_validate(entry.result)
-        found = (
-            [read_back.unproven(looked.error.found or looked.error.message)]
-            if looked and looked.error
-            else []
-        )
+        why = looked and looked.error
+        found = [read_back.unproven(why.found or why.message)] if why else []
         return unknown.model_copy(update={"warnings": list(dict.fromkeys([*unknown.warnings, *found]))})
 
-    async def _serve(
+    async def run(
         self,
         request: Request,
-        supervisor: Supervisor,
+        supervisor: Supervisor | None = None,
         draft: Capability | None = None,
         settling: Entry | None = None,
     ) -> Result:
-        """With `settling`, the run only reads back that earlier write."""
+        """Every failure is returned as a result. `draft` is a capability that is not in the catalog yet.
+        With `settling`, the run only reads back that earlier write."""
         run = Run(
             self.settings, request.run_id or new_run_id("rep"), request.capability, lambda: self.journal
         )
@@ -131,7 +120,7 @@ class Replayer:
             capability = draft or self.catalog.get(request.capability)
             hidden += [name for name, spec in capability.outputs.items() if sensitive.is_sensitive(spec)]
             run.record |= {"proof": True} if draft else {}
-            result = await self._replay(run, request, capability, supervisor, settling)
+            result = await self._replay(run, request, capability, supervisor or Supervisor(), settling)
         except (Stop, CorebankError) as cause:
             result = run.stopped(cause)
         except Exception as bug:  # noqa: BLE001 - the edge of a run: a write's effect must still be reported
@@ -168,11 +157,7 @@ class Replayer:
         )
         run.redact(bindings, deployment, capability.secrets)
         run.redactor.protect(label for screen in capability.screens.values() for label in screen.labels)
-        about: dict[str, Any] = {
-            "content_hash": capability.content_hash,
-            "deployment": deployment.name,
-            "inputs": inputs,
-        }
+        about = {"content_hash": capability.content_hash, "deployment": deployment.name, "inputs": inputs}
         run.record |= about | {"base_url": deployment.base_url}
         ledger = run.start(caller=request.caller, **about)
 
@@ -202,8 +187,8 @@ class Replayer:
         return await (replay.settle(settling) if settling else replay.run_steps(supervisor))
 
     async def _claim(self, run: Run, key: str | None) -> Result | None:
-        """Take the run's key, or give the result that the key already has."""
-        from corebank_agent.control.journal import Busy, Finished, Unsettled
+        """Claim the idempotency key for this run, or return the result that the key already has."""
+        from corebank_agent.control.journal import Busy, Finished, Unsettled  # as in `journal`
 
         while isinstance(held := await asyncio.to_thread(run.try_claim, key), Busy):
             if time.monotonic() - run.started > LONGEST_KEY_WAIT_SECONDS:
@@ -214,12 +199,8 @@ class Replayer:
             return Result.model_validate(held.result)
         if isinstance(held, Unsettled):
             advice = f"It is not sent again. Settle it with `corebank reconcile {held.run_id}`."
-            stop = Stop(
-                "effect_unknown",
-                "the result of this key's write",
-                f"that run {held.run_id} ended before seeing it",
-                advice,
-            )
+            found = f"that run {held.run_id} ended before seeing it"
+            stop = Stop("effect_unknown", "the result of this key's write", found, advice)
             return run.stopped(stop).model_copy(update={"effect": "unknown", "run_id": held.run_id})
         run.claim = cast("Claim", held)
         run.warnings += run.claim.warnings

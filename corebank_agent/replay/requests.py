@@ -11,7 +11,7 @@ from corebank_agent.capability.carried import Carried
 from corebank_agent.capability.schema import Capability, Fill, InputRef, Screen, Step
 from corebank_agent.control.requests import ByPerson, Requests, payload_of
 from corebank_agent.errors import Stop
-from corebank_agent.replay.actions import matcher
+from corebank_agent.replay.request_patterns import matcher
 from corebank_agent.screen.carried import Entered, RequestInputs
 from corebank_agent.screen.conditions import mismatch
 from corebank_agent.screen.payload import Payload
@@ -25,7 +25,7 @@ _AN_AMOUNT = re.compile(r"\D{0,3}(\d[\d.,' ]*)[.,](\d\d)")
 
 
 class SealedRequests(Requests):
-    """`others` are the home's capabilities, whose seals say where a person's request holds an amount."""
+    """`others` lists the home's capabilities, which say where a request that a person sends has an amount."""
 
     def __init__(
         self,
@@ -90,13 +90,13 @@ class SealedRequests(Requests):
             raise stop
 
     def _as_now(self, carried: Carried) -> Carried:
-        """The box that took an input may have another name than at discovery, as in a list of lines."""
+        """The field that took an input may have another name than at discovery, as in a list of lines."""
         now = self.entered.get(carried.input, Entered()).field
         was_the_box = (carried.input, carried.field) in self._boxes
         return carried.model_copy(update={"field": now}) if now and was_the_box else carried
 
     def _check_by_name(self, payload: Payload, strictly: bool) -> None:
-        """A seal from before requests were checked has only the names of the boxes that take the inputs.
+        """Check a write whose capability has no `carries`, using the names of the fields that take inputs.
 
         How the page spells a value is then unknown, so automation stops only for what is surely wrong.
         """
@@ -106,36 +106,28 @@ class SealedRequests(Requests):
                 continue
             only = Payload({field: payload.fields[field]})
             sure = strictly or any("&#" in text for text in only.fields[field])
-            sure |= self._amount_at(name, field, only).is_finite()
+            if self._given.bindings.specs[name].type == "money":
+                amount = Carried(field=field, input=name, spelling="local_number")
+                sure |= self._given.amount(amount, only).is_finite()
             found = [each for each in self._given.find(name, only) if each.spelling != "markup"]
-            if (
-                sure
-                and not found
-                and (stop := self._given.mismatch([Carried(field=field, input=name)], only))
-            ):
+            expected = [Carried(field=field, input=name)]
+            if sure and not found and (stop := self._given.mismatch(expected, only)):
                 raise stop
-
-    def _amount_at(self, name: str, field: str, payload: Payload) -> Decimal:
-        if self._given.bindings.specs[name].type != "money":
-            return Decimal("NaN")
-        return self._given.amount(Carried(field=field, input=name, spelling="local_number"), payload)
 
     def by_person(self, request: Held, gesture: Gesture) -> ByPerson | None:
         payload, frame = payload_of(request, gesture), gesture.frame
         if step := self._own_write(request, gesture, payload):
             self._check_person(step, request, gesture, payload)
             inputs, specs = self._given.bindings.inputs, self._given.bindings.specs
-            return ByPerson(
-                step.id, amounts={n: Decimal(v) for n, v in inputs.items() if specs[n].type == "money"}
-            )
+            amounts = {name: Decimal(text) for name, text in inputs.items() if specs[name].type == "money"}
+            return ByPerson(step.id, amounts=amounts)
         if request.only_asks or request.redirected or self._is_repeatable(request.named):
             return None
         for other in self._others():
             for step in _writes(other):
                 if matcher(step.sends)(request.named):
-                    return ByPerson(
-                        None, other.id, _sealed_amounts(other, step, payload) or _amounts(payload)
-                    )
+                    amounts = _sealed_amounts(other, step, payload) or _amounts(payload)
+                    return ByPerson(None, other.id, amounts)
         signs_on = frame is not None and any(node.has(PASSWORD) for node in frame.nodes)
         if not _amounts(payload) and (signs_on or (frame is not None and is_notice(frame))):
             return None
@@ -145,21 +137,18 @@ class SealedRequests(Requests):
         """Where one address serves reads and the write alike, only the control tells them apart."""
         shared = request.only_asks or self._is_repeatable(request.named)
         for step in _writes(self._capability):
-            target = getattr(step.action, "target", None)
-            named = (
-                target and target.name and normalize(target.name.value) == normalize(gesture.control or "")
-            )
+            name = getattr(getattr(step.action, "target", None), "name", None)
+            named = name and normalize(name.value) == normalize(gesture.control or "")
             if step.sends and matcher(step.sends)(request.named):
                 if not shared or named or gesture.control is None:
                     return step
             elif not step.sends and named and gesture.kind != "hover" and request.kind in ("page", "script"):
-                return (
-                    step if not step.carries or any(e.field in payload.fields for e in step.carries) else None
-                )
+                has_fields = any(each.field in payload.fields for each in step.carries)
+                return step if has_fields or not step.carries else None
         return None
 
     def _check_person(self, step: Step, request: Held, gesture: Gesture, payload: Payload) -> None:
-        """The key and the record are for this run's inputs, so the write may carry no others."""
+        """The idempotency key stands for this run's inputs, so a person's write may not carry others."""
         bindings = self._given.bindings
         self.before_write = self._screen()
         for node in gesture.frame.nodes if gesture.frame else ():
@@ -183,7 +172,7 @@ def _writes(capability: Capability) -> list[Step]:
 
 
 def _boxes(capability: Capability) -> Iterator[tuple[str, str]]:
-    """Each input that is typed on the write's own form, and the name of its box."""
+    """Each input that is typed on the write's own form, with the name of its field."""
     for write in (n for n, step in enumerate(capability.steps) if step.risk == "irreversible"):
         for step in takewhile(lambda each: isinstance(each.action, Fill), reversed(capability.steps[:write])):
             action = step.action
@@ -200,6 +189,6 @@ def _sealed_amounts(capability: Capability, step: Step, payload: Payload) -> dic
 
 
 def _amounts(payload: Payload) -> dict[str, Decimal]:
-    """In a request that no seal describes, whatever is written with two decimals."""
+    """In a request that no capability describes, any number with two decimals is taken for an amount."""
     found = ((name, _AN_AMOUNT.fullmatch(text)) for name, texts in payload.data().items() for text in texts)
     return {name: Decimal(f"{re.sub('[^0-9]', '', each[1])}.{each[2]}") for name, each in found if each}

@@ -44,18 +44,15 @@ async def find_resume_point(sealed: SealedSteps) -> int | None:
     likely = [
         n for n in fitting if steps[n].screen and (steps[n].screen != steps[0].screen or n in submits)
     ] or fitting
-    if len(likely) == 1 and (likely[0] > 0 or _start_is_telling(capability)):
+    if len(likely) == 1 and (likely[0] > 0 or _first_screen_is_distinct(capability)):
         sealed.guarded.row("place", step=steps[likely[0]].id, snapshot=sealed.guarded.store(snapshot))
         return likely[0]
     if not made and not likely and load_errors.asks_for_password(snapshot):
         return None
     choices = {f"{steps[n].id}: {step_in_words(steps[n])}": n for n in likely}
     offered = (*choices, *(() if made else (START_OVER,)))
-    question = Question(
-        sealed.current or "",
-        "The screen does not say which step comes next. Where should the run go on?",
-        offered,
-    )
+    text = "The screen does not say which step comes next. Where should the run go on?"
+    question = Question(sealed.current or "", text, offered)
     answer = await sealed.guarded.context.supervisor.ask(question) if offered else None
     if answer is None or answer not in offered:
         wanted = "a screen that comes after the write" if made else "a screen that the capability knows"
@@ -63,8 +60,8 @@ async def find_resume_point(sealed: SealedSteps) -> int | None:
     return choices.get(answer)
 
 
-def _start_is_telling(capability: Capability) -> bool:
-    """A first step in a menu's frame fits whatever the other frames show, so its fitting says nothing."""
+def _first_screen_is_distinct(capability: Capability) -> bool:
+    """A first step in a menu frame fits whatever the other frames show, so its fitting proves nothing."""
     first, *later = (
         {check.frame for check in capability.screens[step.screen].shows} if step.screen else set()
         for step in capability.steps

@@ -90,7 +90,7 @@ class Run:
         )
 
     def intent(self, step: str, note: dict[str, Any] | None = None) -> None:
-        """A run with no key gets its entry in the journal only now."""
+        """Put on disk that the run is about to write. A run with no key gets its journal entry only now."""
         self.claim = self.claim or cast("Claim", self.try_claim(None))
         self.claim.intent(step, note)
 
@@ -106,15 +106,14 @@ class Run:
             effect = self.writes.effect if self.writes else "none"
             if effect == "none" and self.claim and self.claim.has_intent:
                 effect = "unknown"  # the journal could not take the intent back
+        own = [each for each in made if each.of_task and effect == "verified"]
         return Result(
             status=status,
             capability=self.ref,
             run_id=self.id,
             effect=effect,
-            verified_by=next(
-                (each.verified_by for each in reversed(made) if effect == "verified" and each.own), None
-            ),
-            writes=[Write(**each.told()) for each in made],
+            verified_by=own[-1].verified_by if own else None,
+            writes=[Write(**each.reported()) for each in made],
             drift=Drift(score=drift_score(used), strategies=dict(Counter(rung for rung, _ in used))),
             duration_ms=round((time.monotonic() - self.started) * 1000),
             evidence=self.ledger.relative if self.ledger else None,
@@ -135,7 +134,7 @@ class Run:
         return self.result("needs_human" if details or sent else "failed", error=error, warnings=advice)
 
     async def finish(self, kind: str, result: Result | None = None, hidden: Iterable[str] = ()) -> None:
-        """Give the journal the result, and close the evidence. The `hidden` outputs are left out of that."""
+        """Store the result in the journal and close the evidence, which leaves out the `hidden` outputs."""
         record: dict[str, Any] = {"kind": kind, "run_id": self.id, "capability": self.ref, **self.record}
         if result:
             stored = result.model_dump(mode="json")

@@ -7,8 +7,9 @@ from collections.abc import Collection, Sequence
 from corebank_agent.capability.schema import Capability, Recovery, Step
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.errors import Stop
-from corebank_agent.replay import actions, load_errors
+from corebank_agent.replay import load_errors
 from corebank_agent.replay.confirmations import Confirmations
+from corebank_agent.replay.request_patterns import matcher, unawaited
 from corebank_agent.replay.step_runner import StepHooks
 from corebank_agent.screen import empty, reading
 from corebank_agent.screen.conditions import labels_of
@@ -29,7 +30,7 @@ class SealedChecks(StepHooks):
     def __init__(self, capability: Capability, guarded: GuardedSession, confirmations: Confirmations) -> None:
         self._capability, self._guarded, self._confirmations = capability, guarded, confirmations
         self._bindings = guarded.context.bindings
-        self._is_background = actions.matcher(actions.unawaited(capability.background))
+        self._is_background = matcher(unawaited(capability.background))
         self._matched: tuple[str, Snapshot] | None = None
 
     def mismatch(self, screen: str | None, snapshot: Snapshot) -> Stop | None:
@@ -48,9 +49,8 @@ class SealedChecks(StepHooks):
         self._guarded.check_events()
 
     def check_requests(self, failures: Sequence[tuple[str, int]]) -> None:
-        if stop := load_errors.failed_request(
-            [each for each in failures if not self._is_background(each[0])]
-        ):
+        awaited = [each for each in failures if not self._is_background(each[0])]
+        if stop := load_errors.failed_request(awaited):
             raise stop
 
     def after_wrong_screen(self, snapshot: Snapshot) -> None:

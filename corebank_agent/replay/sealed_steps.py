@@ -22,11 +22,12 @@ from corebank_agent.capability.schema import (
 )
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.errors import Stop
-from corebank_agent.replay import actions, downloads, load_errors
+from corebank_agent.replay import downloads, load_errors
 from corebank_agent.replay.confirmations import Confirmations
 from corebank_agent.replay.keyed_rows import KeyedRows
 from corebank_agent.replay.requests import SealedRequests
 from corebank_agent.replay.sealed_checks import Interrupted, SealedChecks
+from corebank_agent.replay.step_inputs import entered_by, lacks_an_input
 from corebank_agent.replay.step_runner import Performed, StepRunner
 from corebank_agent.screen import reading
 from corebank_agent.screen.snapshot import Snapshot
@@ -90,14 +91,10 @@ class SealedSteps:
                     break
                 except Interrupted as interrupted:
                     await self._dismiss(interrupted.rule, step)
-            if (
-                self._screenshots
-                and not isinstance(step.action, Fill)
-                and (picture := await guarded.picture())
-            ):
-                guarded.row(
-                    "picture", step=step.id, screenshot=guarded.ledger.file(f"{step.id}.png", picture)
-                )
+            pictured = self._screenshots and not isinstance(step.action, Fill)
+            if pictured and (picture := await guarded.picture()):
+                name = guarded.ledger.file(f"{step.id}.png", picture)
+                guarded.row("picture", step=step.id, screenshot=name)
 
     async def count_recovery(self, rule: Recovery, found: str) -> None:
         """Use one of the rule's attempts and wait out its backoff. Raises `Stop` if none is left."""
@@ -119,7 +116,7 @@ class SealedSteps:
         self.runner.filled, self.current = filled, step.id
 
     async def _applies(self, step: Step) -> bool:
-        if any(name not in self.runner.bindings.inputs for name in actions.inputs_needed(step)):
+        if lacks_an_input(step, self.runner.bindings):
             return False
         return not (step.conditional and self.checks.mismatch(step.screen, await self.guarded.look()))
 
@@ -150,7 +147,7 @@ class SealedSteps:
             self.outputs[action.output] = {"rows": rows, "truncated": table.truncated, "pages": table.count}
         elif done:
             if performed.node:
-                self.requests.entered.update(actions.entered_by(step, performed.node, done.text or ""))
+                self.requests.entered.update(entered_by(step, performed.node, done.text or ""))
             elif done.events.reply.get("effect") == "verified":
                 self.guarded.writes.settle("verified", "confirmation")
             failures = done.events.failures
@@ -171,7 +168,7 @@ class SealedSteps:
         return OutcomeReached(code)
 
     def _check_refusal_message(self, step: Step, snapshot: Snapshot) -> None:
-        """After a refused request, only an outcome that is said in words counts. An empty list does not."""
+        """After a refused request, only an outcome with a message counts. An empty list proves nothing."""
         seen = []
         for code, screen in self._outcomes_after(step).items():
             kinds = set(map(type, self.capability.screens[screen].shows))
@@ -192,14 +189,14 @@ class SealedSteps:
             if seen and not load_errors.failed_load(snapshot, self.guarded.session.focus):
                 self._rows.check_searched(outcomes[seen[0]], snapshot)
                 raise self._reached(step, seen[0], with_alerts)
-            self.confirmations.judge(step, snapshot)
+            self.confirmations.judge(step.id, snapshot)
             detour = following and following.conditional and not mismatch(following.screen, snapshot)
             if not detour and (stop := mismatch(step.expect, snapshot)):
                 raise stop
 
-        if outcomes or step.expect or self.confirmations.due(step):
+        if outcomes or step.expect or self.confirmations.due(step.id):
             try:
                 await self._rows.judge_on_its_page(step, following, outcomes.values(), judge)
             finally:
-                self.confirmations.record(step)
-            self.confirmations.settle(step)
+                self.confirmations.record(step.id)
+            self.confirmations.settle(step.id)

@@ -10,7 +10,6 @@ from corebank_agent.replay import load_errors
 from corebank_agent.replay.pool import PooledSession
 from corebank_agent.replay.sealed_steps import SealedSteps
 from corebank_agent.screen.snapshot import PASSWORD, Snapshot
-from corebank_agent.surface.gestures import Gesture
 
 # A password can be refused by a page, by an alert, or by the status of a script's request.
 SIGNS_OF_REFUSAL = (
@@ -43,7 +42,7 @@ class SignOn:
         pooled.home = session.current()
 
     async def _return_home(self, home: Snapshot, first: Step) -> bool:
-        """Load again only the frames that the last run used, less those that the first step loads anyway."""
+        """Reload the frames that the last run changed, except those that the first step loads anyway."""
         session = self._guarded.session
         addresses = {frame.handle: frame.url.partition("#")[0] for frame in home.frames}
         for frame in session.hide_used(home):
@@ -51,10 +50,7 @@ class SignOn:
                 continue
             if not addresses.get(frame.handle, "").startswith("http"):
                 return False
-            await self._guarded.act(
-                Gesture("go", "enter", text=addresses[frame.handle], into=frame.handle),
-                self._steps.runner.ticket,
-            )
+            await self._guarded.go("enter", addresses[frame.handle], frame.handle, self._steps.runner.ticket)
         snapshot = await self._guarded.look()
         kept = {frame.handle: frame for frame in home.frames if frame.name in first.loads}
         if not self._steps.can_take(first, snapshot):
@@ -68,17 +64,13 @@ class SignOn:
         capability, session, runner = self._steps.capability, self._guarded.session, self._steps.runner
         url = capability.entrypoint.url_pattern.replace("{base_url}", session.deployment.base_url)
         self._steps.current = "enter"
-        done = await self._guarded.act(Gesture("go", "enter", text=url), runner.ticket)
+        done = await self._guarded.go("enter", url, ticket=runner.ticket)
         if session.network.password_refused:
             raise self._pooled.account.refused()
         if stop := load_errors.failed_load(Snapshot(0, done.snapshot.frames[:1])):
             raise stop
         steps = capability.sign_on
-        may_be_signed_on = (
-            self._pooled.home is not None
-            or bool(self._steps.recoveries)
-            or self._steps.runner.ticket.epoch > 1
-        )
+        may_be_signed_on = self._pooled.home is not None or self._steps.recoveries or runner.ticket.epoch > 1
         if not steps or (may_be_signed_on and not self._steps.can_take(steps[0], done.snapshot)):
             return
         try:

@@ -29,11 +29,12 @@ from corebank_agent.capability.words import step_in_words
 from corebank_agent.control.approver import Question
 from corebank_agent.control.guarded_session import Done, GuardedSession, JustApproved
 from corebank_agent.errors import Stop
-from corebank_agent.replay import actions
+from corebank_agent.replay import gestures
 from corebank_agent.replay.late_values import final_value
-from corebank_agent.replay.paging.search import Searched, Wanted, search
+from corebank_agent.replay.paging.controls import PagerHints
+from corebank_agent.replay.paging.search import SearchResult, WantedRow, search
 from corebank_agent.replay.paging.tables import Table, read_table
-from corebank_agent.replay.paging.ways import Exploring
+from corebank_agent.replay.step_inputs import check_kept
 from corebank_agent.screen import layout, reading
 from corebank_agent.screen.entries import check_row_is_free
 from corebank_agent.screen.resolver import Resolved, candidates, resolve
@@ -50,9 +51,9 @@ class StepHooks:
     """What replay or discovery adds to a step. Replay checks the seal, and discovery records."""
 
     patience = 0.0
-    """How many seconds a wrong screen that may still change is given to come right."""
-    exploring: Exploring | None = None
-    """If set, controls beside a list may be tried as its pager."""
+    """How many seconds a wrong screen that may still change is given to become the right one."""
+    exploring: PagerHints | None = None
+    """If set, controls near a list may be tried as its pager."""
 
     def mismatch(self, screen: str | None, snapshot: Snapshot) -> Stop | None:
         """Why the snapshot is not that screen of the capability."""
@@ -106,7 +107,7 @@ class StepRunner:
         self.ticket = guarded.lease.ticket
         self.filled: list[Filled] = []
         self.rungs: dict[str, tuple[Rung, Rung]] = {}
-        self.last_search: tuple[Wanted, Searched] | None = None
+        self.last_search: tuple[WantedRow, SearchResult] | None = None
         self._hooks, self._outputs, self._writes = hooks, outputs, writes
 
     @property
@@ -119,7 +120,8 @@ class StepRunner:
         return resolve(target, snapshot, self.bindings, self._hooks.labels(screen))
 
     async def see(self, judge: Callable[[Snapshot], T]) -> tuple[T, Snapshot]:
-        """Judge the settled screen. If it is wrong and nothing on it can still change, that is final."""
+        """Apply `judge` to the settled screen. If it raises `Stop`, retry while the screen may still
+        change."""
         guarded, session = self.guarded, self.guarded.session
         deadline = time.monotonic() + min(self._hooks.patience, guarded.context.timeout)
         while True:
@@ -134,14 +136,14 @@ class StepRunner:
                 if not (may_come_right and await session.changes(deadline - time.monotonic())):
                     raise
 
-    def searched(self, wanted: Wanted, snapshot: Snapshot) -> Searched | None:
+    def searched(self, wanted: WantedRow, snapshot: Snapshot) -> SearchResult | None:
         """The last search for this row, if it ended on this very screen."""
         last = self.last_search
         return last[1] if last and last[1].snapshot is snapshot and last[0].same_row(wanted) else None
 
     async def find_row(
-        self, step: Step, wanted: Wanted, snapshot: Snapshot, check: Callable[[Snapshot], Stop | None]
-    ) -> Searched | None:
+        self, step: Step, wanted: WantedRow, snapshot: Snapshot, check: Callable[[Snapshot], Stop | None]
+    ) -> SearchResult | None:
         """Turn to the page of a list that has the row. `check` says why a page is not of this list."""
         unsent = isinstance(step.action, Fill) or any(not each.checked for each in self.filled)
         found = await search(
@@ -216,7 +218,7 @@ class StepRunner:
             self._check_fields(step, found.node, snapshot)
         if isinstance(action, Fill) and self._writes:
             check_row_is_free(found.node, action.target, [each.node for each in self.filled], self.bindings)
-        gesture = await actions.gesture_for(step, found.node, self.guarded, self._writes)
+        gesture = await gestures.gesture_for(step, found.node, self.guarded, self._writes)
         done = await self.guarded.act(self._hooks.before_action(step, gesture, snapshot), self.ticket)
         self.note_filled(step, found.node, done.text or "")
         return Performed(snapshot, found.node, done)
@@ -237,19 +239,15 @@ class StepRunner:
             raise stop
         nodes, rung = candidates(target, snapshot, self.bindings, ())
         rows = [f"{number}. {_row_text(node)}" for number, node in enumerate(nodes, 1)]
-        question = Question(
-            step.id,
-            f"There is more than one {describe_target(target, self.bindings)}. Which is meant?",
-            tuple(rows),
-        )
-        answer = await self.guarded.context.supervisor.ask(question)
+        question = f"There is more than one {describe_target(target, self.bindings)}. Which is meant?"
+        answer = await self.guarded.context.supervisor.ask(Question(step.id, question, tuple(rows)))
         if answer not in rows:
             raise stop
         self.guarded.row("answer", step=step.id, choice=answer)
         return Resolved(nodes[rows.index(answer)], rung), snapshot
 
     def _check_fields(self, step: Step, control: Node, snapshot: Snapshot) -> None:
-        """What was typed or selected must be there when it is first left, and again when its form is sent."""
+        """A filled field must hold its value at the next click or key, and again when its form is sent."""
         sends = control.has(SUBMIT) or step.risk != "safe"
         for each in self.filled:
             if each.checked and not (sends and _form_of(each.node) == _form_of(control)):
@@ -265,13 +263,10 @@ class StepRunner:
                     if node.extra == each.node.extra and node.role == each.node.role
                 ]
             if nodes:
-                actions.check_kept(each.action, each.text, nodes[0], self.bindings)
+                check_kept(each.action, each.text, nodes[0], self.bindings)
             elif not each.checked:
-                raise Stop(
-                    "value_not_kept",
-                    f"the {describe_target(each.action.target, self.bindings)} still filled",
-                    "it gone",
-                )
+                wanted = f"the {describe_target(each.action.target, self.bindings)} still filled"
+                raise Stop("value_not_kept", wanted, "it gone")
 
     async def _call_tool(self, step: Step, action: CallTool) -> Performed:
         guarded = self.guarded
@@ -279,16 +274,15 @@ class StepRunner:
         def judge(snapshot: Snapshot) -> ToolCall:
             if stop := self._hooks.mismatch(step.screen, snapshot):
                 raise stop
-            return actions.find_offer(action, snapshot)
+            return gestures.find_offer(action, snapshot)
 
         call, snapshot = await self.see(judge)
         guarded.row("step", step=step.id, words=step_in_words(step), snapshot=guarded.store(snapshot))
-        gesture = await actions.tool_gesture(step, call, guarded)
+        gesture = await gestures.tool_gesture(step, call, guarded)
         done = await guarded.act(self._hooks.before_action(step, gesture, snapshot), self.ticket)
         reply = done.events.reply or {"invocation": "failed", "reason": "the page went away"}
-        guarded.row(
-            "tool", step=step.id, **{key: reply.get(key) for key in ("invocation", "effect", "reason")}
-        )
+        said = {key: reply.get(key) for key in ("invocation", "effect", "reason")}
+        guarded.row("tool", step=step.id, **said)
         if reply["invocation"] != "performed" or reply.get("effect") not in (None, "verified"):
             found = f"it {reply.get('effect') or reply['invocation']}: {reply.get('reason')}"
             raise Stop("tool_refused", f'"{action.name}" to be carried out', found)

@@ -1,4 +1,4 @@
-"""Decides whether a write that no confirmation has verified was made, by looking before it and after it."""
+"""Verifies a write that no confirmation has verified, by reading a screen before and after it."""
 
 from __future__ import annotations
 
@@ -14,7 +14,6 @@ from corebank_agent.replay.sealed_steps import SealedSteps
 from corebank_agent.replay.sign_on import SignOn
 from corebank_agent.screen.read_back import Finding, Seen
 from corebank_agent.screen.snapshot import Snapshot
-from corebank_agent.surface.gestures import Gesture
 
 
 class WriteVerifier:
@@ -72,17 +71,16 @@ class WriteVerifier:
         assert sealed is not None
         try:
             if sealed.start:
-                url = read_back.address(
-                    sealed.start, self._guarded.session.deployment.base_url, runner.bindings
-                )
-                await self._guarded.act(Gesture("go", "read_back", text=url), runner.ticket)
+                base_url = self._guarded.session.deployment.base_url
+                url = read_back.address(sealed.start, base_url, runner.bindings)
+                await self._guarded.go("read_back", url, ticket=runner.ticket)
             await self._steps.take(sealed.steps)
             return await read_back.read_screen(self._capability, runner, before)
         finally:
             runner.filled.clear()
 
     async def look_before(self, warm: bool) -> bool:
-        """See what is there before the write. A record that is not found is left to the steps to report."""
+        """Read the screen before the write. If the record is not found, the main steps will report that."""
         comparison = self._comparison
         if comparison is None or comparison.before or self._guarded.wrote:
             return False
@@ -110,17 +108,17 @@ class WriteVerifier:
     async def verify(self) -> None:
         """A write that its confirmation has verified is not read back as well."""
         writes, steps = self._guarded.writes, self._capability.steps
-        if not any(each.effect == "unknown" for each in writes.own):
+        if not any(each.effect == "unknown" for each in writes.of_task):
             return
         self.keep_the_answer()
         last = next(step for step in reversed(steps) if step.risk == "irreversible")
         judged_by_screen = not (last.confirmation or _needs_a_read_back(last)) and bool(
             last.expect or last is not steps[-1] or last.action.type == "tool"
         )
-        if self._comparison and self._comparison.can_prove(writes.own[-1].step):
+        if self._comparison and self._comparison.can_prove(writes.of_task[-1].step):
             finding = await self.read_back(self._steps.outputs)
             if finding.verified:
-                writes.settle("verified", read_back.VERIFIED_BY)
+                writes.settle("verified", "read_back")
             elif not (judged_by_screen and finding.already_so):
                 raise read_back.stop_for(finding)
         if judged_by_screen:

@@ -1,4 +1,4 @@
-"""The interface between a run and the program that it works.
+"""The interface between a run and the program that it operates.
 
 A surface observes and acts, and the core decides. Every action reaches a surface through
 `control.guarded_session`.
@@ -52,7 +52,8 @@ class Focus:
     ignored: Sequence[str] = ()
 
     def is_aside(self, name: str, present: Collection[str]) -> bool:
-        """Whether the run has no use for that frame. If one that it needs was renamed, any may be it."""
+        """Whether the run does not need that frame. If a needed frame is missing, any other may be it,
+        renamed."""
         known = all(each in present or each.startswith("popup") for each in self.frames)
         return bool(self.frames) and known and name not in self.frames
 
@@ -106,7 +107,7 @@ class Surface(ABC):
 
     @abstractmethod
     def live_view(self) -> LiveView:
-        """The session as a person watches and drives it."""
+        """The session as a person watches and controls it."""
 
     # Act
 

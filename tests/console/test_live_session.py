@@ -218,7 +218,7 @@ async def test_the_last_runs_record_is_hidden_and_an_abandoned_lease_is_paused(t
         assert (guarded.lease.owner, live.handed_back) == ("nobody", None)
 
         for frame in guarded.session.frames():
-            frame.retired = frame.document
+            frame.hidden = True
         bob = Person(live, "bob")
         await bob.hears("picture")
         await asyncio.sleep(0.3)

@@ -13,7 +13,7 @@ from corebank_agent.discovery.planners.local.similarity import Similarity
 from corebank_agent.discovery.planners.local.state import SearchState
 from corebank_agent.discovery.task import Task
 from corebank_agent.errors import CorebankError
-from corebank_agent.replay.actions import text_for
+from corebank_agent.replay.gestures import text_for
 from corebank_agent.screen.snapshot import HEADER, Frame, Snapshot
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.screen.view import View

@@ -13,8 +13,8 @@ from corebank_agent.discovery.planners.local.planner import LocalPlanner
 from corebank_agent.discovery.repair.run import Repair
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.reader import load_run
-from corebank_agent.replay.canary import check_examples
-from corebank_agent.replay.visit import visit
+from corebank_agent.replay.example_checks import check_examples
+from corebank_agent.replay.open_page import open_page
 from corebank_agent.screen.audit import audit
 from corebank_agent.surface.gestures import Gesture
 from mockapp.testing import serve
@@ -168,18 +168,19 @@ def test_the_canary_replays_examples_short_of_a_write_and_notices_a_change(bench
 
 
 def test_the_audit_quotes_the_labels_that_it_had_to_infer_in_every_frame(bench, desk):
-    snapshot, view = bench.wait(visit(bench.settings, desk.url, None, bench.launcher))
+    snapshot, view = bench.wait(open_page(bench.settings, desk.url, None, bench.launcher))
     inferred = {(each.frame, each.name) for each in audit(snapshot) if each.kind == "inferred_name"}
     assert inferred == {("nav", "Member Number"), ("content", "Operator ID"), ("content", "Password")}
     assert 'textbox "Operator ID"' in view
     assert "<" not in view
 
 
+@pytest.mark.browser
 def test_the_audit_finds_what_has_no_name_no_role_or_a_twin(bench):
     page = '<p><a href="/a">Edit</a></p><p><a href="/b">Edit</a></p>'
     page += '<span onclick="f()">Open</span><hr><p><button></button></p>'
     with site.serve({"/": page + '<label>Fine <input name="q"></label>'}) as app:
-        snapshot, _ = bench.wait(visit(bench.settings, app.url, None, bench.launcher))
+        snapshot, _ = bench.wait(open_page(bench.settings, app.url, None, bench.launcher))
     found = {(each.kind, each.severity, each.name) for each in audit(snapshot)}
     assert found == {
         ("duplicate", "problem", "Edit"),

@@ -11,7 +11,7 @@ import typer
 
 from corebank_agent.cli.options import DeploymentName, Json
 from corebank_agent.cli.terminal import say, say_json
-from corebank_agent.replay.visit import visit
+from corebank_agent.replay.open_page import open_page
 from corebank_agent.screen.audit import audit as findings_in
 from corebank_agent.screen.snapshot import CONTROLS, Snapshot
 from corebank_agent.settings import load_settings
@@ -25,7 +25,7 @@ async def _visit(url: str, deployment: str | None) -> tuple[Snapshot, str]:
         raise typer.BadParameter("the address must start with http:// or https://.", param_hint="URL")
     settings = load_settings()
     async with new_launcher(settings) as launcher:
-        return await visit(settings, url, deployment, launcher)
+        return await open_page(settings, url, deployment, launcher)
 
 
 def audit(url: Url, deployment: DeploymentName = None, as_json: Json = False) -> None:

@@ -18,7 +18,7 @@ from corebank_agent.cli.terminal import say, say_json, say_table
 from corebank_agent.discovery.planners import default_planner, make_planner
 from corebank_agent.discovery.repair.run import Repair, Repaired, upgrade
 from corebank_agent.evidence.reader import load_run
-from corebank_agent.replay.canary import Checked, check_examples
+from corebank_agent.replay.example_checks import Checked, check_examples
 from corebank_agent.replay.replayer import Replayer
 from corebank_agent.settings import load_settings
 from corebank_agent.surfaces.launch import new_launcher

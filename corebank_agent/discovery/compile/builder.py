@@ -9,12 +9,11 @@ from typing import Any
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.schema import Capability, Outcome, ReadBack
 from corebank_agent.capability.seal import seal
-from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.discovery.compile.compiler import Compiler, Unproven
 from corebank_agent.discovery.compile.dead_ends import without_dead_ends
 from corebank_agent.discovery.compile.generalize import generalized_step, leftover_data_warnings
 from corebank_agent.discovery.compile.outcomes import learn_outcomes
-from corebank_agent.discovery.compile.proof import Trial, check_answers, prove, values_of
+from corebank_agent.discovery.compile.proof import Prover, Trial, check_answers, values_of
 from corebank_agent.discovery.compile.read_back.search import ReadBackSearch
 from corebank_agent.discovery.compile.record_data import RecordData
 from corebank_agent.discovery.compile.rehearsal import Rehearsal, rehearse
@@ -22,16 +21,13 @@ from corebank_agent.discovery.compile.reload import loaded_again
 from corebank_agent.discovery.compile.report import report
 from corebank_agent.discovery.compile.risks import settle_risks
 from corebank_agent.discovery.compile.walk import Refusal, Walk
-from corebank_agent.discovery.explore import restart
 from corebank_agent.discovery.explore.loop import Loop, Planner
 from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, Trail, has_written, sign_on_length, without_detours
 from corebank_agent.errors import Stop, code_info
-from corebank_agent.replay.request import Request
 from corebank_agent.replay.result import Result
 from corebank_agent.screen.templates import Bindings
-from corebank_agent.surface.protocol import Launcher
 
 ANOTHER_RECORD = (
     "The write may have changed the example's record, so that the same steps no longer reach it. "
@@ -57,9 +53,7 @@ class CapabilityBuilder:
     planner: Planner
     walk: Walk
     bindings: Callable[[Mapping[str, str]], Bindings]
-    request: Request
-    launcher: Launcher
-    supervisor: Supervisor
+    prover: Prover
 
     def __post_init__(self) -> None:
         self.settings, self.recorder = self.loop.settings, self.loop.recorder
@@ -120,7 +114,7 @@ class CapabilityBuilder:
         if wrote or len(short) == len(trail):
             return short
         try:
-            short = await restart.again(recorder, short)
+            short = await recorder.again_from_home(short)
         except Stop as stop:
             if code_info(stop.code).ends_discovery:
                 raise
@@ -173,8 +167,7 @@ class CapabilityBuilder:
         return refusal.rehearsal
 
     async def _proven(self, draft: Capability) -> list[tuple[Trial, Result]]:
-        task, loop = self.task, self.loop
-        loop.say("Proving it by replay in a fresh browser")
+        task = self.task
         examples = list(enumerate(self.bindings(each).inputs for each in ({}, *task.check_with)))
         examples = examples[1:] if draft.writes and task.check_with else examples
         trials: list[Trial] = [(inputs, None) for _, inputs in examples]
@@ -182,9 +175,7 @@ class CapabilityBuilder:
             if not each.after_write:
                 trials.append((self.bindings(each.inputs).inputs, code))
         try:
-            proofs = await prove(
-                draft, trials, self.request, self.settings, self.launcher, self.supervisor, loop.say
-            )
+            proofs = await self.prover.prove(draft, trials)
         except Unproven as unproven:
             if draft.writes and not task.check_with:
                 raise Unproven(f"{unproven.message} {ANOTHER_RECORD}") from None

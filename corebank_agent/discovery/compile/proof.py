@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from corebank_agent.capability.schema import Capability, Read, ReadTable
@@ -22,43 +22,47 @@ from corebank_agent.settings import Settings
 from corebank_agent.surface.protocol import Launcher
 
 Trial = tuple[Mapping[str, str], str | None]
+"""Some inputs, and the outcome that they must give, or None for success."""
 
 
-async def prove(
-    draft: Capability,
-    trials: list[Trial],
-    request: Request,
-    settings: Settings,
-    launcher: Launcher,
-    supervisor: Supervisor,
-    say: Callable[[str], None],
-) -> list[tuple[Trial, Result]]:
-    """Each trial is some inputs, and the outcome that they must give or None. A write is never sent."""
-    results = []
-    # One engine, so that the later trials also prove the way back from a warm session, and need no sign-on.
-    async with Replayer(settings, launcher) as replayer:
-        for inputs, expected in trials:
-            result = await replayer.run(replace(request, inputs=inputs, dry_run=True), supervisor, draft)
-            shown = ", ".join(
-                f"{name}={'[sensitive]' if draft.inputs[name].sensitive else value}"
-                for name, value in inputs.items()
-            )
-            ending = result.outcome.code if result.outcome else result.status
-            if ending != (expected or "success"):
-                why = f" at {result.error.step}: {result.error.message}" if result.error else "."
-                raise Unproven(
-                    f"Replay with {shown or 'no inputs'} should give {expected or 'success'}, "
-                    f"but gave {ending}{why}"
+@dataclass(frozen=True)
+class Prover:
+    """`request` says where the drafts are replayed, and `say` gets a line of progress for each trial."""
+
+    settings: Settings
+    launcher: Launcher
+    request: Request
+    supervisor: Supervisor
+    say: Callable[[str], None]
+
+    async def prove(self, draft: Capability, trials: list[Trial]) -> list[tuple[Trial, Result]]:
+        """Raises `Unproven` unless each trial ends as it should. A write is never sent."""
+        self.say("Proving it by replay in a fresh browser")
+        results = []
+        # The later trials reuse the session, so they need no sign-on and also prove a warm start.
+        async with Replayer(self.settings, self.launcher) as replayer:
+            for inputs, outcome in trials:
+                request = replace(self.request, inputs=inputs, dry_run=True)
+                result = await replayer.run(request, self.supervisor, draft)
+                masked = {name: "[sensitive]" for name in inputs if draft.inputs[name].sensitive}
+                shown = ", ".join(f"{name}={value}" for name, value in {**inputs, **masked}.items())
+                wanted, ending = (
+                    outcome or "success",
+                    result.outcome.code if result.outcome else result.status,
                 )
-            say(
-                f"    proven: {shown} gives {'the write, which is not sent' if result.would_send else ending}"
-            )
-            results.append(((inputs, expected), result))
-    return results
+                if ending != wanted:
+                    why = f" at {result.error.step}: {result.error.message}" if result.error else "."
+                    raise Unproven(
+                        f"Replay with {shown or 'no inputs'} should give {wanted}, but gave {ending}{why}"
+                    )
+                gives = "the write, which is not sent" if result.would_send else ending
+                self.say(f"    proven: {shown} gives {gives}")
+                results.append(((inputs, outcome), result))
+        return results
 
 
 def check_answers(task: Task, example: int, values: Mapping[str, Any]) -> None:
-    """Raises unless what was read with that example agrees with what the task says. 0 is the inputs' own."""
+    """Raises `Unproven` if what an example read contradicts the task. Example 0 is the one under `inputs`."""
     for name, answer in task.expected(example).items():
         if name not in values:
             continue

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from corebank_agent.capability.schema import ReadTable
 from corebank_agent.discovery.explore.lists import Rows
@@ -12,7 +12,7 @@ from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.discovery.task import TaskOutcome
 from corebank_agent.discovery.trail import Planned, Taken, Trail
 from corebank_agent.errors import Stop, code_info
-from corebank_agent.replay.actions import inputs_needed
+from corebank_agent.replay.step_inputs import lacks_an_input
 from corebank_agent.screen import empty
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings
@@ -20,7 +20,7 @@ from corebank_agent.screen.templates import Bindings
 
 @dataclass
 class Rehearsal:
-    """`sightings[n]` is the screen before step n. `plan` has only the targets that held."""
+    """`samples[n]` is the screen before step n. `plan` has only the targets that held."""
 
     plan: list[Planned]
     samples: dict[int, ScreenSample] = field(default_factory=dict)
@@ -46,16 +46,14 @@ async def rehearse(
         trail += behind
         for index, planned in list(enumerate(plan))[len(behind) :]:
             rehearsal.stopped_at = index
-            if any(name not in bindings.inputs for name in inputs_needed(planned.step)):
+            if lacks_an_input(planned.step, bindings):
                 continue
-            # Should the search for the step's row stop, this is the screen on which it did.
+            # Keep this screen in case the search for the step's row stops.
             rehearsal.samples[index] = ScreenSample(snapshot, bindings, tuple(trail))
             planned, snapshot = await recorder.find_row(planned, trail)
             if _passed_over(recorder, plan, index, snapshot, walk[index].before, outcome is not None):
                 del rehearsal.samples[index]
-                rehearsal.plan[index] = replace(
-                    planned, step=planned.step.model_copy(update={"conditional": True})
-                )
+                rehearsal.plan[index] = planned.updated(conditional=True)
                 continue
             rehearsal.samples[index] = ScreenSample(snapshot, bindings, tuple(trail))
             if planned.step.risk == "irreversible" and not write:
@@ -63,18 +61,12 @@ async def rehearse(
                 if planned.step.carries and planned.step.sends:
                     rehearsal.plan[index] = await recorder.preview(rehearsal.plan[index], trail)
                 return rehearsal
-            trail.append(
-                await (recorder.take(planned, trail) if outcome else _take(recorder, planned, trail))
-            )
-            step = trail[-1].step
-            kept: dict[str, object] = {
-                "dialogs": list(dict.fromkeys([*planned.step.dialogs, *step.dialogs])),
-                "loads": planned.step.loads,
-            }
-            if step.risk != "irreversible":
-                kept["carries"] = [each for each in step.carries if each in planned.step.carries]
-            rehearsal.plan[index] = replace(trail[-1].planned, step=step.model_copy(update=kept))
-            snapshot = trail[-1].after
+            taken = await (recorder.take(planned, trail) if outcome else _take(recorder, planned, trail))
+            trail.append(taken)
+            was, now, snapshot = planned.step, taken.step, taken.after
+            carries = [each for each in now.carries if now.risk == "irreversible" or each in was.carries]
+            dialogs = list(dict.fromkeys([*was.dialogs, *now.dialogs]))
+            rehearsal.plan[index] = taken.planned.updated(dialogs=dialogs, loads=was.loads, carries=carries)
         rehearsal.stopped_at = len(plan)
         recorder.guarded.store(snapshot)
         rehearsal.samples[len(plan)] = ScreenSample(snapshot, bindings, tuple(trail))
@@ -83,9 +75,8 @@ async def rehearse(
             raise
         rehearsal.stop = stop
         if stop.code == "tool_refused":
-            rehearsal.samples[rehearsal.stopped_at + 1] = ScreenSample(
-                await recorder.look(), bindings, tuple(trail)
-            )
+            snapshot = await recorder.look()
+            rehearsal.samples[rehearsal.stopped_at + 1] = ScreenSample(snapshot, bindings, tuple(trail))
     finally:
         recorder.bind(own)
     return rehearsal
@@ -112,9 +103,9 @@ def _passed_over(
     usual: Snapshot,
     negative: bool,
 ) -> bool:
-    """Some applications skip a screen, such as a list with one hit, and show the next.
+    """Whether the application skipped this step's screen, as some do for a list with one hit.
 
-    With a `negative` example, a step that cannot be taken is the very thing that was to be seen.
+    With a `negative` example, a step that cannot be taken is the outcome itself, so it does not count.
     """
     planned, step = plan[index], plan[index].step
     if recorder.finds(planned, snapshot) or not planned.targets or planned.output:

@@ -10,11 +10,11 @@ from corebank_agent.discovery.trail import Taken, Trail
 from corebank_agent.errors import Stop
 from corebank_agent.screen.snapshot import Frame, Snapshot
 from corebank_agent.screen.templates import Bindings
-from corebank_agent.surface.gestures import Gesture
 
 
 async def loaded_again(recorder: Recorder, trail: Trail) -> list[Snapshot]:
-    """A GET of the write's own address might write, so that is loaded only if the walk has loaded it."""
+    """A GET of the write's own address might write again, so it is loaded only if an earlier step loaded
+    it."""
     found: list[Snapshot] = []
     writes = [n for n, taken in enumerate(trail) if taken.step.risk == "irreversible"]
     if not writes:
@@ -34,15 +34,14 @@ async def loaded_again(recorder: Recorder, trail: Trail) -> list[Snapshot]:
         address = plain_address(frame, trail[: writes[-1] + 1], recorder.bindings)
         if frame.name in taken.step.loads and written and address and (redirected or address in visited):
             with suppress(Stop):
-                gesture = Gesture("go", "load_again", text=address, into=frame.handle)
-                done = await guarded.act(gesture, guarded.lease.ticket)
+                done = await guarded.go("load_again", address, frame.handle)
                 found.append(done.snapshot)
                 guarded.row("loaded_again", step=taken.step.id, snapshot=guarded.store(done.snapshot))
     return found
 
 
 def plain_address(frame: Frame, before: tuple[Taken, ...], bindings: Bindings) -> str | None:
-    """A page's address, less what the write put in its query. None if its path names what the write made."""
+    """A page's address without the query that the write added. None if its path names what the write made."""
     screens = [taken.before for taken in before]
     seen = [each.url for screen in screens for each in screen.frames]
     seen += [node.extra["href"] for screen in screens for node in screen.nodes() if "href" in node.extra]
@@ -50,11 +49,8 @@ def plain_address(frame: Frame, before: tuple[Taken, ...], bindings: Bindings) -
     values = {*bindings.inputs.values(), *(unquote(part) for each in split for part in each.path.split("/"))}
     pairs = {pair for each in split for pair in parse_qsl(each.query)}
     url = urlsplit(frame.url)
-    made = [
-        part
-        for part in map(unquote, url.path.split("/"))
-        if part not in values and any(map(str.isdigit, part))
-    ]
+    parts = map(unquote, url.path.split("/"))
+    made = any(part not in values and any(map(str.isdigit, part)) for part in parts)
     if made or not url.scheme.startswith("http"):
         return None
     query = [

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from corebank_agent.capability.words import step_in_words
-from corebank_agent.discovery.explore import move_checks, restart
+from corebank_agent.discovery.explore import move_checks
 from corebank_agent.discovery.explore.options import Option
 from corebank_agent.discovery.explore.recorder import Recorder
 from corebank_agent.discovery.moves import IllegalMove
@@ -81,7 +81,7 @@ class Navigator:
         self._waited = True
 
     async def retake(self, trail: Trail) -> None:
-        self.trail = await restart.again(self.recorder, trail)
+        self.trail = await self.recorder.again_from_home(trail)
 
     async def recover(self) -> None:
         """Restore a page that a blocked request left half changed, or else start again after sign-on."""

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from corebank_agent.capability.schema import (
-    Risk,
-    Target,
-)
+from corebank_agent.capability.schema import Risk, Target
 from corebank_agent.control.consent import WouldSend
 from corebank_agent.control.guarded_session import Done
 from corebank_agent.control.run_context import RunContext
@@ -22,14 +19,15 @@ from corebank_agent.discovery.task import Interstitial, Task
 from corebank_agent.discovery.trail import Planned, Taken, Trail, sign_on_length
 from corebank_agent.errors import Stop
 from corebank_agent.evidence.ledger import Ledger
-from corebank_agent.replay import actions, load_errors
+from corebank_agent.replay import load_errors
 from corebank_agent.replay.late_values import LOOK_AGAIN_SECONDS
-from corebank_agent.replay.paging.pages import Strayed
-from corebank_agent.replay.paging.search import Wanted
-from corebank_agent.replay.paging.windows import incomplete
+from corebank_agent.replay.paging.list_reader import LeftTheList
+from corebank_agent.replay.paging.search import WantedRow
+from corebank_agent.replay.paging.visible_rows import incomplete
+from corebank_agent.replay.request_patterns import ignored_patterns
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.resolver import candidates, resolve
-from corebank_agent.screen.snapshot import HEADER, Node, Snapshot
+from corebank_agent.screen.snapshot import CONTROLS, HEADER, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, normalize
 from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.protocol import Focus, Surface
@@ -37,6 +35,8 @@ from corebank_agent.surface.protocol import Focus, Surface
 T = TypeVar("T")
 # A request that is still open after this long, while nothing else is, is taken for a long poll.
 LONG_POLL_SECONDS = 8.0
+# Screens that share this much of their controls are the same, since a greeting may add one or two.
+SAME_SCREEN = 0.9
 _NOT_WAITED_OUT = ("table_incomplete", "target_ambiguous", "browser_crashed", "policy_denied")
 
 
@@ -60,13 +60,14 @@ class Recorder:
         self.guarded.context.bindings = bindings
 
     async def start(self) -> Snapshot:
-        """The entry page, signed off."""
+        """Sign off, and load the entry page."""
         await self.guarded.session.sign_off()
         self._sign_on = ()
         return await self._enter()
 
     async def restart(self, plan: Sequence[Planned]) -> tuple[Trail, Snapshot]:
-        """The entry page, and the steps of `plan` that are behind us there. Applications ration sign-ons."""
+        """Load the entry page, and return it with the steps of `plan` that need not be taken again. Those
+        are the sign-on steps if the session is still signed on, since applications limit sign-ons."""
         done, count = self._sign_on, len(self._sign_on)
         same = [each.step.action for each in done] == [each.step.action for each in plan[:count]]
         if done and same and self._stays_signed_on:
@@ -106,11 +107,9 @@ class Recorder:
             ]
             if not showing or self.guarded.wrote:
                 break
-            done = await self._act(Gesture("click", "dismiss", showing[0][1]))
-            snapshot, self.dismissal_sends[showing[0][0]] = (
-                done.snapshot,
-                list(map(self.request_template, done.sent)),
-            )
+            text, node = showing[0]
+            done = await self._act(Gesture("click", "dismiss", node))
+            snapshot, self.dismissal_sends[text] = done.snapshot, list(map(self.request_template, done.sent))
         return snapshot
 
     def _dismissal(self, interstitial: Interstitial, snapshot: Snapshot) -> Node | None:
@@ -128,12 +127,38 @@ class Recorder:
         """Start over and take the same steps."""
         behind, _ = await self.restart([taken.planned for taken in trail])
         walked = [replace(each, decision=was.decision) for each, was in zip(behind, trail, strict=False)]
-        for taken in trail[len(behind) :]:
+        return await self._take_the_rest(trail, walked)
+
+    async def again_from_home(self, trail: Trail) -> Trail:
+        """Like `again`, but start at the address that sign-on led to, if that still shows the same screen."""
+        signed_on = trail[: sign_on_length(trail)]
+        if not signed_on or self.guarded.wrote or not (home := await self._load_home(signed_on[-1].after)):
+            return await self.again(trail)
+        try:
+            return await self._take_the_rest(trail, [*signed_on[:-1], replace(signed_on[-1], after=home)])
+        except Stop as stop:
+            if stop.code != "target_not_found" or self.guarded.wrote:
+                raise
+        await self.start()  # the session remembers a choice, such as the open tab
+        return await self.again(trail)
+
+    async def _load_home(self, known: Snapshot) -> Snapshot | None:
+        try:
+            await self.guarded.go("enter", known.frames[0].url)
+            home = await self.look()
+        except Stop:
+            return None
+        then, now = _controls(known), _controls(home)
+        same = now and len(then & now) >= SAME_SCREEN * len(then | now)
+        return home if same and not load_errors.asks_for_password(home) else None
+
+    async def _take_the_rest(self, trail: Sequence[Taken], walked: list[Taken]) -> Trail:
+        for taken in trail[len(walked) :]:
             walked.append(replace(await self.take(taken.planned, walked), decision=taken.decision))
         return tuple(walked)
 
     def locate(self, planned: Planned, snapshot: Snapshot) -> tuple[Planned, Node | None]:
-        """Keeps the targets that find the same one node here as the best that finds any."""
+        """Find the step's node with its best usable target, and drop the targets that find anything else."""
         if not planned.targets:
             return planned, None
         found = [(target, candidates(target, snapshot, self.bindings, ())[0]) for target in planned.targets]
@@ -154,7 +179,7 @@ class Recorder:
                 if planned.reads:
                     return await recording.of_read(planned, await recording.perform(planned, trail), before)
                 break
-            except Strayed:
+            except LeftTheList:
                 await self._start_over(trail)
             except Stop as stop:
                 if not planned.awaited or stop.code in _NOT_WAITED_OUT or time.monotonic() > deadline:
@@ -178,12 +203,11 @@ class Recorder:
         finally:
             self.guarded.context.dry_run = False
         # A script that fetches something first never gets as far as its write.
-        carries = self._recording.requests.carries or planned.step.carries
-        return replace(planned, step=planned.step.model_copy(update={"carries": carries}))
+        return planned.updated(carries=self._recording.requests.carries or planned.step.carries)
 
     async def find_row(self, planned: Planned, trail: Sequence[Taken]) -> tuple[Planned, Snapshot]:
         """The screen to take a step on. For a step on a list's row, that is the page with the row."""
-        runner, wanted = self._recording.runner, Wanted.by(next(iter(planned.targets), None))
+        runner, wanted = self._recording.runner, WantedRow.by(next(iter(planned.targets), None))
         runner.ticket, runner.filled = self.guarded.lease.ticket, []
         for taken in trail[sign_on_length(trail) :]:
             if taken.node:
@@ -192,14 +216,14 @@ class Recorder:
             snapshot = await self.look()
             if wanted is None:
                 return planned, snapshot
-            # Whichever of the step's targets will hold, they are all in the row with the key.
+            # All of the step's targets are in the row with the key, so the first will do for the search.
             here = candidates(planned.targets[0], snapshot, self.bindings, ())[0]
             row = wanted if here else replace(wanted, target=None)
             try:
                 found = runner.searched(row, snapshot) or await runner.find_row(
                     planned.step, row, snapshot, lambda _: None
                 )
-            except Strayed:
+            except LeftTheList:
                 await self._start_over(trail)
                 continue
             if found is None:
@@ -220,9 +244,8 @@ class Recorder:
         async def give_up() -> None:
             await asyncio.sleep(LONG_POLL_SECONDS)
             if risk != "irreversible":
-                self._ignore(
-                    [each for each in await self.guarded.session.pending() if each.startswith("GET ")]
-                )
+                pending = await self.guarded.session.pending()
+                self._ignore([each for each in pending if each.startswith("GET ")])
 
         timer = asyncio.create_task(give_up())
         try:
@@ -231,7 +254,7 @@ class Recorder:
             timer.cancel()
 
     def _learn_background(self, done: Done) -> None:
-        # A request that fails on a screen that works is none of the task's business. With an outcome's
+        # A request that fails on a working screen does not matter to the task. But with an outcome's
         # example, it may be the very request that brings the answer.
         inputs = self.bindings.inputs
         negative = any(
@@ -243,13 +266,14 @@ class Recorder:
             for request, status in done.events.failures
             if " http" in request or (status not in load_errors.TRANSIENT and request.startswith("GET "))
         ]
-        posting_polls = [
-            each for each in self.guarded.session.network.polls if each in self._recording.requests.passed
-        ]
+        posting_polls = self.guarded.session.network.polls & self._recording.requests.passed
         self._ignore(posting_polls if negative else [*broken, *posting_polls])
 
-    def _ignore(self, requests: list[str]) -> None:
+    def _ignore(self, requests: Collection[str]) -> None:
         if requests:
             self.background.update(map(self.request_template, requests))
-            ignored = actions.in_page_patterns(actions.unawaited(self.background))
-            self.guarded.session.set_focus(Focus(ignored=ignored))
+            self.guarded.session.set_focus(Focus(ignored=ignored_patterns(self.background)))
+
+
+def _controls(snapshot: Snapshot) -> set[tuple[str, str, str]]:
+    return {(node.frame.name, node.role, node.name) for node in snapshot.nodes() if node.role in CONTROLS}

@@ -5,10 +5,11 @@ from __future__ import annotations
 from corebank_agent.capability.carried import Carried
 from corebank_agent.control.requests import Requests, payload_of
 from corebank_agent.control.run_context import RunContext
-from corebank_agent.discovery.explore import arrival
-from corebank_agent.discovery.explore.classing import Classer, Moving
+from corebank_agent.discovery.explore import write_inputs
+from corebank_agent.discovery.explore.read_requests import NextStep, ReadClassifier
 from corebank_agent.discovery.trail import placed
-from corebank_agent.replay import actions
+from corebank_agent.replay.request_patterns import matcher
+from corebank_agent.replay.step_inputs import entered_by
 from corebank_agent.screen.carried import Entered, RequestInputs
 from corebank_agent.screen.payload import Payload
 from corebank_agent.screen.snapshot import SUBMIT
@@ -18,74 +19,74 @@ from corebank_agent.surface.requests import Held
 
 
 class ExploredRequests(Requests):
-    """After a step, `reached`, `carries` and `opaque` say what its requests held."""
+    """After a step, `reached` names the inputs that its requests held, `carries` gives their fields, and
+    `opaque` says that the write's request could not be read."""
 
     def __init__(self, session: Surface, context: RunContext, background: set[str]) -> None:
         self.passed: set[str] = set()
-        """Every request other than a GET that was let go as harmless."""
+        """Every request other than a GET that was allowed as harmless."""
         self.reached: set[str] = set()
         self.carries: list[Carried] = []
         self.opaque = False
         self._session, self._context, self._background = session, context, background
-        self._next: Moving | None = None
-        self._moving: Moving | None = None
+        self._next: NextStep | None = None
+        self._move: NextStep | None = None
         self._documents: set[int] = set()
-        self._classed = self._checked = False
+        self._known_read = self._checked = False
         self._count = 0
         self._writes: set[tuple[str, bytes | None]] = set()
-        self._classer = Classer(session.deployment.trust_page_hints)
+        self._classifier = ReadClassifier(session.deployment.trust_page_hints)
 
-    def expect(self, moving: Moving) -> None:
-        self._next = moving
+    def expect(self, move: NextStep) -> None:
+        self._next = move
 
     def begin(self, gesture: Gesture) -> None:
         mine = self._next is not None and self._next.planned.step.id == gesture.step
-        self._moving, self._next = self._next if mine else None, None
+        self._move, self._next = self._next if mine else None, None
         self._documents = {frame.document for frame in self._session.current().frames}
         self.reached, self.carries, self.opaque = set(), [], False
-        self._classed, self._checked, self._count = not mine, False, 0
+        self._known_read, self._checked, self._count = not mine, False, 0
 
     def is_background(self, request: Held) -> bool:
-        moving = self._moving
-        own = moving is not None and actions.matcher(moving.planned.step.sends)(request.named)
-        return actions.matcher(self._background)(request.named) and not own and request.kind != "page"
+        move = self._move
+        own = move is not None and matcher(move.planned.step.sends)(request.named)
+        return matcher(self._background)(request.named) and not own and request.kind != "page"
 
     def can_hold(self, gesture: Gesture) -> bool:
-        moving, node = self._next or self._moving, gesture.node
-        if gesture.tool or node is None or moving is None:
+        move, node = self._next or self._move, gesture.node
+        if gesture.tool or node is None or move is None:
             return False
-        return bool(moving.planned.step.sends) or (node.has(SUBMIT) and node.extra.get("method") == "post")
+        return bool(move.planned.step.sends) or (node.has(SUBMIT) and node.extra.get("method") == "post")
 
     def is_harmless(self, request: Held, gesture: Gesture | None) -> bool:
-        moving = self._moving
+        move = self._move
         payload = payload_of(request, gesture)
-        if moving and request.kind != "resource" and not request.redirected:
+        if move and request.kind != "resource" and not request.redirected:
             self._count += not request.only_asks
-            found = self._found(moving, payload)
+            found = self._found(move, payload)
             self.reached |= {each.input for each in found}
-            self.carries = self.carries or ([] if request.only_asks else self._narrowed(moving, found))
+            self.carries = self.carries or ([] if request.only_asks else self._narrowed(move, found))
         if request.only_asks:
             return True
         if (request.named, request.body) in self._writes:
             return False  # the page is trying a write again, or one that was held back
         # What a new document sends as it loads is no choice of the planner's.
         loaded = any(frame.document not in self._documents for frame in self._session.current().frames)
-        known = actions.matcher([*self._background, *(moving.planned.step.sends if moving else ())])
+        known = matcher([*self._background, *(move.planned.step.sends if move else ())])
         polls = request.named in self._session.network.polls and request.named in self.passed
-        if moving and not self._classed:
-            bindings = self._context.bindings
-            self._classed = self._classer.is_a_read(moving, payload, self.reached, bindings)
-        harmless = self._classed or known(request.named) or polls or (loaded and request.kind != "page")
+        if move and not self._known_read:
+            self._known_read = self._classifier.is_a_read(move, payload, self.reached, self._context.bindings)
+        harmless = self._known_read or known(request.named) or polls or (loaded and request.kind != "page")
         self.passed.update([request.named] if harmless else [])
         return harmless
 
     def check(self, request: Held, gesture: Gesture) -> None:
-        moving = self._moving
-        if moving is None or self._checked:
+        move = self._move
+        if move is None or self._checked:
             return
         payload = payload_of(request, gesture)
         self._count += not request.only_asks
-        found = self._narrowed(moving, self._found(moving, payload))
+        found = self._narrowed(move, self._found(move, payload))
         if not request.only_asks:
             self._writes.add((request.named, request.body))
         # A script may fetch a token first. A request that holds nothing cannot hold a wrong value.
@@ -94,34 +95,30 @@ class ExploredRequests(Requests):
             return
         self.opaque = payload.unreadable and not found
         if not self.opaque:
-            bindings = self._context.bindings
-            arrival.check(moving.planned, moving.node, moving.before, moving.trail, found, bindings)
+            write_inputs.check(move, found, self._context.bindings)
         self.carries, self._checked = found, True
         self.reached |= {each.input for each in found}
 
-    def _found(self, moving: Moving, payload: Payload) -> list[Carried]:
+    def _found(self, move: NextStep, payload: Payload) -> list[Carried]:
         entered: dict[str, Entered] = {}
-        for taken in moving.trail:
+        for taken in move.trail:
             if taken.node:
-                entered |= actions.entered_by(taken.step, taken.node, str(taken.value))
+                entered |= entered_by(taken.step, taken.node, str(taken.value))
         given = RequestInputs(self._context.bindings, entered)
         # Taken again with other inputs, a field that held the first ones only by chance drops out.
         held = [
             each
-            for each in moving.planned.step.carries
+            for each in move.planned.step.carries
             if each.input in given.bindings.inputs and given.holds(each, payload)
         ]
-        names = [
-            name for name in given.bindings.inputs if name in placed(moving.trail) | moving.planned.inputs
-        ]
-        return [
-            each
-            for name in names
-            for each in [one for one in held if one.input == name] or given.find(name, payload)
-        ]
+        used = placed(move.trail) | move.planned.inputs
+        found = []
+        for name in filter(used.__contains__, given.bindings.inputs):
+            found += [each for each in held if each.input == name] or given.find(name, payload)
+        return found
 
-    def _narrowed(self, moving: Moving, found: list[Carried]) -> list[Carried]:
-        """With this request's place, and with what is known of inputs that this example leaves out."""
+    def _narrowed(self, move: NextStep, found: list[Carried]) -> list[Carried]:
+        """Number the fields by request, and keep those of optional inputs that this example leaves out."""
         inputs = self._context.bindings.inputs
-        left_out = [each for each in moving.planned.step.carries if each.input not in inputs and found]
+        left_out = [each for each in move.planned.step.carries if each.input not in inputs and found]
         return [each.model_copy(update={"request": max(self._count, 1)}) for each in (*found, *left_out)]

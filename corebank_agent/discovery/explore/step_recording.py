@@ -6,20 +6,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from corebank_agent.capability.schema import Click, Dialog, Fill, Read, ReadTable, Step, Target
-from corebank_agent.capability.values import date_format
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.run_context import RunContext
 from corebank_agent.discovery import risk
 from corebank_agent.discovery.explore import lists
-from corebank_agent.discovery.explore.classing import Moving
+from corebank_agent.discovery.explore.move_checks import read_value
+from corebank_agent.discovery.explore.read_requests import NextStep
 from corebank_agent.discovery.explore.requests import ExploredRequests
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, Taken
 from corebank_agent.evidence.ledger import Ledger
-from corebank_agent.replay import actions, downloads
+from corebank_agent.replay import downloads, gestures
 from corebank_agent.replay.late_values import placeholder_of
 from corebank_agent.replay.step_runner import Performed, StepHooks, StepRunner
-from corebank_agent.screen import describe, layout, reading
+from corebank_agent.screen import describe, layout
 from corebank_agent.screen.places import places
 from corebank_agent.screen.resolver import candidates
 from corebank_agent.screen.snapshot import Snapshot
@@ -44,12 +44,12 @@ class StepRecording(StepHooks):
     async def perform(self, planned: Planned, trail: Sequence[Taken]) -> Performed:
         prompts = [each.value for each in planned.step.dialogs if each.kind == "prompt"]
         self._planned, self._trail, self._prompt = planned, tuple(trail), next(iter(prompts), None)
-        self._reply = await actions.text_for(self._prompt or "", self.guarded, planned.step.id)
+        self._reply = await gestures.text_for(self._prompt or "", self.guarded, planned.step.id)
         return await self.runner.perform(planned.step)
 
     def before_action(self, step: Step, gesture: Gesture, snapshot: Snapshot) -> Gesture:
         """Accept any dialog and note it, unless it asks to confirm a write that nobody has approved."""
-        self.requests.expect(Moving(self._task, self._planned, gesture.node, snapshot, self._trail))
+        self.requests.expect(NextStep(self._task, self._planned, gesture.node, snapshot, self._trail))
         self._risk = gesture.risk
         self._dialogs: list[Dialog] = []
 
@@ -70,26 +70,13 @@ class StepRecording(StepHooks):
             downloads.the_one(done.events.downloads)
         polls = self.guarded.session.network.polls
         sends = {*step.sends, *(self.request_template(each) for each in done.sent if each not in polls)}
-        learnt = {
-            "risk": self._risk,
-            "dialogs": self._dialogs,
-            "loads": list(dict.fromkeys(done.loaded)),
-            "carries": requests.carries,
-            "opaque": requests.opaque,
-            "sends": sorted(sends),
-        }
-        planned = replace(planned, step=step.model_copy(update=learnt))
-        value = done.text if isinstance(step.action, Fill) else None
-        reached = frozenset(requests.reached)
-        return Taken(
-            planned,
-            performed.snapshot,
-            done.snapshot,
-            performed.node,
-            value,
-            alerts=done.alerts,
-            reached=reached,
+        planned = planned.updated(
+            risk=self._risk, dialogs=self._dialogs, loads=list(dict.fromkeys(done.loaded))
         )
+        planned = planned.updated(sends=sorted(sends), carries=requests.carries, opaque=requests.opaque)
+        value = done.text if isinstance(step.action, Fill) else None
+        taken = Taken(planned, performed.snapshot, done.snapshot, performed.node, value)
+        return replace(taken, alerts=done.alerts, reached=frozenset(requests.reached))
 
     async def of_read(self, planned: Planned, performed: Performed, before: Snapshot) -> Taken:
         action, table, node = planned.step.action, performed.table, performed.node
@@ -102,34 +89,29 @@ class StepRecording(StepHooks):
                 planned = lists.with_pages(planned, table.pages, not table.truncated, self.request_template)
             return Taken(planned, before, performed.snapshot, None, rows)
         assert isinstance(action, Read) and node
-        if spec.type == "date" and not spec.format:
-            spec = spec.model_copy(update={"format": date_format(performed.text, locale)})
         if spec.sensitive:
             self._sensitive[action.output] = action.target
-        value = reading.typed(performed.text, spec, locale, f"for {action.output}")
+        value = read_value(action, node, self._task, self._context.bindings)
         if placeholder := action.placeholder or await placeholder_of(self.guarded, node, performed.text):
-            action = action.model_copy(update={"placeholder": placeholder})
-            planned = replace(planned, step=planned.step.model_copy(update={"action": action}))
+            planned = planned.updated(action=action.model_copy(update={"placeholder": placeholder}))
         self.runner.record_read(planned.step, action.output, performed, value)
         shown = f"[{action.output}]" if spec.sensitive else value
         return Taken(planned, performed.snapshot, performed.snapshot, node, shown)
 
     def request_template(self, request: str) -> str:
-        """A segment of the path that holds a number or an input names a record, not a kind of request."""
+        """Put `*` for each segment of the path that holds a number or an input, since it names a record."""
         method, _, path = request.partition(" ")
         values = {normalize(value) for value in self._context.bindings.inputs.values()}
-        segments = [
-            "*"
-            if normalize(each) in values
-            else describe.without_numbers(escape(each))
-            if n > 2 or not path.startswith("http")
-            else escape(each)
-            for n, each in enumerate(path.split("/"))
-        ]
+        segments = []
+        for n, each in enumerate(path.split("/")):
+            is_origin = n <= 2 and path.startswith("http")
+            text = escape(each) if is_origin else describe.without_numbers(escape(each))
+            segments.append("*" if normalize(each) in values else text)
         return f"{method} {'/'.join(segments)}"
 
     def _find_sensitive(self, snapshot: Snapshot) -> Iterator[tuple[str, str]]:
-        """A planner must not be shown a sensitive output, though nobody has said yet where it is."""
+        """Find sensitive outputs by their labels too, since a planner must not see one before it is
+        located."""
         for name, spec in self._task.outputs.items():
             if not spec.sensitive:
                 continue

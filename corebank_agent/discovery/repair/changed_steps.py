@@ -16,7 +16,7 @@ from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.discovery.trail import Planned, Trail, outputs_read, placed
 from corebank_agent.errors import Stop
-from corebank_agent.replay.actions import inputs_needed
+from corebank_agent.replay.step_inputs import lacks_an_input
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.conditions import inputs_of, labels_of, mismatch
 from corebank_agent.screen.places import places
@@ -62,7 +62,7 @@ class StepRepairer:
         index = 0
         while index < len(self.steps):
             step, snapshot = self.steps[index], await self._recorder.look()
-            left_out = any(name not in self._recorder.bindings.inputs for name in inputs_needed(step))
+            left_out = lacks_an_input(step, self._recorder.bindings)
             if left_out or (step.conditional and self._mismatch(step.screen, snapshot)):
                 index += 1
                 continue

@@ -12,7 +12,7 @@ from corebank_agent.capability.schema import Capability, DiscoveredBy, Provenanc
 from corebank_agent.capability.seal import seal
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.discovery.compile.compiler import Unproven
-from corebank_agent.discovery.compile.proof import Trial, prove
+from corebank_agent.discovery.compile.proof import Trial
 from corebank_agent.discovery.discover import Discovery
 from corebank_agent.discovery.explore.loop import Loop, Planner
 from corebank_agent.discovery.repair import confirmations, new_rules
@@ -22,7 +22,6 @@ from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import Ledger, new_run_id
 from corebank_agent.evidence.reader import Run
 from corebank_agent.evidence.redaction import Redactor
-from corebank_agent.replay.request import Request
 from corebank_agent.screen.confirmation import released_writes
 from corebank_agent.settings import Settings
 from corebank_agent.surface.protocol import Launcher
@@ -37,7 +36,7 @@ class Repaired:
 
 
 def _task_of(capability: Capability, example: Mapping[str, str]) -> Task:
-    """What the capability says of itself, as a task that can never write."""
+    """A task that describes the capability, but may not write."""
     inputs = {
         name: spec.model_dump() | {"example": example.get(name)} for name, spec in capability.inputs.items()
     }
@@ -58,7 +57,9 @@ def upgrade(settings: Settings, ref: str) -> Repaired:
     """Seals the confirmations of a released capability, from the evidence of its writes."""
     old = Catalog(settings).get(ref)
     if not released_writes(old):
-        message = f"{old.ref} has no confirmation to upgrade. To mend a step, give a run that stopped on it."
+        message = (
+            f"{old.ref} has no confirmation to upgrade. To repair a step, give a run that stopped on it."
+        )
         raise CorebankError("nothing_to_repair", message)
     if (reworded := confirmations.upgraded(settings, old)) is None:
         raise CorebankError(
@@ -70,7 +71,7 @@ def upgrade(settings: Settings, ref: str) -> Repaired:
 
 
 def reword(settings: Settings, run: Run) -> Repaired | None:
-    """The repair of a run that teaches only a confirmation. It needs no browser, as no step changes."""
+    """Repair only a confirmation's wording, if that is all that the run shows. This needs no browser."""
     if run.record.get("kind") != "replay":
         return None
     old = Catalog(settings).get(run.record["capability"])
@@ -83,26 +84,33 @@ def reword(settings: Settings, run: Run) -> Repaired | None:
 
 
 def _save(settings: Settings, old: Capability, reworded: confirmations.Reworded) -> Repaired:
-    catalog, run_id, source = Catalog(settings), new_run_id("dis"), reworded.source.run_id
-    ledger = Ledger(settings, run_id, Redactor())
+    source = reworded.source.run_id
+    ledger = Ledger(settings, new_run_id("dis"), Redactor())
     ledger.row("run_started", capability=old.ref, repairs=source)
-    provenance = Provenance(
-        discovered_by=DiscoveredBy(run_id=run_id, planner=old.provenance.discovered_by.planner),
-        transcript_ref=ledger.relative,
-        warnings=[*old.provenance.warnings, *reworded.warnings],
+    by = DiscoveredBy(run_id=ledger.run_id, planner=old.provenance.discovered_by.planner)
+    draft = _next_version(
+        settings, reworded.capability, by, ledger, [*old.provenance.warnings, *reworded.warnings]
     )
-    version = catalog.next_version(reworded.capability)
-    draft = seal(reworded.capability.model_copy(update={"version": version, "provenance": provenance}))
-    changes = diff(old, draft)
-    ledger.file("report.md", _report(old, draft, source, changes))
-    catalog.save(draft)
-    about = {"kind": "discovery", "run_id": run_id, "planner": provenance.discovered_by.planner}
+    changes = _publish(settings, old, draft, source, ledger)
+    about = {"kind": "discovery", "run_id": by.run_id, "planner": by.planner}
     ledger.close(about | {"capability": draft.ref, "content_hash": draft.content_hash, "repairs": source})
     return Repaired(draft, changes, {}, reworded.warnings)
 
 
-def _report(old: Capability, draft: Capability, run_id: str, changes: Diff) -> bytes:
-    return f"# {draft.ref}\n\nA repair of {old.ref}, from {run_id}.\n\n```\n{changes}\n```\n".encode()
+def _next_version(
+    settings: Settings, draft: Capability, by: DiscoveredBy, ledger: Ledger, warnings: list[str]
+) -> Capability:
+    provenance = Provenance(discovered_by=by, transcript_ref=ledger.relative, warnings=warnings)
+    version = Catalog(settings).next_version(draft)
+    return seal(draft.model_copy(update={"version": version, "provenance": provenance}))
+
+
+def _publish(settings: Settings, old: Capability, draft: Capability, source: str, ledger: Ledger) -> Diff:
+    changes = diff(old, draft)
+    report = f"# {draft.ref}\n\nA repair of {old.ref}, from {source}.\n\n```\n{changes}\n```\n"
+    ledger.file("report.md", report.encode())
+    Catalog(settings).save(draft)
+    return changes
 
 
 @dataclass
@@ -139,39 +147,16 @@ class Repair:
         repair.ref, repair.record = old.ref, {"planner": self.planner.name, "repairs": self.run.run_id}
         ledger = repair.start(**repair.record)
         try:
-            async with discovery.looping(ledger) as (loop, launcher):
+            async with discovery.looping(ledger) as loop:
                 trials: list[Trial] = [(each, None) for each in examples or [{}]]
                 draft, aliases, warnings = await self._changed(old, discovery, loop, trials)
                 if not diff(old, draft).changes:
-                    raise CorebankError(
-                        "nothing_to_repair",
-                        f"{old.ref} holds on the application as it is now, so nothing was changed.",
-                    )
-                by = DiscoveredBy(
-                    run_id=discovery.run_id, planner=self.planner.name, model=self.planner.model
-                )
-                provenance = Provenance(
-                    discovered_by=by,
-                    transcript_ref=ledger.relative,
-                    warnings=[*old.provenance.warnings, *warnings],
-                )
-                catalog = Catalog(self.settings)
-                draft = seal(
-                    draft.model_copy(
-                        update={"version": catalog.next_version(draft), "provenance": provenance}
-                    )
-                )
-                self.say("Proving it by replay in a fresh browser")
-                request = Request(
-                    old.id,
-                    base_url=self.deployment.base_url,
-                    deployment=self.deployment.name,
-                    caller=discovery.run_id,
-                )
-                await prove(draft, trials, request, self.settings, launcher, self.supervisor, self.say)
-            changes = diff(old, draft)
-            ledger.file("report.md", _report(old, draft, self.run.run_id, changes))
-            catalog.save(draft)
+                    message = f"{old.ref} works on the application as it is now, so nothing was changed."
+                    raise CorebankError("nothing_to_repair", message)
+                by = DiscoveredBy(run_id=repair.id, planner=self.planner.name, model=self.planner.model)
+                draft = _next_version(self.settings, draft, by, ledger, [*old.provenance.warnings, *warnings])
+                await discovery.prover.prove(draft, trials)
+            changes = _publish(self.settings, old, draft, self.run.run_id, ledger)
             repair.ref, repair.record["content_hash"] = draft.ref, draft.content_hash
         finally:
             await repair.finish("discovery")
@@ -185,23 +170,16 @@ class Repair:
             asked = {**self.run.record.get("inputs", {}), **self.inputs}
             draft = new_rules.with_outcome(old, self.run, self.outcome, discovery.bindings(asked), hides)
             if draft.outcomes[self.outcome].after_write:
-                return (
-                    draft,
-                    {},
-                    [f"The outcome {self.outcome} was seen once, after a write, and not replayed."],
-                )
+                warning = f"The outcome {self.outcome} was seen once, after a write, and not replayed."
+                return draft, {}, [warning]
             trials.append((asked, self.outcome))
             return draft, {}, []
         if new_rules.person_moves(self.run):
             draft = new_rules.with_recovery(old, self.run, loop.task, loop.recorder.bindings, hides)
-            return (
-                draft,
-                {},
-                [
-                    f"The rule {draft.recovery[-1].id} repeats what an operator did once, "
-                    f"in {self.run.run_id}."
-                ],
+            warning = (
+                f"The rule {draft.recovery[-1].id} repeats what an operator did once, in {self.run.run_id}."
             )
+            return draft, {}, [warning]
         repairer = StepRepairer(old, loop, self.planner)
         await repairer.repair()
         kept = {step.id for step in repairer.steps}
@@ -209,19 +187,10 @@ class Repair:
             raise Unproven(f"The step that {', '.join(lost)} follows is gone. Discover the task again.")
         signing_on = {step.id for step in old.sign_on}
         main = max((n + 1 for n, step in enumerate(repairer.steps) if step.id in signing_on), default=0)
-        draft = old.model_copy(
-            update={
-                "sign_on": repairer.steps[:main],
-                "steps": repairer.steps[main:],
-                "screens": repairer.screens,
-            }
-        )
-        used = {
-            name for step in draft.every_step() for name in (step.screen, step.expect)
-        } | old.screens.keys()
-        draft = draft.model_copy(
-            update={"screens": {name: each for name, each in draft.screens.items() if name in used}}
-        )
+        draft = old.model_copy(update={"sign_on": repairer.steps[:main], "steps": repairer.steps[main:]})
+        used = {*old.screens, *(name for step in draft.every_step() for name in (step.screen, step.expect))}
+        screens = {name: each for name, each in repairer.screens.items() if name in used}
+        draft = draft.model_copy(update={"screens": screens})
         unproven = [
             f'"{new}" was taken for "{name}". Check that it means the same.'
             for name, new in repairer.renamed.items()

@@ -1,11 +1,11 @@
-"""What the numbers by a list say of how much of it is left."""
+"""Reads the counts near a list, such as "1-50 of 56", to tell whether rows are left."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any
 
-from corebank_agent.replay.paging.windows import incomplete
+from corebank_agent.replay.paging.visible_rows import incomplete
 from corebank_agent.screen import counters
 from corebank_agent.screen.counters import Counter, Place
 from corebank_agent.screen.pagers import PagerArea
@@ -15,13 +15,13 @@ FEWEST_COUNTED = 2
 
 
 class Counts:
-    """After `read`, `more` quotes what says that the list goes on. `ended`: a count is at its end."""
+    """After `read`, `more` quotes the evidence of further rows, and `ended` says that a count has run out."""
 
     def __init__(self, total: str | None, bindings: Bindings) -> None:
         self.more: str | None = None
         self.ended = False
         self.followed = False
-        """A count has kept step with the pages, so it is this list's."""
+        """Whether a count has advanced with the pages, which shows that it belongs to this list."""
         self._total, self._bindings = total, bindings
         self._last: dict[str, Counter] = {}
 
@@ -51,11 +51,11 @@ class Counts:
         self.ended &= not more
 
     def quoted(self, around: PagerArea) -> list[str]:
-        """How the counts that have been recognised read now."""
+        """The current text of the counts that have been recognised."""
         return [text for text in around.texts if counters.shape(text) in self._last]
 
     def _check(self, around: PagerArea, place: Place, found: Mapping[str, Counter]) -> None:
-        """A pager that has skipped a page, or a list that changed while it was read."""
+        """Stop if the pager skipped a page, or the list changed while it was read."""
         for text in around.texts:
             earlier, now = self._last.get(counters.shape(text)), found.get(counters.shape(text))
             if earlier and earlier.text != text and (now is None or now.end != earlier.end):
@@ -65,7 +65,7 @@ class Counts:
 
 
 def total_in(text: str, bindings: Bindings) -> tuple[str, int] | None:
-    """A text that has words and one number: the text with `#` in the number's place, and the number."""
+    """For a text with words and one number, return the text with `#` for the number, and the number."""
     template = bindings.template_of(text)
     found = counters.numbers(template)
     if len(found) != 1 or not any(map(str.isalpha, text)):

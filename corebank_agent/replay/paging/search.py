@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from corebank_agent.capability.schema import (
-    Check,
     GridAnchor,
     LabelAnchor,
     NoRowCheck,
@@ -17,11 +16,11 @@ from corebank_agent.capability.schema import (
 )
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.errors import Stop
-from corebank_agent.replay.paging.pages import Pages
+from corebank_agent.replay.paging.controls import PagerHints
+from corebank_agent.replay.paging.list_reader import ListReader
+from corebank_agent.replay.paging.pager_actions import PagedList
 from corebank_agent.replay.paging.tables import See
-from corebank_agent.replay.paging.turner import Listing
-from corebank_agent.replay.paging.ways import Exploring
-from corebank_agent.replay.paging.windows import Window, incomplete
+from corebank_agent.replay.paging.visible_rows import VisibleRows, incomplete
 from corebank_agent.screen.grids import Grid, grids_with, keyed_rows
 from corebank_agent.screen.resolver import Search, candidates
 from corebank_agent.screen.snapshot import Node, Snapshot
@@ -33,8 +32,8 @@ MOST_PAST_THE_ROW = 20
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """The row that has `key` under `column`. With a `target`, only a row in which that is found."""
+class WantedRow:
+    """The row that has `key` under `column`. If there is a `target`, the row must contain it."""
 
     column: str
     key: str
@@ -42,21 +41,21 @@ class Wanted:
     target: Target | None = None
 
     @classmethod
-    def by(cls, target: Target | None) -> Wanted | None:
+    def by(cls, target: Target | None) -> WantedRow | None:
         anchor = target.anchor if target else None
         if target and isinstance(anchor, GridAnchor) and anchor.key_column and anchor.key.strip("*"):
             return cls(anchor.key_column, anchor.key, target.scope.frame, target)
         return None
 
     @classmethod
-    def lacking(cls, check: NoRowCheck) -> Wanted:
+    def lacking(cls, check: NoRowCheck) -> WantedRow:
         return cls(check.no_row, check.key or "*", check.frame)
 
-    def same_row(self, other: Wanted) -> bool:
+    def same_row(self, other: WantedRow) -> bool:
         return (self.column, self.key, self.frame) == (other.column, other.key, other.frame)
 
-    def windows(self, snapshot: Snapshot, bindings: Bindings) -> list[Window]:
-        """Each list that has the column. A row is its texts, and whether it is the one."""
+    def lists(self, snapshot: Snapshot, bindings: Bindings) -> list[VisibleRows]:
+        """Each list that has the column. A row is given as its texts and whether it is the wanted one."""
         frames, _ = snapshot.scope(self.frame)
         search = Search(frames, bindings, aliased=True)
         names = [literal(name) or name for name in search.names(self.column)]
@@ -66,7 +65,7 @@ class Wanted:
                 tables.setdefault(grid.table, []).append((grid, header))
         found = candidates(self.target, snapshot, bindings, ())[0] if self.target and tables else []
         boxes = {box for node in found for box in node.outward()}
-        windows = []
+        lists = []
         for parts in tables.values():
             rows = []
             for grid, header in parts:
@@ -75,66 +74,67 @@ class Wanted:
                 keyed |= {grid.start_of(box.row) for box in boxes if box.parent is grid.table}
                 listed = sorted({*grid.records(), *keyed.intersection(grid.rows())})
                 rows += [([cell.name for cell in grid.cells(row)], row in keyed) for row in listed]
-            windows.append(Window(snapshot, [grid for grid, _ in parts], rows))
-        return windows
+            lists.append(VisibleRows(snapshot, [grid for grid, _ in parts], rows))
+        return lists
 
 
 @dataclass(frozen=True)
-class Searched:
+class SearchResult:
     """If the row is not `found`, every page has been seen, and `snapshot` is the last."""
 
     found: bool
     snapshot: Snapshot
-    pages: Pages
+    pages: ListReader
 
 
 def on_every_page(screen: Screen) -> Screen:
-    """A screen less the checks that the wanted row itself may be what meets."""
-
-    def lasts(check: Check) -> bool:
-        return isinstance(check, TitleCheck) or isinstance(getattr(check, "at", None), LabelAnchor)
-
+    """The screen without those checks that depend on the wanted row being on this page."""
     shows = [each for each in screen.shows if not isinstance(each, NoRowCheck)]
-    return screen.model_copy(update={"shows": shows, "record": list(filter(lasts, screen.record))})
+    record = [
+        each
+        for each in screen.record
+        if isinstance(each, TitleCheck) or isinstance(getattr(each, "at", None), LabelAnchor)
+    ]
+    return screen.model_copy(update={"shows": shows, "record": record})
 
 
 async def search(
     guarded: GuardedSession,
     step: Step,
-    wanted: Wanted,
+    wanted: WantedRow,
     snapshot: Snapshot,
     see: See,
     check: Callable[[Snapshot], Stop | None],
-    exploring: Exploring | None = None,
+    exploring: PagerHints | None = None,
     may_leave: bool = True,
-) -> Searched | None:
-    """Leaves the screen on the row's page. None if there is no such list.
+) -> SearchResult | None:
+    """Turn to the page that has the row. Returns None if the screen has no such list.
 
-    Without `may_leave`, as when a form is half filled, a row on this page is taken as it is.
+    Without `may_leave`, as when a form is half filled, later pages are not checked for a second such row.
     """
     bindings = guarded.context.bindings
-    windows = wanted.windows(snapshot, bindings)
-    having = [number for number, window in enumerate(windows) if _hits(window.rows)]
+    lists = wanted.lists(snapshot, bindings)
+    having = [number for number, visible in enumerate(lists) if _hits(visible.rows)]
     searched = None
-    for number in having[:1] or range(len(windows)):
+    for number in having[:1] or range(len(lists)):
 
-        def judge(snapshot: Snapshot, number: int = number) -> Window:
+        def judge(snapshot: Snapshot, number: int = number) -> VisibleRows:
             if stop := check(snapshot):
                 raise stop
-            now = wanted.windows(snapshot, bindings)
-            if len(now) != len(windows):
+            now = wanted.lists(snapshot, bindings)
+            if len(now) != len(lists):
                 raise Stop(
                     "unexpected_screen", f'the list with the column "{wanted.column}"', "another screen"
                 )
             return now[number]
 
-        async def look(judge: Callable[[Snapshot], Window] = judge) -> Window:
-            window: Window = (await see(judge))[0]
-            guarded.row("searched", step=step.id, snapshot=guarded.store(window.snapshot))
-            return window
+        async def look(judge: Callable[[Snapshot], VisibleRows] = judge) -> VisibleRows:
+            visible: VisibleRows = (await see(judge))[0]
+            guarded.row("searched", step=step.id, snapshot=guarded.store(visible.snapshot))
+            return visible
 
-        listing = Listing(step.id, look, None, step.paging, step.sends, exploring)
-        pages = Pages(guarded, listing, await look() if searched else windows[number])
+        source = PagedList(step.id, look, None, step.paging, step.sends, exploring)
+        pages = ListReader(guarded, source, await look() if searched else lists[number])
         searched = await _search(pages, wanted, may_leave and len(having) < 2 and bool(inputs_in(wanted.key)))
         if searched.found:
             break
@@ -145,27 +145,27 @@ def _hits(rows: Sequence[tuple[list[str], bool]]) -> int:
     return sum(hit for _, hit in rows)
 
 
-async def _search(pages: Pages, wanted: Wanted, to_the_end: bool) -> Searched:
+async def _search(pages: ListReader, wanted: WantedRow, to_the_end: bool) -> SearchResult:
     if not _hits(pages.rows):
         await pages.start()
     while not _hits(pages.rows):
-        last = pages.window.snapshot
+        last = pages.visible.snapshot
         if not await pages.turn():
-            return Searched(False, last, pages)
+            return SearchResult(False, last, pages)
         if pages.count > MOST_SEARCHED:
             raise incomplete(f"a list of at most {MOST_SEARCHED} pages", "more", "Narrow the search for it.")
     if to_the_end and _hits(pages.rows) == 1:
-        await _check_alone(pages, wanted)
-    return Searched(True, pages.window.snapshot, pages)
+        await _check_unique(pages, wanted)
+    return SearchResult(True, pages.visible.snapshot, pages)
 
 
-async def _check_alone(pages: Pages, wanted: Wanted) -> None:
+async def _check_unique(pages: ListReader, wanted: WantedRow) -> None:
     """Two rows with one key are ambiguous, wherever the page happens to end between them."""
-    mark, found, limit = await pages.bookmark(), pages.window, pages.count + MOST_PAST_THE_ROW
+    mark, found, limit = await pages.bookmark(), pages.visible, pages.count + MOST_PAST_THE_ROW
     while pages.count < limit and await pages.turn(returning=True):
         if _hits(pages.rows) > 1:
             key = pages.guarded.context.bindings.fill(wanted.key)
-            found_twice = f"another on page {pages.count} of the list"
-            raise Stop("target_ambiguous", f'one row with "{key}" under "{wanted.column}"', found_twice)
-    if pages.window is not found and not _hits(pages.window.rows):
-        await pages.return_to(mark)
+            row = f'one row with "{key}" under "{wanted.column}"'
+            raise Stop("target_ambiguous", row, f"another on page {pages.count} of the list")
+    if pages.visible is not found and not _hits(pages.visible.rows):
+        await pages.return_to(*mark)

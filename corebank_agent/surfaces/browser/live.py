@@ -35,7 +35,7 @@ class _Screencast:
         self._session = session
         self._show = show
         self._window: Window | None = None
-        self._veiled: set[int] = set()
+        self._covered: set[int] = set()
         self._unacknowledged: list[int] = []
 
     async def run(self, wanted: Callable[[], bool]) -> None:
@@ -47,12 +47,12 @@ class _Screencast:
         await self._leave()
 
     async def _keep_up(self) -> None:
-        if unveiled := self._unveiled():
+        if uncovered := self._uncovered():
             await self._leave()
-            for frame in unveiled:
+            for frame in uncovered:
                 document = frame.document
-                await frame.window.call(frame, "veil")
-                self._veiled.add(document)
+                await frame.window.call(frame, "cover")
+                self._covered.add(document)
         front = self._session.windows[-1]
         if front is not self._window:
             await self._leave()
@@ -66,17 +66,17 @@ class _Screencast:
         while self._unacknowledged:
             await front.send("Page.screencastFrameAck", sessionId=self._unacknowledged.pop())
 
-    def _unveiled(self) -> list[LiveFrame]:
+    def _uncovered(self) -> list[LiveFrame]:
         """The frames that still show the last run's record, and must be blanked before any picture."""
         return [
             frame
             for frame in self._session.frames()
-            if frame.retired == frame.document and frame.context and frame.document not in self._veiled
+            if frame.hidden and frame.context and frame.document not in self._covered
         ]
 
     def _arrived(self, event: dict[str, Any]) -> None:
         self._unacknowledged.append(event["sessionId"])
-        if self._window and not self._unveiled():
+        if self._window and not self._uncovered():
             size = event["metadata"]["deviceWidth"], event["metadata"]["deviceHeight"]
             self._show(Picture(event["data"], *size, popup=self._window.is_popup))
 

@@ -42,14 +42,12 @@ async def aim(frame: LiveFrame, node: Node, gesture: Gesture) -> Aim:
         raise ScreenChanged(frame.name)
     if "refused" in point:
         found = f'it covered by "{point["by"]}"' if point.get("by") else f"it {point['refused']}"
-        raise Stop(
-            "target_covered", f"a {node.role} that a person could use", found, "Nothing is forced through."
-        )
+        raise Stop("target_covered", f"a {node.role} that a person could use", found)
     return Aim(node, frame, point["x"], point["y"], keys)
 
 
 async def _climb(inner: LiveFrame, x: float, y: float) -> dict[str, Any]:
-    """Carry a point out of a frame whose parent has another origin."""
+    """Convert a point in a frame to the coordinates of its parent, which has another origin."""
     window = inner.window
     assert inner.parent is not None
     owner = await window.send("DOM.getFrameOwner", frameId=inner.id)
@@ -95,7 +93,7 @@ async def perform(at: Aim, gesture: Gesture) -> None:
 
 
 def _means(gesture: Gesture) -> str:
-    """A box is ticked by a click. One that is already as wanted only gets the focus."""
+    """A checkbox is set by a click. One that is already as wanted only gets the focus."""
     if gesture.kind != "check" or gesture.node is None:
         return gesture.kind
     return "focus" if gesture.node.has(CHECKED) == (gesture.text == "true") else "click"

@@ -60,7 +60,7 @@ class Observer(Surface):
 
     @property
     def may_change(self) -> bool:
-        return any(frame.restless or frame.refreshing for frame in self.frames())
+        return any(frame.may_change or frame.refreshing for frame in self.frames())
 
     def spawn(self, work: Coroutine[Any, Any, Any], awaited: str | None = None) -> None:
         """Run browser work in a task of its own, so that a deadline never cancels a Playwright call."""
@@ -89,17 +89,10 @@ class Observer(Surface):
             frames = self.frames()
             for frame in frames:
                 frame.essential = frame.name in self.focus.frames
-            waiting = any(count > 0 for count in self._awaited.values()) or any(
-                frame.busy for frame in frames
-            )
+            waiting = any(self._awaited.values()) or any(frame.busy for frame in frames)
             for frame in () if waiting else frames:
-                wanted = (
-                    frame.dirty
-                    and frame.context
-                    and frame.retired != frame.document
-                    and not frame.unreachable
-                )
-                if wanted and not frame.asking and looks[frame.id, frame.document] < MOST_LOOKS:
+                stale = frame.dirty and frame.context and not (frame.hidden or frame.unreachable)
+                if stale and not frame.asking and looks[frame.id, frame.document] < MOST_LOOKS:
                     looks[frame.id, frame.document] += 1
                     frame.asking, frame.dirty = True, False
                     self.spawn(self._look(frame))
@@ -107,13 +100,8 @@ class Observer(Surface):
                 return self.current()
             if not await self.changes(deadline - time.monotonic()):
                 pending = ", ".join(await self.pending()) or "the page"
-                advice = "If the application is this slow, raise COREBANK_STEP_TIMEOUT."
-                raise Stop(
-                    "timeout",
-                    f"the screen to settle within {seconds:g} s",
-                    f"it still waiting for {pending}",
-                    advice,
-                )
+                wanted = f"the screen to settle within {seconds:g} s"
+                raise Stop("timeout", wanted, f"it still waiting for {pending}")
 
     async def changes(self, seconds: float) -> bool:
         with suppress(TimeoutError):
@@ -166,30 +154,18 @@ class Observer(Surface):
         if frame.document != document:
             return
         events.failures += [(self._relative(request), status) for request, status in state["failures"]]
-        frame.restless = state["restless"]
+        frame.may_change = state["mayChange"]
         about = (state["url"], state["title"], state["status"])
-        if (
-            known
-            and "nodes" not in state
-            and not state["activity"]
-            and (known.url, known.title, known.status, known.tools) == (*about, state["tools"])
-        ):
+        unchanged = known and (known.url, known.title, known.status, known.tools) == (*about, state["tools"])
+        if unchanged and "nodes" not in state and not state["activity"]:
             return
         nodes = state["nodes"] if "nodes" in state or not known else known.data
         ended = [
             *(known.activity if known else ()),
             *(row for row in state["activity"] if row["phase"] == "done"),
         ]
-        frame.view = Frame(
-            frame.name,
-            *about,
-            nodes,
-            state["tools"],
-            frame.id,
-            document,
-            state["revision"],
-            ended[-RECENT_ACTIONS:],
-        )
+        tools, recent = state["tools"], ended[-RECENT_ACTIONS:]
+        frame.view = Frame(frame.name, *about, nodes, tools, frame.id, document, state["revision"], recent)
         for child in frame.window.frames.values() if known else ():
             child.dirty |= child.parent is frame  # it may have been shown or hidden
 
@@ -201,29 +177,15 @@ class Observer(Surface):
         return self._snapshot
 
     def _view(self, frame: LiveFrame) -> Frame:
-        if frame.view and frame.retired != frame.document:
+        if frame.view and not frame.hidden:
             return frame.view
-        failed = frame.unreachable and frame.retired != frame.document
-        blank = Frame(
-            frame.name,
-            frame.url if failed else "",
-            "",
-            0 if failed else 200,
-            handle=frame.id,
-            document=frame.document,
-        )
+        url, status = (frame.url, 0) if frame.unreachable and not frame.hidden else ("", 200)
+        blank = Frame(frame.name, url, "", status, handle=frame.id, document=frame.document)
         return self._blanks.setdefault((frame.id, frame.document), blank)
 
     def _check_health(self) -> None:
         if self.crashed:
-            raise Stop(
-                "browser_crashed", "a running browser", "that it has gone", "The next run starts a new one."
-            )
+            raise Stop("browser_crashed", "a running browser", "that it has gone")
         if limit := self._too_large:
             self._too_large = 0
-            raise Stop(
-                "page_too_large",
-                f"a page of at most {limit:,} nodes",
-                "more",
-                "Narrow the search that leads to it.",
-            )
+            raise Stop("page_too_large", f"a page of at most {limit:,} nodes", "more")

@@ -14,7 +14,7 @@ async def masked_picture(window: Window, hides: Callable[[str], bool]) -> bytes 
     frames = [frame for frame in window.frames.values() if frame.context and not frame.unreachable]
     try:
         for frame in frames:
-            unknown = frame.view is None or frame.retired == frame.document
+            unknown = frame.view is None or frame.hidden
             await window.call(
                 frame, "mask", None if unknown else _to_hide(frame, hides), frame.view and frame.view.revision
             )

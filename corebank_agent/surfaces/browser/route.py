@@ -1,4 +1,4 @@
-"""How a connection reaches its host: directly or through a proxy, and with whose TLS."""
+"""Connects to a host, directly or through a proxy, with TLS if the tunnel provides that."""
 
 from __future__ import annotations
 
@@ -101,7 +101,7 @@ class Route:
     async def _through(
         self, proxy: SplitResult, address: Address, protocol: asyncio.Protocol, tls: ssl.SSLContext | None
     ) -> asyncio.Transport:
-        from python_socks import ProxyError, ProxyType
+        from python_socks import ProxyError, ProxyType  # a run with no proxy starts sooner without it
         from python_socks.async_.asyncio.v2 import Proxy
 
         kinds = {"http": ProxyType.HTTP, "https": ProxyType.HTTP, "socks4": ProxyType.SOCKS4}
@@ -120,7 +120,7 @@ class Route:
         transport.set_protocol(protocol)
         if stream.reader.at_eof():
             transport.close()
-        protocol.stream = stream  # type: ignore[attr-defined]  # a stream that is let go closes its transport
+        protocol.stream = stream  # type: ignore[attr-defined]  # if freed, it would close the transport
         return transport
 
 

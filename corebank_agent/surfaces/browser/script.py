@@ -19,13 +19,13 @@ def page_script() -> str:
 
 
 def parsed(answer: str) -> dict[str, Any]:
-    """A long page is so many lists that the garbage collector would take longer than the parser."""
+    """Parse with the garbage collector off. On a long page it would take longer than the parser."""
     collecting = gc.isenabled()
     gc.disable()
     try:
         state: dict[str, Any] = json.loads(answer)
         if "nodes" in state:
-            state["nodes"] = list(map(tuple, state["nodes"]))  # which it passes over
+            state["nodes"] = list(map(tuple, state["nodes"]))  # the collector stops tracking tuples
         return state
     finally:
         if collecting:

@@ -1,4 +1,4 @@
-"""Lets the browser send each request that is a write, once, and follows it to its reply."""
+"""Lets the browser send each request of a write once, and follows it until its reply comes."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from typing import Any
 
 from playwright.async_api import CDPSession, Error
 
+from corebank_agent.surfaces.browser.repeats import Outgoing, Sent, SentRequests
 from corebank_agent.surfaces.browser.tunnel import Tunnel
-from corebank_agent.surfaces.browser.writes import Asked, Sent, Writes
 
 # The browser does not say when a page cancels a request, so it is asked this often.
 CHECK_SECONDS = 0.25
-# A kept body is whole and decoded, and its cookies have been set.
+# These are dropped from a stored reply, whose body is whole and decoded and whose cookies are set.
 SPENT_HEADERS = ("content-encoding", "content-length", "transfer-encoding", "set-cookie")
 
 
@@ -27,18 +27,19 @@ class Sender:
         self._cdp = cdp
         self._tunnel = tunnel
         self._under_way: dict[str, Sent] = {}
-        self.writes = Writes()
+        self.writes = SentRequests()
         self.recent: list[Sent] = []
 
-    async def send(self, request_id: str, asked: Asked) -> bool:
-        """Releases a held request, or gives it its twin's reply. False if it is a repeat, and still held."""
-        while twin := self.writes.twin(asked):
-            twin.is_awaited = True
-            self.recent.append(twin)
-            await twin.done.wait()
-            if twin in self.writes.sent.values():
-                return await self._share(request_id, twin)
-        sent = Sent(asked, self._tunnel.launch(asked.method, asked.url))
+    async def send(self, request_id: str, request: Outgoing) -> bool:
+        """Release a held request, or give it the reply to its original. Returns False if it must be
+        blocked."""
+        while original := self.writes.original(request):
+            original.is_awaited = True
+            self.recent.append(original)
+            await original.done.wait()
+            if original in self.writes.sent.values():
+                return await self._share(request_id, original)
+        sent = Sent(request, self._tunnel.track(request.method, request.url))
         self.writes.sent[request_id] = self._under_way[request_id] = sent
         self.recent.append(sent)
         try:
@@ -49,45 +50,45 @@ class Sender:
             if _is_cancelled(error):
                 self.writes.sent.pop(request_id, None)
                 self.recent = [each for each in self.recent if each is not sent]
-            self._lose(request_id)
+            self._give_up(request_id)
         await self._follow(request_id, sent)
         return True
 
-    async def _share(self, request_id: str, twin: Sent) -> bool:
-        if twin.reply:
-            await self._cdp.send("Fetch.fulfillRequest", {"requestId": request_id, **twin.reply})
-        elif not twin.status:
+    async def _share(self, request_id: str, original: Sent) -> bool:
+        if original.reply:
+            await self._cdp.send("Fetch.fulfillRequest", {"requestId": request_id, **original.reply})
+        elif not original.status:
             await self._cdp.send(
                 "Fetch.failRequest", {"requestId": request_id, "errorReason": "ConnectionFailed"}
             )
-        return bool(twin.reply) or not twin.status
+        return bool(original.reply) or not original.status
 
     async def _follow(self, request_id: str, sent: Sent) -> None:
-        while not sent.flight.landed.is_set():
+        while not sent.write.finished.is_set():
             with suppress(TimeoutError):
-                await asyncio.wait_for(sent.flight.landed.wait(), CHECK_SECONDS)
+                await asyncio.wait_for(sent.write.finished.wait(), CHECK_SECONDS)
                 break
             try:
                 await self._cdp.send("Fetch.getResponseBody", {"requestId": request_id})
             except Error as error:
                 if _is_cancelled(error):
                     break
-        self._lose(request_id)
+        self._give_up(request_id)
 
-    def _lose(self, request_id: str) -> None:
+    def _give_up(self, request_id: str) -> None:
         if sent := self._under_way.pop(request_id, None):
-            self._tunnel.land(sent.flight, answered=False)
+            self._tunnel.finish(sent.write, answered=False)
             sent.done.set()
 
     def challenged(self, request_id: str) -> None:
         if sent := self._under_way.get(request_id):
-            sent.flight.start_again()
+            sent.write.start_again()
 
     async def replied(self, event: dict[str, Any]) -> None:
         """The head of a reply has come, or the request has failed."""
         if sent := self._under_way.pop(event["requestId"], None):
             sent.status = event.get("responseStatusCode", 0)
-            self._tunnel.land(sent.flight, answered=bool(sent.status))
+            self._tunnel.finish(sent.write, answered=bool(sent.status))
             with suppress(Error):
                 if sent.status and (sent.is_awaited or event["resourceType"] in ("XHR", "Fetch")):
                     sent.reply = await self._keep(event)

@@ -156,7 +156,7 @@ class Session(Observer):
         self.close_popups()
         used = [frame for frame in self.windows[0].frames.values() if frame.view not in home.frames]
         for frame in used:
-            frame.retired = frame.document
+            frame.hidden = True
         inner = [frame for frame in used if any(outer in used for outer in list(frame.outward())[1:])]
         return [self._view(frame) for frame in used if frame not in inner]
 
@@ -226,7 +226,7 @@ class Session(Observer):
 
     async def _is_new_frame(self, frame_id: str) -> bool:
         """Whether this is a frame inside a page, on its way to its first document."""
-        for _ in range(20):  # the request can overtake the news of the frame
+        for _ in range(20):  # the request can arrive before the event that announces the frame
             for frame in self.frames():
                 if frame.id == frame_id:
                     return frame.parent is not None and not frame.url.startswith("http")

@@ -52,7 +52,7 @@ def trust(deployment: Deployment, identified: bool = False) -> ssl.SSLContext:
 
 @cache
 def _identity() -> tuple[ssl.SSLContext, str]:
-    from cryptography import x509
+    from cryptography import x509  # most runs start sooner without it
     from cryptography.hazmat.primitives import hashes
     from cryptography.hazmat.primitives import serialization as keys
     from cryptography.hazmat.primitives.asymmetric import ec

@@ -11,10 +11,10 @@ from playwright.async_api import CDPSession, Error
 
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.surface.requests import READS, Blocked, Held, Network, origin_of
+from corebank_agent.surfaces.browser.repeats import Outgoing, SentRequests
 from corebank_agent.surfaces.browser.route import Address
 from corebank_agent.surfaces.browser.sender import Sender
 from corebank_agent.surfaces.browser.tunnel import Tunnel
-from corebank_agent.surfaces.browser.writes import Asked, Writes
 
 WATCHED = ("Document", "XHR", "Fetch", "Ping")
 KINDS: dict[str, Any] = {"Document": "page", "XHR": "script", "Fetch": "script", "Ping": "beacon"}
@@ -47,7 +47,7 @@ class Traffic(Network):
         self._embedded: set[tuple[str, str]] = set()
         self._challenged: set[str] = set()
         self._sender = Sender(cdp, tunnel)
-        self._messages: list[Asked] = []
+        self._messages: list[Outgoing] = []
         self._queued = 0
 
     async def watch(self) -> None:
@@ -69,14 +69,14 @@ class Traffic(Network):
 
     @property
     def write_left(self) -> bool:
-        return bool(self._messages or self._queued) or any(each.flight.left for each in self._sender.recent)
+        return bool(self._messages or self._queued) or any(each.write.left for each in self._sender.recent)
 
     def forget_writes(self) -> None:
-        self._sender.writes = Writes()
+        self._sender.writes = SentRequests()
         self.begin_write()
 
     def connection_error(self, url: str) -> str | None:
-        return self._tunnel.troubles.get(Address.of(url))
+        return self._tunnel.errors.get(Address.of(url))
 
     def may_open_socket(self, url: str) -> bool:
         """A socket has the origin of a page at its address. The tunnel is what refuses it."""
@@ -94,10 +94,10 @@ class Traffic(Network):
             self.blocked.append(Blocked("unexpected_request", named))
             return False
         if ruling == "write":
-            asked = Asked("WS", url, body, False)
-            if any(asked.resembles(earlier) for earlier in self._messages):
+            outgoing = Outgoing("WS", url, body, False)
+            if any(outgoing.resembles(earlier) for earlier in self._messages):
                 return False
-            self._messages.append(asked)
+            self._messages.append(outgoing)
         self.sent.append(named)
         return True
 
@@ -136,15 +136,15 @@ class Traffic(Network):
         self._queued += ruling == "write"
         await self._tunnel.clear_for(method, url)
         self._queued -= ruling == "write"
-        asked = Asked(method, url, body, kind == "Document", after)
+        outgoing = Outgoing(method, url, body, kind == "Document", after)
         guarded = ruled and (method not in READS or kind in WATCHED or ruling == "write")
-        if guarded and self._sender.writes.forbids(asked, ruling == "write"):
+        if guarded and self._sender.writes.forbids(outgoing, ruling == "write"):
             return await self._block(event, Blocked("repeated_write", named), kind not in WATCHED)
         if guarded and method not in READS:
             self.sent.append(named)
         if ruling == "pass":
             await self._cdp.send("Fetch.continueRequest", {"requestId": event["requestId"]})
-        elif not await self._sender.send(event["requestId"], asked):
+        elif not await self._sender.send(event["requestId"], outgoing):
             await self._block(event, Blocked("repeated_write", named), kind not in WATCHED)
         return None
 
@@ -157,7 +157,7 @@ class Traffic(Network):
         await self._cdp.send("Fetch.failRequest", {"requestId": event["requestId"], "errorReason": reason})
 
     async def _may_leave(self, event: dict[str, Any]) -> bool:
-        """With no list of origins, a page may embed and fetch anything, but nothing may lead away."""
+        """With no `allowed_origins`, a page may embed and fetch from anywhere, but may not navigate away."""
         if self._strict:
             return False
         place = (event["frameId"], origin_of(event["request"]["url"]))

@@ -1,4 +1,4 @@
-"""A loopback SOCKS server that copies a session's bytes, and lets each write through only once."""
+"""A loopback SOCKS server that relays a session's connections, and lets each write through only once."""
 
 from __future__ import annotations
 
@@ -12,16 +12,16 @@ from contextlib import suppress
 from typing import cast
 from urllib.parse import SplitResult
 
-from corebank_agent.surfaces.browser.flight import Flight, request_line
+from corebank_agent.surfaces.browser.pending_write import PendingWrite, request_line
 from corebank_agent.surfaces.browser.route import Address, Route, for_proxy
 from corebank_agent.surfaces.browser.tls import BrowserSide
 
 SOCKS_WELCOME = b"\x05\x00"
 SOCKS_GRANTED = b"\x05\x00\x00\x01" + bytes(6)
 TLS_HANDSHAKE, TLS_DATA = 0x16, 0x17
-# TLS 1.3 dresses the end of a handshake, and alerts, as data. Those records are shorter than any request.
-LONGEST_TLS_CHATTER = 80
-# The browser reports a reply a moment after its connection has closed. If later, a request is cut off.
+# TLS 1.3 sends alerts and the end of a handshake as data records. They are shorter than any request.
+LONGEST_TLS_CONTROL = 80
+# The browser reports a reply just after its connection closes. A possible repeat waits this long for that.
 REPLY_SECONDS = 1.0
 _REQUEST = re.compile(rb"[A-Z-]+ /")
 # Chromium sends a request again after a 408 or a 421.
@@ -34,47 +34,49 @@ class Tunnel:
     def __init__(self, route: Route, only: Collection[Address] | None) -> None:
         self.route = route
         self.only = only
-        self.flights: list[Flight] = []
-        self.links: set[Link] = set()
-        self.troubles: dict[Address, str] = {}
+        self.pending: list[PendingWrite] = []
+        self.connections: set[Connection] = set()
+        self.errors: dict[Address, str] = {}
         self._server: asyncio.Server | None = None
 
     async def open(self) -> str:
         """Gives the address to set as the browser's proxy."""
-        self._server = await asyncio.get_running_loop().create_server(lambda: Link(self), "127.0.0.1", 0)
+        self._server = await asyncio.get_running_loop().create_server(
+            lambda: Connection(self), "127.0.0.1", 0
+        )
         return f"socks5://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
 
     def close(self) -> None:
         if self._server:
             self._server.close()
-        for link in list(self.links):
-            link.cut()
-        for flight in list(self.flights):
-            self.land(flight, answered=False)
+        for connection in list(self.connections):
+            connection.cut()
+        for write in list(self.pending):
+            self.finish(write, answered=False)
 
-    def launch(self, method: str, url: str) -> Flight:
-        self.flights.append(Flight(Address.of(url), request_line(method, url)))
-        return self.flights[-1]
+    def track(self, method: str, url: str) -> PendingWrite:
+        self.pending.append(PendingWrite(Address.of(url), request_line(method, url)))
+        return self.pending[-1]
 
-    def land(self, flight: Flight, answered: bool) -> None:
-        if flight in self.flights:
-            self.flights.remove(flight)
-            flight.answered = answered
-            flight.landed.set()
+    def finish(self, write: PendingWrite, answered: bool) -> None:
+        if write in self.pending:
+            self.pending.remove(write)
+            write.answered = answered
+            write.finished.set()
 
     async def clear_for(self, method: str, url: str) -> None:
-        """Waits until a request would not be taken for the repeat of a write."""
-        while self.flights:
-            unread = url.startswith("https") and not self.route.makes_tls
-            address, line = Address.of(url), None if unread else request_line(method, url)
-            flight = next((each for each in self.flights if each.broken and each.may_be(address, line)), None)
-            if flight is None:
+        """Wait until this request could not be mistaken for a repeat of a write."""
+        while self.pending:
+            encrypted = url.startswith("https") and not self.route.makes_tls
+            address, line = Address.of(url), None if encrypted else request_line(method, url)
+            write = next((each for each in self.pending if each.broken and each.may_be(address, line)), None)
+            if write is None:
                 return
-            await flight.landed.wait()
+            await write.finished.wait()
 
 
-class Link(asyncio.Protocol):
-    """One of the browser's connections. Its host is dialled when the first bytes show what they are."""
+class Connection(asyncio.Protocol):
+    """One of the browser's connections. It connects to its host once the first bytes show if they are TLS."""
 
     _browser: asyncio.Transport
 
@@ -85,9 +87,9 @@ class Link(asyncio.Protocol):
         self._host: asyncio.Transport | None = None
         self._forwarder: SplitResult | None = None
         self._tls: BrowserSide | None = None
-        self._unread = False  # TLS that only the browser and the host can read
+        self._encrypted = False  # TLS that only the browser and the host can read
         self._records = b""
-        self._has_asked = False
+        self._sent_a_request = False
         self._new_turn = True
         self._waiting = b""
         self._task: asyncio.Task[None] | None = None
@@ -95,7 +97,7 @@ class Link(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._browser = cast(asyncio.Transport, transport)
-        self._tunnel.links.add(self)
+        self._tunnel.connections.add(self)
 
     def data_received(self, data: bytes) -> None:
         if not self._address.port:
@@ -104,7 +106,7 @@ class Link(asyncio.Protocol):
             self._from_browser(data)
         else:
             self._waiting = data
-            self._task = asyncio.create_task(self._dial(data))
+            self._task = asyncio.create_task(self._connect(data))
 
     def eof_received(self) -> None:
         self.end()
@@ -134,7 +136,7 @@ class Link(asyncio.Protocol):
             else:
                 self.cut()
 
-    async def _dial(self, first: bytes) -> None:
+    async def _connect(self, first: bytes) -> None:
         route, secure = self._tunnel.route, first[0] == TLS_HANDSHAKE
         if not secure and b"\r\nUpgrade: websocket\r\n" not in first:
             self._forwarder = route.forwarder(self._address)
@@ -146,13 +148,13 @@ class Link(asyncio.Protocol):
             if self._host.is_closing():
                 raise ConnectionError("it closed the connection at once")
         except (OSError, ValueError) as error:
-            self._tunnel.troubles[self._address] = getattr(error, "verify_message", None) or str(error)
+            self._tunnel.errors[self._address] = getattr(error, "verify_message", None) or str(error)
             self._task = None
             self.cut()
             return
-        self._tunnel.troubles.pop(self._address, None)
+        self._tunnel.errors.pop(self._address, None)
         self._tls = BrowserSide() if secure and route.makes_tls else None
-        self._unread = secure and not self._tls
+        self._encrypted = secure and not self._tls
         data, self._waiting, self._task = self._waiting, b"", None
         self._from_browser(data)
 
@@ -166,21 +168,21 @@ class Link(asyncio.Protocol):
             self._browser.write(self._tls.encrypt(b""))
         if self._task:
             self._waiting += data
-        elif self._unread and not self._has_asked and self._only_shakes_hands(data):
+        elif self._encrypted and not self._sent_a_request and self._is_handshake(data):
             assert self._host
             self._host.write(data)
-        elif data and self._tunnel.flights:
+        elif data and self._tunnel.pending:
             # The task starts after this turn of the loop, so a close that came first is seen first.
             self._waiting = data
             self._task = asyncio.create_task(self._send_unless_repeated())
         elif data:
             self._send(data)
 
-    def _only_shakes_hands(self, data: bytes) -> bool:
+    def _is_handshake(self, data: bytes) -> bool:
         records = self._records + data
         while len(records) >= 5:
             length = int.from_bytes(records[3:5])
-            if records[0] == TLS_DATA and length > LONGEST_TLS_CHATTER:
+            if records[0] == TLS_DATA and length > LONGEST_TLS_CONTROL:
                 return False
             if len(records) < 5 + length:
                 break
@@ -188,39 +190,39 @@ class Link(asyncio.Protocol):
         self._records = records
         return True
 
-    def _suspects(self) -> list[Flight]:
-        data = None if self._unread else self._waiting
-        return [each for each in self._tunnel.flights if each.may_be(self._address, data)]
+    def _suspects(self) -> list[PendingWrite]:
+        data = None if self._encrypted else self._waiting
+        return [each for each in self._tunnel.pending if each.may_be(self._address, data)]
 
     async def _send_unless_repeated(self) -> None:
         suspects = self._suspects()
-        # A write that has its reply was not being repeated, so what waited for it is something else.
-        while flight := next((each for each in suspects if each.broken and not each.answered), None):
+        # If the write gets its reply, the browser was not repeating it, so this data is another request.
+        while write := next((each for each in suspects if each.broken and not each.answered), None):
             with suppress(TimeoutError):
-                async with asyncio.timeout(0 if flight.given_up else REPLY_SECONDS):
-                    await flight.landed.wait()
-            if not flight.answered:
-                flight.given_up, self._task = True, None
+                async with asyncio.timeout(0 if write.given_up else REPLY_SECONDS):
+                    await write.finished.wait()
+            if not write.answered:
+                write.given_up, self._task = True, None
                 self.cut()
                 return
-        for flight in self._suspects():
-            flight.carriers.add(self)
+        for write in self._suspects():
+            write.carried_by.add(self)
         data, self._waiting, self._task = self._waiting, b"", None
         self._send(data)
 
     def _send(self, data: bytes) -> None:
         assert self._host
-        for flight in self._tunnel.flights:
-            flight.reached |= flight.address == self._address
+        for write in self._tunnel.pending:
+            write.reached |= write.address == self._address
         if self._forwarder and self._new_turn and _REQUEST.match(data):
             data = for_proxy(data, self._address, self._forwarder)
-        self._has_asked, self._new_turn = True, False
+        self._sent_a_request, self._new_turn = True, False
         self._host.write(data)
 
     def from_host(self, data: bytes) -> None:
-        if self._tunnel.flights and not self._unread and not self._new_turn and _FINAL_REPLY.match(data):
-            for flight in self._tunnel.flights:
-                flight.carriers.discard(self)
+        if self._tunnel.pending and not self._encrypted and not self._new_turn and _FINAL_REPLY.match(data):
+            for write in self._tunnel.pending:
+                write.carried_by.discard(self)
         self._new_turn = True
         if not self._ended:
             try:
@@ -229,9 +231,9 @@ class Link(asyncio.Protocol):
                 self.cut()
 
     def host_lost(self, reset: bool) -> None:
-        """A reset is passed on as one, or half of a reply that ends by closing would look whole."""
+        """Pass a reset on as a reset. Otherwise half of a reply with no length would look complete."""
         if self._host is None:
-            return  # the dial has failed, and says why
+            return  # connecting failed, and `_connect` records why
         if reset and not self._ended:
             with suppress(OSError):
                 linger = struct.pack("ii", 1, 0)
@@ -243,14 +245,14 @@ class Link(asyncio.Protocol):
         self._browser.abort()
 
     def end(self) -> None:
-        """Marks the writes that it may have carried, and only then lets the browser know."""
+        """Mark the writes that this connection may have carried, and only then let the browser know."""
         if self._ended:
             return
         self._ended = True
-        self._tunnel.links.discard(self)
-        for flight in self._tunnel.flights:
-            flight.broken |= self in flight.carriers
-            flight.turned_away |= flight.address == self._address and not self._has_asked
+        self._tunnel.connections.discard(self)
+        for write in self._tunnel.pending:
+            write.broken |= self in write.carried_by
+            write.refused |= write.address == self._address and not self._sent_a_request
         if self._task:
             self._task.cancel()
         if self._host:
@@ -259,14 +261,14 @@ class Link(asyncio.Protocol):
 
 
 class _HostSide(asyncio.Protocol):
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
 
     def data_received(self, data: bytes) -> None:
-        self._link.from_host(data)
+        self._connection.from_host(data)
 
     def eof_received(self) -> None:
-        self._link.end()
+        self._connection.end()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._link.host_lost(reset=exc is not None)
+        self._connection.host_lost(reset=exc is not None)

@@ -17,7 +17,7 @@ from corebank_agent.screen.snapshot import Frame
 from corebank_agent.surface.protocol import ScreenChanged
 from corebank_agent.surfaces.browser.traffic import Traffic
 
-# A navigation that was asked for starts within a task or two, unless the browser drops it without a word.
+# A navigation that was asked for starts within a task or two, unless the browser silently drops it.
 DROPPED_AFTER_SECONDS = 1.0
 _loads = count(1)
 
@@ -41,9 +41,10 @@ class LiveFrame:
     unreachable: bool = False
     dirty: bool = True
     asking: bool = False
-    restless: bool = False
+    may_change: bool = False
     essential: bool = False
-    retired: int = -1
+    hidden: bool = False
+    """The document is left over from an earlier run, so it is treated as blank until the next one loads."""
     view: Frame | None = None
 
     @property
@@ -55,12 +56,12 @@ class LiveFrame:
 
     @property
     def busy(self) -> bool:
-        # What a run reads or fills must not be on its way out, even if it leaves by itself.
+        # A frame that refreshes itself is waited for only if the run reads or fills something in it.
         if not self.essential and any(frame.refreshing for frame in self.outward()):
             return False
         if self.requested is not None:
             return True
-        # A frameset is loading for as long as one of its frames is, and each of those answers for itself.
+        # A frameset reports loading while any of its frames does, but those are checked separately.
         return self.loading and not (self.committed and any(each.refreshing for each in self._inner()))
 
     def _inner(self) -> list[LiveFrame]:
@@ -123,9 +124,7 @@ class Window:
             awaitPromise=True,
         )
         if "exceptionDetails" in reply:
-            raise ScreenChanged(
-                reply["exceptionDetails"].get("exception", {}).get("description", "the page script failed")
-            )
+            raise ScreenChanged(reply["exceptionDetails"].get("exception", {}).get("description"))
         return reply["result"].get("value")
 
     def _notifying(self, handler: Callable[[Any], None]) -> Callable[[Any], None]:
@@ -145,9 +144,7 @@ class Window:
             self.frames[frame_id] = LiveFrame(frame_id, self, self.frames.get(parent_id or ""))
 
     def _drop_children(self, parent: LiveFrame | None) -> None:
-        for frame in [
-            each for each in self.frames.values() if each is not parent and parent in list(each.outward())
-        ]:
+        for frame in [each for each in self.frames.values() if parent in list(each.outward())[1:]]:
             del self.frames[frame.id]
 
     def _detached(self, event: dict[str, Any]) -> None:
@@ -195,7 +192,8 @@ class Window:
         frame.given_name = described.get("name", "")
         frame.unreachable = "unreachableUrl" in described
         frame.url = described.get("unreachableUrl") or described["url"]
-        frame.document, frame.committed, frame.dirty, frame.view = next(_loads), True, True, None
+        frame.document, frame.view = next(_loads), None
+        frame.committed, frame.dirty, frame.hidden = True, True, False
 
     def _navigated_within(self, event: dict[str, Any]) -> None:
         """A link to `#` or a `pushState` is reported as a load too, but no download can follow it."""
@@ -225,7 +223,7 @@ class Window:
             await self.send("Runtime.evaluate", expression=f"__corebankSending.{call}", contextId=context)
 
     async def _rule_on_socket(self, context: int, question: str) -> None:
-        with suppress(ValueError):  # a page can say anything
+        with suppress(ValueError):  # a page can send a malformed question
             _, number, kind, url, body = question.split(" ")
             if kind == "open":
                 allowed = self._traffic.may_open_socket(url)

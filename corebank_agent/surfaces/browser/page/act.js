@@ -91,7 +91,7 @@ const api = {
       title: squeeze(document.title),
       status: performance.getEntriesByType("navigation")[0]?.responseStatus || 200,
       failures: work.failures.splice(0).filter(() => !aside || work.actedOn),
-      restless: work.restless,
+      mayChange: work.mayChange,
       missed: aimed.missed,
       tools,
       activity: newActivity(),
@@ -123,7 +123,7 @@ const api = {
       point = pointOf(element);
     }
     if (point.refused) return point;
-    Object.assign(work, { actedOn: true, dirty: true, restless: false });
+    Object.assign(work, { actedOn: true, dirty: true, mayChange: false });
     work.ended.clear();
     if (how === "click") aimed.element = element;
     else if (how !== "hover") {
@@ -175,7 +175,7 @@ const api = {
   secrets: () => seen.elements.filter((each) => each.matches(SECRET_FIELDS) && each.value).map((each) => each.value),
 
   // Hides this document from the live view, for good.
-  veil() {
+  cover() {
     document.documentElement.animate([{ opacity: 0 }, { opacity: 0 }], { fill: "forwards" });
   },
 

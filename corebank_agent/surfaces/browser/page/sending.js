@@ -37,7 +37,7 @@ async function awaitAnswer(socket, sending, site) {
   if (await sending) {
     for (const type of ["message", "close"]) native.listen.call(socket, type, ended, { once: true });
     native.setTimeout(ended, LONGEST_TIMER_MS);
-    work.restless = true;
+    work.mayChange = true;
   } else ended();
   countEnd(site);
 }

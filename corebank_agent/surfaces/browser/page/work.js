@@ -27,7 +27,7 @@ const work = {
   ignored: [],
   aside: false, // the run reads and fills nothing in this document
   running: null, // the timer whose callback is on the stack
-  restless: false, // something that is not waited for may still change the screen
+  mayChange: false, // something that is not waited for may still change the screen
   actedOn: false,
   dirty: true,
   wake: [],
@@ -55,7 +55,7 @@ function end(token) {
 function isBackground(site, repeats) {
   if ((work.ended.get(site) || 0) >= repeats) work.periodic.add(site);
   const background = work.periodic.has(site) || Boolean(work.running && work.running.background);
-  if (background) work.restless = true;
+  if (background) work.mayChange = true;
   return background;
 }
 
@@ -98,7 +98,7 @@ function watchTimer(setName, clearNames, kind) {
     };
     const id = set.call(window, fire, delay, ...rest);
     if (timer.background) {
-      work.restless = true;
+      work.mayChange = true;
       work.later.add(id);
     } else begin(kind + id, `a timer of ${ms} ms`);
     return id;
@@ -118,7 +118,7 @@ watchTimer("setTimeout", ["clearTimeout", "clearInterval"], "timer");
 const nativeInterval = window.setInterval;
 window.setInterval = function (callback, delay, ...rest) {
   const timer = { callback, background: true };
-  work.restless = true;
+  work.mayChange = true;
   const fire = function (...args) {
     timer.background = !work.open.has(`timer${id}`);
     return runAs(timer, this, args);
@@ -157,7 +157,7 @@ function letGoOfRequests() {
   for (const token of work.aside ? [...work.open.keys()] : []) {
     if (!token.isRead) continue;
     const letGo = () => {
-      work.restless ||= work.open.has(token);
+      work.mayChange ||= work.open.has(token);
       end(token);
     };
     token.isRead = false;
@@ -268,7 +268,7 @@ function watchMetaRefresh() {
   const meta = document.querySelector("meta[http-equiv=refresh i]");
   const parts = meta && /^\s*([\d.]+)(?:\s*[;,]\s*(?:url\s*=\s*)?['"]?([^'"]*))?/i.exec(meta.content);
   if (!parts) return;
-  work.restless = true;
+  work.mayChange = true;
   const leaves = parts[2] && !isHere(URL.parse(parts[2], document.baseURI));
   if (!leaves || parts[1] * 1000 > LONGEST_TIMER_MS) return;
   begin(meta, "a redirect");

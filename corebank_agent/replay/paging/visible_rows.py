@@ -17,8 +17,8 @@ def incomplete(wanted: str, found: str, advice: str = "Part of a list is never g
 
 
 @dataclass(frozen=True, eq=False)
-class Window:
-    """`grids` are the list, in parts if it repeats its header. `rows` are its records, as read."""
+class VisibleRows:
+    """The part of a list that is on the screen. There are several `grids` if it repeats its header."""
 
     snapshot: Snapshot
     grids: Sequence[Grid]
@@ -30,20 +30,26 @@ class Window:
 
     @cached_property
     def texts(self) -> list[list[str]]:
-        """Every column, since two pages may differ only in one that is not read."""
+        """The text of every cell, since two pages may differ only in a column that is not read."""
         return [[cell.name for cell in cells] for cells in self.records]
 
-    def same_as(self, other: Window) -> bool:
+    @property
+    def last_row(self) -> list[str]:
+        return self.texts[-1] if self.texts else []
+
+    def same_as(self, other: VisibleRows) -> bool:
         return self.texts == other.texts and self.rows == other.rows
 
-    def extends(self, earlier: Window) -> bool:
+    def extends(self, earlier: VisibleRows) -> bool:
         count = len(earlier.rows)
         starts_alike = self.rows[:count] == earlier.rows and self.texts[:count] == earlier.texts[:count]
         return 0 < count < len(self.rows) and starts_alike
 
 
-def scrolled_in(old: Window, was: Mapping[str, Any], new: Window, now: Mapping[str, Any]) -> Sequence[Any]:
-    """The rows that a scroll has brought. Equal rows are told apart by number, or else by place."""
+def scrolled_in(
+    old: VisibleRows, was: Mapping[str, Any], new: VisibleRows, now: Mapping[str, Any]
+) -> Sequence[Any]:
+    """The rows that a scroll brought into view. Equal rows are told apart by row index or by position."""
     if new.same_as(old) and (was["first"], was["scroll"]["first"]) == (now["first"], now["scroll"]["first"]):
         return []
     count = len(old.rows)

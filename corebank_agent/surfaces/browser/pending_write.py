@@ -17,30 +17,32 @@ def request_line(method: str, url: str) -> bytes:
 
 
 @dataclass(eq=False)
-class Flight:
+class PendingWrite:
     address: Address
     line: bytes
-    carriers: set[object] = field(default_factory=set)
+    carried_by: set[object] = field(default_factory=set)
     broken: bool = False
-    """A connection that may have carried it has ended."""
+    """A connection that may have carried the write has ended."""
     given_up: bool = False
-    """What may be the write is now cut off at once."""
+    """No reply came in time, so anything that may be a repeat is now cut off without waiting."""
     reached: bool = False
-    """Some request's bytes went to its host."""
-    turned_away: bool = False
+    """The bytes of some request have gone to the write's host."""
+    refused: bool = False
     """A connection to its host failed before it carried a request."""
     answered: bool = False
-    landed: asyncio.Event = field(default_factory=asyncio.Event)
+    finished: asyncio.Event = field(default_factory=asyncio.Event)
 
     def may_be(self, address: Address, data: bytes | None) -> bool:
-        """Whether `data` may start this write. It is None where only the browser can read it."""
+        """Whether `data` may be the start of this write. It is None if it is encrypted."""
         return address == self.address and (data is None or self.line.startswith(data[: len(self.line)]))
 
     def start_again(self) -> None:
-        """The application asked who is calling, so it has not taken the write."""
-        self.carriers.clear()
+        """The application asked for credentials, so it has not accepted the write and it may be sent
+        again."""
+        self.carried_by.clear()
         self.broken = self.given_up = False
 
     @property
     def left(self) -> bool:
-        return self.answered or self.reached or not (self.landed.is_set() and self.turned_away)
+        """False only if it is certain that the write never reached its host."""
+        return self.answered or self.reached or not (self.finished.is_set() and self.refused)

@@ -1,4 +1,4 @@
-"""Whether a request other than a GET, which a move of discovery has caused, is known to change no data."""
+"""Decides whether a request other than a GET, caused by a step of discovery, is known to change no data."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ from corebank_agent.screen.places import is_notice
 from corebank_agent.screen.snapshot import PASSWORD, SUBMIT, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, normalize
 
-# The input alone, or with the record's own name after a dash or in brackets. "{loan} löschen" is neither.
+# An input alone, or followed by the record's name after a dash or in brackets. Not "{loan} löschen".
 _A_RECORDS_NAME = re.compile(r"\{\w+\}( \(.*\)| [-\u2013] .*)?")
 
 
 @dataclass(frozen=True)
-class Moving:
-    """A step that is about to be taken on the screen `before`, and the steps behind it."""
+class NextStep:
+    """A step that is about to be taken on the screen `before`, and the steps that led there."""
 
     task: Task
     planned: Planned
@@ -42,66 +42,67 @@ class Moving:
         return filled
 
 
-class Classer:
+class ReadClassifier:
     def __init__(self, trust_page_hints: bool) -> None:
         self._trust_page_hints = trust_page_hints
-        self._asked_by: dict[tuple[str | None, ...], str] = {}
+        self._search_buttons: dict[tuple[str | None, ...], str] = {}
 
     def is_a_read(
-        self, moving: Moving, payload: Payload, carried: Collection[str], bindings: Bindings
+        self, move: NextStep, payload: Payload, carried: Collection[str], bindings: Bindings
     ) -> bool:
         """`carried` are the inputs that the request holds."""
-        task, planned, node, trail = moving.task, moving.planned, moving.node, moving.trail
+        task, planned, node, trail = move.task, move.planned, move.node, move.trail
         action = planned.step.action
         name = action.name if isinstance(action, CallTool) else layout.name_of(node) if node else ""
         if planned.only_reads or normalize(name) in map(normalize, task.only_reads):
             return True
         may_be_the_write = task.writes and bool(placed(trail)) and risk.all_placed(task, trail, planned)
         if node is None:
-            return not may_be_the_write and self._is_a_reading_tool(moving, name)
+            return not may_be_the_write and self._is_a_reading_tool(move, name)
         if isinstance(action, Fill):
             # A list or a box that posts back. In a record's editor, that may be what saves it.
             return task.writes or not ((node.role == "textbox" and node.value) or risk.holds_a_record(node))
-        filled = moving.just_filled()
+        filled = move.just_filled()
         secret_boxes = [each.node for each in filled if each.planned.secret and each.node]
         if any(box.has(PASSWORD) or not placed(trail) for box in secret_boxes):
             return True
         if may_be_the_write:
             return False
         if filled:
-            return _sends(filled, payload, carried) and self._is_the_way_to_ask(moving, node, filled)
+            return _sends(filled, payload, carried) and self._is_search_button(move, node, filled)
         if task.writes and risk.opens_the_form(node, task, trail):
             return risk.lacks_an_amount(task, trail)
         names_the_record = _A_RECORDS_NAME.fullmatch(bindings.template_of(name)) is not None
         greets = len(trail) == sign_on_length(trail) and is_notice(node.frame)
         return names_the_record or greets or any(normalize(name) in _names_in(hint) for hint in task.hints)
 
-    def _is_a_reading_tool(self, moving: Moving, name: str) -> bool:
+    def _is_a_reading_tool(self, move: NextStep, name: str) -> bool:
         """A tool that is handed an input is like a search. The page's own word counts only if trusted."""
-        offers = [tool for frame in moving.before.frames for tool in frame.tools if tool["name"] == name]
+        offers = [tool for frame in move.before.frames for tool in frame.tools if tool["name"] == name]
         said = self._trust_page_hints and any(tool.get("consequence") == "read" for tool in offers)
-        return said or bool(moving.planned.inputs)
+        return said or bool(move.planned.inputs)
 
-    def _is_the_way_to_ask(self, moving: Moving, control: Node, filled: list[Taken]) -> bool:
-        """A form asks by one control, the first that is tried. An unfamiliar name only ever raises a doubt.
+    def _is_search_button(self, move: NextStep, control: Node, filled: list[Taken]) -> bool:
+        """Whether this control is the form's search button. Only the first one that is tried can be.
 
-        In a read, that is where the form has other buttons, or another form has already asked for the record.
+        In a look-up, an unfamiliar name is refused if the form has other buttons, or another form has
+        searched.
         """
         default = risk.default_button(control)
-        if isinstance(moving.planned.step.action, Press):
+        if isinstance(move.planned.step.action, Press):
             control = default or control
         name = layout.name_of(control)
         members = risk.form_of(control) or [each.node for each in filled if each.node]
         form = tuple(each.extra.get("css") or layout.name_of(each) for each in members)
         rivals = {each.name for each in members if each.has(SUBMIT)} - {name}
-        asked = set(self._asked_by.values())
+        asked = set(self._search_buttons.values())
         if risk.LOOKS_UP.search(name) or risk.goes_on(control):
             doubtful = False
-        elif moving.task.writes:
+        elif move.task.writes:
             doubtful = default is not None and default.name != name
         else:
             doubtful = bool(rivals or (asked and name not in asked))
-        return not doubtful and self._asked_by.setdefault(form, name) == name
+        return not doubtful and self._search_buttons.setdefault(form, name) == name
 
 
 def _sends(filled: list[Taken], payload: Payload, carried: Collection[str]) -> bool:

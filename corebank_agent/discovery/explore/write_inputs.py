@@ -1,4 +1,4 @@
-"""Before discovery's write: whether every value that was entered is on its way to the application."""
+"""Checks, before discovery's write, that every value that was entered reaches the application."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from corebank_agent.capability.carried import Carried
 from corebank_agent.capability.schema import Click, Fill, Press
-from corebank_agent.discovery.trail import Planned, Taken, Trail
+from corebank_agent.discovery.explore.read_requests import NextStep
+from corebank_agent.discovery.trail import Taken
 from corebank_agent.errors import Stop
 from corebank_agent.screen import layout
 from corebank_agent.screen.resolver import candidates
@@ -14,18 +15,12 @@ from corebank_agent.screen.snapshot import CONTROLS, READONLY, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in
 
 
-def check(
-    write: Planned,
-    control: Node | None,
-    screen: Snapshot,
-    trail: Trail,
-    carries: Sequence[Carried],
-    bindings: Bindings,
-) -> None:
-    """Raises `Stop` for a value that reaches neither this request, nor a pick, nor the server's screen."""
+def check(write: NextStep, carries: Sequence[Carried], bindings: Bindings) -> None:
+    """Raises `Stop` for an entered value that neither this request nor an earlier one has delivered."""
+    screen, trail = write.before, write.trail
     for name in bindings.inputs:
         at = max((n for n, taken in enumerate(trail) if name in taken.planned.inputs), default=None)
-        if at is None or name in write.inputs or bindings.specs[name].type == "boolean":
+        if at is None or name in write.planned.inputs or bindings.specs[name].type == "boolean":
             continue
         entry = trail[at]
         if not isinstance(entry.step.action, Fill) or entry.node is None:
@@ -37,16 +32,10 @@ def check(
             )
             found = f'that the suggestion "{suggestion.name}" has not been picked'
             raise Stop("input_not_sent", f'{name} to be chosen in "{label}"', found, advice)
-        if any(each.input == name for each in carries) or _arrived_earlier(
-            name, control, screen, trail[at:], bindings
-        ):
-            continue
-        raise Stop(
-            "input_not_sent",
-            f'the write to carry {name}, which was entered in "{label}"',
-            "it neither in the request nor on a screen that the application drew from it",
-            "The write would not have been what was asked, so nothing was sent.",
-        )
+        carried = any(each.input == name for each in carries)
+        if not (carried or _sent_earlier(name, write.node, screen, trail[at:], bindings)):
+            found = "it neither in the request nor on a screen that the application drew from it"
+            raise Stop("input_not_sent", f'the write to carry {name}, which was entered in "{label}"', found)
 
 
 def unpicked(entry: Taken, screen: Snapshot, name: str, bindings: Bindings) -> Node | None:
@@ -66,10 +55,11 @@ def unpicked(entry: Taken, screen: Snapshot, name: str, bindings: Bindings) -> N
     return next(iter(offers(screen)), None) if offers(entry.after) and not offers(entry.before) else None
 
 
-def _arrived_earlier(
+def _sent_earlier(
     name: str, control: Node | None, screen: Snapshot, since: Sequence[Taken], bindings: Bindings
 ) -> bool:
-    """Sent by an earlier step, and either shown by the application or on an unbroken way to the write."""
+    """Whether an earlier step sent the input, and the application shows it or the steps since led straight
+    here."""
     entry = since[0]
     sent = any(
         name in taken.reached and (taken.step.action.type != "type" or taken.step.loads) for taken in since

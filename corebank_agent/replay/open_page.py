@@ -1,4 +1,4 @@
-"""Opens one address and looks at it, through the same gates as a run. It presses nothing."""
+"""Opens one address and returns its screen, under the same policy as a run. Nothing is pressed."""
 
 from __future__ import annotations
 
@@ -16,14 +16,13 @@ from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.screen.view import View
 from corebank_agent.settings import Settings
-from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.protocol import Launcher
 
 
-async def visit(
+async def open_page(
     settings: Settings, url: str, deployment_name: str | None, launcher: Launcher
 ) -> tuple[Snapshot, str]:
-    """The settled screen without secrets and personal data, and the view that a planner would get."""
+    """Return the screen without secrets or personal data, and the text that a planner would be shown."""
     parts = urlsplit(url)
     origin = f"{parts.scheme}://{parts.netloc}" if parts.netloc else url
     deployment = load_deployment(settings, deployment_name, None if deployment_name else origin)
@@ -33,7 +32,7 @@ async def visit(
     session = await launcher.open(deployment, policy.allowed_origins)
     try:
         guarded = GuardedSession(session, ledger, context, EveryRequest(), actor="planner")
-        done = await guarded.act(Gesture("go", "enter", text=url), guarded.lease.ticket)
+        done = await guarded.go("enter", url)
         if done.snapshot.frames[0].status == 0:
             why = session.network.connection_error(url)
             raise CorebankError("unreachable", f"Nothing answered at {origin}{f': {why}' if why else ''}.")

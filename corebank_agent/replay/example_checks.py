@@ -22,16 +22,15 @@ class Checked(BaseModel):
 
 
 def _judged(result: Result, example: int, max_drift: float) -> Checked:
-    about = {"capability": result.capability, "example": example, "run_id": result.run_id}
+    drift = result.drift.score
+    verdict, why = "drifted" if drift > max_drift else "ok", f"drift {drift}" if drift else ""
     if result.error:
-        return Checked.model_validate(about | {"verdict": result.status, "why": result.error.message})
-    if result.outcome:
+        verdict, why = result.status, result.error.message
+    elif result.outcome:
+        verdict = "needs_human"
         why = f"The example now gives {result.outcome.code}, so the later steps were not checked."
-        return Checked.model_validate(about | {"verdict": "needs_human", "why": why})
-    why = f"drift {result.drift.score}" if result.drift.score else ""
-    return Checked.model_validate(
-        about | {"verdict": "drifted" if result.drift.score > max_drift else "ok", "why": why}
-    )
+    about = {"capability": result.capability, "example": example, "run_id": result.run_id}
+    return Checked.model_validate(about | {"verdict": verdict, "why": why})
 
 
 async def check_examples(
@@ -50,23 +49,12 @@ async def check_examples(
             checked.append(Checked(capability=ref, verdict="failed", why=error.message))
             continue
         if capability.inputs and not capability.examples:
-            checked.append(
-                Checked(
-                    capability=capability.ref,
-                    verdict="skipped",
-                    why="It keeps no example, since an input is sensitive or a file.",
-                )
-            )
+            why = "It keeps no example, since an input is sensitive or a file."
+            checked.append(Checked(capability=capability.ref, verdict="skipped", why=why))
             continue
         # Discovery wrote with the last example, which may have used that record up.
-        examples = (
-            capability.examples[:-1]
-            if capability.writes and len(capability.examples) > 1
-            else capability.examples
-        )
+        examples = (capability.writes and capability.examples[:-1]) or capability.examples
         for number, inputs in enumerate(examples or [{}], 1):
-            result = await replayer.run(
-                Request(ref, inputs, base_url, deployment, dry_run=True, caller="check")
-            )
-            checked.append(_judged(result, number, max_drift))
+            request = Request(ref, inputs, base_url, deployment, dry_run=True, caller="check")
+            checked.append(_judged(await replayer.run(request), number, max_drift))
     return checked
