@@ -144,7 +144,7 @@ class Discovery:
             recorder = Recorder(session, ledger, context, self.task)
             run.writes = recorder.guarded.writes
             ranker = LocalRanker(settings.embedding_model, self.say)
-            self.loop = loop = Loop(recorder, self.task, settings, ranker, self.say)
+            self.loop = loop = Loop(recorder, self.task, settings=settings, ranker=ranker, say=self.say)
             await self.supervisor.started(recorder.guarded)
             try:
                 yield loop

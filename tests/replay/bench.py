@@ -6,7 +6,7 @@ import json
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.control.supervisor import Preapproved
 from corebank_agent.discovery.discover import Discovery
-from corebank_agent.discovery.explore.loop import Decision
+from corebank_agent.discovery.explore.loop import Decision, Traits
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.task import Task
 from corebank_agent.replay.replayer import Replayer
@@ -44,6 +44,7 @@ class Script:
     """A planner that follows (verb, name on the screen, value or output, more fields of the move)."""
 
     name, model = "agent", None
+    traits = Traits()
 
     def __init__(self, moves, told=None):
         """With a list for `told`, it gives up at the loop's first complaint, and leaves that there."""
