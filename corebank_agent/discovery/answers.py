@@ -102,14 +102,11 @@ def contradiction(
 
 def _unmatched(answer: TableAnswer, spec: OutputSpec, rows: Sequence[Row]) -> list[dict[str, str]]:
     """The answer's rows that a maximum one-to-one matching with the rows that were read leaves over."""
-    fits = [
-        [
-            n
-            for n, row in enumerate(rows)
-            if all(agrees(row.get(k), v, spec.columns[k]) for k, v in want.items())
-        ]
-        for want in answer.includes
-    ]
+
+    def shows(row: Row, want: Row) -> bool:
+        return all(agrees(row.get(name), text, spec.columns[name]) for name, text in want.items())
+
+    fits = [[n for n, row in enumerate(rows) if shows(row, want)] for want in answer.includes]
     taken: dict[int, int] = {}
 
     def augment(wanted: int, visited: set[int]) -> bool:

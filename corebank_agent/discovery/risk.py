@@ -59,6 +59,7 @@ _SAYS_DONE = re.compile(
 _NOT_YET = re.compile(r"\b(nothing|not|yet|until|once|after|if|when)\b|^no\b", re.IGNORECASE)
 _WARNS = re.compile(r"\b(sure|really|undone|permanent\w*)\b", re.IGNORECASE)
 _HARMLESS = re.compile(r"\b(leave|search|view|open|display|show)\b", re.IGNORECASE)
+_MOVING_KEYS = ("Tab", "Escape", "PageUp", "PageDown")
 _OPENING = words("new make add create funds")
 LOOKS_UP = re.compile(
     r"\b(search|find|look ?up|show|view|display|list|[ie]nquir[ey]|query|retrieve|fetch|get|filter|locate)\b",
@@ -118,11 +119,8 @@ def opens_the_form(node: Node, task: Task, trail: Sequence[Taken]) -> bool:
     """Whether a button named like the task's write only opens its form, since an input is still unused."""
     if not (task.writes and is_button(node) and suggests_write(node.name)) or _WRITING_LINK.search(node.name):
         return False
-    form = node.extra.get("form")
-    sends_fields = node.has(SUBMIT) and any(
-        each.role in FIELDS and not each.has(READONLY) and each.extra.get("form") == form
-        for each in node.frame.nodes
-    )
+    editable = (each.role in FIELDS and not each.has(READONLY) for each in form_of(node))
+    sends_fields = node.has(SUBMIT) and any(editable)
     box = describe.row_box(node)
     in_a_list = box is not None and grid_around(box) is not None  # there it acts on some other record
     return (
@@ -177,14 +175,9 @@ def may_be_the_write(planned: Planned, node: Node | None, task: Task, trail: Seq
         return False
     if looks_like_write(pressed_control(planned, node), task):
         return all_placed(task, trail, planned) or not opens_the_form(node, task, trail)
-    signing_on = any(
-        taken.planned.secret and taken.node and taken.node.frame.document == node.frame.document
-        for taken in trail
-    )
-    signing_on &= not placed(trail)
-    submits = is_button(node) or (
-        isinstance(action, Press) and action.key not in ("Tab", "Escape", "PageUp", "PageDown")
-    )
+    secrets = (taken.node for taken in trail if taken.node and taken.planned.secret)
+    signing_on = not placed(trail) and any(each.frame.document == node.frame.document for each in secrets)
+    submits = is_button(node) or (isinstance(action, Press) and action.key not in _MOVING_KEYS)
     if runs_a_script(node) and (goes_on(node) or suggests_write(node.name)):
         filled = any(isinstance(taken.step.action, Fill) for taken in trail[-1:])
         submits |= filled or has_written(trail)
@@ -192,9 +185,7 @@ def may_be_the_write(planned: Planned, node: Node | None, task: Task, trail: Seq
 
 
 def echoes_inputs(snapshot: Snapshot, bindings: Bindings, names: set[str]) -> bool:
-    texts = {
-        text for node in snapshot.nodes() for text in (node.name, node.value) if text and len(text) < 300
-    }
+    texts = {text for node in snapshot.nodes() for text in (node.name, node.value) if 0 < len(text) < 300}
     return names <= {name for text in texts for name in inputs_in(bindings.template_of(text))}
 
 
@@ -224,13 +215,8 @@ def may_save(button: Node, filled: Collection[Node]) -> bool:
     members = form_of(button)
     if any(each.has(PASSWORD) for each in members) and not _changes_something(button.name):
         return False
-    mine = [
-        field
-        for field in filled
-        if field.role in FIELDS
-        and field.frame.document == button.frame.document
-        and field.extra.get("form") == button.extra["form"]
-    ]
+    here = (each for each in filled if each.frame.document == button.frame.document)
+    mine = [each for each in here if each.role in FIELDS and each.extra.get("form") == button.extra["form"]]
     if _changes_something(button.name) and (mine or button.has(SUBMIT)):
         return True
     titled = " ".join(sections_around((mine or [button])[0])[:1])

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import time
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -68,30 +71,24 @@ class _Packer:
     """Stores each frame once, because the compiler compares frames by identity to see what changed."""
 
     def __init__(self) -> None:
-        self._frames: dict[Frame, int] = {}
-        self._snapshots: dict[Snapshot, int] = {}
+        self._frames = defaultdict[Frame, int](count().__next__)
+        self._snapshots = defaultdict[Snapshot, int](count().__next__)
 
     def walk(self, walk: Walk) -> Json:
-        stored = {name: getattr(walk, name) for name in _PLAIN}
+        stored, unwritten = {name: getattr(walk, name) for name in _PLAIN}, walk.unwritten
         stored |= {name: sorted(getattr(walk, name)) for name in _SETS}
         stored |= {
             "format": FORMAT,
             "trail": list(map(self._taken, walk.trail)),
             "dismissed": {text: each.model_dump(mode="json") for text, each in walk.dismissed.items()},
-            "unwritten": None if walk.unwritten is None else list(map(self._snapshot, walk.unwritten)),
+            "unwritten": None if unwritten is None else [self._snapshots[each] for each in unwritten],
             "refusals": [
                 (each.inputs, each.rehearsal and self._rehearsal(each.rehearsal)) for each in walk.refusals
             ],
         }
-        stored["snapshots"] = [list(map(self._frame, each.frames)) for each in self._snapshots]
+        stored["snapshots"] = [[self._frames[frame] for frame in each.frames] for each in self._snapshots]
         stored["frames"] = [each.stored | {"document": each.document} for each in self._frames]
         return stored
-
-    def _frame(self, frame: Frame) -> int:
-        return self._frames.setdefault(frame, len(self._frames))
-
-    def _snapshot(self, snapshot: Snapshot) -> int:
-        return self._snapshots.setdefault(snapshot, len(self._snapshots))
 
     def _step(self, planned: Planned) -> Any:
         return _PLANNED.dump_python(planned, mode="json", by_alias=True)
@@ -99,9 +96,9 @@ class _Packer:
     def _taken(self, taken: Taken) -> Json:
         return {
             "planned": self._step(taken.planned),
-            "before": self._snapshot(taken.before),
-            "after": self._snapshot(taken.after),
-            "node": taken.node and (self._frame(taken.node.frame), taken.node.index),
+            "before": self._snapshots[taken.before],
+            "after": self._snapshots[taken.after],
+            "node": taken.node and (self._frames[taken.node.frame], taken.node.index),
             "value": None if taken.planned.secret else taken.value,
             "truncated": taken.value.truncated if isinstance(taken.value, Rows) else None,
             "decision": taken.decision,
@@ -110,13 +107,11 @@ class _Packer:
         }
 
     def _rehearsal(self, rehearsal: Rehearsal) -> Json:
-        stop = rehearsal.stop
+        stop, samples = rehearsal.stop, rehearsal.samples.items()
         return {
             "plan": list(map(self._step, rehearsal.plan)),
             "trail": list(map(self._taken, rehearsal.trail)),
-            "sightings": [
-                (n, self._snapshot(each.snapshot), len(each.earlier)) for n, each in rehearsal.samples.items()
-            ],
+            "sightings": [(n, self._snapshots[each.snapshot], len(each.earlier)) for n, each in samples],
             "stopped_at": rehearsal.stopped_at,
             "stop": stop and (stop.code, stop.wanted, stop.found, stop.advice),
         }
@@ -126,18 +121,9 @@ class _Unpacker:
     def __init__(self, stored: Json, bindings: Bindings) -> None:
         self._stored, self._bindings = stored, bindings
         # Document numbers are made negative, so that none equals one of the new session.
-        self._frames = [
-            Frame(
-                each["name"],
-                each["url"],
-                each["title"],
-                each["status"],
-                each["nodes"],
-                tools=each.get("tools", ()),
-                document=min(each["document"], -1 - each["document"]),
-            )
-            for each in stored["frames"]
-        ]
+        documents = (min(each["document"], -1 - each["document"]) for each in stored["frames"])
+        frames = Snapshot.from_stored(stored | {"version": 0}).frames
+        self._frames = [replace(each, document=n) for each, n in zip(frames, documents, strict=True)]
         self._snapshots = [
             Snapshot(-1 - n, tuple(self._frames[at] for at in frames))
             for n, frames in enumerate(stored["snapshots"])
@@ -151,7 +137,7 @@ class _Unpacker:
             **parts,
             trail=tuple(map(self._taken, stored["trail"])),
             dismissed={text: Target.model_validate(each) for text, each in stored["dismissed"].items()},
-            unwritten=None if unwritten is None else [self._snapshots[n] for n in unwritten],
+            unwritten=unwritten and [self._snapshots[n] for n in unwritten],
             refusals=[
                 Refusal(inputs, each and self._rehearsal(each, inputs)) for inputs, each in stored["refusals"]
             ],
@@ -176,13 +162,6 @@ class _Unpacker:
     def _rehearsal(self, stored: Json, inputs: Mapping[str, str]) -> Rehearsal:
         bindings = Bindings(inputs, self._bindings.specs, self._bindings.locale)
         trail = list(map(self._taken, stored["trail"]))
-        return Rehearsal(
-            list(map(_PLANNED.validate_python, stored["plan"])),
-            {
-                n: ScreenSample(self._snapshots[at], bindings, trail[:led])
-                for n, at, led in stored["sightings"]
-            },
-            trail,
-            stopped_at=stored["stopped_at"],
-            stop=stored["stop"] and Stop(*stored["stop"]),
-        )
+        plan, sightings = list(map(_PLANNED.validate_python, stored["plan"])), stored["sightings"]
+        seen = {n: ScreenSample(self._snapshots[at], bindings, trail[:led]) for n, at, led in sightings}
+        return Rehearsal(plan, seen, trail, stored["stopped_at"], stored["stop"] and Stop(*stored["stop"]))

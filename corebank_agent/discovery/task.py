@@ -77,6 +77,10 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str | dict) else value
 
 
+def _blanks(row: Any) -> Any:
+    return {key: "" if text is None else text for key, text in row.items()} if isinstance(row, dict) else row
+
+
 def _path(start: str) -> str:
     if re.match(r"[A-Za-z][A-Za-z0-9+.-]*:|[/\\]{2}", start):
         raise ValueError("give a path, such as /login. The host comes from --base-url or the deployment")
@@ -92,8 +96,10 @@ _Input = Annotated[
 ]
 _Output = Annotated[TaskOutput, BeforeValidator(_output, json_schema_input_type=_BareOutput | str)]
 _Sentences = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
+_Inputs = Annotated[dict[str, str], BeforeValidator(_blanks)]
 _Row = dict[str, str | float | bool | None]
 _Example = dict[str, str | float | bool | dict[Name, Any] | None]
+_Rows = Annotated[list[_Inputs], BeforeValidator(_listed, json_schema_input_type=list[_Example] | _Example)]
 
 
 class Task(Model):
@@ -103,9 +109,7 @@ class Task(Model):
     secrets: list[Name] = Field([])
     inputs: dict[Name, _Input] = Field({})
     outputs: dict[Name, _Output] = Field({})
-    check_with: list[dict[str, str]] = Field(
-        [], description="More examples. Each is filled out from the first."
-    )
+    check_with: _Rows = Field([], description="More examples. Each is filled out from the first.")
     # The `expect` of each row of `check_with`, kept apart so that a row holds only inputs.
     expects: SkipJsonSchema[list[dict[str, Any]]] = Field([])
     outcomes: dict[Name, TaskOutcome] = Field({})
@@ -156,12 +160,6 @@ class Task(Model):
             "check_with": [{key: value for key, value in row.items() if key != "expect"} for row in rows],
             "expects": [row.get("expect") or {} for row in rows],
         }
-
-    @field_validator("check_with", mode="before", json_schema_input_type=list[_Example] | _Example)
-    @classmethod
-    def _rows(cls, rows: Any) -> Any:
-        rows = _listed(rows)
-        return [_blanks(row) for row in rows] if isinstance(rows, list) else rows
 
     @field_validator("outcomes", mode="before", json_schema_input_type=dict[Name, TaskOutcome | _Row])
     @classmethod
@@ -232,12 +230,6 @@ class Task(Model):
             except ValueError as error:
                 raise Fault((*place, name), f"{error}.") from None
         return canonical
-
-
-def _blanks(row: Any) -> Any:
-    if not isinstance(row, dict):
-        return row
-    return {name: "" if value is None else value for name, value in row.items()}
 
 
 def load_task(path: Path | str) -> Task:

@@ -36,7 +36,7 @@ def table(*rows, **said):
 
 def offered(state):
     return [
-        [list(one.places) for one in each.ambiguities] or each.words for each in suggest_reads.reads(state)
+        [list(one) for one in each.ambiguities.values()] or each.words for each in suggest_reads.reads(state)
     ]
 
 

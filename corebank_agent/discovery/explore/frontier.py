@@ -69,12 +69,8 @@ class Frontier:
         click = option.suggestion.moves[0]
         node = option.view.node(click.node or "")
         if click.do == "click" and node and node.role == "button":
-            hover = (click.model_copy(update={"do": "hover"}),)
-            self._options = [
-                each
-                for each in self._options
-                if each.suggestion.moves != hover or each.view is not option.view
-            ]
+            hover = option.view, (click.model_copy(update={"do": "hover"}),)
+            self._options = [each for each in self._options if (each.view, each.suggestion.moves) != hover]
 
 
 def _key(option: Option) -> object:

@@ -50,9 +50,8 @@ def tool_may_write(planned: Planned, snapshot: Snapshot, task: Task, trusts_page
     consequence = offer.get("consequence")
     if trusts_page and consequence:
         return bool(consequence == "irreversible")
-    return (
-        consequence == "irreversible" or risk.suggests_write(action.name) or action.name in task.irreversible
-    )
+    named = risk.suggests_write(action.name) or action.name in task.irreversible
+    return consequence == "irreversible" or named
 
 
 def read_value(action: Read, node: Node, task: Task, bindings: Bindings) -> object:
@@ -66,7 +65,7 @@ def read_value(action: Read, node: Node, task: Task, bindings: Bindings) -> obje
 def check_answer(taken: Taken, task: Task, bindings: Bindings) -> None:
     """Raises `IllegalMove` for a read that contradicts the task."""
     action = taken.step.action
-    if not isinstance(action, Read | ReadTable) or (answer := task.expected(0).get(action.output)) is None:
+    if not isinstance(action, Read | ReadTable) or (answer := task.outputs[action.output].example) is None:
         return
     spec, value = task.outputs[action.output], taken.value
     if isinstance(action, Read) and spec.sensitive and taken.node:
@@ -86,15 +85,11 @@ def check_sign_on(trail: Trail, task: Task) -> None:
     if taken.node is None or not taken.step.sends:
         return
     form = taken.node.frame
-    sent_password = any(
-        each.node and each.node.has(PASSWORD) and each.node.frame.document == form.document for each in trail
-    )
+    passwords = (each.node for each in trail if each.node and each.node.has(PASSWORD))
+    sent_password = any(field.frame.document == form.document for field in passwords)
     still_asks = any(node.has(PASSWORD) and node.frame.name == form.name for node in taken.after.nodes())
-    wants_code = any(
-        move_steps.is_code(name) and all(each.planned.secret != name for each in trail)
-        for name in task.secrets
-    )
-    if sent_password and still_asks and not wants_code:
+    unsent = set(task.secrets) - {each.planned.secret for each in trail}
+    if sent_password and still_asks and not any(map(move_steps.is_code, unsent)):
         raise sign_on_refused()
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -47,10 +46,8 @@ _NAMES = re.compile(r"(?<=[\"“«])[^\"”»{}]+(?=[\"”»])|(?<=[a-z] )[A-Z][
 
 
 def slug(text: str, fallback: str) -> str:
-    words = re.findall(
-        r"[a-z][a-z0-9]*", unicodedata.normalize("NFKD", text.casefold()).encode("ascii", "ignore").decode()
-    )[:5]
-    return "_".join(words)[:50].strip("_") or fallback
+    plain = unicodedata.normalize("NFKD", text.casefold()).encode("ascii", "ignore").decode()
+    return "_".join(re.findall(r"[a-z][a-z0-9]*", plain)[:5])[:50].strip("_") or fallback
 
 
 def is_code(secret: str) -> bool:
@@ -78,11 +75,8 @@ def value_of(said: str, task: Task, bindings: Bindings) -> Value:
     if re.fullmatch(r"\{[\w:]+\}", said):
         raise _unknown(f"input or secret {said}", [*task.inputs, *task.secrets])
     # If the planner spelt out an example, record the input instead of that text.
-    same = [
-        name
-        for name in bindings.inputs
-        if bindings.specs[name].type != "boolean" and bindings.is_input(name, said)
-    ]
+    spelt = (name for name in bindings.inputs if bindings.specs[name].type != "boolean")
+    same = [name for name in spelt if bindings.is_input(name, said)]
     return InputRef.model_validate({"$input": same[0]}) if len(same) == 1 else said
 
 
@@ -143,9 +137,9 @@ def _unknown(what: str, known: Iterable[str]) -> IllegalMove:
     return IllegalMove(f"There is no {what}. The task has: {', '.join(known) or 'none'}.")
 
 
-def _planned(name: str, action: dict[str, Any], move: Move, targets: list[Target]) -> Planned:
+def _planned(name: str, action: dict[str, Any], move: Move, targets: list[Target], **more: object) -> Planned:
     action |= {"target": targets[0]} if targets else {}
-    step = {"id": name, "action": action, "risk": move.risk, "conditional": move.conditional}
+    step = {"id": name, "action": action, "risk": move.risk, "conditional": move.conditional, **more}
     return Planned(Step.model_validate(step), tuple(targets), move.only_reads)
 
 
@@ -174,19 +168,18 @@ def _use(move: Move, node: Node, view: View, task: Task, bindings: Bindings) -> 
         value = (typed_value if verb == "type" else value_of)(said, task, bindings)
         if node.has(PASSWORD) and not isinstance(value, SecretRef | CodeRef):
             raise IllegalMove("A password field takes only a secret, such as {password}.")
-        if verb == "upload" and not (
-            isinstance(value, InputRef) and bindings.specs[value.input].type == "file"
-        ):
+        kind = bindings.specs[value.input].type if isinstance(value, InputRef) else None
+        if verb == "upload" and kind != "file":
             raise IllegalMove("`upload` takes only an input of type file.")
-        if verb == "check" and isinstance(value, InputRef) and bindings.specs[value.input].type != "boolean":
+        if verb == "check" and kind not in (None, "boolean"):
             value = "true"  # the input is in the target's name
         action["value"] = option_value(value, node, bindings) if verb == "select" else value
         subject = value.input if isinstance(value, InputRef) else subject
-    planned = _planned(f"{'enter' if verb == 'type' else verb}_{subject}", action, move, targets)
+    name = f"{'enter' if verb == 'type' else verb}_{subject}"
     if verb == "click" and move.value:
         prompt = {"kind": "prompt", "text": "*", "value": typed_value(move.value, task, bindings)}
-        return replace(planned, step=Step.model_validate(dict(planned.step) | {"dialogs": [prompt]}))
-    return planned
+        return _planned(name, action, move, targets, dialogs=[prompt])
+    return _planned(name, action, move, targets)
 
 
 def _read(move: Move, node: Node, view: View, task: Task, bindings: Bindings) -> Planned:
@@ -196,7 +189,7 @@ def _read(move: Move, node: Node, view: View, task: Task, bindings: Bindings) ->
     if kind == "file":
         raise IllegalMove(f"{move.output} is a file: `click` what downloads it, and name the output there.")
     if kind == "table":
-        return _read_table(move, node, view, task, bindings)
+        return _read_table(move, move.output, node, view, task, bindings)
     whole = move.value is None or normalize(move.value) == normalize(layout.slot_text(node))
     if whole:
         targets = describe.value_targets(node, view.snapshot, bindings) or _unlabelled(node, view, bindings)
@@ -245,18 +238,18 @@ def table_at(node: Node) -> Grid | None:
     return max((grid for grid, box in around if box is around[0][1]), key=lambda grid: grid.top, default=None)
 
 
-def _read_table(move: Move, node: Node, view: View, task: Task, bindings: Bindings) -> Planned:
+def _read_table(move: Move, output: str, node: Node, view: View, task: Task, bindings: Bindings) -> Planned:
     grid = table_at(node)
-    if grid is None or move.output is None:
+    if grid is None:
         raise IllegalMove(f"{move.node} is not in a table with a header row. Choose a cell that is.")
     headers: dict[str, str] = {}
     for number, text in enumerate(map(grid.header_text, grid.headers()), 1):
         name = slug(text, f"column_{number}")
         headers[f"{name}_{number}" if name in headers else name] = text
-    declared = task.outputs[move.output].columns
+    declared = task.outputs[output].columns
     asked = {name if name in declared else slug(name, name): text for name, text in move.arguments.items()}
     if declared and (unknown := asked.keys() - declared.keys()):
-        raise _unknown(f"column {min(unknown)} in {move.output}", declared)
+        raise _unknown(f"column {min(unknown)} in {output}", declared)
     columns = {name: asked.get(name) or headers.get(name, "") for name in declared or asked or headers}
     for name, text in columns.items():
         if len(grid.find([text])) != 1:
@@ -268,26 +261,23 @@ def _read_table(move: Move, node: Node, view: View, task: Task, bindings: Bindin
     ways = describe.control_targets(onward, view.snapshot, bindings) if onward else []
     action = {
         "type": "read_table",
-        "output": move.output,
+        "output": output,
+        "columns": {name: escape(text) for name, text in columns.items()},
         "scope": Scope(frame=node.frame.name),
         "next": ways[0] if ways else None,
     }
-    action["columns"] = {name: escape(text) for name, text in columns.items()}
-    return _planned(f"read_{move.output}", action, move, [])
+    return _planned(f"read_{output}", action, move, [])
 
 
 def _call(move: Move, view: View, task: Task, bindings: Bindings) -> Planned:
-    offers = [
-        (frame, tool) for frame in view.snapshot.frames for tool in frame.tools if tool["name"] == move.node
-    ]
+    offers = [(at, tool) for at in view.snapshot.frames for tool in at.tools if tool["name"] == move.node]
     if len(offers) != 1:
         raise IllegalMove(f"The page has {len(offers)} tools named {move.node}. Use its controls instead.")
     frame, tool = offers[0]
     schema = tool["inputSchema"]
-    if not set(schema.get("required", ())) <= set(move.arguments) <= set(schema.get("properties", {})):
-        raise IllegalMove(
-            f"Wrong arguments. The tool takes: {', '.join(schema.get('properties', {})) or 'none'}."
-        )
+    takes = schema.get("properties", {})
+    if not set(schema.get("required", ())) <= set(move.arguments) <= set(takes):
+        raise IllegalMove(f"Wrong arguments. The tool takes: {', '.join(takes) or 'none'}.")
     arguments = {name: typed_value(said, task, bindings) for name, said in move.arguments.items()}
     if any(isinstance(value, SecretRef | CodeRef) for value in arguments.values()):
         raise IllegalMove("A secret cannot be passed to a tool. Type it into its field instead.")

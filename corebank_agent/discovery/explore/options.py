@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from corebank_agent.control.approver import Question
@@ -20,14 +20,6 @@ WRITE_WARNING = "A write may have been sent. Look in the application before you 
 
 
 @dataclass(frozen=True)
-class Ambiguity:
-    """The places that could each hold an output, with the move that reads each."""
-
-    output: str
-    places: Mapping[str, Move]
-
-
-@dataclass(frozen=True)
 class Suggestion:
     """Moves that belong together, such as a whole form. `hinted` says that they follow a hint."""
 
@@ -35,7 +27,8 @@ class Suggestion:
     score: float
     words: str
     hinted: bool = False
-    ambiguities: tuple[Ambiguity, ...] = ()
+    ambiguities: Mapping[str, Mapping[str, Move]] = field(default_factory=dict)
+    """For each output that several places could hold, those places and the move that reads each."""
 
 
 @dataclass(frozen=True)
@@ -66,18 +59,16 @@ class Ranker(Protocol):
 async def resolve_ambiguities(suggestion: Suggestion, guarded: GuardedSession) -> tuple[Move, ...]:
     """Ask a person which place is meant. Without an answer discovery fails, rather than guess."""
     moves = suggestion.moves
-    for ambiguity in suggestion.ambiguities:
-        places = {guarded.ledger.redactor.text(place): move for place, move in ambiguity.places.items()}
-        question = Question("planner", f"Which of these is {ambiguity.output}?", tuple(places))
+    for output, rivals in suggestion.ambiguities.items():
+        places = {guarded.ledger.redactor.text(place): move for place, move in rivals.items()}
+        question = Question("planner", f"Which of these is {output}?", tuple(places))
         answer = await guarded.context.supervisor.ask(question)
         if answer not in places:
-            raise CorebankError(
-                "discovery_failed",
-                f"{ambiguity.output} could be {' or '.join(places)}, and the task does not say which. "
+            why = (
+                f"{output} could be {' or '.join(places)}, and the task does not say which. "
                 "Give it an `example` that only one of them shows, or its label as its `description`."
-                + f" {WRITE_WARNING}"
-                * guarded.wrote,
             )
+            raise CorebankError("discovery_failed", f"{why} {WRITE_WARNING}" if guarded.wrote else why)
         guarded.row("help", question=question.text, hint=answer)
-        moves = tuple(places[answer] if move.output == ambiguity.output else move for move in moves)
+        moves = tuple(places[answer] if move.output == output else move for move in moves)
     return moves

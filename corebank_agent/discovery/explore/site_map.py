@@ -7,13 +7,11 @@ so a map that is out of date costs time and never causes a wrong answer.
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 from typing import Literal
-
-from pydantic import Field
 
 from corebank_agent.capability.schema import Capability, Click, Fill, LabelAnchor, Model, ReadTable, Step
 from corebank_agent.discovery.explore.move_steps import as_planned
@@ -36,8 +34,8 @@ class Route(Model):
 
 class SiteMap(Model):
     format: Literal[1] = 1
-    sign_on: list[Step] = Field(default=[])
-    routes: list[Route] = Field(default=[])
+    sign_on: list[Step] = []
+    routes: list[Route] = []
 
     def sign_on_for(self, task: Task) -> list[Planned]:
         """The known steps, if the task has their secrets and names their constants, such as a branch."""
@@ -59,7 +57,7 @@ class SiteMap(Model):
         )
 
 
-def _names(steps: Sequence[Step]) -> list[str]:
+def _names(steps: Iterable[Step]) -> list[str]:
     return [target.name.value for step in steps for target in as_planned(step).targets if target.name]
 
 
@@ -68,16 +66,13 @@ def _route(capability: Capability) -> Route:
         return isinstance(step.action, Click) and step.risk == "safe" and not as_planned(step).inputs
 
     steps = capability.steps
-    anchors = [
-        target.anchor for step in steps for target in as_planned(step).targets if target.role == "cell"
-    ]
+    anchors = [each.anchor for step in steps for each in as_planned(step).targets if each.role == "cell"]
     read = [each.text if isinstance(each, LabelAnchor) else each.column for each in anchors if each]
-    read += [
-        text for step in steps if isinstance(step.action, ReadTable) for text in step.action.columns.values()
-    ]
+    tables = (step.action for step in steps if isinstance(step.action, ReadTable))
+    read += [header for table in tables for header in table.columns.values()]
     labels = [label for screen in capability.screens.values() for label in screen.labels]
     return Route(
-        menu=_names(list(takewhile(is_menu, steps))),
+        menu=_names(takewhile(is_menu, steps)),
         asks=_names([step for step in steps if isinstance(step.action, Fill)]),
         shows=[label for label in dict.fromkeys([*read, *labels]) if label],
     )

@@ -59,10 +59,8 @@ def unchanged_menu(view: View, trail: Trail, task: Task) -> frozenset[Node]:
     told = words(" ".join([task.goal, *task.hints, *task.inputs, *task.outputs, *task.examples().values()]))
     worded = (node for node in view.snapshot.nodes() if not node.children and _is_worded(node))
     runs = groupby(worded, lambda node: node.role == "link" and identity(node) in old)
-    links = [
-        node for same, group in runs if same and len(run := list(group)) >= FEWEST_IN_A_ROW for node in run
-    ]
-    menu = frozenset(node for node in links if not words(node.name) & told)
+    long_runs = (run for same, group in runs if same and len(run := list(group)) >= FEWEST_IN_A_ROW)
+    menu = frozenset(node for run in long_runs for node in run if not words(node.name) & told)
     return menu if len(menu) >= LONG_MENU else frozenset()
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import replace
 
-from corebank_agent.capability.schema import RUNGS, Capability, LabelAnchor, Screen, Step, Target
+from corebank_agent.capability.schema import RUNGS, Capability, LabelAnchor, Step, Target
 from corebank_agent.discovery import risk
 from corebank_agent.discovery.compile import screens
 from corebank_agent.discovery.compile.compiler import Compiler, Unproven
@@ -39,36 +39,31 @@ def _label_of(target: Target) -> str:
     return target.anchor.text if isinstance(target.anchor, LabelAnchor) else ""
 
 
-@dataclass
 class StepRepairer:
     """`steps` and `screens` start as the capability's, sign-on first, and end as the repaired ones."""
 
-    capability: Capability
-    loop: Loop
-    planner: Planner
-    steps: list[Step] = field(init=False)
-    screens: dict[str, Screen] = field(init=False)
-    renamed: dict[str, str] = field(default_factory=dict)
-    _trail: Trail = ()
-
-    def __post_init__(self) -> None:
-        self.steps = [*self.capability.sign_on, *self.capability.steps]
-        self.screens = dict(self.capability.screens)
-        self._recorder = self.loop.recorder
+    def __init__(self, capability: Capability, loop: Loop, planner: Planner) -> None:
+        self.steps = [*capability.sign_on, *capability.steps]
+        self.screens = dict(capability.screens)
+        self.renamed: dict[str, str] = {}
+        self._old_ids = {step.id for step in capability.every_step()}
+        self._outer, self._loop = loop, replace(loop, is_done=self._lacks)
+        self._planner, self._recorder = planner, loop.recorder
+        self._trail: Trail = ()
+        self._index = 0
 
     async def repair(self) -> None:
         """Go as far as the first irreversible step, which is repaired but not taken."""
         await self._recorder.start()
-        index = 0
-        while index < len(self.steps):
+        while (index := self._index) < len(self.steps):
             step, snapshot = self.steps[index], await self._recorder.look()
             left_out = lacks_an_input(step, self._recorder.bindings)
             if left_out or (step.conditional and self._mismatch(step.screen, snapshot)):
-                index += 1
+                self._index += 1
                 continue
             target, found = _target_of(step), self._find(step, snapshot)
-            if target and found is None and not await self._replace_target(index, snapshot):
-                index += await self._rediscover(index)
+            if target and found is None and not await self._replace_target(target, snapshot):
+                await self._rediscover()
                 continue
             if found and target and RUNGS.index(found.rung) > RUNGS.index(target.recorded_strategy):
                 self.steps[index] = self._retargeted(step, found.node, snapshot) or step
@@ -79,7 +74,7 @@ class StepRepairer:
             self._trail = (*self._trail, taken)
             seen = {"sends": taken.step.sends, "dialogs": taken.step.dialogs or self.steps[index].dialogs}
             self.steps[index] = self.steps[index].model_copy(update=seen)
-            index += 1
+            self._index += 1
 
     def _mismatch(self, screen: str | None, snapshot: Snapshot) -> Stop | None:
         return mismatch(self.screens[screen], snapshot, self._recorder.bindings) if screen else None
@@ -120,34 +115,22 @@ class StepRepairer:
                 )
         self.screens[step.screen] = old.model_copy(update={"shows": shows, "record": record})
 
-    def _replacements(self, step: Step, snapshot: Snapshot) -> Iterator[tuple[Node, str]]:
+    def _may_try(self, node: Node, step: Step) -> bool:
+        writes = step.risk != "irreversible" and risk.looks_like_write(node, self._loop.task)
+        return not (writes or node.has(DISABLED) or risk.signs_off(node))
+
+    def _replacements(self, step: Step, target: Target, snapshot: Snapshot) -> Iterator[tuple[Node, str]]:
         """Nodes of the same role that no other step uses, the most similar first."""
-        target = _target_of(step)
-        assert target is not None
         frames, _ = snapshot.scope(target.scope.frame)
         claimed = {found.node for other in self.steps if (found := self._find(other, snapshot))}
         if target.role == "cell":
             known = {normalize(label) for label in self.screens[step.screen].labels} if step.screen else set()
-            named = [
-                (place.slot, place.label_text)
-                for frame in frames
-                for place in places(frame)
-                if normalize(place.label_text) not in known
-            ]
+            labelled = ((place.slot, place.label_text) for frame in frames for place in places(frame))
+            named = [(slot, label) for slot, label in labelled if normalize(label) not in known]
         else:
-            nodes = [
-                node
-                for frame in frames
-                for node in frame.nodes
-                if node.role == target.role and not node.has(DISABLED)
-            ]
-            writes = step.risk == "irreversible"
-            named = [
-                (node, layout.name_of(node))
-                for node in nodes
-                if not risk.signs_off(node) and (writes or not risk.looks_like_write(node, self.loop.task))
-            ]
-        ranker, old = self.loop.ranker, _label_of(target)
+            nodes = (node for frame in frames for node in frame.nodes if node.role == target.role)
+            named = [(node, layout.name_of(node)) for node in nodes if self._may_try(node, step)]
+        ranker, old = self._loop.ranker, _label_of(target)
         scores = {
             node: ranker.similarity(old, name)
             + (0.5 if target.hints.css and node.extra.get("css") == target.hints.css else 0)
@@ -159,32 +142,31 @@ class StepRepairer:
             if node not in claimed and (verifiable or scores[node] >= MIN_SIMILARITY):
                 yield node, name
 
-    async def _replace_target(self, index: int, snapshot: Snapshot) -> bool:
+    async def _replace_target(self, old: Target, snapshot: Snapshot) -> bool:
         """Try other nodes in place of the missing target, and leave the session just before the step."""
-        step, old = self.steps[index], _target_of(self.steps[index])
-        assert old is not None
+        step = self.steps[self._index]
         if self._mismatch(step.screen, snapshot) and step.action.type == "click":
             return False
         options = [
             (repaired, name)
-            for node, name in self._replacements(step, snapshot)
+            for node, name in self._replacements(step, old, snapshot)
             if (repaired := self._retargeted(step, node, snapshot))
         ]
         for repaired, name in options[:MAX_REPLACEMENTS]:
-            self.loop.say(f'    {step.id}: trying "{name}" for "{_label_of(old)}"')
-            if step.risk == "irreversible" or await self._works(index, repaired):
-                self.steps[index], self.renamed[_label_of(old)] = repaired, name.strip(" :*")
+            self._loop.say(f'    {step.id}: trying "{name}" for "{_label_of(old)}"')
+            if step.risk == "irreversible" or await self._works(repaired):
+                self.steps[self._index], self.renamed[_label_of(old)] = repaired, name.strip(" :*")
                 return True
         return False
 
-    async def _works(self, index: int, repaired: Step) -> bool:
+    async def _works(self, repaired: Step) -> bool:
         try:
             after = (await self._recorder.take(as_planned(repaired), self._trail)).after
         except Stop:
             after = None
         if repaired.action.type not in ("click", "press"):
             return after is not None
-        following = self.steps[index + 1 : index + 2]
+        following = self.steps[self._index + 1 :][:1]
         good = after is not None and (
             (bool(repaired.expect) and not self._mismatch(repaired.expect, after))
             or any(self._find(each, after) for each in following)
@@ -192,30 +174,31 @@ class StepRepairer:
         self._trail = await self._recorder.again(self._trail)
         return good
 
-    async def _rediscover(self, index: int) -> int:
-        """Have the planner find a way from here to a later step, and put that in place of what is skipped.
+    def _rejoins(self, trail: Trail) -> int | None:
+        """The index of the old step that can go on from the end of the planner's trail."""
+        snapshot, moved = self._loop.view.snapshot, len(trail) > len(self._trail)
+        for later, step in enumerate(self.steps[self._index :], self._index):
+            if moved and self._find(step, snapshot) and not self._mismatch(step.screen, snapshot):
+                return later
+            old = as_planned(step)
+            undone = old.inputs - placed(trail) or (old.output and old.output not in outputs_read(trail))
+            if undone or step.risk == "irreversible":
+                return None
+        return len(self.steps) if moved else None
 
-        Returns the number of new steps, which have already been taken.
-        """
-        loop, start = self.loop, len(self._trail)
+    def _lacks(self, trail: Trail) -> str | None:
+        return "no old step can go on from this screen yet." if self._rejoins(trail) is None else None
 
-        def rejoins(trail: Trail) -> int | None:
-            snapshot, moved = loop.view.snapshot, len(trail) > start
-            for later, step in enumerate(self.steps[index:], index):
-                if moved and self._find(step, snapshot) and not self._mismatch(step.screen, snapshot):
-                    return later
-                old = as_planned(step)
-                undone = old.inputs - placed(trail) or (old.output and old.output not in outputs_read(trail))
-                if undone or step.risk == "irreversible":
-                    return None
-            return len(self.steps) if moved else None
-
-        loop.say(f"    {self.steps[index].id}: asking the {self.planner.name} planner for a new way")
-        loop.is_done = lambda trail: (
-            None if rejoins(trail) is not None else "no old step can go on from this screen yet."
-        )
-        await loop.begin(self._trail)
-        self._trail = await loop.run(_Rejoining(self.planner))
+    async def _rediscover(self) -> None:
+        """Have the planner find a way from here to a later step, and put that in place of what is skipped."""
+        loop, index, start = self._loop, self._index, len(self._trail)
+        loop.say(f"    {self.steps[index].id}: asking the {self._planner.name} planner for a new way")
+        try:
+            await loop.begin(self._trail)
+            trail = await loop.run(_Rejoining(self._planner))
+        finally:  # the run's record takes its counts from the loop that it made
+            self._outer.decisions, self._outer.moves = loop.decisions, loop.moves
+        later, self._trail = self._rejoins(trail), trail
         compiler = Compiler(
             loop.task,
             self._recorder.bindings,
@@ -226,10 +209,9 @@ class StepRepairer:
             self.screens,
         )
         compiler.compile_steps()
-        later, taken_ids = rejoins(self._trail), {step.id for step in self.capability.every_step()}
         assert later is not None
         new = [
-            step.model_copy(update={"id": f"{step.id}_new"} if step.id in taken_ids else {})
+            step.model_copy(update={"id": f"{step.id}_new"} if step.id in self._old_ids else {})
             for step in compiler.steps[start:]
         ]
         if new and later > index:
@@ -237,11 +219,10 @@ class StepRepairer:
             last = self.steps[later - 1]
             new[-1] = new[-1].model_copy(update={"id": last.id, "expect": last.expect or new[-1].expect})
         if index:
-            self.steps[index - 1] = self.steps[index - 1].model_copy(
-                update={"expect": compiler.steps[start - 1].expect}
-            )
+            arrival = compiler.steps[start - 1].expect
+            self.steps[index - 1] = self.steps[index - 1].model_copy(update={"expect": arrival})
         self.steps[index:later] = new
-        return len(new)
+        self._index += len(new)
 
 
 class _Rejoining:

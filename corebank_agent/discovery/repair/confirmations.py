@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import islice
 
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.confirmation import Confirmation, Wording
@@ -16,7 +16,7 @@ from corebank_agent.discovery.compile.contradictions import contradiction
 from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.reader import Run, load_run, stored_runs
-from corebank_agent.replay import load_errors
+from corebank_agent.replay.load_errors import asks_for_password
 from corebank_agent.screen.conditions import mismatch
 from corebank_agent.screen.confirmation import released_writes, unconfirmed
 from corebank_agent.screen.resolver import candidates
@@ -65,19 +65,17 @@ def _recorded_write(run: Run, capability: Capability, step: Step) -> _RecordedWr
         return None
     rows = [row for row in run.rows if row.get("snapshot") in run.snapshots]
     before = dict.fromkeys(row["snapshot"] for row in rows if row["seq"] < intents[0]["seq"])
-    later = [row for row in rows if row["seq"] > intents[0]["seq"]]
-    shown = next(
-        (row for row in later if row["kind"] == "confirmation" and row["step"] == step.id),
-        later[0] if later else None,
-    )
-    if shown and shown["kind"] == "confirmation":
-        before = dict.fromkeys(name for name in shown["before"] if name in run.snapshots)
-    if shown is None or not before:
+    if not (later := [row for row in rows if row["seq"] > intents[0]["seq"]]):
         return None
+    shown = next((row for row in later if row["kind"] == "confirmation" and row["step"] == step.id), later[0])
     after = Snapshot.from_stored(run.snapshots[shown["snapshot"]])
-    if shown["kind"] != "confirmation":
+    if shown["kind"] == "confirmation":
+        before = dict.fromkeys(name for name in shown["before"] if name in run.snapshots)
+    else:
         dialogs = [row for row in run.rows_of("dialog") if intents[0]["seq"] < row["seq"] < shown["seq"]]
         after = after.with_alerts([row["text"] for row in dialogs if row["dialog"] == "alert"])
+    if not before:
+        return None
     inputs = {name: str(value) for name, value in run.record.get("inputs", {}).items() if value is not None}
     # The evidence holds only a marker for a sensitive input, so its type no longer applies.
     specs = {name: spec for name, spec in capability.inputs.items() if not _is_redacted(inputs.get(name, ""))}
@@ -88,16 +86,12 @@ def _recorded_write(run: Run, capability: Capability, step: Step) -> _RecordedWr
 def _wording(
     capability: Capability, step: Step, seen: _RecordedWrite, others: list[_RecordedWrite]
 ) -> Wording | None:
-    following = capability.steps[capability.steps.index(step) + 1 :]
-    read = [
-        node
-        for each in takewhile(lambda each: isinstance(each.action, Read), following)
-        if isinstance(each.action, Read)
-        for node in candidates(each.action.target, seen.after, seen.history.bindings, ())[0]
-    ]
-    elsewhere = [
-        each.history for each in others if each.history.bindings.inputs != seen.history.bindings.inputs
-    ]
+    bindings, read = seen.history.bindings, []
+    for following in capability.steps[capability.steps.index(step) + 1 :]:
+        if not isinstance(following.action, Read):
+            break
+        read += candidates(following.action.target, seen.after, bindings, ())[0]
+    elsewhere = [each.history for each in others if each.history.bindings.inputs != bindings.inputs]
     echoes = step.confirmation.echoes if step.confirmation else []
     if contradiction(seen.history, seen.after, [(each.label, each.input) for each in echoes]):
         return None
@@ -106,13 +100,8 @@ def _wording(
 
 def _confirmed_by(capability: Capability, step: Step, confirmation: Confirmation) -> Capability:
     changed = step.model_copy(update={"confirmation": confirmation, "silent": False})
-    return capability.model_copy(
-        update={"steps": [changed if each == step else each for each in capability.steps]}
-    )
-
-
-def _is_verified(run: Run) -> bool:
-    return bool((run.record.get("result") or {}).get("effect") == "verified")
+    steps = [changed if each == step else each for each in capability.steps]
+    return capability.model_copy(update={"steps": steps})
 
 
 def _verified_runs(settings: Settings, capability: Capability) -> Iterator[Run]:
@@ -120,25 +109,20 @@ def _verified_runs(settings: Settings, capability: Capability) -> Iterator[Run]:
     for kind in ("discovery", "replay"):
         runs = sorted(stored_runs(settings, kind), key=lambda run: -run.folder.stat().st_mtime)
         own = (run for run in runs if run.record.get("capability", "").partition("@")[0] == capability.id)
-        yield from islice(filter(_is_verified, own), MAX_RUNS_COMPARED)
+        yield from islice((run for run in own if run.result.get("effect") == "verified"), MAX_RUNS_COMPARED)
 
 
 def upgraded(settings: Settings, capability: Capability, run: Run | None = None) -> Reworded | None:
     """Add confirmations to a capability from the first release, taking them from `run` if possible."""
     if not released_writes(capability):
         return None
-    given = [run] if run and _is_verified(run) else []
+    given = [run] if run and run.result.get("effect") == "verified" else []
     runs = {each.run_id: each for each in (*given, *_verified_runs(settings, capability))}.values()
     source, warnings = None, []
     for step in released_writes(capability):
         expected = capability.screens.get(step.expect or "")
-        seen = [
-            each
-            for one in runs
-            if (each := _recorded_write(one, capability, step))
-            and expected
-            and not mismatch(expected, each.after, each.history.bindings)
-        ]
+        writes = filter(None, (_recorded_write(each, capability, step) for each in runs))
+        seen = [one for one in writes if expected and not mismatch(expected, one.after, one.history.bindings)]
         learnt = ((each, wording) for each in seen if (wording := _wording(capability, step, each, seen)))
         if (first := next(learnt, None)) is None:
             continue
@@ -159,17 +143,14 @@ def accepted(settings: Settings, capability: Capability, run: Run) -> Reworded |
     entry = Journal(settings).entry(run.run_id) if run.rows_of("intent") else None
     if entry is None or entry.effect != "verified" or entry.settled_by in (None, "read-back"):
         return None
-    stops = [row["code"] for row in run.rows_of("stop") if row["seq"] > run.rows_of("intent")[-1]["seq"]]
-    step = next((each for each in capability.steps if each.id == run.rows_of("intent")[-1]["step"]), None)
+    intent = run.rows_of("intent")[-1]
+    stops = [row["code"] for row in run.rows_of("stop") if row["seq"] > intent["seq"]]
+    step = next((each for each in capability.steps if each.id == intent["step"]), None)
     if step is None or stops[:1] not in (["effect_unconfirmed"], ["unexpected_screen"]):
         return None
     seen = _recorded_write(run, capability, step)
     # An error page, or a request to sign on, is not a confirmation, even if the write was made.
-    if (
-        not seen
-        or any(each.status >= 400 for each in seen.after.frames)
-        or load_errors.asks_for_password(seen.after)
-    ):
+    if not seen or any(each.status >= 400 for each in seen.after.frames) or asks_for_password(seen.after):
         return None
     if step in released_writes(capability):
         if (better := upgraded(settings, capability)) is None:

@@ -29,9 +29,12 @@ def _first_stop(run: Run) -> tuple[dict[str, Any], Snapshot]:
     return stops[0], Snapshot.from_stored(run.snapshots[stops[0]["snapshot"]])
 
 
+def _by_a_person(run: Run, kind: str) -> list[dict[str, Any]]:
+    return [row for row in run.rows_of(kind) if row["actor"].startswith("person:")]
+
+
 def person_moves(run: Run) -> list[dict[str, Any]]:
-    by_person = [row for row in run.rows_of("started") if row["actor"].startswith("person:")]
-    return [row for row in by_person if row["action"] not in ("hover", "scroll", "raw")]
+    return [row for row in _by_a_person(run, "started") if row["action"] not in ("hover", "scroll", "raw")]
 
 
 def with_recovery(
@@ -44,15 +47,12 @@ def with_recovery(
             f"The operator made {len(moves)} moves. "
             "Only a single click that gets past a screen becomes a rule."
         )
-    nodes = [
-        node
-        for node in snapshot.nodes()
-        if node.role in ("link", "button") and node.name == moves[0]["control"]
-    ]
+    control = moves[0]["control"]
+    nodes = [node for node in snapshot.nodes() if node.role in ("link", "button") and node.name == control]
     targets = describe.control_targets(nodes[0], snapshot, bindings) if len(nodes) == 1 else []
     if not targets or risk.looks_like_write(nodes[0], task) or run.rows_of("intent"):
         raise Unproven(
-            f'The click on "{moves[0]["control"]}" cannot be a rule: '
+            f'The click on "{control}" cannot be a rule: '
             "it may be a write, or several controls have that name."
         )
     shows = screens.markers(nodes[0].frame.name, [ScreenSample(snapshot, bindings, ())], hides)
@@ -61,22 +61,10 @@ def with_recovery(
             "No rule was made, because the dismissed screen looks the same as one that the capability knows."
         )
     name = slug(template_in(shows[0]), "interstitial")
-    sends = {
-        request
-        for row in run.rows_of("changed")
-        if row["actor"].startswith("person:")
-        for request in row.get("sent", ())
-    }
-    step = Step(
-        id=f"dismiss_{name}", screen=name, action=Click(type="click", target=targets[0]), sends=sorted(sends)
-    )
+    sends = sorted({request for row in _by_a_person(run, "changed") for request in row.get("sent", ())})
+    step = Step(id=f"dismiss_{name}", screen=name, action=Click(type="click", target=targets[0]), sends=sends)
     rule = Recovery(id=name, when="screen", screen=name, steps=[step], max_attempts=2, backoff_ms=0)
-    return capability.model_copy(
-        update={
-            "screens": capability.screens | {name: Screen(shows=shows)},
-            "recovery": [*capability.recovery, rule],
-        }
-    )
+    return _with_screen(capability, name, Screen(shows=shows), recovery=[*capability.recovery, rule])
 
 
 def with_outcome(capability: Capability, run: Run, code: str, bindings: Bindings, hides: Hides) -> Capability:
@@ -91,18 +79,15 @@ def with_outcome(capability: Capability, run: Run, code: str, bindings: Bindings
     after = capability.steps[ids.index(acted[-1])]
     blocked = capability.steps[ids.index(stop["step"])] if stop["step"] in ids else None
     earlier = {row["snapshot"] for row in run.rows_of("step") if row["seq"] < stop["seq"]}
-    earlier.discard(stop["snapshot"])
-    others = [
-        ScreenSample(Snapshot.from_stored(run.snapshots[name]), bindings, ()) for name in sorted(earlier)
-    ]
+    stored = (run.snapshots[name] for name in sorted(earlier - {stop["snapshot"]}))
+    others = [ScreenSample(Snapshot.from_stored(each), bindings, ()) for each in stored]
     record = capability.screens[after.expect].record if after.expect else []
     screen = outcome_screen(ScreenSample(snapshot, bindings, ()), blocked, others, record, hides)
     if screen is None:
         raise Unproven("The screen has no message, empty list or status by which replay could recognise it.")
     outcome = Outcome(after=after.id, screen=code, after_write=bool(run.rows_of("intent")))
-    return capability.model_copy(
-        update={
-            "screens": capability.screens | {code: screen},
-            "outcomes": capability.outcomes | {code: outcome},
-        }
-    )
+    return _with_screen(capability, code, screen, outcomes=capability.outcomes | {code: outcome})
+
+
+def _with_screen(capability: Capability, name: str, screen: Screen, **more: object) -> Capability:
+    return capability.model_copy(update={"screens": capability.screens | {name: screen}, **more})

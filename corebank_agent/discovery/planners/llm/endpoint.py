@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 from urllib.parse import urlsplit
 
 import openai
-from pydantic import BaseModel, ValidationError
+from pydantic import AliasPath, BaseModel, Field, ValidationError
 
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import Ledger
@@ -29,6 +29,7 @@ SHORTEST_REPLY = 256
 _TOO_LONG = re.compile(
     r"context|too (long|large|many tokens)|max\w*tokens.*(at most|less than|<=)", re.IGNORECASE
 )
+_UNKNOWN_MODEL = {400: r"model.*(not.found|exist)|(unknown|invalid).model", 404: r"\b(model|deployment)\b"}
 MAX_ATTEMPTS = 3
 # A shorter key is a dummy for a local server. Redacting it would remove an ordinary word from screens.
 SHORTEST_KEY = 12
@@ -62,11 +63,7 @@ class Question(Generic[Reply]):
 
 
 class Malformed(CorebankError):
-    def __init__(self, fault: str) -> None:
-        super().__init__(
-            "llm_malformed_reply",
-            f"The model's reply could not be used: {fault} Try a stronger model (COREBANK_LLM_MODEL).",
-        )
+    """No reply could be used. The model may still manage a simpler question."""
 
 
 class TooLong(CorebankError):
@@ -125,7 +122,8 @@ class Endpoint:
             if not fault:
                 return reply, prompt
             again = f"\nYour last reply was unusable ({fault}) Reply with the JSON object alone."
-        raise Malformed(str(fault))
+        advice = "Try a stronger model (COREBANK_LLM_MODEL)."
+        raise Malformed("llm_malformed_reply", f"The model's reply could not be used: {fault} {advice}")
 
     async def _call(self, system: str, user: str, schema: Schema, ledger: Ledger) -> tuple[str, str, bool]:
         """Return the reply, its prompt's file, and whether the reply was cut off."""
@@ -146,38 +144,35 @@ class Endpoint:
         prompt = ledger.file(
             f"prompts/{self.calls:03}.txt", f"[system]\n{system}\n\n[user]\n{user}\n".encode()
         )
-        messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
         started = time.monotonic()
         try:
             async with asyncio.timeout(settings.llm_timeout):
-                body, request_id = await self._send(messages, schema, room)
-            answer = _Completion.model_validate_json(body)
+                answer = await self._send(system, user, schema, room)
         except (openai.APIError, TimeoutError, ValidationError) as error:
             raise self._explained(error, ledger) from None
-        choice = next(iter(answer.choices), _Choice(message=_Message()))
-        text, usage = choice.message.content or "", answer.usage or _Usage()
+        text = answer.text or ""
         # An endpoint that reports no usage must still run into the limit.
-        self.tokens += usage.prompt_tokens + usage.completion_tokens or (
-            estimate + len(text) // CHARACTERS_PER_TOKEN
-        )
+        reported = answer.prompt_tokens + answer.completion_tokens
+        self.tokens += reported or estimate + len(text) // CHARACTERS_PER_TOKEN
         self.model = answer.model or settings.llm_model
         ledger.row(
             "model_call",
             actor="planner",
             model=self.model,
             provider=self.provider,
-            request_id=request_id or answer.id,
-            **usage.model_dump(),
+            request_id=answer.id,
+            prompt_tokens=answer.prompt_tokens,
+            completion_tokens=answer.completion_tokens,
             latency_ms=round((time.monotonic() - started) * 1000),
             scripted=False,
             prompt=prompt,
             reply=text,
-            finish_reason=choice.finish_reason,
+            finish_reason=answer.finish_reason,
         )
-        if choice.message.refusal or choice.finish_reason == "content_filter":
-            why = self._without_secrets(choice.message.refusal or "a content filter stopped it.", ledger)
+        if answer.refusal or answer.finish_reason == "content_filter":
+            why = self._without_secrets(answer.refusal or "a content filter stopped it.", ledger)
             raise CorebankError("llm_refused", f"The model {self.model} declined to answer: {why}")
-        cut = choice.finish_reason == "length"
+        cut = answer.finish_reason == "length"
         if cut and not text.strip():
             raise CorebankError(
                 "llm_reply_cut_off",
@@ -186,33 +181,34 @@ class Endpoint:
             )
         return text, prompt, cut
 
-    async def _send(
-        self, messages: list[dict[str, str]], schema: Schema, room: int
-    ) -> tuple[str, str | None]:
-        async with openai.AsyncOpenAI(
-            base_url=self._url, api_key=self._key or "none", timeout=None
-        ) as client:
+    async def _send(self, system: str, user: str, schema: Schema, room: int) -> _Completion:
+        """Send the request, and again without each feature or reply size that the endpoint refuses."""
+        messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
+        client = openai.AsyncOpenAI(base_url=self._url, api_key=self._key or "none", timeout=None)
+        async with client:
             while True:
                 most = min(room, self._reply_tokens)
                 request: dict[str, Any] = self._request(schema, most) | {"messages": messages}
                 try:
                     raw = await client.chat.completions.with_raw_response.create(**request)
-                    return raw.text, raw.headers.get("x-request-id")
+                    break
                 except (openai.BadRequestError, openai.UnprocessableEntityError) as refusal:
-                    if _TOO_LONG.search(refusal.message):
-                        if not (smaller := [each for each in SMALLER_REPLIES if each < most]):
-                            raise
-                        self._reply_tokens = smaller[0]
-                        continue
-                    named = [
-                        feature
-                        for feature, words in _OPTIONAL.items()
-                        if feature not in self._unsupported
-                        and re.search(words, refusal.message, re.IGNORECASE)
-                    ]
-                    if not named:
+                    if not self._ask_for_less(refusal.message, most):
                         raise
-                    self._unsupported.add(named[0])
+        answer = _Completion.model_validate_json(raw.text)
+        answer.id = raw.headers.get("x-request-id") or answer.id
+        return answer
+
+    def _ask_for_less(self, refusal: str, most: int) -> bool:
+        if _TOO_LONG.search(refusal):
+            smaller = next((each for each in SMALLER_REPLIES if each < most), None)
+            self._reply_tokens = smaller or self._reply_tokens
+            return smaller is not None
+        for feature, words in _OPTIONAL.items():
+            if feature not in self._unsupported and re.search(words, refusal, re.IGNORECASE):
+                self._unsupported.add(feature)
+                return True
+        return False
 
     def _request(self, schema: Schema, most: int) -> dict[str, Any]:
         unsupported = self._unsupported
@@ -244,16 +240,10 @@ class Endpoint:
         status, body = error.status_code, error.body
         words = str(body.get("message") or body if isinstance(body, dict) else body or "nothing")
         said = f"It answered HTTP {status}: {self._without_secrets(words, ledger)}"
-        unknown_model = error.code == "model_not_found" or error.param == "model"
-        if status == 404 and "<html" not in words.casefold():
-            unknown_model |= model in words or bool(
-                re.search(r"\b(model|deployment)\b", words, re.IGNORECASE)
-            )
-        elif status == 400:
-            unknown_model |= bool(
-                re.search(r"model.*(not.found|exist)|(unknown|invalid).model", words, re.IGNORECASE)
-            )
-        if unknown_model:
+        says_so = status in _UNKNOWN_MODEL and re.search(_UNKNOWN_MODEL[status], words, re.IGNORECASE)
+        names_it = says_so or (status == 404 and model in words)
+        is_a_page = status == 404 and "<html" in words.casefold()
+        if error.code == "model_not_found" or error.param == "model" or (names_it and not is_a_page):
             advice = f"Name another in COREBANK_LLM_MODEL. {said}"
             return CorebankError("llm_model_unknown", f"{where} does not offer the model {model}. {advice}")
         if status in (401, 403):
@@ -281,19 +271,8 @@ class Endpoint:
         return " ".join(words)[:300]
 
 
-class _Usage(BaseModel):
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-
-
-class _Message(BaseModel):
-    content: str | None = None
-    refusal: str | None = None
-
-
 class _Choice(BaseModel):
-    message: _Message
-    finish_reason: str | None = None
+    message: dict[str, Any]
 
 
 class _Completion(BaseModel):
@@ -302,7 +281,11 @@ class _Completion(BaseModel):
     id: str | None = None
     model: str | None = None
     choices: list[_Choice]
-    usage: _Usage | None = None
+    text: str | None = Field(None, validation_alias=AliasPath("choices", 0, "message", "content"))
+    refusal: str | None = Field(None, validation_alias=AliasPath("choices", 0, "message", "refusal"))
+    finish_reason: str | None = Field(None, validation_alias=AliasPath("choices", 0, "finish_reason"))
+    prompt_tokens: int = Field(0, validation_alias=AliasPath("usage", "prompt_tokens"))
+    completion_tokens: int = Field(0, validation_alias=AliasPath("usage", "completion_tokens"))
 
 
 def _object_in(text: str) -> str:

@@ -8,7 +8,7 @@ from corebank_agent.discovery.explore.loop import Decision, Loop, Stuck, Traits
 from corebank_agent.discovery.explore.options import Option
 from corebank_agent.discovery.planners.assisted import ask_for_hint
 from corebank_agent.discovery.planners.llm.endpoint import Endpoint, Malformed, TooLong
-from corebank_agent.discovery.planners.llm.prompt import Choice, Window, menu_question, moves_question
+from corebank_agent.discovery.planners.llm.prompt import Choice, menu_question, moves_question
 from corebank_agent.discovery.planners.llm.propose import propose
 from corebank_agent.discovery.planners.notes import notes_for, on_request
 from corebank_agent.discovery.task import Task
@@ -47,12 +47,11 @@ class LlmPlanner:
 
     async def decide(self, loop: Loop) -> Decision:
         decision = None if self._menu else await self._from_screen(loop)
-        if decision is None:
-            if not self._menu:
-                self._menu = FALLBACK_MENU
-                loop.say("    the model is making no progress, so from here it picks from a menu")
-                loop.navigator.trail = tuple(taken for taken in loop.trail if not taken.planned.reads)
-            decision = await self._from_menu(loop)
+        if not (decision or self._menu):
+            self._menu = FALLBACK_MENU
+            loop.say("    the model is making no progress, so from here it picks from a menu")
+            loop.navigator.trail = tuple(taken for taken in loop.trail if not taken.planned.reads)
+        decision = decision or await self._from_menu(loop)
         self.model = self._endpoint.model
         return decision
 
@@ -72,9 +71,9 @@ class LlmPlanner:
         page, ledger = 1, loop.recorder.guarded.ledger
         for _ in range(MAX_CALLS_PER_DECISION):
             notes = notes_for(loop.task.notes, loop.view, loop.trail, self._asked)
-            window = Window(self._view_tokens, page, whole="look" in self._last)
             remembered = max(2, MAX_HISTORY * self._view_tokens // loop.settings.view_tokens)
-            question = moves_question(loop, notes, window, self._history[-remembered:])
+            history, whole = self._history[-remembered:], "look" in self._last
+            question = moves_question(loop, notes, history, self._view_tokens, page, whole)
             try:
                 reply, prompt = await self._endpoint.ask(question, ledger, loop.shown)
             except Malformed:
@@ -115,13 +114,9 @@ class LlmPlanner:
             menu_question(loop, notes, options), loop.recorder.guarded.ledger, loop.shown, off_the_menu
         )
         option = options[reply.choice - 1]
-        return Decision(
-            f"{option.suggestion.words}: the model chose line {reply.choice} of {len(options)}",
-            option=option,
-            sure=reply.choice == 1,
-            prompt=prompt,
-            notes=[note.name for note in notes],
-        )
+        reason = f"{option.suggestion.words}: the model chose line {reply.choice} of {len(options)}"
+        names = [note.name for note in notes]
+        return Decision(reason, option=option, sure=reply.choice == 1, prompt=prompt, notes=names)
 
 
 def shortlist(options: list[Option], most: int, task: Task) -> list[Option]:
@@ -134,9 +129,8 @@ def shortlist(options: list[Option], most: int, task: Task) -> list[Option]:
         )
 
     menu: dict[str, Option] = {}
+    best = options[0]
     for option in options:
-        if option is options[0] or (
-            option.score >= options[0].score - NEAR_THE_BEST and not is_final(option)
-        ):
+        if option is best or (option.score >= best.score - NEAR_THE_BEST and not is_final(option)):
             menu.setdefault(option.suggestion.words, option)
     return list(menu.values())[:most]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -13,7 +12,7 @@ from corebank_agent.capability.words import step_in_words
 from corebank_agent.discovery import answers
 from corebank_agent.discovery.explore.loop import Loop
 from corebank_agent.discovery.explore.options import Option
-from corebank_agent.discovery.moves import Move, Verb
+from corebank_agent.discovery.moves import WITHOUT_A_NODE, Move, Verb
 from corebank_agent.discovery.planners.llm.endpoint import Question, Schema, strict_object
 from corebank_agent.discovery.planners.notes import in_words, on_request, page_of, unchanged_menu
 from corebank_agent.discovery.task import Note, Task
@@ -95,27 +94,18 @@ class Choice(BaseModel):
     choice: int
 
 
-@dataclass(frozen=True)
-class Window:
-    """The page of the screen that is shown. With `whole`, an unchanged menu is not left out."""
-
-    tokens: int
-    page: int = 1
-    whole: bool = False
-
-
 def moves_question(
-    loop: Loop, notes: Sequence[Note], window: Window, history: Sequence[str]
+    loop: Loop, notes: Sequence[Note], history: Sequence[str], tokens: int, page: int, whole: bool
 ) -> Question[Moves]:
-    """Only the moves that this task can use are explained and allowed."""
+    """Explains and allows only the moves that this task can use. With `whole`, no menu is left out."""
     task, kinds = loop.task, {spec.type for spec in loop.task.outputs.values()}
     uploads = any(spec.type == "file" for spec in task.inputs.values())
     tools = any(frame.tools for frame in loop.view.snapshot.frames)
     askable = on_request(task.notes)
     stable = [note for note in notes if note.trigger == "always"]
     passing = [note for note in notes if note.trigger != "always"]
-    left_out = () if window.whole else unchanged_menu(loop.view, loop.trail, task)
-    screen, page, pages = page_of(loop.view, window.tokens, window.page, left_out)
+    left_out = () if whole else unchanged_menu(loop.view, loop.trail, task)
+    screen, page, pages = page_of(loop.view, tokens, page, left_out)
     system = [
         RULES,
         *[_TABLE] * ("table" in kinds),
@@ -140,8 +130,7 @@ def moves_question(
         screen,
     ]
     extra = {"upload": uploads, "call": tools, "more": pages > 1, "note": bool(askable)}
-    verbs = ["click", "hover", "type", "select", "check", "press", "read"]
-    verbs += ["back", "wait", "look", "done", "give_up", "ask"]
+    verbs = ["click", "hover", "type", "select", "check", "press", "read", *WITHOUT_A_NODE, "ask"]
     fields: dict[str, Schema] = {
         "do": {"type": "string", "enum": verbs + [verb for verb, offered in extra.items() if offered]},
         "node": _TEXT,
@@ -200,8 +189,8 @@ def _task(task: Task) -> list[str]:
 
 
 def _answer(task: Task, name: str) -> str:
-    answer = task.expected(0).get(name)
-    said = "" if answer is None else answers.in_words(answer, task.outputs[name])
+    spec = task.outputs[name]
+    said = "" if spec.example is None else answers.in_words(spec.example, spec)
     return f" must come out as {said}" if said else ""
 
 

@@ -13,7 +13,6 @@ from ruamel.yaml import YAML
 from corebank_agent.discovery.planners.llm.endpoint import Endpoint, Question, strict_object
 from corebank_agent.discovery.task import Task
 from corebank_agent.evidence.ledger import Ledger
-from corebank_agent.source import Fault
 
 _RULES = """\
 A goal is about to become a function on a web application. Name its inputs and its outputs.
@@ -41,7 +40,7 @@ async def propose(task: Task, endpoint: Endpoint, ledger: Ledger, shown: Callabl
 
     def fault_in(proposal: _Proposal) -> str | None:
         for each in proposal.inputs:
-            if not each.examples or not all(_whole(text).search(task.goal) for text in each.examples):
+            if not all(text.strip() and _whole(text).search(task.goal) for text in each.examples or [""]):
                 return f"the examples of {each.name} must be words of the goal."
         if not proposal.outputs and not task.writes:
             return "the task only reads, so it needs an output."
@@ -49,8 +48,6 @@ async def propose(task: Task, endpoint: Endpoint, ledger: Ledger, shown: Callabl
             Task.model_validate(_document(task, proposal))
         except ValidationError as error:
             return f"{'.'.join(map(str, error.errors()[0]['loc']))}: {error.errors()[0]['msg']}."
-        except Fault as fault:
-            return str(fault)
         return None
 
     text = {"type": "string"}
@@ -70,9 +67,7 @@ async def propose(task: Task, endpoint: Endpoint, ledger: Ledger, shown: Callabl
 
 def _whole(example: str) -> re.Pattern[str]:
     """`234` is not a word of "account 12345", nor `50` of "50.25"."""
-    return re.compile(
-        rf"(?<!\w)(?<!\d[.,-]){re.escape(example)}(?!\w|[.,-]\d)" if example.strip() else "(?!)"
-    )
+    return re.compile(rf"(?<!\w)(?<!\d[.,-]){re.escape(example)}(?!\w|[.,-]\d)")
 
 
 def _document(task: Task, proposal: _Proposal) -> dict[str, Any]:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import islice, product
+from itertools import filterfalse, islice, product
 from typing import NamedTuple
 
-from corebank_agent.capability.schema import ColumnSpec, OutputSpec
+from corebank_agent.capability.schema import ColumnSpec
 from corebank_agent.capability.values import date_format, parse
 from corebank_agent.discovery import answers, risk
 from corebank_agent.discovery.answers import TableAnswer
@@ -15,6 +15,7 @@ from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.planners.local.similarity import EXTRA_WORDS, SAME
 from corebank_agent.discovery.planners.local.state import SearchState
 from corebank_agent.discovery.stemming import words
+from corebank_agent.discovery.task import TaskOutput
 from corebank_agent.discovery.trail import before_any_input, has_written, is_furniture, placed
 from corebank_agent.screen import layout
 from corebank_agent.screen.conditions import is_prose
@@ -29,6 +30,7 @@ EACH_LONGER_NAME, IN_THE_GOAL, DESCRIPTION = -0.02, 0.1, 0.95
 A_DOWNLOAD, IN_A_MESSAGE = 0.6, 0.62
 MAX_ROWS, MAX_COLUMN_MAPPINGS = 200, 6
 _MESSAGES = words("message confirmation notice result")
+_MESSAGE_NAME = _MESSAGES | words("success text")
 
 
 class Candidate(NamedTuple):
@@ -106,48 +108,38 @@ def _labelled(state: SearchState, frame: Frame) -> Iterator[tuple[Node, list[str
             yield place.slot, [label, *(f"{title} {label}" for title in sections_around(place.slot)[:1])]
     in_places = {node for place in places(frame) for node in place.slot.within()}
     for node in frame.nodes:
-        shows = (
-            node.role in ("textbox", "combobox") and node.has(READONLY | DISABLED) and not node.has(PASSWORD)
-        )
-        if shows and node not in in_places and layout.name_of(node):
+        shows = node.role in ("textbox", "combobox") and node.has(READONLY | DISABLED)
+        if shows and not node.has(PASSWORD) and node not in in_places and layout.name_of(node):
             yield node, [layout.name_of(node)]
     for grid in grids(frame):
         for row in grid.records()[:MAX_ROWS]:
             cells = {header: cell for header in grid.headers() if (cell := grid.cell(row, header))}
             texts = [layout.slot_text(cell) for cell in cells.values()]
             keyed = any(map(state.holds_input, texts))
-            named = [
-                text
-                for text in texts
-                if words(text) and words(text) <= words(state.topic) and not re.search(r"\d", text)
-            ]
+            worded = (text for text in texts if words(text) and not re.search(r"\d", text))
+            named = [text for text in worded if words(text) <= words(state.topic)]
             for header, cell in cells.items() if keyed or named else ():
                 column = grid.header_text(header)
                 yield cell, [column] * keyed + [f"{constant} {column}" for constant in named]
 
 
-def _values(state: SearchState, frame: Frame, name: str, spec: OutputSpec) -> Iterator[Candidate]:
-    typed_into = {
-        (taken.node.frame.document, taken.node.index)
-        for taken in state.trail
-        if taken.node and taken.planned.inputs
-    }
-    answer = state.task.expected(0).get(name)
+def _values(state: SearchState, frame: Frame, name: str, spec: TaskOutput) -> Iterator[Candidate]:
+    fields = (taken.node for taken in state.trail if taken.node and taken.planned.inputs)
+    typed_into = {field.index for field in fields if field.frame.document == frame.document}
+    answer = spec.example
     for slot, labels in _labelled(state, frame):
         text = layout.slot_text(slot)
-        typed = any((frame.document, each.index) in typed_into for each in slot.within())
+        typed = any(each.index in typed_into for each in slot.within())
         # A value that repeats an input is unlikely to be the output, unless the two have the same name.
-        echoed = any(
-            state.bindings.is_input(given, text) and given != name for given in state.bindings.inputs
-        )
+        echoed = any(state.bindings.is_input(given, text) for given in state.bindings.inputs.keys() - {name})
         if typed or (value := _typed(text, spec, state.bindings.locale)) is None:
             continue
-        if isinstance(answer, str) and not answers.agrees(value, answer, spec):
+        if answer is not None and not answers.agrees(value, answer, spec):
             continue
         fit, label = max(
             (output_fit(state, name, each) + EACH_LONGER_NAME * n, each) for n, each in enumerate(labels)
         )
-        agrees = isinstance(answer, str) and _is_distinctive(answer)
+        agrees = answer is not None and _is_distinctive(answer)
         named = words(name) <= words(labels[0]) and not echoed
         if (agrees or named or fit >= (SAME if echoed else MIN_FIT)) and not is_furniture(slot, state.trail):
             place = f'"{label}"' if spec.sensitive else f'"{label}" ({text})'
@@ -156,9 +148,9 @@ def _values(state: SearchState, frame: Frame, name: str, spec: OutputSpec) -> It
             yield Candidate(fit, state.move("read", slot, output=name), place, differs_by, agrees, named)
 
 
-def _in_messages(state: SearchState, frame: Frame, name: str, spec: OutputSpec) -> Iterator[Candidate]:
+def _in_messages(state: SearchState, frame: Frame, name: str, spec: TaskOutput) -> Iterator[Candidate]:
     """Candidates in new sentences: the task's example or, after a write, the message or its only number."""
-    answer = state.task.expected(0).get(name)
+    answer = spec.example
     if not state.trail or (answer is None and not (has_written(state.trail) and placed(state.trail))):
         return
     old = {node.name for node in state.trail[-1].before.nodes()}
@@ -166,30 +158,22 @@ def _in_messages(state: SearchState, frame: Frame, name: str, spec: OutputSpec) 
         if node.children or node.name in old or not is_prose(node) or len(node.name.split()) < 2:
             continue
         said = "a message" if spec.sensitive else f'"{node.name}"'
-        if isinstance(answer, str):
+        if answer is not None:
             found = re.search(rf"(?<![\w.,-]){re.escape(answer)}(?![.,-]?\w)", node.name, re.IGNORECASE)
             if found and _is_distinctive(answer):
-                yield Candidate(
-                    0.0, state.move("read", node, found[0], output=name), said, node.name, agrees=True
-                )
-        elif (
-            spec.type == "string"
-            and words(name) & _MESSAGES
-            and words(name) <= _MESSAGES | words("success text")
-        ):
+                move = state.move("read", node, found[0], output=name)
+                yield Candidate(0.0, move, said, node.name, agrees=True)
+        elif spec.type == "string" and words(name) & _MESSAGES and words(name) <= _MESSAGE_NAME:
             if node.name.endswith((".", "!")) or state.holds_input(node.name):
                 yield Candidate(IN_A_MESSAGE, state.move("read", node, output=name), said, node.name)
         else:
-            numbers = [
-                each for each in re.findall(r"[\w-]*\d[\w-]*", node.name) if not state.holds_input(each)
-            ]
+            numbers = list(filterfalse(state.holds_input, re.findall(r"[\w-]*\d[\w-]*", node.name)))
             if len(numbers) == 1 and words(name) & words(node.name):
                 yield Candidate(IN_A_MESSAGE, state.move("read", node, numbers[0], output=name), said)
 
 
-def _tables(state: SearchState, frame: Frame, name: str, spec: OutputSpec) -> Iterator[Candidate]:
-    answer = state.task.expected(0).get(name)
-    answer = answer if isinstance(answer, TableAnswer) else TableAnswer(count=None, includes=[])
+def _tables(state: SearchState, frame: Frame, name: str, spec: TaskOutput) -> Iterator[Candidate]:
+    answer = spec.example or TableAnswer(count=None, includes=[])
     for grid in grids(frame):
         count = len(grid.records())
         # An empty table could be any list with these headers, so it is read only if the task expects it.
@@ -209,33 +193,27 @@ def _tables(state: SearchState, frame: Frame, name: str, spec: OutputSpec) -> It
             headers = " | ".join(arguments.values())
             # Every mapping gets the fit of the first, so that similar headers for one column are rivals.
             fit = fit if n else min(each for each, _ in way)
-            yield Candidate(
-                fit, move.model_copy(update={"arguments": arguments}), f"the table {headers}", headers
-            )
+            move = move.model_copy(update={"arguments": arguments})
+            yield Candidate(fit, move, f"the table {headers}", headers)
 
 
 def _headers_for(
-    state: SearchState, grid: Grid, column: str, spec: OutputSpec, answer: TableAnswer
+    state: SearchState, grid: Grid, column: str, spec: TaskOutput, answer: TableAnswer
 ) -> list[tuple[float, str]]:
     """The best header for a column, and its rivals. A header above the example's values always fits."""
-    given, kind = [row[column] for row in answer.includes if column in row], spec.columns[column]
+    given = [row[column] for row in answer.includes if _is_distinctive(row.get(column, ""))]
+    kind = spec.columns[column]
 
     def shows_the_answer(header: Node) -> bool:
         cells = (grid.cell(row, header) for row in grid.records()[:MAX_ROWS])
         values = (_typed(signed_text(cell, grid), kind, state.bindings.locale) for cell in cells if cell)
-        return any(
-            answers.agrees(value, each, kind) for value in values for each in given if _is_distinctive(each)
-        )
+        return any(answers.agrees(value, each, kind) for value in values for each in given)
 
     showing = [header for header in grid.headers() if given and shows_the_answer(header)]
     texts = dict.fromkeys(map(grid.header_text, showing or grid.headers()))
-    fits = sorted(
-        ((max(state.similarity.same(column, text), MIN_FIT * bool(showing)), text) for text in texts),
-        reverse=True,
-    )
-    if fits[0][0] == SAME:
-        return fits[:1]
-    named = words(column) <= words(fits[0][1])
-    return fits[:1] + [
-        (fit, text) for fit, text in fits[1:] if showing or (named and words(column) <= words(text))
-    ]
+    least = MIN_FIT if showing else 0.0
+    best, *rest = sorted(((max(state.similarity.same(column, t), least), t) for t in texts), reverse=True)
+    if best[0] == SAME:
+        return [best]
+    named = words(column) <= words(best[1])
+    return [best, *(each for each in rest if showing or (named and words(column) <= words(each[1])))]

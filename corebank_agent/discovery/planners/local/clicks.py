@@ -67,13 +67,11 @@ def clicks(state: SearchState) -> Iterator[Suggestion]:
     for node in nodes:
         if (score := _score(state, node)) is None:
             continue
-        hinted = state.hinted(node.name)
+        name, hinted = f'"{node.name}"', state.hinted(node.name)
         if node.has(OPENS_ON_HOVER):
             hover = score + (HOVER_A_LINK if node.role == "link" else HOVER_A_BUTTON)
-            found.append(Suggestion((state.move("hover", node),), hover, f'Hover over "{node.name}"', hinted))
-        found.append(
-            Suggestion((state.move("click", node),), score, f'Click the {node.role} "{node.name}"', hinted)
-        )
+            found.append(Suggestion((state.move("hover", node),), hover, f"Hover over {name}", hinted))
+        found.append(Suggestion((state.move("click", node),), score, f"Click the {node.role} {name}", hinted))
     yield from sorted(found, key=lambda each: -each.score)[:MAX_CLICKS]
     if _is_only_text(state):
         yield Suggestion((Move(do="wait"),), WAIT, "Wait for the screen to change")
@@ -82,22 +80,17 @@ def clicks(state: SearchState) -> Iterator[Suggestion]:
 def _is_only_text(state: SearchState) -> bool:
     """A new page with nothing to use or read may be one that says "please wait"."""
     fresh = [frame for frame in state.view.snapshot.frames if state.is_fresh(frame)]
-    offers = any(node.role in CONTROLS for frame in fresh for node in frame.nodes)
-    return (
-        bool(placed(state.trail) and fresh)
-        and not offers
-        and not any(places(each) or grids(each) for each in fresh)
-    )
+    usable = (places(each) or grids(each) or any(n.role in CONTROLS for n in each.nodes) for each in fresh)
+    return bool(placed(state.trail) and fresh) and not any(usable)
 
 
 def option_score(state: SearchState, name: str) -> float:
     """The score of a menu entry that is chosen by typing its number."""
-    return (
-        NEW
-        + _name_relevance(state, name)
-        + LOOKUP * bool(words(name) & LOOKUP_WORDS)
-        + HINTED * state.hinted(name)
-    )
+    return NEW + _name_relevance(state, name) + _lookup_score(name) + HINTED * state.hinted(name)
+
+
+def _lookup_score(name: str) -> float:
+    return LOOKUP if words(name) & LOOKUP_WORDS else 0.0
 
 
 def _is_worth_a_click(node: Node) -> bool:
@@ -135,7 +128,7 @@ def _score(state: SearchState, node: Node) -> float | None:
 
 def _has_unknown_effect(state: SearchState, node: Node) -> bool:
     """A button that posts, or a link named like a command, is never clicked just to see what it does."""
-    known = words(state.topic) | LOOKUP_WORDS | _PARTS_OF_A_RECORD
+    known = state.expected_words | _PARTS_OF_A_RECORD
     if words(node.name) <= known or risk.LOOKS_UP.match(node.name) or state.holds_input(node.name):
         return False
     if not (node.has(SUBMIT) and node.extra.get("method") == "post"):
@@ -154,11 +147,11 @@ def _acts_on_its_row(state: SearchState, node: Node) -> bool:
     box = describe.row_box(node)
     if box is None or node.role != "link" or state.holds_input(node.name) or state.hinted(node.name):
         return False
-    row = [each for cell in layout.rows_around(box).rows[box.row] for each in cell.within()]
+    row = [each for cell in layout.row_of(box) for each in cell.within()]
     links = [each for each in row if each.role == "link" and each is not node]
     opened = any(any(map(str.isdigit, each.name)) or state.holds_input(each.name) for each in links)
     listed = len(node.frame.named(node.name)) > 2 or grid_around(box) is not None
-    return opened and listed and not words(node.name) <= words(state.topic) | LOOKUP_WORDS
+    return opened and listed and not words(node.name) <= state.expected_words
 
 
 def _row_score(state: SearchState, node: Node) -> float | None:
@@ -180,9 +173,7 @@ def _row_score(state: SearchState, node: Node) -> float | None:
     score += NOTHING_LEFT_TO_ENTER * (not state.unplaced and not state.task.writes)
     leads_in = named or words(node.name) & LOOKUP_WORDS
     aside = not state.task.writes and risk.suggests_write(node.name) and not named
-    return score + OPENS_THE_ROW * (
-        bool(leads_in) + state.similarity.relevance(node.name, state.topic) - 2 * aside
-    )
+    return score + OPENS_THE_ROW * (bool(leads_in) + state.relevance(node.name) - 2 * aside)
 
 
 def _repeats_its_row(state: SearchState, node: Node) -> bool:
@@ -190,13 +181,14 @@ def _repeats_its_row(state: SearchState, node: Node) -> bool:
     box = describe.row_box(node)
     if box is None or not node.has(GUESSED_ROLE) or layout.is_offer(node):
         return False
-    cells = layout.rows_around(box).rows[box.row]
+    cells = layout.row_of(box)
     return any(each.has(GUESSED_ROLE) and state.holds_input(each.name) for c in cells for each in c.children)
 
 
 def _is_breadcrumb(node: Node) -> bool:
-    line = layout.rows_around(node).rows[node.row]
-    return any(each.role == "text" and each.name.startswith(_CRUMB_SEPARATORS) for each in line)
+    return any(
+        each.role == "text" and each.name.startswith(_CRUMB_SEPARATORS) for each in layout.row_of(node)
+    )
 
 
 def _records_around(node: Node) -> int:
@@ -208,28 +200,24 @@ def _records_around(node: Node) -> int:
 
 def _name_relevance(state: SearchState, name: str) -> float:
     names_the_record = bool((words(name) - LOOKUP_WORDS) & state.record_words)
-    return state.similarity.relevance(name, state.topic) + NAMES_THE_RECORD * names_the_record
+    return state.relevance(name) + NAMES_THE_RECORD * names_the_record
 
 
 def _relevance(state: SearchState, node: Node) -> float:
     """A name such as "Search" says little, so the text beside it and the menu above it count too."""
     if not words(node.name) or not words(node.name) <= LOOKUP_WORDS:
-        return _name_relevance(state, node.name) + (LOOKUP if words(node.name) & LOOKUP_WORDS else 0)
+        return _name_relevance(state, node.name) + _lookup_score(node.name)
     beside = [each.name for step in (-1, 1) if (each := layout.beside(node, step)) and each.name]
     borrowed = [_name_relevance(state, name) for name in beside if not words(name) <= LOOKUP_WORDS]
     if state.is_new(node):
-        borrowed += [
-            INHERITED * _name_relevance(state, taken.node.name) for taken in state.route[-2:] if taken.node
-        ]
-        borrowed += [
-            INHERITED * _name_relevance(state, title.name) for title in layout.titles(node.frame)[:1]
-        ]
+        above = [*(taken.node for taken in state.route[-2:]), *layout.titles(node.frame)[:1]]
+        borrowed += [INHERITED * _name_relevance(state, each.name) for each in above if each]
     # "Search" shares a word with many goals, which says nothing of where it leads.
     searches = 0.0
     if risk.LOOKS_UP.search(node.name) and not _has_a_search_box(node):
         listed = state.is_new(node) and not placed(state.trail) and state.lists_an_input
         searches = SEARCHES_THE_RIGHT_LIST if listed else SEARCHES
-    return LOOKUP + searches + max([state.similarity.relevance(node.name, state.topic) / 2, *borrowed])
+    return LOOKUP + searches + max([state.relevance(node.name) / 2, *borrowed])
 
 
 def _has_a_search_box(link: Node) -> bool:
@@ -245,8 +233,7 @@ def _context_score(state: SearchState, node: Node) -> float:
         score += AFTER_THE_SEARCH
     if not state.is_new(node) and any(taken.node and taken.node.name == node.name for taken in state.route):
         score += CLICKED_BEFORE
-    reading = not state.task.writes
-    aside = reading and (risk.suggests_write(node.name) or _OFF_TOPIC.search(node.name))
+    aside = not state.task.writes and (risk.suggests_write(node.name) or _OFF_TOPIC.search(node.name))
     if aside or BACKWARD.search(node.name) or _leaves_the_site(node):
         score += OFF_TOPIC
     # A menu may be laid out as a table too, so a name in the task's own words is not another record.

@@ -47,6 +47,7 @@ _OTHER_COMMAND = re.compile(r"delete|remove|drop|void|\bnew\b", re.IGNORECASE)
 _TAKES_A_CHOICE = re.compile(r"select|option|choice|command|function|=>", re.IGNORECASE)
 _ANY_TEXT = re.compile(r"search|find|keyword|\btext\b|query", re.IGNORECASE)
 _HINTED_TEXT = re.compile(r'["`]([^"`]+)["`]|(\S+)')
+_CODE = re.compile(r"[\w/-]*\d[\w/-]*")
 _PREFIX = re.compile(r"[#@!~^%]|\S*=")
 
 Choice = dict[str, tuple[float, Node]]
@@ -101,7 +102,7 @@ def _numbered_menu(state: SearchState, fields: list[Node]) -> Iterator[Suggestio
         own = state.task.writes and words(name) <= words(state.task.goal) | LOOKUP_WORDS
         if risk.SIGN_OFF.search(name) or (risk.suggests_write(name) and not own):
             continue
-        if words(name) & (words(state.topic) | LOOKUP_WORDS) or state.hinted(name):
+        if words(name) & state.expected_words or state.hinted(name):
             for send, _, said in _sends(state, [box], writing=False)[:1]:
                 moves = (state.move("type", box, key), send)
                 yield Suggestion(moves, option_score(state, name), f'Type {key} for "{name}" and {said}')
@@ -110,16 +111,13 @@ def _numbered_menu(state: SearchState, fields: list[Node]) -> Iterator[Suggestio
 def input_fit(state: SearchState, name: str, label: str) -> float:
     """An input called `customer` whose example is a code wants "Customer Number" more than "Customer"."""
     spec, similarity = state.bindings.specs[name], state.similarity
-    is_code = spec.type in ("string", "integer") and re.fullmatch(
-        r"[\w/-]*\d[\w/-]*", state.bindings.inputs[name]
-    )
+    is_code = spec.type in ("string", "integer") and _CODE.fullmatch(state.bindings.inputs[name])
     alike = max(similarity.same(name, label), INDIRECT * similarity.same(spec.description, label))
     if not is_code or not words(name) <= state.record_words | IDENTIFIERS:
         return alike
     full = " ".join(sorted(words(name) - IDENTIFIERS or state.record_words))
-    return max(
-        INDIRECT * alike, *(similarity.label_fit(f"{full} {each}", label) for each in ("number", "code"))
-    )
+    fits = (similarity.label_fit(f"{full} {each}", label) for each in ("number", "code"))
+    return max(INDIRECT * alike, *fits)
 
 
 def _fit(state: SearchState, name: str, field: Node) -> float:
@@ -221,7 +219,7 @@ def _hinted_texts(state: SearchState, name: str) -> list[str]:
 def _form_score(state: SearchState, choice: Choice, frame: Frame) -> float:
     share = len(choice) / len(state.unplaced)
     fit = sum(fit for fit, _ in choice.values()) / len(choice)
-    titles = (state.similarity.relevance(title.name, state.topic) for title in layout.titles(frame)[:3])
+    titles = (state.relevance(title.name) for title in layout.titles(frame)[:3])
     searches = all(is_search_box(field) for _, field in choice.values())
     menus = (node for node in state.view.snapshot.nodes() if node.role in ("link", "button"))
     return (
@@ -265,14 +263,12 @@ def _can_send(state: SearchState, node: Node, used: list[Node], writing: bool) -
     if writing:
         return not (risk.looks_like_write(node, state.task) and state.lacks_removal(node))
     # An editor's other buttons, such as "Ship To", often save it too.
-    edits = risk.may_save(node, used) or (
-        not state.task.writes and risk.is_editor(node) and not _SENDS.search(node.name)
-    )
-    return not edits and not risk.looks_like_write(node, state.task)
+    edits = not state.task.writes and risk.is_editor(node) and not _SENDS.search(node.name)
+    return not (edits or risk.may_save(node, used) or risk.looks_like_write(node, state.task))
 
 
 def _send_bonus(state: SearchState, node: Node, writing: bool) -> float:
-    bonus = RELEVANT_NAME * state.similarity.relevance(node.name, state.topic)
+    bonus = RELEVANT_NAME * state.relevance(node.name)
     bonus += SENDING_NAME * bool(_SENDS.search(node.name)) + HINTED * state.hinted(node.name)
     bonus += SUBMITS if node.has(SUBMIT) else NO_SUBMIT
     if writing and _SAVES.fullmatch(node.name):
@@ -282,28 +278,25 @@ def _send_bonus(state: SearchState, node: Node, writing: bool) -> float:
     return bonus
 
 
+def _input_for(state: SearchState, key: str) -> str | None:
+    fits = ((state.similarity.same(name, key), name) for name in state.bindings.inputs)
+    fit, name = max(fits, default=(0.0, ""))
+    return name if fit >= GOOD_FIT else None
+
+
 def _tools(state: SearchState, frame: Frame) -> Iterator[Suggestion]:
     """Suggest the tools that the page declares. They rank above its forms."""
     called = {getattr(taken.step.action, "name", None) for taken in state.trail}
     for tool in frame.tools:
         schema = tool["inputSchema"]
-        arguments, used = {}, set()
-        for key in schema.get("properties", {}):
-            fits = ((state.similarity.same(name, key), name) for name in state.bindings.inputs)
-            fit, name = max(fits, default=(0.0, ""))
-            if fit >= GOOD_FIT:
-                arguments[key] = f"{{{name}}}"
-                used.add(name)
+        given = {key: name for key in schema.get("properties", {}) if (name := _input_for(state, key))}
         writes = tool.get("consequence") == "irreversible" or risk.suggests_write(tool["name"])
-        left = set(state.unplaced) - used
-        if (
-            tool["name"] in called
-            or set(schema.get("required", ())) - set(arguments)
-            or (writes and (left or not state.task.writes))
-        ):
+        left = set(state.unplaced) - set(given.values())
+        lacking = set(schema.get("required", ())) - set(given)
+        if tool["name"] in called or lacking or (writes and (left or not state.task.writes)):
             continue
-        relevance = state.similarity.relevance(tool["name"], state.topic)
+        relevance = state.relevance(tool["name"])
         if not writes or relevance > RELEVANT_TOOL:
-            move = Move(do="call", node=tool["name"], arguments=arguments)
+            move = Move(do="call", node=tool["name"], arguments={k: f"{{{n}}}" for k, n in given.items()})
             score = TOOL + relevance + EACH_ARGUMENT * (len(state.unplaced) - len(left))
             yield Suggestion((move,), score, f'Call the tool "{tool["name"]}"')

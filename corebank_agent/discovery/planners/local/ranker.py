@@ -13,7 +13,7 @@ from corebank_agent.discovery.planners.local.candidates import output_fit
 from corebank_agent.discovery.planners.local.clicks import clicks
 from corebank_agent.discovery.planners.local.forms import forms, input_fit
 from corebank_agent.discovery.planners.local.reads import reads
-from corebank_agent.discovery.planners.local.similarity import Similarity, load_similarity
+from corebank_agent.discovery.planners.local.similarity import Similarity, embedder
 from corebank_agent.discovery.planners.local.state import SearchState
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Trail, placed
@@ -33,7 +33,12 @@ class LocalRanker:
 
     @cached_property
     def _similarity(self) -> Similarity:
-        return load_similarity(self.embedding_model, self.say)
+        try:
+            return Similarity(self.embedding_model, embedder(self.embedding_model))
+        except Exception as error:  # noqa: BLE001 - the download and the runtime raise many kinds of error
+            why = f"The embedding model {self.embedding_model} could not be loaded ({type(error).__name__})"
+            self.say(f"{why}, so moves are ranked by words.")
+            return Similarity()
 
     @property
     def model(self) -> str | None:

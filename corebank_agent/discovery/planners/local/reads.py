@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from corebank_agent.discovery.explore.options import Ambiguity, Suggestion
+from corebank_agent.discovery.explore.options import Suggestion
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.planners.local.candidates import MIN_FIT, Candidate, candidates
 from corebank_agent.discovery.planners.local.state import SearchState
@@ -30,14 +30,10 @@ def reads(state: SearchState) -> Iterator[Suggestion]:
     if not state.unread:
         yield Suggestion((Move(do="done"),), DONE_WRITING if state.task.writes else DONE, "The task is done")
         return
-    found = _assign(
-        {name: sorted(candidates(state, name), key=lambda each: -each.fit) for name in state.unread}
-    )
+    found = _assign(state)
     whole = len(found) == len(state.unread)
-    best = {
-        name: found[name][0] for name in state.unread if name in found and (whole or len(found[name]) == 1)
-    }
-    ambiguous = [name for name in best if len(found[name]) > 1]
+    best = {name: rivals[0] for name, rivals in found.items() if whole or len(rivals) == 1}
+    ambiguous = {name: {e.place: e.move for e in found[name]} for name in best if len(found[name]) > 1}
     if not best or (state.unplaced and not all(_row_has_inputs(state, each.move) for each in best.values())):
         return
     fit = sum(max(each.fit, MIN_FIT) for each in best.values()) / len(best)
@@ -51,12 +47,12 @@ def reads(state: SearchState) -> Iterator[Suggestion]:
     words = "Read " + ", ".join(each.words for each in chosen)
     if ambiguous:
         score, words = min(score, AMBIGUOUS), f"Ask which place holds {', '.join(ambiguous)}"
-    asked = (Ambiguity(name, {each.place: each.move for each in found[name]}) for name in ambiguous)
-    yield Suggestion(moves, score, words, ambiguities=tuple(asked))
+    yield Suggestion(moves, score, words, ambiguities=ambiguous)
 
 
-def _assign(options: dict[str, list[Candidate]]) -> dict[str, list[Candidate]]:
+def _assign(state: SearchState) -> dict[str, list[Candidate]]:
     """Give each output its own place, best fit first. An ambiguous output gets all of its rivals."""
+    options = {name: sorted(candidates(state, name), key=lambda each: -each.fit) for name in state.unread}
     found: dict[str, list[Candidate]] = {}
     for name in sorted(filter(options.get, options), key=lambda name: -options[name][0].fit):
         taken = {each[0].move.node for each in found.values() if len(each) == 1 and each[0].move.do == "read"}
@@ -67,7 +63,7 @@ def _assign(options: dict[str, list[Candidate]]) -> dict[str, list[Candidate]]:
                 if each is free[0] or (each.differs_by and _is_rival(each, free[0])):
                     rivals.setdefault(each.differs_by, each)
             found[name] = list(rivals.values())[:MAX_RIVALS]
-    return found
+    return {name: found[name] for name in options if name in found}
 
 
 def _is_rival(other: Candidate, best: Candidate) -> bool:

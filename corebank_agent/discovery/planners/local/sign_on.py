@@ -57,48 +57,38 @@ def constants(state: SearchState, fields: list[Node], signing_on: bool = False) 
 def named_states(state: SearchState, fields: list[Node]) -> list[Move]:
     """Choose the state that a write's goal names: "Closed", for "Close a loan" or "Mark a loan as closed"."""
     goal = state.task.goal
-    verbs = [
-        *words_in_order(goal)[:1],
-        *(" ".join(words_in_order(each)) for each in _AS_A_STATE.findall(goal)),
-    ]
+    named = (" ".join(words_in_order(each)) for each in _AS_A_STATE.findall(goal))
+    verbs = [*words_in_order(goal)[:1], *named]
 
     def is_the_verb(name: str) -> bool:
         said = " ".join(words_in_order(name))
         return any(said in (verb, verb + verb[-1]) for verb in verbs)  # "cancelled" doubles its last letter
 
-    offered = [
-        state.move("select", field, option) if option != field.value else None
-        for field in fields
-        if field.role == "combobox"
-        for option in filter(is_the_verb, field.extra["options"])
-    ]
-    offered += [
-        state.move("check", field, "true")
-        for field in fields
-        if field.role == "radio" and is_the_verb(layout.name_of(field))
-    ]
+    offered: list[Move | None] = []
+    for field in fields:
+        if field.role == "combobox":
+            for option in filter(is_the_verb, field.extra["options"]):
+                offered.append(state.move("select", field, option) if option != field.value else None)
+        elif field.role == "radio" and is_the_verb(layout.name_of(field)):
+            offered.append(state.move("check", field, "true"))
     return [move for move in offered if move] if len(offered) == 1 else []
 
 
 def _constant(state: SearchState, field: Node, signing_on: bool) -> Move | None:
     def told(pattern: str) -> re.Match[str] | None:
-        return re.search(pattern, state.instructions, re.IGNORECASE)
+        return re.search(pattern, " ".join([state.task.goal, *state.task.hints]), re.IGNORECASE)
 
     label = re.escape(layout.name_of(field).strip(" :*"))
     if not label or field.has(PASSWORD):
         return None
+
+    def is_named(option: str) -> bool:
+        found = rf"(?<!\w){re.escape(option)}(?!\w)"
+        bare = signing_on and len(option) >= SHORTEST_BARE_OPTION
+        return bool(option and told(found if bare else rf"\b{label}\b.{{0,12}}{found}"))
+
     if field.role == "combobox":
-        named = [
-            option
-            for option in field.extra["options"]
-            if option
-            and (found := rf"(?<!\w){re.escape(option)}(?!\w)")
-            and (
-                told(rf"\b{label}\b.{{0,12}}{found}")
-                or (signing_on and len(option) >= SHORTEST_BARE_OPTION and told(found))
-            )
-        ]
-        option = max(named, key=len, default=field.value)
+        option = max(filter(is_named, field.extra["options"]), key=len, default=field.value)
         return state.move("select", field, option) if option != field.value else None
     if field.role == "checkbox" and told(rf"\b(check|tick)\W+(the )?\W?{label}\b"):
         return state.move("check", field, "true")

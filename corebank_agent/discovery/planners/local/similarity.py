@@ -50,12 +50,12 @@ class Similarity:
             return 1.0
         shared = len(mine & theirs)
         by_words = shared / len(mine | theirs) + (0.25 if shared == min(len(mine), len(theirs)) else 0)
-        return min(0.95, max(by_words, self.cosine(one, other), (by_words + self.cosine(one, other)) / 2))
+        return min(0.95, max(by_words, self.cosine(one, other)))
 
     def label_fit(self, name: str, label: str, implied: frozenset[str] = frozenset()) -> float:
         """Like `same`, but low for near neighbours such as a gross and a net amount.
 
-        `understood` are words that a label may leave out or add, such as the kind of record.
+        `implied` are words that a label may leave out or add, such as the kind of record.
         """
         mine, theirs = words(name), words(label)
         if not mine or not theirs:
@@ -101,19 +101,8 @@ def _joined(text: str) -> str:
     return re.sub(r"[\W_]", "", text.casefold())
 
 
-def load_similarity(model: str, say: Callable[[str], None]) -> Similarity:
-    try:
-        return Similarity(model, _embedder(model))
-    except Exception as error:  # noqa: BLE001 - the download and the runtime raise many kinds of error
-        say(
-            f"The embedding model {model} could not be loaded ({type(error).__name__}), "
-            "so moves are ranked by words."
-        )
-        return Similarity()
-
-
 @lru_cache(maxsize=2)
-def _embedder(model: str) -> Callable[[list[str]], Any]:
+def embedder(model: str) -> Callable[[list[str]], Any]:
     # These take long to import, and only this planner needs them.
     import numpy as np
     import onnxruntime

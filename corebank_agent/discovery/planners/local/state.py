@@ -50,20 +50,22 @@ class SearchState:
         return [name for name in self.task.outputs if name not in outputs_read(self.trail)]
 
     @cached_property
-    def instructions(self) -> str:
-        return " ".join([self.task.goal, *self.task.hints])
-
-    @cached_property
     def topic(self) -> str:
         return " ".join([self.task.goal, *self.task.inputs, *self.task.outputs]).replace("_", " ")
 
     @cached_property
+    def expected_words(self) -> frozenset[str]:
+        """The words that a control on the way to this task may have."""
+        return words(self.topic) | LOOKUP_WORDS
+
+    def relevance(self, name: str) -> float:
+        return self.similarity.relevance(name, self.topic)
+
+    @cached_property
     def record_words(self) -> frozenset[str]:
         """What kind of record the task is about, from its first input and from "a member's" in the goal."""
-        return (
-            words(" ".join([*list(self.task.inputs)[:1], *_POSSESSIVE.findall(self.task.goal)[:1]]))
-            - TYPE_WORDS
-        )
+        named = [*list(self.task.inputs)[:1], *_POSSESSIVE.findall(self.task.goal)[:1]]
+        return words(" ".join(named)) - TYPE_WORDS
 
     @cached_property
     def route(self) -> Trail:
@@ -137,15 +139,13 @@ def is_search_box(field: Node) -> bool:
 
 def _is_new(control: Node, before: Snapshot) -> bool:
     """Controls of one name are told apart by the node before them, as in a menu that has unfolded."""
-    olds = [
-        old
-        for frame in before.frames
-        if frame.name == control.frame.name
-        for old in frame.named(control.name)
-        if old.role == control.role and old.extra.get("href") == control.extra.get("href")
-    ]
-    twins = [each for each in control.frame.named(control.name) if each.role == control.role]
-    if olds and "href" not in control.extra and len(twins) > len(olds):
+
+    def twins(frame: Frame) -> list[Node]:
+        return [each for each in frame.named(control.name) if each.role == control.role]
+
+    earlier = (old for frame in before.frames if frame.name == control.frame.name for old in twins(frame))
+    olds = [old for old in earlier if old.extra.get("href") == control.extra.get("href")]
+    if olds and "href" not in control.extra and len(twins(control.frame)) > len(olds):
         return _name_before(control) not in map(_name_before, olds)
     return not olds
 
