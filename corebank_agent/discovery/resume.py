@@ -75,7 +75,6 @@ async def resume_walk(loop: Loop, walk: Walk, trail: Trail) -> Trail | None:
 
 
 async def _take_again(loop: Loop, trail: Trail) -> None:
-    navigator, signed_on = loop.navigator, sign_on_length(trail)
     for taken in trail:
         try:
             again = await loop.recorder.take(taken.planned, loop.trail)
@@ -84,9 +83,9 @@ async def _take_again(loop: Loop, trail: Trail) -> None:
                 raise
             loop.feedback = f"The saved walk could not be repeated beyond this screen. {stop.message}"
             break
-        navigator.trail = navigator.furthest = (*loop.trail, replace(again, decision=taken.decision))
+        loop.trail = loop.furthest = (*loop.trail, replace(again, decision=taken.decision))
         asks, asked = map(load_errors.asks_for_password, (again.after, taken.after))
-        if len(loop.trail) <= signed_on and asks and not asked:
+        if len(loop.trail) <= sign_on_length(trail) and asks and not asked:
             raise sign_on_refused()
     await loop.look_again()
 

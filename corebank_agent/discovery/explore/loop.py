@@ -12,7 +12,6 @@ from corebank_agent.discovery.explore import goal_check, move_steps
 from corebank_agent.discovery.explore.frontier import Frontier
 from corebank_agent.discovery.explore.navigator import Navigator, texts_of, unfinished
 from corebank_agent.discovery.explore.options import WRITE_WARNING, Option, Ranker, resolve_ambiguities
-from corebank_agent.discovery.explore.recorder import Recorder
 from corebank_agent.discovery.explore.site_map import SiteMap
 from corebank_agent.discovery.moves import WITHOUT_A_NODE, IllegalMove, Move
 from corebank_agent.discovery.task import Task
@@ -54,6 +53,7 @@ class Traits:
 class Planner(Protocol):
     name: str
     model: str | None
+    traits: Traits
 
     async def decide(self, loop: Loop) -> Decision: ...
 
@@ -84,19 +84,15 @@ class Stuck(CorebankError):
         super().__init__("discovery_failed", "\n".join(lines))
 
 
-@dataclass
-class Loop:
+@dataclass(kw_only=True)
+class Loop(Navigator):
     """A planner decides from `view`, `trail`, `feedback` and `options`. It never acts by itself."""
 
-    recorder: Recorder
-    task: Task
     settings: Settings
     ranker: Ranker
-    say: Callable[[str], None]
     is_done: Callable[[Trail], str | None] | None = None
     """Replaces the task's own test for the end. It says what a trail still lacks, or gives None."""
     feedback: str = ""
-    decisions: int = 0
     moves: int = 0
     guesses: set[int] = field(default_factory=set)
     """The decisions that the planner was not sure of."""
@@ -104,27 +100,13 @@ class Loop:
     """How often the planner has been started: once, and once more after each failed proof."""
 
     def __post_init__(self) -> None:
-        self.navigator = Navigator(self.recorder, self.task, self.say)
-        self.raised, self.look_again = self.navigator.raised, self.navigator.look_again
         self._frontier, self._site_map, self._started = Frontier(), SiteMap(), time.monotonic()
-
-    @property
-    def view(self) -> View:
-        return self.navigator.view
-
-    @property
-    def trail(self) -> Trail:
-        return self.navigator.trail
-
-    @property
-    def furthest(self) -> Trail:
-        return self.navigator.furthest
 
     async def begin(self, trail: Trail = ()) -> None:
         """Go to the entry page, and take the steps of `trail` again."""
         if self.is_done is None:
             goal_check.check_one_path(self.task)
-        await self.navigator.retake(trail)
+        await self.retake(trail)
         await self.look_again()
 
     async def use_site_map(self, site_map: SiteMap) -> None:
@@ -135,11 +117,11 @@ class Loop:
             try:
                 for planned in sign_on:
                     _, node = recorder.locate(planned, await recorder.look())
-                    await self.navigator.take(planned, node, self.decisions)
+                    await self.take(planned, node)
             except (Stop, IllegalMove) as cause:
                 if isinstance(cause, Stop) and code_info(cause.code).ends_discovery:
                     raise
-                self.navigator.trail = await recorder.again(())
+                self.trail = await recorder.again(())
             await self.look_again()
         if known := site_map.in_words():
             self.feedback = f"Known from earlier tasks: {known}"
@@ -166,24 +148,25 @@ class Loop:
         """Extend the time limit, because time that a person took does not count against the planner."""
         self._started += seconds
 
+    def stuck(self, why: str) -> Stuck:
+        return Stuck(why, self.furthest, self.task)
+
     def options(self) -> list[Option]:
         """The untried options of this screen and the earlier ones, best first. Raises `Stuck` if none."""
         here = (self.task, self.view, self.trail, self.recorder.bindings, self._site_map)
         if options := self._frontier.ranked(self.view, self.trail, lambda: self.ranker.suggest(*here)):
             return options
-        raise Stuck("Every move that looked useful has been tried.", self.furthest, self.task)
+        raise self.stuck("Every move that looked useful has been tried.")
 
     async def run(self, planner: Planner) -> Trail:
         """Run until the planner has finished the task. Call it again to continue after a failed proof."""
         self.rounds += 1
         while True:
             if self.moves >= self.settings.discovery_max_moves:
-                why = f"Discovery used up its {self.moves} moves (COREBANK_DISCOVERY_MAX_MOVES)."
-                raise Stuck(why, self.furthest, self.task)
+                raise self.stuck(f"Discovery used up its {self.moves} moves (COREBANK_DISCOVERY_MAX_MOVES).")
             late = time.monotonic() - self._started > self.settings.discovery_max_seconds
-            if late and planner.name in ("llm", "local"):
-                why = "Discovery ran out of time (COREBANK_DISCOVERY_MAX_SECONDS)."
-                raise Stuck(why, self.furthest, self.task)
+            if late and planner.traits.timed:
+                raise self.stuck("Discovery ran out of time (COREBANK_DISCOVERY_MAX_SECONDS).")
             if await self._follow(await planner.decide(self), planner):
                 return self.trail
 
@@ -214,7 +197,7 @@ class Loop:
                 self._frontier.mark_tried(option)
             elif decision.version != (now := view.snapshot.version):
                 raise IllegalMove(f"That was view {decision.version}, and the screen is now view {now}.")
-            led = "done" if await self._make(moves, option, planner.name == "human") else "onward"
+            led = "done" if await self._make(moves, option, planner.traits.is_person) else "onward"
         except IllegalMove as illegal:
             self.feedback = f"Refused: {illegal}"
         except Stop as stop:
@@ -239,21 +222,21 @@ class Loop:
             for move in moves
         ]
         if option and option.trail is not self.trail:
-            await self.navigator.return_to(option, [node for _, node in filter(None, steps)])
+            await self.return_to(option, [node for _, node in filter(None, steps)])
         for move, step in zip(moves, steps, strict=True):
             self.moves += 1
             if step:
                 planned = replace(step[0], only_reads=True) if by_person else step[0]
-                await self.navigator.take(planned, step[1], self.decisions)
+                await self.take(planned, step[1])
             elif move.do == "back":
-                if lost := ", ".join(sorted(await self.navigator.back())):
+                if lost := ", ".join(sorted(await self.back())):
                     self.feedback = f"Going back has dropped what was read there: {lost}. Read it again."
             elif move.do == "wait":
-                await self.navigator.wait(move.value)
+                await self.wait(move.value)
             elif move.do == "look":
                 await self.look_again()
             elif move.do == "give_up":
-                raise Stuck("The planner gave up.", self.furthest, self.task)
+                raise self.stuck("The planner gave up.")
             elif lacks := self.is_done(self.trail) if self.is_done else unfinished(self.task, self.trail):
                 raise IllegalMove(f"The task is not done: {lacks}")
             else:
@@ -266,13 +249,11 @@ class Loop:
             self._frontier.blocked.add(option.suggestion.words)
             self.feedback += " If it changes no data, list its control under `only_reads` in the task."
         elif stop.code == "unexpected_request":
-            write, read = "risk=irreversible", "only_reads=true"
-            if planner.name == "llm":
-                write, read = '"mark":"irreversible"', '"mark":"only_reads"'
+            write, read = planner.traits.write_mark, planner.traits.read_mark
             self.feedback += f" If it is the write, make the move again with {write}." * self.task.writes
             self.feedback += f" If you are sure that it changes no data, make the move again with {read}."
         if code_info(stop.code).request_blocked and not self.recorder.guarded.wrote:
-            await self.navigator.recover()
+            await self.recover()
 
 
 def _changed_nothing(moves: Sequence[Move], before: View, after: View) -> bool:

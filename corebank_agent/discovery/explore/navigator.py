@@ -38,6 +38,8 @@ class Navigator:
     trail: Trail = ()
     furthest: Trail = ()
     """The trail that used the most inputs and read the most outputs."""
+    decisions: int = 0
+    """The number of the planner's latest decision."""
     raised: set[int] = field(default_factory=set)
     """The decisions in which the planner itself marked a step as irreversible."""
     _waited: bool = False
@@ -47,7 +49,7 @@ class Navigator:
         guarded.store(snapshot)
         self.view = View(snapshot, guarded.ledger.redactor.text)
 
-    async def take(self, planned: Planned, node: Node | None, decision: int) -> None:
+    async def take(self, planned: Planned, node: Node | None) -> None:
         """Check a step, take it and add it to the trail. Raises `IllegalMove` if it is refused."""
         guarded, marked = self.recorder.guarded, planned.step.risk == "irreversible"
         trusts_page = guarded.session.deployment.trust_page_hints
@@ -55,11 +57,11 @@ class Navigator:
         planned = move_checks.allowed(planned, node, self.task, self.trail, tool_writes)
         planned = replace(planned, awaited=planned.awaited or self._waited)
         if marked:
-            self.raised.add(decision)
+            self.raised.add(self.decisions)
         words = guarded.ledger.redactor.text(step_in_words(planned.step))
         # Only the compiler can tell which of the suspected steps is the write.
         self.say(f"{len(self.trail) + 1:3} {words.replace('(irreversible).', '(may be the write).')}")
-        taken = replace(await self.recorder.take(planned, self.trail), decision=decision)
+        taken = replace(await self.recorder.take(planned, self.trail), decision=self.decisions)
         move_checks.check_answer(taken, self.task, self.recorder.bindings)
         self._waited = False
         # Reading an output again replaces the earlier read.

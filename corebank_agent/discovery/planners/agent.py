@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
-from corebank_agent.discovery.explore.loop import Decision, Loop, Stuck
+from corebank_agent.discovery.explore.loop import Decision, Loop, Stuck, Traits
 from corebank_agent.discovery.moves import IllegalMove
 from corebank_agent.discovery.planners import agent_text, notes
 from corebank_agent.discovery.planners.agent_messages import Ask, Reply
@@ -25,6 +25,7 @@ class AgentPlanner:
     """`ready` is called whenever it starts to wait for a move."""
 
     name = "agent"
+    traits = Traits()
     model: str | None = None
 
     def __init__(self, ready: Callable[[], None]) -> None:

@@ -35,7 +35,7 @@ class Assisted:
     """`stand_in` makes the moves after a hand-over. With no answer, `planner` ends as it would alone."""
 
     def __init__(self, planner: Planner, stand_in: Planner | None = None) -> None:
-        self.name, self.model = planner.name, planner.model
+        self.name, self.model, self.traits = planner.name, planner.model, planner.traits
         self._planner, self._stand_in = planner, stand_in
         self._handed_over: float | None = None
         self._warned = planner is stand_in
@@ -46,11 +46,11 @@ class Assisted:
                 raise CorebankError("cancelled", "The discovery was stopped.")
             if self._stand_in and self._handed_over is not None:
                 try:
-                    self.name = self._stand_in.name
+                    self.name, self.traits = self._stand_in.name, self._stand_in.traits
                     return await self._stand_in.decide(loop)
                 except HandedBack:
                     loop.allow(time.monotonic() - self._handed_over)
-                    self.name, self._handed_over = self._planner.name, None
+                    self.name, self.traits, self._handed_over = self._planner.name, self._planner.traits, None
             if decision := await self._alone(loop):
                 return decision
 

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from corebank_agent.discovery.explore import move_steps
-from corebank_agent.discovery.explore.loop import Decision, Loop
+from corebank_agent.discovery.explore.loop import Decision, Loop, Traits
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.trail import outputs_read, placed
 from corebank_agent.errors import CorebankError
@@ -31,6 +31,7 @@ class HumanPlanner:
     """The discovery loop calls `decide`. The console calls the other methods, on the person's behalf."""
 
     name = "human"
+    traits = Traits(is_person=True)
     model: str | None = None
 
     def __init__(self) -> None:

@@ -229,7 +229,8 @@ class _Rejoining:
     """Ends a planner's turn as soon as the old steps can take over."""
 
     def __init__(self, planner: Planner) -> None:
-        self._planner, self.name, self.model = planner, planner.name, planner.model
+        self._planner = planner
+        self.name, self.model, self.traits = planner.name, planner.model, planner.traits
 
     async def decide(self, loop: Loop) -> Decision:
         if loop.is_done and loop.is_done(loop.trail) is None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from corebank_agent.discovery.explore.loop import Decision, Loop, Stuck, Traits
+from corebank_agent.discovery.explore.loop import Decision, Loop, Traits
 from corebank_agent.discovery.explore.options import Option
 from corebank_agent.discovery.planners.assisted import ask_for_hint
 from corebank_agent.discovery.planners.llm.endpoint import Endpoint, Malformed, TooLong
@@ -50,7 +50,7 @@ class LlmPlanner:
         if not (decision or self._menu):
             self._menu = FALLBACK_MENU
             loop.say("    the model is making no progress, so from here it picks from a menu")
-            loop.navigator.trail = tuple(taken for taken in loop.trail if not taken.planned.reads)
+            loop.trail = tuple(taken for taken in loop.trail if not taken.planned.reads)
         decision = decision or await self._from_menu(loop)
         self.model = self._endpoint.model
         return decision
@@ -63,7 +63,7 @@ class LlmPlanner:
         self._seen.add(state)
         # After a failed proof the menu is unlikely to hold the move that is needed, so it is not used.
         if loop.rounds > 1 and self._stalled >= 2 * MAX_STALLED:
-            raise Stuck("The model has found no other way.", loop.furthest, loop.task)
+            raise loop.stuck("The model has found no other way.")
         if loop.rounds == 1 and self._stalled >= MAX_STALLED:
             return None
         if loop.feedback:
