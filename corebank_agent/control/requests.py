@@ -13,7 +13,7 @@ from corebank_agent.surface.requests import Held
 
 @dataclass(frozen=True)
 class ByPerson:
-    """A write that a person is sending. `step` is set if it is the run's own."""
+    """A write that a person is sending. The run's own has a `step`, and any other has its `amounts`."""
 
     step: str | None = None
     capability: str | None = None

@@ -84,8 +84,7 @@ class WritePath:
 
     @property
     def effect(self) -> Effect:
-        """The effect of the whole run. A write that was made is never hidden by a later one that was
-        refused."""
+        """The effect of the whole run. A later refusal never hides a write that was made."""
         effects = {each.effect for each in self.of_task or self.made}
         order: tuple[Effect, ...] = ("unknown", "verified", "refused")
         return next((each for each in order if each in effects), "none")
@@ -225,9 +224,8 @@ class WritePath:
         assert attempt.write is not None
         if request.kind == "resource":
             return "pass"
-        if attempt.write.request is None or (
-            attempt.write.request.startswith("GET ") and not request.only_asks
-        ):
+        named = attempt.write.request
+        if named is None or (named.startswith("GET ") and not request.only_asks):
             attempt.write.request, attempt.url = request.named, request.url
         return "write"
 
@@ -254,7 +252,8 @@ class WritePath:
             raise unapproved
         gesture = replace(gesture, risk="irreversible", step=found.step or gesture.step)
         event = context.event("before_action", ticket.actor, None, gesture)
-        event = replace(event, capability=found.capability or event.capability, amounts=found.amounts)
+        if not found.step:
+            event = replace(event, capability=found.capability or event.capability, amounts=found.amounts)
         ask = context.policy.decide(event, self._ledger, ticket.epoch).ask
         if ask and ask.approvers > 1:
             raise unapproved

@@ -204,8 +204,7 @@ class Discovery:
         raise first
 
     def _keep(self, walk: Walk, loop: Loop) -> str:
-        """Save the walk, and say how to resume it. One that broke off after a write may be half done, so
-        it is dropped."""
+        """Save the walk and say how to resume it, unless it broke off after a write and may be half done."""
         recorder, wrote = loop.recorder, has_written(walk.trail)
         walk.trail = walk.trail or loop.furthest
         if (recorder.guarded.wrote and not wrote) or len(walk.trail) == sign_on_length(walk.trail):

@@ -33,10 +33,9 @@ class KeyedRows:
     def check_searched(self, screen: str, snapshot: Snapshot) -> None:
         """Call before giving an outcome. A page without the row proves nothing about the other pages."""
         for check in self._no_rows(screen):
-            last = self._runner.last_search
-            if not (
-                last and not last[1].found and last[1].snapshot is snapshot and last[0].column == check.no_row
-            ):
+            wanted, last = self._runner.last_search or (None, None)
+            searched = last and not last.found and last.snapshot is snapshot
+            if not (searched and wanted and wanted.column == check.no_row):
                 raise _Unsearched(check, screen)
 
     async def judge_on_its_page(

@@ -112,9 +112,8 @@ class Replayer:
     ) -> Result:
         """Every failure is returned as a result. `draft` is a capability that is not in the catalog yet.
         With `settling`, the run only reads back that earlier write."""
-        run = Run(
-            self.settings, request.run_id or new_run_id("rep"), request.capability, lambda: self.journal
-        )
+        run_id = request.run_id or new_run_id("rep")
+        run = Run(self.settings, run_id, request.capability, lambda: self.journal)
         hidden: list[str] = []
         try:
             capability = draft or self.catalog.get(request.capability)
@@ -152,9 +151,8 @@ class Replayer:
         for step in capability.every_step():
             if isinstance(value := getattr(step.action, "value", None), SecretRef):
                 deployment.secret(value.secret)
-        bindings = Bindings(
-            inputs, capability.inputs, deployment.locale or capability.locale, deployment.aliases
-        )
+        locale = deployment.locale or capability.locale
+        bindings = Bindings(inputs, capability.inputs, locale, deployment.aliases)
         run.redact(bindings, deployment, capability.secrets)
         run.redactor.protect(label for screen in capability.screens.values() for label in screen.labels)
         about = {"content_hash": capability.content_hash, "deployment": deployment.name, "inputs": inputs}

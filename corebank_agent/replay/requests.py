@@ -118,9 +118,7 @@ class SealedRequests(Requests):
         payload, frame = payload_of(request, gesture), gesture.frame
         if step := self._own_write(request, gesture, payload):
             self._check_person(step, request, gesture, payload)
-            inputs, specs = self._given.bindings.inputs, self._given.bindings.specs
-            amounts = {name: Decimal(text) for name, text in inputs.items() if specs[name].type == "money"}
-            return ByPerson(step.id, amounts=amounts)
+            return ByPerson(step.id)
         if request.only_asks or request.redirected or self._is_repeatable(request.named):
             return None
         for other in self._others():

@@ -35,15 +35,11 @@ async def find_resume_point(sealed: SealedSteps) -> int | None:
         for n, (before, step) in enumerate(pairwise(steps), 1)
         if isinstance(before.action, Fill) and (step.risk != "safe" or _outputs_of([step]))
     }
-    fitting = [
-        n
-        for n in sorted({*starts, *submits, made})
-        if made <= n < len(steps) and _fits(sealed, steps[n], snapshot)
-    ]
+    ahead = [n for n in sorted({*starts, *submits, made}) if made <= n < len(steps)]
+    fitting = [n for n in ahead if _fits(sealed, steps[n], snapshot)]
     fitting = [n for n in fitting if all(name in sealed.outputs for name in _outputs_of(steps[:n]))]
-    likely = [
-        n for n in fitting if steps[n].screen and (steps[n].screen != steps[0].screen or n in submits)
-    ] or fitting
+    likely = [n for n in fitting if steps[n].screen and (steps[n].screen != steps[0].screen or n in submits)]
+    likely = likely or fitting
     if len(likely) == 1 and (likely[0] > 0 or _first_screen_is_distinct(capability)):
         sealed.guarded.row("place", step=steps[likely[0]].id, snapshot=sealed.guarded.store(snapshot))
         return likely[0]

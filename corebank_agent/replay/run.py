@@ -77,10 +77,8 @@ class Run:
             "base_url": deployment.base_url,
             "deployment": deployment.name,
         }
-        intents = self if self.journal else None
-        return RunContext(
-            self.ref, content_hash, bindings, policy, supervisor, self.settings.step_timeout, intents
-        )
+        intents, timeout = self if self.journal else None, self.settings.step_timeout
+        return RunContext(self.ref, content_hash, bindings, policy, supervisor, timeout, intents)
 
     def try_claim(self, key: str | None) -> object:
         """Ask the journal for the key. The answer is a `Claim`, or says who has had the key."""
@@ -129,8 +127,8 @@ class Run:
         error = Error(code=cause.code, message=text(cause.message), step=self.step, **details)
         sent = bool(self.claim and self.claim.has_intent)
         known = self.writes is not None and self.writes.effect in ("verified", "refused")
-        doubt = f"The write may have been made. Settle it with `corebank reconcile {self.id}`."
-        advice = [doubt] if sent and not known else []
+        unsure = f"The write may have been made. Settle it with `corebank reconcile {self.id}`."
+        advice = [unsure] if sent and not known else []
         return self.result("needs_human" if details or sent else "failed", error=error, warnings=advice)
 
     async def finish(self, kind: str, result: Result | None = None, hidden: Iterable[str] = ()) -> None:

@@ -55,9 +55,8 @@ class SignOn:
         kept = {frame.handle: frame for frame in home.frames if frame.name in first.loads}
         if not self._steps.can_take(first, snapshot):
             return False
-        self._pooled.home = Snapshot(
-            0, tuple(frame if frame.data else kept.get(frame.handle, frame) for frame in snapshot.frames)
-        )
+        frames = (frame if frame.data else kept.get(frame.handle, frame) for frame in snapshot.frames)
+        self._pooled.home = Snapshot(0, tuple(frames))
         return True
 
     async def _sign_on(self) -> None:
@@ -76,9 +75,8 @@ class SignOn:
         try:
             await self._steps.take(steps)
         except Stop as stop:
-            sent = any(
-                each.node.has(PASSWORD) and (each.checked or session.network.sent) for each in runner.filled
-            )
+            passwords = [each for each in runner.filled if each.node.has(PASSWORD)]
+            sent = any(each.checked or session.network.sent for each in passwords)
             if sent and stop.code in SIGNS_OF_REFUSAL and load_errors.refuses_sign_on(session.current()):
                 await self._guarded.record_stop(stop, self._steps.current)
                 raise self._pooled.account.refused() from None

@@ -41,10 +41,11 @@ from corebank_agent.screen.resolver import Resolved, candidates, resolve
 from corebank_agent.screen.snapshot import DISABLED, SUBMIT, Node, Snapshot
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.screen.wording import describe_target
-from corebank_agent.surface.gestures import Gesture, ToolCall
+from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.protocol import ScreenChanged
 
 T = TypeVar("T")
+Check = Callable[[Snapshot], Stop | None]
 
 
 class StepHooks:
@@ -119,9 +120,8 @@ class StepRunner:
             raise stop
         return resolve(target, snapshot, self.bindings, self._hooks.labels(screen))
 
-    async def see(self, judge: Callable[[Snapshot], T]) -> tuple[T, Snapshot]:
-        """Apply `judge` to the settled screen. If it raises `Stop`, retry while the screen may still
-        change."""
+    async def see(self, judge: Callable[[Snapshot], T], check: Check = lambda _: None) -> tuple[T, Snapshot]:
+        """Apply `check` and `judge` to the settled screen. After a stop, retry while it may still change."""
         guarded, session = self.guarded, self.guarded.session
         deadline = time.monotonic() + min(self._hooks.patience, guarded.context.timeout)
         while True:
@@ -129,6 +129,8 @@ class StepRunner:
             guarded.lease.check(self.ticket)
             self._hooks.after_settling()
             try:
+                if wrong := check(snapshot):
+                    raise wrong
                 return judge(snapshot), snapshot
             except Stop as stop:
                 self._hooks.after_wrong_screen(snapshot)
@@ -142,13 +144,12 @@ class StepRunner:
         return last[1] if last and last[1].snapshot is snapshot and last[0].same_row(wanted) else None
 
     async def find_row(
-        self, step: Step, wanted: WantedRow, snapshot: Snapshot, check: Callable[[Snapshot], Stop | None]
+        self, step: Step, wanted: WantedRow, snapshot: Snapshot, check: Check
     ) -> SearchResult | None:
         """Turn to the page of a list that has the row. `check` says why a page is not of this list."""
         unsent = isinstance(step.action, Fill) or any(not each.checked for each in self.filled)
-        found = await search(
-            self.guarded, step, wanted, snapshot, self.see, check, self._hooks.exploring, not unsent
-        )
+        see = partial(self.see, check=check)
+        found = await search(self.guarded, step, wanted, snapshot, see, self._hooks.exploring, not unsent)
         self.last_search = (wanted, found) if found else None
         return found
 
@@ -158,8 +159,8 @@ class StepRunner:
         if isinstance(action, Read):
             return await self._read(step, action)
         if isinstance(action, ReadTable):
-            check, spec = partial(self._hooks.mismatch, step.screen), self._outputs[action.output]
-            table = await read_table(guarded, step, spec, self.see, check, self._hooks.exploring)
+            see = partial(self.see, check=partial(self._hooks.mismatch, step.screen))
+            table = await read_table(guarded, step, self._outputs[action.output], see, self._hooks.exploring)
             return Performed(guarded.session.current(), table=table)
         deadline = time.monotonic() + guarded.context.timeout
         while True:
@@ -255,13 +256,10 @@ class StepRunner:
             nodes, _ = candidates(each.action.target, snapshot, self.bindings, ())
             if len(nodes) != 1:
                 # A key can stop matching because of what was typed. The field is then still where it was.
-                frames = [frame for frame in snapshot.frames if frame.document == each.node.frame.document]
-                nodes = [
-                    node
-                    for frame in frames
-                    for node in frame.nodes[each.node.index :][:1]
-                    if node.extra == each.node.extra and node.role == each.node.role
-                ]
+                was = each.node
+                frames = [frame for frame in snapshot.frames if frame.document == was.frame.document]
+                there = [node for frame in frames for node in frame.nodes[was.index :][:1]]
+                nodes = [node for node in there if (node.extra, node.role) == (was.extra, was.role)]
             if nodes:
                 check_kept(each.action, each.text, nodes[0], self.bindings)
             elif not each.checked:
@@ -269,14 +267,8 @@ class StepRunner:
                 raise Stop("value_not_kept", wanted, "it gone")
 
     async def _call_tool(self, step: Step, action: CallTool) -> Performed:
-        guarded = self.guarded
-
-        def judge(snapshot: Snapshot) -> ToolCall:
-            if stop := self._hooks.mismatch(step.screen, snapshot):
-                raise stop
-            return gestures.find_offer(action, snapshot)
-
-        call, snapshot = await self.see(judge)
+        guarded, check = self.guarded, partial(self._hooks.mismatch, step.screen)
+        call, snapshot = await self.see(partial(gestures.find_offer, action), check)
         guarded.row("step", step=step.id, words=step_in_words(step), snapshot=guarded.store(snapshot))
         gesture = await gestures.tool_gesture(step, call, guarded)
         done = await guarded.act(self._hooks.before_action(step, gesture, snapshot), self.ticket)

@@ -52,8 +52,7 @@ class Focus:
     ignored: Sequence[str] = ()
 
     def is_aside(self, name: str, present: Collection[str]) -> bool:
-        """Whether the run does not need that frame. If a needed frame is missing, any other may be it,
-        renamed."""
+        """Whether the run does not need that frame. If a needed one is missing, any may be it, renamed."""
         known = all(each in present or each.startswith("popup") for each in self.frames)
         return bool(self.frames) and known and name not in self.frames
 

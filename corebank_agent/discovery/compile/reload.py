@@ -13,8 +13,7 @@ from corebank_agent.screen.templates import Bindings
 
 
 async def loaded_again(recorder: Recorder, trail: Trail) -> list[Snapshot]:
-    """A GET of the write's own address might write again, so it is loaded only if an earlier step loaded
-    it."""
+    """A GET of the write's own address might write, so it is loaded only if an earlier step loaded it."""
     found: list[Snapshot] = []
     writes = [n for n, taken in enumerate(trail) if taken.step.risk == "irreversible"]
     if not writes:

@@ -110,8 +110,7 @@ class StepRecording(StepHooks):
         return f"{method} {'/'.join(segments)}"
 
     def _find_sensitive(self, snapshot: Snapshot) -> Iterator[tuple[str, str]]:
-        """Find sensitive outputs by their labels too, since a planner must not see one before it is
-        located."""
+        """Find sensitive outputs by label too, since a planner must not see one before it is located."""
         for name, spec in self._task.outputs.items():
             if not spec.sensitive:
                 continue

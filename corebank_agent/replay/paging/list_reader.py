@@ -63,7 +63,7 @@ class ListReader:
 
     @property
     def count(self) -> int:
-        """How many pages have been read. Of a list that scrolls, that is how many screenfuls."""
+        """How many pages have been read. In a list that scrolls, a screenful counts as a page."""
         drawn = len(self._seen[-1].rows)
         return self._place.page - 1 + (math.ceil(self._place.rows / drawn) if drawn else 1)
 
@@ -86,8 +86,7 @@ class ListReader:
         self._begin(await self.source.look())
 
     async def turn(self, returning: bool = False) -> bool:
-        """Fetch more rows, or return False at the end. Raises `Stop` if more may exist but are out of
-        reach.
+        """Fetch more rows, or return False at the end. Raises `Stop` if more may exist, out of reach.
 
         With `returning`, only a page that has a way back is opened, and False does not mean the end.
         """
@@ -100,9 +99,8 @@ class ListReader:
         """Whether anything on this page suggests that there are more rows."""
         await self._survey()
         scroll = self._facts["scroll"]
-        return bool(
-            self._controls() or self._counts.more or (scroll and scroll["own"] and scroll["left"] > 1)
-        )
+        scrolls = scroll and scroll["own"] and scroll["left"] > 1
+        return bool(self._controls() or self._counts.more or scrolls)
 
     async def bookmark(self) -> tuple[int, float | None]:
         """The page's number and the scroll offset, for `return_to`."""
@@ -115,12 +113,12 @@ class ListReader:
             await self._pager.go(self.visible, self._addresses[page])
         elif page != self._place.page:
             choice, first = self._around.list_of_pages(self._place), self._around.first_page()
-            control = (
-                Control(first, "pager") if first else choice and Control(choice[0], "pager", choice[1][0])
-            )
-            if control is None:
+            if first:
+                await self._pager.press(Control(first, "pager"))
+            elif choice:
+                await self._pager.press(Control(choice[0], "pager", choice[1][0]))
+            else:
                 raise incomplete(f"to go back to page {page} of the list", "no way there")
-            await self._pager.press(control)
             self._begin(await self.source.look())
             while self._place.page < page and await self.turn():
                 pass
@@ -150,9 +148,7 @@ class ListReader:
             with suppress(ScreenChanged):
                 return await attempt()
             if time.monotonic() > deadline:
-                raise Stop(
-                    "timeout", "a list that holds still long enough to read", "one that keeps changing"
-                )
+                raise Stop("timeout", "a list that holds still while it is read", "one that keeps changing")
             visible = await self.source.look()
             if not visible.same_as(self.visible):
                 raise incomplete("a list that holds still while it is read", "that its rows changed")
@@ -182,16 +178,13 @@ class ListReader:
             return await self._scroll_on() or None
         self._most_rows = max(self._most_rows, len(self._seen[-1].rows))
         controls = self._controls()
-        self._unrelated |= {
-            self._around.kind(control.node) for control in controls if control.status == "unrelated"
-        }
+        unrelated = [each.node for each in controls if each.status == "unrelated"]
+        self._unrelated.update(map(self._around.kind, unrelated))
         for control in controls:
             key = (control.node.index, control.option)
             usable = control.status in ("pager", "trial") and key not in self._tried
             if usable and (not returning or self._way_back(control)):
-                turned = await self._follow(
-                    control, alone=sum(each.status != "unrelated" for each in controls) == 1
-                )
+                turned = await self._follow(control, alone=len(controls) - len(unrelated) == 1)
                 self._tried |= set() if turned else {key}
                 return turned
         if returning:
@@ -212,12 +205,8 @@ class ListReader:
         named = candidates(source.next, visible.snapshot, self._bindings, ())[0] if source.next else []
         usable = [node for node in named if not node.has(DISABLED) and not around.is_inert(node)]
         finder = ControlFinder(around, self._place, source.known, source.exploring, counts, visible.last_row)
-        controls = finder.controls(usable, self._next)
-        return [
-            control
-            for control in controls
-            if source.tries or control.status != "trial" or address(control.node) or counts.more
-        ]
+        may_try, controls = source.tries or counts.more, finder.controls(usable, self._next)
+        return [each for each in controls if may_try or each.status != "trial" or address(each.node)]
 
     def _way_back(self, control: Control) -> bool:
         page, frame = self._place.page, control.node.frame
@@ -227,9 +216,8 @@ class ListReader:
                 self._addresses[page] = frame.url
             elif link := next(strides, None):
                 self._addresses[page] = link.first_page()
-        return (control.numbered and control.status == "pager") or (
-            page in self._addresses and bool(address(control.node))
-        )
+        by_address = page in self._addresses and bool(address(control.node))
+        return by_address or (control.numbered and control.status == "pager")
 
     def _unfollowed(self, control: Control) -> Stop:
         found = f'the {control.node.role} "{control.node.name}" by it, which is not known to only read'
@@ -284,15 +272,10 @@ class ListReader:
         self, control: Control, around: PagerArea, turn: PagingRequests, old: VisibleRows
     ) -> None:
         """A control that is not known to be a pager may have sorted the list, or opened another one."""
-        new = self.visible
+        new, node = self.visible, control.node
         if len(new.rows) > len(old.rows) or any(row in old.texts for row in new.texts):
             self._note_no_pager(control, around)
-        elif (
-            turn.onward
-            or address(control.node)
-            or not turn.sent
-            or not any(map(str.isalnum, control.node.name))
-        ):
+        elif turn.onward or address(node) or not turn.sent or not any(map(str.isalnum, node.name)):
             return
         found = f'that "{control.node.name}" shows other rows, which may not be the next ones'
         raise incomplete("the next page of the list", found, _NAME_IT)
@@ -300,9 +283,9 @@ class ListReader:
     def _check_no_new_rows(
         self, control: Control, around: PagerArea, turn: PagingRequests, did_something: bool
     ) -> None:
-        is_new = self.source.known is not None and self.source.exploring is None
+        has_paging = self.source.known is not None and self.source.exploring is None
         may_bring_rows = any(not each.only_asks or each.kind != "page" for each in turn.held)
-        if turn.held and (turn.onward or control.status == "pager" or (may_bring_rows and is_new)):
+        if turn.held and (turn.onward or control.status == "pager" or (may_bring_rows and has_paging)):
             raise self._unfollowed(control)
         if control.status == "trial" and (did_something or turn.sent):
             if any(each.node is control.node and each.value == 1 for each in around.strides(self._place)):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from corebank_agent.capability.schema import (
     GridAnchor,
@@ -90,12 +91,9 @@ class SearchResult:
 def on_every_page(screen: Screen) -> Screen:
     """The screen without those checks that depend on the wanted row being on this page."""
     shows = [each for each in screen.shows if not isinstance(each, NoRowCheck)]
-    record = [
-        each
-        for each in screen.record
-        if isinstance(each, TitleCheck) or isinstance(getattr(each, "at", None), LabelAnchor)
-    ]
-    return screen.model_copy(update={"shows": shows, "record": record})
+    return screen.model_copy(
+        update={"shows": shows, "record": list(filter(_is_outside_the_rows, screen.record))}
+    )
 
 
 async def search(
@@ -104,9 +102,8 @@ async def search(
     wanted: WantedRow,
     snapshot: Snapshot,
     see: See,
-    check: Callable[[Snapshot], Stop | None],
-    exploring: PagerHints | None = None,
-    may_leave: bool = True,
+    exploring: PagerHints | None,
+    may_leave: bool,
 ) -> SearchResult | None:
     """Turn to the page that has the row. Returns None if the screen has no such list.
 
@@ -115,30 +112,31 @@ async def search(
     bindings = guarded.context.bindings
     lists = wanted.lists(snapshot, bindings)
     having = [number for number, visible in enumerate(lists) if _hits(visible.rows)]
-    searched = None
-    for number in having[:1] or range(len(lists)):
 
-        def judge(snapshot: Snapshot, number: int = number) -> VisibleRows:
-            if stop := check(snapshot):
-                raise stop
-            now = wanted.lists(snapshot, bindings)
-            if len(now) != len(lists):
+    async def look(number: int) -> VisibleRows:
+        def judge(snapshot: Snapshot) -> VisibleRows:
+            if len(now := wanted.lists(snapshot, bindings)) != len(lists):
                 raise Stop(
                     "unexpected_screen", f'the list with the column "{wanted.column}"', "another screen"
                 )
             return now[number]
 
-        async def look(judge: Callable[[Snapshot], VisibleRows] = judge) -> VisibleRows:
-            visible: VisibleRows = (await see(judge))[0]
-            guarded.row("searched", step=step.id, snapshot=guarded.store(visible.snapshot))
-            return visible
+        visible: VisibleRows = (await see(judge))[0]
+        guarded.row("searched", step=step.id, snapshot=guarded.store(visible.snapshot))
+        return visible
 
-        source = PagedList(step.id, look, None, step.paging, step.sends, exploring)
-        pages = ListReader(guarded, source, await look() if searched else lists[number])
+    searched = None
+    for number in having[:1] or range(len(lists)):
+        source = PagedList(step.id, partial(look, number), None, step.paging, step.sends, exploring)
+        pages = ListReader(guarded, source, await look(number) if searched else lists[number])
         searched = await _search(pages, wanted, may_leave and len(having) < 2 and bool(inputs_in(wanted.key)))
         if searched.found:
             break
     return searched
+
+
+def _is_outside_the_rows(check: object) -> bool:
+    return isinstance(check, TitleCheck) or isinstance(getattr(check, "at", None), LabelAnchor)
 
 
 def _hits(rows: Sequence[tuple[list[str], bool]]) -> int:

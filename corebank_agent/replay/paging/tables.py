@@ -19,7 +19,7 @@ from corebank_agent.screen import empty, reading
 from corebank_agent.screen.snapshot import Snapshot
 
 See = Callable[[Callable[[Snapshot], Any]], Awaitable[tuple[Any, Snapshot]]]
-"""Applies a function to the settled screen, and returns its result and the snapshot."""
+"""Checks the settled screen and applies a function to it. Returns the result and the snapshot."""
 
 
 @dataclass(frozen=True)
@@ -31,20 +31,12 @@ class Table:
 
 
 async def read_table(
-    guarded: GuardedSession,
-    step: Step,
-    spec: OutputSpec,
-    see: See,
-    check: Callable[[Snapshot], Stop | None],
-    exploring: PagerHints | None = None,
+    guarded: GuardedSession, step: Step, spec: OutputSpec, see: See, exploring: PagerHints | None
 ) -> Table:
-    """`check` returns a `Stop` for a page that belongs to another record."""
     action, bindings = step.action, guarded.context.bindings
     assert isinstance(action, ReadTable)
 
     def judge(snapshot: Snapshot) -> VisibleRows:
-        if stop := check(snapshot):
-            raise stop
         if empty.is_left_out(action, snapshot, bindings):
             return VisibleRows(snapshot, [], [])
         grids = [grid for grid, _ in reading.find_grid(action, snapshot, bindings)]
@@ -62,9 +54,8 @@ async def read_table(
     def note(visible: VisibleRows, page: int, rows: int) -> None:
         reference = guarded.store(visible.snapshot)
         guarded.row("step", step=step.id, words=step_in_words(step), snapshot=reference)
-        guarded.row(
-            "read", step=step.id, output=action.output, snapshot=reference, page=page, value=f"{rows} rows"
-        )
+        value = f"{rows} rows"
+        guarded.row("read", step=step.id, output=action.output, snapshot=reference, page=page, value=value)
 
     first, _ = await see(judge)
     if not first.grids:

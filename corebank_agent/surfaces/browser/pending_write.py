@@ -37,8 +37,7 @@ class PendingWrite:
         return address == self.address and (data is None or self.line.startswith(data[: len(self.line)]))
 
     def start_again(self) -> None:
-        """The application asked for credentials, so it has not accepted the write and it may be sent
-        again."""
+        """The application asked for credentials, so it has not accepted the write."""
         self.carried_by.clear()
         self.broken = self.given_up = False
 

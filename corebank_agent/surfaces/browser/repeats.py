@@ -76,8 +76,7 @@ class SentRequests:
         return sent is every[0] or sent in [each for each in every if each.request.is_page][:1]
 
     def forbids(self, request: Outgoing, writing: bool) -> bool:
-        """Whether this request would make the write again, and cannot be given the first one's reply
-        instead."""
+        """Whether this request would make the write again, and cannot share the first one's reply."""
         for earlier in filter(self._is_suspect, self._others(request)):
             if earlier.request.address != request.address or (writing and _is_duplicate(request, earlier)):
                 continue

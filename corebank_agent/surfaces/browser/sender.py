@@ -30,9 +30,12 @@ class Sender:
         self.writes = SentRequests()
         self.recent: list[Sent] = []
 
+    async def fetch(self, command: str, request_id: str, **more: Any) -> dict[str, Any]:
+        """Send a command of the browser's Fetch domain about one held request."""
+        return await self._cdp.send(f"Fetch.{command}", {"requestId": request_id, **more})
+
     async def send(self, request_id: str, request: Outgoing) -> bool:
-        """Release a held request, or give it the reply to its original. Returns False if it must be
-        blocked."""
+        """Release a held request, or give it its original's reply. Returns False if it must be blocked."""
         while original := self.writes.original(request):
             original.is_awaited = True
             self.recent.append(original)
@@ -43,9 +46,7 @@ class Sender:
         self.writes.sent[request_id] = self._under_way[request_id] = sent
         self.recent.append(sent)
         try:
-            await self._cdp.send(
-                "Fetch.continueRequest", {"requestId": request_id, "interceptResponse": True}
-            )
+            await self.fetch("continueRequest", request_id, interceptResponse=True)
         except Error as error:
             if _is_cancelled(error):
                 self.writes.sent.pop(request_id, None)
@@ -56,11 +57,9 @@ class Sender:
 
     async def _share(self, request_id: str, original: Sent) -> bool:
         if original.reply:
-            await self._cdp.send("Fetch.fulfillRequest", {"requestId": request_id, **original.reply})
+            await self.fetch("fulfillRequest", request_id, **original.reply)
         elif not original.status:
-            await self._cdp.send(
-                "Fetch.failRequest", {"requestId": request_id, "errorReason": "ConnectionFailed"}
-            )
+            await self.fetch("failRequest", request_id, errorReason="ConnectionFailed")
         return bool(original.reply) or not original.status
 
     async def _follow(self, request_id: str, sent: Sent) -> None:
@@ -69,7 +68,7 @@ class Sender:
                 await asyncio.wait_for(sent.write.finished.wait(), CHECK_SECONDS)
                 break
             try:
-                await self._cdp.send("Fetch.getResponseBody", {"requestId": request_id})
+                await self.fetch("getResponseBody", request_id)
             except Error as error:
                 if _is_cancelled(error):
                     break
@@ -93,7 +92,7 @@ class Sender:
                 if sent.status and (sent.is_awaited or event["resourceType"] in ("XHR", "Fetch")):
                     sent.reply = await self._keep(event)
             sent.done.set()
-        await self._cdp.send("Fetch.continueRequest", {"requestId": event["requestId"]})
+        await self.fetch("continueRequest", event["requestId"])
 
     async def _keep(self, event: dict[str, Any]) -> dict[str, Any] | None:
         headers = {each["name"].lower(): each["value"] for each in event["responseHeaders"]}
@@ -101,7 +100,7 @@ class Sender:
             return None
         body = ""
         if not (300 <= event["responseStatusCode"] < 400 and "location" in headers):
-            got = await self._cdp.send("Fetch.getResponseBody", {"requestId": event["requestId"]})
+            got = await self.fetch("getResponseBody", event["requestId"])
             body = got["body"] if got["base64Encoded"] else b64encode(got["body"].encode()).decode()
         return {
             "responseCode": event["responseStatusCode"],

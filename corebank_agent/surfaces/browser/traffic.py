@@ -108,7 +108,7 @@ class Traffic(Network):
             elif event["request"]["url"].startswith("http"):
                 await self._decide(event)
             else:
-                await self._cdp.send("Fetch.continueRequest", {"requestId": event["requestId"]})
+                await self._sender.fetch("continueRequest", event["requestId"])
 
     async def _decide(self, event: dict[str, Any]) -> None:
         request, kind = event["request"], event["resourceType"]
@@ -120,15 +120,8 @@ class Traffic(Network):
         body, whole = _body(request)
         content_type = next((v for k, v in request["headers"].items() if k.lower() == "content-type"), "")
         after = event.get("redirectedRequestId")
-        held = Held(
-            method,
-            url,
-            named,
-            KINDS.get(kind, "resource"),
-            content_type,
-            body if whole else None,
-            bool(after),
-        )
+        readable = body if whole else None
+        held = Held(method, url, named, KINDS.get(kind, "resource"), content_type, readable, bool(after))
         ruled = own or kind == "Document"
         ruling = await self.guard(held) if ruled else "pass"
         if ruling == "block":
@@ -143,7 +136,7 @@ class Traffic(Network):
         if guarded and method not in READS:
             self.sent.append(named)
         if ruling == "pass":
-            await self._cdp.send("Fetch.continueRequest", {"requestId": event["requestId"]})
+            await self._sender.fetch("continueRequest", event["requestId"])
         elif not await self._sender.send(event["requestId"], outgoing):
             await self._block(event, Blocked("repeated_write", named), kind not in WATCHED)
         return None
@@ -154,7 +147,7 @@ class Traffic(Network):
         # A new window is announced only once it shows something, so it gets an error page.
         is_new = event["resourceType"] == "Document" and not self._is_known_frame(event["frameId"])
         reason = "BlockedByClient" if is_new or blocked.why == "origin" else "Aborted"
-        await self._cdp.send("Fetch.failRequest", {"requestId": event["requestId"], "errorReason": reason})
+        await self._sender.fetch("failRequest", event["requestId"], errorReason=reason)
 
     async def _may_leave(self, event: dict[str, Any]) -> bool:
         """With no `allowed_origins`, a page may embed and fetch from anywhere, but may not navigate away."""
@@ -180,6 +173,4 @@ class Traffic(Network):
                 secrets = {name: deployment.secret(name) for name in ("username", "password")}
                 answer = {"response": "ProvideCredentials", **secrets}
         with suppress(Error):
-            await self._cdp.send(
-                "Fetch.continueWithAuth", {"requestId": request_id, "authChallengeResponse": answer}
-            )
+            await self._sender.fetch("continueWithAuth", request_id, authChallengeResponse=answer)
