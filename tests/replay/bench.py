@@ -3,6 +3,8 @@
 import asyncio
 import json
 
+import pytest
+
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.control.supervisor import Preapproved
 from corebank_agent.discovery.discover import Discovery
@@ -18,6 +20,7 @@ from corebank_agent.settings import Settings
 from corebank_agent.surfaces.browser.chromium import Chromium
 from corebank_agent.surfaces.memory.session import MemoryLauncher
 from tests import surface
+from tests.replay.site import PASSWORD, USERNAME
 
 YES = Preapproved("tester")
 
@@ -136,6 +139,16 @@ class Bench:
     def rows(self, result, kind):
         lines = (self.home / result.evidence / "trace.jsonl").read_text().splitlines()
         return [row for row in map(json.loads, lines) if row["kind"] == kind]
+
+
+def opened_bench(home):
+    """The body of a `bench` fixture."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COREBANK_SECRET_USERNAME", USERNAME)
+        patch.setenv("COREBANK_SECRET_PASSWORD", PASSWORD)
+        made = Bench(home)
+        yield made
+        made.close()
 
 
 def ending(result):

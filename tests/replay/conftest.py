@@ -2,21 +2,31 @@ import shutil
 from functools import partial
 
 import pytest
+from typer.testing import CliRunner
 
+from corebank_agent.cli import build_app
 from corebank_agent.replay.request import Request
 from tests.replay import ledgers
-from tests.replay.bench import YES, Bench
-from tests.replay.site import PASSWORD, USERNAME, serve
+from tests.replay.bench import YES, opened_bench
+from tests.replay.site import serve
 
 
 @pytest.fixture(scope="module")
 def bench(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("COREBANK_SECRET_USERNAME", USERNAME)
-        patch.setenv("COREBANK_SECRET_PASSWORD", PASSWORD)
-        made = Bench(tmp_path_factory.mktemp("home"))
-        yield made
-        made.close()
+    yield from opened_bench(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture
+def corebank(bench, monkeypatch):
+    """Runs a command in this process, and gives its output."""
+    monkeypatch.setenv("COREBANK_HOME", str(bench.home))
+
+    def run(*arguments):
+        result = CliRunner().invoke(build_app(arguments), arguments)
+        assert result.exit_code == 0, (result.output, result.exception)
+        return result.output
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -3,12 +3,10 @@
 from itertools import count
 
 import pytest
-from typer.testing import CliRunner
 
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.schema import Screen, TextCheck
 from corebank_agent.capability.seal import seal
-from corebank_agent.cli import build_app
 from corebank_agent.control.journal import Journal
 from corebank_agent.discovery.repair.confirmations import offer
 from corebank_agent.screen.confirmation import weak_confirmation
@@ -31,18 +29,6 @@ def says(words):
 
 def pay(bench, site, ref):
     return bench.replay(ref, site.url, INPUTS, idempotency_key=f"key-{next(NUMBERS)}")
-
-
-@pytest.fixture
-def corebank(bench, monkeypatch):
-    monkeypatch.setenv("COREBANK_HOME", str(bench.home))
-
-    def run(*arguments):
-        result = CliRunner().invoke(build_app(arguments), arguments)
-        assert result.exit_code == 0, (result.output, result.exception)
-        return result.output
-
-    return run
 
 
 def test_a_new_wording_stops_and_is_accepted_once_a_person_has_settled_it(bench, corebank):

@@ -146,6 +146,7 @@ def test_a_browser_outlasts_its_session_but_not_its_cookies_and_is_replaced_when
 
 
 @pytest.mark.browser
+@pytest.mark.campaign
 def test_a_page_of_over_200000_nodes_is_refused(look_up):
     huge = "<table style='table-layout:fixed;width:9px'>" + ("<tr>" + "<td>" * 100) * 2001
     result, _ = look_up({"/hits": huge}, settings={"step_timeout": 200})

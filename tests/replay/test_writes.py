@@ -140,7 +140,7 @@ def test_a_foreign_frame_is_shown_unless_the_policy_lists_origins(look_up, tmp_p
         assert other.hits("/")
 
 
-def corebank(bench, *arguments):
+def in_a_process(bench, *arguments):
     command = [Path(sys.executable).with_name("corebank"), *arguments, "--json"]
     environment = os.environ | {"COREBANK_HOME": str(bench.home)}
     return subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
@@ -150,11 +150,12 @@ def answer(process):
     return json.loads(process.communicate(timeout=200)[0])
 
 
+@pytest.mark.campaign
 def test_one_key_is_one_write_across_processes_and_refuses_other_inputs(bench, pay):
     with serve(PAGES | {"/commit": slow(PAGES["/commit"], 1)}) as site:
         inputs = [f"--input={name}={value}" for name, value in PAYMENT.items()]
         call = ["replay", PAY["id"], "--base-url", site.url, *inputs, "--idempotency-key", "k", "--yes"]
-        results = [answer(each) for each in [corebank(bench, *call) for _ in range(3)]]
+        results = [answer(each) for each in [in_a_process(bench, *call) for _ in range(3)]]
         assert [each["outputs"] for each in results] == [RECEIPT] * 3
         assert len({each["run_id"] for each in results}) == 1
         other = bench.replay(PAY["id"], site.url, PAYMENT | {"amount": "1.00"}, idempotency_key="k")
@@ -247,7 +248,7 @@ def test_a_run_that_cannot_write_its_evidence_does_not_act(bench, pay, monkeypat
     assert (ending(result), site.asked) == ("evidence_unwritable", [])
 
 
-def test_a_write_with_no_message_is_read_back_and_can_be_reconciled(bench):
+def test_a_write_with_no_message_is_read_back_and_can_be_reconciled(bench, corebank):
     cities = {"1001": "Leeds", "1002": "York", "1003": "Bath"}
 
     def edit(asked):
@@ -281,4 +282,4 @@ def test_a_write_with_no_message_is_read_back_and_can_be_reconciled(bench):
         assert [each["c"] for each in site.hits("/save")] == ["Derby", "Hull", "Wells", "Ripon"]
 
         cities["1003"] = "Wells"
-        assert answer(corebank(bench, "reconcile", lost.run_id))["effect"] == "verified"
+        assert json.loads(corebank("reconcile", lost.run_id, "--json"))["effect"] == "verified"
