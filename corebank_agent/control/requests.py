@@ -28,7 +28,7 @@ class Requests:
 
     def is_harmless(self, request: Held, gesture: Gesture | None) -> bool:
         """Whether this may leave although it is not approved or journaled as a write."""
-        return request.only_asks
+        return request.is_read
 
     def is_background(self, request: Held) -> bool:
         """Whether a page sends this by itself, so that it is no part of a write."""
@@ -43,7 +43,7 @@ class Requests:
 
     def by_person(self, request: Held, gesture: Gesture) -> ByPerson | None:
         """None if a person's request is known not to write. Raises `Stop` if it must not leave."""
-        return None if request.only_asks else ByPerson()
+        return None if request.is_read else ByPerson()
 
 
 class EveryRequest(Requests):

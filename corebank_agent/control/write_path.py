@@ -203,7 +203,7 @@ class WritePath:
             return "block"
 
     async def _rule_during_write(self, attempt: _OpenWrite, request: Held) -> Ruling:
-        if request.only_asks and attempt.write is None:
+        if request.is_read and attempt.write is None:
             with suppress(TimeoutError):
                 await asyncio.wait_for(attempt.released.wait(), WAIT_FOR_THE_WRITE_SECONDS)
         async with self._deciding:
@@ -225,7 +225,7 @@ class WritePath:
         if request.kind == "resource":
             return "pass"
         named = attempt.write.request
-        if named is None or (named.startswith("GET ") and not request.only_asks):
+        if named is None or (named.startswith("GET ") and not request.is_read):
             attempt.write.request, attempt.url = request.named, request.url
         return "write"
 
@@ -233,7 +233,7 @@ class WritePath:
         if attempt.approve:
             sent = Sent(request.named, self._shown(request, attempt.gesture))
             attempt.asked = True
-            await attempt.approve(None if request.only_asks and request.kind != "page" else sent)
+            await attempt.approve(None if request.is_read and request.kind != "page" else sent)
 
     def _by_person(self, request: Held, gesture: Gesture, ticket: Ticket) -> Ruling:
         """A person may send anything that the policy allows. Sending it by hand counts as one approval."""

@@ -36,8 +36,8 @@ class Confirmations:
         """Raises `Stop` if a confirmation is due, and this screen is not it."""
         write = self.due(step)
         if write and write.confirmation:
-            told, bindings = snapshot.with_alerts(self.alerts), self._guarded.context.bindings
-            if stop := unconfirmed(write.confirmation, self._earlier, told, bindings):
+            with_alerts, bindings = snapshot.with_alerts(self.alerts), self._guarded.context.bindings
+            if stop := unconfirmed(write.confirmation, self._earlier, with_alerts, bindings):
                 raise stop
 
     def record(self, step: str) -> None:

@@ -21,7 +21,7 @@ from corebank_agent.screen.read_back import Finding, Seen
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in, pieces
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a look-up starts sooner without the journal
     from corebank_agent.control.journal import Entry
 
 MOST_QUOTED = 6

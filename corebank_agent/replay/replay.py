@@ -26,7 +26,7 @@ from corebank_agent.replay.run import Run
 from corebank_agent.replay.sealed_steps import OutcomeReached, SealedSteps
 from corebank_agent.screen.read_back import Finding
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a look-up starts sooner without the journal
     from corebank_agent.control.journal import Entry
 
 

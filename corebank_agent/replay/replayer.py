@@ -29,7 +29,7 @@ from corebank_agent.screen.templates import Bindings
 from corebank_agent.settings import Settings
 from corebank_agent.surface.protocol import Launcher
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a look-up starts sooner without the journal
     from corebank_agent.control.journal import Claim, Entry, Journal
 
 KEY_POLL_SECONDS = 0.1

@@ -56,8 +56,8 @@ class SealedRequests(Requests):
         return self._is_background(request.named) and not self._is_write(request.named)
 
     def is_harmless(self, request: Held, gesture: Gesture | None) -> bool:
-        if request.only_asks or not self._is_repeatable(request.named):
-            return request.only_asks
+        if request.is_read or not self._is_repeatable(request.named):
+            return request.is_read
         if gesture and not (request.redirected or request.kind == "resource" or self.is_background(request)):
             self.check(request, gesture)
         return True
@@ -79,13 +79,13 @@ class SealedRequests(Requests):
             return
         carries = [self._as_now(each) for each in step.carries]
         carries = [each for each in carries if each.spelling != "option" or each.input in self.entered]
-        self._count += not request.only_asks
+        self._count += not request.is_read
         stop = self._given.mismatch(carries, payload)
         self._satisfied = stop is None
         # Other frames load meanwhile, and a script may fetch something first. Those lack the write's fields.
         by_path = not step.sends and request.kind == "page" and all(each.field[0] == "/" for each in carries)
         has_fields = by_path or any(each.field in payload.data() for each in carries)
-        is_it = has_fields if request.only_asks else self._count >= step.carries[0].request
+        is_it = has_fields if request.is_read else self._count >= step.carries[0].request
         if stop and is_it:
             raise stop
 
@@ -119,7 +119,7 @@ class SealedRequests(Requests):
         if step := self._own_write(request, gesture, payload):
             self._check_person(step, request, gesture, payload)
             return ByPerson(step.id)
-        if request.only_asks or request.redirected or self._is_repeatable(request.named):
+        if request.is_read or request.redirected or self._is_repeatable(request.named):
             return None
         for other in self._others():
             for step in _writes(other):
@@ -133,7 +133,7 @@ class SealedRequests(Requests):
 
     def _own_write(self, request: Held, gesture: Gesture, payload: Payload) -> Step | None:
         """Where one address serves reads and the write alike, only the control tells them apart."""
-        shared = request.only_asks or self._is_repeatable(request.named)
+        shared = request.is_read or self._is_repeatable(request.named)
         for step in _writes(self._capability):
             name = getattr(getattr(step.action, "target", None), "name", None)
             named = name and normalize(name.value) == normalize(gesture.control or "")

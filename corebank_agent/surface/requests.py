@@ -26,7 +26,7 @@ class Held:
     redirected: bool = False
 
     @property
-    def only_asks(self) -> bool:
+    def is_read(self) -> bool:
         return self.method in READS
 
 
@@ -46,7 +46,7 @@ def origin_of(url: str) -> str:
 
 
 async def _only_reads(request: Held) -> Ruling:
-    return "pass" if request.only_asks else "block"
+    return "pass" if request.is_read else "block"
 
 
 class Network:

@@ -81,7 +81,7 @@ class Tab:
         self.wait, self.session, self.traffic = bench.wait, session, session.network
         self.page = session.windows[0].page
         self.held, self._asked = [], asyncio.Event()
-        self.rule = lambda request: "pass" if request.only_asks else "write"
+        self.rule = lambda request: "pass" if request.is_read else "write"
         self.traffic.guard = self._guard
 
     async def _guard(self, request):

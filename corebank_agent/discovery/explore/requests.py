@@ -62,11 +62,11 @@ class ExploredRequests(Requests):
         move = self._move
         payload = payload_of(request, gesture)
         if move and request.kind != "resource" and not request.redirected:
-            self._count += not request.only_asks
+            self._count += not request.is_read
             found = self._found(move, payload)
             self.reached |= {each.input for each in found}
-            self.carries = self.carries or ([] if request.only_asks else self._narrowed(move, found))
-        if request.only_asks:
+            self.carries = self.carries or ([] if request.is_read else self._narrowed(move, found))
+        if request.is_read:
             return True
         if (request.named, request.body) in self._writes:
             return False  # the page is trying a write again, or one that was held back
@@ -85,13 +85,13 @@ class ExploredRequests(Requests):
         if move is None or self._checked:
             return
         payload = payload_of(request, gesture)
-        self._count += not request.only_asks
+        self._count += not request.is_read
         found = self._narrowed(move, self._found(move, payload))
-        if not request.only_asks:
+        if not request.is_read:
             self._writes.add((request.named, request.body))
         # A script may fetch a token first. A request that holds nothing cannot hold a wrong value.
-        empty = request.only_asks or not (payload.data() or payload.unreadable)
-        if not found and empty and (request.kind != "page" or (request.only_asks and self.can_hold(gesture))):
+        empty = request.is_read or not (payload.data() or payload.unreadable)
+        if not found and empty and (request.kind != "page" or (request.is_read and self.can_hold(gesture))):
             return
         self.opaque = payload.unreadable and not found
         if not self.opaque:

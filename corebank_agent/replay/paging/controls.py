@@ -63,19 +63,19 @@ class ControlFinder:
                 yield Control(around.nearest(node, place), "pager")
         if node := around.after_the_numbers(place):
             yield Control(node, "pager", numbered=True)
-        strides = sorted(around.strides(place), key=lambda each: not around.follows_a_count(each.node, place))
-        yield from (control for each in strides if (control := self._by_link(each, strides)))
-        judged = {each.node for each in strides}
+        links = sorted(around.strides(place), key=lambda each: not around.follows_a_count(each.node, place))
+        yield from (control for each in links if (control := self._by_link(each, links)))
+        judged = {each.node for each in links}
         yield from (
             control
             for node in around.others()
             if node not in judged and (control := self._by_appearance(node))
         )
 
-    def _by_link(self, link: PageLink, strides: Sequence[PageLink]) -> Control | None:
+    def _by_link(self, link: PageLink, links: Sequence[PageLink]) -> Control | None:
         node, around = link.node, self.around
         # `print=1` reads just like the second of pages that are counted from 0.
-        flag = link.value == 1 and not any((each.field, each.value) == (link.field, 2) for each in strides)
+        flag = link.value == 1 and not any((each.field, each.value) == (link.field, 2) for each in links)
         if self.place.page > 1:
             return Control(node, "pager") if link.moves else None
         if self.counts.more and (

@@ -211,10 +211,10 @@ class ListReader:
     def _way_back(self, control: Control) -> bool:
         page, frame = self._place.page, control.node.frame
         if address(control.node) and not frame.name.startswith("popup") and page not in self._addresses:
-            strides = (each for each in self._around.strides(self._place) if each.node is control.node)
+            links = (each for each in self._around.strides(self._place) if each.node is control.node)
             if page > 1:
                 self._addresses[page] = frame.url
-            elif link := next(strides, None):
+            elif link := next(links, None):
                 self._addresses[page] = link.first_page()
         by_address = page in self._addresses and bool(address(control.node))
         return by_address or (control.numbered and control.status == "pager")
@@ -284,7 +284,7 @@ class ListReader:
         self, control: Control, around: PagerArea, turn: PagingRequests, did_something: bool
     ) -> None:
         has_paging = self.source.known is not None and self.source.exploring is None
-        may_bring_rows = any(not each.only_asks or each.kind != "page" for each in turn.held)
+        may_bring_rows = any(not each.is_read or each.kind != "page" for each in turn.held)
         if turn.held and (turn.onward or control.status == "pager" or (may_bring_rows and has_paging)):
             raise self._unfollowed(control)
         if control.status == "trial" and (did_something or turn.sent):

@@ -58,7 +58,7 @@ class PagingRequests(Requests):
 
     @property
     def posted(self) -> list[str]:
-        return [each.named for each in self.sent if not each.only_asks]
+        return [each.named for each in self.sent if not each.is_read]
 
     def begin(self, gesture: Gesture) -> None:
         self._usual.begin(Gesture(gesture.kind, ""))
@@ -70,7 +70,7 @@ class PagingRequests(Requests):
         background = request.kind != "page" and self.is_background(request)
         if request.kind == "resource" or request.redirected or background:
             return self._usual.is_harmless(request, None)
-        if any(each.kind == "page" or request.only_asks for each in self.sent):
+        if any(each.kind == "page" or request.is_read for each in self.sent):
             # What the new page sends as it loads is judged as on any other page.
             allowed = self._usual.is_harmless(request, None)
         else:
@@ -96,7 +96,7 @@ class PagerActions:
 
         def allows(request: Held, leads_on: bool) -> bool:
             by_script = request.kind != "page"
-            if request.only_asks:
+            if request.is_read:
                 return (
                     is_pager or leads_on or bool(address(control.node)) or (by_script and (explores or more))
                 )
@@ -122,7 +122,7 @@ class PagerActions:
     async def scroll(self, visible: VisibleRows, to: float, onward: Collection[str] = ()) -> PagingRequests:
         def allows(request: Held, leads_on: bool) -> bool:
             learns = leads_on and self._source.exploring is not None
-            return request.only_asks or self._sealed(request.named) or learns
+            return request.is_read or self._sealed(request.named) or learns
 
         turn = PagingRequests(self._guarded.writes.requests, allows, onward)
         try:
@@ -137,7 +137,7 @@ class PagerActions:
     async def go(self, visible: VisibleRows, url: str) -> None:
         gesture = Gesture("go", self._source.step, text=url, into=visible.grids[0].table.frame.handle)
         await self._act(
-            gesture, PagingRequests(self._guarded.writes.requests, lambda request, _: request.only_asks, ())
+            gesture, PagingRequests(self._guarded.writes.requests, lambda request, _: request.is_read, ())
         )
 
     async def _act(self, gesture: Gesture, turn: PagingRequests) -> None:

@@ -48,7 +48,7 @@ def test_the_guard_sees_the_body_that_is_sent(visit):
         at.traffic.forget_writes()
         at.submit()
         bodies = [each.body for each in site.hits("/commit")]
-        assert [each.body for each in at.held if not each.only_asks] == bodies
+        assert [each.body for each in at.held if not each.is_read] == bodies
         assert [b"line one" in each for each in bodies] == [True, True, False, True]
 
 
@@ -59,7 +59,7 @@ def test_only_a_body_with_a_file_from_disk_is_withheld_and_it_is_sent_whole(visi
         at.wait(at.page.set_input_files("[type=file]", files))
         posts_once(site, at)
         sent = site.hits("/commit")[0].body
-        assert [each.body for each in at.held if not each.only_asks] == [None if files else sent]
+        assert [each.body for each in at.held if not each.is_read] == [None if files else sent]
         assert (b"The site is the judge" in sent) == bool(files)
 
 

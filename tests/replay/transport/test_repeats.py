@@ -47,7 +47,7 @@ def test_a_form_that_is_submitted_twice_keeps_its_reply_and_can_be_submitted_lat
     with visit({"/": twice, "/commit": slow(page("Posted"), 0.5)}) as (site, at):
         at.rule = lambda _: "block"
         assert (at.submit()[:3], site.hits("/commit"), at.traffic.write_left) == ("Pay", [], False)
-        at.rule = lambda request: "pass" if request.only_asks else "write"
+        at.rule = lambda request: "pass" if request.is_read else "write"
         posts_once(site, at)
 
 
