@@ -13,6 +13,7 @@ import socket
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -51,7 +52,7 @@ class Host:
         self.store = store
         self.live: dict[str, Attempt] = {}
         self.pinned: dict[str, asyncio.Task[Result]] = {}
-        self._listens = listens
+        self._works, self._listens = works, listens
         self._starting: set[str] = set()
         self._sync_from: dict[str, float] = {}
 
@@ -59,16 +60,16 @@ class Host:
     async def running(self) -> AsyncIterator[None]:
         """Leaving the block cancels the pinned runs."""
         settings, address = self.settings, None
-
-        async def beat() -> None:
-            await asyncio.to_thread(self.store.beat, self.id, address)
-
         async with AsyncExitStack() as stack:
             if self._listens:
                 listening = node_link.listen(settings.worker_host, self.store.vault, self._serve)
                 address = await stack.enter_async_context(listening)
             stack.push_async_callback(asyncio.to_thread, self.store.forget_worker, self.id)
-            await beat()
+            store_beat = partial(self.store.beat, self.id, address)
+            await asyncio.to_thread(store_beat)
+            # A worker whose event loop hangs must fall silent, so that another takes its runs. No other node
+            # can take a pinned run, and a discovery may keep the loop busy for long while it compiles.
+            beat = partial(asyncio.to_thread, store_beat) if self._works else store_beat
             await stack.enter_async_context(repeating(beat, settings.worker_silence_seconds / 5))
             await stack.enter_async_context(repeating(self._sync, SYNC_SECONDS))
             stack.push_async_callback(self.cancel_pinned)

@@ -6,8 +6,8 @@ import sqlalchemy as sa
 
 PINNED = "node "
 """With a node's id after it, the `queue` of a run that only that node may execute."""
-NOT_A_WORKER = "host-"
-"""Starts the id of a node that takes no runs from the queues."""
+NOT_A_WORKER = "host:"
+"""Starts the id of a node that takes no runs from the queues. No machine's name can start like this."""
 
 metadata = sa.MetaData()
 
@@ -51,6 +51,9 @@ runs = sa.Table(
     sa.Index("service_runs_by_state", "state"),
     sa.Index("service_runs_to_announce", "announce_at"),
 )
+
+ENDED_REPLAY = (runs.c.state == "done") & runs.c.run_id.startswith("rep")
+"""The runs that statistics count. A discovery is slow and often fails, and would distort them."""
 
 events = sa.Table(
     "service_events",

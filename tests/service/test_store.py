@@ -15,7 +15,10 @@ from corebank_agent.control.journal import Journal
 from corebank_agent.errors import CorebankError
 from corebank_agent.replay.result import Result
 from corebank_agent.service import tables
+from corebank_agent.service.api.metrics import metrics
 from corebank_agent.service.calls import checked_inputs, new_row, remove_uploads, request_for
+from corebank_agent.service.console.summaries import history
+from corebank_agent.service.host import Host
 from corebank_agent.service.models import Principal
 from corebank_agent.service.node import Node
 from corebank_agent.service.results import end_lost
@@ -107,6 +110,16 @@ def test_a_lost_discovery_whose_write_is_settled_as_made_is_still_no_success(tmp
     node.decisions.settle(Principal("ann", "operator"), unknown.id, "verified", "It is in the history.")
     result = node.store.run(run_id).result
     assert (result.status, result.effect) == ("needs_human", "verified")
+    assert b"site.pay" not in metrics(node).body
+    assert not any(day["statuses"] for day in history(node.store, 0))
+
+
+def test_a_worker_is_counted_whatever_its_machine_is_called(first_schema, tmp_path, monkeypatch):
+    monkeypatch.setattr("socket.gethostname", lambda: "host-01")
+    worker, other = (Host(load_settings(home=tmp_path), first_schema, works=works) for works in (True, False))
+    for host in (worker, other):
+        first_schema.beat(host.id, None)
+    assert [each.id for each in first_schema.workers() if "host-01" in each.id] == [worker.id]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from corebank_agent.service.api.access import CurrentNode, require_operator
 from corebank_agent.service.models import Kind
 from corebank_agent.service.store import Store
-from corebank_agent.service.tables import interventions, runs
+from corebank_agent.service.tables import ENDED_REPLAY, interventions, runs
 
 router = APIRouter(tags=["service"], dependencies=[Depends(require_operator)])
 
@@ -75,12 +75,11 @@ class _Collector:
         return gauge
 
     def _ended(self) -> Iterator[Metric]:
-        done = runs.c.state == "done"
         labels = ["capability", "deployment"]
         by = (runs.c.capability_id, runs.c.deployment)
         endings = CounterMetricFamily("corebank_runs", "Runs that have ended", labels=[*labels, "status"])
         for row in self._store.rows(
-            sa.select(*by, runs.c.status, _COUNT).where(done).group_by(*by, runs.c.status)
+            sa.select(*by, runs.c.status, _COUNT).where(ENDED_REPLAY).group_by(*by, runs.c.status)
         ):
             endings.add_metric([row["capability_id"], row["deployment"], row["status"]], row["n"])
         durations = HistogramMetricFamily(
@@ -94,7 +93,7 @@ class _Collector:
             sa.func.count().filter(runs.c.drift > 0).label("drifted"),
             *(sa.func.count().filter(runs.c.duration_ms <= s * 1000).label(f"le{s}") for s in _BUCKETS),
         )
-        for row in self._store.rows(query.where(done).group_by(*by)):
+        for row in self._store.rows(query.where(ENDED_REPLAY).group_by(*by)):
             values = [row["capability_id"], row["deployment"]]
             buckets = [*((str(s), row[f"le{s}"]) for s in _BUCKETS), ("+Inf", row["n"])]
             durations.add_metric(values, buckets, row["ms"] / 1000)

@@ -15,7 +15,7 @@ from corebank_agent.capability.words import step_in_words
 from corebank_agent.errors import CorebankError
 from corebank_agent.service.models import Json
 from corebank_agent.service.store import Store
-from corebank_agent.service.tables import runs
+from corebank_agent.service.tables import ENDED_REPLAY, runs
 
 DAYS = 14
 _DAY = 86_400
@@ -29,7 +29,7 @@ def history(store: Store, east_minutes: int) -> list[Json]:
     day = sa.case(*((runs.c.created_at < start + _DAY, n) for n, start in enumerate(starts)), else_=DAYS - 1)
     ended = (
         sa.select(day.label("day"), runs.c.status, runs.c.drift)
-        .where(runs.c.created_at >= first, runs.c.state == "done")
+        .where(runs.c.created_at >= first, ENDED_REPLAY)
         .subquery()
     )
     totals = sa.func.count().label("runs"), sa.func.sum(ended.c.drift).label("drift")
