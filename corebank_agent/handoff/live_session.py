@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
@@ -110,16 +111,19 @@ class LiveSession:
         for task in (self._leaving, self._streaming):
             if task:
                 await asyncio.wait([task], timeout=self.guarded.context.timeout)
+        self._tell({"type": "ended"})
+
+    def _tell(self, message: Message, only: str | None = None) -> None:
         for viewer in self._viewers:
-            viewer.tell({"type": "ended"})
+            if only in (None, viewer.person):
+                viewer.tell(message)
 
     def _handle(self, viewer: Viewer, message: Message) -> None:
         try:
             given = messages.FROM_VIEWER.validate_python(message)
         except ValidationError as error:
-            raise CorebankError(
-                "bad_request", f"That input was not sent: {error.errors()[0]['msg']}."
-            ) from None
+            fault = error.errors()[0]["msg"]
+            raise CorebankError("bad_request", f"That input was not sent: {fault}.") from None
         lease = self.guarded.lease
         if given.type == "seen":
             viewer.wants_picture = True
@@ -152,15 +156,8 @@ class LiveSession:
     def _take(self, person: str) -> None:
         if self.person is None:
             self.handed_back, self.was_taken, self._last_input = None, True, time.monotonic()
-
-            def tell(message: Message) -> None:
-                for viewer in self._viewers:
-                    if viewer.person == person:
-                        viewer.tell(message)
-
-            self._input = PersonInput(
-                self.guarded, self._view, self.guarded.lease.take(person), tell, self._send_state
-            )
+            ticket, tell = self.guarded.lease.take(person), partial(self._tell, only=person)
+            self._input = PersonInput(self.guarded, self._view, ticket, tell, self._send_state)
             self._watchdog = asyncio.create_task(self._release_if_abandoned(person))
 
     def _leave(self, *, hand_back: bool) -> None:
@@ -206,8 +203,7 @@ class LiveSession:
             self._send_state()
             self._changed()
         elif row["kind"] == "started":
-            for viewer in self._viewers:
-                viewer.tell({"type": "action", **{key: row.get(key) for key in _CURSOR}})
+            self._tell({"type": "action", **{key: row.get(key) for key in _CURSOR}})
 
     def _send_state(self) -> None:
         for viewer in self._viewers:

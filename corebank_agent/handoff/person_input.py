@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from corebank_agent.control.guarded_session import GuardedSession
@@ -23,24 +23,18 @@ STEP = "take_over"
 MOST_WAITING = 500
 
 
+@dataclass
 class PersonInput:
     """`tell` sends a message to this person's viewers. `changed` is called when `dialog` changes."""
 
-    def __init__(
-        self,
-        guarded: GuardedSession,
-        view: LiveView,
-        ticket: Ticket,
-        tell: Callable[[Message], None],
-        changed: Callable[[], None],
-    ) -> None:
-        self.ticket = ticket
-        self.dialog: Message | None = None
-        self._guarded = guarded
-        self._session = guarded.session
-        self._view = view
-        self._tell = tell
-        self._changed = changed
+    guarded: GuardedSession
+    view: LiveView
+    ticket: Ticket
+    tell: Callable[[Message], None]
+    changed: Callable[[], None]
+    dialog: Message | None = None
+
+    def __post_init__(self) -> None:
         self._waiting: deque[Input] = deque()
         self._working: asyncio.Task[None] | None = None
         self._acts: set[asyncio.Task[None]] = set()
@@ -50,7 +44,7 @@ class PersonInput:
         self._hovered: Node | None = None
         self._picker: tuple[Point | None, list[str | None]] | None = None
         self._secret: tuple[Spot, str] | None = None
-        self._session.on_dialog = self._show_dialog
+        self.guarded.session.on_dialog = self._show_dialog
 
     def put(self, given: Input) -> None:
         if self.dialog or len(self._waiting) >= MOST_WAITING:
@@ -71,7 +65,7 @@ class PersonInput:
 
     async def finish(self) -> None:
         """Wait for the input already given to take effect, so that automation gets a settled screen."""
-        self._session.on_dialog = dismiss
+        self.guarded.session.on_dialog = dismiss
         if self._reply and not self._reply.done():
             self._reply.set_result(None)
         if self._working:
@@ -86,7 +80,7 @@ class PersonInput:
     async def _work(self) -> None:
         while self._waiting:
             given = self._waiting.popleft()
-            if self._guarded.writes.under_way and not await self._write_has_ended():
+            if self.guarded.writes.under_way and not await self._write_has_ended():
                 continue
             try:
                 gesture = await self._gesture(given)
@@ -101,15 +95,15 @@ class PersonInput:
     async def _write_has_ended(self) -> bool:
         """A write's requests pass unchecked while it is in flight, so other input must wait for it."""
         with suppress(Stop):
-            await self._guarded.look()
+            await self.guarded.look()
             await asyncio.sleep(0)
-            await self._guarded.writes.close()
+            await self.guarded.writes.close()
             return True
         self._notice("The write is still on its way, so that input was not sent.")
         return False
 
     async def _gesture(self, given: Input) -> Gesture | None:
-        window = self._view.front()
+        window = self.view.front()
         if not isinstance(given, messages.Text | messages.Hover | messages.Wheel) and not _edits(given):
             await self._learn_secrets()
         match given:
@@ -142,7 +136,7 @@ class PersonInput:
                 return Gesture("close", STEP, raw=window.close) if window.is_popup else None
 
     async def _typing(self, given: messages.Text) -> Gesture | None:
-        window = self._view.front()
+        window = self.view.front()
         spot = await window.spot(None)
         if given.text == " " and self._offer_options(spot, None):
             return None
@@ -151,16 +145,15 @@ class PersonInput:
             self._secret = (spot, (self._secret[1] if self._secret else "") + given.text)
             return Gesture("type", STEP, spot.node, secret=True, raw=write)
         # A rule is shown the field's text so far, since one character tells it nothing.
-        return Gesture(
-            "type", STEP, spot.node, (spot.node.value if spot.node else "") + given.text, raw=write
-        )
+        so_far = spot.node.value if spot.node else ""
+        return Gesture("type", STEP, spot.node, so_far + given.text, raw=write)
 
     def _offer_options(self, spot: Spot, at: Point | None) -> bool:
         """Send a list's options to the viewer, because its picker does not show in any picture."""
         if spot.options is None or spot.node is None or spot.node.has(DISABLED):
             return False
         self._picker = (at, spot.options)
-        self._tell({"type": "options", "options": spot.options, "chosen": spot.node.value})
+        self.tell({"type": "options", "options": spot.options, "chosen": spot.node.value})
         return True
 
     async def _choice(self, option: int) -> Gesture | None:
@@ -168,7 +161,7 @@ class PersonInput:
         if picker is None or option >= len(picker[1]) or picker[1][option] is None:
             return None
         at, options = picker
-        spot = await self._view.front().spot(at)
+        spot = await self.view.front().spot(at)
         if spot.node is None or spot.options != options:
             raise ScreenChanged(STEP)
         return Gesture("select", STEP, spot.node, options[option], raw=partial(spot.choose, option), at=at)
@@ -182,7 +175,7 @@ class PersonInput:
             with suppress(ScreenChanged):
                 values = await spot.read_secrets()
             for value in values or [typed]:
-                self._guarded.ledger.redactor.add(value, "password")
+                self.guarded.ledger.redactor.add(value, "password")
 
     def _start(self, gesture: Gesture) -> asyncio.Event:
         """Returns an event that is set once the input is sent or refused, before the screen settles."""
@@ -190,7 +183,7 @@ class PersonInput:
         send = gesture.raw
         assert send is not None
 
-        async def sending(send: Callable[[], Awaitable[None]] = send) -> None:
+        async def sending() -> None:
             try:
                 await send()
             finally:
@@ -198,7 +191,7 @@ class PersonInput:
 
         async def act() -> None:
             try:
-                await self._guarded.act(replace(gesture, raw=sending), self.ticket)
+                await self.guarded.act(replace(gesture, raw=sending), self.ticket)
             except (Stop, CorebankError) as refusal:
                 if refusal.code != "timeout":
                     self._notice(refusal.message)
@@ -215,16 +208,16 @@ class PersonInput:
         self.dialog = {"kind": kind, "text": text}
         self._waiting.clear()
         self._sent.set()  # The input that opened a dialog does not return until it closes.
-        self._changed()
+        self.changed()
         answer = await self._reply
         self.dialog = self._reply = None
-        self._changed()
+        self.changed()
         with suppress(CorebankError):
-            self._guarded.row("dialog", step=STEP, dialog=kind, text=text, accepted=answer is not None)
+            self.guarded.row("dialog", step=STEP, dialog=kind, text=text, accepted=answer is not None)
         return answer
 
     def _notice(self, text: str) -> None:
-        self._tell({"type": "notice", "text": self._guarded.ledger.redactor.text(text)})
+        self.tell({"type": "notice", "text": self.guarded.ledger.redactor.text(text)})
 
 
 def _edits(given: Input) -> bool:

@@ -103,13 +103,18 @@ class HandoffSupervisor(Supervisor, ABC):
         return await self.wait_for_approval(approval)
 
     async def wait_for_approval(self, approval: Approval) -> Consent:
-        detail = approval_detail(approval) | {"hold_seconds": self.hold_seconds}
+        detail = self.approval_detail(approval) | {"hold_seconds": self.hold_seconds}
         opened = await self.open_intervention(
             "approval", approval.step, detail, approval.picture, approval.approvers
         )
         consent = await self._wait_for(opened, approval)
         await self.report_owner()
         return consent if isinstance(consent, Consent) else Consent("pending")
+
+    def approval_detail(self, approval: Approval) -> dict[str, Any]:
+        """What an approver is shown."""
+        names = ("digest", "action", "inputs", "shown", "request", "sent", "reason")
+        return {name: getattr(approval, name) for name in names}
 
     def decide(self, intervention: str, consent: Consent) -> None:
         if self.waiting and self.waiting[0] == intervention:
@@ -165,11 +170,7 @@ class HandoffSupervisor(Supervisor, ABC):
             stop = Stop("taken_over", "the session to be handed back", "that it was taken over and left")
         if not live.handed_back:
             redact = guarded.ledger.redactor.text
-            cause = {
-                "wanted": redact(stop.wanted),
-                "found": redact(stop.found),
-                "advice": redact(stop.advice),
-            }
+            cause = {name: redact(getattr(stop, name)) for name in ("wanted", "found", "advice")}
             guarded.ledger.flush()
             opened = await self._open("stop", step, {"code": stop.code, **cause})
             await self._hold(lambda: live.handed_back)
@@ -232,9 +233,3 @@ class HandoffSupervisor(Supervisor, ABC):
                 with suppress(CorebankError):  # The next call tries again.
                     await self.set_owner(*now)
                     self._reported = now
-
-
-def approval_detail(approval: Approval) -> dict[str, Any]:
-    """What an approver is shown."""
-    names = ("digest", "action", "inputs", "shown", "request", "sent", "reason")
-    return {name: getattr(approval, name) for name in names}

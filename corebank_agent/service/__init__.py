@@ -3,8 +3,7 @@
 A `node.Node` is one process. `runs` accepts a call, `queues` and `worker` bring it to a `host`, and the host
 executes it as an `attempt`. Every change to a run is a `run_update` in the `store`, with its event.
 
-To add a kind of run, give it a prefix in `models.RUN_KINDS` and a subclass of `attempt.Attempt`. Then either
-name it to the `Worker` in `node`, to have it queued, or start it with `Host.start_pinned`.
+A new kind of run needs a prefix in `models.RUN_KINDS` and a subclass of `attempt.Attempt`.
 
 A run has two counters. `attempt` rises whenever the run is queued again, which shuts out the worker that held
 it before. `epoch` follows the lease of that attempt's session, and rises whenever `owner` changes.

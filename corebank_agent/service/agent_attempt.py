@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from corebank_agent.control.approver import Approval, Question
@@ -35,7 +35,7 @@ class AgentAttempt(DiscoveryAttempt):
     def __init__(self, host: Host, row: Json, request: DiscoveryRequest) -> None:
         self._planner = AgentPlanner(self.wake)
         self._over = False
-        super().__init__(host, row, request, self._planner)
+        super().__init__(host, row, replace(request, planner=self._planner))
 
     @property
     def _state(self) -> State:

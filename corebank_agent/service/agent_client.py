@@ -42,8 +42,7 @@ def start(
         "task": task.model_dump(mode="json", exclude_defaults=True),
         "deployment": deployment,
         "base_url": base_url,
-        "people": {"caller": caller, "person": caller, "approver": approver},
-        "resume": resume,
+        "request": {"caller": caller, "person": caller, "approver": approver, "resume": resume},
     }
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", "corebank_agent.service.agent_process"],
@@ -59,9 +58,7 @@ def start(
         said = json.loads(process.stdout.read() or "{}")
     threading.Thread(target=process.wait, daemon=True).start()  # A server must leave no zombie behind.
     if "run_id" not in said:
-        raise CorebankError(
-            said.get("code", "discovery_failed"), said.get("message", "The discovery could not be started.")
-        )
+        raise CorebankError(**said or {"code": "discovery_failed", "message": "The discovery did not start."})
     return str(said["run_id"])
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from importlib.metadata import version
 
 import sqlalchemy as sa
@@ -14,16 +15,7 @@ from starlette.requests import HTTPConnection
 from starlette.types import Receive, Scope, Send
 
 from corebank_agent.errors import CorebankError
-from corebank_agent.service.api import (
-    capabilities,
-    description,
-    errors,
-    handoffs,
-    interventions,
-    metrics,
-    runs,
-    tokens,
-)
+from corebank_agent.service.api import capabilities, description, errors, interventions, metrics, runs, tokens
 from corebank_agent.service.api.access import identify
 from corebank_agent.service.api.guard import HEALTH, Guard
 from corebank_agent.service.api.parameters import no_stray_parameters
@@ -35,7 +27,7 @@ from corebank_agent.service.node import Node
 
 def create_app(node: Node, hosts: Sequence[str] = ()) -> FastAPI:
     """The app's lifespan runs the node. `hosts` are names to answer to, beside loopback and the settings'."""
-    tools = Tools(node)
+    tools = Tools(node.runs)
     # With no MCP session to keep, any node can answer any request, and each request shows its token.
     transport = StreamableHTTPSessionManager(tools.server, stateless=True)
 
@@ -71,19 +63,18 @@ def create_app(node: Node, hosts: Sequence[str] = ()) -> FastAPI:
     refusals = {"model": errors.Refusal, "description": "A refusal"}
     checks = [Depends(identify), Depends(no_stray_parameters)]
     v1 = APIRouter(prefix="/v1", dependencies=checks, responses={"4XX": refusals})
-    for module in (capabilities, runs, interventions, handoffs, tokens, metrics, description):
+    for module in (capabilities, runs, interventions, tokens, metrics, description):
         v1.include_router(module.router)
-    app.include_router(v1)
-    console.install(app)
-    app.include_router(discovery_routes.router)
+    for router in (v1, console.public, console.private, discovery_routes.router):
+        app.include_router(router)
     app.router.add_route("/mcp", _McpEndpoint(transport), include_in_schema=False)  # type: ignore[arg-type]
     return app
 
 
+@dataclass
 class _McpEndpoint:
-    def __init__(self, transport: StreamableHTTPSessionManager) -> None:
-        self._transport = transport
+    transport: StreamableHTTPSessionManager
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await identify(HTTPConnection(scope))
-        await self._transport.handle_request(scope, receive, send)
+        await self.transport.handle_request(scope, receive, send)

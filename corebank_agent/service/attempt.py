@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import time
 from abc import abstractmethod
 from contextlib import suppress
 from typing import Any
@@ -20,6 +21,9 @@ from corebank_agent.settings import Settings
 
 _log = logging.getLogger(__name__)
 
+# Most look-ups end sooner than this, and are then spared every query between their start and their end.
+_FIRST_SYNC_SECONDS = 0.5
+
 
 class Attempt(HandoffSupervisor):
     """Keeps the run's interventions, owner and trace in the store. `row` is the run as it was taken."""
@@ -30,6 +34,7 @@ class Attempt(HandoffSupervisor):
         self.store = store
         self.run = store.view(row)
         self.call: Json = store.vault.open(row["call"])
+        self.sync_from = time.monotonic() + _FIRST_SYNC_SECONDS
         self._trace: list[Json] = []
         self._saving = asyncio.Lock()
 
@@ -57,8 +62,7 @@ class Attempt(HandoffSupervisor):
     async def before_write(self) -> None:
         run = await asyncio.to_thread(self.store.run, self.run.run_id)
         if run.attempt != self.run.attempt or run.worker is None:
-            message = "This worker no longer holds the run, so it did not send the write."
-            raise CorebankError("fenced", message)
+            raise CorebankError("fenced", "This worker no longer holds the run. The write was not sent.")
         if run.cancelled_by:
             raise CorebankError("cancelled", f"{run.cancelled_by} cancelled the run. The write was not sent.")
 
@@ -71,6 +75,10 @@ class Attempt(HandoffSupervisor):
         await self._save()
         if self.waiting or (self.live and self.live.was_taken) or stored["state"] == "waiting":
             await self.report_owner()  # The store may have been unreachable when the owner changed.
+
+    def approval_detail(self, approval: Approval) -> Json:
+        request = {"caller_reason": self.run.reason, "deployment": self.run.deployment}
+        return super().approval_detail(approval) | request | {"edits": self.call.get("edits", [])}
 
     async def fetch_decision(self) -> None:
         """Go on if operators have approved or declined the write that waits."""
@@ -117,7 +125,4 @@ class Attempt(HandoffSupervisor):
             await asyncio.to_thread(self.store.answer, intervention, by, answer)
 
     async def set_owner(self, owner: Owner, epoch: int, person: str | None) -> None:
-        run = self.run
-        await asyncio.to_thread(
-            self.store.set_owner, run.run_id, owner, attempt=run.attempt, epoch=epoch, person=person
-        )
+        await asyncio.to_thread(self.store.set_owner, self.run.run_id, owner, self.run.attempt, epoch, person)

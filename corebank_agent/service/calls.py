@@ -1,17 +1,16 @@
-"""A caller's request as it is checked, kept and later handed to the replayer."""
+"""A remote caller's request: its schema, its checks, and how it is kept and later handed to the replayer."""
 
 from __future__ import annotations
 
 import base64
-import binascii
 import re
 import shutil
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+from corebank_agent.capability import contract
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.capability.schema import Capability
 from corebank_agent.capability.values import validate_inputs
@@ -19,11 +18,13 @@ from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.redaction import Redactor
 from corebank_agent.evidence.vault import Vault
 from corebank_agent.replay.request import Request
-from corebank_agent.service.models import Json
+from corebank_agent.service.models import Json, State
 from corebank_agent.settings import Settings
 
 MASK = "[hidden]"
 MAX_KEY_LENGTH = 200
+KEY_SCHEMA = {"type": "string", "minLength": 1, "maxLength": MAX_KEY_LENGTH}
+REASON_HELP = "Why, for the operator who is asked to approve."
 FILE_SCHEMA = {
     "type": "object",
     "properties": {
@@ -37,16 +38,25 @@ FILE_SCHEMA = {
 _FILE_NAME = re.compile(r"[^./\\:\s][^/\\:]*(?<!\s)")
 
 
-@dataclass(frozen=True)
-class Call:
-    """`capability` is an id, or `ID@VERSION` of an approved version."""
+def inputs_schema(capability: Capability) -> Json:
+    schema = contract.input_schema(capability)
+    for name, spec in capability.inputs.items():
+        if spec.type == "file":
+            schema["properties"][name] = FILE_SCHEMA | {"description": spec.description or "A file."}
+    return schema
 
-    capability: str
-    inputs: Mapping[str, object] = field(default_factory=dict)
-    deployment: str | None = None
-    idempotency_key: str | None = None
-    dry_run: bool = False
-    reason: str = ""
+
+def answer_schema(capability: Capability) -> Json:
+    """The result object, or `Progress` in its place."""
+    schema = contract.output_schema(capability)
+    schema["properties"]["status"]["enum"].append("running")
+    schema["properties"]["effect"] = {"anyOf": [schema["properties"]["effect"], {"type": "null"}]}
+    schema["properties"]["state"] = {
+        "type": "string",
+        "enum": [state for state in get_args(State) if state != "done"],
+        "description": "Present only while the run has not ended. Collect its result by run_id.",
+    }
+    return schema
 
 
 def checked_inputs(capability: Capability, given: Mapping[str, object]) -> dict[str, Any]:
@@ -93,17 +103,9 @@ def request_for(settings: Settings, run_id: str, call: Mapping[str, Any]) -> Req
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(base64.b64decode(value["content"]))
             inputs[name] = str(path)
-    return Request(
-        call["capability"],
-        inputs,
-        base_url=call["base_url"],
-        deployment=call["deployment"],
-        idempotency_key=call["idempotency_key"],
-        dry_run=call["dry_run"],
-        screenshots=call.get("screenshots", False),
-        caller=call["caller"],
-        run_id=run_id,
-    )
+    names = ("base_url", "deployment", "idempotency_key", "dry_run", "screenshots", "caller")
+    options = {name: call[name] for name in names if name in call}
+    return Request(call["capability"], inputs, **options, run_id=run_id)
 
 
 def remove_uploads(settings: Settings, run_id: str) -> None:
@@ -127,6 +129,6 @@ def _checked_file(input_name: str, value: object) -> dict[str, str]:
         raise refuse("the file's name is over the limit of 200 bytes")
     try:
         data = base64.b64decode("".join(content.split()), validate=True)
-    except (AttributeError, binascii.Error, ValueError):
+    except (AttributeError, ValueError):
         raise refuse("the file's content is not base64") from None
     return {"name": name, "content": base64.b64encode(data).decode()}

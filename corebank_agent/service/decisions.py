@@ -42,7 +42,7 @@ class Decisions:
             raise CorebankError("intervention_mismatch", "Only the inputs of a replay can be edited.")
         capability = self._runs.capability_of(who, self._store.call(asked.run_id))
         with self._store.update(asked.run_id) as update:
-            call = update.call
+            call = self._store.vault.open(update.row["call"])
             edited = checked_inputs(capability, {**call["inputs"], **inputs})
             names = [name for name in capability.inputs if edited.get(name) != call["inputs"].get(name)]
             if not names:

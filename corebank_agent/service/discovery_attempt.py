@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from corebank_agent.capability.deployment import Deployment
-from corebank_agent.control.approver import Question
+from corebank_agent.control.approver import Approval, Question
 from corebank_agent.discovery.discover import Discovery
 from corebank_agent.discovery.explore.loop import Planner
 from corebank_agent.discovery.moves import Move
@@ -18,7 +18,6 @@ from corebank_agent.discovery.task import Task
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.evidence.ledger import new_run_id
 from corebank_agent.evidence.redaction import Redactor
-from corebank_agent.handoff.supervisor import Wait
 from corebank_agent.replay.result import Result
 from corebank_agent.service import results
 from corebank_agent.service.attempt import Attempt
@@ -39,16 +38,17 @@ class DiscoveryRequest:
     person: str
     approver: str | None = None
     resume: str | None = None
+    planner: Planner | None = None
 
 
 class DiscoveryAttempt(Attempt):
-    """With no `planner`, a person makes every move. Otherwise they make some if it hands over."""
+    """A person makes the moves if the request has no `planner`, or when its planner hands over."""
 
     # Raw input would change the screen without recording a step.
     watch_only = True
     caller_may_approve = True
 
-    def __init__(self, host: Host, row: Json, request: DiscoveryRequest, planner: Planner | None) -> None:
+    def __init__(self, host: Host, row: Json, request: DiscoveryRequest) -> None:
         settings = host.settings
         super().__init__(settings, host.store, row, settings.agent_idle_seconds)
         self.request = request
@@ -60,7 +60,7 @@ class DiscoveryAttempt(Attempt):
             new_launcher(settings),
             request.task,
             request.deployment,
-            planner or self._human,
+            request.planner or self._human,
             supervisor=self,
             say=self.say,
             run_id=self.run.run_id,
@@ -68,6 +68,26 @@ class DiscoveryAttempt(Attempt):
             resume=request.resume,
             screen_error=self.screen_error,
         )
+
+    @classmethod
+    async def start(cls, host: Host, request: DiscoveryRequest, planner: str) -> Run:
+        """Store a discovery as a run that is pinned to this host, and start it."""
+        task, deployment, redactor = request.task, request.deployment, Redactor()
+        examples = task.examples()
+        sensitive = {name: value for name, value in examples.items() if task.inputs[name].sensitive}
+        secrets = {name: deployment.secret(name) for name in task.secrets if deployment.has_secret(name)}
+        for name, value in (sensitive | secrets).items():
+            redactor.add(value, name)
+        call = {
+            "shown": {name: MASK if name in sensitive else redactor.text(v) for name, v in examples.items()},
+            "reason": redactor.text(task.goal),
+            "planner": planner,
+            "by": request.person,
+            "driver": request.person,
+            "log": [],
+        }
+        row = new_row(host.store.vault, new_run_id("dis"), task.id, deployment, request.caller, call)
+        return await host.start_pinned(row, partial(cls, host, request=request))
 
     async def execute(self) -> Result:
         try:
@@ -96,12 +116,8 @@ class DiscoveryAttempt(Attempt):
         if self.ending:
             raise _cancelled()
 
-    async def open_intervention(
-        self, kind: Wait, step: str | None, detail: Json, picture: bytes | None, needed: int = 1
-    ) -> str:
-        request = {"caller_reason": self.run.reason, "deployment": self.run.deployment, "edits": []}
-        detail = detail | request | {"caller_may_approve": self.caller_may_approve}
-        return await super().open_intervention(kind, step, detail, picture, needed)
+    def approval_detail(self, approval: Approval) -> Json:
+        return super().approval_detail(approval) | {"caller_may_approve": self.caller_may_approve}
 
     def answer(self, intervention: str, by: str, answer: str | None) -> None:
         asked = self.waiting[1] if self.waiting else None
@@ -117,9 +133,7 @@ class DiscoveryAttempt(Attempt):
         if message["do"] == "describe":
             return {"driver": self._mover, "log": self._log, "turn": self._human.turn()}
         if person != self._mover:
-            raise CorebankError(
-                "forbidden", f"{self._mover} is showing this task, so only they can make moves."
-            )
+            raise CorebankError("forbidden", f"{self._mover} is showing this task, so only they can move.")
         try:
             return await self._for_the_person(person, message)
         except Stop as stop:
@@ -165,28 +179,6 @@ class DiscoveryAttempt(Attempt):
             self._log[-1] |= {"led": row["led"], "feedback": row["feedback"]}
         elif row["kind"] == "help":
             self._log.append({"text": f"Hint: {row['hint']}" if row["hint"] else "Handed over to a person"})
-
-
-async def start_discovery(
-    host: Host, request: DiscoveryRequest, planner: str, new_attempt: Callable[[Json], DiscoveryAttempt]
-) -> Run:
-    """Store a discovery as a run that is pinned to this host, and start it."""
-    task, deployment, redactor = request.task, request.deployment, Redactor()
-    examples = task.examples()
-    sensitive = {name: value for name, value in examples.items() if task.inputs[name].sensitive}
-    secrets = {name: deployment.secret(name) for name in task.secrets if deployment.has_secret(name)}
-    for name, value in (sensitive | secrets).items():
-        redactor.add(value, name)
-    call = {
-        "shown": {name: MASK if name in sensitive else redactor.text(v) for name, v in examples.items()},
-        "reason": redactor.text(task.goal),
-        "planner": planner,
-        "by": request.person,
-        "driver": request.person,
-        "log": [],
-    }
-    row = new_row(host.store.vault, new_run_id("dis"), task.id, deployment, request.caller, call)
-    return await host.start_pinned(row, new_attempt)
 
 
 def _cancelled() -> CorebankError:

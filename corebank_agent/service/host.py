@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import asyncio
 import os
-import secrets
 import socket
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
+from secrets import token_hex
 from typing import Any
 
 import sqlalchemy as sa
@@ -33,8 +33,6 @@ NewAttempt = Callable[[Json], Attempt]
 """Makes an attempt from the run's row."""
 
 SYNC_SECONDS = 0.2
-# Most look-ups end sooner than this, and are then spared every query between their start and their end.
-_FIRST_SYNC_SECONDS = 0.5
 _STOPPING_SECONDS = 30
 _WATCHED = sa.select(*runs.c["run_id", "attempt", "state", "worker", "waiting_for", "cancelled_by"])
 
@@ -45,16 +43,14 @@ class Host:
     def __init__(
         self, settings: Settings, store: Store, *, works: bool = False, listens: bool = True
     ) -> None:
-        self.id = (
-            f"{'' if works else NOT_A_WORKER}{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
-        )
+        self.id = f"{'' if works else NOT_A_WORKER}{socket.gethostname()}-{os.getpid()}-{token_hex(3)}"
         self.settings = settings
         self.store = store
         self.live: dict[str, Attempt] = {}
         self.pinned: dict[str, asyncio.Task[Result]] = {}
-        self._works, self._listens = works, listens
+        self.works = works
+        self._listens = listens
         self._starting: set[str] = set()
-        self._sync_from: dict[str, float] = {}
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -69,7 +65,7 @@ class Host:
             await asyncio.to_thread(store_beat)
             # A worker whose event loop hangs must fall silent, so that another takes its runs. No other node
             # can take a pinned run, and a discovery may keep the loop busy for long while it compiles.
-            beat = partial(asyncio.to_thread, store_beat) if self._works else store_beat
+            beat = partial(asyncio.to_thread, store_beat) if self.works else store_beat
             await stack.enter_async_context(repeating(beat, settings.worker_silence_seconds / 5))
             await stack.enter_async_context(repeating(self._sync, SYNC_SECONDS))
             stack.push_async_callback(self.cancel_pinned)
@@ -86,12 +82,12 @@ class Host:
 
     async def execute(self, attempt: Attempt) -> Result:
         run_id = attempt.run.run_id
-        self.live[run_id], self._sync_from[run_id] = attempt, time.monotonic() + _FIRST_SYNC_SECONDS
+        self.live[run_id] = attempt
         try:
             return await attempt.execute()
         finally:
             if self.live.get(run_id) is attempt:
-                del self.live[run_id], self._sync_from[run_id]
+                del self.live[run_id]
 
     def conclude(self, attempt: Attempt, result: Result) -> None:
         """Store what came of an attempt. This blocks."""
@@ -103,7 +99,6 @@ class Host:
 
     async def start_pinned(self, row: Json, new_attempt: NewAttempt) -> Run:
         """Store a new run and start it. Its task in `pinned` returns its result."""
-
         run_id = row["run_id"]
 
         def add() -> Json | None:
@@ -134,7 +129,7 @@ class Host:
                 try:
                     await asyncio.to_thread(retrying, self.conclude, attempt, result)
                 except CorebankError as error:
-                    return result.model_copy(update={"warnings": [*result.warnings, error.message]})
+                    return results.warned(result, error.message)
             else:
                 await self.store.changed(run_id)
             run, taken = await asyncio.to_thread(retrying, self.store.run, run_id), None
@@ -143,11 +138,11 @@ class Host:
             if run.state == "queued":
                 taken = await asyncio.to_thread(retrying, self.take, run_id, run.attempt)
 
-    async def cancel_pinned(self, by: str = "A shutdown") -> None:
+    async def cancel_pinned(self) -> None:
         """Cancel every pinned run, and wait for them to end."""
         for run_id in tuple(self.pinned):
             with suppress(CorebankError):
-                await asyncio.to_thread(results.cancel, self.settings, self.store, run_id, by)
+                await asyncio.to_thread(results.cancel, self.settings, self.store, run_id, "A shutdown")
         if self.pinned:
             await asyncio.wait(self.pinned.values(), timeout=_STOPPING_SECONDS)
 
@@ -172,6 +167,6 @@ class Host:
 
     async def _sync(self) -> None:
         now = time.monotonic()
-        if due := {run_id: self.live[run_id] for run_id, since in self._sync_from.items() if since <= now}:
+        if due := {run_id: attempt for run_id, attempt in self.live.items() if attempt.sync_from <= now}:
             for row in await asyncio.to_thread(self.store.rows, _WATCHED.where(runs.c.run_id.in_(due))):
                 await due[row["run_id"]].sync(row)

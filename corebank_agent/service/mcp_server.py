@@ -21,13 +21,12 @@ from corebank_agent.capability.deployment import list_deployments
 from corebank_agent.capability.schema import Capability
 from corebank_agent.control.periodic import repeating
 from corebank_agent.errors import CorebankError
-from corebank_agent.service.calls import MAX_KEY_LENGTH, Call
-from corebank_agent.service.mcp_discovery import discovery_tools
-from corebank_agent.service.mcp_runs import ExtraTool, run_tools, tool_result
+from corebank_agent.service.calls import KEY_SCHEMA, REASON_HELP, answer_schema, inputs_schema
+from corebank_agent.service.mcp_discovery import DiscoveryTools
+from corebank_agent.service.mcp_runs import ExtraTool, RunTools, tool_result
 from corebank_agent.service.models import Json, Principal
-from corebank_agent.service.node import Node
 from corebank_agent.service.results import answer_for, failed
-from corebank_agent.service.schemas import answer_schema, inputs_schema
+from corebank_agent.service.runs import Runs
 from corebank_agent.source import did_you_mean
 
 _INSTRUCTIONS = (
@@ -40,8 +39,8 @@ _INSTRUCTIONS = (
 class Tools:
     """With `local`, every request is made by that principal. Otherwise the request's token names one."""
 
-    def __init__(self, node: Node, local: Principal | None = None, *, discovery: bool = False) -> None:
-        self._node = node
+    def __init__(self, runs: Runs, local: Principal | None = None, *, discovery: bool = False) -> None:
+        self._runs = runs
         self._local = local
         self._discovery = discovery
         self._changes = InMemorySubscriptionBus()
@@ -69,7 +68,7 @@ class Tools:
             await self.server.run(incoming, outgoing, options)
 
     async def _announce_change(self) -> None:
-        listed = [each.content_hash for each in await asyncio.to_thread(self._node.runs.catalog.offered)]
+        listed = [each.content_hash for each in await asyncio.to_thread(self._runs.catalog.offered)]
         changed, self._listed = self._listed not in (None, listed), listed
         if changed:
             await self._changes.publish(ToolsListChanged())
@@ -85,15 +84,17 @@ class Tools:
         return who
 
     def _tools(self, who: Principal) -> tuple[dict[str, Capability], dict[str, ExtraTool]]:
-        extras = {extra.name: extra for extra in run_tools(self._node, who)}
+        capabilities = self._runs.offered(who)
+        tools = RunTools(self._runs, who).tools(capabilities)
         if self._discovery or who.role == "admin":
-            extras |= {extra.name: extra for extra in discovery_tools(self._node, who)}
-        offered = {contract.tool_name(each): each for each in self._node.runs.offered(who)}
+            tools += DiscoveryTools(self._runs, who).tools()
+        extras = {each.method.__name__: each for each in tools}
+        offered = {contract.tool_name(each): each for each in capabilities}
         return {name: each for name, each in offered.items() if name not in extras}, extras
 
     async def _list(self, context: ServerRequestContext[Any], _: object) -> types.ListToolsResult:
         offered, extras = await asyncio.to_thread(self._tools, self._who(context))
-        deployments = list_deployments(self._node.settings)
+        deployments = list_deployments(self._runs.settings)
         tools = [_tool(capability, deployments) for capability in offered.values()]
         return types.ListToolsResult(tools=[*tools, *(extra.listing() for extra in extras.values())])
 
@@ -104,14 +105,15 @@ class Tools:
         try:
             offered, extras = await asyncio.to_thread(self._tools, who)
             if extra := extras.get(request.name):
-                return await extra.call(extra.arguments.model_validate(arguments))
+                return await extra.call(arguments)
             if request.name not in offered:
                 message = f"There is no tool {request.name[:100]!r}. Only approved capabilities are offered."
                 message += f" {did_you_mean(request.name, [*offered, *extras])}"
                 raise CorebankError("capability_not_found", message)
             ref = offered[request.name].ref
-            run = await asyncio.to_thread(self._node.runs.start, who, _call(offered[request.name], arguments))
-            return tool_result(answer_for(await self._node.runs.wait(run)))
+            inputs, options = _split(offered[request.name], arguments)
+            run = await asyncio.to_thread(self._runs.start, who, ref, inputs, **options)
+            return tool_result(answer_for(await self._runs.wait(run)))
         except CorebankError as error:
             return tool_result(failed(ref, "", error.code, error.message))
         except ValidationError as error:
@@ -123,16 +125,9 @@ def _options(capability: Capability) -> Json:
     """The arguments that are not inputs. One that has the same name as an input gets `_` in front."""
     options: Json = {"deployment": {"type": "string", "description": "Where to run, if not the default."}}
     if capability.writes:
-        options["idempotency_key"] = {
-            "type": "string",
-            "minLength": 1,
-            "maxLength": MAX_KEY_LENGTH,
-            "description": "New for each intended change, and the same when a call is repeated.",
-        }
-        options["reason"] = {
-            "type": "string",
-            "description": "Why, for the operator who is asked to approve.",
-        }
+        about = "New for each intended change, and the same when a call is repeated."
+        options["idempotency_key"] = KEY_SCHEMA | {"description": about}
+        options["reason"] = {"type": "string", "description": REASON_HELP}
     return {f"_{name}" if name in capability.inputs else name: shape for name, shape in options.items()}
 
 
@@ -159,16 +154,11 @@ def _tool(capability: Capability, deployments: list[str]) -> types.Tool:
     )
 
 
-def _call(capability: Capability, arguments: Json) -> Call:
+def _split(capability: Capability, arguments: Json) -> tuple[Json, Json]:
+    """The inputs, and the options that were given."""
     inputs = dict(arguments)
     options = {name.lstrip("_"): inputs.pop(name, None) for name in _options(capability)}
     for name, value in options.items():
         if not isinstance(value, str | None):
             raise CorebankError("input_validation_failed", f"{name}: expected a string.")
-    return Call(
-        capability.ref,
-        inputs,
-        options["deployment"],
-        options.get("idempotency_key"),
-        reason=options.get("reason") or "",
-    )
+    return inputs, {name: value for name, value in options.items() if value is not None}

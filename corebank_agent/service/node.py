@@ -58,7 +58,6 @@ class Node:
         self.decisions = Decisions(self.runs, self._journal)
         self._replayer = Replayer(settings, new_launcher(settings), settings.worker_sessions)
         self.new_replay = partial(ReplayAttempt, self.runs, self._replayer, self._journal)
-        self._works = works
         self._worker: Worker | None = None
         self._webhook = Webhook(settings, self.store) if settings.webhook_url else None
         self._default = self.runs.deployment(None) if deployment or base_url else None
@@ -72,13 +71,12 @@ class Node:
             yield self
 
     async def _open_queues(self, stack: AsyncExitStack) -> None:
-        if self._works:
-            self._worker = Worker(self.host, self.queues, {"replay": self.new_replay})
-        await asyncio.to_thread(self.queues.open, self._worker.work if self._worker else None)
+        self._worker = Worker(self.host, self.queues, {"replay": self.new_replay})
+        await asyncio.to_thread(self.queues.open, self._worker.work if self.host.works else None)
         stack.push_async_callback(asyncio.to_thread, self.queues.close)
         stack.push_async_callback(self.drain)
         await asyncio.to_thread(self._prepare_queues)
-        await stack.enter_async_context(repeating(Recovery(self.runs, self._journal, self.host).sweep, 1))
+        await stack.enter_async_context(repeating(Recovery(self.queues, self._journal, self.host).sweep, 1))
         await stack.enter_async_context(repeating(self._adopt_settlements, 2))
         await stack.enter_async_context(repeating(self._prune, 300))
         if self._webhook:
@@ -88,14 +86,8 @@ class Node:
         """Take no more runs, and let those under way end. Calls are still accepted, for other workers."""
         if not self.draining:
             self.draining = True
-            await asyncio.gather(self.host.cancel_pinned(), self._drain_queues())
+            await asyncio.gather(self.host.cancel_pinned(), *([self._worker.drain()] if self._worker else []))
             self.runs.closing = True
-
-    async def _drain_queues(self) -> None:
-        if self._worker:
-            await self._worker.drain()
-        elif not self.one_run:
-            await asyncio.to_thread(self.queues.drain, 0)
 
     def _prepare_queues(self) -> None:
         """A worker takes up to a second to notice a new queue, which a first call should not wait for."""

@@ -9,8 +9,6 @@ import sys
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from types import FrameType
 
@@ -24,7 +22,7 @@ from corebank_agent.replay.result import Result
 from corebank_agent.service import results
 from corebank_agent.service.api.access import sign_in_link
 from corebank_agent.service.calls import new_row, shown_inputs
-from corebank_agent.service.discovery_attempt import DiscoveryAttempt, DiscoveryRequest, start_discovery
+from corebank_agent.service.discovery_attempt import DiscoveryAttempt, DiscoveryRequest
 from corebank_agent.service.models import Json, Principal, Role
 from corebank_agent.service.node import Node
 from corebank_agent.service.processes import Server, user_name
@@ -47,9 +45,9 @@ async def replay_with_console(
         row = _replay_row(node, request, _login_name() if yes else None)
     except CorebankError as error:
         return results.failed(request.capability, new_run_id("rep"), error.code, error.message)
-    async with _serving(node, "operator") as console:
+    async with _serving(node, "operator") as (_, link):
         run = await node.host.start_pinned(row, node.new_replay)
-        announce(f"{console.link}/runs/{run.run_id}")
+        announce(f"{link}/runs/{run.run_id}")
         return await node.host.pinned[run.run_id]
 
 
@@ -64,15 +62,14 @@ async def discover_with_console(
 ) -> Result:
     node, person = _node(settings), _login_name()
     request = DiscoveryRequest(task, deployment, f"shell:{person}", person, person if yes else None, resume)
-    async with _serving(node, "admin") as console:
-        attempt = partial(DiscoveryAttempt, node.host, request=request, planner=None)
-        run = await start_discovery(node.host, request, "human", attempt)
-        say(f"Console: {console.link}/discoveries/{run.run_id}")
+    async with _serving(node, "admin") as (server, link):
+        run = await DiscoveryAttempt.start(node.host, request, "human")
+        say(f"Console: {link}/discoveries/{run.run_id}")
         result = await node.host.pinned[run.run_id]
         if result.status == "success":
             say("Review it in the console, which closes once it is approved, or on Ctrl-C.")
-        while not console.serving.done() and _is_under_review(console, node, result):
-            await asyncio.wait([console.serving], timeout=0.5)
+        while _is_under_review(server, node, result):  # noqa: ASYNC110 - any process may approve it
+            await asyncio.sleep(0.5)
         return result
 
 
@@ -82,25 +79,18 @@ class _Server(Server):
         self.should_exit = True
 
 
-@dataclass(frozen=True)
-class _Console:
-    server: Server
-    serving: asyncio.Task[None]
-    link: str
-
-
 @asynccontextmanager
-async def _serving(node: Node, role: Role) -> AsyncIterator[_Console]:
-    """Ctrl-C stops the server, which cancels the run."""
+async def _serving(node: Node, role: Role) -> AsyncIterator[tuple[Server, str]]:
+    """Yields the server and a link that signs in. Ctrl-C stops the server, which cancels the run."""
     ready: asyncio.Future[str] = asyncio.get_running_loop().create_future()
     server = _Server(node, "127.0.0.1", 0, ready.set_result)
-    serving = asyncio.create_task(server.serve())
+    serving = asyncio.create_task(server.serve([server.listener]))
     try:
         await asyncio.wait([serving, ready], return_when=asyncio.FIRST_COMPLETED)  # type: ignore[type-var]
         if not ready.done():
             raise CorebankError("service_failed", "The console did not start.")
         token = node.tokens.temporary(Principal(_login_name(), role))
-        yield _Console(server, serving, sign_in_link(server.url, token))
+        yield server, sign_in_link(server.url, token)
         await asyncio.wait([serving], timeout=_LINGER_SECONDS)
     finally:
         server.should_exit = True
@@ -122,16 +112,15 @@ def _replay_row(node: Node, request: Request, approver: str | None) -> Json:
     where = load_deployment(node.settings, request.deployment, request.base_url)
     call = vars(request) | {"inputs": inputs, "shell_inputs": request.inputs, "approver": approver}
     call |= {"shown": shown_inputs(capability, inputs), "reason": ""}
-    return new_row(
-        node.store.vault, new_run_id("rep"), capability.ref, where, f"shell:{request.caller}", call
-    )
+    caller = f"shell:{request.caller}"
+    return new_row(node.store.vault, new_run_id("rep"), capability.ref, where, caller, call)
 
 
 def _login_name() -> str:
     return re.sub(r"[^a-z0-9._@-]|^[._@-]+", "", user_name().lower())[:64] or "operator"
 
 
-def _is_under_review(console: _Console, node: Node, result: Result) -> bool:
+def _is_under_review(server: Server, node: Node, result: Result) -> bool:
     drafts = (entry.ref for entry in node.runs.catalog.entries() if entry.state == "draft")
-    unseen = time.monotonic() - console.server.app.state.discovery_page_seen
-    return unseen < _PAGE_CLOSED_SECONDS and result.capability in drafts
+    unseen = time.monotonic() - server.app.state.discovery_page_seen
+    return not server.should_exit and unseen < _PAGE_CLOSED_SECONDS and result.capability in drafts

@@ -25,9 +25,7 @@ _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}
 class Server(uvicorn.Server):
     """Serves a node over HTTP. `ready` is called once it takes calls."""
 
-    def __init__(
-        self, node: Node, host: str, port: int, ready: Callable[[str], None] = lambda _: None
-    ) -> None:
+    def __init__(self, node: Node, host: str, port: int, ready: Callable[[str], None]) -> None:
         try:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
             self.listener = socket.create_server((host, port), family=family, backlog=2048)
@@ -47,9 +45,6 @@ class Server(uvicorn.Server):
         )
         super().__init__(config)
 
-    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().serve([self.listener])
-
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         if self.started:
@@ -67,7 +62,7 @@ def serve(node: Node, host: str, port: int, ready: Callable[[str], None]) -> Non
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: None)
     server = Server(node, host, port, ready)
-    server.run()
+    server.run([server.listener])
     if not server.started:
         raise CorebankError("service_failed", "The service could not start. The cause is logged above.")
 
@@ -84,15 +79,13 @@ async def serve_stdio(node: Node, *, discovery: bool = False) -> None:
     stop = _on_signal()
     who = Principal(f"stdio:{user_name()}", "agent")
     async with node.running():
-        tasks = [
-            asyncio.create_task(Tools(node, who, discovery=discovery).serve_stdio()),
-            asyncio.create_task(stop.wait()),
-        ]
-        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    if not tasks[0].done():
+        serving = asyncio.create_task(Tools(node.runs, who, discovery=discovery).serve_stdio())
+        serving.add_done_callback(lambda _: stop.set())
+        await stop.wait()
+    if not serving.done():
         checkpoint(node.store.engine)
         os._exit(0)  # The thread that reads standard input cannot be interrupted.
-    tasks[0].result()
+    serving.result()
 
 
 def _on_signal() -> asyncio.Event:

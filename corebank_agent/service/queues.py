@@ -10,9 +10,10 @@ import contextvars
 import logging
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import sqlalchemy as sa
-from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer
+from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
 
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.control.database import translated_errors
@@ -119,17 +120,14 @@ class Queues:
 
     def submit(self, connection: sa.Connection, row: Json) -> None:
         """This shares the transaction that changes the run's row, so that neither is stored alone."""
-        self._client.enqueue_in_transaction(
-            connection,
-            {
-                "workflow_name": _WORKFLOW,
-                "queue_name": row["queue"],
-                "workflow_id": f"{row['run_id']}/{row['attempt']}",
-                "app_version": _PROTOCOL,
-            },
-            row["run_id"],
-            row["attempt"],
-        )
+        run_id, number = row["run_id"], row["attempt"]
+        options: EnqueueOptions = {
+            "workflow_name": _WORKFLOW,
+            "queue_name": row["queue"],
+            "workflow_id": f"{run_id}/{number}",
+            "app_version": _PROTOCOL,
+        }
+        self._client.enqueue_in_transaction(connection, options, run_id, number)
 
     def wake(self) -> None:
         """Look at the queues now, instead of at the next poll."""
@@ -139,10 +137,7 @@ class Queues:
 
     def unfinished(self) -> dict[AttemptKey, str | None]:
         """Each attempt that is queued or under way, and the node that has taken it."""
-        with translated_errors():
-            found = self._client.list_workflows(
-                status=["ENQUEUED", "PENDING"], load_input=False, load_output=False
-            )
+        found = self._attempts(status=["ENQUEUED", "PENDING"])
         return {
             (run_id, int(number)): flow.executor_id if flow.status == "PENDING" else None
             for flow in found
@@ -156,12 +151,10 @@ class Queues:
 
     def forget_history(self) -> None:
         """A run's own record is in the store. DBOS needs an ended attempt only for the rate limit."""
-        with translated_errors():
-            ended = self._client.list_workflows(
-                completed_before=(datetime.now(UTC) - _HISTORY).isoformat(),
-                limit=5000,
-                load_input=False,
-                load_output=False,
-            )
-            if ended:
+        if ended := self._attempts(completed_before=(datetime.now(UTC) - _HISTORY).isoformat(), limit=5000):
+            with translated_errors():
                 self._client.delete_workflows([flow.workflow_id for flow in ended])
+
+    def _attempts(self, **filters: Any) -> list[WorkflowStatus]:
+        with translated_errors():
+            return self._client.list_workflows(load_input=False, load_output=False, **filters)

@@ -12,22 +12,20 @@ from corebank_agent.control.journal import Journal
 from corebank_agent.errors import CorebankError
 from corebank_agent.service import results
 from corebank_agent.service.host import Host
-from corebank_agent.service.runs import Runs
-from corebank_agent.service.tables import PINNED, runs
+from corebank_agent.service.queues import Queues
+from corebank_agent.service.tables import PINNED, UNFINISHED, runs
 
 _log = logging.getLogger(__name__)
 
-_UNFINISHED = sa.select(*runs.c["run_id", "attempt", "queue", "state", "worker"]).where(
-    runs.c.state.in_(("queued", "running", "waiting"))
-)
+_UNFINISHED = sa.select(*runs.c["run_id", "attempt", "queue", "state", "worker"]).where(UNFINISHED)
 
 
 class Recovery:
-    def __init__(self, service: Runs, journal: Journal, host: Host) -> None:
-        self._host = host
+    def __init__(self, queues: Queues, journal: Journal, host: Host) -> None:
+        self._queues = queues
         self._journal = journal
-        self._service = service
-        self._store = service.store
+        self._host = host
+        self._store = host.store
         self._heard: dict[str, tuple[datetime | None, float]] = {}
 
     def sweep(self) -> None:
@@ -40,9 +38,8 @@ class Recovery:
     def _sweep(self) -> None:
         # Runs are read first, so an attempt that is missing from the queue's later list has really ended.
         rows = self._store.rows(_UNFINISHED)
-        pinned = [row for row in rows if row["queue"].startswith(PINNED)]
-        hosts = {row["run_id"]: row["queue"].removeprefix(PINNED) for row in pinned}
-        takers = self._service.queues.unfinished()
+        hosts = {r["run_id"]: r["queue"].removeprefix(PINNED) for r in rows if r["queue"].startswith(PINNED)}
+        takers = self._queues.unfinished()
         silent = self._silent({taker for taker in takers.values() if taker} | {*hosts.values()})
         for row in rows:
             run_id, attempt = row["run_id"], (row["run_id"], row["attempt"])
@@ -51,10 +48,10 @@ class Recovery:
                 if lost and (row["worker"] or row["state"] == "queued"):
                     self._recover(*attempt, takers.get(attempt))
             elif self._host.dropped(run_id) if hosts[run_id] == self._host.id else hosts[run_id] in silent:
-                results.end_lost(self._service.settings, self._store, self._journal, run_id)
+                results.end_lost(self._host.settings, self._store, self._journal, run_id)
         for attempt, taker in takers.items():
             if taker in silent:
-                self._service.queues.drop(attempt)
+                self._queues.drop(attempt)
         for worker in silent:
             self._store.forget_worker(worker)
 
@@ -66,7 +63,7 @@ class Recovery:
             worker: earlier if (earlier := self._heard.get(worker)) and earlier[0] == beat else (beat, now)
             for worker, beat in beats.items()
         }
-        limit = self._service.settings.worker_silence_seconds
+        limit = self._host.settings.worker_silence_seconds
         return {worker for worker, (_, since) in self._heard.items() if now - since > limit}
 
     def _recover(self, run_id: str, attempt: int, taker: str | None) -> None:
@@ -74,4 +71,4 @@ class Recovery:
             row = update.row
             if row["attempt"] == attempt and (row["state"] == "queued" or row["worker"] is not None):
                 _log.warning("%s lost its worker, and is queued again.", run_id)
-                self._service.queues.requeue_lost(update, row["worker"] or taker)
+                self._queues.requeue_lost(update, row["worker"] or taker)

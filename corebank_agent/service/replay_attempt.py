@@ -8,7 +8,6 @@ import time
 from corebank_agent.control.approver import Approval, Consent
 from corebank_agent.control.journal import Journal
 from corebank_agent.errors import CorebankError, code_info
-from corebank_agent.handoff.supervisor import approval_detail
 from corebank_agent.replay.replayer import Replayer
 from corebank_agent.replay.result import Result
 from corebank_agent.service import results
@@ -59,9 +58,7 @@ class ReplayAttempt(Attempt):
         elif run.cancelled_by:
             result = results.cancelled(run.capability, run.run_id, run.cancelled_by)
         elif self._losses >= MAX_LOSSES:
-            message = (
-                f"The run was cut off {self._losses} times, and is not tried again. Nothing was written."
-            )
+            message = f"The run was cut off {self._losses} times and is not tried again. Nothing was written."
             result = results.failed(run.capability, run.run_id, "worker_lost", message)
         else:
             try:
@@ -102,7 +99,7 @@ class ReplayAttempt(Attempt):
             self._runs.queues.requeue_lost(update, run.worker)
         else:
             edited = [f"{each['by']} edited {', '.join(each['inputs'])}." for each in edits]
-            update.finish(result.model_copy(update={"warnings": [*result.warnings, *edited]}))
+            update.finish(results.warned(result, *edited))
 
     def _was_interrupted(self, code: str) -> bool:
         """By a shutdown, or by the last actions of the lost worker that this attempt replaces."""
@@ -110,8 +107,7 @@ class ReplayAttempt(Attempt):
 
     def _leave_waiting(self, update: RunUpdate, approval: Approval) -> None:
         """Store all that an approver is shown, so that it is the same after a restart."""
-        request = {"caller_reason": self.run.reason, "deployment": self.run.deployment}
-        detail = approval_detail(approval) | request | {"edits": self.call.get("edits", [])}
+        detail = self.approval_detail(approval)
         update.release()
         update.open_intervention(
             "approval", detail, step=approval.step, picture=approval.picture, needed=approval.approvers

@@ -47,6 +47,10 @@ def failed(capability: str, run_id: str, code: str, message: str, step: str | No
     return Result(status="failed", capability=capability, run_id=run_id, error=error)
 
 
+def warned(result: Result, *warnings: str) -> Result:
+    return result.model_copy(update={"warnings": [*result.warnings, *warnings]})
+
+
 def cancelled(capability: str, run_id: str, by: str) -> Result:
     return failed(capability, run_id, "cancelled", f"{by} cancelled the run. Nothing was written.")
 
@@ -109,5 +113,5 @@ def put_in_evidence(settings: Settings, result: Result, kind: str, actor: str, *
         ledger.close(Evidence(ledger.folder).record | {"capability": result.capability, "result": stored})
     except CorebankError as error:
         _log.error("%s: %s", result.run_id, error.message)
-        return result.model_copy(update={"warnings": [*result.warnings, error.message]})
+        return warned(result, error.message)
     return result

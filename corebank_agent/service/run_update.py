@@ -31,11 +31,6 @@ class RunUpdate:
         self._values: dict[str, Any] = {}
         self._events: list[dict[str, Any]] = []
 
-    @property
-    def call(self) -> dict[str, Any]:
-        call: dict[str, Any] = self.vault.open(self.row["call"])
-        return call
-
     def set(self, **values: Any) -> None:
         self._values |= {name: value for name, value in values.items() if self.row[name] != value}
         self.row.update(values)
@@ -43,15 +38,8 @@ class RunUpdate:
     def event(self, type_: str, /, **data: Any) -> None:
         """Events are stored in the clear, so `data` holds no input, output or note."""
         self.set(last_event=self.row["last_event"] + 1)
-        self._events.append(
-            {
-                "run_id": self.run_id,
-                "seq": self.row["last_event"],
-                "at": time.time(),
-                "type": type_,
-                "data": json.dumps(data, default=str),
-            }
-        )
+        about = {"run_id": self.run_id, "seq": self.row["last_event"], "at": time.time(), "type": type_}
+        self._events.append(about | {"data": json.dumps(data, default=str)})
 
     def save(self) -> None:
         if self._values:

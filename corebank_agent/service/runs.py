@@ -18,10 +18,10 @@ from corebank_agent.capability.schema import Capability
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import new_run_id
 from corebank_agent.service import results
-from corebank_agent.service.calls import MAX_KEY_LENGTH, Call, checked_inputs, new_row, shown_inputs
+from corebank_agent.service.calls import MAX_KEY_LENGTH, checked_inputs, new_row, shown_inputs
 from corebank_agent.service.models import Json, Principal, Run
 from corebank_agent.service.queues import Queues
-from corebank_agent.service.store import POLL_SECONDS, Store
+from corebank_agent.service.store import POLL_SECONDS, Store, no_run
 from corebank_agent.service.tables import runs
 from corebank_agent.settings import Settings
 from corebank_agent.source import did_you_mean
@@ -71,47 +71,53 @@ class Runs:
         return self.catalog.get(ref) if "shell_inputs" in call else self.capability(who, ref)
 
     def deployment(self, name: str | None) -> Deployment:
-        if name not in (None, self._default[0]):
-            if name not in (known := list_deployments(self.settings)):
-                fix = (
-                    did_you_mean(str(name), known)
-                    if known
-                    else "This service has no named ones: leave it out."
-                )
-                raise CorebankError("deployment_not_found", f"There is no deployment {name!s:.100}. {fix}")
-            return load_deployment(self.settings, name, None)
-        if not any(self._default):
-            known = list_deployments(self.settings)
+        if name in (None, self._default[0]) and any(self._default):
+            return load_deployment(self.settings, *self._default)
+        known = list_deployments(self.settings)
+        if name is None:
             fix = (
                 f"Name one of: {', '.join(known)}." if known else "Start it with --base-url or --deployment."
             )
             raise CorebankError("deployment_missing", f"This service has no default deployment. {fix}")
-        return load_deployment(self.settings, *self._default)
+        if name not in known:
+            fix = did_you_mean(name, known) if known else "This service has no named ones: leave it out."
+            raise CorebankError("deployment_not_found", f"There is no deployment {name:.100}. {fix}")
+        return load_deployment(self.settings, name, None)
 
-    def start(self, who: Principal, call: Call) -> Run:
+    def start(
+        self,
+        who: Principal,
+        ref: str,
+        inputs: Json,
+        deployment: str | None = None,
+        idempotency_key: str | None = None,
+        dry_run: bool = False,
+        reason: str = "",
+    ) -> Run:
         """Accept a run, or find the one that holds the call's key. An accepted run is never lost."""
-        capability = self.capability(who, call.capability)
-        inputs = checked_inputs(capability, call.inputs)
-        key = _checked_key(capability, call)
-        if len(call.reason) > MAX_REASON_LENGTH or not " ".join(call.reason.split()).isprintable():
+        capability = self.capability(who, ref)
+        inputs = checked_inputs(capability, inputs)
+        # A look-up is always run afresh, and so is a dry run, so neither keeps a key.
+        key = _checked_key(capability, idempotency_key) if capability.writes and not dry_run else None
+        if len(reason) > MAX_REASON_LENGTH or not " ".join(reason.split()).isprintable():
             message = f"reason: give plain text of up to {MAX_REASON_LENGTH} characters."
             raise CorebankError("input_validation_failed", message)
-        deployment = self.deployment(call.deployment)
+        where = self.deployment(deployment)
         vault = self.store.vault
         kept = {
             "capability": capability.ref,
             "inputs": inputs,
             "shown": shown_inputs(capability, inputs),
-            "deployment": deployment.name,
-            "base_url": deployment.base_url,
+            "deployment": where.name,
+            "base_url": where.base_url,
             "idempotency_key": key,
-            "dry_run": call.dry_run,
+            "dry_run": dry_run,
             "caller": who.name,
-            "reason": call.reason,
+            "reason": reason,
         }
-        row = new_row(vault, new_run_id("rep"), capability.ref, deployment, who.name, kept) | {
-            "queue": self.queues.prepare(deployment),
-            "claim": key and vault.digest([deployment.scope, capability.id, key]),
+        row = new_row(vault, new_run_id("rep"), capability.ref, where, who.name, kept) | {
+            "queue": self.queues.prepare(where),
+            "claim": key and vault.digest([where.scope, capability.id, key]),
             "announces": self.settings.webhook_url is not None,
         }
         run = self._accept(row)
@@ -119,13 +125,12 @@ class Runs:
         return run
 
     def _accept(self, row: Json) -> Run:
+        limit = self.settings.queue_limit
         while True:
             with self.store.transaction() as connection:
                 if added := self.store.add_run(connection, row):
-                    if connection.execute(_QUEUED).scalar_one() > self.settings.queue_limit:
-                        message = (
-                            f"The queue is full, with {self.settings.queue_limit} runs. Try again shortly."
-                        )
+                    if connection.execute(_QUEUED).scalar_one() > limit:
+                        message = f"The queue is full, with {limit} runs. Try again shortly."
                         raise CorebankError("queue_full", message)
                     self.queues.submit(connection, added)
                     return self.store.view(added)
@@ -140,7 +145,7 @@ class Runs:
         """To an agent, another caller's run does not exist."""
         run = self.store.run(run_id)
         if not who.is_operator and run.caller != who.name:
-            raise CorebankError("run_not_found", f"There is no run {run_id}.")
+            raise no_run(run_id)
         return run
 
     async def wait(self, run: Run, seconds: float | None = None, *, for_people: bool = False) -> Run:
@@ -182,11 +187,8 @@ def _may_call(who: Principal, capability_id: str) -> bool:
     return not who.capabilities or any(fnmatchcase(capability_id, scope) for scope in who.capabilities)
 
 
-def _checked_key(capability: Capability, call: Call) -> str | None:
-    """A look-up is always run afresh, and so is a dry run, so neither keeps a key."""
-    if not capability.writes or call.dry_run:
-        return None
-    key = (call.idempotency_key or "").strip()
+def _checked_key(capability: Capability, given: str | None) -> str:
+    key = (given or "").strip()
     if not key:
         raise CorebankError(
             "idempotency_key_required",

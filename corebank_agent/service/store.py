@@ -18,19 +18,7 @@ from corebank_agent.control.database import engine_for, migrate, translated_erro
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.vault import Vault
 from corebank_agent.service import tables
-from corebank_agent.service.models import (
-    RUN_KINDS,
-    Event,
-    Intervention,
-    InterventionState,
-    Json,
-    Kind,
-    NodeInfo,
-    Owner,
-    Run,
-    RunKind,
-    kind_of,
-)
+from corebank_agent.service.models import RUN_KINDS, Event, Intervention, Json, NodeInfo, Owner, Run, kind_of
 from corebank_agent.service.run_update import RunUpdate
 from corebank_agent.service.tables import events, interventions, runs, workers
 from corebank_agent.settings import Settings
@@ -42,10 +30,15 @@ _THIS_RUN = runs.c.run_id == sa.bindparam("id")
 _READ = sa.select(runs).where(_THIS_RUN)
 # An update locks the row on both databases, which SELECT FOR UPDATE does not.
 _LOCK = runs.update().where(_THIS_RUN).values(last_event=runs.c.last_event).returning(runs)
-_ADD = {
-    "sqlite": sqlite.insert(runs).on_conflict_do_nothing().returning(runs),
-    "postgresql": postgresql.insert(runs).on_conflict_do_nothing().returning(runs),
-}
+_INSERT: dict[str, Any] = {"sqlite": sqlite.insert, "postgresql": postgresql.insert}
+_ADD = {name: insert(runs).on_conflict_do_nothing().returning(runs) for name, insert in _INSERT.items()}
+_INTERVENTIONS = (
+    sa.select(*(column for column in interventions.c if column.name != "picture"))
+    .add_columns(interventions.c.picture.is_not(None).label("has_picture"), runs.c.capability, runs.c.caller)
+    .join(runs, runs.c.run_id == interventions.c.run_id)
+    .order_by(interventions.c.created_at.desc())
+)
+_ORDER = (runs.c.created_at, runs.c.run_id)
 
 _T = TypeVar("_T")
 Watcher = tuple[asyncio.AbstractEventLoop, asyncio.Queue[dict[str, Any]]]
@@ -89,7 +82,7 @@ class Store:
         with self.transaction(synced=synced) as connection:
             row = connection.execute(_LOCK, {"id": run_id}).mappings().first()
             if row is None:
-                raise _no_run(run_id)
+                raise no_run(run_id)
             if attempt is not None and (row["attempt"] != attempt or row["worker"] is None):
                 raise CorebankError("fenced", f"This worker no longer holds run {run_id}.")
             update = RunUpdate(connection, self.vault, dict(row))
@@ -141,10 +134,15 @@ class Store:
         with translated_errors(), self.engine.connect() as connection:
             return connection.execute(query, parameters).mappings().all()
 
+    def change(self, statement: sa.UpdateBase, *, synced: bool = True) -> bool:
+        """Execute one statement, and return whether it changed any row."""
+        with self.transaction(synced=synced) as connection:
+            return connection.execute(statement).rowcount > 0
+
     def _row(self, run_id: str) -> sa.RowMapping:
         for row in self.rows(_READ, id=run_id):
             return row
-        raise _no_run(run_id)
+        raise no_run(run_id)
 
     def run(self, run_id: str) -> Run:
         return self.view(self._row(run_id))
@@ -154,7 +152,7 @@ class Store:
         return dict(self.vault.open(self._row(run_id)["call"]))
 
     def unfinished(self) -> list[str]:
-        return [row["run_id"] for row in self.rows(sa.select(runs.c.run_id).where(runs.c.state != "done"))]
+        return [row["run_id"] for row in self.rows(sa.select(runs.c.run_id).where(tables.UNFINISHED))]
 
     def view(self, row: Any) -> Run:
         call = self.vault.open(row["call"])
@@ -163,92 +161,54 @@ class Store:
         return Run.model_validate({**row, **derived, "result": result})
 
     def runs(
-        self,
-        *,
-        limit: int = 50,
-        before: str | None = None,
-        since: float | None = None,
-        kind: RunKind | None = None,
-        **equal: str | None,
+        self, *, limit: int = 50, before: str | None = None, since: float | None = None, **equal: str | None
     ) -> list[Run]:
-        """Newest first. `before` is a run's id; `equal` filters on columns, such as `caller` or `status`."""
-        query = sa.select(runs).order_by(runs.c.created_at.desc(), runs.c.run_id.desc()).limit(limit)
-        query = query.where(*(runs.c[name] == value for name, value in equal.items() if value is not None))
-        if kind is not None:
+        """Newest first. `before` is a run's id; `equal` filters on `kind`, and on any column."""
+        query = sa.select(runs).order_by(*map(sa.desc, _ORDER)).limit(limit)
+        if kind := equal.pop("kind", None):
             query = query.where(*(runs.c.run_id.startswith(at) for at in RUN_KINDS if RUN_KINDS[at] == kind))
         if since is not None:
             query = query.where(runs.c.created_at >= since)
         if before is not None:
             mark = runs.alias()
             at = sa.select(mark.c.created_at).where(mark.c.run_id == before).scalar_subquery()
-            query = query.where(
-                (runs.c.created_at < at) | ((runs.c.created_at == at) & (runs.c.run_id < before))
-            )
-        return [self.view(row) for row in self.rows(query)]
+            query = query.where(sa.tuple_(*_ORDER) < sa.tuple_(at, sa.literal(before)))
+        return [self.view(row) for row in self.rows(query.where(*_matching(runs, equal)))]
 
-    def events(self, run_id: str, after: int = 0, limit: int = 1000) -> list[Event]:
+    def events(self, run_id: str, after: int = 0) -> list[Event]:
         query = sa.select(events).where(events.c.run_id == run_id, events.c.seq > after)
-        return [_event(row) for row in self.rows(query.order_by(events.c.seq).limit(limit))]
+        rows = self.rows(query.order_by(events.c.seq).limit(1000))
+        return [Event.model_validate({**row, "data": json.loads(row["data"])}) for row in rows]
 
     def set_owner(
-        self, run_id: str, owner: Owner, *, attempt: int, epoch: int | None = None, person: str | None = None
+        self, run_id: str, owner: Owner, attempt: int, epoch: int | None = None, person: str | None = None
     ) -> None:
         """Record whose turn it is in a run that has a session. It is `waiting` unless automation has it."""
         with self.update(run_id, attempt) as update:
             update.hand_to(owner, "running" if owner == "automation" else "waiting", epoch, person)
 
-    def answer(self, intervention_id: str, by: str, answer: str, note: str = "") -> Intervention:
+    def answer(self, intervention_id: str, by: str, answer: str, note: str = "") -> None:
         """Answer an open intervention. The answer is stored, so it must not be a secret."""
         with self.update(self.intervention(intervention_id).run_id) as update:
             update.answer(intervention_id, by, answer, note)
-        return self.intervention(intervention_id)
 
     def intervention(self, intervention_id: str) -> Intervention:
-        found = self._interventions(interventions.c.id == intervention_id, limit=1)
-        if not found:
-            raise CorebankError("intervention_not_found", f"There is no intervention {intervention_id}.")
-        return found[0]
+        for found in self.interventions(id=intervention_id):
+            return found
+        raise CorebankError("intervention_not_found", f"There is no intervention {intervention_id}.")
 
-    def interventions(
-        self,
-        *,
-        state: InterventionState | None = None,
-        kind: Kind | None = None,
-        run_id: str | None = None,
-        limit: int = 200,
-        offset: int = 0,
-    ) -> list[Intervention]:
-        """Newest first."""
-        equal = {"state": state, "kind": kind, "run_id": run_id}
-        tests = (interventions.c[name] == value for name, value in equal.items() if value is not None)
-        return self._interventions(*tests, limit=limit, offset=offset)
-
-    def _interventions(
-        self, *tests: sa.ColumnElement[bool], limit: int, offset: int = 0
-    ) -> list[Intervention]:
-        query = (
-            sa.select(
-                *(column for column in interventions.c if column.name != "picture"),
-                interventions.c.picture.is_not(None).label("has_picture"),
-                runs.c.capability,
-                runs.c.caller,
-            )
-            .join(runs, runs.c.run_id == interventions.c.run_id)
-            .where(*tests)
-            .order_by(interventions.c.created_at.desc())
-        )
+    def interventions(self, *, limit: int = 200, offset: int = 0, **equal: str | None) -> list[Intervention]:
+        """Newest first. `equal` filters on columns."""
+        query = _INTERVENTIONS.where(*_matching(interventions, equal)).limit(limit).offset(offset)
         return [
-            Intervention.model_validate(
-                {**row, **{key: self.vault.open(row[key]) for key in ("detail", "answers")}}
-            )
-            for row in self.rows(query.limit(limit).offset(offset))
+            Intervention(**{**row, **{key: self.vault.open(row[key]) for key in ("detail", "answers")}})
+            for row in self.rows(query)
         ]
 
     def picture(self, intervention_id: str) -> bytes | None:
         found = self.rows(sa.select(interventions.c.picture).where(interventions.c.id == intervention_id))
-        return (
-            base64.b64decode(self.vault.open(found[0]["picture"])) if found and found[0]["picture"] else None
-        )
+        sealed = found[0]["picture"] if found else None
+        return base64.b64decode(self.vault.open(sealed)) if sealed else None
 
     def prune(self, before: float) -> None:
         """Forget runs that ended before then, but no unsettled write. Their keys stay in the journal."""
@@ -269,20 +229,16 @@ class Store:
 
     def beat(self, worker_id: str, address: str | None) -> None:
         values = {"address": address, "seen_at": time.time()}
-        with self.transaction(synced=False) as connection:
-            if not connection.execute(
-                workers.update().where(workers.c.id == worker_id).values(values)
-            ).rowcount:
-                connection.execute(workers.insert().values(id=worker_id, **values))
+        upsert = _INSERT[self.engine.dialect.name](workers).values(id=worker_id, **values)
+        self.change(upsert.on_conflict_do_update(index_elements=["id"], set_=values), synced=False)
 
     def forget_worker(self, worker_id: str) -> None:
-        with self.transaction() as connection:
-            connection.execute(workers.delete().where(workers.c.id == worker_id))
+        self.change(workers.delete().where(workers.c.id == worker_id))
 
 
-def _event(row: sa.RowMapping) -> Event:
-    return Event.model_validate({**row, "data": json.loads(row["data"])})
+def _matching(table: sa.Table, equal: dict[str, str | None]) -> list[sa.ColumnElement[bool]]:
+    return [table.c[name] == value for name, value in equal.items() if value is not None]
 
 
-def _no_run(run_id: str) -> CorebankError:
+def no_run(run_id: str) -> CorebankError:
     return CorebankError("run_not_found", f"There is no run {run_id}.")

@@ -52,6 +52,7 @@ runs = sa.Table(
     sa.Index("service_runs_to_announce", "announce_at"),
 )
 
+UNFINISHED = runs.c.state.in_(("queued", "running", "waiting"))
 ENDED_REPLAY = (runs.c.state == "done") & runs.c.run_id.startswith("rep")
 """The runs that statistics count. A discovery is slow and often fails, and would distort them."""
 

@@ -57,11 +57,10 @@ class Tokens:
                 )
         token = _new_token()
         row = {"name": name, "digest": _digest(token), "role": role, "capabilities": list(capabilities)}
+        revoked = (tokens.c.name == name) & tokens.c.revoked_at.is_not(None)
         with self._store.transaction() as connection:
+            connection.execute(tokens.delete().where(revoked))
             try:
-                connection.execute(
-                    tokens.delete().where(tokens.c.name == name, tokens.c.revoked_at.is_not(None))
-                )
                 connection.execute(tokens.insert().values(created_at=time.time(), **row))
             except sa.exc.IntegrityError:
                 raise CorebankError(
@@ -80,15 +79,19 @@ class Tokens:
 
     def revoke(self, name: str) -> None:
         live = (tokens.c.name == name) & tokens.c.revoked_at.is_(None)
-        with self._store.transaction() as connection:
-            if not connection.execute(tokens.update().where(live).values(revoked_at=time.time())).rowcount:
-                raise CorebankError("token_not_found", f"There is no live token named {name}.")
+        if not self._store.change(tokens.update().where(live).values(revoked_at=time.time())):
+            raise CorebankError("token_not_found", f"There is no live token named {name}.")
 
     def all(self) -> list[TokenInfo]:
         rows = self._store.rows(sa.select(tokens).order_by(tokens.c.name))
         return [TokenInfo.model_validate(dict(row)) for row in rows]
 
-    def identify(self, token: str) -> Principal | None:
+    def identify(self, token: str) -> Principal:
+        if who := self.holder(token):
+            return who
+        raise CorebankError("unauthenticated", "This token is unknown or has been revoked.")
+
+    def holder(self, token: str) -> Principal | None:
         for row in self._store.rows(_HOLDER, digest=_digest(token)):
             return Principal(row["name"], row["role"], tuple(row["capabilities"]))
         return self._temporary.get(_digest(token))

@@ -30,16 +30,10 @@ def signature(secret: str, timestamp: int, body: bytes) -> str:
 
 class Webhook:
     def __init__(self, settings: Settings, store: Store) -> None:
-        if (
-            not (settings.webhook_url or "").startswith(("http://", "https://"))
-            or not settings.webhook_secret
-        ):
-            message = (
-                "A webhook needs an http(s) address in COREBANK_WEBHOOK_URL, and COREBANK_WEBHOOK_SECRET."
-            )
-            raise CorebankError("settings_invalid", message)
-        self._url = str(settings.webhook_url)
-        self._secret = settings.webhook_secret
+        self._url, self._secret = settings.webhook_url or "", settings.webhook_secret or ""
+        if not (self._url.startswith(("http://", "https://")) and self._secret):
+            needs = "an http(s) address in COREBANK_WEBHOOK_URL, and COREBANK_WEBHOOK_SECRET"
+            raise CorebankError("settings_invalid", f"A webhook needs {needs}.")
         self._store = store
 
     async def deliver_due(self) -> None:
@@ -72,5 +66,4 @@ class Webhook:
 
     def _reschedule(self, run_id: str, was: float, to: float | None, tries: int) -> bool:
         move = runs.update().where(runs.c.run_id == run_id, runs.c.announce_at == was)
-        with self._store.transaction() as connection:
-            return connection.execute(move.values(announce_at=to, announce_tries=tries)).rowcount > 0
+        return self._store.change(move.values(announce_at=to, announce_tries=tries))

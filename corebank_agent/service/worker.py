@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import math
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from math import ceil
 
 from corebank_agent.errors import CorebankError
 from corebank_agent.service.host import SYNC_SECONDS, Host, NewAttempt
@@ -49,9 +49,7 @@ class Worker:
     async def drain(self) -> None:
         """Let the runs under way end. Those that do not end in time are queued again, as after a crash."""
         self._draining, settings = True, self._host.settings
-        await asyncio.to_thread(
-            self._queues.drain, math.ceil(settings.drain_seconds) if self._attempts else 0
-        )
+        await asyncio.to_thread(self._queues.drain, ceil(settings.drain_seconds) if self._attempts else 0)
         deadline = time.monotonic() + settings.step_timeout
         for key in tuple(self._attempts):
             with suppress(CorebankError):

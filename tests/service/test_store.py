@@ -56,6 +56,15 @@ def test_a_store_of_the_first_schema_is_read_and_has_every_column(first_schema):
         assert {column["name"] for column in stored.get_columns(table.name)} == set(table.c.keys())
 
 
+def test_a_page_of_runs_goes_on_after_a_run_of_the_same_moment(first_schema):
+    (run,) = first_schema.runs()
+    (row,) = first_schema.rows(sa.select(tables.runs))
+    with first_schema.transaction() as connection:
+        first_schema.add_run(connection, {**row, "run_id": "rep-0", "claim": None})
+    assert [each.run_id for each in first_schema.runs(before=run.run_id)] == ["rep-0"]
+    assert first_schema.runs(before="rep-0") == []
+
+
 def test_an_earlier_attempt_cannot_change_a_run(first_schema):
     (run,) = first_schema.runs()
     with first_schema.update(run.run_id) as update:

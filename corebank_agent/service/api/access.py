@@ -36,8 +36,6 @@ async def identify(connection: HTTPConnection) -> Principal:
                 "unauthenticated", "Send a token in the header `Authorization: Bearer TOKEN`."
             )
         principal = await asyncio.to_thread(connection.app.state.node.tokens.identify, token)
-        if principal is None:
-            raise CorebankError("unauthenticated", "This token is unknown or has been revoked.")
         if connection.app.state.node.one_run and connection.scope.get("method") != "GET":
             await asyncio.to_thread(_require_own_run, connection)
         connection.scope["principal"] = principal
@@ -56,7 +54,7 @@ def _require_own_run(connection: HTTPConnection) -> None:
 
 async def still_valid(connection: HTTPConnection) -> bool:
     """Whether the token of a long-lived connection has not been revoked since it opened."""
-    return await asyncio.to_thread(connection.app.state.node.tokens.identify, _token(connection)) is not None
+    return await asyncio.to_thread(connection.app.state.node.tokens.holder, _token(connection)) is not None
 
 
 def _token(connection: HTTPConnection) -> str:

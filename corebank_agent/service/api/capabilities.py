@@ -14,10 +14,9 @@ from corebank_agent.capability.schema import Capability
 from corebank_agent.replay.result import Result
 from corebank_agent.service.api.access import Caller, CurrentNode
 from corebank_agent.service.api.parameters import WORD, Body, Id, Note, Wait
-from corebank_agent.service.calls import Call
+from corebank_agent.service.calls import REASON_HELP, inputs_schema
 from corebank_agent.service.models import Progress
 from corebank_agent.service.results import answer_for
-from corebank_agent.service.schemas import inputs_schema
 
 router = APIRouter(tags=["capabilities"])
 
@@ -43,7 +42,7 @@ class Invocation(Body):
     deployment: str | None = Field(
         default=None, pattern=WORD, description="A deployment's name, if not the default."
     )
-    reason: Note = Field(default="", description="Why, for the operator who is asked to approve.")
+    reason: Note = Field(default="", description=REASON_HELP)
     dry_run: StrictBool = Field(default=False, description="Stop before the write.")
 
 
@@ -73,9 +72,8 @@ async def invoke(
     wait: Wait = None,
 ) -> Response:
     """Run a capability, named by its id, its tool name or `ID@VERSION`, and wait a while for its result."""
-    body = body or Invocation()
-    call = Call(name, body.inputs, body.deployment, idempotency_key, body.dry_run, body.reason)
-    run = await node.runs.wait(await asyncio.to_thread(node.runs.start, caller, call), wait)
+    options: dict[str, Any] = dict(body or Invocation(), idempotency_key=idempotency_key)
+    run = await node.runs.wait(await asyncio.to_thread(node.runs.start, caller, name, **options), wait)
     status = 200 if run.state == "done" else 202
     headers = {"Location": f"/v1/runs/{run.run_id}"}
     return Response(answer_for(run).model_dump_json(), status, headers, "application/json")

@@ -11,9 +11,8 @@ from corebank_agent.capability import contract
 from corebank_agent.capability.schema import Capability
 from corebank_agent.service.api.access import Caller, CurrentNode
 from corebank_agent.service.api.guard import HEALTH
-from corebank_agent.service.calls import MAX_KEY_LENGTH
+from corebank_agent.service.calls import KEY_SCHEMA, inputs_schema
 from corebank_agent.service.models import Json
-from corebank_agent.service.schemas import inputs_schema
 
 router = APIRouter(tags=["service"])
 
@@ -39,11 +38,9 @@ def _operation(document: Json, capability: Capability) -> Json:
     body["title"] = f"{contract.tool_name(capability)}_call"
     parameters = [parameter for parameter in operation["parameters"] if parameter["in"] == "query"]
     if capability.writes:
-        key = {"type": "string", "minLength": 1, "maxLength": MAX_KEY_LENGTH}
-        parameters.append({"name": "Idempotency-Key", "in": "header", "required": True, "schema": key})
-    operation["responses"]["200"]["content"]["application/json"]["schema"] = contract.output_schema(
-        capability
-    )
+        parameters.append({"name": "Idempotency-Key", "in": "header", "required": True, "schema": KEY_SCHEMA})
+    answer = operation["responses"]["200"]["content"]["application/json"]
+    answer["schema"] = contract.output_schema(capability)
     return operation | {
         "operationId": contract.tool_name(capability),
         "summary": contract.signature(capability),

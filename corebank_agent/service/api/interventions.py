@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+import time
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Response
@@ -11,7 +13,10 @@ from corebank_agent.control.journal import Settled
 from corebank_agent.errors import CorebankError
 from corebank_agent.service.api.access import CurrentNode, Operator, require_operator
 from corebank_agent.service.api.parameters import Body, Filter, Id, Limit, Note
-from corebank_agent.service.models import Intervention, InterventionState, Kind
+from corebank_agent.service.models import Intervention, InterventionState, Kind, Principal, kind_of
+from corebank_agent.service.node import Node
+
+_CLOSING_SECONDS = 5
 
 router = APIRouter(prefix="/interventions", tags=["interventions"], dependencies=[Depends(require_operator)])
 
@@ -31,6 +36,10 @@ class Edit(Decision):
 class Settlement(Body):
     effect: Settled = Field(description="What the application's own records show.")
     reason: Note
+
+
+class Reply(Body):
+    answer: str = Field(min_length=1, max_length=2000, repr=False)
 
 
 @router.get("")
@@ -84,6 +93,24 @@ def decline(
     node: CurrentNode, who: Operator, intervention_id: Id, body: Decision | None = None
 ) -> Intervention:
     return node.decisions.decline(who, intervention_id, body.note if body else "")
+
+
+@router.post("/{intervention_id}/answer")
+async def answer(node: CurrentNode, who: Operator, intervention_id: Id, body: Reply) -> Intervention:
+    """Answer a run's question. It goes straight to the session, and a secret answer is stored nowhere."""
+    return await answer_question(node, who, intervention_id, body.answer)
+
+
+async def answer_question(node: Node, who: Principal, intervention_id: str, text: str | None) -> Intervention:
+    card = await asyncio.to_thread(node.decisions.require_open, intervention_id, "question")
+    if kind_of(card.run_id) == "discovery" and who.role != "admin":
+        raise CorebankError("forbidden", "Only an admin can answer a discovery's question.")
+    await node.host.command(card.run_id, who.name, {"card": card.id, "answer": text})
+    deadline = time.monotonic() + _CLOSING_SECONDS
+    while card.state == "open" and time.monotonic() < deadline:
+        await node.store.changed(card.run_id)
+        card = await asyncio.to_thread(node.store.intervention, card.id)
+    return card
 
 
 @router.post("/{intervention_id}/settle")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from typing import get_args
+from dataclasses import dataclass
+from typing import Any, get_args
 
 import sqlalchemy as sa
 from fastapi import APIRouter, Depends
@@ -12,14 +13,16 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
+from corebank_agent.replay.result import Status
 from corebank_agent.service.api.access import CurrentNode, require_operator
 from corebank_agent.service.models import Kind
 from corebank_agent.service.store import Store
-from corebank_agent.service.tables import ENDED_REPLAY, interventions, runs
+from corebank_agent.service.tables import ENDED_REPLAY, UNFINISHED, interventions, runs
 
 router = APIRouter(tags=["service"], dependencies=[Depends(require_operator)])
 
 _BUCKETS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120)
+_ACTIVE = ("queued", "running", "waiting")
 _COUNT = sa.func.count().label("n")
 
 
@@ -28,74 +31,53 @@ def metrics(node: CurrentNode) -> PlainTextResponse:
     return PlainTextResponse(generate_latest(_Collector(node.store)), media_type=CONTENT_TYPE_LATEST)
 
 
+@dataclass
 class _Collector:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    store: Store
 
     def collect(self) -> Iterator[Metric]:
         yield from self._ended()
         yield self._gauge(
-            "corebank_runs_active", "Runs that have not ended", runs.c.state, ("queued", "running", "waiting")
+            "corebank_runs_active", "Runs that have not ended", runs.c.state, UNFINISHED, _ACTIVE
         )
-        is_open = interventions.c.state == "open"
+        kind, is_open = interventions.c.kind, interventions.c.state == "open"
         yield self._gauge(
-            "corebank_interventions_open",
-            "What waits for a person",
-            interventions.c.kind,
-            get_args(Kind),
-            is_open,
+            "corebank_interventions_open", "What waits for a person", kind, is_open, get_args(Kind)
         )
-        totals = sa.select(
-            sa.func.sum(runs.c.losses).label("losses"),
-            sa.func.min(runs.c.created_at)
-            .filter(runs.c.state == "queued", runs.c.attempt == 1)
-            .label("oldest"),
-        )
-        row = self._store.rows(totals)[0]
-        yield CounterMetricFamily(
-            "corebank_attempts_lost", "Attempts cut off with their worker", row["losses"] or 0
-        )
-        age = time.time() - row["oldest"] if row["oldest"] else 0
+        oldest = sa.func.min(runs.c.created_at).filter(runs.c.state == "queued", runs.c.attempt == 1)
+        (row,) = self.store.rows(sa.select(sa.func.sum(runs.c.losses).label("lost"), oldest.label("oldest")))
+        losses, since = row["lost"], row["oldest"]
+        yield CounterMetricFamily("corebank_attempts_lost", "Attempts cut off with their worker", losses or 0)
+        age = time.time() - since if since else 0
         yield GaugeMetricFamily("corebank_queue_age_seconds", "How long the oldest new run has waited", age)
-        yield GaugeMetricFamily("corebank_workers", "Workers that are alive", len(self._store.workers()))
+        yield GaugeMetricFamily("corebank_workers", "Workers that are alive", len(self.store.workers()))
 
-    def _gauge(
-        self,
-        name: str,
-        text: str,
-        column: sa.Column[str],
-        values: tuple[str, ...],
-        *tests: sa.ColumnElement[bool],
-    ) -> Metric:
-        query = sa.select(column, _COUNT).where(column.in_(values), *tests).group_by(column)
-        counts = {row[column.name]: row["n"] for row in self._store.rows(query)}
-        gauge = GaugeMetricFamily(name, text, labels=[column.name])
+    def _gauge(self, name: str, text: str, by: sa.Column[str], test: Any, values: tuple[str, ...]) -> Metric:
+        counts = {
+            row[by]: row["n"] for row in self.store.rows(sa.select(by, _COUNT).where(test).group_by(by))
+        }
+        gauge = GaugeMetricFamily(name, text, labels=[by.name])
         for value in values:
             gauge.add_metric([value], counts.get(value, 0))
         return gauge
 
-    def _ended(self) -> Iterator[Metric]:
+    def _ended(self) -> list[Metric]:
         labels = ["capability", "deployment"]
-        by = (runs.c.capability_id, runs.c.deployment)
         endings = CounterMetricFamily("corebank_runs", "Runs that have ended", labels=[*labels, "status"])
-        for row in self._store.rows(
-            sa.select(*by, runs.c.status, _COUNT).where(ENDED_REPLAY).group_by(*by, runs.c.status)
-        ):
-            endings.add_metric([row["capability_id"], row["deployment"], row["status"]], row["n"])
-        durations = HistogramMetricFamily(
-            "corebank_run_duration_seconds", "A run's last attempt", labels=labels
-        )
+        times = HistogramMetricFamily("corebank_run_duration_seconds", "A run's last attempt", labels=labels)
         drift = CounterMetricFamily("corebank_runs_drifted", "Runs that needed a lower rung", labels=labels)
-        query = sa.select(
-            *by,
-            _COUNT,
-            sa.func.sum(runs.c.duration_ms).label("ms"),
-            sa.func.count().filter(runs.c.drift > 0).label("drifted"),
-            *(sa.func.count().filter(runs.c.duration_ms <= s * 1000).label(f"le{s}") for s in _BUCKETS),
-        )
-        for row in self._store.rows(query.where(ENDED_REPLAY).group_by(*by)):
+        tests = {status: runs.c.status == status for status in get_args(Status)} | {
+            "drifted": runs.c.drift > 0
+        }
+        tests |= {f"le{s}": runs.c.duration_ms <= s * 1000 for s in _BUCKETS}
+        counts = (sa.func.count().filter(test).label(name) for name, test in tests.items())
+        by = runs.c["capability_id", "deployment"]
+        query = sa.select(*by, *counts, _COUNT, sa.func.sum(runs.c.duration_ms).label("ms"))
+        for row in self.store.rows(query.where(ENDED_REPLAY).group_by(*by)):
             values = [row["capability_id"], row["deployment"]]
+            for status in filter(row.get, get_args(Status)):
+                endings.add_metric([*values, status], row[status])
             buckets = [*((str(s), row[f"le{s}"]) for s in _BUCKETS), ("+Inf", row["n"])]
-            durations.add_metric(values, buckets, row["ms"] / 1000)
+            times.add_metric(values, buckets, row["ms"] / 1000)
             drift.add_metric(values, row["drifted"])
-        yield from (endings, durations, drift)
+        return [endings, times, drift]

@@ -5,18 +5,19 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import AsyncIterator
+from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Request
 from fastapi.responses import FileResponse, StreamingResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, StrictBool
 
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.reader import load_run
 from corebank_agent.evidence.verify import verify
 from corebank_agent.replay.result import Effect, Status
-from corebank_agent.service.api.access import Caller, CurrentNode, still_valid
-from corebank_agent.service.api.parameters import Filter, Id, Limit, Moment, Wait
+from corebank_agent.service.api.access import Caller, CurrentNode, Operator, still_valid
+from corebank_agent.service.api.parameters import Body, Filter, Id, Limit, Moment, Wait
 from corebank_agent.service.models import Owner, Run, RunKind, State
 from corebank_agent.service.node import Node
 
@@ -24,13 +25,16 @@ router = APIRouter(tags=["runs"])
 
 _KEEP_ALIVE_SECONDS = 15
 _MAX_SEQ = 2**31 - 1
-_NO_SNIFFING = {"X-Content-Type-Options": "nosniff"}
 _A_FILE: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-stream": {}}}}
 
 
 class Page(BaseModel):
     runs: list[Run]
     next: str | None
+
+
+class Placement(Body):
+    background: StrictBool = True
 
 
 class Evidence(BaseModel):
@@ -86,6 +90,18 @@ async def get_run(node: CurrentNode, caller: Caller, run_id: Id, wait: Wait = No
 def cancel_run(node: CurrentNode, caller: Caller, run_id: Id) -> Run:
     """A run that has a session ends before its next action. A write that has been sent stays sent."""
     return node.runs.cancel(caller, run_id)
+
+
+@router.post("/runs/{run_id}/background")
+def background(node: CurrentNode, who: Operator, run_id: Id, body: Placement | None = None) -> Run:
+    """A caller that is waiting gets the run's id at once. The run goes on, and can still be cancelled."""
+    wanted = body.background if body else True
+    with node.store.update(run_id) as update:
+        if wanted and update.row["state"] == "done":
+            raise CorebankError("run_ended", f"{run_id} has already ended.")
+        update.set(background=wanted)
+        update.event("background", by=who.name, background=wanted)
+    return node.store.run(run_id)
 
 
 @router.get(
@@ -145,11 +161,15 @@ def get_evidence_file(node: CurrentNode, caller: Caller, run_id: Id, name: str) 
     path = load_run(node.settings, node.runs.get(caller, run_id).run_id).files.get(name)
     if path is None:
         raise CorebankError("file_not_found", f"The evidence of {run_id} has no such file.")
-    return FileResponse(path, headers=_NO_SNIFFING, media_type="application/octet-stream", filename=path.name)
+    return _download(path)
 
 
 @router.get("/runs/{run_id}/outputs/{name}", response_class=FileResponse, responses=_A_FILE)
 def get_output_file(node: CurrentNode, caller: Caller, run_id: Id, name: Id) -> FileResponse:
     """The file that the run downloaded as this output."""
-    path = node.runs.download(caller, run_id, name)
-    return FileResponse(path, headers=_NO_SNIFFING, media_type="application/octet-stream", filename=path.name)
+    return _download(node.runs.download(caller, run_id, name))
+
+
+def _download(path: Path) -> FileResponse:
+    headers = {"X-Content-Type-Options": "nosniff"}
+    return FileResponse(path, headers=headers, media_type="application/octet-stream", filename=path.name)

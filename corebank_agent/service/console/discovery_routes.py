@@ -5,14 +5,13 @@ from __future__ import annotations
 import asyncio
 import tempfile
 import time
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, Request
-from pydantic import BaseModel, Field, StrictBool
+from fastapi import APIRouter, Depends, HTTPException, Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field, StrictBool, ValidationError
 
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.planners import default_planner, make_planner
@@ -21,26 +20,21 @@ from corebank_agent.discovery.task import Task, load_task
 from corebank_agent.errors import CorebankError
 from corebank_agent.handoff.messages import Wheel
 from corebank_agent.replay.result import Result
-from corebank_agent.service.api.access import Admin, CurrentNode, Operator, require_operator
-from corebank_agent.service.api.handoffs import answer_question
+from corebank_agent.service.api.access import Admin, CurrentNode, Operator
+from corebank_agent.service.api.interventions import answer_question
 from corebank_agent.service.api.parameters import WORD, Body, Id, Note
-from corebank_agent.service.console.routes import not_stored
-from corebank_agent.service.discovery_attempt import DiscoveryAttempt, DiscoveryRequest, start_discovery
-from corebank_agent.service.mcp_discovery import MOST_DISCOVERIES
+from corebank_agent.service.console.routes import PRIVATE
+from corebank_agent.service.discovery_attempt import DiscoveryAttempt, DiscoveryRequest
+from corebank_agent.service.mcp_discovery import MOST_DISCOVERIES, TOO_MANY
 from corebank_agent.service.models import Intervention, Json, Run
 from corebank_agent.service.node import Node
 
 MOST_LISTED = 50
 MOST_TASK_CHARACTERS = 100_000
 _Coordinate = Annotated[float, Field(ge=0, le=100_000)]
-_Send = Callable[[str, BaseModel | None], Awaitable[Any]]
 _starting = asyncio.Lock()
 
-router = APIRouter(
-    prefix="/console/discoveries",
-    include_in_schema=False,
-    dependencies=[Depends(require_operator), Depends(not_stored)],
-)
+router = APIRouter(prefix="/console/discoveries", include_in_schema=False, dependencies=PRIVATE)
 
 
 def _discovery(node: CurrentNode, run_id: Id) -> Run:
@@ -71,6 +65,10 @@ class Picking(Body):
 class Showing(Body):
     view: int
     moves: list[Move] = Field(min_length=1, max_length=2, repr=False)
+
+
+_BODIES: dict[str, type[BaseModel]] = {"point": Pointing, "pick": Picking, "move": Showing, "scroll": Wheel}
+_BODIES |= {"close_popup": Body, "hand_back": Body}
 
 
 class Verdict(Body):
@@ -117,21 +115,18 @@ async def list_discoveries(node: CurrentNode) -> Json:
 
 @router.post("")
 async def start(node: CurrentNode, who: Admin, body: Start) -> Json:
-    def prepare() -> partial[DiscoveryAttempt]:
-        request = DiscoveryRequest(
-            _task_from(body.task), node.runs.deployment(body.deployment), who.name, who.name
-        )
+    def prepare() -> DiscoveryRequest:
+        task, where = _task_from(body.task), node.runs.deployment(body.deployment)
         planner = None if body.planner == "human" else make_planner(body.planner, node.settings)
-        return partial(DiscoveryAttempt, node.host, request=request, planner=planner)
+        return DiscoveryRequest(task, where, who.name, who.name, planner=planner)
 
-    attempt = await asyncio.to_thread(prepare)
+    request = await asyncio.to_thread(prepare)
     async with _starting:
         if node.draining:
             raise CorebankError("draining", "This node is shutting down.")
         if len(node.host.pinned) >= MOST_DISCOVERIES:
-            message = f"{MOST_DISCOVERIES} discoveries are running, which is the limit. Stop one first."
-            raise CorebankError("bad_request", message)
-        run = await start_discovery(node.host, attempt.keywords["request"], body.planner, attempt)
+            raise CorebankError("bad_request", TOO_MANY)
+        run = await DiscoveryAttempt.start(node.host, request, body.planner)
     return await _summary(node, run)
 
 
@@ -167,14 +162,8 @@ def _card(node: Node, run: Run) -> Json | None:
     asked = [] if run.result else _interventions(node, run)
     if not asked or (latest := asked[-1]).state != "open":
         return None
-    if latest.kind == "approval":
-        keys, more = (
-            "action reason shown request sent",
-            {"needs": latest.needed, "approvers": latest.approvers},
-        )
-    else:
-        keys, more = "text secret choices", {"stuck": latest.step == STUCK}
-    return {key: latest.detail[key] for key in keys.split()} | more | {"n": len(asked), "kind": latest.kind}
+    about = {"needs": latest.needed, "approvers": latest.approvers, "stuck": latest.step == STUCK}
+    return latest.detail | about | {"n": len(asked), "kind": latest.kind}
 
 
 def _numbered(node: Node, run: Run, number: int) -> str:
@@ -193,51 +182,6 @@ def _review(node: Node, result: Result | None) -> Json | None:
     except OSError:
         report = "The report is no longer in the evidence."
     return {"report": report, "state": entry and entry.state, "approved_by": entry and entry.approved_by}
-
-
-def _sender(node: CurrentNode, run: Discovery, who: Admin) -> _Send:
-    """Passes what the person does on to the discovery's `human` planner."""
-
-    async def send(verb: str, body: BaseModel | None) -> Any:
-        if run.result:
-            raise CorebankError("not_your_turn", "The discovery has ended.")
-        given = body.model_dump(mode="json", exclude_unset=True) if body else {}
-        return await node.host.command(run.run_id, who.name, given | {"do": verb}, patient=True)
-
-    return send
-
-
-Send = Annotated[_Send, Depends(_sender)]
-
-
-@router.post("/{run_id}/point")
-async def point(send: Send, body: Pointing) -> Any:
-    return await send("point", body)
-
-
-@router.post("/{run_id}/pick")
-async def pick(send: Send, body: Picking) -> Any:
-    return await send("pick", body)
-
-
-@router.post("/{run_id}/move")
-async def move(send: Send, body: Showing) -> Any:
-    return await send("move", body)
-
-
-@router.post("/{run_id}/scroll")
-async def scroll(send: Send, body: Wheel) -> Any:
-    return await send("scroll", body)
-
-
-@router.post("/{run_id}/close_popup")
-async def close_popup(send: Send) -> Any:
-    return await send("close_popup", None)
-
-
-@router.post("/{run_id}/hand_back")
-async def hand_back(send: Send) -> Any:
-    return await send("hand_back", None)
 
 
 @router.post("/{run_id}/answer")
@@ -262,3 +206,17 @@ def approve(node: CurrentNode, run: Discovery, who: Admin) -> None:
     if run.result is None or run.result.status != "success":
         raise CorebankError("bad_request", "This discovery has sealed no capability.")
     node.runs.catalog.approve(run.result.capability, who.name)
+
+
+@router.post("/{run_id}/{verb}")  # This comes last, since its path also matches those above.
+async def pass_on(node: CurrentNode, run: Discovery, who: Admin, verb: str, body: Json | None = None) -> Any:
+    """Pass what the person does on to the discovery's `human` planner."""
+    if verb not in _BODIES:
+        raise HTTPException(404)
+    try:
+        given = _BODIES[verb].model_validate(body or {}).model_dump(mode="json", exclude_unset=True)
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from None
+    if run.result:
+        raise CorebankError("not_your_turn", "The discovery has ended.")
+    return await node.host.command(run.run_id, who.name, given | {"do": verb}, patient=True)

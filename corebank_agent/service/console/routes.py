@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Annotated
 
 import sqlalchemy as sa
-from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response, WebSocket, WebSocketDisconnect
+from fastapi import APIRouter, Depends, Query, Request, Response, WebSocket, WebSocketDisconnect
 from fastapi.responses import FileResponse
 from pydantic import Field
 
@@ -26,7 +26,7 @@ from corebank_agent.service.console.report import ASSETS, report
 from corebank_agent.service.console.story import story
 from corebank_agent.service.models import Json
 from corebank_agent.service.node import Node
-from corebank_agent.service.tables import runs
+from corebank_agent.service.tables import UNFINISHED, runs
 
 MOST_SHOWN = 100
 SIGN_IN_SECONDS = 12 * 3600
@@ -49,14 +49,8 @@ async def not_stored(response: Response) -> None:
 
 public = APIRouter(include_in_schema=False)
 """The static files, which hold no data, and signing in."""
-private = APIRouter(
-    prefix="/console", include_in_schema=False, dependencies=[Depends(require_operator), Depends(not_stored)]
-)
-
-
-def install(app: FastAPI) -> None:
-    app.include_router(public)
-    app.include_router(private)
+PRIVATE = [Depends(require_operator), Depends(not_stored)]
+private = APIRouter(prefix="/console", include_in_schema=False, dependencies=PRIVATE)
 
 
 @public.get("/")
@@ -80,10 +74,7 @@ class SignIn(Body):
 @public.post("/signin", status_code=204)
 def sign_in(request: Request, response: Response, node: CurrentNode, body: SignIn) -> None:
     token = body.token.strip()
-    who = node.tokens.identify(token)
-    if who is None:
-        raise CorebankError("unauthenticated", "This token is unknown or has been revoked.")
-    if not who.is_operator:
+    if not node.tokens.identify(token).is_operator:
         raise CorebankError("forbidden", "The console needs a token with the role operator or admin.")
     secure = request.headers.get("origin", str(request.url)).startswith("https:")
     response.set_cookie(COOKIE, token, SIGN_IN_SECONDS, httponly=True, samesite="strict", secure=secure)
@@ -98,13 +89,12 @@ def sign_out(response: Response) -> None:
 def pulse(node: CurrentNode, who: Operator) -> Json:
     """Everything that is under way. Every page polls this, to show who has each run."""
     store = node.store
-    open_now = runs.c.state.in_(("queued", "running", "waiting"))
-    owners = sa.select(runs.c.owner, sa.func.count().label("runs")).where(open_now).group_by(runs.c.owner)
+    owners = sa.select(runs.c.owner, sa.func.count().label("runs")).where(UNFINISHED).group_by(runs.c.owner)
     needs_a_person_first = sa.case((runs.c.state == "waiting", 0), (runs.c.state == "running", 1), else_=2)
-    under_way = sa.select(runs).where(open_now).order_by(needs_a_person_first, runs.c.created_at)
+    under_way = sa.select(runs).where(UNFINISHED).order_by(needs_a_person_first, runs.c.created_at)
     recent = runs.c.created_at > time.time() - 7 * _ANNOUNCED_SECONDS
     announced = runs.c.finished_at > time.time() - _ANNOUNCED_SECONDS
-    behind = sa.select(runs).where(runs.c.background, open_now | (recent & announced))
+    behind = sa.select(runs).where(runs.c.background, UNFINISHED | (recent & announced))
     return {
         "me": {"name": who.name, "role": who.role},
         "owners": {row["owner"]: row["runs"] for row in store.rows(owners)},
@@ -140,11 +130,9 @@ def _evidence(node: Node, run_id: str) -> Evidence:
 
 @private.get("/runs/{run_id}")
 def run_page(node: CurrentNode, run_id: Id) -> Json:
-    run = node.store.run(run_id)
-    try:
-        shown = story(node.settings, _evidence(node, run_id))
-    except CorebankError:  # It is still queued, or its evidence has been pruned.
-        shown = None
+    run, shown = node.store.run(run_id), None
+    with suppress(CorebankError):  # It is still queued, or its evidence has been pruned.
+        shown = story(node.settings, load_run(node.settings, run_id))
     return {"run": run, "story": shown, "cards": node.store.interventions(run_id=run_id)}
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -65,17 +66,12 @@ _SENTENCES = {
 _PART_OF_ANOTHER = ("step", "resolved", "changed", "done", "answer")
 
 
-class _Blanks(dict[str, Any]):
-    def __missing__(self, key: str) -> str:
-        return ""
-
-
 def story(settings: Settings, run: Run) -> Row:
     about = next(iter(run.rows_of("run_started")), {}) | run.record
     found = verify(settings, run) if run.seal else None
     return {
         "run_id": run.run_id,
-        **{key: about.get(key) for key in ("capability", "deployment", "caller", "inputs", "result")},
+        **_only(about, "capability", "deployment", "caller", "inputs", "result"),
         "started_at": about.get("started_at") or about.get("time"),
         "seal": found and {"damage": found.damage, "trusted": found.trusted},
         "steps": _steps(run, _capability(settings, about), about),
@@ -107,10 +103,7 @@ def _steps(run: Run, capability: Capability | None, about: Row) -> list[Row]:
         if kind == "step":
             if current and current["status"] == "running":
                 current["status"] = "done"
-            current = steps[name] = entry(name, "running") | {
-                "words": row.get("words"),
-                "time": row.get("time"),
-            }
+            current = steps[name] = entry(name, "running") | _only(row, "words", "time")
         elif kind == "stop" and row.get("step") and row.get("code") != "stale_epoch":
             current = steps[name] = entry(name, "stopped")
         elif kind == "place" and current and current["status"] == "stopped":
@@ -158,19 +151,17 @@ def _moments(rows: list[Row]) -> list[Row]:
         kind = row.get("kind")
         snapshot = row.get("snapshot") or snapshot
         if kind == "resolved":
-            target = {key: row.get(key) for key in ("node", "rung", "recorded")}
+            target = _only(row, "node", "rung", "recorded")
         if kind == "gate":
-            gate = {key: row.get(key) for key in ("moment", "rule", "verdict", "reason")}
-            (gates if row.get("moment") == "before_action" or not moments else moments[-1]["gates"]).append(
-                gate
+            is_ahead = row.get("moment") == "before_action" or not moments
+            (gates if is_ahead else moments[-1]["gates"]).append(
+                _only(row, "moment", "rule", "verdict", "reason")
             )
         # A person may send any request, so the log shows what they sent.
         by_hand = kind == "changed" and row.get("sent") and row.get("actor") != "automation"
         if (kind in _PART_OF_ANOTHER and not by_hand) or (kind == "gate" and row.get("verdict") == "allow"):
             continue
-        moment = {
-            key: row.get(key) for key in ("seq", "time", "kind", "actor", "epoch", "step", "screenshot")
-        }
+        moment = _only(row, "seq", "time", "kind", "actor", "epoch", "step", "screenshot")
         moment |= {"text": _sentence(row), "snapshot": snapshot, "gates": gates}
         if kind in ("started", "read", "approval"):
             moment |= target
@@ -182,6 +173,10 @@ def _moments(rows: list[Row]) -> list[Row]:
             continue
         moments.append(moment)
     return moments
+
+
+def _only(row: Row, *keys: str) -> Row:
+    return {key: row.get(key) for key in keys}
 
 
 def _same(one: Row, other: Row) -> bool:
@@ -202,5 +197,5 @@ def _sentence(row: Row) -> str:
     if kind == "approval" and row.get("by"):
         return f"Approval to {row.get('action')}: {row.get('answer')} by {' and '.join(map(str, row['by']))}"
     if kind in _SENTENCES:
-        return _SENTENCES[kind].format_map(_Blanks(row))
+        return _SENTENCES[kind].format_map(defaultdict(str, row))
     return f"{kind.replace('_', ' ').capitalize()}  {details(row)}".strip()

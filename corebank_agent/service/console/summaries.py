@@ -34,18 +34,18 @@ def history(store: Store, east_minutes: int) -> list[Json]:
     )
     totals = sa.func.count().label("runs"), sa.func.sum(ended.c.drift).label("drift")
     days: list[Json] = [{"start": start, "statuses": {}, "drift": 0.0} for start in starts]
-    for row in store.rows(
-        sa.select(ended.c.day, ended.c.status, *totals).group_by(ended.c.day, ended.c.status)
-    ):
+    by = ended.c["day", "status"]
+    for row in store.rows(sa.select(*by, *totals).group_by(*by)):
         days[row["day"]]["statuses"][row["status"]] = row["runs"]
         days[row["day"]]["drift"] += row["drift"] or 0
     return [day | {"drift": day["drift"] / max(1, sum(day["statuses"].values()))} for day in days]
 
 
 def catalog_entry(entry: Entry) -> Json:
-    about = {"ref": entry.ref, "id": entry.id, "version": entry.version, "state": entry.state}
-    about_it = {"problem": entry.problem, "approved_by": entry.approved_by}
-    return about | about_it | (_described(entry.capability) if entry.capability else {})
+    about = {
+        name: getattr(entry, name) for name in ("ref", "id", "version", "state", "problem", "approved_by")
+    }
+    return about | (_described(entry.capability) if entry.capability else {})
 
 
 def _described(capability: Capability) -> Json:

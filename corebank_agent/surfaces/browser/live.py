@@ -7,6 +7,7 @@ import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import compress
 from typing import Any
 
 from corebank_agent.screen.snapshot import Frame
@@ -22,24 +23,16 @@ _MODIFIERS = {"Alt": 1, "Control": 2, "Meta": 4, "Shift": 8}
 class BrowserLiveView:
     def __init__(self, session: Observer) -> None:
         self._session = session
+        self._window: Window | None = None
+        self._covered: set[int] = set()
+        self._unacknowledged: list[int] = []
 
     def front(self) -> BrowserWindow:
         return BrowserWindow(self._session.windows[-1])
 
     async def stream(self, show: Callable[[Picture], None], wanted: Callable[[], bool]) -> None:
-        await _Screencast(self._session, show).run(wanted)
-
-
-class _Screencast:
-    def __init__(self, session: Observer, show: Callable[[Picture], None]) -> None:
-        self._session = session
-        self._show = show
-        self._window: Window | None = None
-        self._covered: set[int] = set()
-        self._unacknowledged: list[int] = []
-
-    async def run(self, wanted: Callable[[], bool]) -> None:
         """This polls `wanted` instead of being cancelled, because a call to the browser must not be."""
+        self._show, self._covered = show, set()
         while wanted() and not self._session.crashed:
             with suppress(ScreenChanged):
                 await self._keep_up()
@@ -99,9 +92,7 @@ class BrowserWindow:
         if at is None:
             frames = [frame for frame in window.frames.values() if frame.context]
             focused = await asyncio.gather(*(window.call(frame, "holdsFocus") for frame in frames))
-            frame = next((each for each, has in zip(frames, focused, strict=True) if has), None) or _top(
-                window
-            )
+            frame = next(compress(frames, focused), None) or _top(window)
             known = frame.view
             found = await window.call(frame, "nodeAt", None, known.revision if known else -1)
         else:
@@ -120,16 +111,10 @@ class BrowserWindow:
         return Spot(node, found["secret"], partial(window.call, frame, "secrets"), found["options"], choose)
 
     async def move(self, to: Point) -> None:
-        await self._window.send("Input.dispatchMouseEvent", type="mouseMoved", x=to[0], y=to[1])
+        await self._mouse("mouseMoved", to)
 
     async def click(self, at: Point, to: Point, button: str, count: int, held: Sequence[str]) -> None:
-
-        def mouse(kind: str, point: Point, **more: Any) -> Any:
-            modifiers = sum(_MODIFIERS[key] for key in set(held))
-            return self._window.send(
-                "Input.dispatchMouseEvent", type=kind, x=point[0], y=point[1], modifiers=modifiers, **more
-            )
-
+        mouse = partial(self._mouse, modifiers=sum(_MODIFIERS[key] for key in set(held)))
         await mouse("mouseMoved", at)
         await mouse("mousePressed", at, button=button, clickCount=count)
         if to != at:
@@ -137,17 +122,17 @@ class BrowserWindow:
         await mouse("mouseReleased", to, button=button, clickCount=count)
 
     async def wheel(self, at: Point, by: Point) -> None:
-        await self._window.send(
-            "Input.dispatchMouseEvent", type="mouseWheel", x=at[0], y=at[1], deltaX=by[0], deltaY=by[1]
-        )
+        await self._mouse("mouseWheel", at, deltaX=by[0], deltaY=by[1])
+
+    async def _mouse(self, kind: str, at: Point, **more: Any) -> None:
+        await self._window.send("Input.dispatchMouseEvent", type=kind, x=at[0], y=at[1], **more)
 
     async def press(self, key: str) -> None:
         await self._window.page.keyboard.press(key)
 
     async def write(self, text: str, pasted: bool) -> None:
-        await (
-            self._window.page.keyboard.insert_text(text) if pasted else self._window.page.keyboard.type(text)
-        )
+        keyboard = self._window.page.keyboard
+        await (keyboard.insert_text if pasted else keyboard.type)(text)
 
     async def close(self) -> None:
         await self._window.page.close()
