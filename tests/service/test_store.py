@@ -6,6 +6,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import psycopg
 import pytest
 import sqlalchemy as sa
 
@@ -161,3 +162,25 @@ def test_a_file_input_reaches_the_replayer_under_its_name_and_is_removed(tmp_pat
     assert (path.name, path.read_bytes()) == ("März 2003.pdf", b"\0pdf" * 40)
     remove_uploads(settings, "rep-1")
     assert not path.exists()
+
+
+def test_heartbeats_paging_and_metrics_work_on_postgresql(postgresql, tmp_path, monkeypatch):
+    monkeypatch.setenv("COREBANK_VAULT_KEY", "0" * 64)
+    with psycopg.connect(postgresql, autocommit=True) as server:  # Other tests share its first database.
+        server.execute("CREATE DATABASE store_test")
+    url = postgresql.removesuffix("postgres") + "store_test"
+    node = Node(load_settings(home=tmp_path, database_url=url), works=False, one_run=True)
+    store, where = node.store, load_deployment(node.settings, None, "http://127.0.0.1")
+    for run_id, status in (("rep-1", "success"), ("rep-2", "failed")):
+        store.beat("a-worker", run_id)
+        row = new_row(store.vault, run_id, "site.rate@1.0.0", where, "ada", {"shown": {}, "reason": ""})
+        with store.transaction() as connection:
+            store.add_run(connection, row | {"queue": "any"})
+        with store.update(run_id) as update:
+            update.finish(Result(status=status, capability="site.rate@1.0.0", run_id=run_id))
+    assert store.node("a-worker").address == "rep-2"
+    assert [run.run_id for run in store.runs(before="rep-2")] == ["rep-1"]
+    counted = [line for line in metrics(node).body.splitlines() if line.startswith(b"corebank_runs_total")]
+    assert [line.endswith(b" 1.0") for line in counted] == [True, True]
+    assert sum(sum(day["statuses"].values()) for day in history(store, 0)) == 2
+    store.engine.dispose()
