@@ -22,7 +22,7 @@ _COUNTDOWN = re.compile(r"\b\d+ ?(?=(s|secs?|seconds?|mins?|minutes?)\b)", re.IG
 
 
 @dataclass(frozen=True)
-class Sent:
+class HeldWrite:
     """A request that is being held, and its fields."""
 
     request: str
@@ -57,7 +57,12 @@ def approval_for(gesture: Gesture, ask: Ask, context: RunContext) -> Approval:
 
 
 async def get_consent(
-    approval: Approval, sent: Sent | None, halt: bool, context: RunContext, ledger: Ledger, ticket: Ticket
+    approval: Approval,
+    sent: HeldWrite | None,
+    halt: bool,
+    context: RunContext,
+    ledger: Ledger,
+    ticket: Ticket,
 ) -> None:
     """Returns only with enough approvals. With `halt`, nobody is asked, and this raises `WouldSend`."""
     if sent:
@@ -72,7 +77,7 @@ async def get_consent(
     about = {"step": approval.step, "action": approval.action, "shown": approval.shown, "sent": approval.sent}
     ledger.row("approval", actor=ticket.actor, epoch=ticket.epoch, **about, **said)
     if answer == "declined":
-        raise Stop("approval_declined", f"consent to {approval.action}", "it declined", consent.note)
+        raise Stop("approval_declined", f"consent to {approval.action}", "that it was declined", consent.note)
     if answer == "pending":
         people = "an approval" if approval.approvers == 1 else f"{approval.approvers} different approvers"
         found = "none yet" if enough or not consent.by else "one"

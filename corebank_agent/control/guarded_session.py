@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from corebank_agent.control.consent import Sent, approval_for, get_consent
+from corebank_agent.control.consent import HeldWrite, approval_for, get_consent
 from corebank_agent.control.gates import Ask
 from corebank_agent.control.lease import Lease, Ticket
 from corebank_agent.control.requests import Requests
@@ -174,7 +174,7 @@ class GuardedSession:
         if context.supervisor.wants_pictures and not halt:
             approval = replace(approval, picture=await self.picture())
 
-        async def approve(sent: Sent | None) -> None:
+        async def approve(sent: HeldWrite | None) -> None:
             await get_consent(approval, sent, halt, context, self.ledger, ticket)
             self._check_turn(ticket)
 

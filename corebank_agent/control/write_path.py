@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from corebank_agent.control.consent import Sent
+from corebank_agent.control.consent import HeldWrite
 from corebank_agent.control.lease import Ticket
 from corebank_agent.control.requests import Requests, payload_of
 from corebank_agent.control.run_context import RunContext
@@ -23,7 +23,7 @@ from corebank_agent.surface.protocol import Surface
 from corebank_agent.surface.requests import Held, Ruling
 
 Effect = Literal["none", "verified", "refused", "unknown"]
-Approve = Callable[[Sent | None], Awaitable[None]]
+Approve = Callable[[HeldWrite | None], Awaitable[None]]
 # A GET waits this long for the write's own request, which is the one that the approver should see.
 WAIT_FOR_THE_WRITE_SECONDS = 0.3
 
@@ -231,7 +231,7 @@ class WritePath:
 
     async def _approve(self, attempt: _OpenWrite, request: Held) -> None:
         if attempt.approve:
-            sent = Sent(request.named, self._shown(request, attempt.gesture))
+            sent = HeldWrite(request.named, self._shown(request, attempt.gesture))
             attempt.asked = True
             await attempt.approve(None if request.is_read and request.kind != "page" else sent)
 

@@ -17,7 +17,8 @@ from corebank_agent.surface.protocol import ScreenChanged
 T = TypeVar("T")
 # A timer that ends changes nothing on the screen, so no event tells of it.
 LOOK_AGAIN_SECONDS = 0.25
-# A zero that the page wrote once counts as the value after it has stayed this long.
+# The real value may be a zero that looks like its placeholder. It is accepted if a script has written it
+# exactly once, and it has then stayed for this long.
 STANDING_SECONDS = 2.0
 _TRAILS_OFF = re.compile(r"(?:[^\d\s]+ ?){0,3}(?:\.\.\.|…)")
 
@@ -52,8 +53,8 @@ async def final_value(
         now = time.monotonic()
         with suppress(ScreenChanged):
             past = await session.inspect(node.frame, "pastOf", node.index)
-            answered = past["times"] == 1 and "0" in text
-            written = (written or now) if answered else None
+            is_a_written_zero = past["times"] == 1 and "0" in text
+            written = (written or now) if is_a_written_zero else None
             stands = written is not None and now - written >= STANDING_SECONDS
             if not past["failed"] and (stands or not past["working"]):
                 final = text  # the work may have ended since it was read, so it must be there once more

@@ -46,7 +46,7 @@ class SealedRequests(Requests):
         self._is_repeatable = matcher([*repeatable, *capability.background])
         self._is_background = matcher(capability.background)
         self._is_write = matcher(each for step in _writes(capability) for each in step.sends)
-        self._boxes = set(_boxes(capability))
+        self._input_fields = set(_input_fields(capability))
         self._count, self._satisfied = 0, False
 
     def begin(self, gesture: Gesture) -> None:
@@ -77,7 +77,7 @@ class SealedRequests(Requests):
         if not step.carries:
             self._check_by_name(payload, strictly)
             return
-        carries = [self._as_now(each) for each in step.carries]
+        carries = [self._with_current_field_name(each) for each in step.carries]
         carries = [each for each in carries if each.spelling != "option" or each.input in self.entered]
         self._count += not request.is_read
         stop = self._given.mismatch(carries, payload)
@@ -85,14 +85,14 @@ class SealedRequests(Requests):
         # Other frames load meanwhile, and a script may fetch something first. Those lack the write's fields.
         by_path = not step.sends and request.kind == "page" and all(each.field[0] == "/" for each in carries)
         has_fields = by_path or any(each.field in payload.data() for each in carries)
-        is_it = has_fields if request.is_read else self._count >= step.carries[0].request
-        if stop and is_it:
+        is_the_write = has_fields if request.is_read else self._count >= step.carries[0].request
+        if stop and is_the_write:
             raise stop
 
-    def _as_now(self, carried: Carried) -> Carried:
+    def _with_current_field_name(self, carried: Carried) -> Carried:
         """The field that took an input may have another name than at discovery, as in a list of lines."""
         now = self.entered.get(carried.input, Entered()).field
-        was_the_box = (carried.input, carried.field) in self._boxes
+        was_the_box = (carried.input, carried.field) in self._input_fields
         return carried.model_copy(update={"field": now}) if now and was_the_box else carried
 
     def _check_by_name(self, payload: Payload, strictly: bool) -> None:
@@ -101,7 +101,7 @@ class SealedRequests(Requests):
         How the page spells a value is then unknown, so automation stops only for what is surely wrong.
         """
         inputs = self._given.bindings.inputs
-        for name, field in self._boxes:
+        for name, field in self._input_fields:
             if name not in inputs or field not in payload.fields:
                 continue
             only = Payload({field: payload.fields[field]})
@@ -169,7 +169,7 @@ def _writes(capability: Capability) -> list[Step]:
     return [step for step in capability.steps if step.risk == "irreversible"]
 
 
-def _boxes(capability: Capability) -> Iterator[tuple[str, str]]:
+def _input_fields(capability: Capability) -> Iterator[tuple[str, str]]:
     """Each input that is typed on the write's own form, with the name of its field."""
     for write in (n for n, step in enumerate(capability.steps) if step.risk == "irreversible"):
         for step in takewhile(lambda each: isinstance(each.action, Fill), reversed(capability.steps[:write])):

@@ -114,7 +114,7 @@ class PageLink:
     alone: bool
     """It leads to the same address, and changes nothing else."""
     moves: bool
-    """The address had the field already."""
+    """The current address has this field too, so the link changes its value rather than adding it."""
 
     def first_page(self) -> str:
         return _with(address(self.node) or "", self.field, self.start)

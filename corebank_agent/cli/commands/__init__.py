@@ -22,7 +22,7 @@ COMMANDS = {
     "check": ("repair:check", "Replay each capability's examples, without writing."),
     "replay": ("replay:replay", "Run a capability, with no model."),
     "reconcile": ("replay:reconcile", "Settle an unknown effect, by read-back or on your word."),
-    "unlock": ("replay:unlock", "Allow refused credentials to be tried again."),
+    "unlock": ("unlock:unlock", "Allow refused credentials to be tried again."),
     "report": ("report:report", "Write a run's steps, timeline and log as one HTML file."),
     "runs": ("runs:runs", "List the runs, newest first."),
     "verify": ("runs:verify", "Check that a run's evidence is unaltered."),

@@ -1,4 +1,4 @@
-"""`corebank replay`, `reconcile` and `unlock`. What a plain replay does not need is imported late."""
+"""`corebank replay` and `reconcile`. What a plain replay does not need is imported late."""
 
 from __future__ import annotations
 
@@ -111,10 +111,3 @@ def reconcile(
     result = asyncio.run(read_back())
     put_on_record()
     end_with(result, as_json)
-
-
-def unlock() -> None:
-    refused = list((load_settings().state_dir / "refused").glob("*"))
-    for marker in refused:
-        marker.unlink()
-    say(f"{len(refused)} refused set(s) of credentials may be tried again.")

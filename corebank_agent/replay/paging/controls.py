@@ -79,10 +79,10 @@ class ControlFinder:
         if self.place.page > 1:
             return Control(node, "pager") if link.moves else None
         if self.counts.more and (
-            around.follows_a_count(node, self.place) or not (flag or self._is_known(node))
+            around.follows_a_count(node, self.place) or not (flag or self._is_known_not_to_page(node))
         ):
             return Control(node, "pager")
-        if node not in around.below or self._is_known(node):
+        if node not in around.below or self._is_known_not_to_page(node):
             return None
         if self.exploring:
             worth_trying = self.exploring.likely(node, "") or (link.alone and not flag)
@@ -99,9 +99,9 @@ class ControlFinder:
         onward = around.looks_onward(node, self.place)
         if exploring and (exploring.risky(node) or around.kind(node) in exploring.not_pagers):
             return Control(node, "unrelated")
-        if self.counts.more and not self._is_known(node):
+        if self.counts.more and not self._is_known_not_to_page(node):
             return self._when_more_is_counted(node, onward)
-        if self._is_known(node) or not (onward or node in around.below):
+        if self._is_known_not_to_page(node) or not (onward or node in around.below):
             return None
         likely = onward or bool(exploring and exploring.likely(node, around.facts[node].get("script", "")))
         cursor = around.is_cursor(node, self.last_row)
@@ -137,7 +137,7 @@ class ControlFinder:
         submits = node.has(SUBMIT) and node.extra.get("method") == "post"
         return submits or _SUBMITS.search(self.around.facts[node].get("script", "")) is not None
 
-    def _is_known(self, node: Node) -> bool:
+    def _is_known_not_to_page(self, node: Node) -> bool:
         kind = self.around.kind(node)
         not_pagers = self.exploring.not_pagers if self.exploring else ()
         return kind in not_pagers or (self.known is not None and kind in self.known.beside)

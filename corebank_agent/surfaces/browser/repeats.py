@@ -65,7 +65,7 @@ class SentRequests:
         return list(others.values())
 
     def _is_suspect(self, sent: Sent) -> bool:
-        """Whether it may be the write. A GET may, if all were GETs, since old applications write on those."""
+        """Whether it may be the write. Old applications write by GET, so one counts if no POST left."""
         return sent.request.method not in READS or all(
             each.request.method in READS for each in self.sent.values()
         )
