@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import difflib
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -75,3 +76,11 @@ class Stop(Exception):
         self.advice = code_info(code).advice if advice is None else advice
         self.message = f"Wanted {wanted}; found {found}. {self.advice}".rstrip()
         super().__init__(self.message)
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence that suggests the closest of `known`, or else lists them all."""
+    known = list(known)
+    if near := difflib.get_close_matches(word.lower()[:100], known, n=1):
+        return f"Did you mean '{near[0]}'?"
+    return f"Choose from: {', '.join(known)}." if known else "There are none."

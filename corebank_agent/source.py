@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,14 +13,14 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from corebank_agent.encoding import decode
-from corebank_agent.errors import CorebankError, failing_as
+from corebank_agent.errors import CorebankError, did_you_mean, failing_as
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 32
 MAX_FAULTS = 10
 
 M = TypeVar("M", bound=BaseModel)
-Place = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 _UP_TO_THE_VALUE = re.compile(r"^[ \xa0-]*([\w$]+:[ \xa0]+)?", re.MULTILINE)
@@ -45,17 +45,9 @@ class Unquoted(str):
 class Fault(ValueError):
     """Raised by a model's validator to point below the model itself."""
 
-    def __init__(self, place: Place, message: str) -> None:
+    def __init__(self, place: KeyPath, message: str) -> None:
         super().__init__(message)
         self.place = place
-
-
-def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence that suggests the closest of `known`, or else lists them all."""
-    known = list(known)
-    if near := difflib.get_close_matches(word.lower()[:100], known, n=1):
-        return f"Did you mean '{near[0]}'?"
-    return f"Choose from: {', '.join(known)}." if known else "There are none."
 
 
 def misnamed(path: Path) -> Path | None:
@@ -69,9 +61,9 @@ class Source:
     path: Path
     code: str
     data: dict[str, Any] = field(default_factory=dict)
-    lines: dict[Place, int] = field(default_factory=dict)
+    lines: dict[KeyPath, int] = field(default_factory=dict)
 
-    def refusal(self, faults: Sequence[tuple[Place, str]]) -> CorebankError:
+    def refusal(self, faults: Sequence[tuple[KeyPath, str]]) -> CorebankError:
         rows = sorted({(self._line(place), _dotted(place), text) for place, text in faults})
         said = [f"{self.path}, line {n}: {where + ': ' if where else ''}{text}" for n, where, text in rows]
         if len(said) > MAX_FAULTS:
@@ -88,7 +80,7 @@ class Source:
             details = error.errors(include_url=False)[:200]
         schema = model.model_json_schema()
         shapes = [shape.get("properties", {}) for shape in (schema, *schema.get("$defs", {}).values())]
-        faults: dict[Place, list[str]] = {}
+        faults: dict[KeyPath, list[str]] = {}
         for place, text in (self._explain(detail, shapes) for detail in details):
             said = faults.setdefault(place, [])
             # Each member of a union reports its own choices.
@@ -97,12 +89,12 @@ class Source:
             said.append(text)
         raise self.refusal([(place, text) for place, said in faults.items() for text in said])
 
-    def _line(self, place: Place) -> int:
+    def _line(self, place: KeyPath) -> int:
         while place and place not in self.lines:
             place = place[:-1]
         return self.lines.get(place, 1)
 
-    def _explain(self, detail: ErrorDetails, shapes: list[dict[str, Any]]) -> tuple[Place, str]:
+    def _explain(self, detail: ErrorDetails, shapes: list[dict[str, Any]]) -> tuple[KeyPath, str]:
         kind, location, context = detail["type"], detail["loc"], detail.get("ctx", {})
         if isinstance(cause := context.get("error"), Fault):
             return (*location, *cause.place), str(cause)
@@ -129,9 +121,9 @@ class Source:
         text = _FIXES.get(kind) or detail["msg"].removeprefix("Value error, ")
         return place, text[0].lower() + text[1:] + ("" if text[-1] in ".?" else ".")
 
-    def _find(self, location: Place) -> tuple[Place, Any]:
+    def _find(self, location: KeyPath) -> tuple[KeyPath, Any]:
         """Follow a validator's location through the file, skipping the names of union members."""
-        place: Place = ()
+        place: KeyPath = ()
         node: Any = self.data
         tag = None
         for part in location:
@@ -144,7 +136,7 @@ class Source:
         return place, node
 
 
-def _dotted(place: Place) -> str:
+def _dotted(place: KeyPath) -> str:
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part[:80]}" for part in place).lstrip(".")
 
 
@@ -226,7 +218,7 @@ class _Builder:
     def _refusal(self, event: Any, text: str) -> CorebankError:
         return _at(self.source, event.start_mark.line + 1, text)
 
-    def _node(self, event: Any, place: Place) -> Any:
+    def _node(self, event: Any, place: KeyPath) -> Any:
         kind = _kind(event)
         if kind == "Alias" or event.anchor:
             fix = "Write the value out, and quote text that starts with & or *."
@@ -239,14 +231,14 @@ class _Builder:
             raise self._refusal(event, f"nested deeper than the limit of {MAX_DEPTH}.")
         return self._mapping(place) if kind == "MappingStart" else self._sequence(place)
 
-    def _sequence(self, place: Place) -> list[Any]:
+    def _sequence(self, place: KeyPath) -> list[Any]:
         items: list[Any] = []
         while _kind(event := next(self.events)) != "SequenceEnd":
             self.source.lines[*place, len(items)] = event.start_mark.line + 1
             items.append(self._node(event, (*place, len(items))))
         return items
 
-    def _mapping(self, place: Place) -> dict[str, Any]:
+    def _mapping(self, place: KeyPath) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
         while _kind(event := next(self.events)) != "MappingEnd":
             key = self._node(event, (*place, ""))

@@ -14,10 +14,9 @@ from corebank_agent.capability.diff import diff
 from corebank_agent.capability.integrity import capability_faults
 from corebank_agent.capability.schema import Capability
 from corebank_agent.capability.seal import content_hash, dump_capability, load_capability, seal
-from corebank_agent.errors import CorebankError
+from corebank_agent.errors import CorebankError, did_you_mean
 from corebank_agent.files import write_whole
 from corebank_agent.settings import Settings
-from corebank_agent.source import did_you_mean
 
 State = Literal["draft", "approved", "tampered"]
 

@@ -16,9 +16,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from corebank_agent.capability.approvals import record_review, trusted_reviews
 from corebank_agent.capability.locales import check_locale
 from corebank_agent.capability.schema import Model, Name
-from corebank_agent.errors import CorebankError
+from corebank_agent.errors import CorebankError, did_you_mean
 from corebank_agent.settings import Settings
-from corebank_agent.source import did_you_mean, misnamed, read_yaml
+from corebank_agent.source import misnamed, read_yaml
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
 _CONCURRENCY = 4

@@ -13,9 +13,10 @@ from corebank_agent.capability.confirmation import Confirmation, Echo, Said, par
 from corebank_agent.capability.dates import check_date_format
 from corebank_agent.capability.locales import check_locale
 from corebank_agent.capability.schema import Capability, ColumnSpec, InputSpec, OutputSpec, Step
-from corebank_agent.source import Place, did_you_mean
+from corebank_agent.errors import did_you_mean
+from corebank_agent.source import KeyPath
 
-Faults = Iterator[tuple[Place, str]]
+Faults = Iterator[tuple[KeyPath, str]]
 
 _PLACEHOLDER = re.compile(r"\\.|\{([a-z][a-z0-9_]*)\}")
 _TEMPLATES: dict[type, str] = {
@@ -77,7 +78,7 @@ def capability_faults(capability: Capability) -> Faults:
         yield ("outputs", name), "no step reads it. Add one, or remove the output."
 
 
-def spec_faults(place: Place, specs: Mapping[str, InputSpec | ColumnSpec]) -> Faults:
+def spec_faults(place: KeyPath, specs: Mapping[str, InputSpec | ColumnSpec]) -> Faults:
     for name, spec in specs.items():
         if (spec.type == "enum") != bool(spec.values):
             yield (*place, name), "`type: enum` and a list of `values` go together."
@@ -97,7 +98,7 @@ def spec_faults(place: Place, specs: Mapping[str, InputSpec | ColumnSpec]) -> Fa
             yield from spec_faults((*place, name, "columns"), spec.columns)
 
 
-def _parts(place: Place, value: object) -> Iterator[tuple[Place, BaseModel]]:
+def _parts(place: KeyPath, value: object) -> Iterator[tuple[KeyPath, BaseModel]]:
     children: Iterable[tuple[str | int, object]] = ()
     if isinstance(value, BaseModel):
         yield place, value
@@ -134,7 +135,7 @@ def _output(step: Step) -> str:
     return getattr(step.action, "output", None) or getattr(step.action, "download", None) or ""
 
 
-def _reading_faults(place: Place, step: Step, spec: OutputSpec) -> Faults:
+def _reading_faults(place: KeyPath, step: Step, spec: OutputSpec) -> Faults:
     needed = {"table": "read_table", "file": "click"}.get(spec.type, "read")
     if step.action.type != needed:
         yield place, f"an output of type {spec.type} is taken by `{needed}`, not `{step.action.type}`."

@@ -14,8 +14,7 @@ from corebank_agent.capability.dates import date_format, read_date, write_date
 from corebank_agent.capability.locales import conventions
 from corebank_agent.capability.numbers import money_text, read_number
 from corebank_agent.capability.schema import ColumnSpec, InputSpec
-from corebank_agent.errors import CorebankError
-from corebank_agent.source import did_you_mean
+from corebank_agent.errors import CorebankError, did_you_mean
 
 __all__ = ["canonical_input", "date_format", "parse", "same_value", "to_screen", "validate_inputs"]
 

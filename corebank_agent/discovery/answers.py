@@ -9,7 +9,8 @@ from pydantic import Field
 
 from corebank_agent.capability.schema import ColumnSpec, InputSpec, Model, OutputSpec
 from corebank_agent.capability.values import canonical_input, same_value
-from corebank_agent.source import Fault, Place, did_you_mean
+from corebank_agent.errors import did_you_mean
+from corebank_agent.source import Fault, KeyPath
 
 Row = Mapping[str, Any]
 
@@ -23,7 +24,7 @@ class TableAnswer(Model):
 Answer = str | TableAnswer
 
 
-def checked(place: Place, said: Any, spec: OutputSpec) -> Answer:
+def checked(place: KeyPath, said: Any, spec: OutputSpec) -> Answer:
     """Return a task's answer for an output in canonical form, or raise `Fault`."""
     if spec.type == "file":
         raise Fault(place, "a file cannot be given as an answer. Leave it out.")
@@ -45,7 +46,7 @@ def checked(place: Place, said: Any, spec: OutputSpec) -> Answer:
     return TableAnswer(count=count, includes=[_row((*place, n), row, spec) for n, row in enumerate(rows)])
 
 
-def _row(place: Place, row: Any, spec: OutputSpec) -> dict[str, str]:
+def _row(place: KeyPath, row: Any, spec: OutputSpec) -> dict[str, str]:
     if not isinstance(row, dict) or not row:
         raise Fault(place, "a row is a mapping from columns to their values.")
     for name in row:
@@ -61,7 +62,7 @@ def _column(spec: OutputSpec, name: str) -> ColumnSpec:
     return spec.columns[name].model_copy(update={"sensitive": True} if spec.sensitive else {})
 
 
-def _value(place: Place, said: Any, spec: ColumnSpec) -> str:
+def _value(place: KeyPath, said: Any, spec: ColumnSpec) -> str:
     as_input = InputSpec(**spec.model_dump(include={"type", "values", "optional", "sensitive"}))
     try:
         return canonical_input(" ".join(said.split()) if isinstance(said, str) else said, as_input)

@@ -110,7 +110,7 @@ def says_done(taken: Taken) -> bool:
 
 
 def lacks_an_amount(task: Task, trail: Sequence[Taken]) -> bool:
-    """Whether the record has been asked for, and the amount to write is still to be given."""
+    """Whether some input has been entered, while an input of type money has not."""
     given = placed(trail)
     return bool(given) and any(task.inputs[name].type == "money" for name in set(task.examples()) - given)
 

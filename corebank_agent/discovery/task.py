@@ -16,7 +16,8 @@ from corebank_agent.capability.schema import ID_PATTERN, ColumnSpec, InputSpec, 
 from corebank_agent.capability.values import canonical_input, validate_inputs
 from corebank_agent.discovery import answers
 from corebank_agent.discovery.answers import Answer
-from corebank_agent.source import Fault, Place, did_you_mean, read_yaml
+from corebank_agent.errors import did_you_mean
+from corebank_agent.source import Fault, KeyPath, read_yaml
 
 
 class TaskInput(InputSpec):
@@ -219,7 +220,7 @@ class Task(Model):
                 name: answers.checked((*place, name), said, self.outputs[name]) for name, said in row.items()
             }
 
-    def _canonical(self, place: Place, row: Mapping[str, str], folder: Path) -> dict[str, str]:
+    def _canonical(self, place: KeyPath, row: Mapping[str, str], folder: Path) -> dict[str, str]:
         canonical = {}
         for name, value in row.items():
             if (spec := self.inputs.get(name)) is None:

@@ -20,7 +20,7 @@ _UNSPACED = re.compile(r"[\u2e80-\ud7af][\u2e80-\ud7af /,\uff0c]{0,8}")
 
 
 @dataclass(frozen=True)
-class Place:
+class ListPosition:
     """A position in a list: `page` shows `rows` rows, and `before` rows come before it."""
 
     page: int
@@ -79,7 +79,7 @@ def _pairs(text: str) -> Iterator[tuple[int, int]]:
             yield one, other
 
 
-def counter(text: str, place: Place, inputs: Collection[str]) -> Counter | None:
+def counter(text: str, place: ListPosition, inputs: Collection[str]) -> Counter | None:
     ranges = list(_ranges(text))
     for first, last, total in ranges:
         if last == place.read and first in (1, place.before + 1):

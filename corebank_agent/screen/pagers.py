@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from corebank_agent.screen import counters, layout
-from corebank_agent.screen.counters import Place
+from corebank_agent.screen.counters import ListPosition
 from corebank_agent.screen.grids import Grid, grids_in
 from corebank_agent.screen.snapshot import CONTROLS, DISABLED, PART, Node
 from corebank_agent.screen.templates import normalize
@@ -191,7 +191,7 @@ class PagerArea:
         ]
         return [(number, node) for number, node in found if number is not None]
 
-    def numbered(self, place: Place) -> Node | None:
+    def numbered(self, place: ListPosition) -> Node | None:
         """The control, in a row of page numbers, with the number of the next page or its first row."""
         for this, following in ((place.page, place.page + 1), (place.before + 1, place.read + 1)):
             own = [node for number, node in self._numbered if number == this]
@@ -217,18 +217,18 @@ class PagerArea:
     def first_page(self) -> Node | None:
         return next((node for number, node in self._numbered if number == 1 and node in self.controls), None)
 
-    def later_page(self, place: Place) -> Node | None:
+    def later_page(self, place: ListPosition) -> Node | None:
         """A control for any later page, in the same row of page numbers."""
         later = (node for number, node in self._numbered if number > place.page and node in self.controls)
         return self._after_this_page(place, later, within=8)
 
-    def _after_this_page(self, place: Place, nodes: Iterator[Node], within: int) -> Node | None:
+    def _after_this_page(self, place: ListPosition, nodes: Iterator[Node], within: int) -> Node | None:
         shown = self.shows_page()
         if shown is None or shown[0] != place.page:
             return None
         return next((node for node in nodes if 0 < node.index - shown[1].index <= within), None)
 
-    def list_of_pages(self, place: Place) -> tuple[Node, list[str]] | None:
+    def list_of_pages(self, place: ListPosition) -> tuple[Node, list[str]] | None:
         """A drop-down list with one option for each page."""
         for node in self.nodes:
             options = [each for each in node.extra.get("options", ()) if counters.numbers(each)]
@@ -240,12 +240,12 @@ class PagerArea:
                 return node, options
         return None
 
-    def strides(self, place: Place) -> list[PageLink]:
+    def page_links(self, place: ListPosition) -> list[PageLink]:
         """The links that advance the page, shortest first so that "last" is never taken for "next"."""
         found = [each for node in self.controls for each in self._strides(node, place)]
         return sorted(found, key=lambda each: (not each.alone, each.value))
 
-    def _strides(self, node: Node, place: Place) -> Iterator[PageLink]:
+    def _strides(self, node: Node, place: ListPosition) -> Iterator[PageLink]:
         url, here = address(node), _bare(node.frame.url)
         if url is None or (_BARE_PAGE.fullmatch(node.name) and node is not self.numbered(place)):
             return
@@ -265,21 +265,21 @@ class PagerArea:
                     yield PageLink(node, name, following, base, alone, was is not None)
                     break
 
-    def nearest(self, node: Node, place: Place) -> Node:
+    def nearest(self, node: Node, place: ListPosition) -> Node:
         """Return this control or, if it skips pages, the link to the very next page."""
         jumps = _fields(address(node) or "")
-        for each in self.strides(place):
+        for each in self.page_links(place):
             value = jumps.get(each.field, "")
             if value.isdecimal() and int(value) > each.value and (each.moves or each.value > 1):
                 return each.node
         return node
 
-    def after_the_numbers(self, place: Place) -> Node | None:
+    def after_the_numbers(self, place: ListPosition) -> Node | None:
         """The "..." control that follows the current page in a row of page numbers."""
         dots = (node for node in self.controls if node.name in ("...", "\u2026"))
         return self._after_this_page(place, dots, within=2)
 
-    def follows_a_count(self, node: Node, place: Place) -> bool:
+    def follows_a_count(self, node: Node, place: ListPosition) -> bool:
         """Whether this is the first control after a text that counts the list's pages or rows."""
         others = self.others()
         counts = (each for each in self.nodes if counters.counter(each.name, place, self.inputs))
@@ -288,7 +288,7 @@ class PagerArea:
             for text in counts
         )
 
-    def by_a_count(self, node: Node, place: Place) -> bool:
+    def by_a_count(self, node: Node, place: ListPosition) -> bool:
         """Whether this is the only control that a page counter could refer to."""
         return set(map(self.mark, self.others())) == {self.mark(node)} or self.follows_a_count(node, place)
 
@@ -299,7 +299,9 @@ class PagerArea:
             for name, text in _fields(here).items() if url and _same_path(here, url) else ():
                 page = int(text) if text.isdecimal() and text not in self.inputs else 0
                 steps_back = page > 1 and _fields(url or "").get(name) == str(page - 1)
-                if steps_back and any(counters.counter(each, Place(page, -1, 0), ()) for each in self.texts):
+                if steps_back and any(
+                    counters.counter(each, ListPosition(page, -1, 0), ()) for each in self.texts
+                ):
                     return _with(here, name, 1)
         return None
 
@@ -332,7 +334,7 @@ class PagerArea:
         new = [text for text in _changed(here, url).values() if text not in self.inputs]
         return len(new) == 1 and (new[0] in last_row or re.fullmatch(r"(?=.*\d)\S{6,}", new[0]) is not None)
 
-    def looks_onward(self, node: Node, place: Place) -> bool:
+    def looks_onward(self, node: Node, place: ListPosition) -> bool:
         """Whether a control is an arrow, or its script or form holds the next page's number."""
         facts = self.facts[node]
         held = {*facts.get("sends", ()), *re.findall(r"\d+", facts.get("script", ""))} - set(self.inputs)

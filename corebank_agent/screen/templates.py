@@ -121,7 +121,7 @@ class Bindings:
 
     def capture(self, template: str, text: str) -> str | None:
         """What stands for `{value}` in `text`, or "" if the template has none. None if it does not match."""
-        text = _tidy(text)
+        text = _without_colon(text)
         shown = tuple(self._shown(name, text) for name in inputs_in(template))
         found = _pattern(template, shown).fullmatch(text)
         return None if found is None else found.groupdict().get(CAPTURE, "")
@@ -129,7 +129,9 @@ class Bindings:
     def names_another(self, template: str, text: str) -> bool:
         """Whether `text` has the template's shape, but with some other number in an input's place."""
         numbers = tuple(_ANY_NUMBER for _ in inputs_in(template))
-        return bool(_pattern(template, numbers).fullmatch(_tidy(text))) and not self.matches(template, text)
+        return bool(_pattern(template, numbers).fullmatch(_without_colon(text))) and not self.matches(
+            template, text
+        )
 
     def exact_text(self, template: str) -> str | None:
         """The text that matches the template, or None if several could."""
@@ -143,7 +145,7 @@ class Bindings:
 
     def template_of(self, text: str) -> str:
         """`text`, with each input that it shows turned into its name."""
-        text = _tidy(text)
+        text = _without_colon(text)
         if whole := self.input_of(text):
             return f"{{{whole}}}"
         template, at = "", 0
@@ -164,7 +166,7 @@ class Bindings:
         return _TYPED.get(self.type_of(name))
 
     def _token(self, name: str) -> str:
-        return f"{_STARTS}(?:{self._shape(name) or _words(_tidy(self.inputs[name]))}){_ENDS}"
+        return f"{_STARTS}(?:{self._shape(name) or _words(_without_colon(self.inputs[name]))}){_ENDS}"
 
     def _shown(self, name: str, text: str) -> str:
         """A pattern for the forms in which `text` shows that input."""
@@ -179,7 +181,7 @@ class Bindings:
 
 @lru_cache(maxsize=1024)
 def _pattern(template: str, inputs: tuple[str, ...]) -> re.Pattern[str]:
-    parts, shown = pieces(_tidy(template)), iter(inputs)
+    parts, shown = pieces(_without_colon(template)), iter(inputs)
     stretches = [""]
     for kind, text in parts:
         if kind == "any":
@@ -197,7 +199,7 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
-def _tidy(text: str) -> str:
+def _without_colon(text: str) -> str:
     return tidy(text).rstrip(" :")
 
 

@@ -20,14 +20,13 @@ from corebank_agent.capability import contract
 from corebank_agent.capability.deployment import list_deployments
 from corebank_agent.capability.schema import Capability
 from corebank_agent.control.periodic import repeating
-from corebank_agent.errors import CorebankError
+from corebank_agent.errors import CorebankError, did_you_mean
 from corebank_agent.service.calls import KEY_SCHEMA, REASON_HELP, answer_schema, inputs_schema
 from corebank_agent.service.mcp_discovery import DiscoveryTools
 from corebank_agent.service.mcp_runs import ExtraTool, RunTools, tool_result
 from corebank_agent.service.models import Json, Principal
 from corebank_agent.service.results import answer_for, failed
 from corebank_agent.service.runs import Runs
-from corebank_agent.source import did_you_mean
 
 _INSTRUCTIONS = (
     "Each tool runs a reviewed task in a back-office application. The status business_outcome is an answer, "

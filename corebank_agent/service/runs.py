@@ -15,7 +15,7 @@ from corebank_agent.capability.catalog import Catalog, is_path
 from corebank_agent.capability.contract import tool_name
 from corebank_agent.capability.deployment import Deployment, list_deployments, load_deployment
 from corebank_agent.capability.schema import Capability
-from corebank_agent.errors import CorebankError
+from corebank_agent.errors import CorebankError, did_you_mean
 from corebank_agent.evidence.ledger import new_run_id
 from corebank_agent.service import results
 from corebank_agent.service.calls import MAX_KEY_LENGTH, checked_inputs, new_row, shown_inputs
@@ -24,7 +24,6 @@ from corebank_agent.service.queues import Queues
 from corebank_agent.service.store import POLL_SECONDS, Store, no_run
 from corebank_agent.service.tables import runs
 from corebank_agent.settings import Settings
-from corebank_agent.source import did_you_mean
 
 MAX_REASON_LENGTH = 500
 _OWN_RUN_POLL_SECONDS = 1

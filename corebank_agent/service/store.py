@@ -1,4 +1,4 @@
-"""Runs, their events and their interventions, in the database that every node shares."""
+"""The database that every node shares: runs, their events and interventions, and the nodes' heartbeats."""
 
 from __future__ import annotations
 
@@ -45,7 +45,10 @@ Watcher = tuple[asyncio.AbstractEventLoop, asyncio.Queue[dict[str, Any]]]
 
 
 class UnsyncedSqlite(sqlite3.Connection):
-    """Its commits survive a crash at once, and a power cut once any other connection has committed."""
+    """A connection whose commits do not wait for the disk.
+
+    They survive a crash of the process, and reach the disk with the next commit of an ordinary connection.
+    """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -2,9 +2,9 @@
 
 import pytest
 
-from corebank_agent.screen.counters import Place, counter, starts_later
+from corebank_agent.screen.counters import ListPosition, counter, starts_later
 
-FIRST = Place(page=1, before=0, rows=10)
+FIRST = ListPosition(page=1, before=0, rows=10)
 
 
 @pytest.mark.parametrize(

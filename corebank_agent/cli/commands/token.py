@@ -10,10 +10,10 @@ import typer
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.cli.options import Json
 from corebank_agent.cli.terminal import say, say_json, say_table
+from corebank_agent.errors import did_you_mean
 from corebank_agent.service.store import Store
 from corebank_agent.service.tokens import Tokens
 from corebank_agent.settings import load_settings
-from corebank_agent.source import did_you_mean
 
 TokenName = Annotated[str, typer.Argument(metavar="NAME", help="The person or agent who holds it.")]
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 from corebank_agent.capability.paging import Paging
 from corebank_agent.replay.paging.counts import Counts
-from corebank_agent.screen.counters import Place
+from corebank_agent.screen.counters import ListPosition
 from corebank_agent.screen.pagers import PageLink, PagerArea, address
 from corebank_agent.screen.snapshot import SUBMIT, Node
 
@@ -43,7 +43,7 @@ class ControlFinder:
     """`known` is what discovery learnt about the list. It is None in a capability sealed without that."""
 
     around: PagerArea
-    place: Place
+    place: ListPosition
     known: Paging | None
     exploring: PagerHints | None
     counts: Counts
@@ -63,7 +63,9 @@ class ControlFinder:
                 yield Control(around.nearest(node, place), "pager")
         if node := around.after_the_numbers(place):
             yield Control(node, "pager", numbered=True)
-        links = sorted(around.strides(place), key=lambda each: not around.follows_a_count(each.node, place))
+        links = sorted(
+            around.page_links(place), key=lambda each: not around.follows_a_count(each.node, place)
+        )
         yield from (control for each in links if (control := self._by_link(each, links)))
         judged = {each.node for each in links}
         yield from (

@@ -7,7 +7,7 @@ from typing import Any
 
 from corebank_agent.replay.paging.visible_rows import incomplete
 from corebank_agent.screen import counters
-from corebank_agent.screen.counters import Counter, Place
+from corebank_agent.screen.counters import Counter, ListPosition
 from corebank_agent.screen.pagers import PagerArea
 from corebank_agent.screen.templates import Bindings
 
@@ -25,7 +25,7 @@ class Counts:
         self._total, self._bindings = total, bindings
         self._last: dict[str, Counter] = {}
 
-    def read(self, around: PagerArea, place: Place, facts: Mapping[str, Any], drawn: int) -> None:
+    def read(self, around: PagerArea, place: ListPosition, facts: Mapping[str, Any], drawn: int) -> None:
         """`drawn` is how many of the list's records are in the page."""
         agreeing = (counters.counter(text, place, around.inputs) for text in around.texts)
         found = {each.shape: each for each in agreeing if each}
@@ -54,7 +54,7 @@ class Counts:
         """The current text of the counts that have been recognised."""
         return [text for text in around.texts if counters.shape(text) in self._last]
 
-    def _check(self, around: PagerArea, place: Place, found: Mapping[str, Counter]) -> None:
+    def _check(self, around: PagerArea, place: ListPosition, found: Mapping[str, Counter]) -> None:
         """Stop if the pager skipped a page, or the list changed while it was read."""
         for text in around.texts:
             earlier, now = self._last.get(counters.shape(text)), found.get(counters.shape(text))

@@ -17,7 +17,7 @@ from corebank_agent.replay.paging.counts import Counts, total_among
 from corebank_agent.replay.paging.pager_actions import PagedList, PagerActions, PagingRequests
 from corebank_agent.replay.paging.visible_rows import VisibleRows, incomplete, scrolled_in
 from corebank_agent.screen import counters, pagers
-from corebank_agent.screen.counters import Place
+from corebank_agent.screen.counters import ListPosition
 from corebank_agent.screen.pagers import PagerArea, address
 from corebank_agent.screen.resolver import candidates
 from corebank_agent.screen.snapshot import DISABLED
@@ -55,7 +55,7 @@ class ListReader:
     def _begin(self, first: VisibleRows) -> None:
         known = None if self.source.exploring else self.source.known
         self.visible, self.rows = first, list(first.rows)
-        self._place = Place(1, 0, len(first.rows))
+        self._place = ListPosition(1, 0, len(first.rows))
         self._counts = Counts(known.total if known else None, self._bindings)
         self._seen = [first]
         self._surveyed: VisibleRows | None = None
@@ -211,7 +211,7 @@ class ListReader:
     def _way_back(self, control: Control) -> bool:
         page, frame = self._place.page, control.node.frame
         if address(control.node) and not frame.name.startswith("popup") and page not in self._addresses:
-            links = (each for each in self._around.strides(self._place) if each.node is control.node)
+            links = (each for each in self._around.page_links(self._place) if each.node is control.node)
             if page > 1:
                 self._addresses[page] = frame.url
             elif link := next(links, None):
@@ -251,7 +251,7 @@ class ListReader:
             self._next = around.mark(control.node)
         fresh = new.rows[len(old.rows) :] if new.extends(old) else new.rows
         self.rows += fresh
-        self._place = Place(self._place.page + 1, self._place.read, len(fresh))
+        self._place = ListPosition(self._place.page + 1, self._place.read, len(fresh))
         self._seen.append(new)
         self._tried = set()
         return True
@@ -288,7 +288,7 @@ class ListReader:
         if turn.held and (turn.onward or control.status == "pager" or (may_bring_rows and has_paging)):
             raise self._unfollowed(control)
         if control.status == "trial" and (did_something or turn.sent):
-            if any(each.node is control.node and each.value == 1 for each in around.strides(self._place)):
+            if any(each.node is control.node and each.value == 1 for each in around.page_links(self._place)):
                 return  # the link to the first page
             self._note_no_pager(control, around)
         # A pager that answers with the same rows may be at its end, or may be broken.

@@ -9,8 +9,7 @@ from fastapi import Path, Query
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from starlette.requests import HTTPConnection
 
-from corebank_agent.errors import CorebankError
-from corebank_agent.source import did_you_mean
+from corebank_agent.errors import CorebankError, did_you_mean
 
 MAX_WAIT_SECONDS = 300
 WORD = r"^[A-Za-z0-9_.@: -]{1,120}$"
