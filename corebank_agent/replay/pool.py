@@ -8,49 +8,13 @@ import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.capability.schema import Capability, Fill
-from corebank_agent.errors import CorebankError
+from corebank_agent.replay.account import Account
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.settings import Settings
 from corebank_agent.surface.protocol import MOST_RUNS, Launcher, Surface
-
-
-class Account:
-    """One set of credentials at one deployment. A password that was refused is not tried again."""
-
-    def __init__(self, settings: Settings, identity: tuple[str, ...]) -> None:
-        self._settings, self._identity = settings, list(identity)
-        self.accepted = False
-        self.trying = asyncio.Lock()
-
-    def _marker(self) -> Path:
-        from corebank_agent.evidence.vault import Vault  # a run starts sooner without cryptography
-
-        return refusals(self._settings) / Vault(self._settings).digest(self._identity).rpartition(":")[2]
-
-    def check(self) -> None:
-        if refusals(self._settings).exists() and self._marker().exists():
-            raise self._refusal("refused these credentials before")
-
-    def refused(self) -> CorebankError:
-        self.accepted = False
-        refusals(self._settings).mkdir(parents=True, exist_ok=True)
-        self._marker().touch()
-        return self._refusal("refused the credentials")
-
-    @staticmethod
-    def _refusal(what: str) -> CorebankError:
-        advice = "Correct the secrets or, if they are right, run `corebank unlock`."
-        return CorebankError(
-            "sign_on_refused", f"The application {what}. Trying again could lock the account. {advice}"
-        )
-
-
-def refusals(settings: Settings) -> Path:
-    return settings.state_dir / "refused"
 
 
 @dataclass(eq=False)

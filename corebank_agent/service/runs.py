@@ -148,7 +148,7 @@ class Runs:
         return run
 
     async def wait(self, run: Run, seconds: float | None = None, *, for_people: bool = False) -> Run:
-        """The run, once it is done, the time is up or, unless `for_people`, it needs a person."""
+        """Wait until the run ends or the time is up. Without `for_people`, also until it needs a person."""
         deadline = time.monotonic() + (self.settings.call_wait_seconds if seconds is None else seconds)
         ends = ("done",) if for_people else ("done", "waiting")
         poll = POLL_SECONDS
