@@ -8,7 +8,19 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-SCRIPT_PARTS = ("work", "sending", "controls", "lines", "observe", "lists", "late", "tools", "act")
+SCRIPT_PARTS = (
+    "work",
+    "sending",
+    "controls",
+    "lines",
+    "observe",
+    "lists",
+    "late",
+    "tools",
+    "person",
+    "masks",
+    "act",
+)
 
 
 @cache

@@ -1,7 +1,6 @@
 // What Python calls. Clicks and keys are sent by the browser itself; this only says where, or why not.
 
 const aimed = { element: null, missed: false };
-const SECRET_FIELDS = "input[type=password],input[autocomplete=one-time-code]";
 
 function contains(outer, inner) {
   for (let node = inner; node; node = node.assignedSlot || node.parentNode || node.host) if (node === outer) return true;
@@ -152,44 +151,8 @@ const api = {
     fire(seen.elements[index], "input", "change");
   },
 
-  // What a person is about to use: the node that `target` is in, or with null the one that has the focus.
-  // The nodes come along unless the caller has this revision already.
-  nodeAt(target, known) {
-    if (work.dirty || mutations.takeRecords().length > 0) observe();
-    let element = target ? (target instanceof Element ? target : target.parentElement) : document.activeElement;
-    while (!target && element?.shadowRoot?.activeElement) element = element.shadowRoot.activeElement;
-    const secret = Boolean(element?.matches(SECRET_FIELDS));
-    let index = -1;
-    while (element && (index = seen.elements.lastIndexOf(element)) < 0) {
-      element = element.parentElement || element.getRootNode().host;
-    }
-    Object.assign(aimed, { element: null, missed: false });
-    Object.assign(work, { actedOn: true, dirty: true });
-    const picker = element?.tagName === "SELECT" && !element.multiple && element.size <= 1;
-    const options = picker ? [...element.options].map((option) => (option.disabled ? null : squeeze(option.label))) : null;
-    return { index, secret, options, nodes: known === seen.revision ? null : seen.json };
-  },
-
-  holdsFocus: () => document.hasFocus() && !document.activeElement?.matches("frame,iframe"),
-
-  secrets: () => seen.elements.filter((each) => each.matches(SECRET_FIELDS) && each.value).map((each) => each.value),
-
-  // Hides this document from the live view, for good.
-  cover() {
-    document.documentElement.animate([{ opacity: 0 }, { opacity: 0 }], { fill: "forwards" });
-  },
-
-  // Paints over the given nodes for a picture, or over the whole document if they are not known.
-  mask(indexes, revision) {
-    const paint = { background: "#000", color: "#000", filter: "brightness(0)" };
-    const hidden = indexes && revision === seen.revision ? indexes.map((index) => seen.elements[index]) : [document.documentElement];
-    aimed.masks = hidden.filter(Boolean).map((element) => element.animate([paint, paint], { duration: 1e9 }));
-  },
-
-  unmask() {
-    for (const mask of aimed.masks || []) mask.cancel();
-  },
-
+  ...forAPerson,
+  ...masking,
   around,
   scrollList,
   pastOf,
