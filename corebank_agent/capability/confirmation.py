@@ -53,6 +53,9 @@ class Wording(Model):
     shows: list[Said] = Field(default=[], description="Headings and values that must show with it.")
     allows: list[Said] = Field(default=[], description="Messages that may show with it.")
     echoes: list[Echo] = []
+    units: dict[str, str] = Field(
+        default={}, description="The labels that show a numeric input, each with the word beside its number."
+    )
     data: list[str] = Field(default=[], description="The labels whose words differ from record to record.")
     amid_data: bool = Field(
         default=False, description="The page also has the record's own text, below the messages."

@@ -31,7 +31,7 @@ def read_number(text: str, locale: str, *, currency: bool) -> Decimal:
             shape += token or "n"
         elif token.upper().rstrip(".") in ("CR", "DR", "DB"):
             raise ValueError("the sign that CR or DR stands for depends on the account. Read it as a string")
-        elif not currency or not _is_currency(token, locale) or (marks := marks + 1) > 2:
+        elif not currency or not is_currency_mark(token, locale) or (marks := marks + 1) > 2:
             raise ValueError("there is other text beside the number")
     if shape not in _SIGNED:
         raise ValueError("its signs or brackets do not make sense")
@@ -60,7 +60,7 @@ def _digits(locale: str) -> re.Pattern[str]:
     return re.compile(f"([0-9]+|{grouped}|{thousands})?(?:{re.escape(style.decimal)}([0-9]+))?")
 
 
-def _is_currency(token: str, locale: str) -> bool:
+def is_currency_mark(token: str, locale: str) -> bool:
     if unicodedata.category(token[-1]) == "Sc":
         # A cent sign changes the amount's scale.
         return token[-1] != "¢" and token[:-1] in ("", "US", "C", "CA", "A", "AU", "NZ", "HK", "S", "MX", "R")

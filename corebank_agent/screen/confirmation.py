@@ -52,7 +52,7 @@ def _fault(wording: Wording, known: RunHistory, after: Snapshot) -> Stop | None:
         if shown_back and not any(_agrees(echo, each.text, known.bindings) for each in shown_back):
             wanted = f'"{known.bindings.inputs[echo.input]}" beside "{echo.label}" on the confirmation'
             return Stop("effect_unconfirmed", wanted, _quoted(shown_back))
-    if unseen := _unseen(wording, sealed, fresh, known):
+    if unseen := _unseen(wording, sealed, fresh, known) or _qualified(wording, stated, known):
         found_too = f"also {_quoted(unseen)}, which discovery did not see"
         return Stop("effect_unconfirmed", f"only {_wanted(wording.says[0], known)}", found_too)
     return None
@@ -67,6 +67,19 @@ def _is(said: Said, statement: Statement, known: RunHistory) -> bool:
 def _agrees(echo: Echo, text: str, bindings: Bindings) -> bool:
     agrees = echoes.holds if echo.decorated else echoes.is_just
     return echo.input not in bindings.inputs or agrees(echo.input, text, bindings)
+
+
+def _qualified(wording: Wording, stated: Sequence[Statement], known: RunHistory) -> list[Statement]:
+    """The numbers that have gained words, as in "25.00 declined". The record's own unit is not new."""
+    usual = echoes.words_beside_number(" ".join(each.text for each in known.values.values()))
+    return [
+        each
+        for label, unit in wording.units.items()
+        for each in stated
+        if each.kind == "value"
+        and news.has_label(each, label)
+        and echoes.words_beside_number(each.text) - usual - {unit}
+    ]
 
 
 def _unseen(

@@ -8,6 +8,7 @@ from decimal import Decimal
 from corebank_agent.screen.sentences import bare, spells
 from corebank_agent.screen.templates import Bindings, tidy
 
+_NUMERIC = ("money", "decimal", "integer")
 _ASIDE = re.compile(r"\([^()]*\)|\[[^][]*\]")
 _FIGURE = re.compile(r"\d(?:[\d.,'\u2019 ]*\d)?")
 
@@ -24,7 +25,7 @@ def holds(name: str, text: str, bindings: Bindings) -> bool:
     text, value, kind = tidy(text), bindings.inputs[name], bindings.type_of(name)
     if spells(name, text, bindings) or any(found == name for *_, found in bindings.occurrences(text)):
         return True
-    if kind in ("money", "decimal", "integer"):
+    if kind in _NUMERIC:
         size = Decimal(value).copy_abs()
         return any(size in _readings(figure) for figure in _FIGURE.findall(text))
     if kind == "date":
@@ -33,6 +34,19 @@ def holds(name: str, text: str, bindings: Bindings) -> bool:
         shown = set(bare(re.sub(r"(?<=\d)(?=[^\W\d])|(?<=[^\W\d])(?=\d)", " ", text)))
         return day in shown and (month in shown or named_month) and bool({year, year[2:]} & shown)
     return set(bare(value)) <= set(bare(text)) or any(spells(name, each, bindings) for each in text.split())
+
+
+def words_beside_number(text: str) -> set[str]:
+    return set(re.findall(r"[^\W\d_]+", tidy(text).casefold()))
+
+
+def is_a_quantity(text: str, bindings: Bindings) -> bool:
+    """Whether `text` is a numeric input with at most one word, such as a unit or a currency."""
+    numeric = {
+        name for name, spec in bindings.specs.items() if spec.type in _NUMERIC
+    } & bindings.inputs.keys()
+    alone = len(_FIGURE.findall(text)) == 1 and len(words_beside_number(text)) <= 1
+    return alone and any(holds(name, text, bindings) for name in numeric)
 
 
 def _readings(figure: str) -> set[Decimal]:

@@ -82,3 +82,26 @@ def test_only_a_write_that_is_saved_whole_is_verified(bench, answer, in_boxes):
             inputs = {"number": str(number), "limit": "77.25", "note": "Angerufen"}
             effects[refused] = bench.replay(name, site.url, inputs).effect
     assert effects == {"nothing": "verified", "Limit": "unknown", "Status": "unknown", "Notiz": "unknown"}
+
+
+def test_a_number_that_has_gained_words_confirms_nothing(bench):
+    suffix = {"3": "", "4": "", "5": "", "6": " RÜCKSTAND", "7": " (abgelehnt)"}
+
+    def issue(asked):
+        shown = pairs(Teil=asked["t"], Menge=f"{asked['m']} St{suffix[asked['m']]}")
+        return page("Entnahme", f"<p>Die Entnahme wurde gebucht.</p>{shown}")
+
+    start = page("Lager", form("/issue", pairs(Teil="<input name=t>", Menge="<input name=m>"), "Buchen"))
+    inputs = {"part": "T-100", "count": {"example": "3", "type": "integer"}}
+    task = {
+        "id": "lager.issue",
+        "writes": True,
+        "inputs": inputs,
+        "check_with": [{"part": "T-200", "count": "4"}],
+    }
+    with serve({"/": start, "/issue": issue}) as site:
+        bench.discover(
+            task, site.url, [("type", "Teil", "{part}"), ("type", "Menge", "{count}"), ("click", "Buchen")]
+        )
+        effects = [bench.replay(task["id"], site.url, {"part": "T-300", "count": n}).effect for n in "567"]
+    assert effects == ["verified", "unknown", "unknown"]

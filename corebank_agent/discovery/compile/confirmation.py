@@ -66,6 +66,14 @@ class ConfirmationLearner:
             ],
             allows=self._said(allowed),
             echoes=list(dict.fromkeys(self._echoes(says))),
+            units={
+                each.label: "".join(echoes.words_beside_number(each.text))
+                for each in statements(self.after)
+                if each.kind == "value"
+                and each.label
+                and self._is_a_label(each)
+                and echoes.is_a_quantity(each.text, self.known.bindings)
+            },
             data=list(dict.fromkeys(labels)),
             amid_data=any(not each.stamped for each in its_own),
         )
