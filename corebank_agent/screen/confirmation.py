@@ -71,14 +71,14 @@ def _agrees(echo: Echo, text: str, bindings: Bindings) -> bool:
 
 def _qualified(wording: Wording, stated: Sequence[Statement], known: RunHistory) -> list[Statement]:
     """The numbers that have gained words, as in "25.00 declined". The record's own unit is not new."""
-    usual = echoes.words_beside_number(" ".join(each.text for each in known.values.values()))
+    usual = echoes.words_beside_number(" ".join(each.text for each in known.values.values()), known.bindings)
     return [
         each
         for label, unit in wording.units.items()
         for each in stated
         if each.kind == "value"
         and news.has_label(each, label)
-        and echoes.words_beside_number(each.text) - usual - {unit}
+        and echoes.words_beside_number(each.text, known.bindings) - usual - {unit}
     ]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from decimal import Decimal
 
+from corebank_agent.capability.numbers import is_currency_mark
 from corebank_agent.screen.sentences import bare, spells
 from corebank_agent.screen.templates import Bindings, tidy
 
@@ -36,16 +37,16 @@ def holds(name: str, text: str, bindings: Bindings) -> bool:
     return set(bare(value)) <= set(bare(text)) or any(spells(name, each, bindings) for each in text.split())
 
 
-def words_beside_number(text: str) -> set[str]:
-    return set(re.findall(r"[^\W\d_]+", tidy(text).casefold()))
+def words_beside_number(text: str, bindings: Bindings) -> set[str]:
+    """The words of a text, other than a currency."""
+    found = re.findall(r"[^\W\d_]+", tidy(text))
+    return {word.casefold() for word in found if not is_currency_mark(word, bindings.locale)}
 
 
 def is_a_quantity(text: str, bindings: Bindings) -> bool:
-    """Whether `text` is a numeric input with at most one word, such as a unit or a currency."""
-    numeric = {
-        name for name, spec in bindings.specs.items() if spec.type in _NUMERIC
-    } & bindings.inputs.keys()
-    alone = len(_FIGURE.findall(text)) == 1 and len(words_beside_number(text)) <= 1
+    """Whether `text` is a numeric input with at most one word, such as a unit."""
+    numeric = (name for name in bindings.inputs if bindings.type_of(name) in _NUMERIC)
+    alone = len(_FIGURE.findall(text)) == 1 and len(words_beside_number(text, bindings)) <= 1
     return alone and any(holds(name, text, bindings) for name in numeric)
 
 

@@ -67,7 +67,7 @@ class ConfirmationLearner:
             allows=self._said(allowed),
             echoes=list(dict.fromkeys(self._echoes(says))),
             units={
-                each.label: "".join(echoes.words_beside_number(each.text))
+                each.label: "".join(echoes.words_beside_number(each.text, self.known.bindings))
                 for each in statements(self.after)
                 if each.kind == "value"
                 and each.label
