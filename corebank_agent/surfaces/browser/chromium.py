@@ -37,11 +37,16 @@ ARGUMENTS = [
     # HTTP/2 and QUIC can repeat a request within one connection, where the tunnel would not see it.
     "--disable-http2",
     "--disable-quic",
+    # Fewer processes and threads take less memory and time. There is no WebGL, whose pictures are not read.
     "--disable-gpu",
+    "--disable-software-rasterizer",
+    "--in-process-gpu",
+    "--no-zygote",
+    "--num-raster-threads=1",
     # All of a window's frames then share one process, and so one ordered stream of events.
     "--disable-site-isolation-trials",
     f"--disable-features={DISABLED_FEATURES}",
-    "--enable-features=WebMCP",
+    "--enable-features=WebMCP,NetworkServiceInProcess2",
 ]
 
 
