@@ -35,7 +35,7 @@ demo: browser ## Discover a task on MemberDesk, then replay it
 # Tests start many processes, which would each compile the source where Python is told not to cache it.
 test test-all: browser
 	@$(BIN)/python -m compileall -q corebank_agent mockapp
-	$(BIN)/pytest -n 2 --dist loadfile $(SELECT)
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(SELECT)
 
 test: ## Run the tests
 test: SELECT = -m "not campaign"

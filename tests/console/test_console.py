@@ -117,6 +117,7 @@ def test_taking_over_is_no_way_round_another_approver(page, service, desk, butto
     assert posted(desk, amount) == 0
 
 
+@pytest.mark.campaign
 def test_replay_asks_where_to_go_on_when_the_screen_does_not_say(page, service, desk):
     desk.switch(notice={"path": "/transfer/review"})
     opened(page, transfer(service.agent, "7.10"))
@@ -152,6 +153,7 @@ def test_ask_takes_a_one_time_code_and_keeps_it_nowhere(page, service, desk):
     assert not any(re.search(rf"(?<![\w.]){code}(?!\w)", text) for text in kept)
 
 
+@pytest.mark.campaign
 def test_approve_edit_and_decline_on_a_phone(page, service, desk):
     run_id = transfer(service.agent, "7.03", reason=MARKUP).json()["run_id"]
     page.goto("/#/interventions")
@@ -180,6 +182,7 @@ def test_approve_edit_and_decline_on_a_phone(page, service, desk):
     assert [posted(desk, amount) for amount in ("7.03", "7.04", "7.05")] == [0, 1, 0]
 
 
+@pytest.mark.campaign
 def test_an_unknown_effect_waits_until_it_is_settled(page, service, desk):
     desk.switch(drop={"path": "/transfer/confirm", "when": "after"})
     run_id = transfer(service.agent, "7.06").json()["run_id"]
@@ -212,6 +215,7 @@ def test_watch_shows_the_cursor_and_a_person_wins_at_will(page, service, desk):
     assert [row["epoch"] for row in load_run(service.settings, run_id).rows_of("refused")] == [1]
 
 
+@pytest.mark.campaign
 def test_a_run_in_the_background_keeps_its_stop_and_announces_its_result(page, service, desk):
     tray = page.locator(".tray")
     for amount in ("7.07", "7.08"):
@@ -313,6 +317,7 @@ def test_only_an_operator_gets_in(page, service):
         node_link.recv(), node_link.recv(), node_link.recv()
 
 
+@pytest.mark.campaign
 def test_replay_with_a_console_holds_one_run_and_waits_for_its_approval(
     page, service, desk, buttons, monkeypatch
 ):

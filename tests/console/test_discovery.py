@@ -97,6 +97,7 @@ def made(page, words):
     page.locator(".moves li", has_text=words).first.wait_for()
 
 
+@pytest.mark.campaign
 def test_a_person_shows_a_write_approves_it_and_approves_the_capability(page, chromium, service, desk):
     page.goto(f"{service.url}/signin#{service.admin}/discoveries")
     page.get_by_label("Give the task as").select_option("yaml")
@@ -170,6 +171,7 @@ def test_a_person_shows_a_write_approves_it_and_approves_the_capability(page, ch
     assert not any(PASSWORD.encode() in path.read_bytes() for path in kept)
 
 
+@pytest.mark.campaign
 def test_a_stuck_model_takes_a_hint_then_hands_over_and_carries_on(page, service):
     page.goto(f"{service.url}/signin#{service.admin}/discoveries")
     for label, text in {
@@ -231,6 +233,7 @@ def test_a_discovery_outlasts_a_restart_and_one_that_was_cut_off_says_how_to_go_
         ]
 
 
+@pytest.mark.campaign
 def test_the_command_serves_a_console_in_which_a_pop_up_is_read(page, service, site):
     command = [Path(sys.executable).with_name("corebank"), "discover", "--planner", "human", "--json"]
     command += ["--id", "site.shown", "--goal", "Read the rate.", "--output", "rate", "--base-url", site.url]

@@ -62,6 +62,7 @@ def site():
         yield server
 
 
+@pytest.mark.campaign
 def test_a_write_is_discovered_from_a_shell_and_adds_to_earlier_entries(settings, site, capsys):
     def corebank(*arguments):
         code = run([*arguments, "--json"])

@@ -77,6 +77,7 @@ def test_a_model_is_told_the_answer_and_held_to_it(bench, monkeypatch):
 
 
 @pytest.mark.browser
+@pytest.mark.campaign
 def test_a_model_waits_for_a_slow_screen(bench, monkeypatch):
     def slow(path, body):
         if path.startswith("/find"):

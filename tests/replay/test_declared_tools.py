@@ -56,6 +56,7 @@ def actions_of(bench, result):
     ]
 
 
+@pytest.mark.campaign
 def test_a_single_page_task_takes_one_planner_call_an_action_and_writes_only_with_approval(
     bench, monkeypatch
 ):

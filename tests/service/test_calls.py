@@ -7,12 +7,14 @@ import subprocess
 import sys
 
 import jsonschema
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.cluster import BALANCE, ROOT, TRANSFER, transfer_of, until
 from tests.service.steps import WEBHOOK_SECRET, decide, look_up, posted, refusal, result_of, transfer
 
 
+@pytest.mark.campaign
 def test_curl_gets_a_success_an_outcome_a_refusal_and_an_approved_write(service, desk, agent, operator):
     def curl(client, path, body=None, *more):
         sent = [] if body is None else ["-H", "Content-Type: application/json", "-d", json.dumps(body)]
