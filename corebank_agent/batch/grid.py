@@ -22,6 +22,13 @@ class DamagedCell(str):
     cause: str
 
 
+class NestedCell(DamagedCell):
+    """A JSON array, as its text. Only an input that is a table can use it."""
+
+    __slots__ = ()
+    cause = "it is not one text, number or boolean"
+
+
 def damaged(text: str, cause: str) -> DamagedCell:
     cell = DamagedCell(text)
     cell.cause = cause
@@ -68,5 +75,7 @@ def unreadable(message: str) -> CorebankError:
     return CorebankError("list_unreadable", message)
 
 
-def too_long() -> CorebankError:
-    return CorebankError("list_too_large", f"The list has over {MAX_ROWS:,} rows. Split it into several.")
+def too_long(most: int | None = None) -> CorebankError:
+    return CorebankError(
+        "list_too_large", f"The list has over {most or MAX_ROWS:,} rows. Split it into several."
+    )

@@ -16,6 +16,7 @@ from corebank_agent.batch.grid import (
     DamagedCell,
     Grid,
     Line,
+    NestedCell,
     header_key,
     too_long,
     unreadable,
@@ -43,6 +44,9 @@ class ListSpec:
     headers: Mapping[str, str] = field(default_factory=dict)
     sheet: str | None = None
     encoding: str | None = None
+    max_rows: int | None = None
+    has_options: bool = True
+    """Whether the caller can be advised to use --column or --sheet."""
 
     @property
     def names(self) -> list[str]:
@@ -89,12 +93,13 @@ def read_rows(source: BinaryIO, wanted: ListSpec) -> ParsedList:
     layout = _layout(_grids(source.read(MAX_BYTES + 1), wanted), wanted)
     if layout.grid.count() - layout.header.number > MAX_ROWS:
         raise too_long()
+    most = wanted.max_rows or MAX_ROWS
     header = layout.header
     below = (line for line in layout.grid.lines() if line.number > header.number and line.filled)
     # A report may repeat its header on each page.
-    lines = list(islice((line for line in below if line.cells != header.cells), MAX_ROWS + 1))
-    if len(lines) > MAX_ROWS:
-        raise too_long()
+    lines = list(islice((line for line in below if line.cells != header.cells), most + 1))
+    if len(lines) > most:
+        raise too_long(wanted.max_rows)
     first_use: dict[str, int] = {}
     rows = [_row(line, layout, wanted, first_use) for line in lines]
     notes = list(layout.grid.notes)
@@ -148,7 +153,8 @@ def _layout(grids: list[Grid], wanted: ListSpec) -> _Layout:
         raise _no_header(near, wanted)
     if len(found) > 1 and found[0].grid.sheet is not None:
         sheets = _sheets([layout.grid for layout in found])
-        raise unreadable(f"The sheets {sheets} each hold such a list. Choose one with --sheet.")
+        advice = "Choose one with --sheet" if wanted.has_options else "Keep one of them"
+        raise unreadable(f"The sheets {sheets} each hold such a list. {advice}.")
     layout = max(found, key=lambda each: (len(each.places), len(each.header.cells)))
     for name, places in layout.places.items():
         if len(places) > 1:
@@ -180,7 +186,7 @@ def _no_header(near: list[_Layout], wanted: ListSpec) -> CorebankError:
         message += " A write needs a key for each row, so that running the list again repeats nothing."
     header = _header_like(missing[0], near) or "HEADER"
     advice = f' Add the header, or name the column with --column "{missing[0]}={header}".'
-    return CorebankError("column_missing", message + advice)
+    return CorebankError("column_missing", message + (advice if wanted.has_options else " Add the header."))
 
 
 def _header_like(name: str, near: list[_Layout]) -> str | None:
@@ -211,7 +217,8 @@ def _row(line: Line, layout: _Layout, wanted: ListSpec, first_use: dict[str, int
     for name, (place,) in layout.places.items():
         cell = line.cells[place] if place < len(line.cells) else ""
         spec = wanted.inputs.get(name)
-        if isinstance(cell, DamagedCell):
+        is_table = isinstance(cell, NestedCell) and spec is not None and spec.type == "table"
+        if isinstance(cell, DamagedCell) and not is_table:
             return refused(cell.cause, name)
         if not cell:
             if not (spec and spec.optional):
@@ -221,7 +228,8 @@ def _row(line: Line, layout: _Layout, wanted: ListSpec, first_use: dict[str, int
             key = cell
         if spec:
             try:
-                inputs[name] = canonical_input(_plain_number(cell, spec, layout.grid.delimiter), spec)
+                if text := canonical_input(_plain_number(cell, spec, layout.grid.delimiter), spec):
+                    inputs[name] = text
             except ValueError as fault:
                 return refused(str(fault), name)
     if key and (first := first_use.setdefault(key, line.number)) != line.number:

@@ -15,6 +15,7 @@ from corebank_agent.batch.grid import (
     MAX_ROWS,
     Grid,
     Line,
+    NestedCell,
     damaged,
     header_key,
     too_long,
@@ -172,4 +173,15 @@ def _json_cell(value: object) -> str:
         return str(value).lower()
     if value is None:
         return ""
-    return damaged("", "it is not one text, number or boolean")
+    return NestedCell(_json_text(value)) if type(value) is list else damaged("", NestedCell.cause)
+
+
+def _json_text(value: object, depth: int = 0) -> str:
+    """A table as it was written, with any name that a row repeats. No cell of it is itself a list."""
+    if not isinstance(value, list):
+        return json.dumps(value)
+    if depth > 1:
+        return "[]"
+    if isinstance(value, _Members):
+        return "{" + ", ".join(f"{json.dumps(name)}: {_json_text(each, 2)}" for name, each in value) + "}"
+    return "[" + ", ".join(_json_text(each, depth + 1) for each in value) + "]"

@@ -49,10 +49,14 @@ def tool_description(capability: Capability) -> str:
 
 
 def input_schema(capability: Capability) -> Json:
+    return _arguments(capability.inputs)
+
+
+def _arguments(specs: Mapping[str, InputSpec]) -> Json:
     return {
         "type": "object",
-        "properties": {name: _input(spec) for name, spec in capability.inputs.items()},
-        "required": [name for name, spec in capability.inputs.items() if not spec.optional],
+        "properties": {name: _input(spec) for name, spec in specs.items()},
+        "required": [name for name, spec in specs.items() if not spec.optional],
         "additionalProperties": False,
     }
 
@@ -114,6 +118,10 @@ def _scalar(spec: InputSpec | ColumnSpec) -> Json:
 
 
 def _input(spec: InputSpec) -> Json:
+    if spec.type == "table":
+        rows = {"type": "array", "items": _arguments(spec.columns)}
+        sized: Json = rows | {"minItems": 0 if spec.optional else 1, "maxItems": spec.max_rows}
+        return sized | ({"description": spec.description} if spec.description else {})
     shape = _scalar(spec)
     if spec.type == "string":
         shape |= {"minLength": 0 if spec.optional else 1, "maxLength": MAX_LENGTH}
@@ -154,6 +162,6 @@ def _fields(specs: Mapping[str, InputSpec | ColumnSpec]) -> str:
 
 
 def _type(spec: InputSpec | ColumnSpec) -> str:
-    if isinstance(spec, OutputSpec) and spec.type == "table":
+    if isinstance(spec, InputSpec | OutputSpec) and spec.type == "table":
         return f"table[{_fields(spec.columns)}]"
     return f"enum[{', '.join(spec.values)}]" if spec.type == "enum" else spec.type

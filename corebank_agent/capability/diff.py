@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from corebank_agent.capability.schema import Capability, ColumnSpec, OutputSpec
+from corebank_agent.capability.schema import Capability, ColumnSpec, InputSpec, OutputSpec
 from corebank_agent.capability.seal import content
 from corebank_agent.capability.words import carried_in_words, confirmation_in_words
 
@@ -96,19 +96,27 @@ def _breaks(old: Capability, new: Capability) -> Iterator[str]:
         yield "the tool has another name"
     if old.writes != new.writes:
         yield "it now writes" if new.writes else "it no longer writes"
-    for name in old.inputs | new.inputs:
-        was, now = old.inputs.get(name), new.inputs.get(name)
-        if now is None:
-            yield f"input {name} is gone"
-        elif not now.optional and (was is None or was.optional):
-            yield f"input {name} is now required"
-        elif was and was.type != now.type:
-            yield f"input {name} was {was.type} and is now {now.type}"
-        elif was and (now.pattern not in (None, was.pattern) or set(was.values) - set(now.values)):
-            yield f"input {name} may refuse values that it took"
+    yield from _input_breaks("input ", old.inputs, new.inputs)
     yield from _output_breaks("output ", old.outputs, new.outputs)
     # A new outcome breaks nothing: the same case stopped the run before.
     yield from (f"outcome {code} is gone" for code in old.outcomes if code not in new.outcomes)
+
+
+def _input_breaks(prefix: str, old: Mapping[str, InputSpec], new: Mapping[str, InputSpec]) -> Iterator[str]:
+    for name in {**old, **new}:
+        was, now = old.get(name), new.get(name)
+        if now is None:
+            yield f"{prefix}{name} is gone"
+        elif not now.optional and (was is None or was.optional):
+            yield f"{prefix}{name} is now required"
+        elif was and was.type != now.type:
+            yield f"{prefix}{name} was {was.type} and is now {now.type}"
+        elif was and (now.pattern not in (None, was.pattern) or set(was.values) - set(now.values)):
+            yield f"{prefix}{name} may refuse values that it took"
+        elif was and now.max_rows < was.max_rows:
+            yield f"{prefix}{name} takes fewer rows"
+        elif was:
+            yield from _input_breaks(f"{prefix}{name}.", was.columns, now.columns)
 
 
 def _output_breaks(

@@ -92,7 +92,12 @@ def spec_faults(place: KeyPath, specs: Mapping[str, InputSpec | ColumnSpec]) -> 
                 check_date_format(spec.format)
             except ValueError as error:
                 yield (*place, name, "format"), f"{error}."
-        if isinstance(spec, OutputSpec):
+        if isinstance(spec, InputSpec):
+            if len(place) > 2 and place[-1] == "columns" and spec.type in ("table", "file"):
+                yield (*place, name), f"a column cannot be a {spec.type}."
+            elif spec.type == "table" and not spec.columns:
+                yield (*place, name), "a table needs `columns`, such as {item: string, amount: money}."
+        if isinstance(spec, InputSpec | OutputSpec):
             if spec.columns and spec.type != "table":
                 yield (*place, name), "only `type: table` has `columns`."
             yield from spec_faults((*place, name, "columns"), spec.columns)

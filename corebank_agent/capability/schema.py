@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import Discriminator, Field, Tag, field_validator
 
 from corebank_agent.capability.carried import Carried
 from corebank_agent.capability.confirmation import Confirmation
@@ -18,6 +18,7 @@ from corebank_agent.capability.model import Name as Name
 from corebank_agent.capability.paging import Paging
 
 FORMAT = 1
+MAX_ROWS = 10_000
 ID_PATTERN = r"^[a-z][a-z0-9_]*(\.[a-z][a-z0-9_]*)*$"
 
 Risk = Literal["safe", "elevated", "irreversible"]
@@ -31,7 +32,7 @@ RUNGS: tuple[Rung, ...] = get_args(Rung)
 
 
 class InputSpec(Model):
-    type: ScalarType | Literal["file"] = "string"
+    type: ScalarType | Literal["table", "file"] = "string"
     description: str = ""
     pattern: str | None = Field(
         default=None, description="A regular expression that the whole value must match."
@@ -42,6 +43,21 @@ class InputSpec(Model):
     )
     optional: bool = False
     sensitive: bool = False
+    columns: dict[Name, InputSpec] = Field(default={}, description="The columns of a table.")
+    max_rows: int = Field(
+        default=MAX_ROWS, ge=1, le=MAX_ROWS, description="The most rows that a table takes."
+    )
+
+    @field_validator("columns", mode="before", json_schema_input_type=dict[Name, dict[str, Any] | ScalarType])
+    @classmethod
+    def _types_alone(cls, said: Any) -> Any:
+        if not isinstance(said, dict):
+            return said
+        return {name: {"type": each} if isinstance(each, str) else each for name, each in said.items()}
+
+    @property
+    def holds_sensitive(self) -> bool:
+        return self.sensitive or any(column.sensitive for column in self.columns.values())
 
 
 class ColumnSpec(Model):

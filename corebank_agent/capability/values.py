@@ -11,6 +11,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from corebank_agent.capability.dates import date_format, read_date, write_date
+from corebank_agent.capability.input_tables import canonical_table
 from corebank_agent.capability.locales import conventions
 from corebank_agent.capability.numbers import money_text, read_number
 from corebank_agent.capability.schema import ColumnSpec, InputSpec
@@ -50,6 +51,8 @@ def validate_inputs(specs: Mapping[str, InputSpec], given: Mapping[str, object])
 
 def canonical_input(value: object, spec: InputSpec) -> str:
     """One input's canonical text, which is empty if it is optional and blank. Raises ValueError."""
+    if spec.type == "table":
+        return canonical_table(value, spec, canonical_input)
     text = _as_text(value, spec).strip()
     if not text:
         if spec.optional:

@@ -63,7 +63,16 @@ def idle_rules(settings: Settings, path: Path) -> Iterator[str]:
 
 def _at_its_largest(capability: Capability) -> GateEvent:
     inputs = dict.fromkeys(capability.inputs, "any")
-    amounts = {name: Decimal("Infinity") for name, spec in capability.inputs.items() if spec.type == "money"}
+    columns = {
+        f"{name}.{each}": column
+        for name, spec in capability.inputs.items()
+        for each, column in spec.columns.items()
+    }
+    # A table is given no rows, so that a rule for a column that it lacks is seen to have no effect.
+    inputs |= {name: "[]" for name, spec in capability.inputs.items() if spec.columns}
+    money = [name for name, spec in capability.inputs.items() if spec.type == "money"]
+    money += [name for name, spec in columns.items() if spec.type in ("money", "decimal", "integer")]
+    amounts = dict.fromkeys(money, Decimal("Infinity"))
     return GateEvent("input", capability.ref, "automation", inputs, inputs, amounts=amounts)
 
 

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Literal
 
+from corebank_agent.capability.input_tables import rows_of, total
+
 Moment = Literal["input", "before_action", "after_action", "window", "output"]
 
 _MASK = re.compile(r"[*•]+")
@@ -65,6 +67,17 @@ class Decision:
 def amount_in(text: str) -> Decimal:
     """NaN unless the text is a plain decimal number, since `1,250` is another amount in another locale."""
     return Decimal(text) if re.fullmatch(r"\s*[-+]?\d+(\.\d+)?\s*", text) else Decimal("NaN")
+
+
+def amount_named(name: str, inputs: Mapping[str, str]) -> Decimal:
+    """An input as an amount or, for `TABLE.COLUMN`, the total of that column."""
+    table, _, column = name.partition(".")
+    if not column:
+        return amount_in(inputs[name])
+    try:
+        return total([amount_in(row.get(column, "0")) for row in rows_of(inputs[table])])
+    except (ValueError, TypeError, AttributeError):
+        return Decimal("NaN")
 
 
 def checked(answer: object, event: GateEvent) -> Verdict:

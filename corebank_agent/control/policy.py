@@ -85,8 +85,9 @@ def _changed(event: GateEvent, change: Change) -> GateEvent:
     inputs = dict(change.value)
     amounts = dict(event.amounts)
     for name in event.amounts:
-        if inputs.get(name) != event.inputs.get(name):
-            amounts[name] = gates.amount_in(inputs[name])
+        owner = name.partition(".")[0]
+        if inputs.get(owner) != event.inputs.get(owner):
+            amounts[name] = gates.amount_named(name, inputs)
     return replace(event, value=inputs, inputs=inputs, amounts=amounts)
 
 

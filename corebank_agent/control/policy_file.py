@@ -17,7 +17,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from corebank_agent.capability.deployment import DEFAULT_PORTS, origin_of
 from corebank_agent.capability.schema import RISKS, Model, Risk
-from corebank_agent.control.gates import Allow, Ask, Deny, GateEvent, Rule, Verdict, amount_in
+from corebank_agent.control.gates import Allow, Ask, Deny, GateEvent, Rule, Verdict, amount_named
 from corebank_agent.errors import CorebankError
 from corebank_agent.source import read_yaml
 
@@ -47,15 +47,19 @@ class _Scoped(Model):
 
 class _Threshold(_Scoped):
     above: Decimal = Field(ge=0)
-    input: str | None = Field(None, description="Without it, every input that is an amount.")
+    input: str | None = Field(
+        None, description="An input, or TABLE.COLUMN for a total. Without it, every amount."
+    )
 
     def exceeded_by(self, event: GateEvent) -> str | None:
         """An amount that cannot be read counts as too large."""
         amounts = dict(event.amounts)
         if self.input is not None:
-            if self.input not in amounts and event.inputs.get(self.input):
-                amounts[self.input] = amount_in(event.inputs[self.input])
-            amounts = {name: amount for name, amount in amounts.items() if name == self.input}
+            amounts = {
+                name: amounts[name] for name in amounts if self.input in (name, name.partition(".")[0])
+            }
+            if not amounts and event.inputs.get(self.input.partition(".")[0]):
+                amounts[self.input] = amount_named(self.input, event.inputs)
         for name, amount in amounts.items() if self.covers(event) else ():
             if not amount.is_finite():
                 return f"{name} is not a plain number, so it cannot be compared with {self.above}"

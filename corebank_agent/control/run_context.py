@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, Protocol
 
+from corebank_agent.capability.input_tables import amounts_in
 from corebank_agent.control.approver import Approver
 from corebank_agent.control.gates import GateEvent, Moment
 from corebank_agent.control.policy import Policy
@@ -40,8 +41,7 @@ class RunContext:
     dry_run: bool = False
 
     def amounts(self) -> Mapping[str, Decimal]:
-        inputs, specs = self.bindings.inputs, self.bindings.specs
-        return {name: Decimal(value) for name, value in inputs.items() if specs[name].type == "money"}
+        return amounts_in(self.bindings.inputs, self.bindings.specs)
 
     def event(
         self, moment: Moment, actor: str, value: Any = None, gesture: Gesture | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,8 +21,18 @@ from corebank_agent.errors import did_you_mean
 from corebank_agent.source import Fault, KeyPath, read_yaml
 
 
+def _rows_as_text(value: Any) -> Any:
+    """A table's rows are kept as JSON text, like any other input's value."""
+    return json.dumps(value, default=str) if isinstance(value, list) else value
+
+
+_Row = dict[str, str | float | bool | None]
+
+
 class TaskInput(InputSpec):
-    example: str | None = None
+    example: Annotated[
+        str | None, BeforeValidator(_rows_as_text, json_schema_input_type=str | list[_Row] | None)
+    ] = None
 
 
 class TaskOutput(OutputSpec):
@@ -79,7 +90,9 @@ def _listed(value: Any) -> Any:
 
 
 def _blanks(row: Any) -> Any:
-    return {key: "" if text is None else text for key, text in row.items()} if isinstance(row, dict) else row
+    if not isinstance(row, dict):
+        return row
+    return {key: "" if text is None else _rows_as_text(text) for key, text in row.items()}
 
 
 def _path(start: str) -> str:
@@ -98,8 +111,8 @@ _Input = Annotated[
 _Output = Annotated[TaskOutput, BeforeValidator(_output, json_schema_input_type=_BareOutput | str)]
 _Sentences = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
 _Inputs = Annotated[dict[str, str], BeforeValidator(_blanks)]
-_Row = dict[str, str | float | bool | None]
-_Example = dict[str, str | float | bool | dict[Name, Any] | None]
+_Differing = dict[str, str | float | bool | list[_Row] | None]
+_Example = dict[str, str | float | bool | list[_Row] | dict[Name, Any] | None]
 _Rows = Annotated[list[_Inputs], BeforeValidator(_listed, json_schema_input_type=list[_Example] | _Example)]
 
 
@@ -147,6 +160,28 @@ class Task(Model):
 
     @model_validator(mode="before")
     @classmethod
+    def _only_tables_have_rows(cls, said: Any) -> Any:
+        inputs = said.get("inputs") if isinstance(said, dict) else None
+        if not isinstance(inputs, dict):
+            return said
+        specs = {name: spec if isinstance(spec, dict) else {} for name, spec in inputs.items()}
+        given: dict[KeyPath, Any] = {("inputs",): {name: spec.get("example") for name, spec in specs.items()}}
+        for key, rows in (
+            ("check_with", _listed(said.get("check_with"))),
+            ("outcomes", said.get("outcomes")),
+        ):
+            each = (
+                enumerate(rows) if isinstance(rows, list) else rows.items() if isinstance(rows, dict) else ()
+            )
+            given |= {(key, at): row for at, row in each if isinstance(row, dict)}
+        for place, row in given.items():
+            for name in row.keys() & specs.keys():
+                if isinstance(row[name], list) and specs[name].get("type") != "table":
+                    raise Fault((*place, name), "expected text. A list needs `type: table` and `columns`.")
+        return said
+
+    @model_validator(mode="before")
+    @classmethod
     def _set_expect_apart(cls, said: Any) -> Any:
         rows = _listed(said.get("check_with")) if isinstance(said, dict) else None
         if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
@@ -162,7 +197,7 @@ class Task(Model):
             "expects": [row.get("expect") or {} for row in rows],
         }
 
-    @field_validator("outcomes", mode="before", json_schema_input_type=dict[Name, TaskOutcome | _Row])
+    @field_validator("outcomes", mode="before", json_schema_input_type=dict[Name, TaskOutcome | _Differing])
     @classmethod
     def _gather_inputs(cls, outcomes: Any, info: ValidationInfo) -> Any:
         if not isinstance(outcomes, dict):

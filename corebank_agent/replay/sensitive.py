@@ -7,6 +7,7 @@ from contextlib import suppress
 from decimal import Decimal
 
 from corebank_agent.capability.deployment import Deployment
+from corebank_agent.capability.input_tables import scalars
 from corebank_agent.capability.schema import Capability, OutputSpec, Read, ReadTable
 from corebank_agent.capability.values import to_screen
 from corebank_agent.errors import Stop
@@ -22,8 +23,8 @@ def secrets_and_inputs(deployment: Deployment, secrets: Iterable[str], bindings:
     for name in {*secrets, "username", "password"}:
         if deployment.has_secret(name):
             yield deployment.secret(name), name
-    for name, value in bindings.inputs.items():
-        if (spec := bindings.specs[name]).sensitive:
+    for name, value, spec in scalars(bindings.inputs, bindings.specs):
+        if spec.sensitive:
             yield value, name
             yield to_screen(value, spec, bindings.locale), name
             if spec.type in ("money", "decimal", "integer"):

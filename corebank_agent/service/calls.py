@@ -12,6 +12,7 @@ from typing import Any, get_args
 
 from corebank_agent.capability import contract
 from corebank_agent.capability.deployment import Deployment
+from corebank_agent.capability.input_tables import masked
 from corebank_agent.capability.schema import Capability
 from corebank_agent.capability.values import validate_inputs
 from corebank_agent.errors import CorebankError
@@ -75,7 +76,9 @@ def shown_inputs(capability: Capability, inputs: Mapping[str, Any]) -> dict[str,
     return {
         name: MASK
         if capability.inputs[name].sensitive
-        else redactor.text(value["name"] if isinstance(value, dict) else value)
+        else redactor.text(
+            value["name"] if isinstance(value, dict) else masked(value, capability.inputs[name], MASK)
+        )
         for name, value in inputs.items()
     }
 

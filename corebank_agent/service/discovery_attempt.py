@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from corebank_agent.capability.deployment import Deployment
+from corebank_agent.capability.input_tables import scalars
 from corebank_agent.control.approver import Approval, Question
 from corebank_agent.discovery.discover import Discovery
 from corebank_agent.discovery.explore.loop import Planner
@@ -74,9 +75,10 @@ class DiscoveryAttempt(Attempt):
         """Store a discovery as a run that is pinned to this host, and start it."""
         task, deployment, redactor = request.task, request.deployment, Redactor()
         examples = task.examples()
-        sensitive = {name: value for name, value in examples.items() if task.inputs[name].sensitive}
+        sensitive = {name: value for name, value in examples.items() if task.inputs[name].holds_sensitive}
         secrets = {name: deployment.secret(name) for name in task.secrets if deployment.has_secret(name)}
-        for name, value in (sensitive | secrets).items():
+        cells = [(name, value) for name, value, spec in scalars(sensitive, task.inputs) if spec.sensitive]
+        for name, value in (*cells, *secrets.items()):
             redactor.add(value, name)
         call = {
             "shown": {name: MASK if name in sensitive else redactor.text(v) for name, v in examples.items()},

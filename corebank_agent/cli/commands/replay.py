@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 import typer
@@ -25,7 +26,8 @@ def replay(
     base_url: BaseUrl = None,
     deployment: DeploymentName = None,
     inputs: Annotated[
-        list[str] | None, typer.Option("--input", metavar="NAME=VALUE", help="One input.")
+        list[str] | None,
+        typer.Option("--input", metavar="NAME=VALUE", help="One input. A table is JSON, or @FILE."),
     ] = None,
     idempotency_key: Annotated[
         str | None, typer.Option(metavar="KEY", help="A write is sent once for a key.")
@@ -40,11 +42,15 @@ def replay(
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
-    given = named_values(inputs or (), "--input")
+    settings = load_settings()
+    given: Mapping[str, object] = named_values(inputs or (), "--input")
+    if any(str(value).startswith("@") for value in given.values()):
+        from corebank_agent.batch.table_files import with_table_files
+
+        given = with_table_files(Catalog(settings).get(capability).inputs, given)
     request = Request(
         capability, given, base_url, deployment, idempotency_key, dry_run, screenshots, whoami()
     )
-    settings = load_settings()
 
     async def run() -> Result:
         if console:

@@ -220,7 +220,7 @@ class CapabilityBuilder:
             )
         unused = (name for name in task.inputs if name not in recorder.bindings.inputs)
         warnings += [f"{name} has no example, so no step uses it." for name in unused]
-        private = any(spec.sensitive or spec.type == "file" for spec in task.inputs.values())
+        private = any(spec.holds_sensitive or spec.type == "file" for spec in task.inputs.values())
         examples = [] if private else [dict(self.bindings(each).inputs) for each in (*task.check_with, {})]
         author = {"run_id": self.ledger.run_id, "planner": self.walk.planner, "model": self.walk.model}
         draft = Capability.model_validate(

@@ -44,7 +44,7 @@ class Prover:
             for inputs, outcome in trials:
                 request = replace(self.request, inputs=inputs, dry_run=True)
                 result = await replayer.run(request, self.supervisor, draft)
-                masked = {name: "[sensitive]" for name in inputs if draft.inputs[name].sensitive}
+                masked = {name: "[sensitive]" for name in inputs if draft.inputs[name].holds_sensitive}
                 shown = ", ".join(f"{name}={value}" for name, value in {**inputs, **masked}.items())
                 wanted, ending = (
                     outcome or "success",

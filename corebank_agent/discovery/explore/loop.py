@@ -130,7 +130,9 @@ class Loop(Navigator):
         """Prepare text for a planner: remove secrets and personal data, and apply the policy."""
         guarded, specs = self.recorder.guarded, self.task.inputs
         text = text.replace(REPAIR_ADVICE, "")
-        plain = {value: name for name, value in self.task.examples().items() if not specs[name].sensitive}
+        plain = {
+            value: name for name, value in self.task.examples().items() if not specs[name].holds_sensitive
+        }
         text = guarded.ledger.redactor.with_placeholders(text, plain, [*self.task.secrets, *specs])
         event = guarded.context.event("window", "planner", text)
         return str(guarded.context.policy.decide(event, guarded.ledger, guarded.lease.ticket.epoch).value)
