@@ -16,6 +16,7 @@ from corebank_agent.capability.confirmation import Confirmation
 from corebank_agent.capability.model import Model as Model
 from corebank_agent.capability.model import Name as Name
 from corebank_agent.capability.paging import Paging
+from corebank_agent.capability.shortcuts import KEY_PATTERN
 
 FORMAT = 1
 MAX_ROWS = 10_000
@@ -169,17 +170,27 @@ class Target(Model):
     anchor: Anchor | None = None
     reading: Reading | None = None
     blank: bool = Field(default=False, description="The field is in a row of a list and must be blank.")
+    icon: list[str] = Field(
+        default=[], description="The marks of a control that has no name. It has them all."
+    )
     hints: Hints = Hints()
     fingerprint: str | None = None
     recorded_strategy: Rung = "semantic_exact"
 
 
 class Click(Model):
-    type: Literal["click"]
+    """`expand` opens a tree's item or a section, unless it is open."""
+
+    type: Literal["click", "double_click", "right_click", "expand"]
     target: Target
     download: Name | None = Field(
         default=None, description="The output that takes the file this click downloads."
     )
+
+
+class Drag(Click):
+    type: Literal["drag"]  # type: ignore[assignment]
+    onto: Target
 
 
 class Hover(Model):
@@ -190,7 +201,7 @@ class Hover(Model):
 class Press(Model):
     type: Literal["press"]
     target: Target
-    key: str = Field(pattern=r"^(Enter|Tab|Escape|PageUp|PageDown|F([1-9]|1[0-2]))$")
+    key: str = Field(pattern=KEY_PATTERN)
 
 
 class Fill(Model):
@@ -233,7 +244,9 @@ class CallTool(Model):
     arguments: dict[str, Value] = {}
 
 
-Action = Annotated[Click | Hover | Press | Fill | Read | ReadTable | CallTool, Field(discriminator="type")]
+Action = Annotated[
+    Click | Drag | Hover | Press | Fill | Read | ReadTable | CallTool, Field(discriminator="type")
+]
 
 
 class TextCheck(Model):

@@ -11,6 +11,7 @@ from corebank_agent.capability.schema import Action, Anchor, Check, Step, Target
 
 _NOUNS = {"textbox": "field", "combobox": "list", "radio": "option", "file": "file field", "cell": "cell"}
 _FILLS = {"type": "Type {} into {}", "select": "Choose {} in {}", "upload": "Upload {} to {}"}
+_CLICKS = {"click": "Click", "double_click": "Double-click", "right_click": "Right-click", "expand": "Expand"}
 _SPELLINGS = {
     "characters": " without its punctuation",
     "markup": " as markup",
@@ -108,9 +109,11 @@ def _blank(blank: str, also: str) -> str:
 
 def _action(action: Action) -> str:
     match action:
+        case schema.Drag():
+            return f"Drag {_target(action.target)} onto {_target(action.onto)}"
         case schema.Click():
             saved = f" and keep the download as {action.download}" if action.download else ""
-            return f"Click {_target(action.target)}{saved}"
+            return f"{_CLICKS[action.type]} {_target(action.target)}{saved}"
         case schema.Hover():
             return f"Point at {_target(action.target)}"
         case schema.Press():
@@ -137,6 +140,8 @@ def _target(target: Target) -> str:
     words = f"the {_NOUNS.get(target.role, target.role)}"
     if target.name:
         words += f' "{target.name.value}"'
+    if target.icon:
+        words += f" with the icon [{', '.join(target.icon)}]"
     if target.anchor and (not target.name or isinstance(target.anchor, schema.GridAnchor)):
         words += f" {anchor_in_words(target.anchor)}"
     return words + _section(target.scope.container) + _frame(target.scope.frame)

@@ -10,6 +10,7 @@ from corebank_agent.capability.schema import Model, Risk
 
 Verb = Literal[
     "click", "hover", "press", "type", "select", "check", "upload", "read", "call",
+    "double_click", "right_click", "drag", "expand",
     "back", "wait", "look", "done", "give_up",
 ]  # fmt: skip
 # These name no node, and leave no step.
@@ -24,6 +25,7 @@ class Move(Model):
     value: str | None = Field(
         default=None,
         description="`{name}` for an input or a secret, or plain text. For `press`, the key. "
+        "For `drag`, the id of the node to drop it on. "
         "For `read`, the part of a sentence that is the value. For `click`, what a prompt is given. "
         "For `wait`, the most seconds.",
     )

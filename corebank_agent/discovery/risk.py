@@ -5,12 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Sequence
 
-from corebank_agent.capability.schema import Click, Fill, Press, Risk
+from corebank_agent.capability import shortcuts
+from corebank_agent.capability.schema import Action, Click, Fill, Press, Risk
 from corebank_agent.discovery.stemming import words
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, Taken, has_written, placed, sign_on_length
+from corebank_agent.replay.grid_cells import edits_a_cell
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.grids import grid_around
+from corebank_agent.screen.icons import icon_words
 from corebank_agent.screen.sections import sections_around
 from corebank_agent.screen.snapshot import (
     DISABLED,
@@ -59,7 +62,6 @@ _SAYS_DONE = re.compile(
 _NOT_YET = re.compile(r"\b(nothing|not|yet|until|once|after|if|when)\b|^no\b", re.IGNORECASE)
 _WARNS = re.compile(r"\b(sure|really|undone|permanent\w*)\b", re.IGNORECASE)
 _HARMLESS = re.compile(r"\b(leave|search|view|open|display|show)\b", re.IGNORECASE)
-_MOVING_KEYS = ("Tab", "Escape", "PageUp", "PageDown")
 _OPENING = words("new make add create funds")
 LOOKS_UP = re.compile(
     r"\b(search|find|look ?up|show|view|display|list|[ie]nquir[ey]|query|retrieve|fetch|get|filter|locate)\b",
@@ -82,7 +84,7 @@ def confirms_a_write(question: str, risk: Risk) -> bool:
 
 
 def signs_off(node: Node) -> bool:
-    return SIGN_OFF.search(layout.name_of(node)) is not None
+    return SIGN_OFF.search(layout.name_of(node) or icon_words(node)) is not None
 
 
 def is_button(node: Node) -> bool:
@@ -135,6 +137,8 @@ def looks_like_write(node: Node, task: Task) -> bool:
     name = layout.name_of(node)
     if normalize(name) in map(normalize, task.irreversible):
         return True
+    if not name:
+        return any(map(suggests_write if is_button(node) else _WRITING_LINK.search, icon_words(node).split()))
     if is_button(node):
         return suggests_write(name)
     return node.role in ("link", "button") and bool(_WRITING_LINK.search(name))
@@ -168,16 +172,23 @@ def all_placed(task: Task, trail: Sequence[Taken], planned: Planned) -> bool:
     return set(task.examples()) <= placed(trail) | planned.inputs
 
 
+def may_save_at_once(action: Action) -> bool:
+    """A drop and a cell's edit have no button, and many applications save them as they happen."""
+    return action.type == "drag" or edits_a_cell(action)
+
+
 def may_be_the_write(planned: Planned, node: Node | None, task: Task, trail: Sequence[Taken]) -> bool:
     """Whether a step must be treated as the write before it is taken."""
     action = planned.step.action
-    if node is None or not isinstance(action, Click | Press):
+    if may_save_at_once(action):
+        return task.writes and all_placed(task, trail, planned)
+    if node is None or not isinstance(action, Click | Press) or action.type in ("right_click", "expand"):
         return False
     if looks_like_write(pressed_control(planned, node), task):
         return all_placed(task, trail, planned) or not opens_the_form(node, task, trail)
     secrets = (taken.node for taken in trail if taken.node and taken.planned.secret)
     signing_on = not placed(trail) and any(each.frame.document == node.frame.document for each in secrets)
-    submits = is_button(node) or (isinstance(action, Press) and action.key not in _MOVING_KEYS)
+    submits = is_button(node) or (isinstance(action, Press) and not shortcuts.only_moves(action.key))
     if runs_a_script(node) and (goes_on(node) or suggests_write(node.name)):
         filled = any(isinstance(taken.step.action, Fill) for taken in trail[-1:])
         submits |= filled or has_written(trail)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from corebank_agent.capability.paging import Paging
-from corebank_agent.capability.schema import CallTool, Click, Fill, Press, Read, ReadTable, Step, Target
+from corebank_agent.capability.schema import CallTool, Click, Drag, Fill, Press, Read, ReadTable, Step, Target
 from corebank_agent.replay.paging.search import WantedRow
 from corebank_agent.replay.step_inputs import inputs_of
 from corebank_agent.screen import layout
@@ -43,7 +43,7 @@ class Planned:
         values += action.arguments.values() if isinstance(action, CallTool) else ()
         values += [dialog.value for dialog in self.step.dialogs if dialog.value]
         templates = [value for value in values if isinstance(value, str) and action.type == "select"]
-        for target in self.targets[:1]:
+        for target in (*self.targets[:1], *([action.onto] if isinstance(action, Drag) else [])):
             templates.append(getattr(target.anchor, "key", ""))
             templates.append(target.name.value if target.name and target.name.match == "template" else "")
         named = {name for value in values for name in inputs_of(value)}

@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
 from corebank_agent.capability.schema import (
     CallTool,
     Click,
+    Drag,
     Fill,
     GridAnchor,
     Hover,
@@ -29,7 +30,8 @@ from corebank_agent.capability.words import step_in_words
 from corebank_agent.control.approver import Question
 from corebank_agent.control.guarded_session import Done, GuardedSession, JustApproved
 from corebank_agent.errors import Stop
-from corebank_agent.replay import gestures
+from corebank_agent.replay import gestures, grid_cells
+from corebank_agent.replay.gesture_effects import check_effect
 from corebank_agent.replay.late_values import final_value
 from corebank_agent.replay.paging.controls import PagerHints
 from corebank_agent.replay.paging.search import SearchResult, WantedRow, search
@@ -41,7 +43,7 @@ from corebank_agent.screen.resolver import Resolved, candidates, resolve
 from corebank_agent.screen.snapshot import DISABLED, SUBMIT, Node, Snapshot
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.screen.wording import describe_target
-from corebank_agent.surface.gestures import Gesture
+from corebank_agent.surface.gestures import Gesture, Kind
 from corebank_agent.surface.protocol import ScreenChanged
 
 T = TypeVar("T")
@@ -217,12 +219,43 @@ class StepRunner:
         self._record_target(step, action.target, found, snapshot)
         if isinstance(action, Click | Press):
             self._check_fields(step, found.node, snapshot)
+        if isinstance(action, Fill) and grid_cells.edits_a_cell(action):
+            return await self._edit_cell(step, action, found.node, snapshot)
         if isinstance(action, Fill) and self._writes:
             check_row_is_free(found.node, action.target, [each.node for each in self.filled], self.bindings)
         gesture = await gestures.gesture_for(step, found.node, self.guarded, self._writes)
+        if isinstance(action, Drag):
+            gesture = replace(gesture, onto=self._drop_target(step, action, found.node, snapshot))
         done = await self.guarded.act(self._hooks.before_action(step, gesture, snapshot), self.ticket)
+        check_effect(step, action.target, snapshot, done, self.bindings)
         self.note_filled(step, found.node, done.text or "")
         return Performed(snapshot, found.node, done)
+
+    def _drop_target(self, step: Step, action: Drag, dragged: Node, snapshot: Snapshot) -> Node:
+        onto = self.find(action.onto, step.screen, snapshot).node
+        if onto.frame is not dragged.frame:
+            wanted = f"the {describe_target(action.onto, self.bindings)} in the frame of what is dragged"
+            raise Stop("target_not_found", wanted, f'it in frame "{onto.frame.name}"')
+        return onto
+
+    async def _edit_cell(self, step: Step, action: Fill, cell: Node, snapshot: Snapshot) -> Performed:
+        async def act(gesture: Gesture) -> Done:
+            return await self.guarded.act(self._hooks.before_action(step, gesture, snapshot), self.ticket)
+
+        async def use(kind: Kind, node: Node) -> Done:
+            return await act(Gesture(kind, step.id, node))
+
+        if step.writes:
+            self._check_fields(step, cell, snapshot)
+        editor = await grid_cells.open_editor(action, cell, self.bindings, use)
+        fill = action.replace(type="select") if editor.role == "combobox" else action
+        gesture = await gestures.gesture_for(step.replace(action=fill), editor, self.guarded, self._writes)
+        done = await act(grid_cells.committing(gesture))
+        if not step.writes:
+            edited = grid_cells.edited_cell(action, done.snapshot, self.bindings)
+            check_kept(action, done.text or "", edited, self.bindings)
+        self.note_filled(step, cell, done.text or "")
+        return Performed(snapshot, cell, done)
 
     def note_filled(self, step: Step, node: Node, text: str) -> None:
         """Bring `filled` up to date with a step that has been taken."""

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
 from corebank_agent.capability.schema import Anchor, GridAnchor, Hints, LabelAnchor, Scope, Target, TargetName
 from corebank_agent.screen import layout
 from corebank_agent.screen.entries import is_blank_line
 from corebank_agent.screen.grids import grid_around
+from corebank_agent.screen.icons import ways_to_tell
 from corebank_agent.screen.menus import submenu
 from corebank_agent.screen.places import places
 from corebank_agent.screen.reading import reading_of
@@ -96,7 +97,7 @@ def _is_free_text(template: str) -> bool:
     return len(re.findall(r"\w+", fixed)) > MOST_FIXED_WORDS
 
 
-def _names(node: Node, bindings: Bindings) -> list[TargetName]:
+def names_of(node: Node, bindings: Bindings) -> list[TargetName]:
     name = layout.name_of(node)
     template = bindings.template_of(name)
     loose = without_numbers(template)
@@ -108,7 +109,7 @@ def _names(node: Node, bindings: Bindings) -> list[TargetName]:
     return [TargetName(value=name), *([TargetName(value=loose, match="template")] if counted else [])]
 
 
-def _containers(node: Node, bindings: Bindings) -> list[str]:
+def containers_of(node: Node, bindings: Bindings) -> list[str]:
     templates = (loose_template(name, bindings) for name in sections_around(node))
     return [template for template in templates if re.search(r"[^\W\d]{2}", template)]
 
@@ -137,7 +138,7 @@ Way = tuple[TargetName | None, Anchor | None, str | None]
 
 
 def _ways_to_control(node: Node, bindings: Bindings) -> Iterator[Way]:
-    names, containers = _names(node, bindings), [None, *_containers(node, bindings)]
+    names, containers = names_of(node, bindings), [None, *containers_of(node, bindings)]
     if not layout.name_of(node):
         containers.append(containers.pop(0))  # having no name says little about which one is meant
     box = row_box(node)
@@ -164,8 +165,8 @@ def _ways_to_control(node: Node, bindings: Bindings) -> Iterator[Way]:
         yield (None if isinstance(way, GridAnchor) and way.column else name), way, container
 
 
-def _ways_to_value(slot: Node, bindings: Bindings) -> Iterator[Way]:
-    containers: list[str | None] = [*_containers(slot, bindings)]
+def ways_to_value(slot: Node, bindings: Bindings) -> Iterator[Way]:
+    containers: list[str | None] = [*containers_of(slot, bindings)]
     titles = layout.titles(slot.frame)
     page_titles = [loose_template(title.name, bindings) for title in titles[:1]]
     # The page's own title is checked with the screen. Any other section is part of what the value means.
@@ -187,20 +188,27 @@ def _ways_to_value(slot: Node, bindings: Bindings) -> Iterator[Way]:
 
 
 def verified(
-    role: str, ways: Iterable[Way], node: Node, snapshot: Snapshot, bindings: Bindings
+    role: str,
+    ways: Iterable[Way],
+    node: Node,
+    snapshot: Snapshot,
+    bindings: Bindings,
+    icon: Sequence[str] = (),
 ) -> list[Target]:
     """Keep the ways that resolve to exactly this node, as targets."""
     targets: list[Target] = []
     for name, anchor, container in ways:
         scope = Scope(frame=node.frame.name, container=container)
-        target = Target.model_validate({"role": role, "name": name, "anchor": anchor, "scope": scope})
+        target = Target.model_validate(
+            {"role": role, "name": name, "anchor": anchor, "scope": scope, "icon": icon}
+        )
         found, rung = candidates(target, snapshot, bindings, ())
         same_link = (
             len(found) == 1 and node.role == "link" and found[0].extra.get("href") == node.extra.get("href")
         )
         if found == [node] or (same_link and found[0].name == node.name and found[0].index < node.index):
             # Newer fields are left out, so that an unchanged target keeps its released fingerprint.
-            identity = target.model_dump_json(exclude={"reading", "blank"})
+            identity = target.model_dump_json(exclude={"reading", "blank", *([] if icon else ["icon"])})
             digest, hints = hashlib.sha256(identity.encode()).hexdigest(), Hints(css=node.extra.get("css"))
             target = target.replace(recorded_strategy=rung, fingerprint=digest[:16], hints=hints)
             if target not in targets:
@@ -210,7 +218,15 @@ def verified(
     return targets
 
 
+def _icon_targets(node: Node, icons: list[list[str]], snapshot: Snapshot, bindings: Bindings) -> list[Target]:
+    ways = list(dict.fromkeys((None, anchor, box) for _, anchor, box in _ways_to_control(node, bindings)))
+    found = (each for icon in icons for each in verified(node.role, ways, node, snapshot, bindings, icon)[:4])
+    return list(found)[:MOST_WAYS]
+
+
 def control_targets(node: Node, snapshot: Snapshot, bindings: Bindings) -> list[Target]:
+    if icons := ways_to_tell(node):
+        return _icon_targets(node, icons, snapshot, bindings)
     targets = verified(node.role, _ways_to_control(node, bindings), node, snapshot, bindings)
     if node.role != "textbox" or not is_blank_line(node):
         return targets
@@ -225,7 +241,7 @@ def value_targets(node: Node, snapshot: Snapshot, bindings: Bindings) -> list[Ta
     slots = [box for box in node.outward() if layout.slot_text(box) == layout.text_of(held)]
     labelled = {place.slot for place in places(node.frame)}
     for slot in sorted(slots, key=lambda slot: slot not in labelled and slot.role != "cell"):
-        if targets := verified("cell", _ways_to_value(slot, bindings), slot, snapshot, bindings):
+        if targets := verified("cell", ways_to_value(slot, bindings), slot, snapshot, bindings):
             return [each.replace(reading=each.anchor and reading_of(held, each.anchor)) for each in targets]
     return []
 

@@ -10,6 +10,7 @@ from corebank_agent.capability.schema import Anchor, GridAnchor, LabelAnchor, Ru
 from corebank_agent.errors import Stop
 from corebank_agent.screen import layout
 from corebank_agent.screen.grids import Grid, grids_with, is_header, keyed_rows, signed_text
+from corebank_agent.screen.icons import has_marks
 from corebank_agent.screen.menus import submenu
 from corebank_agent.screen.pairs import Pairing
 from corebank_agent.screen.sections import sections_around
@@ -135,6 +136,9 @@ class Search:
         return (node for frame in self.frames for node in frame.nodes if node.role == role)
 
     def by_name(self, target: Target, exact: bool) -> list[Node]:
+        if target.icon:
+            pool = self.anchored(target) if target.anchor else self.of_role(target.role)
+            return [node for node in pool if has_marks(node, target.icon)]
         if target.name is None:
             return []
         template = target.name.value if target.name.match == "template" else escape(target.name.value)
@@ -151,7 +155,7 @@ class Search:
 
     def by_anchor(self, target: Target) -> list[Node]:
         # A button's or link's name says what it does, so its position alone must not identify it.
-        return [] if target.name and target.role not in FIELDS else self.anchored(target)
+        return [] if target.icon or (target.name and target.role not in FIELDS) else self.anchored(target)
 
     def contained(self, nodes: list[Node], container: str | None, anchor: Anchor | None = None) -> list[Node]:
         """Keep the nodes in that section, preferring those that are in no subsection of it."""

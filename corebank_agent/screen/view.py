@@ -9,6 +9,7 @@ from typing import Any
 
 from corebank_agent.screen import layout
 from corebank_agent.screen.grids import Grid, grids_in
+from corebank_agent.screen.icons import icon_words
 from corebank_agent.screen.places import places
 from corebank_agent.screen.snapshot import (
     CHECKED,
@@ -171,7 +172,7 @@ class View:
                     yield from walk(node)
             elif node.name and node not in said and any(map(str.isalnum, node.name)):
                 kind = "heading" if layout.is_title(node) else "text"
-                yield f" {self.id_of(node)} {kind} {self._quoted(node.name)}"
+                yield f" {self.id_of(node)} {kind} {self._quoted(node.name)}{_takes([node])}"
 
         if frame.nodes:
             yield from walk(frame.root)
@@ -193,10 +194,12 @@ class View:
                 parts.append(" ".join([*own, *map(self.control, controls)]))
             else:
                 parts.append("-")
-        return "  row: " + " | ".join(parts) if set(parts) - {"-"} else ""
+        return "  row: " + " | ".join(parts) + _takes(cells) if set(parts) - {"-"} else ""
 
     def control(self, node: Node) -> str:
         line = f"{self.id_of(node)} {node.role} {self._quoted(layout.name_of(node))}"
+        if "marks" in node.extra:
+            line += f" icon {self._quoted(icon_words(node))}"
         if node.value:
             line += f" = {self._quoted(node.value)}"
         if options := [each for each in node.extra.get("options", ()) if each]:
@@ -205,4 +208,13 @@ class View:
         if "tool" in node.extra:
             line += f" runs {self._quoted(node.extra['tool'])}"
         states = [word for flag, word in STATES.items() if node.has(flag)]
-        return f"{line} ({', '.join(states)})" if states else line
+        if "expanded" in node.extra:
+            states.append("expanded" if node.extra["expanded"] else "collapsed")
+        states += ["selected"] * ("selected" in node.extra)
+        return (f"{line} ({', '.join(states)})" if states else line) + _takes([node])
+
+
+def _takes(nodes: list[Node]) -> str:
+    """The gestures, other than a click, that these nodes are known to take."""
+    gestures = dict.fromkeys(each for node in nodes for each in node.extra.get("takes", ()))
+    return f" (takes {', '.join(gestures)})" if gestures else ""

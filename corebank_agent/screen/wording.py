@@ -27,6 +27,8 @@ def describe_target(target: Target, bindings: Bindings) -> str:
         words.append(
             f'"{bindings.fill(target.name.value) if target.name.match == "template" else target.name.value}"'
         )
+    if target.icon:
+        words.append(f"with the icon [{', '.join(target.icon)}]")
     if target.anchor and (target.name is None or isinstance(target.anchor, GridAnchor)):
         words.append(anchor_in_words(target.anchor, bindings.fill))
     if target.scope.container:

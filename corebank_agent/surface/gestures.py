@@ -8,11 +8,13 @@ from typing import Any, Literal
 
 from corebank_agent.capability.schema import Risk
 from corebank_agent.screen import layout
+from corebank_agent.screen.icons import icon_words
 from corebank_agent.screen.snapshot import Frame, Node
 
 Kind = Literal[
-    "go", "click", "hover", "press", "type", "select", "check", "upload", "tool", "raw", "scroll", "close"
-]
+    "go", "click", "hover", "press", "type", "select", "check", "upload", "tool", "raw", "scroll", "close",
+    "double_click", "right_click", "expand", "drag",
+]  # fmt: skip
 DialogAnswer = Callable[[str, str], tuple[bool, str | None]]
 
 
@@ -33,6 +35,7 @@ class Gesture:
     """`text` is the address, key, text, option, `true`/`false`, file, or offset to scroll to.
 
     `raw` sends a person's own input, and `at` is where they pointed. `by_keys` types key by key.
+    A drag ends on `onto`. `then_key` is pressed after typing.
     """
 
     kind: Kind
@@ -47,12 +50,14 @@ class Gesture:
     raw: Callable[[], Awaitable[None]] | None = None
     at: tuple[float, float] | None = None
     by_keys: bool = False
+    onto: Node | None = None
+    then_key: str | None = None
 
     @property
     def control(self) -> str | None:
         if self.tool:
             return str(self.tool.offer["name"])
-        return layout.name_of(self.node) if self.node else None
+        return layout.name_of(self.node) or icon_words(self.node) if self.node else None
 
     @property
     def frame(self) -> Frame | None:

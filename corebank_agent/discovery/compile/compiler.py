@@ -65,10 +65,10 @@ def keeps_the_screen(planned: Planned) -> bool:
 def _with_column_id(step: Step) -> Step:
     """Name a click after its column if its target has no name, since its text was one record's."""
     action = step.action
-    if not isinstance(action, Click) or action.target.name:
+    if not isinstance(action, Click) or action.target.name or action.target.icon:
         return step
     column = getattr(action.target.anchor, "column", None)
-    return step.replace(id=f"click_{slug(column or '', action.target.role)}")
+    return step.replace(id=f"{action.type}_{slug(column or '', action.target.role)}")
 
 
 @dataclass

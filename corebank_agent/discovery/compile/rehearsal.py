@@ -112,7 +112,7 @@ def _passed_over(
         return False
     if step.conditional and not (negative and planned.inputs):
         return True
-    if step.action.type != "click" or step.risk != "safe" or index + 1 == len(plan):
+    if step.action.type not in ("click", "double_click") or step.risk != "safe" or index + 1 == len(plan):
         return False
     following = plan[index + 1]
     goes_on = following.frame == planned.frame and recorder.finds(following, snapshot)

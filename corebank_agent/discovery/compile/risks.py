@@ -7,7 +7,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from corebank_agent.capability.schema import CallTool
-from corebank_agent.discovery.risk import echoes_inputs, looks_like_write, pressed_control, says_done
+from corebank_agent.discovery.risk import (
+    echoes_inputs,
+    looks_like_write,
+    may_save_at_once,
+    pressed_control,
+    says_done,
+)
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Taken, Trail
 from corebank_agent.screen.templates import Bindings
@@ -27,6 +33,10 @@ def settle_risks(trail: Trail, task: Task, bindings: Bindings, raised: set[int])
     settled = list(trail)
     for n in writes[:-1]:
         taken = trail[n]
+        if may_save_at_once(taken.step.action):
+            if not (taken.step.sends or taken.step.loads or taken.reached or taken.decision in raised):
+                settled[n] = _with_step(taken, risk="safe")  # it only changed the page
+            continue
         named_so = taken.node is None or looks_like_write(pressed_control(taken.planned, taken.node), task)
         if isinstance(taken.step.action, CallTool) or named_so or taken.decision in raised:
             continue

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
+from corebank_agent.capability.schema import Click, Hover, Press
 from corebank_agent.discovery.explore.options import Option, Suggestion
 from corebank_agent.discovery.trail import (
     Trail,
@@ -37,7 +38,7 @@ class Frontier:
         here = signature(view.snapshot)
         if (state := (here, achieved(trail))) not in self._expanded:
             self._expanded.add(state)
-            moved = sum(taken.step.action.type in ("click", "hover", "press") for taken in trail)
+            moved = sum(isinstance(taken.step.action, Click | Hover | Press) for taken in trail)
             self._options += [Option(each, each.score - STEP_COST * moved, view, trail) for each in suggest()]
         # Options from before sign-on are dropped, because any useful one is offered after it too.
         signed_on = sign_on_length(trail)

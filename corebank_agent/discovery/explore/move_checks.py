@@ -37,7 +37,9 @@ def allowed(planned: Planned, node: Node | None, task: Task, trail: Trail, tool_
 def _may_save(planned: Planned, node: Node | None, trail: Trail) -> bool:
     action = planned.step.action
     entered = isinstance(action, Press) and action.key == "Enter"
-    button = node and (risk.default_button(node) if entered else node if action.type == "click" else None)
+    button = node and (
+        risk.default_button(node) if entered else node if action.type in ("click", "double_click") else None
+    )
     filled = [taken.node for taken in trail if taken.node and not taken.planned.reads]
     return button is not None and risk.may_save(button, filled)
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from corebank_agent.capability import shortcuts
 from corebank_agent.capability.schema import (
     CodeRef,
     InputRef,
@@ -26,16 +27,20 @@ from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.grids import Grid
+from corebank_agent.screen.icons import icon_words
 from corebank_agent.screen.places import grids
 from corebank_agent.screen.resolver import candidates
-from corebank_agent.screen.snapshot import CONTROLS, PASSWORD, Node
+from corebank_agent.screen.snapshot import CONTROLS, GUESSED_ROLE, PASSWORD, Node
+from corebank_agent.screen.spots import cell_targets, spot_targets
 from corebank_agent.screen.templates import Bindings, escape, inputs_in, normalize, pieces
 from corebank_agent.screen.view import View
 
+_POINTED_AT = ("link", "button", "cell", "text", "heading")
+_CLICKS = ("click", "double_click", "right_click")
 ROLES = {
-    "click": ("link", "button"),
-    "hover": ("link", "button"),
-    "press": tuple(CONTROLS),
+    **dict.fromkeys((*_CLICKS, "hover", "drag"), _POINTED_AT),
+    "expand": ("link", "button"),
+    "press": (*CONTROLS, *_POINTED_AT),
     "type": ("textbox",),
     "select": ("combobox",),
     "check": ("checkbox", "radio"),
@@ -143,23 +148,59 @@ def _planned(name: str, action: dict[str, Any], move: Move, targets: list[Target
     return Planned(Step.model_validate(step), tuple(targets), move.only_reads)
 
 
+def _found_again(targets: list[Target], node_id: str | None) -> list[Target]:
+    if not targets:
+        raise IllegalMove(
+            f"Replay could not find {node_id} again, because only its position sets it apart from others. "
+            "Choose a control with a name of its own, or one in a row that shows an input."
+        )
+    return targets
+
+
+def _key(said: str, node: Node) -> str:
+    try:
+        key = shortcuts.spelt(said)
+    except ValueError as error:
+        raise IllegalMove(str(error)) from None
+    if node.role == "textbox" and shortcuts.is_typing(key):
+        raise IllegalMove("That key would add to the field's text. Use `type` for text.")
+    return key
+
+
+def _drop_target(move: Move, dragged: Node, view: View, bindings: Bindings) -> Target:
+    onto = view.node(move.value or "")
+    if onto is None or onto is dragged or onto.frame is not dragged.frame:
+        raise IllegalMove(
+            "`drag` takes as its value the id of another node in the same frame, to drop it on."
+        )
+    ways = spot_targets(onto, view.snapshot, bindings) or cell_targets(onto, view.snapshot, bindings)
+    return _found_again(ways, move.value)[0]
+
+
 def _use(move: Move, node: Node, view: View, task: Task, bindings: Bindings) -> Planned:
     verb = "check" if move.do == "click" and node.role in ROLES["check"] else move.do
-    if node.role not in ROLES[verb]:
+    edits_a_cell = verb == "type" and (node.role in ("cell", "text") or node.has(GUESSED_ROLE))
+    if node.role not in ROLES[verb] and not edits_a_cell:
         raise IllegalMove(f"{move.node} is a {node.role}. `{verb}` needs a {' or '.join(ROLES[verb])}.")
     if risk.signs_off(node):
         raise IllegalMove("That would sign off, which discovery never does. Choose another control.")
-    targets = describe.control_targets(node, view.snapshot, bindings)
-    if not targets:
-        raise IllegalMove(
-            f"Replay could not find {move.node} again, because only its position sets it apart from others. "
-            "Choose a control with a name of its own, or one in a row that shows an input."
-        )
+    targets = _found_again(
+        (cell_targets if edits_a_cell else spot_targets)(node, view.snapshot, bindings), move.node
+    )
     action: dict[str, Any] = {"type": verb}
-    subject = slug(re.sub(r"[{}]", "", targets[0].name.value) if targets[0].name else "", node.role)
+    subject = slug(
+        re.sub(r"[{}]", "", targets[0].name.value) if targets[0].name else icon_words(node), node.role
+    )
     if verb == "press":
-        action["key"] = move.value or "Enter"
-    elif verb == "click":
+        action["key"] = _key(move.value or "Enter", node)
+    elif verb == "drag":
+        action["onto"] = _drop_target(move, node, view, bindings)
+    elif verb == "expand":
+        if "expanded" not in node.extra:
+            raise IllegalMove(
+                f"{move.node} does not say whether it is open. Click it, or the icon before it."
+            )
+    elif verb in _CLICKS:
         action["download"] = move.output
         if move.output and task.outputs[move.output].type != "file":
             raise IllegalMove(f"The output {move.output} is not a file. Use `read` for it.")
@@ -176,7 +217,7 @@ def _use(move: Move, node: Node, view: View, task: Task, bindings: Bindings) -> 
         action["value"] = option_value(value, node, bindings) if verb == "select" else value
         subject = value.input if isinstance(value, InputRef) else subject
     name = f"{'enter' if verb == 'type' else verb}_{subject}"
-    if verb == "click" and move.value:
+    if verb in _CLICKS and move.value:
         prompt = {"kind": "prompt", "text": "*", "value": typed_value(move.value, task, bindings)}
         return _planned(name, action, move, targets, dialogs=[prompt])
     return _planned(name, action, move, targets)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from corebank_agent.capability.schema import CallTool, Click, Press
 from corebank_agent.capability.words import step_in_words
 from corebank_agent.discovery.explore import move_checks
 from corebank_agent.discovery.explore.options import Option
@@ -97,7 +98,7 @@ class Navigator:
     async def back(self) -> set[str]:
         """Undo the last click and everything after it. Returns the outputs that must be read again."""
         self._check_not_written()
-        clicks = (n for n, t in enumerate(self.trail) if t.step.action.type in ("click", "press", "tool"))
+        clicks = (n for n, t in enumerate(self.trail) if isinstance(t.step.action, Click | Press | CallTool))
         read = outputs_read(self.trail)
         await self.retake(self.trail[: max(clicks, default=0)])
         return read - outputs_read(self.trail)

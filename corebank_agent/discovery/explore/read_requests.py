@@ -59,6 +59,8 @@ class ReadClassifier:
         may_be_the_write = task.writes and bool(placed(trail)) and risk.all_placed(task, trail, planned)
         if node is None:
             return not may_be_the_write and self._is_a_reading_tool(move, name)
+        if risk.may_save_at_once(action):
+            return False
         if isinstance(action, Fill):
             # A list or a box that posts back. In a record's editor, that may be what saves it.
             return task.writes or not ((node.role == "textbox" and node.value) or risk.holds_a_record(node))

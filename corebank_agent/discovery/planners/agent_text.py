@@ -104,6 +104,10 @@ def legal_moves(loop: Loop) -> str:
     forms = {form: True for role, form in _FOR_ROLE.items() if role in roles} | {
         "click NODE risk=irreversible": loop.task.writes,
         "hover NODE": any(node.has(OPENS_ON_HOVER) for node in nodes),
+        "expand NODE": any(node.extra.get("expanded") is False for node in nodes),
+        "double_click NODE | right_click NODE | drag NODE ONTO": True,
+        "type CELL VALUE": "cell" in roles and loop.task.writes,
+        "press NODE KEY": "textbox" not in roles,
         "read NODE OUTPUT [PART OF A SENTENCE]": bool(kinds - {"table", "file"}),
         "read TABLE OUTPUT [COLUMN=HEADER]... [next=NODE]": "table" in kinds,
         "click NODE output=OUTPUT": "file" in kinds,

@@ -29,6 +29,10 @@ _LEASE = {
 _ACTIONS = {
     "go": "Opened the application",
     "click": "Clicked {control}",
+    "double_click": "Double-clicked {control}",
+    "right_click": "Right-clicked {control}",
+    "expand": "Expanded {control}",
+    "drag": "Dragged {control}",
     "hover": "Pointed at {control}",
     "press": "Pressed {key} in {control}",
     "type": "Typed into {control}",

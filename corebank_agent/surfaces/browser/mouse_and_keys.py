@@ -17,6 +17,8 @@ from corebank_agent.surfaces.browser.windows import LiveFrame
 
 # Of a longer text, only the end is typed key by key.
 MOST_KEYS = 200
+# A page takes a press for a drag only once the pointer has moved some pixels, and over several events.
+DRAG_START, DRAG_STEPS = 6, 4
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ async def aim(frame: LiveFrame, node: Node, gesture: Gesture) -> Aim:
     frame.dirty = True
     point = await frame.window.call(frame, "aim", node.frame.revision, node.index, _means(gesture))
     keys = point.get("keys", False)
+    if gesture.onto and "refused" not in point:
+        await frame.window.call(frame, "aimDrop", gesture.onto.index)
     inner = frame
     while point.get("crossed") is not None:
         inner = list(inner.outward())[point["crossed"]]
@@ -71,10 +75,18 @@ async def perform(at: Aim, gesture: Gesture) -> None:
     def mouse(kind: str, **more: Any) -> Any:
         return window.send("Input.dispatchMouseEvent", type=kind, x=at.x, y=at.y, **more)
 
+    def click(button: str, count: int) -> list[Any]:
+        return [mouse(kind, button=button, clickCount=count) for kind in ("mousePressed", "mouseReleased")]
+
     match _means(gesture):
-        case "click":
-            left = {"button": "left", "clickCount": 1}
-            await asyncio.gather(mouse("mousePressed", **left), mouse("mouseReleased", **left))
+        case "click" | "expand":
+            await asyncio.gather(*click("left", 1))
+        case "double_click":
+            await asyncio.gather(*click("left", 1), *click("left", 2))
+        case "right_click":
+            await asyncio.gather(*click("right", 1))
+        case "drag":
+            await _drag(at)
         case "hover":
             await mouse("mouseMoved")
         case "press":
@@ -90,13 +102,34 @@ async def perform(at: Aim, gesture: Gesture) -> None:
             kind = mimetypes.guess_type(path.name)[0] or "application/octet-stream"
             content = b64encode(await asyncio.to_thread(path.read_bytes)).decode()
             await window.call(at.frame, "attach", index, path.name, kind, content)
+    if gesture.then_key:
+        await window.page.keyboard.press(gesture.then_key)
 
 
 def _means(gesture: Gesture) -> str:
-    """A checkbox is set by a click. One that is already as wanted only gets the focus."""
+    """A checkbox is set by a click. One that is as wanted only gets the focus, as does an open item."""
+    if gesture.kind == "expand" and gesture.node and gesture.node.extra.get("expanded"):
+        return "focus"
     if gesture.kind != "check" or gesture.node is None:
         return gesture.kind
     return "focus" if gesture.node.has(CHECKED) == (gesture.text == "true") else "click"
+
+
+async def _drag(at: Aim) -> None:
+    """The target is looked for once the drag is under way, since a page may then make room or show more."""
+    window, start = at.frame.window, {"x": at.x, "y": at.y}
+    mouse = window.page.mouse
+    await mouse.move(at.x, at.y)
+    await mouse.down()
+    await mouse.move(at.x + DRAG_START, at.y + DRAG_START, steps=2)
+    if end := await window.call(at.frame, "dropPoint", start):
+        await mouse.move(end["x"], end["y"], steps=DRAG_STEPS)
+        await mouse.move(end["x"], end["y"])
+    else:
+        await window.call(at.frame, "missDrop")
+        await mouse.move(at.x, at.y)
+        await window.page.keyboard.press("Escape")
+    await mouse.up()
 
 
 async def _type(at: Aim, text: str, by_keys: bool) -> None:

@@ -11,7 +11,10 @@ from typing import Any
 SCRIPT_PARTS = (
     "work",
     "sending",
+    "shadows",
     "controls",
+    "icons",
+    "gestures",
     "lines",
     "observe",
     "lists",

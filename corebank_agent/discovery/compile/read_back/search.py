@@ -105,7 +105,7 @@ class ReadBackSearch:
         plan = self.compiler.plan
         for end in range(self.written.form, self.signed_on - 1, -1):
             at_an_end = end in (self.written.form, self.signed_on)
-            if at_an_end or plan[end - 1].step.action.type in ("click", "press"):
+            if at_an_end or plan[end - 1].step.action.type in ("click", "double_click", "press"):
                 steps = tuple(each for each in plan[self.signed_on : end] if not each.output)
                 yield Route(steps, before=self.trail[end].before)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from corebank_agent.capability.schema import Fill
+from corebank_agent.capability.schema import Click, Fill, Press
 from corebank_agent.discovery import risk
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.planners.local.similarity import TYPE_WORDS, Similarity
@@ -115,7 +115,7 @@ class SearchState:
     def left_the_record(self) -> bool:
         """Whether a link of the permanent menu has been followed since an input was sent."""
         first = next((n for n, taken in enumerate(self.trail) if taken.planned.inputs), len(self.trail))
-        clicks = [taken for taken in self.trail[first:] if taken.step.action.type in ("click", "press")]
+        clicks = [taken for taken in self.trail[first:] if isinstance(taken.step.action, Click | Press)]
         links = (taken.node for taken in clicks[1:] if taken.node and taken.node.role == "link")
         return not all(_is_new(link, self.trail[first].before) for link in links)
 

@@ -1,9 +1,10 @@
 // What Python calls. Clicks and keys are sent by the browser itself; this only says where, or why not.
 
 const aimed = { element: null, missed: false };
+const CLICKS = ["click", "double_click", "right_click", "expand", "drag"];
 
 function contains(outer, inner) {
-  for (let node = inner; node; node = node.assignedSlot || node.parentNode || node.host) if (node === outer) return true;
+  for (let node = inner; node; node = slotOf(node) || node.parentNode || node.host) if (node === outer) return true;
   return false;
 }
 
@@ -12,8 +13,8 @@ const reaches = (element, hit) =>
 
 function hitAt(owner, x, y) {
   let hit = owner.elementFromPoint(x, y);
-  while (hit && hit.shadowRoot) {
-    const inner = hit.shadowRoot.elementFromPoint(x, y);
+  while (hit && shadowOf(hit)) {
+    const inner = shadowOf(hit).elementFromPoint(x, y);
     if (!inner || inner === hit) break;
     hit = inner;
   }
@@ -35,13 +36,15 @@ function climb(owner, x, y) {
   return { x, y };
 }
 
+const holderOf = (spot) => (spot instanceof Element ? spot : spot.parentElement);
+
 function pointOf(element) {
-  const box = [...element.getClientRects()].find((each) => each.width > 0 && each.height > 0) ||
-    (element.firstElementChild || element).getBoundingClientRect();
+  const box = boxesOf(element)[0] || (element.firstElementChild || holderOf(element)).getBoundingClientRect();
   const x = (Math.max(box.left, 0) + Math.min(box.right, innerWidth)) / 2;
   const y = (Math.max(box.top, 0) + Math.min(box.bottom, innerHeight)) / 2;
   const hit = hitAt(document, x, y);
-  return reaches(element, hit) ? climb(window.frameElement, x, y) : covered(hit);
+  Object.assign(aimed, { x, y });
+  return reaches(holderOf(element), hit) ? climb(window.frameElement, x, y) : covered(hit);
 }
 
 function originsCrossed() {
@@ -51,11 +54,21 @@ function originsCrossed() {
   return view === view.parent ? null : depth;
 }
 
+// The first half of a double click may have the page draw the same row anew.
+const rowText = (element) => (element.closest("tr,li,[role=row]") || element).textContent;
+
+function landsWell(event) {
+  // From the window, an event in a closed shadow root seems to be on its host.
+  const [first] = event.composedPath();
+  const hit = closedRoots.has(first) ? hitAt(document, event.clientX, event.clientY) : first;
+  return reaches(aimed.element, hit) || (!aimed.element.isConnected && aimed.row === rowText(hit));
+}
+
 // The page may move between aiming and clicking. A click that lands elsewhere must do nothing.
-for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]) {
+for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click", "dblclick", "contextmenu"]) {
   on(window, type, (event) => {
     if (!aimed.element || !event.isTrusted) return;
-    if (aimed.missed || (type === "pointerdown" && !reaches(aimed.element, event.composedPath()[0]))) {
+    if (aimed.missed || (type === "pointerdown" && !landsWell(event))) {
       aimed.missed = true;
       event.preventDefault();
       event.stopImmediatePropagation();
@@ -116,15 +129,17 @@ const api = {
       work.ended.clear();
       return { x: 0, y: 0 };
     }
-    let point = pointOf(element);
+    const spot = spotIn(element, how);
+    let point = pointOf(spot);
     if (point.refused || originsCrossed() !== null) {
-      element.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
-      point = pointOf(element);
+      holderOf(spot).scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
+      point = pointOf(spot);
     }
     if (point.refused) return point;
     Object.assign(work, { actedOn: true, dirty: true, mayChange: false });
     work.ended.clear();
-    if (how === "click") aimed.element = element;
+    if (CLICKS.includes(how)) Object.assign(aimed, { element: holderOf(spot), row: how === "double_click" ? rowText(element) : null });
+    else if (how === "press" && !element.matches("input,select,textarea")) focusNear(element);
     else if (how !== "hover") {
       element.focus();
       if (!hasFocus(element) && element.matches("input,select,textarea")) return { refused: "unfocused" };
@@ -153,6 +168,7 @@ const api = {
 
   ...forAPerson,
   ...masking,
+  ...dragging,
   around,
   scrollList,
   pastOf,

@@ -27,9 +27,10 @@ const UNTIDY = /[^\S ]|  |[\u00ad\u200b]/;
 const squeeze = (text) => (UNTIDY.test(text) ? text.replace(/[\u00ad\u200b]/g, "").replace(/\s+/g, " ") : text).trim();
 
 function childrenOf(element) {
-  if (element.shadowRoot) {
-    watchRoot(element.shadowRoot);
-    return element.shadowRoot.childNodes;
+  const root = shadowOf(element);
+  if (root) {
+    watchRoot(root);
+    return root.childNodes;
   }
   const assigned = element.tagName === "SLOT" ? element.assignedNodes() : [];
   return assigned.length > 0 ? assigned : element.childNodes;
@@ -84,6 +85,7 @@ function visibleText(element) {
   for (const child of childrenOf(element)) {
     if (child.nodeType === Node.TEXT_NODE) text += child.data;
     if (child.nodeType !== Node.ELEMENT_NODE || child.matches("select,textarea")) continue;
+    if (child.matches(TREE_PARTS) && element.closest("[role=treeitem]")) continue;
     if (UNSEEN.has(child.tagName) && child.tagName !== "svg") continue;
     const style = getComputedStyle(child);
     if (child.tagName === "BR") text += " ";
@@ -134,7 +136,7 @@ function actsAsButton(element, style) {
     return !element.querySelector(CONTROLS) && element.textContent.trim() !== "";
   }
   const pointer = style.cursor === "pointer" && !element.firstElementChild && element.textContent.trim() !== "";
-  if (!pointer && !isClickable(element)) return false;
+  if (!pointer && !isClickable(element)) return isBareIcon(element, style);
   if (element.matches("ul,ol") && !element.querySelector(CONTROLS)) return false;
   return squeeze(element.textContent).length <= LONGEST_GUESSED_NAME && !element.querySelector(CONTROLS);
 }
@@ -198,5 +200,10 @@ function describeControl(element, role, forms) {
   const field = element.getAttribute("name");
   if (field && element.form !== undefined) extra.css = `${element.localName}[name="${field}"]`;
   if (element.hasAttribute("data-tool")) extra.tool = element.getAttribute("data-tool");
-  return { name: nameOf(element, role), value, flags, extra };
+  const name = nameOf(element, role);
+  if (!name && (role === "button" || role === "link")) extra.marks = marksOf(element);
+  if (element.getAttribute("aria-selected") === "true" && element.matches("[role=tab],[role=treeitem]")) extra.selected = true;
+  if (isTreeItem(element)) extra.tree = true;
+  Object.assign(extra, { expanded: isExpanded(element), takes: gesturesOf(element, 1) });
+  return { name, value, flags, extra };
 }

@@ -82,6 +82,9 @@ function linesOf(box, outerRegions, lookOf) {
         if (!child.data.trim() || !hidesText(parent, style)) {
           putText(child.data, { node: child, element: parent, wrapper, regions }, style);
         }
+      } else if (child.tagName === "svg") {
+        const drawn = getComputedStyle(child);
+        if (!isHidden(child, drawn) && (isClickable(child) || isBareIcon(child, drawn))) put({ role: "button", element: child, regions });
       } else if (child.nodeType === Node.ELEMENT_NODE && !UNSEEN.has(child.tagName)) {
         if (child.tagName === "BR") line = null;
         else visit(child, style, wrapper, regions, pieces.length > before);
@@ -130,6 +133,10 @@ function linesOf(box, outerRegions, lookOf) {
       } else if (pieces.length === before + 1 && (handles(element, "mouseover") || handles(element, "mouseenter"))) {
         opensOnHover(pieces.at(-1));
       }
+    }
+    if (declared && isTreeItem(element)) {
+      line = null;
+      for (const branch of branchesOf(element)) visit(branch, style, null, regions, false);
     }
     if (column && pieces.length > before) pieces.at(-1).column = element;
     if (block) line = null;

@@ -85,7 +85,8 @@ function layOut() {
     if (piece.heading) extra.level = Number(element.tagName[1]) || Number(element.getAttribute("aria-level")) || 7;
     if (element.closest(LIVE)) extra.live = true;
     const role = piece.heading ? "heading" : "text";
-    const index = add(element, role, piece.text, "", look.flags, parent, row, col, look.id, extra.regions || extra.level || extra.live ? extra : 0);
+    extra.takes = gesturesOf(element);
+    const index = add(element, role, piece.text, "", look.flags, parent, row, col, look.id, Object.values(extra).some(Boolean) ? extra : 0);
     if (piece.heading && element.querySelector(CONTROLS)) addLines(linesOf(element, regions, lookOf), index);
     else addParts(element, piece.text, piece.parts, index);
     return index;
@@ -153,6 +154,7 @@ function layOut() {
     for (const line of tables.flatMap(shownRows)) {
       const rowLook = `${line.parentNode.tagName === "THEAD"}${line.className}${line.bgColor}${line.getAttribute("style")}>`;
       const rowClickable = isClickable(line);
+      const rowTakes = gesturesOf(line);
       let col = 0;
       let bareLook;
       for (let cell = line.firstElementChild; cell; cell = cell.nextElementSibling) {
@@ -168,6 +170,8 @@ function layOut() {
         const node = hidden
           ? nodes[add(cell, "cell", "", "", 0, index, row, col, 0, 0)]
           : addCell(cell, index, row, col, look, ordinary, rowClickable);
+        const takes = (!bare || listeners.has(cell)) && listensForGestures(cell) ? gesturesOf(cell) : rowTakes;
+        if (takes) node[10] = { ...node[10], takes };
         node[7] = bare ? 1 : Math.min(cell.rowSpan || 1, 1000);
         node[8] = bare ? 1 : cell.colSpan;
         if (node[7] > 1) for (let taken = 0; taken < node[8]; taken += 1) takenUntil[col + taken] = row + node[7];

@@ -8,7 +8,7 @@ const forAPerson = {
   nodeAt(target, known) {
     if (work.dirty || mutations.takeRecords().length > 0) observe();
     let element = target ? (target instanceof Element ? target : target.parentElement) : document.activeElement;
-    while (!target && element?.shadowRoot?.activeElement) element = element.shadowRoot.activeElement;
+    while (!target && element && shadowOf(element)?.activeElement) element = shadowOf(element).activeElement;
     const secret = Boolean(element?.matches(SECRET_FIELDS));
     let index = -1;
     while (element && (index = seen.elements.lastIndexOf(element)) < 0) {
