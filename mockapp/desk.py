@@ -35,6 +35,7 @@ class Desk:
         self.hits: Counter[str] = Counter()
         self.sign_ons: list[dict[str, str]] = []
         self.bad_passwords = 0
+        self.codes_used_until = 0
         self.chance = random.Random(0)
 
     def switch(self, changes: Switches) -> None:
@@ -65,7 +66,12 @@ class Desk:
         return token
 
     def verify_code(self, session: Session, code: str) -> None:
-        session.needs_code = not pyotp.TOTP(TOTP_SECRET).verify(code.strip(), valid_window=1)
+        """A code is accepted once, and no earlier one after it (RFC 6238, 5.2)."""
+        period = self.switches.totp_seconds
+        codes, now = pyotp.TOTP(TOTP_SECRET, interval=period), int(time.time() // period)
+        for count in (now - 1, now, now + 1):
+            if count * period >= self.codes_used_until and codes.generate_otp(count) == code.strip():
+                session.needs_code, self.codes_used_until = False, (count + 1) * period
         result = "code_refused" if session.needs_code else "code_accepted"
         self.sign_ons.append({"operator": USERNAME, "result": result})
         if session.needs_code:

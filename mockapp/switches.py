@@ -41,6 +41,7 @@ class Switches(Strict):
     tenant: Tenant = "riverbend"
     rename: dict[str, str] = Field(default_factory=dict)
     totp: bool = False
+    totp_seconds: int = Field(default=30, gt=0)
     session_seconds: float = Field(default=900, gt=0)
     late_ms: tuple[NonNegativeInt, NonNegativeInt] = (20, 120)
     fail: Fault | None = None

@@ -106,7 +106,11 @@ def test_one_time_code(stranger, desk):
     assert "One-Time Code" in sign_on(stranger)
     assert "One-Time Code" in text(stranger.get("/member?memno=12345"))
     assert "not valid" in text(stranger.post("/verify", data={"otp": "12"}))
-    assert "Member Search" in text(stranger.post("/verify", data={"otp": pyotp.TOTP(TOTP_SECRET).now()}))
+    code = {"otp": pyotp.TOTP(TOTP_SECRET).now()}
+    assert "Member Search" in text(stranger.post("/verify", data=code))
+    stranger.cookies.clear()
+    assert "One-Time Code" in sign_on(stranger)
+    assert "not valid" in text(stranger.post("/verify", data=code))
 
 
 @pytest.mark.parametrize(

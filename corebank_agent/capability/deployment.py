@@ -59,6 +59,12 @@ def _check_proxy(url: str) -> str:
     return url
 
 
+def _check_path(path: str) -> str:
+    if not re.fullmatch(r"/\S*", path):
+        raise ValueError("give a path under base_url, such as /logout")
+    return path
+
+
 def _check_variable(name: str) -> str:
     if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
         raise ValueError("give the upper-case name of an environment variable, never the secret itself")
@@ -71,6 +77,13 @@ _Labels = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstan
 class DeploymentFile(Model):
     format: Annotated[Literal[1], BeforeValidator(lambda text: 1 if text == "1" else text)] = 1
     base_url: Annotated[str, AfterValidator(check_url)] | None = None
+    identity_provider: Annotated[str, AfterValidator(check_url)] | None = Field(
+        None, description="The address of the site where users sign on, if that is not the application."
+    )
+    one_session: bool = Field(False, description="The application allows each user one session.")
+    sign_off: Annotated[str, AfterValidator(_check_path)] | None = Field(
+        None, description="The path that ends a session when it is opened."
+    )
     locale: Annotated[str, AfterValidator(check_locale)] | None = None
     proxy: Annotated[str, AfterValidator(_check_proxy)] | None = None
     ca_file: Path | None = Field(None, description="A PEM file, relative to this one.")
@@ -89,6 +102,9 @@ class DeploymentFile(Model):
 class Deployment:
     base_url: str
     name: str | None = None
+    identity_provider: str | None = None
+    one_session: bool = False
+    sign_off: str | None = None
     locale: str | None = None
     proxy: str | None = None
     ca_file: Path | None = None
@@ -152,6 +168,8 @@ def load_deployment(settings: Settings, name: str | None, base_url: str | None) 
     for key, file in files.items():
         if not file.is_file():
             raise CorebankError("deployment_invalid", f"{path}: {key}: there is no file {file}.")
+    if declared.one_session:
+        declared = declared.replace(concurrency=1)
     return Deployment(
         name=name,
         base_url=base_url,

@@ -27,7 +27,7 @@ FindSensitive = Callable[[Snapshot], Iterable[tuple[str, str]]]
 
 
 class JustApproved(ScreenChanged):
-    """A person has approved the gesture. That took time, so the caller must look at the screen again."""
+    """Getting the gesture's approval or code took time, so the caller must look at the screen again."""
 
 
 @dataclass
@@ -65,6 +65,8 @@ class GuardedSession:
         self.lease = Lease(ledger, actor)
         self.writes = WritePath(session, ledger, context, requests or Requests())
         self.cancelled = False
+        self.untyped_code: str | None = None
+        """A one-time code that was taken for the next gesture, and outlives a change of the screen."""
         self._find_sensitive = find_sensitive
         self._approved: set[str] = set()
         self._stored: tuple[Snapshot | None, str] = (None, "")
@@ -161,7 +163,7 @@ class GuardedSession:
             raise Stop("target_disabled", f'to use the {node.role} "{gesture.control}"', "it disabled")
         if gesture.secret and origin_of(node.frame.url) not in self.session.network.own_origins:
             found = f"a field of {origin_of(node.frame.url)}"
-            advice = "List it in `allowed_origins`."
+            advice = "If users sign on there, name it as the deployment's `identity_provider`."
             raise Stop("policy_denied", "to type a secret into the application", found, advice)
 
     async def _consent(self, gesture: Gesture, ask: Ask, ticket: Ticket) -> Approve | None:
@@ -207,7 +209,7 @@ class GuardedSession:
         where: dict[str, Any] = {"x": round(point[0]), "y": round(point[1])} if point else {}
         key: dict[str, Any] = {"key": gesture.text} if gesture.kind == "press" else {}
         self.ledger.row("started", **about, control=gesture.control, risk=gesture.risk, **where, **key)
-        network.sent = []
+        network.sent, self.untyped_code = [], None
         dialogs: list[tuple[str, str]] = []
 
         async def answer(kind: str, text: str) -> str | None:

@@ -32,6 +32,7 @@ from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Trail, has_written, sign_on_length
 from corebank_agent.errors import CorebankError, Stop, code_info
 from corebank_agent.evidence.ledger import Ledger, new_run_id
+from corebank_agent.replay.one_session import SessionHold, sign_off
 from corebank_agent.replay.request import Request
 from corebank_agent.replay.result import Error, Result
 from corebank_agent.replay.run import Run
@@ -65,6 +66,7 @@ class Discovery:
         self.state = Run(self.settings, self.run_id, self.task.id, partial(Journal, self.settings))
         self.redactor = self.state.redactor
         self.loop: Loop | None = None
+        self._hold = SessionHold(self.settings, self.deployment)
 
     def bindings(self, inputs: Mapping[str, str]) -> Bindings:
         specs = self.task.input_specs()
@@ -76,7 +78,19 @@ class Discovery:
     def prover(self) -> Prover:
         where = self.deployment
         request = Request(self.task.id, base_url=where.base_url, deployment=where.name, caller=self.run_id)
-        return Prover(self.settings, self.launcher, request, self.supervisor, self.say)
+        return Prover(self.settings, self.launcher, request, self.supervisor, self.say, self._making_way)
+
+    @asynccontextmanager
+    async def _making_way(self) -> AsyncIterator[None]:
+        """Give up the user's one session for a proof, and take it back if exploring has to go on."""
+        if self.deployment.one_session and self.loop:
+            await sign_off(self.loop.recorder.guarded.session)
+            await self._hold.release()
+        try:
+            yield
+        except Unproven:
+            await self._hold.take()
+            raise
 
     async def run(self) -> Result:
         """Raises only for a fault in the request. Any other ending is a result."""
@@ -139,8 +153,12 @@ class Discovery:
         context.writes = self.task.writes
         policy.decide(context.event("input", "planner", dict(context.bindings.inputs)), ledger)
         async with self.launcher as launcher, AsyncExitStack() as stack:
+            await self._hold.take()
+            stack.push_async_callback(self._hold.release)
             session = await launcher.open(self.deployment, policy.allowed_origins)
             stack.push_async_callback(launcher.release, session)
+            if self.deployment.sign_off:
+                stack.push_async_callback(sign_off, session)
             recorder = Recorder(session, ledger, context, self.task)
             run.writes = recorder.guarded.writes
             ranker = LocalRanker(settings.embedding_model, self.say)

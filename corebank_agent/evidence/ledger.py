@@ -56,7 +56,7 @@ class Ledger:
         self.folder: Path = settings.evidence_dir / layout.KINDS[run_id[:3]] / run_id
         inside = self.folder.is_relative_to(settings.home)
         self.relative = (self.folder.relative_to(settings.home) if inside else self.folder).as_posix()
-        self._settings = settings
+        self.settings = settings
         # `sync` may be called in a worker thread while the run goes on writing rows.
         self._lock = threading.RLock()
         self._failure: str | None = None
@@ -147,7 +147,7 @@ class Ledger:
                 write_atomically(self.folder / layout.RECORD, self._record(record), durable=False)
                 seal = {"format": layout.FORMAT, "run_id": self.run_id, "rows": self._seq, "head": self._head}
                 seal["files"] = layout.file_hashes(self.folder)
-                seal["signature"] = sign(self._settings, layout.signed_bytes(seal)).model_dump(mode="json")
+                seal["signature"] = sign(self.settings, layout.signed_bytes(seal)).model_dump(mode="json")
                 write_atomically(self.folder / layout.SEAL, _pretty(seal), durable=False)
         finally:
             self._failure = self._failure or "it has been closed"
@@ -177,7 +177,7 @@ class Ledger:
     def _resume(self) -> None:
         """Continue after the last complete row. Damage is recorded, or the new seal would vouch for it."""
         earlier = Run(self.folder)
-        damage = damage_before_resuming(self._settings, earlier)
+        damage = damage_before_resuming(self.settings, earlier)
         whole = earlier.trace.rfind(b"\n") + 1
         torn, self._size = self._size - whole, whole
         if torn:

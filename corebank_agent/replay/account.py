@@ -6,6 +6,7 @@ import asyncio
 from pathlib import Path
 
 from corebank_agent.errors import CorebankError
+from corebank_agent.replay.one_session import Turns
 from corebank_agent.settings import Settings
 
 
@@ -16,6 +17,7 @@ class Account:
         self._settings, self._identity = settings, list(identity)
         self.accepted = False
         self.trying = asyncio.Lock()
+        self.turns = Turns()
 
     def _marker(self) -> Path:
         from corebank_agent.evidence.vault import Vault  # a run starts sooner without cryptography

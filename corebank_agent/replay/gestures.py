@@ -6,8 +6,6 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-import pyotp
-
 from corebank_agent.capability.schema import (
     CallTool,
     Click,
@@ -23,9 +21,9 @@ from corebank_agent.capability.schema import (
     Value,
 )
 from corebank_agent.capability.values import to_screen
-from corebank_agent.control.approver import Question
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.errors import Stop
+from corebank_agent.replay.one_time_codes import one_time_code
 from corebank_agent.replay.step_inputs import inputs_of
 from corebank_agent.screen import layout
 from corebank_agent.screen.snapshot import Node, Snapshot
@@ -47,9 +45,7 @@ async def text_for(value: Value, guarded: GuardedSession, step: str, iso: bool =
         case SecretRef(secret=name):
             return deployment.secret(name)
         case CodeRef(totp=name):
-            code = await _one_time_code(name, guarded, step)
-            guarded.ledger.redactor.add(code, "code")
-            return code
+            return await one_time_code(name, guarded, step)
         case _:
             return value
 
@@ -57,25 +53,6 @@ async def text_for(value: Value, guarded: GuardedSession, step: str, iso: bool =
 def _input_text(name: str, bindings: Bindings, iso: bool) -> str:
     value = bindings.inputs.get(name, "")
     return value if iso or not value else to_screen(value, bindings.specs[name], bindings.locale)
-
-
-async def _one_time_code(name: str, guarded: GuardedSession, step: str) -> str:
-    deployment = guarded.session.deployment
-    if deployment.has_secret(name):
-        secret = deployment.secret(name).replace(" ", "")
-        try:
-            source = pyotp.parse_uri(secret) if secret.startswith("otpauth:") else pyotp.TOTP(secret)
-            if not isinstance(source, pyotp.TOTP):
-                raise ValueError("a counter-based secret")
-            return source.now()
-        except ValueError:
-            wanted = f"the secret `{name}` as a time-based key in base32"
-            raise Stop("code_required", wanted, "something else") from None
-    question = Question(step, "The application asks for a one-time code.", secret=True)
-    if not (code := await guarded.context.supervisor.ask(question)):
-        advice = f"Set COREBANK_SECRET_{name.upper()} to its TOTP secret, or run where a person can answer."
-        raise Stop("code_required", "a one-time code", "nobody to ask", advice)
-    return code
 
 
 def option_for(value: Value, text: str, node: Node, bindings: Bindings) -> str:

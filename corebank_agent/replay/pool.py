@@ -6,15 +6,19 @@ import asyncio
 import hashlib
 import json
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.capability.schema import Capability, Fill
 from corebank_agent.replay.account import Account
+from corebank_agent.replay.one_session import SessionHold, sign_off
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.settings import Settings
 from corebank_agent.surface.protocol import MOST_RUNS, Launcher, Surface
+
+# A user's only session waits this long for the next run. Then it is ended, so that others can sign on.
+LINGER_SECONDS = 5.0
 
 
 @dataclass(eq=False)
@@ -24,9 +28,11 @@ class PooledSession:
     session: Surface
     key: str
     account: Account
+    hold: SessionHold
     home: Snapshot | None = field(default=None, repr=False)
     runs: int = 0
     reusable: bool = False
+    signed_on: float = 0.0
 
 
 class SessionPool:
@@ -38,6 +44,8 @@ class SessionPool:
         self._idle: list[PooledSession] = []
         self._out = 0
         self._accounts: dict[tuple[str, ...], Account] = {}
+        self._lingering: set[asyncio.Task[None]] = set()
+        self._draining = asyncio.Event()
 
     @asynccontextmanager
     async def session(
@@ -52,22 +60,54 @@ class SessionPool:
         typed = [str(step.action.value) for step in capability.sign_on if isinstance(step.action, Fill)]
         parts = [repr(deployment), secrets, capability.entrypoint.url_pattern, typed, origins]
         key = hashlib.sha256(json.dumps(parts).encode()).hexdigest()
-        async with self._slots:
+        async with self._slots, account.turns.run(deployment.one_session):
             self._out += 1
             try:
-                pooled = await self._take(key)
-                pooled = pooled or PooledSession(await self._launcher.open(deployment, origins), key, account)
+                if deployment.one_session or account.turns.one_at_a_time:
+                    await self._release_rivals(account, key)
+                pooled = await self._take(key) or await self._open(key, account, deployment, origins)
                 pooled.reusable, pooled.runs = False, pooled.runs + 1
                 try:
+                    await pooled.hold.take()
                     yield pooled
                 finally:
                     await self._give_back(pooled)
             finally:
                 self._out -= 1
 
+    @property
+    def owes_a_sign_off(self) -> bool:
+        """Whether closing the browser is not enough to end its sessions."""
+        return bool(self._lingering) or any(each.session.deployment.sign_off for each in self._idle)
+
     async def drain(self) -> None:
+        self._draining.set()
         while self._idle:
             await self._release(self._idle.pop())
+        await asyncio.gather(*self._lingering)
+        self._draining.clear()
+
+    async def _open(
+        self, key: str, account: Account, deployment: Deployment, origins: tuple[str, ...]
+    ) -> PooledSession:
+        session = await self._launcher.open(deployment, origins)
+        return PooledSession(session, key, account, SessionHold(self._settings, deployment))
+
+    async def _release_rivals(self, account: Account, key: str) -> None:
+        """Of a user's idle sessions, only the one that signed on last can be alive."""
+        for pooled in [each for each in self._idle if each.account is account]:
+            if pooled in self._idle and (
+                pooled.key != key or 0 < pooled.signed_on < account.turns.last_sign_on
+            ):
+                self._idle.remove(pooled)
+                await self._release(pooled)
+
+    async def _linger(self, pooled: PooledSession, runs: int) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._draining.wait(), LINGER_SECONDS)
+        if pooled in self._idle and pooled.runs == runs:
+            self._idle.remove(pooled)
+            await self._release(pooled)
 
     async def _take(self, key: str) -> PooledSession | None:
         for pooled in [each for each in reversed(self._idle) if each.key == key]:
@@ -83,8 +123,16 @@ class SessionPool:
     async def _give_back(self, pooled: PooledSession) -> None:
         if pooled.reusable and pooled.home and pooled.runs < MOST_RUNS and not pooled.session.crashed:
             self._idle.append(pooled)
+            if pooled.session.deployment.one_session:
+                self._lingering.add(task := asyncio.create_task(self._linger(pooled, pooled.runs)))
+                task.add_done_callback(self._lingering.discard)
         else:
             await self._release(pooled)
 
     async def _release(self, pooled: PooledSession) -> None:
-        await self._launcher.release(pooled.session, pooled.runs)
+        try:
+            if pooled.session.deployment.sign_off:
+                await sign_off(pooled.session)
+        finally:
+            await self._launcher.release(pooled.session, pooled.runs)
+            await pooled.hold.release()

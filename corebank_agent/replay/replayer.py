@@ -50,7 +50,8 @@ class Replayer:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        if self._launcher.users > 1:  # otherwise its sessions end with it, which is quicker
+        # Otherwise the sessions end with the launcher, which is quicker.
+        if self._launcher.users > 1 or self._pool.owes_a_sign_off:
             await self._pool.drain()
         await self._launcher.__aexit__()
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from corebank_agent.screen.templates import pieces
+from corebank_agent.surface.requests import PROVIDER
 
 
 def unawaited(background: Iterable[str]) -> list[str]:
@@ -27,4 +28,4 @@ def matcher(templates: Iterable[str]) -> Callable[[str], bool]:
 def ignored_patterns(background: Iterable[str]) -> list[str]:
     """Patterns for the whole URLs of the requests that a surface should not wait for."""
     parts = (template.partition(" ") for template in unawaited(background))
-    return [f"^{method} .*{request_pattern(path)}$" for method, _, path in parts]
+    return [f"^{method} .*{request_pattern(path.removeprefix(PROVIDER))}$" for method, _, path in parts]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from contextlib import nullcontext
 
 from corebank_agent.capability.schema import Step
@@ -33,10 +34,17 @@ class SignOn:
             return
         account = pooled.account
         # Until the password has been accepted once, sessions try it one at a time.
-        async with nullcontext() if account.accepted else account.trying:
+        accepted = account.accepted
+        async with nullcontext() if accepted else account.trying:
             account.check()
             self.under_way = True
-            await self._sign_on()
+            if await self._open_entry():
+                if accepted and pooled.signed_on:
+                    await account.turns.before_signing_on_again(pooled.signed_on)
+                async with account.turns.signing_on:
+                    account.check()
+                    await self._sign_on()
+                    pooled.signed_on = account.turns.last_sign_on = time.monotonic()
             self.under_way = False
             account.accepted = True
         pooled.home = session.current()
@@ -59,7 +67,8 @@ class SignOn:
         self._pooled.home = Snapshot(0, tuple(frames))
         return True
 
-    async def _sign_on(self) -> None:
+    async def _open_entry(self) -> bool:
+        """Returns whether the sign-on steps must be taken."""
         capability, session, runner = self._steps.capability, self._guarded.session, self._steps.runner
         url = capability.entrypoint.url_pattern.replace("{base_url}", session.deployment.base_url)
         self._steps.current = "enter"
@@ -70,8 +79,10 @@ class SignOn:
             raise stop
         steps = capability.sign_on
         may_be_signed_on = self._pooled.home is not None or self._steps.recoveries or runner.ticket.epoch > 1
-        if not steps or (may_be_signed_on and not self._steps.can_take(steps[0], done.snapshot)):
-            return
+        return bool(steps) and (not may_be_signed_on or self._steps.can_take(steps[0], done.snapshot))
+
+    async def _sign_on(self) -> None:
+        steps, session, runner = self._steps.capability.sign_on, self._guarded.session, self._steps.runner
         try:
             await self._steps.take(steps)
         except Stop as stop:

@@ -8,6 +8,8 @@ from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 READS = ("GET", "HEAD", "OPTIONS")
+# Stands for the identity provider's address in a request's name, so that no capability holds its host.
+PROVIDER = "@identity_provider"
 Ruling = Literal["pass", "write", "block"]
 
 
@@ -52,9 +54,14 @@ async def _only_reads(request: Held) -> Ruling:
 class Network:
     """A session's requests. This base class is for a surface that cannot hold any."""
 
-    def __init__(self, base_url: str, allowed_origins: tuple[str, ...] = ()) -> None:
-        self._base_url = base_url
-        self.own_origins = {origin_of(base_url), *allowed_origins}
+    def __init__(
+        self, base_url: str, allowed_origins: tuple[str, ...] = (), provider: str | None = None
+    ) -> None:
+        sites = {provider: PROVIDER, base_url: ""} if provider else {base_url: ""}
+        # The longest address comes first, since the two may share an origin.
+        names = {origin_of(address): name for address, name in sites.items()} | sites
+        self._prefixes = sorted(names.items(), key=lambda each: -len(each[0]))
+        self.own_origins = {*map(origin_of, sites), *allowed_origins}
         self.guard: Guard = _only_reads
         self.sent: list[str] = []
         """The requests other than reads that have left since the latest action."""
@@ -88,8 +95,7 @@ class Network:
     def describe(self, method: str, url: str) -> str:
         """A request as a capability names it: its method, and its path under the base URL."""
         address = url.partition("?")[0].partition("#")[0].partition(";")[0]
-        base = self._base_url
-        for prefix in (base, origin_of(base)):
+        for prefix, site in self._prefixes:
             if address == prefix or address.startswith(prefix + "/"):
-                return f"{method} {unquote(address.removeprefix(prefix)) or '/'}"
+                return f"{method} {site}{unquote(address.removeprefix(prefix)) or '/'}"
         return f"{method} {address}"

@@ -244,7 +244,7 @@ def test_http_basic_and_a_frame_of_another_origin_whose_address_varies(bench, mo
 
 
 def test_a_one_time_code_comes_from_its_secret_or_from_a_person(bench, monkeypatch):
-    totp = pyotp.TOTP("JBSWY3DPEHPK3PXPJBSWY3DPEHPK3PXP")
+    totp = pyotp.TOTP("JBSWY3DPEHPK3PXPJBSWY3DPEHPK3PXP", interval=2)
 
     class Person(Supervisor):
         async def ask(self, question):
@@ -253,7 +253,7 @@ def test_a_one_time_code_comes_from_its_secret_or_from_a_person(bench, monkeypat
     pages = {
         "/": page("Sign On", form("/code", pairs(Password="<input type=password name=p>"), "Go")),
         "/code": page("Verify", form("/find", pairs(Code="<input name=c>"), "Check")),
-        "/find": lambda asked: FIND if totp.verify(asked["c"], valid_window=1) else page("Refused"),
+        "/find": lambda asked: FIND if totp.verify(asked["c"], valid_window=30) else page("Refused"),
         "/account": account,
     }
     moves = [
@@ -263,7 +263,7 @@ def test_a_one_time_code_comes_from_its_secret_or_from_a_person(bench, monkeypat
         ("click", "Check"),
     ]
     with serve(pages) as site:
-        monkeypatch.setenv("COREBANK_SECRET_TOTP", totp.secret)
+        monkeypatch.setenv("COREBANK_SECRET_TOTP", totp.provisioning_uri("clerk"))
         task = LOOK_UP | {"id": "t.code", "secrets": ["password", "totp"]}
         bench.discover(task, site.url, [*moves, TYPE, ("click", "Show"), READ])
         monkeypatch.delenv("COREBANK_SECRET_TOTP")

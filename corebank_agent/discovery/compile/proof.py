@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,12 +15,18 @@ from corebank_agent.discovery.compile.compiler import Unproven
 from corebank_agent.discovery.explore.move_checks import read_value
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Taken
+from corebank_agent.errors import CorebankError
 from corebank_agent.replay.replayer import Replayer
 from corebank_agent.replay.request import Request
 from corebank_agent.replay.result import Result
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.settings import Settings
 from corebank_agent.surface.protocol import Launcher
+
+SECOND_SIGN_ON = (
+    "The application accepted the discovery's sign-on, but refused the proof's. If it allows each user one "
+    "session, set `one_session` and `sign_off` in the deployment. Then run `corebank unlock`."
+)
 
 Trial = tuple[Mapping[str, str], str | None]
 """Some inputs, and the outcome that they must give, or None for success."""
@@ -34,13 +41,15 @@ class Prover:
     request: Request
     supervisor: Supervisor
     say: Callable[[str], None]
+    making_way: Callable[[], AbstractAsyncContextManager[None]]
+    """Is open while the proof has a session of its own."""
 
     async def prove(self, draft: Capability, trials: list[Trial]) -> list[tuple[Trial, Result]]:
         """Raises `Unproven` unless each trial ends as it should. A write is never sent."""
         self.say("Proving it by replay in a fresh browser")
         results = []
         # The later trials reuse the session, so they need no sign-on and also prove a warm start.
-        async with Replayer(self.settings, self.launcher) as replayer:
+        async with self.making_way(), Replayer(self.settings, self.launcher) as replayer:
             for inputs, outcome in trials:
                 request = replace(self.request, inputs=inputs, dry_run=True)
                 result = await replayer.run(request, self.supervisor, draft)
@@ -50,6 +59,8 @@ class Prover:
                     outcome or "success",
                     result.outcome.code if result.outcome else result.status,
                 )
+                if result.error and result.error.code == "sign_on_refused":
+                    raise CorebankError("sign_on_refused", SECOND_SIGN_ON)
                 if ending != wanted:
                     why = f" at {result.error.step}: {result.error.message}" if result.error else "."
                     raise Unproven(

@@ -21,6 +21,7 @@ from corebank_agent.errors import Stop
 from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.replay import load_errors
 from corebank_agent.replay.late_values import LOOK_AGAIN_SECONDS
+from corebank_agent.replay.one_session import sign_off
 from corebank_agent.replay.paging.list_reader import LeftTheList
 from corebank_agent.replay.paging.search import WantedRow
 from corebank_agent.replay.paging.visible_rows import incomplete
@@ -61,7 +62,7 @@ class Recorder:
 
     async def start(self) -> Snapshot:
         """Sign off, and load the entry page."""
-        await self.guarded.session.sign_off()
+        await sign_off(self.guarded.session)
         self._sign_on = ()
         return await self._enter()
 

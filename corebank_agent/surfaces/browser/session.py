@@ -54,7 +54,7 @@ class Session(Observer):
     @classmethod
     async def open(cls, browser: Browser, route: Route, allowed_origins: tuple[str, ...]) -> Session:
         deployment = route.deployment
-        origins = (deployment.base_url, *allowed_origins)
+        origins = (deployment.base_url, deployment.identity_provider or deployment.base_url, *allowed_origins)
         tunnel = Tunnel(route, set(map(Address.of, origins)) if allowed_origins else None)
         with ExitStack() as unless_opened:
             unless_opened.callback(tunnel.close)

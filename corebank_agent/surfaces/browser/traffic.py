@@ -37,7 +37,7 @@ class Traffic(Network):
         is_new_frame: Callable[[str], Awaitable[bool]],
         is_known_frame: Callable[[str], bool],
     ) -> None:
-        super().__init__(deployment.base_url, allowed_origins)
+        super().__init__(deployment.base_url, allowed_origins, deployment.identity_provider)
         self._cdp = cdp
         self._tunnel = tunnel
         self._deployment = deployment

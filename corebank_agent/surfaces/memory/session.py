@@ -64,7 +64,7 @@ class MemorySession(Surface):
 
     def __init__(self, deployment: Deployment, origins: tuple[str, ...], client: httpx2.AsyncClient) -> None:
         self.deployment, self.client = deployment, client
-        self.network = Network(deployment.base_url, origins)
+        self.network = Network(deployment.base_url, origins, deployment.identity_provider)
         self.on_dialog = dismiss
         self._top = _Document(Frame("top", handle="top"))
         self._snapshot = Snapshot(0, ())
