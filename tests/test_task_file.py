@@ -89,7 +89,8 @@ def test_an_example_file_is_found_beside_the_task(tmp_path):
         ),
         (
             "outputs:\n  a: cash",
-            "line 4: outputs.a: expected 'string', 'integer', 'decimal', 'money', 'date', 'boolean', 'enum', "
+            "line 4: outputs.a: expected 'string', 'integer', 'decimal', 'money', 'percent', 'date', "
+            "'time', 'datetime', 'boolean', 'enum', "
             "'table' or 'file'.",
         ),
         ("outputs:\n  a: enum", "line 4: outputs.a: `type: enum` and a list of `values` go together."),

@@ -57,7 +57,8 @@ def test_a_refusal_gives_its_cause_and_keeps_a_sensitive_value_out():
         parse("12.00 CR", ColumnSpec(type="money", sensitive=True), "en_US")
     assert str(refusal.value) == (
         "the value is not an amount of money: "
-        "the sign that CR or DR stands for depends on the account. Read it as a string"
+        "the sign that CR or DR stands for depends on the account. "
+        "Say which is negative, with `negative: CR` or `negative: DR`"
     )
 
 

@@ -29,6 +29,12 @@ class NestedCell(DamagedCell):
     cause = "it is not one text, number or boolean"
 
 
+class PercentCell(DamagedCell):
+    """A workbook's cell that shows 5% and holds 0.05. Only an input of type `percent` takes it, as 5."""
+
+    __slots__ = ()
+
+
 def damaged(text: str, cause: str) -> DamagedCell:
     cell = DamagedCell(text)
     cell.cause = cause

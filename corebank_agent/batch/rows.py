@@ -17,6 +17,7 @@ from corebank_agent.batch.grid import (
     Grid,
     Line,
     NestedCell,
+    PercentCell,
     header_key,
     too_long,
     unreadable,
@@ -218,7 +219,8 @@ def _row(line: Line, layout: _Layout, wanted: ListSpec, first_use: dict[str, int
         cell = line.cells[place] if place < len(line.cells) else ""
         spec = wanted.inputs.get(name)
         is_table = isinstance(cell, NestedCell) and spec is not None and spec.type == "table"
-        if isinstance(cell, DamagedCell) and not is_table:
+        is_percent = isinstance(cell, PercentCell) and spec is not None and spec.type == "percent"
+        if isinstance(cell, DamagedCell) and not (is_table or is_percent):
             return refused(cell.cause, name)
         if not cell:
             if not (spec and spec.optional):
@@ -249,8 +251,11 @@ def _has_extra_cells(line: Line, layout: _Layout) -> bool:
 
 def _plain_number(cell: str, spec: InputSpec, delimiter: str | None) -> str:
     """Rewrite a decimal comma or spaced thousands, which are common in files split at semicolons."""
-    if spec.type not in ("money", "decimal", "integer"):
+    if spec.type == "datetime" and re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", cell) and not delimiter:
+        return f"{cell}T00:00"  # a workbook does not tell midnight from a date alone
+    if spec.type not in ("money", "decimal", "integer", "percent"):
         return cell
+    cell = cell.removesuffix("%").rstrip() or cell if spec.type == "percent" else cell
     if delimiter not in (None, ",") and _AMBIGUOUS_NUMBER.fullmatch(cell):
         raise ValueError(
             "its one mark, with three digits after it, could separate thousands or decimals. "

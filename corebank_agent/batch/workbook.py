@@ -24,6 +24,7 @@ from corebank_agent.batch.grid import (
     MAX_ROWS,
     Grid,
     Line,
+    PercentCell,
     damaged,
     too_long,
     trim,
@@ -108,9 +109,11 @@ def _number(value: float, style: str) -> str:
         cause = f"a spreadsheet keeps only {_DIGITS_KEPT} digits of a number. Format it as text and retype it"
         return damaged(text, cause)
     if "%" in style:
-        return damaged(
-            text, "it is formatted as a percentage, so 5% could be 5 or 0.05. Format it as a number"
-        )
+        # A quoted or escaped sign is only a label, and does not scale the number.
+        scaled = "%" in re.sub(r'"[^"]*"|\\.', "", style)
+        cell = PercentCell(f"{number.scaleb(2) if scaled else number:f}")
+        cell.cause = "it is formatted as a percentage, so 5% could be 5 or 0.05. Format it as a number"
+        return cell
     mask = re.sub(r'[\\"]', "", style.removesuffix(";@"))
     if text.isdigit() and re.fullmatch(r"0[0 -]*0", mask):
         digits = iter(text.zfill(mask.count("0")))

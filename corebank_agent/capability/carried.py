@@ -9,7 +9,17 @@ from pydantic import Field
 from corebank_agent.capability.model import Model, Name
 
 Spelling = Literal[
-    "text", "characters", "markup", "number", "local_number", "cents", "date", "option", "file"
+    "text",
+    "characters",
+    "markup",
+    "number",
+    "local_number",
+    "cents",
+    "fraction",
+    "date",
+    "time",
+    "option",
+    "file",
 ]
 
 

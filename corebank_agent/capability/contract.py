@@ -12,12 +12,17 @@ from corebank_agent.capability.values import MAX_LENGTH
 Json = dict[str, Any]
 
 _DECIMAL = r"^-?[0-9]+(\.[0-9]+)?$"
+# JSON Schema's own formats for times require a time zone, which screens seldom show.
+_TIME = r"[0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?([-+][0-9]{2}:[0-9]{2})?"
 _SCALARS: dict[str, Json] = {
     "string": {"type": "string"},
     "integer": {"type": "integer"},
     "decimal": {"type": "string", "pattern": _DECIMAL},
     "money": {"type": "string", "pattern": _DECIMAL},
     "date": {"type": "string", "format": "date"},
+    "percent": {"type": "string", "pattern": _DECIMAL},
+    "time": {"type": "string", "pattern": f"^{_TIME}$"},
+    "datetime": {"type": "string", "pattern": f"^[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}T{_TIME}$"},
     "boolean": {"type": "boolean"},
     "enum": {"type": "string"},
     "file": {"type": "string"},
@@ -26,6 +31,9 @@ _FORMS = {
     "decimal": "A decimal string, such as 4.125.",
     "money": "An amount as a decimal string, such as 1250.75.",
     "date": "A date as YYYY-MM-DD.",
+    "percent": "A percentage as a decimal string: 4.5 means 4.5%.",
+    "time": "A time of day as HH:MM:SS, by the application's clock.",
+    "datetime": "A date and time as YYYY-MM-DDTHH:MM:SS, by the application's clock.",
     "file": "The path of a file on the machine that runs the capability.",
 }
 

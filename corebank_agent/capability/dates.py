@@ -23,18 +23,23 @@ def read_date(text: str, form: str | None, locale: str) -> date:
     if form is None:
         example = write_date(date(2031, 12, 25), None, locale)
         raise ValueError(f"it is not like 2031-12-25 or {example}. Give a `format` for any other form")
+    return read_formatted(text, form, locale).date()
+
+
+def read_formatted(text: str, form: str, locale: str) -> datetime:
     try:
         if form == "%Y-%m-%d" and _ISO.fullmatch(text):
-            return date.fromisoformat(text)
+            return datetime.fromisoformat(text)
         # "May" is both a short and a long name, so one example cannot tell which an application uses.
         lenient = form.replace("%B", "%b").replace("%b.", "%b").replace("%-", "%")
         text = _english(text, locale) if "%b" in lenient else text
         moment = datetime.strptime(text, lenient)
-        if re.search("%[dmyY]%[dmyY]", form) and moment.strftime(lenient) != text:
+        if re.search("%[dmyYHIMS]%[dmyYHIMS]", form) and moment.strftime(lenient) != text:
             raise ValueError("digits that run together must have their full width")
     except (ValueError, re.error):
-        raise ValueError(f"it is not a real date in the form {form}") from None
-    return moment.date()
+        what = "date" if re.search("%-?[dj]", form) else "time"
+        raise ValueError(f"it is not a real {what} in the form {form}") from None
+    return moment
 
 
 def date_format(text: str, locale: str) -> str | None:

@@ -13,6 +13,7 @@ from corebank_agent.capability.confirmation import Confirmation, Echo, Said, par
 from corebank_agent.capability.dates import check_date_format
 from corebank_agent.capability.locales import check_locale
 from corebank_agent.capability.schema import Capability, ColumnSpec, InputSpec, OutputSpec, Step
+from corebank_agent.capability.times import TIMES, check_time_format
 from corebank_agent.errors import did_you_mean
 from corebank_agent.source import KeyPath
 
@@ -87,9 +88,17 @@ def spec_faults(place: KeyPath, specs: Mapping[str, InputSpec | ColumnSpec]) -> 
                 re.compile(spec.pattern)
             except (re.error, OverflowError) as error:
                 yield (*place, name, "pattern"), f"not a regular expression: {error}."
+        for key in ("currency", "negative"):
+            if getattr(spec, key, None) is not None and spec.type not in ("money", "decimal"):
+                yield (*place, name, key), "this goes with `type: money` or `type: decimal`."
+        if isinstance(spec, OutputSpec) and spec.empty and spec.type in ("table", "file"):
+            yield (*place, name, "empty"), f"this goes with a single value or a column, not a {spec.type}."
         if spec.format:
             try:
-                check_date_format(spec.format)
+                if spec.type in TIMES:
+                    check_time_format(spec.type, spec.format)
+                else:
+                    check_date_format(spec.format)
             except ValueError as error:
                 yield (*place, name, "format"), f"{error}."
         if isinstance(spec, InputSpec):

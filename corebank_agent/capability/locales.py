@@ -18,6 +18,9 @@ class Conventions:
     decimal: str = "."
     group: str = ","
     group_sizes: tuple[int, int] = (3, 3)
+    money_decimal: str = "."
+    money_group: str = ","
+    money_group_sizes: tuple[int, int] = (3, 3)
     date_format: str = "%m/%d/%Y"
     months: tuple[str, ...] = ENGLISH_MONTHS
     short_months: tuple[str, ...] = tuple(month[:3] for month in ENGLISH_MONTHS)
@@ -43,11 +46,15 @@ def from_babel(name: str) -> Conventions:
     separator = re.search(r"[/.-]", short)
     currencies = numbers.get_territory_currencies(locale.territory) if locale.territory else []
     months = locale.months["format"]
+    symbols = locale.number_symbols["latn"]
     return Conventions(
         name=str(locale),
         decimal=numbers.get_decimal_symbol(locale),
         group=numbers.get_group_symbol(locale),
         group_sizes=locale.decimal_formats[None].grouping,
+        money_decimal=symbols.get("currencyDecimal") or symbols["decimal"],
+        money_group=symbols.get("currencyGroup") or symbols["group"],
+        money_group_sizes=locale.currency_formats["standard"].grouping,
         date_format=(separator[0] if separator else "/").join(fields[letter] for letter in order),
         months=tuple(months["wide"][number] for number in range(1, 13)),
         short_months=tuple(months["abbreviated"][number] for number in range(1, 13)),

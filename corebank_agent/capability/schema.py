@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Discriminator, Field, Tag, field_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator
 
 from corebank_agent.capability.carried import Carried
 from corebank_agent.capability.confirmation import Confirmation
@@ -24,12 +24,22 @@ ID_PATTERN = r"^[a-z][a-z0-9_]*(\.[a-z][a-z0-9_]*)*$"
 
 Risk = Literal["safe", "elevated", "irreversible"]
 Rung = Literal["semantic_exact", "semantic_normalized", "structural_anchor", "alias", "other_frame"]
-ScalarType = Literal["string", "integer", "decimal", "money", "date", "boolean", "enum"]
+ScalarType = Literal[
+    "string", "integer", "decimal", "money", "percent", "date", "time", "datetime", "boolean", "enum"
+]
 Relation = Literal["row_of", "below"]
 Role = Literal["link", "button", "textbox", "combobox", "checkbox", "radio", "file", "cell", "text"]
 
 RISKS: tuple[Risk, ...] = get_args(Risk)
 RUNGS: tuple[Rung, ...] = get_args(Rung)
+
+Texts = Annotated[
+    list[str],
+    BeforeValidator(
+        lambda said: [said] if isinstance(said, str) else said, json_schema_input_type=list[str] | str
+    ),
+]
+_CURRENCY = "The currency marks that an amount may have, or `any`. Discovery seals those that it saw."
 
 
 class InputSpec(Model):
@@ -40,8 +50,9 @@ class InputSpec(Model):
     )
     values: list[str] = Field(default=[], description="The choices of an enum.")
     format: str | None = Field(
-        default=None, description="How the application wants a date typed, as for strftime."
+        default=None, description="How the application wants a date or a time typed, as for strftime."
     )
+    currency: Texts | None = Field(default=None, description=_CURRENCY)
     optional: bool = False
     sensitive: bool = False
     columns: dict[Name, InputSpec] = Field(default={}, description="The columns of a table.")
@@ -65,7 +76,14 @@ class ColumnSpec(Model):
     type: ScalarType = "string"
     description: str = ""
     values: list[str] = Field(default=[], description="The choices of an enum.")
-    format: str | None = Field(default=None, description="How the application shows a date, as for strptime.")
+    format: str | None = Field(
+        default=None, description="How the application shows a date or a time, as for strptime."
+    )
+    currency: Texts | None = Field(default=None, description=_CURRENCY)
+    negative: Literal["CR", "DR"] | None = Field(
+        default=None, description="Which mark makes an amount negative."
+    )
+    empty: Texts = Field(default=[], description="The texts that stand for a blank.")
     optional: bool = Field(default=False, description="A blank is null, instead of a stop.")
     sensitive: bool = False
 

@@ -10,21 +10,39 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from pathlib import Path
 
+from corebank_agent.capability.currencies import other_currency
 from corebank_agent.capability.dates import date_format, read_date, write_date
 from corebank_agent.capability.input_tables import canonical_table
 from corebank_agent.capability.locales import conventions
-from corebank_agent.capability.numbers import money_text, read_number
+from corebank_agent.capability.numbers import money_text, read_amount, read_percent
 from corebank_agent.capability.schema import ColumnSpec, InputSpec
+from corebank_agent.capability.times import TIMES, check_typable, read_time, write_time
 from corebank_agent.errors import CorebankError, did_you_mean
 
-__all__ = ["canonical_input", "date_format", "parse", "same_value", "to_screen", "validate_inputs"]
+__all__ = [
+    "canonical_input",
+    "date_format",
+    "means_blank",
+    "parse",
+    "same_value",
+    "to_screen",
+    "validate_inputs",
+]
 
 MAX_LENGTH = 2000
 
 Spec = ColumnSpec | InputSpec
 
-_NUMBERS = ("integer", "decimal", "money")
-_NOUNS = {"integer": "an integer", "decimal": "a decimal", "money": "an amount of money", "date": "a date"}
+_NUMBERS = ("integer", "decimal", "money", "percent")
+_NOUNS = {
+    "integer": "an integer",
+    "decimal": "a decimal",
+    "money": "an amount of money",
+    "percent": "a percentage",
+    "date": "a date",
+    "time": "a time of day",
+    "datetime": "a date and time",
+}
 _BOOLEANS = dict.fromkeys(("true", "yes", "y", "on", "1", "checked"), True) | dict.fromkeys(
     ("false", "no", "n", "off", "0", "unchecked"), False
 )
@@ -71,9 +89,13 @@ def canonical_input(value: object, spec: InputSpec) -> str:
         _refuse_ambiguous_number(text, spec)
     if spec.type == "date" and not re.match(r"[0-9]{4}\D|.*[A-Za-z]", text):
         raise ValueError(f"{_shown(text, spec)} is not a date in the form YYYY-MM-DD")
+    if spec.type == "datetime" and not re.match(r"[0-9]{4}\D", text):
+        raise ValueError(f"{_shown(text, spec)} is not a date and time in the form YYYY-MM-DDTHH:MM")
     if spec.type != "string":
-        typed = _parse(text, spec, "en_US", None)
+        typed = _parse(text, spec, "en_US", None, loosely=True)
         text = str(typed).lower() if isinstance(typed, bool) else str(typed)
+    if spec.type in TIMES:
+        check_typable(spec.type, text, spec.format)
     if spec.pattern and not re.fullmatch(spec.pattern, text):
         raise ValueError(f"{_shown(text, spec)} does not match the pattern {spec.pattern}")
     return text
@@ -84,15 +106,19 @@ def parse(text: str, spec: Spec, locale: str) -> str | int | bool:
     return _parse(text, spec, locale, spec.format)
 
 
+def means_blank(text: str, spec: ColumnSpec) -> bool:
+    return not text or any(_folded(text) == _folded(each) for each in spec.empty)
+
+
 def same_value(text: str, canonical: str, spec: Spec, locale: str) -> bool:
     """Whether a screen's `text` is the value `canonical`, compared by type."""
     try:
         if spec.type in _NUMBERS:
-            return read_number(text, locale, currency=spec.type != "integer") == Decimal(canonical)
+            return _number(text, spec, locale, loosely=True) == Decimal(canonical)
         if spec.type == "boolean":
             return parse(text, spec, locale) == (canonical == "true")
-        if spec.type == "date":
-            return _shown_date(text, spec, locale) == canonical
+        if spec.type in ("date", *TIMES):
+            return _shown_moment(text, spec, locale) == canonical
     except (ValueError, ArithmeticError):
         return False
     if spec.type == "file":
@@ -102,22 +128,24 @@ def same_value(text: str, canonical: str, spec: Spec, locale: str) -> bool:
 
 def to_screen(canonical: str, spec: Spec, locale: str) -> str:
     """What is typed into a field for this value."""
-    if spec.type in ("decimal", "money"):
+    if spec.type in ("decimal", "money", "percent"):
         return canonical.replace(".", conventions(locale).decimal)
     if spec.type == "date":
         return write_date(date.fromisoformat(canonical), spec.format, locale)
+    if spec.type in TIMES:
+        return write_time(spec.type, canonical, spec.format, locale)
     return canonical
 
 
-def _parse(text: str, spec: Spec, locale: str, form: str | None) -> str | int | bool:
+def _parse(text: str, spec: Spec, locale: str, form: str | None, loosely: bool = False) -> str | int | bool:
     text = " ".join(text.split())
     if not text:
         raise ValueError("the value is blank")
     try:
-        if spec.type == "date":
-            return read_date(text, form, locale).isoformat()
+        if spec.type in ("date", *TIMES):
+            return _moment(text, spec, form, locale)
         if spec.type in _NUMBERS:
-            number = read_number(text, locale, currency=spec.type != "integer")
+            number = _number(text, spec, locale, loosely)
             if spec.type != "integer":
                 return money_text(number) if spec.type == "money" else f"{number:f}"
             if number != int(number):
@@ -137,12 +165,32 @@ def _parse(text: str, spec: Spec, locale: str, form: str | None) -> str | int | 
     return text
 
 
-def _shown_date(text: str, spec: Spec, locale: str) -> str:
+def _number(text: str, spec: Spec, locale: str, loosely: bool) -> Decimal:
+    """A value that is given or echoed is read `loosely`: it needs no percent sign, and `$` may be USD."""
+    if spec.type == "percent":
+        return read_percent(text, locale, needs_sign=not loosely)
+    negative = spec.negative if isinstance(spec, ColumnSpec) else None
+    number, marks = read_amount(text, locale, currency=spec.type != "integer", negative=negative)
+    if other := other_currency(marks, spec.currency, locale, loosely=loosely):
+        known = f"is for {' and '.join(spec.currency)}" if spec.currency else "saw no currency there"
+        raise ValueError(
+            f"it is in {other}, and the capability {known}. If that is right, add it to `currency`"
+        )
+    return number
+
+
+def _moment(text: str, spec: Spec, form: str | None, locale: str) -> str:
+    if spec.type in TIMES:
+        return read_time(spec.type, text, form, locale)
+    return read_date(text, form, locale).isoformat()
+
+
+def _shown_moment(text: str, spec: Spec, locale: str) -> str:
     try:
-        return read_date(text, spec.format, locale).isoformat()
+        return _moment(text, spec, spec.format, locale)
     except ValueError:
         # An application often echoes a date in another form than it takes it in.
-        return read_date(text, None, locale).isoformat()
+        return _moment(text, spec, None, locale)
 
 
 def _as_text(value: object, spec: InputSpec) -> str:
@@ -151,7 +199,7 @@ def _as_text(value: object, spec: InputSpec) -> str:
     if isinstance(value, bool):
         if spec.type == "boolean":
             return str(value)
-    elif isinstance(value, int) and spec.type not in ("date", "file"):
+    elif isinstance(value, int) and spec.type not in ("date", "file", *TIMES):
         return str(value) if value.bit_length() < 200 else "9" * (MAX_LENGTH + 1)
     elif isinstance(value, float | Decimal) and spec.type in _NUMBERS:
         number = Decimal(str(value))
@@ -163,6 +211,8 @@ def _as_text(value: object, spec: InputSpec) -> str:
     elif isinstance(value, date) and spec.type == "date":
         if not isinstance(value, datetime) or value.time() == time():
             return value.isoformat()[:10]
+    elif isinstance(value, datetime | time) and spec.type in TIMES:
+        return value.isoformat()
     elif isinstance(value, Path) and spec.type == "file":
         return str(value)
     raise ValueError(f"expected {spec.type}, not {type(value).__name__}")
@@ -172,7 +222,9 @@ def _refuse_ambiguous_number(text: str, spec: InputSpec) -> None:
     """A caller has no locale, so a lone mark before three digits could be either kind."""
     digits = re.sub("[^0-9.,]", "", text)
     lone_comma = re.fullmatch("[1-9][0-9]{0,2},[0-9]{3}", digits)
-    lone_point = spec.type != "decimal" and re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]{2}0", digits)
+    lone_point = spec.type not in ("decimal", "percent") and re.fullmatch(
+        r"[1-9][0-9]{0,2}\.[0-9]{2}0", digits
+    )
     if lone_comma or lone_point:
         example = "1250" if spec.type == "integer" else "1250.00 or 1.25"
         raise ValueError(f"{_shown(text, spec)} is ambiguous. Write it without grouping, such as {example}")

@@ -27,7 +27,7 @@ def secrets_and_inputs(deployment: Deployment, secrets: Iterable[str], bindings:
         if spec.sensitive:
             yield value, name
             yield to_screen(value, spec, bindings.locale), name
-            if spec.type in ("money", "decimal", "integer"):
+            if spec.type in ("money", "decimal", "integer", "percent"):
                 yield f"{Decimal(value):,}", name
 
 

@@ -15,6 +15,7 @@ from corebank_agent.capability.carried import Carried, Spelling
 from corebank_agent.capability.dates import read_date
 from corebank_agent.capability.locales import conventions
 from corebank_agent.capability.numbers import read_number
+from corebank_agent.capability.times import TIMES
 from corebank_agent.capability.values import same_value, to_screen
 from corebank_agent.errors import Stop
 from corebank_agent.screen.payload import Payload
@@ -27,7 +28,14 @@ DATE_PARTS = ("%Y", "%m", "%d")
 _ORDERS = (("%Y", "%m", "%d"), ("%m", "%d", "%Y"), ("%d", "%m", "%Y"), ("%m", "%d", "%y"), ("%d", "%m", "%y"))
 _BREAK = re.compile(r"</?(?:br|p|div|li)\b[^>]*>", re.IGNORECASE)
 _NUMBERS, _TEXTS = ("number", "local_number", "cents"), ("text", "markup", "characters")
-_SPELLINGS = {"file": ("file",), "integer": _NUMBERS[:2], "money": _NUMBERS, "decimal": _NUMBERS}
+_SPELLINGS = {
+    "file": ("file",),
+    "integer": _NUMBERS[:2],
+    "money": _NUMBERS,
+    "decimal": _NUMBERS,
+    "percent": (*_NUMBERS, "fraction"),
+    **dict.fromkeys(TIMES, ("time",)),
+}
 
 
 @dataclass(frozen=True)
@@ -155,20 +163,20 @@ class RequestInputs:
 
     def _number(self, spelling: Spelling, text: str) -> Decimal:
         locale = self.bindings.locale if spelling == "local_number" else "en_US"
-        number = read_number(text, locale, currency=True)
-        return number / 100 if spelling == "cents" else number
+        number = read_number(text.removesuffix("%"), locale, currency=True)
+        return number / 100 if spelling == "cents" else number * 100 if spelling == "fraction" else number
 
     def _is(self, carried: Carried, text: str) -> bool:
         value, locale = self.bindings.inputs[carried.input], self.bindings.locale
         try:
             match carried.spelling:
-                case "number" | "local_number" | "cents":
+                case "number" | "local_number" | "cents" | "fraction":
                     return self._number(carried.spelling, text) == Decimal(value)
                 case "date" if carried.format in DATE_PARTS:
                     return int(text) == int(date.fromisoformat(value).strftime(carried.format))
                 case "date":
                     return read_date(text, carried.format, locale).isoformat() == value
-                case "file":
+                case "file" | "time":
                     return same_value(text, value, self.bindings.specs[carried.input], locale)
                 case "markup":
                     plain = html.unescape(re.sub(r"<[^>]*>", "", _BREAK.sub(" ", text)))

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from decimal import Decimal
 
-from corebank_agent.capability.numbers import is_currency_mark
+from corebank_agent.capability.currencies import is_currency_mark, other_currency
+from corebank_agent.capability.times import TIMES
 from corebank_agent.screen.sentences import bare, spells
 from corebank_agent.screen.templates import Bindings, tidy
 
-_NUMERIC = ("money", "decimal", "integer")
+_NUMERIC = ("money", "decimal", "integer", "percent")
 _ASIDE = re.compile(r"\([^()]*\)|\[[^][]*\]")
 _FIGURE = re.compile(r"\d(?:[\d.,'\u2019 ]*\d)?")
 
@@ -24,17 +25,32 @@ def is_just(name: str, text: str, bindings: Bindings) -> bool:
 def holds(name: str, text: str, bindings: Bindings) -> bool:
     """Whether the input is somewhere in `text`, in some spelling or order."""
     text, value, kind = tidy(text), bindings.inputs[name], bindings.type_of(name)
+    known = bindings.specs[name].currency if kind in _NUMERIC else None
+    if known and other_currency(marks_beside(text, value, bindings), known, bindings.locale, loosely=True):
+        return False
     if spells(name, text, bindings) or any(found == name for *_, found in bindings.occurrences(text)):
         return True
     if kind in _NUMERIC:
         size = Decimal(value).copy_abs()
         return any(size in _readings(figure) for figure in _FIGURE.findall(text))
+    if kind in TIMES:
+        return False  # the same digits may be twelve hours apart
     if kind == "date":
         year, month, day = bare(value)
         named_month = any(word.isalpha() for word in bare(text))
         shown = set(bare(re.sub(r"(?<=\d)(?=[^\W\d])|(?<=[^\W\d])(?=\d)", " ", text)))
         return day in shown and (month in shown or named_month) and bool({year, year[2:]} & shown)
     return set(bare(value)) <= set(bare(text)) or any(spells(name, each, bindings) for each in text.split())
+
+
+def marks_beside(text: str, value: str, bindings: Bindings) -> list[str]:
+    """The currency marks that stand next to this amount, wherever `text` shows it."""
+    size, tokens = Decimal(value).copy_abs(), []
+    for figure in _FIGURE.finditer(text):
+        if size in _readings(figure[0]):
+            tokens += re.findall(r"([^\s\d(+:\-\u2212]{1,8})[ (\-\u2212]{0,2}$", text[: figure.start()][-20:])
+            tokens += re.findall(r"^\)? ?([^\s\d().,;:\-]+)", text[figure.end() :])
+    return [token for token in tokens if is_currency_mark(token, bindings.locale)]
 
 
 def words_beside_number(text: str, bindings: Bindings) -> set[str]:

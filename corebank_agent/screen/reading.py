@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from corebank_agent.capability.schema import Anchor, ColumnSpec, LabelAnchor, Reading, ReadTable, Target
-from corebank_agent.capability.values import parse
+from corebank_agent.capability.values import means_blank, parse
 from corebank_agent.errors import Stop
 from corebank_agent.screen import layout, records
 from corebank_agent.screen.grids import Grid, grids_with, signed_text
@@ -100,10 +100,11 @@ def _in_its_place(found: Node, reading: Reading) -> str | None:
 
 
 def typed(text: str, spec: ColumnSpec, locale: str, where: str) -> Any:
-    if spec.optional and (not text or _NO_CHOICE.fullmatch(text)):
+    blank = means_blank(text, spec)
+    if spec.optional and (blank or _NO_CHOICE.fullmatch(text)):
         return None
-    if not text:
-        raise Stop("value_empty", f"a value {where}", "a blank")
+    if blank:
+        raise Stop("value_empty", f"a value {where}", f'"{text}", which means a blank' if text else "a blank")
     try:
         return parse(text, spec, locale)
     except ValueError as error:

@@ -13,7 +13,8 @@ SAMPLED_ROWS = 40
 FEWEST_TELLING, LEAST_TELLING = 3, 1000
 LEAST_SUSPECT = 10  # a count below this is the sum of those above it too often by chance
 _AMOUNT = re.compile(
-    r"([A-Z]{3} |[^\w(-]*)([-(\u2212]?)\W?(\d(?:[\d.,' \u2019]*\d)?)([-)]?)(?: ?\W| [A-Z]{2,3})?"
+    r"([A-Z]{3} |[^\w(-]*)([-(\u2212]?)\W?(\d(?:[\d.,' \u2019]*\d)?)([-)]?)"
+    r"(?: ?\W| (?![CD]R$|DB$)[A-Z]{2,3})?( ?\(?(?i:[CD]R|DB)\.?\)?)?"
 )
 _DATE = re.compile(r"\d{1,4}([-./])\d{1,2}\1\d{1,4}")
 
@@ -67,9 +68,10 @@ def totals(rows: Sequence[Row]) -> tuple[set[int], set[int]]:
     group, whole = dict.fromkeys(amounts, 0), dict.fromkeys(amounts, 0)
     addends: set[int] = set()
     since = 0
+    entries = {at: _negative_entry(rows, at) for at in amounts}
     for number, row in enumerate(rows):
         cells = [cell for cell in row if cell and cell.name]
-        own = {at: value for at in amounts if (value := _amount(row[at])) is not None}
+        own = {at: value for at in amounts if (value := _amount(row[at], entries[at])) is not None}
         sums = [at for at, value in own.items() if value and value in (group[at], whole[at])]
         is_last = number == len(rows) - 1
         if any(cell.has(FOOTER) for cell in cells):
@@ -124,10 +126,18 @@ def _is_odd(row: Row, records: Sequence[Row], amounts: dict[int, int]) -> bool:
     return kind(row[at]) == "words" and "words" not in usual
 
 
-def _amount(cell: Node | None) -> int | None:
+def _negative_entry(rows: Sequence[Row], at: int) -> str:
+    """The first letter of CR or DR, whichever counts against the rest of a column. Either adds up alike."""
+    names = (cell.name for row in rows if (cell := row[at]) and not cell.name[-1:].isdigit())
+    return "C" if any(name.rstrip(".)")[-2:].upper() == "CR" for name in names) else "D"
+
+
+def _amount(cell: Node | None, negative: str) -> int | None:
     """A cell's amount in its smallest unit, so that a column adds up in any locale."""
     text = (layout.slot_text(cell) if cell.children else cell.name) if cell else ""
     found = _AMOUNT.fullmatch(text)
     if found is None or len(found[3]) > 40 or _DATE.fullmatch(text):
         return None
-    return int(re.sub(r"\D", "", found[3])) * (-1 if found[2] or found[4] else 1)
+    return int(re.sub(r"\D", "", found[3])) * (
+        -1 if found[2] or found[4] or negative in (found[5] or "").upper() else 1
+    )

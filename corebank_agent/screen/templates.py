@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from corebank_agent.capability.schema import InputSpec
+from corebank_agent.capability.times import TIME
 from corebank_agent.capability.values import same_value
 
 CAPTURE = "value"
@@ -23,7 +24,15 @@ _OPENERS = "[*»•▸►"
 _BULLET = re.compile(r"^[*»•▸►] ?(?=[^\W\d])")
 # Matched on the reversed text. A run of stars is a mask, and three dots are text that was cut short.
 _ENDING = re.compile(r"(?:\)\*\(|- (?=[^\W\d]{4})|: ?\.(?: ?\.)+|[ :▲▼△▽▴▾↑↓⇅]|\*(?!\*)|\.(?: ?\.){3,})+")
-_TYPED = {"money": _NUMBER, "decimal": _NUMBER, "integer": _NUMBER, "date": _DATE}
+_TYPED = {
+    "money": _NUMBER,
+    "decimal": _NUMBER,
+    "integer": _NUMBER,
+    "percent": _NUMBER,
+    "date": _DATE,
+    "time": TIME,
+    "datetime": rf"(?:{_DATE})(?:T|,? (?:at )?){TIME}",
+}
 
 
 def normalize(text: str) -> str:

@@ -10,6 +10,7 @@ from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.schema import Capability, Outcome, ReadBack
 from corebank_agent.capability.seal import seal
 from corebank_agent.discovery.compile.compiler import Compiler, Unproven
+from corebank_agent.discovery.compile.currencies import inputs_with_currencies, outputs_with_currencies
 from corebank_agent.discovery.compile.dead_ends import without_dead_ends
 from corebank_agent.discovery.compile.generalize import generalized_step, leftover_data_warnings
 from corebank_agent.discovery.compile.outcomes import learn_outcomes
@@ -230,8 +231,8 @@ class CapabilityBuilder:
                 "version": "1.0.0",
                 "description": task.goal,
                 "locale": recorder.bindings.locale,
-                "inputs": task.input_specs(),
-                "outputs": compiler.outputs(),
+                "inputs": inputs_with_currencies(compiler),
+                "outputs": outputs_with_currencies(compiler),
                 "secrets": task.secrets,
                 "entrypoint": {"url_pattern": "{base_url}" + task.start},
                 "sign_on": compiler.steps[:split],

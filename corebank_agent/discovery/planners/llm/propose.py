@@ -21,7 +21,7 @@ for letter, and invent none. An identifier is a string, even if it is all digits
 An output is something that the goal asks to read. Names are snake_case, in the goal's words.
 Types: string, integer, decimal, money, date, boolean; for an output also table and file.
 Reply in JSON: {"inputs":[{"name":"","type":"","examples":[""]}],"outputs":[{"name":"","type":""}]}"""
-_SCALARS = ["string", "integer", "decimal", "money", "date", "boolean"]
+_SCALARS = ["string", "integer", "decimal", "money", "percent", "date", "time", "datetime", "boolean"]
 
 
 class _Value(BaseModel, coerce_numbers_to_str=True):

@@ -8,7 +8,7 @@ from itertools import filterfalse, islice, product
 from typing import NamedTuple
 
 from corebank_agent.capability.schema import ColumnSpec
-from corebank_agent.capability.values import date_format, parse
+from corebank_agent.capability.values import date_format, means_blank, parse
 from corebank_agent.discovery import answers, risk
 from corebank_agent.discovery.answers import TableAnswer
 from corebank_agent.discovery.moves import Move
@@ -85,7 +85,7 @@ def output_fit(state: SearchState, name: str, label: str) -> float:
 
 def _typed(text: str, spec: ColumnSpec, locale: str) -> object:
     """Parse the text, or return None if it is not of that type."""
-    if not text:
+    if means_blank(text, spec):
         return "" if spec.optional else None
     try:
         if spec.type == "date" and not spec.format:

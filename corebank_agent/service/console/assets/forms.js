@@ -4,7 +4,7 @@ import { refresh } from "./api.js";
 import { h } from "./dom.js";
 import { label } from "./words.js";
 
-const HINTS = { money: "An amount, such as 1250.75", decimal: "A number, such as 4.125", integer: "A whole number" };
+const HINTS = { money: "An amount, such as 1250.75", decimal: "A number, such as 4.125", percent: "A percentage: 4.5 means 4.5%", integer: "A whole number" };
 let fields = 0;
 
 export function field(text, control, hint) {
@@ -41,9 +41,9 @@ export function inputFields(specs, current) {
 function controlFor(spec, value, required) {
   const choices = { enum: spec.values.map((each) => [each, each]), boolean: [["true", "Yes"], ["false", "No"]] }[spec.type];
   if (choices) return select({ required }, [["", ""], ...choices], value);
-  const type = spec.type === "file" ? "file" : spec.sensitive ? "password" : spec.type === "date" ? "date" : "text";
-  const inputmode = { money: "decimal", decimal: "decimal", integer: "numeric" }[spec.type];
-  return h("input", { type, inputmode, required, value: value || null, autocomplete: "off", spellcheck: "false" });
+  const type = spec.type === "file" ? "file" : spec.sensitive ? "password" : { date: "date", time: "time", datetime: "datetime-local" }[spec.type] ?? "text";
+  const inputmode = { money: "decimal", decimal: "decimal", percent: "decimal", integer: "numeric" }[spec.type];
+  return h("input", { type, inputmode, step: type.includes("time") ? 1 : null, required, value: value || null, autocomplete: "off", spellcheck: "false" });
 }
 
 function encoded(file) {
