@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
+from typing import TypeVar, cast
 
 from corebank_agent.capability.locales import conventions
+from corebank_agent.capability.schema import ColumnSpec, InputSpec
 
+Spec = TypeVar("Spec", bound=InputSpec | ColumnSpec)
 ANY = "any"
 _PREFIXES = ("", "US", "C", "CA", "A", "AU", "NZ", "HK", "S", "MX", "R")
 
@@ -40,6 +43,17 @@ def other_currency(
         }:
             return mark
     return None
+
+
+def with_aliases(specs: Mapping[str, Spec], aliases: Mapping[str, Sequence[str]]) -> dict[str, Spec]:
+    """The specs with the marks that a deployment has approved in place of the sealed ones."""
+    changed = {}
+    for name, spec in specs.items():
+        marks = spec.currency and [each for mark in spec.currency for each in aliases.get(mark, [mark])]
+        columns = getattr(spec, "columns", None)
+        nested = {"columns": with_aliases(columns, aliases)} if columns else {}
+        changed[name] = cast("Spec", spec.replace(currency=marks, **nested))
+    return changed
 
 
 def _code(mark: str, locale: str, loosely: bool) -> str:

@@ -18,7 +18,9 @@ _SPELLINGS = {
     "number": " as a number",
     "local_number": " as a number in the application's locale",
     "cents": " in cents",
+    "fraction": " as a fraction of one",
     "date": " as a date",
+    "time": " as a time",
     "option": " as the value of the chosen option",
     "file": " as a file",
 }

@@ -20,6 +20,7 @@ from corebank_agent.capability.schema import (
     TextWithInputs,
     Value,
 )
+from corebank_agent.capability.times import TIMES
 from corebank_agent.capability.values import to_screen
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.errors import Stop
@@ -52,6 +53,8 @@ async def text_for(value: Value, guarded: GuardedSession, step: str, iso: bool =
 
 def _input_text(name: str, bindings: Bindings, iso: bool) -> str:
     value = bindings.inputs.get(name, "")
+    if iso and bindings.type_of(name) in TIMES:
+        return value.removesuffix(":00")  # as a browser's own picker gives it, which is what servers expect
     return value if iso or not value else to_screen(value, bindings.specs[name], bindings.locale)
 
 

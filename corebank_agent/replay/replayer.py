@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self, cast
 
 from corebank_agent.capability.catalog import Catalog
+from corebank_agent.capability.currencies import with_aliases
 from corebank_agent.capability.deployment import load_deployment
 from corebank_agent.capability.schema import Capability, SecretRef
 from corebank_agent.capability.values import validate_inputs
@@ -149,6 +150,11 @@ class Replayer:
         run.warnings += filter(None, [weak_confirmation(capability)])
         inputs = validate_inputs(capability.inputs, request.inputs)
         deployment = load_deployment(self.settings, request.deployment, request.base_url)
+        if aliases := deployment.aliases:
+            capability = capability.replace(
+                inputs=with_aliases(capability.inputs, aliases),
+                outputs=with_aliases(capability.outputs, aliases),
+            )
         for step in capability.every_step():
             if isinstance(value := getattr(step.action, "value", None), SecretRef):
                 deployment.secret(value.secret)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from corebank_agent.capability.deployment import approve_deployment
 from tests.replay.bench import ending, opened_bench
 from tests.replay.site import edited, form, page, pairs, serve
 
@@ -40,6 +41,14 @@ def test_a_look_up_gives_signs_and_blanks_their_meaning_and_stops_at_another_cur
         error = bench.replay("t.kinds", site.url, {"number": "1004"}).error
         assert error.code == "value_unreadable"
         assert "it is in €, and the capability is for $" in error.message
+
+        (bench.home / "deployments").mkdir()
+        (bench.home / "deployments/dublin.yaml").write_text("aliases: {$: €}")
+        approve_deployment(bench.settings, "dublin", "tester")
+        results = (
+            bench.replay("t.kinds", site.url, {"number": n}, deployment="dublin") for n in ("1003", "1004")
+        )
+        assert [each.status for each in results] == ["needs_human", "success"]
 
 
 def statement(amounts, total):

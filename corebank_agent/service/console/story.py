@@ -64,6 +64,7 @@ _SENTENCES = {
     "not_read_back": "Did not find the write in the application",
     "decision": "Decided: {reason}",
     "result": "The decision's result: {led}. {feedback}",
+    "wait": "Waited {seconds} s {reason}",
     "picture": "Took a picture",
     "gate": "The rule {rule} said {verdict}: {reason}",
 }

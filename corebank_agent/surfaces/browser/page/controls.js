@@ -196,7 +196,7 @@ function describeControl(element, role, forms) {
   // A suggestion keeps the value that picking it will send.
   const data = element.matches("li,[role=option]") && Object.values(element.dataset);
   if (data.length === 1) extra.sends = data[0];
-  if (element.type === "date") extra.iso = true;
+  if (["date", "time", "datetime-local"].includes(element.type)) extra.iso = true;
   const field = element.getAttribute("name");
   if (field && element.form !== undefined) extra.css = `${element.localName}[name="${field}"]`;
   if (element.hasAttribute("data-tool")) extra.tool = element.getAttribute("data-tool");
