@@ -36,11 +36,11 @@ class Shell(Supervisor):
             err=True,
         )
         for label, value in approval.shown.items():
-            say(f"  {label}: {value}", err=True)
+            say(_one_entry(f"{label}: {value}"), err=True)
         if approval.request:
             say(f"The page is sending {approval.request}, which is held back until you answer:", err=True)
         for field, value in approval.sent.items():
-            say(f"  {field} = {value}", err=True)
+            say(_one_entry(f"{field} = {value}"), err=True)
         answer = await _read_line("Go ahead? [y/N] ")
         return Consent("approved" if answer.lower() in ("y", "yes") else "declined", (whoami(),))
 
@@ -55,6 +55,11 @@ class Shell(Supervisor):
             say(f"  [{number}] {choice}", err=True)
         answer = await _read_line("Answer (blank to stop): ")
         return choices.get(answer) if choices else answer or None
+
+
+def _one_entry(text: str) -> str:
+    """A value's further lines are marked, so that none can pass for another field."""
+    return "  " + "\n    | ".join(text.splitlines())
 
 
 async def _read_line(prompt: str) -> str:

@@ -27,8 +27,9 @@ from corebank_agent.errors import Stop
 from corebank_agent.replay.one_time_codes import one_time_code
 from corebank_agent.replay.step_inputs import inputs_of
 from corebank_agent.screen import layout
+from corebank_agent.screen.popups import several
 from corebank_agent.screen.snapshot import Node, Snapshot
-from corebank_agent.screen.templates import Bindings, pieces
+from corebank_agent.screen.templates import Bindings, escape, pieces
 from corebank_agent.screen.wording import listed
 from corebank_agent.surface.gestures import DialogAnswer, Gesture, ToolCall
 
@@ -64,6 +65,8 @@ def option_for(value: Value, text: str, node: Node, bindings: Bindings) -> str:
         f"{{{value.input}}}" if isinstance(value, InputRef) else value if isinstance(value, str) else None
     )
     options: Sequence[str] = node.extra.get("options", ())
+    if "chosen" in node.extra and len(choices := several(text, options)) > 1:
+        return "\n".join(option_for(escape(each), each, node, bindings) for each in choices)
     names = [template, *bindings.others(template)] if template is not None else []
     found = [
         each
@@ -87,7 +90,8 @@ async def gesture_for(step: Step, node: Node, guarded: GuardedSession, by_keys: 
     if isinstance(action, Fill):
         plain = bool(node.extra.get("iso")) or action.type in ("check", "upload")
         text = await text_for(action.value, guarded, step.id, plain)
-        if action.type == "select":
+        # A drawn list may fetch its options only once it is open.
+        if action.type == "select" and not node.extra.get("drawn"):
             text = option_for(action.value, text, node, guarded.context.bindings)
     answers = await _answers(step, guarded)
     return Gesture(

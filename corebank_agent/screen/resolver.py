@@ -149,6 +149,11 @@ class Search:
             return innermost([node for node in found if node.role not in CONTROLS]) or links
         # A row's key is part of what the target means, so it holds at every rung.
         pool = self.anchored(target) if isinstance(target.anchor, GridAnchor) else self.of_role(target.role)
+        if target.role == "button" and not exact:
+            # Capabilities from before drawn combo boxes were fields click one as a button, by its face.
+            faces = [each for each in self.of_role("combobox") if each.extra.get("face")]
+            named = [node for node in pool if self.matches(template, layout.name_of(node))]
+            return named or [node for node in faces if self.matches(template, node.extra["face"])]
         if exact and target.name.match == "exact":
             return [node for node in pool if layout.name_of(node) == target.name.value]
         return [node for node in pool if self.matches(template, layout.name_of(node))]

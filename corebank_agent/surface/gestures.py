@@ -13,8 +13,11 @@ from corebank_agent.screen.snapshot import Frame, Node
 
 Kind = Literal[
     "go", "click", "hover", "press", "type", "select", "check", "upload", "tool", "raw", "scroll", "close",
-    "double_click", "right_click", "expand", "drag",
+    "double_click", "right_click", "expand", "drag", "leave",
 ]  # fmt: skip
+Manner = Literal["whole", "open", "stay", "erase"]
+"""How a field is given its value: at once; not yet, as it is only clicked to `open` its list or calendar; by
+typing and keeping the focus; or by typing after its text has been erased key by key."""
 DialogAnswer = Callable[[str, str], tuple[bool, str | None]]
 
 
@@ -35,7 +38,8 @@ class Gesture:
     """`text` is the address, key, text, option, `true`/`false`, file, or offset to scroll to.
 
     `raw` sends a person's own input, and `at` is where they pointed. `by_keys` types key by key.
-    A drag ends on `onto`. `then_key` is pressed after typing.
+    A drag ends on `onto`. `then_key` is pressed after typing. `leave` takes the focus from a field.
+    A gesture that `continues` belongs to the same step as the last one.
     """
 
     kind: Kind
@@ -50,6 +54,8 @@ class Gesture:
     raw: Callable[[], Awaitable[None]] | None = None
     at: tuple[float, float] | None = None
     by_keys: bool = False
+    manner: Manner = "whole"
+    continues: bool = False
     onto: Node | None = None
     then_key: str | None = None
 

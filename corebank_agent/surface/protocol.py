@@ -23,8 +23,9 @@ MOST_RUNS = 250
 
 DialogHandler = Callable[[str, str], Awaitable[str | None]]
 """Given a dialog's kind and text, returns the text to accept it with, or None to dismiss it."""
-Detail = Literal["around", "pastOf"]
-"""What lies around a list (its scroll area and nearby controls), or what a value showed before."""
+Detail = Literal["around", "pastOf", "hiddenNear"]
+"""What lies around a list (its scroll area and nearby controls), what a value showed before, or the hidden
+values near a field."""
 
 
 async def dismiss(kind: str, text: str) -> None:
@@ -65,6 +66,7 @@ class Events:
     downloads: list[tuple[str, Path]] = field(default_factory=list)
     activity: list[dict[str, Any]] = field(default_factory=list)
     missed_click: bool = False
+    attached: bool = False
     reply: Any = None
 
 
