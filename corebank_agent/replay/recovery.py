@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from corebank_agent.errors import Stop, code_info
 from corebank_agent.replay import load_errors
+from corebank_agent.replay.request_patterns import matcher
 from corebank_agent.replay.sealed_steps import SealedSteps
 from corebank_agent.replay.sign_on import SignOn
 from corebank_agent.screen.snapshot import Snapshot
@@ -16,6 +17,8 @@ class Recoverer:
 
     def diagnose(self, stop: Stop) -> Stop:
         """A wrong screen may be an expired session, or a write that an earlier step made."""
+        if stop.code == "unexpected_request" and self._is_signed_on_again(stop.found):
+            return Stop("session_expired", stop.wanted, "a new sign-on by the identity provider")
         if not code_info(stop.code).wrong_screen:
             return stop
         snapshot = self._guarded.session.current()
@@ -40,6 +43,12 @@ class Recoverer:
         if rule.when == "session_expired":
             self._sign_on.forget_home()
             await self._guarded.session.sign_off()
+
+    def _is_signed_on_again(self, request: str) -> bool:
+        """A provider that still knows the user shows no form, and posts its answer straight back."""
+        at_sign_on = matcher(each for step in self._capability.sign_on for each in step.sends)
+        elsewhere = self._guarded.session.deployment.identity_provider
+        return bool(elsewhere) and not self._sign_on.under_way and at_sign_on(request)
 
     def _written_early(self, snapshot: Snapshot) -> bool:
         """Whether a step that used to lead to a review has led to the write's confirmation instead."""

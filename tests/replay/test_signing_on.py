@@ -194,3 +194,41 @@ def test_secrets_go_to_the_identity_provider_that_the_deployment_names_and_no_ho
         assert south.asked == []
         deploy(bench, f"base_url: {site.url}\nidentity_provider: {south.url}")
         assert at_once(bench, 1, 1, 2) == [ANSWER] * 2
+
+
+@pytest.mark.parametrize(
+    "answer", [SIGN_ON, page("Verify", form("/verify", pairs(Code="<input name=c>"), "Check"))]
+)
+def test_a_refused_code_ends_a_discovery(bench, monkeypatch, answer):
+    application = Application(codes=pyotp.TOTP("JBSWY3DPEHPK3PXP" * 2, interval=1))
+    monkeypatch.setenv("COREBANK_SECRET_TOTP", application.codes.provisioning_uri("clerk"))
+    with serve(application.pages | {"/verify": answer}) as site:
+        deploy(bench, f"base_url: {site.url}")
+        assert (
+            discover(bench, CODE_MOVES, secrets=["username", "password", "totp"]).error.code
+            == "sign_on_refused"
+        )
+        assert len(site.hits("/verify")) == 1
+
+
+@pytest.mark.browser
+def test_a_session_that_the_provider_would_renew_unasked_has_expired(bench):
+    application = Application()
+
+    def posted_back(_):
+        fields = f"<form method=post action={site.url}/back><input type=hidden name=t value=7></form>"
+        return page("Returning", f"{fields}<script>document.forms[0].submit()</script>")
+
+    def login(asked):
+        return posted_back if "known=1" in (asked.headers["Cookie"] or "") else SIGN_ON
+
+    provider_for(application, lambda: site.url)
+    pages = {"/login": login, "/signon": lambda _: to("/login", "known=1")}
+    with serve(application.pages) as site, serve(pages) as provider:
+        address = provider.url.replace("127.0.0.1", "localhost")  # cookies do not tell ports apart
+        application.outside = to(f"{address}/login")
+        deploy(bench, f"base_url: {site.url}\nidentity_provider: {address}")
+        assert discover(bench).error is None
+        for _ in range(2):
+            assert ending(bench.warm(Request("t.balance", ASKED, deployment="north"))) == ANSWER
+            application.live.clear()

@@ -12,7 +12,7 @@ from corebank_agent.discovery.moves import IllegalMove
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, Taken, Trail, placed
 from corebank_agent.errors import CorebankError
-from corebank_agent.screen import reading
+from corebank_agent.screen import layout, reading
 from corebank_agent.screen.snapshot import PASSWORD, Node, Snapshot
 from corebank_agent.screen.templates import Bindings
 
@@ -82,7 +82,7 @@ def check_answer(taken: Taken, task: Task, bindings: Bindings) -> None:
 
 
 def check_sign_on(trail: Trail, task: Task) -> None:
-    """A refused password ends discovery, because the search would retry it and could lock the account."""
+    """A refused password or code ends discovery, since the search would retry it until the account locks."""
     taken = trail[-1]
     if taken.node is None or not taken.step.sends:
         return
@@ -93,6 +93,16 @@ def check_sign_on(trail: Trail, task: Task) -> None:
     unsent = set(task.secrets) - {each.planned.secret for each in trail}
     if sent_password and still_asks and not any(map(move_steps.is_code, unsent)):
         raise sign_on_refused()
+    for each in trail[-3:-1] if not placed(trail) else ():
+        field = each.node if move_steps.is_code(each.planned.secret or "") else None
+        if field and field.frame.document == form.document:
+            # A new page that asks for the code again, or a return to a password that was already sent.
+            fresh = (node for node in taken.after.nodes() if node.frame.document != form.document)
+            again = any(
+                node.role == field.role and layout.name_of(node) == layout.name_of(field) for node in fresh
+            )
+            if again or (still_asks and not unsent):
+                raise sign_on_refused()
 
 
 def sign_on_refused() -> CorebankError:
