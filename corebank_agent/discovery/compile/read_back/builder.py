@@ -124,7 +124,7 @@ class ReadBackBuilder:
                 (each, ScreenSample(each.before, visit.sample.bindings, visit.steps[:n]))
                 for visit in visits
                 for n, each in enumerate(visit.steps)
-                if each.step.id == planned.step.id and set(each.planned.targets) <= set(planned.targets)
+                if each.step.id == planned.step.id and all(t in planned.targets for t in each.planned.targets)
             ]
             held = [t for t in planned.targets if all(t in each.planned.targets for each, _ in taken)]
             if not taken or (planned.targets and not held):
