@@ -469,6 +469,10 @@ class Capability(Model):
     background: list[str] = Field(
         default=[], description="Requests that a page makes by itself. No GET is awaited."
     )
+    unawaited: list[str] = Field(
+        default=[], description="The background requests other than GET that are not awaited either."
+    )
+    may_fail: list[str] = Field(default=[], description="Requests that failed at discovery, to no harm.")
     examples: list[dict[Name, str]] = Field(
         default=[], description="The inputs it was proven with, unless one is sensitive."
     )

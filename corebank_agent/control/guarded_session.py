@@ -18,6 +18,7 @@ from corebank_agent.control.write_path import Approve, WritePath
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.screen.snapshot import DISABLED, READONLY, Snapshot
+from corebank_agent.surface.calls import each_call
 from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.protocol import Aimed, Events, ScreenChanged, Surface
 from corebank_agent.surface.requests import Blocked, origin_of
@@ -258,7 +259,7 @@ class GuardedSession:
             self.row("gate", moment="before_action", rule=each.why, verdict="deny", reason=each.request)
         for each in blocked:
             # A poll that is new is held back too, but no step sent it, so no step has failed.
-            if each.why != "unexpected_request" or each.request not in self.session.network.polls:
+            if each.why != "unexpected_request" or not network.polls.issuperset(each_call(each.request)):
                 raise _stop_for(each)
         if unexpected:
             kind, text = unexpected[0]

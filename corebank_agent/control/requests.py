@@ -34,6 +34,10 @@ class Requests:
         """Whether a page sends this by itself, so that it is no part of a write."""
         return False
 
+    def is_beside_the_write(self, request: Held) -> bool:
+        """Whether a request that is made while a write is under way is ruled on as at any other time."""
+        return self.is_background(request)
+
     def can_hold(self, gesture: Gesture) -> bool:
         """Whether this write is known to send a request, so that it can be approved while that is held."""
         return False

@@ -189,7 +189,7 @@ class WritePath:
         return attempt.failure or refusal
 
     async def _rule(self, request: Held) -> Ruling:
-        if self._attempt and self._attempt.automated and not self.requests.is_background(request):
+        if self._attempt and self._attempt.automated and not self.requests.is_beside_the_write(request):
             return await self._rule_during_write(self._attempt, request)
         gesture, ticket = self._acting or (None, None)
         try:

@@ -227,7 +227,9 @@ class Discovery:
         walk.trail = walk.trail or loop.furthest
         if (recorder.guarded.wrote and not wrote) or len(walk.trail) == sign_on_length(walk.trail):
             return ""
-        walk.raised, walk.guesses, walk.background = loop.raised, loop.guesses, recorder.background
+        walk.raised, walk.guesses = loop.raised, loop.guesses
+        learnt = recorder.background
+        walk.background, walk.unawaited, walk.may_fail = learnt.requests, learnt.unawaited, learnt.may_fail
         walk.dismissed, walk.dismissal_sends = recorder.dismissed, recorder.dismissal_sends
         saved_walk.save(self.settings, self.run_id, walk)
         if self.resume and wrote:

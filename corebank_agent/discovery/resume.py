@@ -64,7 +64,9 @@ async def resume_walk(loop: Loop, walk: Walk, trail: Trail) -> Trail | None:
     loop.raised |= walk.raised
     loop.guesses |= walk.guesses
     loop.decisions = max((taken.decision for taken in walk.trail), default=0)
-    recorder.background |= walk.background
+    recorder.background.requests |= walk.background
+    recorder.background.unawaited |= walk.unawaited
+    recorder.background.may_fail |= walk.may_fail
     recorder.dismissed |= walk.dismissed
     recorder.dismissal_sends |= walk.dismissal_sends
     await _take_again(loop, trail[: sign_on_length(trail)] if wrote else trail)

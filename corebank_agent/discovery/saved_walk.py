@@ -31,7 +31,7 @@ KEPT_DAYS = 7
 Json = dict[str, Any]
 _PLANNED = TypeAdapter(Planned)
 _PLAIN = ("task", "inputs", "planner", "model", "dismissal_sends")
-_SETS = ("raised", "guesses", "background")
+_SETS = ("raised", "guesses", "background", "unawaited", "may_fail")
 
 
 def _path(settings: Settings, run_id: str) -> Path:
@@ -132,7 +132,7 @@ class _Unpacker:
     def walk(self) -> Walk:
         stored, unwritten = self._stored, self._stored["unwritten"]
         parts: Json = {name: stored[name] for name in _PLAIN}
-        parts |= {name: set(stored[name]) for name in _SETS}
+        parts |= {name: set(stored.get(name, ())) for name in _SETS}
         return Walk(
             **parts,
             trail=tuple(map(self._taken, stored["trail"])),

@@ -8,7 +8,7 @@ from corebank_agent.errors import Stop, code_info
 from corebank_agent.replay.pool import PooledSession
 from corebank_agent.replay.read_back import Comparison
 from corebank_agent.replay.recovery import Recoverer
-from corebank_agent.replay.request_patterns import ignored_patterns
+from corebank_agent.replay.request_patterns import ignored_patterns, unawaited
 from corebank_agent.replay.resume_point import find_resume_point
 from corebank_agent.replay.sealed_steps import SealedSteps
 from corebank_agent.replay.sign_on import SignOn
@@ -22,7 +22,7 @@ class CapabilityRunner:
         self._sign_on = SignOn(steps, pooled)
         self._recoverer = Recoverer(steps, self._sign_on)
         self.verifier = WriteVerifier(steps, self._sign_on, self._recoverer, comparison)
-        ignored = ignored_patterns(steps.capability.background)
+        ignored = ignored_patterns(unawaited(steps.capability.background, steps.capability.unawaited))
         pooled.session.set_focus(Focus(_essential_frames(steps.capability), ignored))
 
     async def run(self, supervisor: Supervisor) -> None:

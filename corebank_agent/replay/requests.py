@@ -18,6 +18,8 @@ from corebank_agent.screen.payload import Payload
 from corebank_agent.screen.places import is_notice
 from corebank_agent.screen.snapshot import CHECKED, PASSWORD, Snapshot
 from corebank_agent.screen.templates import Bindings, normalize
+from corebank_agent.screen.wording import listed
+from corebank_agent.surface.calls import CALLS, each_call, split_calls
 from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.requests import Held
 
@@ -45,21 +47,31 @@ class SealedRequests(Requests):
         )
         self._is_repeatable = matcher([*repeatable, *capability.background])
         self._is_background = matcher(capability.background)
-        self._is_write = matcher(each for step in _writes(capability) for each in step.sends)
+        self._is_write = matcher((each for step in _writes(capability) for each in step.sends), any)
         self._input_fields = set(_input_fields(capability))
-        self._count, self._satisfied = 0, False
+        self._count, self._satisfied, self._has_called = 0, False, False
 
     def begin(self, gesture: Gesture) -> None:
-        self._count, self._satisfied = 0, False
+        self._count, self._satisfied, self._has_called = 0, False, False
 
     def is_background(self, request: Held) -> bool:
         return self._is_background(request.named) and not self._is_write(request.named)
 
+    def is_beside_the_write(self, request: Held) -> bool:
+        """A client reads its record again once it has saved it, by the calls that safe steps make too."""
+        rereads = self._has_called and self._is_safe_call(request) and not self._is_write(request.named)
+        return rereads or self.is_background(request)
+
+    def _is_safe_call(self, request: Held) -> bool:
+        return CALLS in request.named and self._is_repeatable(request.named)
+
     def is_harmless(self, request: Held, gesture: Gesture | None) -> bool:
         if request.is_read or not self._is_repeatable(request.named):
             return request.is_read
-        if gesture and not (request.redirected or request.kind == "resource" or self.is_background(request)):
-            self.check(request, gesture)
+        step = self._steps.get(gesture.step) if gesture else None
+        own = not (request.redirected or request.kind == "resource" or self.is_beside_the_write(request))
+        if own and step and (step.carries or step.writes):
+            self._check(step, request, payload_of(request, gesture), strictly=False)
         return True
 
     def can_hold(self, gesture: Gesture) -> bool:
@@ -68,8 +80,19 @@ class SealedRequests(Requests):
 
     def check(self, request: Held, gesture: Gesture) -> None:
         step = self._steps.get(gesture.step)
-        if step and (step.carries or step.risk == "irreversible"):
+        if step and (step.carries or step.writes):
+            self._check_call(step, request)
             self._check(step, request, payload_of(request, gesture), strictly=False)
+            self._has_called |= not (request.is_read or self._is_safe_call(request))
+
+    def _check_call(self, step: Step, request: Held) -> None:
+        """At an address that serves many calls, the write is the one that discovery saw, and no other."""
+        address, calls = split_calls(request.named)
+        shared = matcher(split_calls(each)[0] for each in step.sends if CALLS in each)(address)
+        is_sealed = matcher(step.sends)
+        known = all(is_sealed(each) or self._is_repeatable(each) for each in each_call(request.named))
+        if calls and shared and not (known or self._has_called):
+            raise Stop("wrong_request", f"the write to be {listed(step.sends)}", request.named)
 
     def _check(self, step: Step, request: Held, payload: Payload, strictly: bool) -> None:
         if self._satisfied or step.opaque:
@@ -79,13 +102,19 @@ class SealedRequests(Requests):
             return
         carries = [self._with_current_field_name(each) for each in step.carries]
         carries = [each for each in carries if each.spelling != "option" or each.input in self.entered]
-        self._count += not request.is_read
+        # How many safe calls come first varies with what the client has in its cache.
+        leads_up = (
+            step.writes and self._is_safe_call(request) and not all(map(self._is_repeatable, step.sends))
+        )
+        self._count += not (request.is_read or leads_up)
         stop = self._given.mismatch(carries, payload)
         self._satisfied = stop is None
         # Other frames load meanwhile, and a script may fetch something first. Those lack the write's fields.
         by_path = not step.sends and request.kind == "page" and all(each.field[0] == "/" for each in carries)
         has_fields = by_path or any(each.field in payload.data() for each in carries)
-        is_the_write = has_fields if request.is_read else self._count >= step.carries[0].request
+        if leads_up:
+            has_fields = all(each.field in payload.data() for each in carries)
+        is_the_write = has_fields if request.is_read or leads_up else self._count >= step.carries[0].request
         if stop and is_the_write:
             raise stop
 
@@ -123,7 +152,7 @@ class SealedRequests(Requests):
             return None
         for other in self._others():
             for step in _writes(other):
-                if matcher(step.sends)(request.named):
+                if matcher(step.sends, any)(request.named):
                     amounts = _sealed_amounts(other, step, payload) or _amounts(payload)
                     return ByPerson(None, other.id, amounts)
         signs_on = frame is not None and any(node.has(PASSWORD) for node in frame.nodes)
@@ -137,7 +166,7 @@ class SealedRequests(Requests):
         for step in _writes(self._capability):
             name = getattr(getattr(step.action, "target", None), "name", None)
             named = name and normalize(name.value) == normalize(gesture.control or "")
-            if step.sends and matcher(step.sends)(request.named):
+            if step.sends and matcher(step.sends, any)(request.named):
                 if not shared or named or gesture.control is None:
                     return step
             elif not step.sends and named and gesture.kind != "hover" and request.kind in ("page", "script"):

@@ -30,7 +30,9 @@ class SealedChecks(StepHooks):
     def __init__(self, capability: Capability, guarded: GuardedSession, confirmations: Confirmations) -> None:
         self._capability, self._guarded, self._confirmations = capability, guarded, confirmations
         self._bindings = guarded.context.bindings
-        self._is_background = matcher(unawaited(capability.background))
+        self._may_fail = matcher(
+            [*unawaited(capability.background, capability.unawaited), *capability.may_fail]
+        )
         self._matched: tuple[str, Snapshot] | None = None
 
     def mismatch(self, screen: str | None, snapshot: Snapshot) -> Stop | None:
@@ -49,7 +51,7 @@ class SealedChecks(StepHooks):
         self._guarded.check_events()
 
     def check_requests(self, failures: Sequence[tuple[str, int]]) -> None:
-        awaited = [each for each in failures if not self._is_background(each[0])]
+        awaited = [each for each in failures if not self._may_fail(each[0])]
         if stop := load_errors.failed_request(awaited):
             raise stop
 

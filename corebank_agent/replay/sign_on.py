@@ -52,7 +52,7 @@ class SignOn:
     async def _return_home(self, home: Snapshot, first: Step) -> bool:
         """Reload the frames that the last run changed, except those that the first step loads anyway."""
         session = self._guarded.session
-        addresses = {frame.handle: frame.url.partition("#")[0] for frame in home.frames}
+        addresses = {frame.handle: frame.url for frame in home.frames}
         for frame in session.hide_used(home):
             if frame.name in first.loads and frame.handle != home.frames[0].handle:
                 continue

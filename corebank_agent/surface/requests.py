@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import unquote, urlsplit
 
+from corebank_agent.surface.calls import each_call, with_calls
+
 READS = ("GET", "HEAD", "OPTIONS")
 # Stands for the identity provider's address in a request's name, so that no capability holds its host.
 PROVIDER = "@identity_provider"
@@ -68,6 +70,8 @@ class Network:
         self.blocked: list[Blocked] = []
         self.polls: set[str] = set()
         """The requests that pages repeat by themselves."""
+        self.answered: set[str] = set()
+        """The requests that were not waited for, and have been answered and not made again."""
         self.password_refused = False
 
     def start_run(self, guard: Guard) -> None:
@@ -92,8 +96,24 @@ class Network:
         """Why the last connection to this address failed, if it did."""
         return None
 
+    def name(self, method: str, url: str, body: bytes | None, by_script: bool) -> str:
+        """A request as a capability names it: its address and, unless it only reads, what it calls."""
+        address = self.describe(method, url)
+        own = origin_of(url) in self.own_origins
+        return address if method in READS or not own else with_calls(address, url, body, by_script)
+
+    def name_seen(self, work: str, query: str, body: str) -> str:
+        """The same for a page's own account of its work, which is `METHOD URL` if it is a request."""
+        method, _, url = work.partition(" ")
+        sent = body.encode(errors="replace")
+        return self.name(method, url + query, sent, by_script=True) if url.startswith("http") else work
+
+    def note_sent(self, request: str) -> None:
+        self.sent += each_call(request)
+        self.answered.difference_update(each_call(request))
+
     def describe(self, method: str, url: str) -> str:
-        """A request as a capability names it: its method, and its path under the base URL."""
+        """A request's method, and its path under the base URL."""
         address = url.partition("?")[0].partition("#")[0].partition(";")[0]
         for prefix, site in self._prefixes:
             if address == prefix or address.startswith(prefix + "/"):

@@ -241,7 +241,9 @@ class CapabilityBuilder:
                 "outcomes": outcomes,
                 "recovery": recovery,
                 "read_back": read_back,
-                "background": sorted(recorder.background),
+                "background": sorted(recorder.background.requests),
+                "unawaited": sorted(recorder.background.unawaited),
+                "may_fail": sorted(recorder.background.may_fail),
                 "examples": examples,
                 "provenance": {"discovered_by": author, "transcript_ref": self.ledger.relative},
             }

@@ -10,6 +10,7 @@ from corebank_agent.discovery.trail import Taken, Trail
 from corebank_agent.errors import Stop
 from corebank_agent.screen.snapshot import Frame, Snapshot
 from corebank_agent.screen.templates import Bindings
+from corebank_agent.surface.calls import split_calls
 
 
 async def loaded_again(recorder: Recorder, trail: Trail) -> list[Snapshot]:
@@ -19,7 +20,7 @@ async def loaded_again(recorder: Recorder, trail: Trail) -> list[Snapshot]:
     if not writes:
         return found
     taken, guarded = trail[writes[-1]], recorder.guarded
-    written = {request.partition(" ")[2] for request in taken.step.sends}
+    written = {split_calls(request)[0].partition(" ")[2] for request in taken.step.sends}
     visited = {
         frame.url
         for each in trail[: writes[-1]]

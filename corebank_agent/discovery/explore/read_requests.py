@@ -15,7 +15,9 @@ from corebank_agent.screen.payload import Payload
 from corebank_agent.screen.places import is_notice
 from corebank_agent.screen.snapshot import PASSWORD, SUBMIT, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, normalize
+from corebank_agent.surface.calls import split_calls
 
+_WRITING_CALLS = {"mutation", "write", "save", "create", "insert", "delete", "remove", "unlink", "destroy"}
 # An input alone, or followed by the record's name after a dash or in brackets. Not "{loan} löschen".
 _A_RECORDS_NAME = re.compile(r"\{\w+\}( \(.*\)| [-\u2013] .*)?")
 
@@ -105,6 +107,22 @@ class ReadClassifier:
         else:
             doubtful = bool(rivals or (asked and name not in asked))
         return not doubtful and self._search_buttons.setdefault(form, name) == name
+
+
+def is_a_query(request: str) -> bool:
+    """A GraphQL query is defined to change nothing, as a GET is."""
+    calls = split_calls(request)[1]
+    return bool(calls) and all(each.startswith("query:") for each in calls)
+
+
+def may_make_its_calls(move: NextStep, request: str) -> bool:
+    """A step that only seems to read may not make a call that is named as a write, except to sign on."""
+    said = move.planned.only_reads or (
+        move.node is not None and normalize(layout.name_of(move.node)) in map(normalize, move.task.only_reads)
+    )
+    signs_on = not placed(move.trail) and any(each.planned.secret for each in move.just_filled())
+    words = re.findall(r"[A-Z]?[a-z]+", " ".join(split_calls(request)[1]))
+    return said or signs_on or _WRITING_CALLS.isdisjoint(map(str.lower, words))
 
 
 def _sends(filled: list[Taken], payload: Payload, carried: Collection[str]) -> bool:

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import asyncio
 import time
-from collections.abc import Awaitable, Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar
 
-from corebank_agent.capability.schema import Risk, Target
+from corebank_agent.capability.schema import Target
 from corebank_agent.control.consent import WouldSend
 from corebank_agent.control.guarded_session import Done
 from corebank_agent.control.run_context import RunContext
 from corebank_agent.discovery.explore import lists
 from corebank_agent.discovery.explore.step_recording import StepRecording
 from corebank_agent.discovery.task import Interstitial, Task
-from corebank_agent.discovery.trail import Planned, Taken, Trail, sign_on_length
+from corebank_agent.discovery.trail import Planned, Taken, Trail, placed, sign_on_length
 from corebank_agent.errors import Stop
 from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.replay import load_errors
@@ -25,17 +23,13 @@ from corebank_agent.replay.one_session import sign_off
 from corebank_agent.replay.paging.list_reader import LeftTheList
 from corebank_agent.replay.paging.search import WantedRow
 from corebank_agent.replay.paging.visible_rows import incomplete
-from corebank_agent.replay.request_patterns import ignored_patterns
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.resolver import candidates, resolve
 from corebank_agent.screen.snapshot import CONTROLS, HEADER, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, normalize
 from corebank_agent.surface.gestures import Gesture
-from corebank_agent.surface.protocol import Focus, Surface
+from corebank_agent.surface.protocol import Surface
 
-T = TypeVar("T")
-# A request that is still open after this long, while nothing else is, is taken for a long poll.
-LONG_POLL_SECONDS = 8.0
 # Screens that share this much of their controls are the same, since a greeting may add one or two.
 SAME_SCREEN = 0.9
 _NOT_WAITED_OUT = ("table_incomplete", "target_ambiguous", "browser_crashed", "policy_denied")
@@ -44,11 +38,10 @@ _NOT_WAITED_OUT = ("table_incomplete", "target_ambiguous", "browser_crashed", "p
 class Recorder:
     def __init__(self, session: Surface, ledger: Ledger, context: RunContext, task: Task) -> None:
         self.task = task
-        self.background: set[str] = set()
-        """Requests that pages send by themselves, which no step waits for."""
         self.dismissed: dict[str, Target] = {}
         self.dismissal_sends: dict[str, list[str]] = {}
-        self._recording = StepRecording(session, ledger, context, task, self.background)
+        self._recording = StepRecording(session, ledger, context, task)
+        self.background = self._recording.background
         self.guarded, self.request_template = self._recording.guarded, self._recording.request_template
         self._sign_on: Trail = ()
         self._stays_signed_on = True
@@ -72,7 +65,9 @@ class Recorder:
         done, count = self._sign_on, len(self._sign_on)
         same = [each.step.action for each in done] == [each.step.action for each in plan[:count]]
         if done and same and self._stays_signed_on:
-            snapshot = await self._enter()
+            # A single-page client finds its session by the address that sign-on led to.
+            home = done[-1].after.frames[0].url
+            snapshot = await self._enter(home if "#" in home else None)
             goes_on = all(self.finds(each, snapshot) for each in plan[count:][:1])
             if goes_on and not load_errors.asks_for_password(snapshot) and not self.finds(plan[0], snapshot):
                 return (*done[:-1], replace(done[-1], after=snapshot)), snapshot
@@ -88,11 +83,13 @@ class Recorder:
             )
         return False
 
-    async def _enter(self) -> Snapshot:
+    async def _enter(self, url: str | None = None) -> Snapshot:
         session = self.guarded.session
         session.network.forget_writes()
-        done = await self._act(Gesture("go", "enter", text=session.deployment.base_url + self.task.start))
-        self.background.update(map(self.request_template, done.sent))
+        done = await self._act(
+            Gesture("go", "enter", text=url or session.deployment.base_url + self.task.start)
+        )
+        self.background.add(done.sent)
         if stop := load_errors.failed_load(done.snapshot):
             raise stop
         return await self.look()
@@ -145,7 +142,7 @@ class Recorder:
 
     async def _load_home(self, known: Snapshot) -> Snapshot | None:
         try:
-            await self.guarded.go("enter", known.frames[0].url)
+            await self._act(Gesture("go", "enter", text=known.frames[0].url))
             home = await self.look()
         except Stop:
             return None
@@ -186,9 +183,10 @@ class Recorder:
                 if not planned.awaited or stop.code in _NOT_WAITED_OUT or time.monotonic() > deadline:
                     raise
                 await self.guarded.session.changes(LOOK_AGAIN_SECONDS)
-        performed = await self._ignoring_long_polls(recording.perform(planned, trail), planned.step.risk)
+        action = recording.perform(planned, trail)
+        performed = await (action if planned.step.writes else self.background.without_long_polls(action))
         assert performed.done is not None
-        self._learn_background(performed.done)
+        self._learn_background(performed.done, bool(placed(trail) or planned.inputs or planned.step.writes))
         taken = replace(recording.of_action(planned, performed), after=await self.look())
         walked = (*trail, replace(taken, turned=lists.turned(taken)))
         if sign_on_length(walked) == len(walked):
@@ -237,43 +235,18 @@ class Recorder:
         await self.again(trail)
 
     async def _act(self, gesture: Gesture) -> Done:
-        done = await self._ignoring_long_polls(self.guarded.act(gesture, self.guarded.lease.ticket), "safe")
-        self._learn_background(done)
+        done = await self.background.without_long_polls(self.guarded.act(gesture, self.guarded.lease.ticket))
+        self._learn_background(done, has_inputs=gesture.kind != "go")
         return done
 
-    async def _ignoring_long_polls(self, action: Awaitable[T], risk: Risk) -> T:
-        async def give_up() -> None:
-            await asyncio.sleep(LONG_POLL_SECONDS)
-            if risk != "irreversible":
-                pending = await self.guarded.session.pending()
-                self._ignore([each for each in pending if each.startswith("GET ")])
-
-        timer = asyncio.create_task(give_up())
-        try:
-            return await action
-        finally:
-            timer.cancel()
-
-    def _learn_background(self, done: Done) -> None:
-        # A request that fails on a working screen does not matter to the task. But with an outcome's
-        # example, it may be the very request that brings the answer.
+    def _learn_background(self, done: Done, has_inputs: bool) -> None:
+        # With an outcome's example, a request that fails may be the very one that brings the answer.
         inputs = self.bindings.inputs
         negative = any(
             each.inputs and all(inputs.get(name, "") == value for name, value in each.inputs.items())
             for each in self.task.outcomes.values()
         )
-        broken = [
-            request
-            for request, status in done.events.failures
-            if " http" in request or (status not in load_errors.TRANSIENT and request.startswith("GET "))
-        ]
-        posting_polls = self.guarded.session.network.polls & self._recording.requests.passed
-        self._ignore(posting_polls if negative else [*broken, *posting_polls])
-
-    def _ignore(self, requests: Collection[str]) -> None:
-        if requests:
-            self.background.update(map(self.request_template, requests))
-            self.guarded.session.set_focus(Focus(ignored=ignored_patterns(self.background)))
+        self.background.learn(done.sent, () if negative else done.events.failures, has_inputs)
 
 
 def _controls(snapshot: Snapshot) -> set[tuple[str, str, str]]:

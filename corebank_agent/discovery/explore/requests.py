@@ -6,13 +6,21 @@ from corebank_agent.capability.carried import Carried
 from corebank_agent.control.requests import Requests, payload_of
 from corebank_agent.control.run_context import RunContext
 from corebank_agent.discovery.explore import write_inputs
-from corebank_agent.discovery.explore.read_requests import NextStep, ReadClassifier
+from corebank_agent.discovery.explore.background import Background
+from corebank_agent.discovery.explore.read_requests import (
+    NextStep,
+    ReadClassifier,
+    is_a_query,
+    may_make_its_calls,
+)
 from corebank_agent.discovery.trail import placed
+from corebank_agent.errors import Stop
 from corebank_agent.replay.request_patterns import matcher
 from corebank_agent.replay.step_inputs import entered_by
 from corebank_agent.screen.carried import Entered, RequestInputs
 from corebank_agent.screen.payload import Payload
 from corebank_agent.screen.snapshot import SUBMIT
+from corebank_agent.surface.calls import CALLS, each_call
 from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.protocol import Surface
 from corebank_agent.surface.requests import Held
@@ -22,9 +30,11 @@ class ExploredRequests(Requests):
     """After a step, `reached` names the inputs that its requests held, `carries` gives their fields, and
     `opaque` says that the write's request could not be read."""
 
-    def __init__(self, session: Surface, context: RunContext, background: set[str]) -> None:
-        self.passed: set[str] = set()
-        """Every request other than a GET that was allowed as harmless."""
+    def __init__(self, session: Surface, context: RunContext, background: Background) -> None:
+        self.of_write: set[str] = set()
+        """The requests other than a GET that were sent as the step's write."""
+        self.beside: set[str] = set()
+        """Those that the page sent meanwhile, as it does at other times."""
         self.reached: set[str] = set()
         self.carries: list[Carried] = []
         self.opaque = False
@@ -34,6 +44,7 @@ class ExploredRequests(Requests):
         self._documents: set[int] = set()
         self._known_read = self._checked = False
         self._count = 0
+        self._doubt: Stop | None = None
         self._writes: set[tuple[str, bytes | None]] = set()
         self._classifier = ReadClassifier(session.deployment.trust_page_hints)
 
@@ -46,11 +57,27 @@ class ExploredRequests(Requests):
         self._documents = {frame.document for frame in self._session.current().frames}
         self.reached, self.carries, self.opaque = set(), [], False
         self._known_read, self._checked, self._count = not mine, False, 0
+        self.of_write, self.beside, self._doubt = set(), set(), None
 
     def is_background(self, request: Held) -> bool:
         move = self._move
-        own = move is not None and matcher(move.planned.step.sends)(request.named)
-        return matcher(self._background)(request.named) and not own and request.kind != "page"
+        if request.kind == "page" or (move and matcher(move.planned.step.sends, any)(request.named)):
+            return False
+        payload = payload_of(request, None)
+        return self._background.covers(request, payload, bool(move and self._found(move, payload)))
+
+    def is_beside_the_write(self, request: Held) -> bool:
+        calls = set(each_call(request.named))
+        rereads = self._checked and self._is_safe_call(request) and not calls & self.of_write
+        beside = rereads or self.is_background(request)
+        self.beside |= calls if beside else set()
+        return beside
+
+    def _is_safe_call(self, request: Held) -> bool:
+        """Whether the steps before the write, or the page by itself, have made this call too."""
+        trail = self._move.trail if self._move else ()
+        earlier = [each for taken in trail if not taken.step.writes for each in taken.step.sends]
+        return CALLS in request.named and matcher([*earlier, *self._background.requests])(request.named)
 
     def can_hold(self, gesture: Gesture) -> bool:
         move, node = self._next or self._move, gesture.node
@@ -61,9 +88,11 @@ class ExploredRequests(Requests):
     def is_harmless(self, request: Held, gesture: Gesture | None) -> bool:
         move = self._move
         payload = payload_of(request, gesture)
+        found = self._found(move, payload) if move and request.kind != "resource" else []
+        if (self.beside - self.of_write).issuperset(each_call(request.named)):
+            return True
         if move and request.kind != "resource" and not request.redirected:
             self._count += not request.is_read
-            found = self._found(move, payload)
             self.reached |= {each.input for each in found}
             self.carries = self.carries or ([] if request.is_read else self._narrowed(move, found))
         if request.is_read:
@@ -72,23 +101,32 @@ class ExploredRequests(Requests):
             return False  # the page is trying a write again, or one that was held back
         # What a new document sends as it loads is no choice of the planner's.
         loaded = any(frame.document not in self._documents for frame in self._session.current().frames)
-        known = matcher([*self._background, *(move.planned.step.sends if move else ())])
-        polls = request.named in self._session.network.polls and request.named in self.passed
+        known = move is not None and matcher(move.planned.step.sends)(request.named)
+        known = known or self._background.covers(request, payload, bool(found))
+        polling = self._session.network.polls.issuperset(each_call(request.named))
+        polls = polling and self._background.has_passed(request.named)
         if move and not self._known_read:
             self._known_read = self._classifier.is_a_read(move, payload, self.reached, self._context.bindings)
-        harmless = self._known_read or known(request.named) or polls or (loaded and request.kind != "page")
-        self.passed.update([request.named] if harmless else [])
-        return harmless
+        harmless = self._known_read or known or polls or (loaded and request.kind != "page")
+        if harmless := harmless and (known or move is None or may_make_its_calls(move, request.named)):
+            self._background.passed(request, payload, bool(found))
+        return harmless or (move is not None and is_a_query(request.named))
 
     def check(self, request: Held, gesture: Gesture) -> None:
         move = self._move
+        self.of_write.update(() if request.is_read else each_call(request.named))
         if move is None or self._checked:
             return
-        payload = payload_of(request, gesture)
-        self._count += not request.is_read
+        payload, leads_up = payload_of(request, gesture), self._is_safe_call(request)
+        self._count += not (request.is_read or leads_up)
         found = self._narrowed(move, self._found(move, payload))
+        if leads_up:
+            self._note_safe_call(move, request, found)
+            return
         if not request.is_read:
             self._writes.add((request.named, request.body))
+        if self.carries and not (found or self._doubt):
+            return  # the inputs went with the call before this one
         # A script may fetch a token first. A request that holds nothing cannot hold a wrong value.
         empty = request.is_read or not (payload.data() or payload.unreadable)
         if not found and empty and (request.kind != "page" or (request.is_read and self.can_hold(gesture))):
@@ -96,8 +134,26 @@ class ExploredRequests(Requests):
         self.opaque = payload.unreadable and not found
         if not self.opaque:
             write_inputs.check(move, found, self._context.bindings)
-        self.carries, self._checked = found, True
+        self.carries, self._checked, self._doubt = found, True, None
         self.reached |= {each.input for each in found}
+
+    def _note_safe_call(self, move: NextStep, request: Held, found: list[Carried]) -> None:
+        """It may only check the form, or be a general call that the write uses too. What follows tells."""
+        if self.carries and not self._doubt:
+            return
+        try:
+            write_inputs.check(move, found, self._context.bindings)
+        except Stop as stop:
+            self._doubt = stop
+        else:
+            self.carries, self._doubt = found, None
+            self.reached |= {each.input for each in found}
+            self._writes.update([(request.named, request.body)] if found else [])
+
+    def check_delivered(self) -> None:
+        """Raises `Stop` if a write's click made only calls that lacked its inputs."""
+        if doubt := self._doubt:
+            raise Stop(doubt.code, doubt.wanted, doubt.found, "Look in the application for what was sent.")
 
     def _found(self, move: NextStep, payload: Payload) -> list[Carried]:
         entered: dict[str, Entered] = {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.run_context import RunContext
 from corebank_agent.discovery import risk
 from corebank_agent.discovery.explore import lists
+from corebank_agent.discovery.explore.background import Background
 from corebank_agent.discovery.explore.move_checks import read_value
 from corebank_agent.discovery.explore.read_requests import NextStep
 from corebank_agent.discovery.explore.requests import ExploredRequests
@@ -24,16 +26,19 @@ from corebank_agent.screen.places import places
 from corebank_agent.screen.resolver import candidates
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import escape, normalize
+from corebank_agent.surface.calls import CALLS, DISPATCHING_FIELDS, split_calls
 from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.protocol import Surface
 
+# In `rows$ctl03$open` and `list:12:open` the number is a row's. In `Button2` it is part of the name.
+_ROW_NUMBER = re.compile(r"(?<=ctl)\d+|(?<![A-Za-z\d])\d+|\d{4,}")
+
 
 class StepRecording(StepHooks):
-    def __init__(
-        self, session: Surface, ledger: Ledger, context: RunContext, task: Task, background: set[str]
-    ) -> None:
+    def __init__(self, session: Surface, ledger: Ledger, context: RunContext, task: Task) -> None:
         self._task, self._context = task, context
-        self.requests = ExploredRequests(session, context, background)
+        self.background = Background(session, self.request_template)
+        self.requests = ExploredRequests(session, context, self.background)
         self.guarded = GuardedSession(
             session, ledger, context, self.requests, self._find_sensitive, "planner"
         )
@@ -68,8 +73,12 @@ class StepRecording(StepHooks):
         assert done is not None
         if isinstance(step.action, Click) and step.action.download:
             downloads.the_one(done.events.downloads)
-        polls = self.guarded.session.network.polls
-        sends = {*step.sends, *(self.request_template(each) for each in done.sent if each not in polls)}
+        requests.check_delivered()
+        # A write stays the step's own, whatever else goes to its address.
+        others = (self.guarded.session.network.polls | requests.beside) - requests.of_write
+        sends = {*step.sends, *(self.request_template(each) for each in done.sent if each not in others)}
+        if any(each.field in DISPATCHING_FIELDS for each in requests.carries):
+            sends = {split_calls(each)[0] for each in sends}  # what seemed to be a call is an input
         planned = planned.updated(
             risk=self._risk, dialogs=self._dialogs, loads=list(dict.fromkeys(done.loaded))
         )
@@ -100,14 +109,16 @@ class StepRecording(StepHooks):
 
     def request_template(self, request: str) -> str:
         """Put `*` for each segment of the path that holds a number or an input, since it names a record."""
-        method, _, path = request.partition(" ")
+        address, calls = split_calls(request)
+        method, _, path = address.partition(" ")
         values = {normalize(value) for value in self._context.bindings.inputs.values()}
         segments = []
         for n, each in enumerate(path.split("/")):
             is_origin = n <= 2 and path.startswith("http")
             text = escape(each) if is_origin else describe.without_numbers(escape(each))
             segments.append("*" if normalize(each) in values else text)
-        return f"{method} {'/'.join(segments)}"
+        parts = ["*" if normalize(each) in values else _ROW_NUMBER.sub("*", each) for each in calls]
+        return f"{method} {'/'.join(segments)}" + CALLS * bool(parts) + ",".join(parts)
 
     def _find_sensitive(self, snapshot: Snapshot) -> Iterator[tuple[str, str]]:
         """Find sensitive outputs by label too, since a planner must not see one before it is located."""

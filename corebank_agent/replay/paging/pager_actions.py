@@ -15,6 +15,7 @@ from corebank_agent.replay.paging.controls import Control, PagerHints
 from corebank_agent.replay.paging.visible_rows import VisibleRows, incomplete
 from corebank_agent.replay.request_patterns import matcher
 from corebank_agent.screen.pagers import address
+from corebank_agent.surface.calls import each_call
 from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.requests import Held
 
@@ -58,7 +59,7 @@ class PagingRequests(Requests):
 
     @property
     def posted(self) -> list[str]:
-        return [each.named for each in self.sent if not each.is_read]
+        return [call for each in self.sent if not each.is_read for call in each_call(each.named)]
 
     def begin(self, gesture: Gesture) -> None:
         self._usual.begin(Gesture(gesture.kind, ""))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 import time
 from collections import Counter
 from collections.abc import Coroutine
@@ -13,6 +14,7 @@ from playwright.async_api import Error
 
 from corebank_agent.errors import Stop
 from corebank_agent.screen.snapshot import Frame, Snapshot
+from corebank_agent.surface.calls import CALLS, each_call
 from corebank_agent.surface.protocol import Detail, Events, Focus, ScreenChanged, Surface
 from corebank_agent.surfaces.browser.script import parsed
 from corebank_agent.surfaces.browser.windows import LiveFrame, Window
@@ -118,7 +120,7 @@ class Observer(Surface):
                 asked.add_done_callback(lambda task: task.cancelled() or task.exception())
                 await asyncio.wait([asked], timeout=1)
                 answered = asked.done() and not asked.exception()
-                found += [self._relative(each) for each in asked.result()] if answered else []
+                found += [self.network.name_seen(*each) for each in asked.result()] if answered else []
         return found
 
     def set_focus(self, focus: Focus) -> None:
@@ -127,10 +129,21 @@ class Observer(Surface):
         for frame in self.frames():
             if frame.asking:
                 self.spawn(frame.window.call(frame, "ignore", focus.ignored))
+                self.spawn(self._let_go(frame))
 
-    def _relative(self, work: str) -> str:
-        method, _, url = work.partition(" ")
-        return self.network.describe(method, url) if url.startswith("http") else work
+    def request_left(self, request: str) -> None:
+        """A page knows its requests by their addresses alone, so it is told of a call not to wait for."""
+        if CALLS in request and self._is_ignored(request):
+            for frame in self.frames():
+                self.spawn(self._let_go(frame))
+
+    def _is_ignored(self, request: str) -> bool:
+        return all(any(re.search(one, each) for one in self.focus.ignored) for each in each_call(request))
+
+    async def _let_go(self, frame: LiveFrame) -> None:
+        under_way = await frame.window.call(frame, "waitingFor")
+        if ignored := [each for each in under_way if self._is_ignored(self.network.name_seen(*each))]:
+            await frame.window.call(frame, "letGo", ignored)
 
     async def _look(self, frame: LiveFrame) -> None:
         document, known = frame.document, frame.view
@@ -153,7 +166,7 @@ class Observer(Surface):
         events.activity += state["activity"]
         if frame.document != document:
             return
-        events.failures += [(self._relative(request), status) for request, status in state["failures"]]
+        events.failures += [(self.network.name_seen(*sent), status) for sent, status in state["failures"]]
         frame.may_change = state["mayChange"]
         about = (state["url"], state["title"], state["status"])
         unchanged = known and (known.url, known.title, known.status, known.tools) == (*about, state["tools"])

@@ -45,6 +45,7 @@ class Session(Observer):
         self.context = context
         self.deployment = deployment
         self.network = Traffic(cdp, tunnel, deployment, origins, self._is_new_frame, self._is_known_frame)
+        self.network.on_sent = self.request_left
         self._tunnel = tunnel
         self._cdp = cdp
         self.on_dialog = dismiss
@@ -85,6 +86,7 @@ class Session(Observer):
     async def sign_off(self) -> None:
         with suppress(Error):
             await self.context.clear_cookies()
+        await self.windows[0].forget_storage(self.network.own_origins)
 
     async def picture(self, hides: Callable[[str], bool]) -> bytes | None:
         return await masked_picture(self.windows[-1], hides)
@@ -147,10 +149,7 @@ class Session(Observer):
     async def _navigate(self, url: str, frame_id: str | None) -> None:
         window = self.windows[0]
         frame = window.frames.get(frame_id or "") or next(iter(window.frames.values()))
-        before, frame.refreshing = frame.document, False
-        await window.send("Page.navigate", url=url, frameId=frame.id)
-        if frame.document == before and not frame.loading:
-            window.expect_load(frame)
+        await window.load(frame, url)
 
     def hide_used(self, home: Snapshot) -> list[Frame]:
         self.close_popups()
@@ -217,7 +216,8 @@ class Session(Observer):
         self._arrived("a window to open", "a download")
 
     async def _dialog(self, dialog: Dialog) -> None:
-        answer = await self.on_dialog(dialog.type, dialog.message)
+        leaving = dialog.type == "beforeunload" and self.windows[0].is_leaving
+        answer = "" if leaving else await self.on_dialog(dialog.type, dialog.message)
         with suppress(Error):
             await (dialog.dismiss() if answer is None else dialog.accept(answer))
 

@@ -49,6 +49,7 @@ class Traffic(Network):
         self._sender = Sender(cdp, tunnel)
         self._messages: list[Outgoing] = []
         self._queued = 0
+        self.on_sent: Callable[[str], None] = lambda _: None
 
     async def watch(self) -> None:
         self._cdp.on("Fetch.requestPaused", self._paused)
@@ -87,7 +88,7 @@ class Traffic(Network):
         return True
 
     async def may_send_message(self, url: str, body: bytes, is_text: bool) -> bool:
-        named = self.describe("WS", url.replace("ws", "http", 1))
+        named = self.name("WS", url.replace("ws", "http", 1).partition("?")[0], body, by_script=True)
         content_type = "text/plain; charset=utf-8" if is_text else "application/octet-stream"
         ruling = await self.guard(Held("WS", url, named, "socket", content_type, body))
         if ruling == "block":
@@ -98,7 +99,7 @@ class Traffic(Network):
             if any(outgoing.resembles(earlier) for earlier in self._messages):
                 return False
             self._messages.append(outgoing)
-        self.sent.append(named)
+        self.note_sent(named)
         return True
 
     async def _paused(self, event: dict[str, Any]) -> None:
@@ -118,6 +119,7 @@ class Traffic(Network):
         if not own and not await self._may_leave(event):
             return await self._block(event, Blocked("origin", named), quietly)
         body, whole = _body(request)
+        named = self.name(method, url, body, by_script=kind != "Document")
         content_type = next((v for k, v in request["headers"].items() if k.lower() == "content-type"), "")
         after = event.get("redirectedRequestId")
         readable = body if whole else None
@@ -134,7 +136,8 @@ class Traffic(Network):
         if guarded and self._sender.writes.forbids(outgoing, ruling == "write"):
             return await self._block(event, Blocked("repeated_write", named), kind not in WATCHED)
         if guarded and method not in READS:
-            self.sent.append(named)
+            self.note_sent(named)
+            self.on_sent(named)
         if ruling == "pass":
             await self._sender.fetch("continueRequest", event["requestId"])
         elif not await self._sender.send(event["requestId"], outgoing):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import json
 from base64 import b64decode
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
@@ -14,6 +15,7 @@ from urllib.parse import urlsplit
 from playwright.async_api import CDPSession, Error, Page
 
 from corebank_agent.screen.snapshot import Frame
+from corebank_agent.surface.calls import each_call
 from corebank_agent.surface.protocol import ScreenChanged
 from corebank_agent.surfaces.browser.traffic import Traffic
 
@@ -43,6 +45,8 @@ class LiveFrame:
     asking: bool = False
     may_change: bool = False
     essential: bool = False
+    parts: bool = False
+    """The document has something to do or to ask before it is left."""
     hidden: bool = False
     """The document is left over from an earlier run, so it is treated as blank until the next one loads."""
     view: Frame | None = None
@@ -83,7 +87,9 @@ class Window:
         self.is_popup = is_popup
         self.frames: dict[str, LiveFrame] = {}
         self.abandoned_loads = 0
+        self.is_leaving = False
         self._notify = notify
+        self._event = asyncio.Event()
         self._traffic = traffic
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -127,9 +133,45 @@ class Window:
             raise ScreenChanged(reply["exceptionDetails"].get("exception", {}).get("description"))
         return reply["result"].get("value")
 
+    async def load(self, frame: LiveFrame, url: str) -> None:
+        """Give a frame a new document, whatever the old one has to say about being left."""
+        for each in [each for each in self.frames.values() if each.parts and frame in each.outward()]:
+            with suppress(ScreenChanged):
+                await self.call(each, "leave")
+        before, frame.refreshing, self.is_leaving = frame.document, False, True
+        try:
+            # An address that differs only in its fragment would be handed to the old document.
+            if "#" in url and url.partition("#")[0] == frame.url.partition("#")[0]:
+                await self.send("Page.navigate", url="about:blank", frameId=frame.id)
+                await self._replaced(frame, before)
+                before = frame.document
+            await self.send("Page.navigate", url=url, frameId=frame.id)
+        finally:
+            self.is_leaving = False
+        if frame.document == before and not frame.loading:
+            self.expect_load(frame)
+
+    async def forget_storage(self, origins: Iterable[str]) -> None:
+        """A single-page client keeps its session in the browser's storage, and not in a cookie."""
+        for origin in origins:
+            with suppress(ScreenChanged):
+                await self.send(
+                    "Storage.clearDataForOrigin", origin=origin, storageTypes="local_storage,indexeddb"
+                )
+                tab = {"securityOrigin": origin, "isLocalStorage": False}
+                await self.send("DOMStorage.clear", storageId=tab)
+
+    async def _replaced(self, frame: LiveFrame, document: int) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(DROPPED_AFTER_SECONDS):
+                while frame.document == document or frame.loading:
+                    self._event.clear()
+                    await self._event.wait()
+
     def _notifying(self, handler: Callable[[Any], None]) -> Callable[[Any], None]:
         def handle(event: Any) -> None:
             handler(event)
+            self._event.set()
             self._notify()
 
         return handle
@@ -193,12 +235,12 @@ class Window:
         frame.unreachable = "unreachableUrl" in described
         frame.url = described.get("unreachableUrl") or described["url"]
         frame.document, frame.view = next(_loads), None
-        frame.committed, frame.dirty, frame.hidden = True, True, False
+        frame.committed, frame.dirty, frame.hidden, frame.parts = True, True, False, False
 
     def _navigated_within(self, event: dict[str, Any]) -> None:
         """A link to `#` or a `pushState` is reported as a load too, but no download can follow it."""
         if frame := self.frames.get(event["frameId"]):
-            frame.within_document = True
+            frame.within_document, frame.url = True, event["url"]
             self._unrequest(frame)
 
     def _stopped(self, event: dict[str, Any]) -> None:
@@ -238,11 +280,13 @@ class Window:
         for frame in self.frames.values():
             if frame.context == event["executionContextId"] and event["name"] == "__corebankTell":
                 word, _, period = event["payload"].partition(" ")
-                frame.dirty = True
-                if word == "polls":
-                    self._traffic.polls.add(
-                        self._traffic.describe(*period.split(" ", 1)) if " http" in period else period
-                    )
+                frame.dirty |= word not in ("parts", "answered")
+                if word == "parts":
+                    frame.parts = True
+                elif word in ("polls", "answered"):
+                    noted = self._traffic.polls if word == "polls" else self._traffic.answered
+                    with suppress(ValueError, TypeError):  # a page can send a malformed message
+                        noted.update(each_call(self._traffic.name_seen(*json.loads(period))))
                 elif word == "refreshing":
                     frame.refreshing = frame.refresh_announced = True
                     frame.refresh_timers = [f"^a timer of {period} ms$"] if period.isdigit() else []

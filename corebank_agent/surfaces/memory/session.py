@@ -172,7 +172,7 @@ class MemorySession(Surface):
         request = self.client.build_request(method, url, content=body, headers={"Content-Type": _FORM})
         for hop in range(20):
             method, url = request.method, str(request.url)
-            named = network.describe(method, url)
+            named = network.name(method, url, request.read(), by_script=False)
             if origin_of(url) not in network.own_origins:
                 return network.blocked.append(Blocked("origin", named))
             if (

@@ -112,8 +112,10 @@ const api = {
     return known === seen.revision ? state : `${state.slice(0, -1)},"nodes":${seen.json}}`;
   },
 
-  waitingFor: () => [...work.open.values()],
+  waitingFor,
   ignore,
+  letGo,
+  leave,
 
   climb(owner, x, y) {
     const point = climb(owner, x, y);

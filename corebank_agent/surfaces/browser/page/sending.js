@@ -53,7 +53,8 @@ WebSocket.prototype.send = function (data) {
   });
   const site = `${socketName(this)} ${copy}`;
   const answersHost = window.event?.type === "message" && window.event.target === this;
-  if (answersHost || isBackground(site, 1)) tell(`polls ${socketName(this)}`);
+  const sent = [socketName(this), "", isText ? copy.slice(0, LONGEST_BODY) : ""];
+  if (answersHost || (!answersInput() && isBackground(site, 1))) tell(`polls ${native.stringify(sent)}`);
   else awaitAnswer(this, sending, site);
 };
 
@@ -116,6 +117,7 @@ Object.defineProperty(window, "__corebankSending", {
     },
     stayed() {
       leavingBy = null;
+      work.isLeft = false;
     },
   }),
 });

@@ -4,7 +4,9 @@
 const LONGEST_TIMER_MS = 2000;
 const SHORT_TIMER_MS = 20;
 const LONGEST_FRAME_MS = 100; // a frame that is out of sight may never be painted
-const SHORT_TIMER_REPEATS = 25; // promise libraries chain short timers from one call site
+// Promise libraries and renderers chain short timers from one call site. A chain that gets this long is a loop.
+const LONGEST_CHAIN = { immediate: 250, short: 25, frame: 2 };
+const LONGEST_BODY = 65536; // characters
 
 const native = {
   setTimeout: window.setTimeout.bind(window),
@@ -13,6 +15,7 @@ const native = {
   Promise: window.Promise,
   Map: window.Map,
   listen: EventTarget.prototype.addEventListener,
+  post: MessagePort.prototype.postMessage,
 };
 const on = (target, type, handler) => native.listen.call(target, type, handler, true);
 
@@ -20,10 +23,13 @@ const work = {
   open: new native.Map(), // token -> what is being waited for
   ended: new native.Map(), // call site -> how often work from it has ended since the last action
   periodic: new Set(),
+  chains: new native.Map(), // call site -> how many short timers in a row it has set, and when the last ended
+  posted: false, // the page has queued a task for itself
+  isLeft: false, // the run is loading another address in this one's place
   later: new Set(), // the timers and requests that are under way, but not waited for
   failedLater: false, // the latest such request failed
   failures: [],
-  repeating: new Set(), // requests made in the background
+  repeating: new Set(), // the kinds of request made in the background
   ignored: [],
   aside: false, // the run reads and fills nothing in this document
   running: null, // the timer whose callback is on the stack
@@ -52,6 +58,10 @@ function end(token) {
   if (work.open.delete(token)) for (const wake of work.wake.splice(0)) wake();
 }
 
+// Whether the code that is running handles a click or a key, or was put off by code that did.
+const answersInput = () =>
+  work.running ? Boolean(work.running.answersInput) : /^(key|mouse(up|down)|pointer(up|down)|input$|change$|submit$|(dbl)?click$)/.test(window.event?.type);
+
 function isBackground(site, repeats) {
   if ((work.ended.get(site) || 0) >= repeats) work.periodic.add(site);
   const background = work.periodic.has(site) || Boolean(work.running && work.running.background);
@@ -69,13 +79,24 @@ const isHere = (url) => Boolean(url) && url.pathname + steadyQuery(url) === loca
 
 const countEnd = (site) => work.ended.set(site, (work.ended.get(site) || 0) + 1);
 
+// A timer is a link in a chain if it is set just as another from its call site has ended. Any number of
+// timers side by side are one link, and a pause starts a new chain.
+function nextLink(site, longest) {
+  const chain = work.chains.get(site) || work.chains.set(site, { length: 0, endedAt: 0 }).get(site);
+  if (work.running?.chain !== chain && performance.now() - chain.endedAt > SHORT_TIMER_MS) chain.length = 0;
+  const background = chain.length >= longest || Boolean(work.running?.background);
+  return { chain, link: chain.length + 1, background, answersInput: !background && chain.length < 2 && answersInput() };
+}
+
 function runAs(timer, self, args) {
   const outer = work.running;
   work.running = timer;
+  if (timer.chain) timer.chain.length = Math.max(timer.chain.length, timer.link);
   try {
     return typeof timer.callback === "function" ? timer.callback.apply(self, args) : (0, eval)(String(timer.callback));
   } finally {
     work.running = outer;
+    if (timer.chain) timer.chain.endedAt = performance.now();
   }
 }
 
@@ -84,9 +105,14 @@ function watchTimer(setName, clearNames, kind) {
   window[setName] = function (callback, delay, ...rest) {
     const ms = Number(delay) || 0;
     const site = `${ms} ${new Error().stack} ${callback}`;
-    const rearmed = work.running !== null && work.running.callback === callback && ms >= SHORT_TIMER_MS;
-    const repeats = rearmed ? 0 : ms < SHORT_TIMER_MS ? SHORT_TIMER_REPEATS : 1;
-    const timer = { callback, ms, background: isBackground(site, repeats) || ms > LONGEST_TIMER_MS };
+    const timer = { callback, ms };
+    if (ms < SHORT_TIMER_MS) Object.assign(timer, nextLink(site, ms > 0 ? LONGEST_CHAIN.short : LONGEST_CHAIN.immediate));
+    else {
+      // Only the first timer after an input answers it. One that it sets in turn may be the start of a poll.
+      timer.answersInput = ms <= LONGEST_TIMER_MS && answersInput() && !(work.running?.ms >= SHORT_TIMER_MS);
+      const repeats = work.running?.callback === callback ? 0 : 1;
+      timer.background = !timer.answersInput && (isBackground(site, repeats) || ms > LONGEST_TIMER_MS);
+    }
     const fire = function (...args) {
       countEnd(site);
       work.later.delete(id);
@@ -136,14 +162,13 @@ window.setInterval = function (callback, delay, ...rest) {
 
 const nativeFrame = window.requestAnimationFrame;
 window.requestAnimationFrame = function (callback) {
-  const site = `frame ${callback}`;
-  const timer = { callback, background: isBackground(site, work.running?.callback === callback ? 0 : 2) };
-  if (!timer.background) {
+  const timer = { callback, ...nextLink(`frame ${callback}`, work.running?.callback === callback ? 0 : LONGEST_CHAIN.frame) };
+  if (timer.background) work.mayChange = true;
+  else {
     begin(timer, "a paint");
     native.setTimeout(() => end(timer), LONGEST_FRAME_MS);
   }
   return nativeFrame.call(window, (...args) => {
-    countEnd(site);
     try {
       runAs(timer, window, args);
     } finally {
@@ -165,6 +190,11 @@ function letGoOfRequests() {
   }
 }
 
+// A long poll is made again as soon as it is answered. A request that is not was only slow.
+function tellIfAnswered(sent, status) {
+  if (status > 0 && status < 400 && !sent[0].startsWith("GET ")) tell(`answered ${native.stringify(sent)}`);
+}
+
 // Returns what to call with the status once the request has ended: 0 if it failed, null if it was aborted.
 function watchRequest(method, address, body) {
   let url;
@@ -174,21 +204,26 @@ function watchRequest(method, address, body) {
     return () => {};
   }
   const request = `${String(method || "GET").toUpperCase()} ${url.origin}${url.pathname}`;
-  const site = `${request} ${steadyQuery(url)} ${steadyQuery({ search: String(body) })} ${new Error().stack}`;
-  if (isBackground(site, 1) || work.ignored.some((pattern) => pattern.test(request))) {
-    if (!work.repeating.has(request)) tell(`polls ${request}`);
-    work.repeating.add(request);
+  const text = body instanceof FormData ? String(new URLSearchParams(body)) : String(body ?? "");
+  const sent = [request, url.search, text.slice(0, LONGEST_BODY)];
+  const site = `${request} ${steadyQuery(url)} ${steadyQuery({ search: text })} ${new Error().stack}`;
+  // What an action sets off is waited for, even if the page also asks for the same by itself.
+  if ((!answersInput() && isBackground(site, 1)) || work.ignored.some((pattern) => pattern.test(request))) {
+    const kind = request.startsWith("GET ") ? request : sent.join().replace(/\d+/g, "");
+    if (!work.repeating.has(kind)) tell(`polls ${native.stringify(sent)}`);
+    work.repeating.add(kind);
     work.later.add(url);
     return (status) => {
+      tellIfAnswered(sent, status);
       if (work.later.delete(url)) work.failedLater = status === 0 || status >= 400;
     };
   }
-  const token = { isRead: request.startsWith("GET "), started: performance.now() };
+  const token = { isRead: request.startsWith("GET "), started: performance.now(), sent };
   begin(token, request);
   letGoOfRequests();
   return (status) => {
-    if (!work.open.has(token)) return;
-    if (status === 0 || status >= 400) work.failures.push([request, status]);
+    if (!work.open.has(token)) return tellIfAnswered(sent, status);
+    if (status === 0 || status >= 400) work.failures.push([sent, status]);
     countEnd(site);
     end(token);
   };
@@ -197,6 +232,7 @@ function watchRequest(method, address, body) {
 const nativeFetch = window.fetch;
 window.fetch = function (resource, options) {
   const given = resource instanceof Request ? resource : { url: String(resource) };
+  if (work.isLeft && !options?.keepalive && !given.keepalive) return new native.Promise(() => {});
   const ended = watchRequest(options?.method || given.method, given.url, options?.body);
   return nativeFetch.call(window, resource, options).then(
     (response) => {
@@ -229,6 +265,7 @@ XMLHttpRequest.prototype.open = function (method, url) {
   return nativeOpen.apply(this, arguments);
 };
 XMLHttpRequest.prototype.send = function (body) {
+  if (work.isLeft) return undefined;
   const ended = watchRequest(...(opened.get(this) || []), body);
   on(this, "abort", () => ended(null));
   on(this, "loadend", () => ended(this.status));
@@ -304,28 +341,53 @@ for (const [kind, names] of [
 // Handlers are the only sign that a span is a button, or that a field listens to single keys.
 const listeners = new WeakMap();
 EventTarget.prototype.addEventListener = function (type) {
+  if (type === "beforeunload") tell("parts");
   if (this instanceof Element) listeners.set(this, `${listeners.get(this) || " "}${type} `);
   return native.listen.apply(this || window, arguments);
 };
 const handles = (element, type) =>
   element.hasAttribute(`on${type}`) || Boolean(element[`on${type}`]) || (listeners.get(element) || "").includes(` ${type} `);
 
+// Renderers put their work off by a message to themselves, which comes sooner than a timer.
+MessagePort.prototype.postMessage = function () {
+  work.posted = true;
+  return native.post.apply(this, arguments);
+};
+
 const nextTask = () =>
   new native.Promise((resolve) => {
     const channel = new MessageChannel();
     channel.port1.onmessage = resolve;
-    channel.port2.postMessage(0);
+    native.post.call(channel.port2, 0);
   });
 
 async function idle() {
   if (document.readyState === "loading") await new native.Promise((resolve) => on(document, "DOMContentLoaded", resolve));
   // What was just set off, such as a javascript: link or the code after a response, runs in a later task.
   let patient = work.actedOn;
-  while (patient || work.open.size > 0) {
+  for (let turns = 0; patient || work.open.size > 0; turns += 1) {
     if (work.open.size > 0) await new native.Promise((resolve) => work.wake.push(resolve));
     await nextTask();
-    patient = false;
+    patient = work.posted && turns < LONGEST_CHAIN.immediate;
+    work.posted = false;
   }
+  if (window.onbeforeunload) tell("parts");
+}
+
+// A request is given with its query and body, from which the session works out what it calls.
+const waitingFor = () => [...work.open].map(([token, what]) => token.sent || [what, "", ""]);
+
+function letGo(requests) {
+  for (const token of [...work.open.keys()]) {
+    if (!requests.some((sent) => token.sent?.every((part, at) => part === sent[at]))) continue;
+    work.mayChange = true;
+    end(token);
+  }
+}
+
+// What a page saves as it is left is nothing that the run was asked to save. A beacon is still ruled on.
+function leave() {
+  work.isLeft = true;
 }
 
 function ignore(patterns) {
