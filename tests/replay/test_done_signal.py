@@ -29,6 +29,15 @@ LATE = {
     "timer": late("setTimeout(() => show(), 400)"),
     "timer_given_as_text": late("setTimeout('show()', 300)"),
     "chained_timers": late(f"setTimeout(() => setTimeout(() => setTimeout(() => {FETCH}, 100), 100), 100)"),
+    "a_promise_library": late(
+        "const defer = (then, n) => n ? setTimeout(() => defer(then, n - 1)) : then();"
+        f"for (let n = 0; n < 400; n++) defer(() => n == 399 && {FETCH}, 60)"
+    ),
+    "a_renderer_that_yields_by_message": late(
+        "const c = new MessageChannel(); let n = 0;"
+        "c.port1.onmessage = () => ++n < 60 ? c.port2.postMessage(0) : show();"
+        "fetch('/late').then(() => c.port2.postMessage(0))"
+    ),
     "awaited_pauses": late(
         "const nap = () => new Promise(r => setTimeout(r, 150));"
         "(async () => { await nap();\nawait nap(); show() })()"
@@ -122,6 +131,7 @@ POLLS = (
     "setInterval(() => fetch('/tick', {method: 'POST'}), 40);"
     "(function again() { fetch('/tick?t=' + Date.now()); setTimeout(again, 60) })();"
     "(function next() { fetch('/tick').then(() => setTimeout(() => next(), 50)) })();"
+    "(async () => { for (;;) await new Promise(go => setTimeout(go, 5)) })();"
     "(function paint() { requestAnimationFrame(paint) })();"
 )
 BANNER = PAGES["/banner"]

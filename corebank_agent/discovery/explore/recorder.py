@@ -246,7 +246,8 @@ class Recorder:
             each.inputs and all(inputs.get(name, "") == value for name, value in each.inputs.items())
             for each in self.task.outcomes.values()
         )
-        self.background.learn(done.sent, () if negative else done.events.failures, has_inputs)
+        sent, failures = ((), ()) if negative else (done.sent, done.events.failures)
+        self.background.learn(sent, failures, has_inputs)
 
 
 def _controls(snapshot: Snapshot) -> set[tuple[str, str, str]]:

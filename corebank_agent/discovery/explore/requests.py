@@ -43,7 +43,7 @@ class ExploredRequests(Requests):
         self._move: NextStep | None = None
         self._documents: set[int] = set()
         self._known_read = self._checked = False
-        self._count = 0
+        self._count = self._safe_calls = 0
         self._doubt: Stop | None = None
         self._writes: set[tuple[str, bytes | None]] = set()
         self._classifier = ReadClassifier(session.deployment.trust_page_hints)
@@ -57,7 +57,7 @@ class ExploredRequests(Requests):
         self._documents = {frame.document for frame in self._session.current().frames}
         self.reached, self.carries, self.opaque = set(), [], False
         self._known_read, self._checked, self._count = not mine, False, 0
-        self.of_write, self.beside, self._doubt = set(), set(), None
+        self.of_write, self.beside, self._doubt, self._safe_calls = set(), set(), None, 0
 
     def is_background(self, request: Held) -> bool:
         move = self._move
@@ -139,6 +139,7 @@ class ExploredRequests(Requests):
 
     def _note_safe_call(self, move: NextStep, request: Held, found: list[Carried]) -> None:
         """It may only check the form, or be a general call that the write uses too. What follows tells."""
+        self._safe_calls += 1
         if self.carries and not self._doubt:
             return
         try:
@@ -146,7 +147,8 @@ class ExploredRequests(Requests):
         except Stop as stop:
             self._doubt = stop
         else:
-            self.carries, self._doubt = found, None
+            self.carries = [each.model_copy(update={"request": self._safe_calls}) for each in found]
+            self._doubt = None
             self.reached |= {each.input for each in found}
             self._writes.update([(request.named, request.body)] if found else [])
 

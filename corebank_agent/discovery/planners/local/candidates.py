@@ -129,7 +129,7 @@ def _values(state: SearchState, frame: Frame, name: str, spec: TaskOutput) -> It
     answer = spec.example
     for slot, labels in _labelled(state, frame):
         text = layout.slot_text(slot)
-        typed = any(each.index in typed_into for each in slot.within())
+        typed = any(each.role in FIELDS and each.index in typed_into for each in slot.within())
         # A value that repeats an input is unlikely to be the output, unless the two have the same name.
         echoed = any(state.bindings.is_input(given, text) for given in state.bindings.inputs.keys() - {name})
         if typed or (value := _typed(text, spec, state.bindings.locale)) is None:
