@@ -7,7 +7,7 @@ import pytest
 from corebank_agent.replay.request_patterns import matcher
 from corebank_agent.surface.requests import Network
 
-SOAP = '<s:Envelope xmlns:s="u"><s:Header><a/></s:Header><s:Body>\n<b:PayLoan xmlns:b="v"/></s:Body></s:Envelope>'
+SOAP = '<s:Envelope xmlns:s="u"><s:Header/><s:Body>\n<b:PayLoan xmlns:b="v"/></s:Body></s:Envelope>'
 PARTS = '--x\r\nContent-Disposition: form-data; name="__EVENTTARGET"\r\n\r\nlist\r\n--x--\r\n'
 TWO = 'query Find($n: In = {a: "}"}) { loan { id } } # mutation No {\nmutation Pay { pay { id } }'
 CALLS = [

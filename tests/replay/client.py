@@ -16,7 +16,8 @@ async function start() {
   location.hash = 'desk';
   await call('menu');
   LISTEN;
-  app.innerHTML = `<h2>Desk</h2><label>Number <input id=number></label><button onclick=search()>Search</button>
+  app.innerHTML = `<h2>Desk</h2>
+    <label>Number <input id=number></label><button onclick=search()>Search</button>
     <div id=record></div>`;
   onbeforeunload = (event) => { post('/rpc', {method: 'layout.keep', params: {}}); event.preventDefault(); };
 }

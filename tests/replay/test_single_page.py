@@ -99,7 +99,9 @@ def test_the_write_does_not_leave_with_a_safe_step_at_the_same_address(bench, no
     ("listen", "request_name"),
     [("post('/hang', {after: 0})", "POST /hang"), ("call('listen')", "POST /rpc calls listen")],
 )
-def test_a_long_poll_is_learnt_and_the_calls_beside_it_are_still_awaited(bench, monkeypatch, listen, request_name):
+def test_a_long_poll_is_learnt_and_the_calls_beside_it_are_still_awaited(
+    bench, monkeypatch, listen, request_name
+):
     monkeypatch.setattr(background, "LONG_POLL_SECONDS", 4)
     name = f"spa.holder_{len(listen)}"
     with served(listen=listen) as client:
