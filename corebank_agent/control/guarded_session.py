@@ -123,7 +123,7 @@ class GuardedSession:
         """Raises `ScreenChanged`, with nothing sent, if the gesture was chosen on an earlier screen."""
         self._check_turn(ticket)
         self._check_usable(gesture)
-        typed = gesture.text if gesture.kind == "type" and not gesture.secret else None
+        typed = gesture.text if gesture.kind == "type" and not (gesture.secret or gesture.continues) else None
         policy = self.context.policy
         decision = policy.decide(
             self.context.event("before_action", ticket.actor, typed, gesture), self.ledger, ticket.epoch
@@ -160,7 +160,8 @@ class GuardedSession:
         node = gesture.node
         if node is None or gesture.raw:
             return
-        if node.has(DISABLED) or (gesture.kind == "type" and node.has(READONLY)):
+        types = gesture.kind == "type" and gesture.manner != "open"
+        if node.has(DISABLED) or (types and node.has(READONLY)):
             raise Stop("target_disabled", f'to use the {node.role} "{gesture.control}"', "it disabled")
         if gesture.secret and origin_of(node.frame.url) not in self.session.network.own_origins:
             found = f"a field of {origin_of(node.frame.url)}"

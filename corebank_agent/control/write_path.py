@@ -129,7 +129,8 @@ class WritePath:
         self._acting, self._blocking_all = (gesture, ticket), False
         if not ticket.is_person:
             self._attempt = None
-        self.requests.begin(gesture)
+        if not gesture.continues:
+            self.requests.begin(gesture)
 
     async def prepare(self, approve: Approve | None) -> None:
         """Before a click that is not approved yet, hold every request, including images and scripts."""

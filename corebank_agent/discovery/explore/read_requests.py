@@ -63,6 +63,8 @@ class ReadClassifier:
             return not may_be_the_write and self._is_a_reading_tool(move, name)
         if risk.may_save_at_once(action):
             return False
+        if action.type == "upload" and node.role != "file":
+            return task.writes and bool(planned.inputs & set(carried))  # the button may do something else
         if isinstance(action, Fill):
             # A list or a box that posts back. In a record's editor, that may be what saves it.
             return task.writes or not ((node.role == "textbox" and node.value) or risk.holds_a_record(node))

@@ -23,6 +23,7 @@ from corebank_agent.surfaces.browser.tunnel import Tunnel
 from corebank_agent.surfaces.browser.windows import Window
 
 VIEWPORT = (1280, 800)
+LEAVES_THE_FIELD = (("type", "whole"), ("type", "erase"))
 # A load that ends with no document may be an attachment, whose event comes a moment later.
 DOWNLOAD_EVENT_SECONDS = 1.0
 
@@ -118,7 +119,8 @@ class Session(Observer):
             self.go(gesture.text or "", gesture.into)
         else:
             await mouse_and_keys.perform(at, gesture)
-            if gesture.kind == "type":
+            self._events.attached = gesture.kind == "upload"
+            if gesture.kind == "leave" or (gesture.kind, gesture.manner) in LEAVES_THE_FIELD:
                 self.leave_field = at.frame  # as a person would, so that the field's handlers run
 
     async def settle(self, seconds: float) -> Snapshot:

@@ -79,6 +79,8 @@ class MemorySession(Surface):
         return Events()
 
     async def inspect(self, frame: Frame, detail: Detail, *nodes: Any) -> dict[str, Any]:
+        if detail == "hiddenNear":
+            return {}
         if detail == "pastOf":
             return {"earlier": "", "times": 0, "working": False, "failed": False}
         near = [{"gap": 0, **_facts(self._holding(frame).elements[index])} for index in nodes[1]]
@@ -137,6 +139,8 @@ class MemorySession(Surface):
         ):
             pressed = next(filter(submits, [element, *form.css("input,button")]), None)
             return await self._submit(document, form, urlencode(list(fields_of(form, pressed))))
+        if gesture.manner == "open":
+            return None
         if gesture.kind == "type":
             element.attrs["value"] = text[: int(attribute(element, "maxlength") or len(text))]
         elif gesture.kind == "select":
