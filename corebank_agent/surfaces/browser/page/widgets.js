@@ -5,6 +5,7 @@ const EDITABLE = "[contenteditable]:not([contenteditable=false])";
 const OPENS_A_LIST = "[role=combobox],[aria-haspopup=listbox]";
 const TEXT_INPUTS = "input:is(:not([type]),[type=text],[type=search])";
 const DRAWN = `${EDITABLE},[role=combobox],[role=option]`;
+const MANY_ITEMS = 12;
 const SMALLEST_OVERLAY = 4; // pixels
 
 const isShown = (element) => !isHidden(element, getComputedStyle(element));
@@ -95,7 +96,18 @@ function hasItems(element) {
   return !isOneCard && !getComputedStyle(first).display.startsWith("inline") && rest.every(alike);
 }
 
-const wrapsAList = (element) => element.childElementCount === 1 && element.firstElementChild.matches("ul,ol");
+const wrapsAList = (element) =>
+  element.childElementCount === 1 &&
+  element.firstElementChild.matches("ul,ol") &&
+  element.textContent.trim() === element.firstElementChild.textContent.trim();
+
+// A list, or a run of like things such as a calendar's days, however deep it is wrapped.
+function wrapsMany(element) {
+  let box = element;
+  while (box.childElementCount === 1) box = box.firstElementChild;
+  const worded = [...box.children].filter((each) => each.tagName === box.firstElementChild.tagName && each.textContent.trim());
+  return worded.length >= MANY_ITEMS || wrapsAList(element);
+}
 
 function isItem(element) {
   const list = element.parentElement;
