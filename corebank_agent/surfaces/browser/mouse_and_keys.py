@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from playwright.async_api import FilePayload
+
 from corebank_agent.errors import Stop
 from corebank_agent.screen.snapshot import CHECKED, Node
 from corebank_agent.surface.gestures import Gesture
@@ -17,6 +19,7 @@ from corebank_agent.surfaces.browser.windows import LiveFrame
 
 # Of a longer text, only the end is typed key by key.
 MOST_KEYS = 200
+CHOOSER_MS = 5000
 # A page takes a press for a drag only once the pointer has moved some pixels, and over several events.
 DRAG_START, DRAG_STEPS = 6, 4
 
@@ -70,6 +73,7 @@ async def _climb(inner: LiveFrame, x: float, y: float) -> dict[str, Any]:
 
 
 async def perform(at: Aim, gesture: Gesture) -> None:
+    """Raises Playwright's `TimeoutError` if a button that was to ask for a file does not."""
     window, index, text = at.frame.window, at.node.index, gesture.text or ""
 
     def mouse(kind: str, **more: Any) -> Any:
@@ -79,6 +83,10 @@ async def perform(at: Aim, gesture: Gesture) -> None:
         return [mouse(kind, button=button, clickCount=count) for kind in ("mousePressed", "mouseReleased")]
 
     match _means(gesture):
+        case "click" if gesture.kind == "upload":
+            async with window.page.expect_file_chooser(timeout=CHOOSER_MS) as asked:
+                await asyncio.gather(*click("left", 1))
+            await (await asked.value).set_files(await _file(text))
         case "click" | "expand":
             await asyncio.gather(*click("left", 1))
         case "double_click":
@@ -89,27 +97,40 @@ async def perform(at: Aim, gesture: Gesture) -> None:
             await _drag(at)
         case "hover":
             await mouse("mouseMoved")
-        case "press":
+        case "press" | "dismiss":
             await window.page.keyboard.press(text)
         case "type":
-            await _type(at, text, gesture.by_keys)
+            await _type(at, text, gesture.by_keys, gesture.manner == "erase")
         case "select":
-            await window.call(at.frame, "choose", index, at.node.extra["options"].index(text))
+            chosen = [at.node.extra["options"].index(each) for each in text.split("\n")]
+            await window.call(at.frame, "choose", index, chosen if "chosen" in at.node.extra else chosen[0])
         case "scroll":
             await window.call(at.frame, "scrollList", index, float(text))
         case "upload":
-            path = Path(text)
-            kind = mimetypes.guess_type(path.name)[0] or "application/octet-stream"
-            content = b64encode(await asyncio.to_thread(path.read_bytes)).decode()
-            await window.call(at.frame, "attach", index, path.name, kind, content)
+            file = await _file(text)
+            content = b64encode(file["buffer"]).decode()
+            await window.call(at.frame, "attach", index, file["name"], file["mimeType"], content)
     if gesture.then_key:
         await window.page.keyboard.press(gesture.then_key)
+
+
+async def _file(location: str) -> FilePayload:
+    """A file is given by its contents, since the browser leaves a file on disk out of a held request."""
+    path = Path(location)
+    kind = mimetypes.guess_type(path.name)[0] or "application/octet-stream"
+    return {"name": path.name, "mimeType": kind, "buffer": await asyncio.to_thread(path.read_bytes)}
 
 
 def _means(gesture: Gesture) -> str:
     """A checkbox is set by a click. One that is as wanted only gets the focus, as does an open item."""
     if gesture.kind == "expand" and gesture.node and gesture.node.extra.get("expanded"):
         return "focus"
+    if gesture.manner == "open" or (
+        gesture.kind == "upload" and gesture.node and gesture.node.role != "file"
+    ):
+        return "click"
+    if gesture.continues and gesture.kind == "press":
+        return "dismiss"
     if gesture.kind != "check" or gesture.node is None:
         return gesture.kind
     return "focus" if gesture.node.has(CHECKED) == (gesture.text == "true") else "click"
@@ -132,10 +153,22 @@ async def _drag(at: Aim) -> None:
     await mouse.up()
 
 
-async def _type(at: Aim, text: str, by_keys: bool) -> None:
+async def _type(at: Aim, text: str, by_keys: bool, erases: bool) -> None:
     """Replaces the field's text, which aiming has selected."""
     window = at.frame.window
-    if at.node.extra.get("iso"):
+    keyboard = window.page.keyboard
+    for key in ("End", *["Backspace"] * len(at.node.value)) if erases else ():
+        await keyboard.press(key)
+    if at.node.role == "textbox" and at.node.extra.get("drawn"):
+        # An editor keeps a selection of its own, and Enter alone may send its form.
+        await keyboard.press("ControlOrMeta+a")
+        await keyboard.press("Delete")
+        for number, line in enumerate(text.split("\n")):
+            if number:
+                await keyboard.press("Shift+Enter")
+            if line:
+                await keyboard.insert_text(line)
+    elif at.node.extra.get("iso"):
         await window.call(at.frame, "choose", at.node.index, text)
     elif not text:
         await window.page.keyboard.press("Delete")

@@ -16,6 +16,7 @@ SCRIPT_PARTS = (
     "icons",
     "gestures",
     "lines",
+    "widgets",
     "observe",
     "lists",
     "late",

@@ -124,9 +124,10 @@ const api = {
 
   aim(revision, index, how) {
     if (work.dirty || mutations.takeRecords().length > 0) observe();
-    const element = seen.elements[index];
-    if (revision !== seen.revision || work.open.size > 0 || !element.isConnected) return { refused: "stale" };
-    if (how === "scroll") {
+    if (revision !== seen.revision || work.open.size > 0 || !seen.elements[index].isConnected) return { refused: "stale" };
+    const element = partToAim(seen.elements[index], how);
+    if (how === "dismiss") element.focus(); // what is to be closed may lie over its field
+    if (["scroll", "leave", "dismiss"].includes(how)) {
       Object.assign(work, { actedOn: true, dirty: true });
       work.ended.clear();
       return { x: 0, y: 0 };
@@ -145,7 +146,7 @@ const api = {
     else if (how !== "hover") {
       element.focus();
       if (!hasFocus(element) && element.matches("input,select,textarea")) return { refused: "unfocused" };
-      if (how === "type" && element.type !== "date") element.select();
+      if (how === "type" && element.type !== "date") selectText(element);
     }
     const keys = ["keydown", "keypress", "keyup"].some((type) => handles(element, type));
     return { ...point, keys, crossed: originsCrossed() };
@@ -155,6 +156,7 @@ const api = {
   choose(index, option) {
     const element = seen.elements[index];
     if (typeof option === "string") element.value = option;
+    else if (Array.isArray(option)) for (const each of element.options) each.selected = option.includes(each.index);
     else if (element.selectedIndex === option && element.selectedOptions.length === 1) return;
     else element.selectedIndex = option;
     fire(element, "input", "change");
@@ -174,6 +176,7 @@ const api = {
   around,
   scrollList,
   pastOf,
+  hiddenNear,
   callTool,
 };
 
