@@ -228,6 +228,9 @@ class Fill(Model):
     type: Literal["type", "select", "check", "upload"]
     target: Target
     value: Value
+    picks: str | None = Field(
+        default=None, description="The suggestion that must be picked after typing, such as `{payee}`."
+    )
 
 
 class Read(Model):

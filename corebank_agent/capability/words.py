@@ -124,7 +124,8 @@ def _action(action: Action) -> str:
             return f"{'Tick' if action.value == 'true' else 'Clear'} {_target(action.target)}"
         case schema.Fill():
             sentence = _FILLS.get(action.type, "Set {1} to {0}")
-            return sentence.format(_value(action.value), _target(action.target))
+            pick = f', and pick the suggestion "{action.picks}"' if action.picks else ""
+            return sentence.format(_value(action.value), _target(action.target)) + pick
         case schema.Read():
             return f"Read {action.output} from {_target(action.target)}"
         case schema.ReadTable():

@@ -11,6 +11,7 @@ from corebank_agent.capability.schema import CallTool, Click, Drag, Fill, Press,
 from corebank_agent.replay.paging.search import WantedRow
 from corebank_agent.replay.step_inputs import inputs_of
 from corebank_agent.screen import layout
+from corebank_agent.screen.carried import Entered
 from corebank_agent.screen.pagers import name_mark
 from corebank_agent.screen.places import Place, places
 from corebank_agent.screen.sections import sections_around
@@ -28,6 +29,8 @@ class Planned:
     """A planner or a person has said that the step's request changes no data."""
     awaited: bool = False
     """The planner had to wait for the screen that this step is taken on."""
+    untried: bool = False
+    """It has never been taken, so it is not known yet whether typing brings up suggestions."""
 
     def updated(self, **changes: object) -> Planned:
         return replace(self, step=self.step.model_copy(update=changes))
@@ -81,6 +84,7 @@ class Taken:
     """The inputs that its requests carried."""
     turned: bool = False
     """It only turned a page of a list."""
+    picked: Entered | None = field(default=None, repr=False)
 
     @property
     def step(self) -> Step:

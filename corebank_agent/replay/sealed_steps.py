@@ -147,7 +147,9 @@ class SealedSteps:
             self.outputs[action.output] = {"rows": rows, "truncated": table.truncated, "pages": table.count}
         elif done:
             if performed.node:
-                self.requests.entered.update(entered_by(step, performed.node, done.text or ""))
+                self.requests.entered.update(
+                    entered_by(step, performed.node, done.text or "", performed.picked)
+                )
             elif done.events.reply.get("effect") == "verified":
                 self.guarded.writes.settle("verified", "confirmation")
             failures = done.events.failures

@@ -15,6 +15,7 @@ from corebank_agent.capability.schema import (
 from corebank_agent.errors import Stop
 from corebank_agent.screen import layout
 from corebank_agent.screen.carried import Entered
+from corebank_agent.screen.held_text import is_masked, lines_of
 from corebank_agent.screen.snapshot import CHECKED, PASSWORD, Node
 from corebank_agent.screen.templates import Bindings, inputs_in, normalize
 
@@ -40,26 +41,36 @@ def lacks_an_input(step: Step, bindings: Bindings) -> bool:
     return any(name not in bindings.inputs for name in _inputs_needed(step))
 
 
-def entered_by(step: Step, node: Node, text: str) -> dict[str, Entered]:
+def entered_by(step: Step, node: Node, text: str, picked: Entered | None = None) -> dict[str, Entered]:
     """Where a step gave the page its input: in this field, or by picking this suggestion."""
     action = step.action
     if isinstance(action, Click) and action.target.name and "sends" in node.extra:
         return dict.fromkeys(inputs_in(action.target.name.value)[:1], Entered.at(node, ""))
     given = inputs_of(action.value) if isinstance(action, Fill) else []
-    return dict.fromkeys(given or _inputs_needed(step)[:1], Entered.at(node, text))
+    return dict.fromkeys(given or _inputs_needed(step)[:1], picked or Entered.at(node, text))
+
+
+def is_kept(action: Fill, sent: str, node: Node, bindings: Bindings) -> bool:
+    shown = layout.text_of(node)
+    if action.type == "check":
+        return node.has(CHECKED) == (sent == "true")
+    if action.type == "upload" and (node.role != "file" or node.extra.get("drawn")):
+        return True  # a page takes the file from a hidden input and empties it, so only a request tells
+    if action.type == "upload" or node.has(PASSWORD):
+        return bool(shown) == bool(sent)
+    if "chosen" in node.extra:
+        return sorted(node.extra["chosen"]) == sorted(sent.split("\n"))
+    if "\n" in sent:
+        return [*map(normalize, lines_of(node.value))] == [*map(normalize, lines_of(sent))]
+    name = action.value.input if isinstance(action.value, InputRef) else ""
+    masked = node.role == "textbox" and bindings.type_of(name) == "string" and is_masked(shown, sent)
+    return masked or bindings.is_input(name, shown) or normalize(shown) == normalize(sent)
 
 
 def check_kept(action: Fill, sent: str, node: Node, bindings: Bindings) -> None:
     """A field must still hold what it was given when its form is sent."""
     shown = layout.text_of(node)
-    if action.type == "check":
-        kept = node.has(CHECKED) == (sent == "true")
-    elif action.type == "upload" or node.has(PASSWORD):
-        kept = bool(shown) == bool(sent)
-    else:
-        same_input = isinstance(action.value, InputRef) and bindings.is_input(action.value.input, shown)
-        kept = same_input or normalize(shown) == normalize(sent)
-    if not kept:
+    if not is_kept(action, sent, node, bindings):
         hidden = isinstance(action.value, SecretRef | CodeRef)
         wanted = f'"{layout.name_of(node)}" to hold ' + ("what was typed" if hidden else f'"{sent}"')
         found = "something else" if hidden else f'"{shown}"'

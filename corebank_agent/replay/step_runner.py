@@ -31,6 +31,8 @@ from corebank_agent.control.approver import Question
 from corebank_agent.control.guarded_session import Done, GuardedSession, JustApproved
 from corebank_agent.errors import Stop
 from corebank_agent.replay import gestures, grid_cells
+from corebank_agent.replay.fields.field_gestures import FieldGestures
+from corebank_agent.replay.fields.setter import set_field
 from corebank_agent.replay.gesture_effects import check_effect
 from corebank_agent.replay.late_values import final_value
 from corebank_agent.replay.paging.controls import PagerHints
@@ -38,6 +40,7 @@ from corebank_agent.replay.paging.search import SearchResult, WantedRow, search
 from corebank_agent.replay.paging.tables import Table, read_table
 from corebank_agent.replay.step_inputs import check_kept
 from corebank_agent.screen import layout, reading
+from corebank_agent.screen.carried import Entered
 from corebank_agent.screen.entries import check_row_is_free
 from corebank_agent.screen.resolver import Resolved, candidates, resolve
 from corebank_agent.screen.snapshot import DISABLED, SUBMIT, Node, Snapshot
@@ -57,6 +60,8 @@ class StepHooks:
     """How many seconds a wrong screen that may still change is given to become the right one."""
     exploring: PagerHints | None = None
     """If set, controls near a list may be tried as its pager."""
+    tries_suggestions = False
+    """Whether a step that types should look for a suggestion to pick, although it names none."""
 
     def mismatch(self, screen: str | None, snapshot: Snapshot) -> Stop | None:
         """Why the snapshot is not that screen of the capability."""
@@ -98,6 +103,8 @@ class Performed:
     done: Done | None = None
     text: str = ""
     table: Table | None = None
+    picked: Entered | None = None
+    picks: str | None = None
 
 
 class StepRunner:
@@ -226,10 +233,21 @@ class StepRunner:
         gesture = await gestures.gesture_for(step, found.node, self.guarded, self._writes)
         if isinstance(action, Drag):
             gesture = replace(gesture, onto=self._drop_target(step, action, found.node, snapshot))
-        done = await self.guarded.act(self._hooks.before_action(step, gesture, snapshot), self.ticket)
+        gesture = self._hooks.before_action(step, gesture, snapshot)
+        if isinstance(action, Fill):
+            return await self._set_field(step, FieldGestures(self.guarded, self.ticket, action, gesture))
+        done = await self.guarded.act(gesture, self.ticket)
         check_effect(step, action.target, snapshot, done, self.bindings)
         self.note_filled(step, found.node, done.text or "")
         return Performed(snapshot, found.node, done)
+
+    async def _set_field(self, step: Step, setting: FieldGestures) -> Performed:
+        result = await set_field(setting, self._hooks.tries_suggestions, self._writes)
+        step = step.replace(action=setting.action.replace(picks=result.picks))
+        self.note_filled(step, setting.found, setting.text)
+        return Performed(
+            setting.before, setting.found, result.done, picked=result.entered, picks=result.picks
+        )
 
     def _drop_target(self, step: Step, action: Drag, dragged: Node, snapshot: Snapshot) -> Node:
         onto = self.find(action.onto, step.screen, snapshot).node
@@ -262,7 +280,7 @@ class StepRunner:
         action = step.action
         if isinstance(action, Fill):
             self.filled = [each for each in self.filled if each.action.target != action.target]
-            self.filled.append(Filled(action, text, node))
+            self.filled.append(Filled(action, text, node, checked=action.picks is not None))
         elif isinstance(action, Click | Press):
             for each in self.filled:
                 each.checked = True

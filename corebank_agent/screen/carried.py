@@ -18,6 +18,7 @@ from corebank_agent.capability.numbers import read_number
 from corebank_agent.capability.times import TIMES
 from corebank_agent.capability.values import same_value, to_screen
 from corebank_agent.errors import Stop
+from corebank_agent.screen.held_text import lines_of
 from corebank_agent.screen.payload import Payload
 from corebank_agent.screen.snapshot import CHECKED, Node
 from corebank_agent.screen.templates import Bindings
@@ -45,18 +46,29 @@ class Entered:
     field: str | None = None
     option: str | None = None
     chosen: bool = True
+    options: tuple[str, ...] = ()
+    """What the choices of a multiple select send."""
+    rich: bool = False
+    """An editor took it, which sends markup for some texts and none for others."""
 
     @classmethod
     def at(cls, node: Node, text: str) -> Entered:
         """`text` is what was typed, the option's label, or true or false."""
         name = re.fullmatch(r'\w+\[name="(.*)"\]', node.extra.get("css", ""))
         own = name[1] if name else None
+        if "chosen" in node.extra:
+            values = dict(
+                zip(node.extra["options"], node.extra.get("values", node.extra["options"]), strict=True)
+            )
+            return cls(own, options=tuple(values.get(each, each) for each in text.split("\n")))
         if node.role == "combobox" and text in node.extra["options"]:
             options = node.extra["options"]
             return cls(own, node.extra.get("values", options)[options.index(text)])
         if node.role in ("checkbox", "radio"):
             return cls(own, node.extra.get("sends"), text == "true" if text else node.has(CHECKED))
-        return cls(own, node.extra.get("sends"))
+        return cls(
+            own, node.extra.get("sends"), rich=bool(node.extra.get("drawn") and node.extra.get("lines"))
+        )
 
 
 @dataclass(frozen=True)
@@ -68,8 +80,11 @@ class RequestInputs:
 
     def holds(self, carried: Carried, payload: Payload) -> bool:
         values = payload.fields.get(carried.field, [])
+        entered = self.entered.get(carried.input)
+        if entered and entered.options:
+            sent = [each for each in values if each]
+            return sorted(entered.options) in (sorted(sent), sorted(re.split(" ?[,;|] ?", ",".join(sent))))
         if carried.spelling == "option":
-            entered = self.entered.get(carried.input)
             return entered is not None and (entered.option in values) == entered.chosen
         # A name may stand for a column of lines. Two values for a lone field leave open which one counts.
         found = [any(self._is(carried, part) for part in _parts(carried, text)) for text in values if text]
@@ -80,7 +95,7 @@ class RequestInputs:
         own = self.entered.get(name, Entered())
         taken = {each.field for other, each in self.entered.items() if other != name} - {own.field}
         free = [each for each in payload.fields if each not in taken]
-        if own.option is not None and own.field:
+        if (own.option is not None or own.options) and own.field:
             chosen = Carried(field=own.field, input=name, spelling="option")
             if self.holds(chosen, payload):
                 return [chosen]
@@ -178,13 +193,14 @@ class RequestInputs:
                     return read_date(text, carried.format, locale).isoformat() == value
                 case "file" | "time":
                     return same_value(text, value, self.bindings.specs[carried.input], locale)
+                case "text" | "markup" if self.entered.get(carried.input, Entered()).rich:
+                    return _same_text(_without_markup(text), value) or _same_text(text, value)
                 case "markup":
-                    plain = html.unescape(re.sub(r"<[^>]*>", "", _BREAK.sub(" ", text)))
-                    return _folded(plain) == _folded(value)
+                    return _same_text(_without_markup(text), value)
                 case "characters":
                     return _characters(text) == _characters(value) != ""
                 case _:
-                    return _folded(text) == _folded(value)
+                    return _same_text(text, value)
         except (ValueError, ArithmeticError):
             return False
 
@@ -200,6 +216,18 @@ def _parts(carried: Carried, text: str) -> list[str]:
         for start in starts[:200]
         for end in ([each for each in ends if each > start][:20] if carried.after else [len(text)])
     ]
+
+
+def _without_markup(text: str) -> str:
+    """A line break in markup is only a space. It is tags that break lines."""
+    return html.unescape(re.sub(r"<[^>]*>", "", _BREAK.sub("\n", " ".join(text.split()))))
+
+
+def _same_text(text: str, value: str) -> bool:
+    """A text of several lines must keep them, whichever characters end them."""
+    if "\n" in value:
+        return [*map(_folded, lines_of(text))] == [*map(_folded, lines_of(value))]
+    return _folded(text) == _folded(value)
 
 
 def _folded(text: str) -> str:

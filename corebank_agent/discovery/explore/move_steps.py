@@ -30,7 +30,7 @@ from corebank_agent.screen.grids import Grid
 from corebank_agent.screen.icons import icon_words
 from corebank_agent.screen.places import grids
 from corebank_agent.screen.resolver import candidates
-from corebank_agent.screen.snapshot import CONTROLS, GUESSED_ROLE, PASSWORD, Node
+from corebank_agent.screen.snapshot import CONTROLS, GUESSED_ROLE, PASSWORD, SUBMIT, Node
 from corebank_agent.screen.spots import cell_targets, spot_targets
 from corebank_agent.screen.templates import Bindings, escape, inputs_in, normalize, pieces
 from corebank_agent.screen.view import View
@@ -44,7 +44,7 @@ ROLES = {
     "type": ("textbox",),
     "select": ("combobox",),
     "check": ("checkbox", "radio"),
-    "upload": ("file",),
+    "upload": ("file", "link", "button"),
 }
 # Quoted text, or text capitalised in mid-sentence, is usually record data, so it becomes a wildcard.
 _NAMES = re.compile(r"(?<=[\"“«])[^\"”»{}]+(?=[\"”»])|(?<=[a-z] )[A-Z][\w'’-]*(?: [A-Z][\w'’-]*)*")
@@ -107,6 +107,8 @@ def typed_value(said: str, task: Task, bindings: Bindings) -> Value:
 def option_value(value: Value, node: Node, bindings: Bindings) -> Value:
     """An option that has more text than the input becomes a template, such as `{account} (*)`."""
     options = [each for each in node.extra.get("options", ()) if each]
+    if "chosen" in node.extra or (node.extra.get("drawn") and not options):
+        return value
     if isinstance(value, InputRef):
         if any(bindings.is_input(value.input, each) for each in options):
             return value
@@ -115,6 +117,8 @@ def option_value(value: Value, node: Node, bindings: Bindings) -> Value:
         found = [each for each in options if normalize(each) == normalize(value)]
     else:
         return value
+    if not found and node.extra.get("drawn"):
+        return value  # it may fetch more options once it is open
     if len(found) != 1:
         raise IllegalMove(f"That value fits {len(found)} options. Give one of: {', '.join(options[:30])}.")
     template = bindings.template_of(found[0])
@@ -145,7 +149,7 @@ def _unknown(what: str, known: Iterable[str]) -> IllegalMove:
 def _planned(name: str, action: dict[str, Any], move: Move, targets: list[Target], **more: object) -> Planned:
     action |= {"target": targets[0]} if targets else {}
     step = {"id": name, "action": action, "risk": move.risk, "conditional": move.conditional, **more}
-    return Planned(Step.model_validate(step), tuple(targets), move.only_reads)
+    return Planned(Step.model_validate(step), tuple(targets), move.only_reads, untried=True)
 
 
 def _found_again(targets: list[Target], node_id: str | None) -> list[Target]:
@@ -212,6 +216,10 @@ def _use(move: Move, node: Node, view: View, task: Task, bindings: Bindings) -> 
         kind = bindings.specs[value.input].type if isinstance(value, InputRef) else None
         if verb == "upload" and kind != "file":
             raise IllegalMove("`upload` takes only an input of type file.")
+        if verb == "upload" and (node.has(SUBMIT) or node.page):
+            raise IllegalMove(
+                "`upload` takes a file field, or a button that asks for a file. That does neither."
+            )
         if verb == "check" and kind not in (None, "boolean"):
             value = "true"  # the input is in the target's name
         action["value"] = option_value(value, node, bindings) if verb == "select" else value

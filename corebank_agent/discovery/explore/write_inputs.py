@@ -40,7 +40,7 @@ def check(write: NextStep, carries: Sequence[Carried], bindings: Bindings) -> No
 
 def unpicked(entry: Taken, screen: Snapshot, name: str, bindings: Bindings) -> Node | None:
     """The suggestion that typing brought up, if it equals the input and is still on offer."""
-    if entry.node is None or entry.step.action.type != "type":
+    if entry.node is None or entry.step.action.type != "type" or entry.picked:
         return None
 
     def offers(snapshot: Snapshot) -> list[Node]:

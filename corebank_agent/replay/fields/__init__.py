@@ -1,0 +1,1 @@
+"""Gives a field its value, whatever kind of widget it is."""
