@@ -31,6 +31,9 @@ outputs:
 FILLS = "position:fixed;inset:0;margin:0;width:100%;height:100%"
 PAGES = {
     "/": f'<button style="{FILLS}" onclick="window.open(\'/rates\')">Zork</button>',
+    "/keys": f'''<p style="{FILLS}" ondblclick="location = '/ready'">Rates</p>''',
+    "/ready": "<script>onkeydown = ({key}) => { if (key == 'F2') location = '/rates' }</script>"
+    f'<h1>Keys</h1><p style="{FILLS}">Ready</p>',
     "/rates": f'<table style="{FILLS}"><tr><td width="20%">Prime Rate<td>4.25</table>',
 }
 MIDDLE = (0.5, 0.5)
@@ -196,6 +199,33 @@ def test_a_stuck_model_takes_a_hint_then_hands_over_and_carries_on(page, service
     page.get_by_role("heading", name="Closing report").wait_for()
     rows = load_run(service.settings, page.url.rpartition("/")[2]).rows
     assert [row["planner"] for row in rows if row["kind"] == "decision"] == ["human", "llm"]
+
+
+@pytest.mark.campaign
+def test_a_person_shows_a_double_click_and_a_function_key(page, service):
+    task = {"id": "site.keys", "goal": "Read the rate.", "start": "/keys", "outputs": {"rate": "string"}}
+    page.goto(f"{service.url}/signin#{service.admin}/discoveries")
+    page.get_by_label("Give the task as").select_option("yaml")
+    page.get_by_label("Planner").select_option("human")
+    page.get_by_label("Deployment").select_option("rates")
+    page.get_by_label("Task file").fill(json.dumps(task))
+    press(page, "Start discovery")
+    for gesture, words in (("double_click", "Double-click"), ("press", "Press F2")):
+        point_at(page, MIDDLE)
+        page.get_by_text("Another gesture").click()
+        page.get_by_label("Gesture").select_option(gesture)
+        if gesture == "press":
+            page.get_by_role("dialog").get_by_label("Key").fill("f2")
+            inspect(page, "discovery-gesture")
+        press(page, "Do it")
+        made(page, words)
+    point_at(page, MIDDLE)
+    press(page, "Read")
+    made(page, "Read rate")
+    press(page, "Done: prove it")
+    page.get_by_role("heading", name="Closing report").wait_for()
+    steps = service.catalog.get("site.keys").steps
+    assert [step.action.type for step in steps] == ["double_click", "press", "read"]
 
 
 def test_only_an_admin_starts_a_discovery(service):

@@ -32,6 +32,7 @@ class Frontier:
     _options: list[Option] = field(default_factory=list)
     _expanded: set[object] = field(default_factory=set)
     _tried: set[object] = field(default_factory=set)
+    _lost: list[Trail] = field(default_factory=list)
 
     def ranked(self, view: View, trail: Trail, suggest: Callable[[], Iterable[Suggestion]]) -> list[Option]:
         """`suggest` is called only for a screen that has not been seen at this stage of the task."""
@@ -64,6 +65,12 @@ class Frontier:
 
     def mark_tried(self, option: Option) -> None:
         self._tried.add(_key(option))
+
+    def mark_unreachable(self, option: Option) -> None:
+        """After the way back to a screen has failed twice, its other options are dropped too."""
+        if any(trail is option.trail for trail in self._lost):
+            self._options = [each for each in self._options if each.trail is not option.trail]
+        self._lost.append(option.trail)
 
     def drop_hover(self, option: Option) -> None:
         """A menu that a click has opened does not need to be hovered over as well."""

@@ -12,6 +12,7 @@ from corebank_agent.discovery.explore import goal_check, move_steps
 from corebank_agent.discovery.explore.frontier import Frontier
 from corebank_agent.discovery.explore.navigator import Navigator, texts_of, unfinished
 from corebank_agent.discovery.explore.options import WRITE_WARNING, Option, Ranker, resolve_ambiguities
+from corebank_agent.discovery.explore.setbacks import Attempt, Setbacks
 from corebank_agent.discovery.explore.site_map import SiteMap
 from corebank_agent.discovery.moves import WITHOUT_A_NODE, IllegalMove, Move
 from corebank_agent.discovery.task import Task
@@ -19,6 +20,7 @@ from corebank_agent.discovery.trail import Trail, has_written, outputs_read, pla
 from corebank_agent.errors import CorebankError, Stop, code_info
 from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.screen.view import View
+from corebank_agent.screen.wording import describe_frames
 from corebank_agent.settings import Settings
 
 # There is no capability to repair yet, so this advice is kept from planners.
@@ -68,10 +70,12 @@ class Proposer(Protocol):
 class Stuck(CorebankError):
     """The planner cannot finish. The message says how far it got, and what would help."""
 
-    def __init__(self, why: str, trail: Trail, task: Task) -> None:
+    def __init__(self, why: str, trail: Trail, task: Task, tried: Sequence[str] = ()) -> None:
         unused, unread = set(task.examples()) - placed(trail), set(task.outputs) - outputs_read(trail)
         steps = " ".join(step_in_words(taken.step) for taken in trail[-6:])
         lines = [why, f"It got this far: {steps or 'the entry page.'}"]
+        lines += [f"That led to {describe_frames(trail[-1].after.frames)}."] if trail else []
+        lines += tried
         lines += [f"It found no field or row for: {', '.join(sorted(unused))}."] if unused else []
         lines += [f"It found no value to read for: {', '.join(sorted(unread))}."] if unread else []
         if any(task.outputs[name].type == "table" for name in unread):
@@ -101,6 +105,7 @@ class Loop(Navigator):
 
     def __post_init__(self) -> None:
         self._frontier, self._site_map, self._started = Frontier(), SiteMap(), time.monotonic()
+        self._setbacks, self._searching = Setbacks(), False
 
     async def begin(self, trail: Trail = ()) -> None:
         """Go to the entry page, and take the steps of `trail` again."""
@@ -145,18 +150,20 @@ class Loop(Navigator):
         """A hint changes the scores, so every screen is ranked again."""
         self.task = self.task.model_copy(update={"hints": [*self.task.hints, text]})
         self._frontier = Frontier(self._frontier.blocked)
+        self._setbacks.after_help()
 
     def allow(self, seconds: float) -> None:
         """Extend the time limit, because time that a person took does not count against the planner."""
         self._started += seconds
 
     def stuck(self, why: str) -> Stuck:
-        return Stuck(why, self.furthest, self.task)
+        return Stuck(why, self.furthest, self.task, self._setbacks.account())
 
     def options(self) -> list[Option]:
         """The untried options of this screen and the earlier ones, best first. Raises `Stuck` if none."""
         here = (self.task, self.view, self.trail, self.recorder.bindings, self._site_map)
-        if options := self._frontier.ranked(self.view, self.trail, lambda: self.ranker.suggest(*here)):
+        ranked = self._frontier.ranked(self.view, self.trail, lambda: self.ranker.suggest(*here))
+        if options := [each for each in ranked if not self._setbacks.is_spent(each.attempt)]:
             return options
         raise self.stuck("Every move that looked useful has been tried.")
 
@@ -169,6 +176,8 @@ class Loop(Navigator):
             late = time.monotonic() - self._started > self.settings.discovery_max_seconds
             if late and planner.traits.timed:
                 raise self.stuck("Discovery ran out of time (COREBANK_DISCOVERY_MAX_SECONDS).")
+            if not planner.traits.is_person and (why := self._setbacks.hopeless(self._searching)):
+                raise self.stuck(why)
             if await self._follow(await planner.decide(self), planner):
                 return self.trail
 
@@ -192,23 +201,32 @@ class Loop(Navigator):
             notes=list(decision.notes),
             snapshot=guarded.store(view.snapshot),
         )
-        led, self.feedback = "refused", ""
-        self.moves += not moves
+        led, self.feedback, timed_out, made = "refused", "", False, self.moves
+        attempt, self._searching = Attempt.of(moves, view, (option or self).trail), option is not None
         try:
             if option:
                 self._frontier.mark_tried(option)
             elif decision.version != (now := view.snapshot.version):
                 raise IllegalMove(f"That was view {decision.version}, and the screen is now view {now}.")
+            elif not planner.traits.is_person and (refusal := self._setbacks.refusal(attempt)):
+                raise IllegalMove(refusal)
             led = "done" if await self._make(moves, option, planner.traits.is_person) else "onward"
         except IllegalMove as illegal:
             self.feedback = f"Refused: {illegal}"
         except Stop as stop:
             if code_info(stop.code).ends_discovery:
                 raise
+            timed_out = stop.code == "timeout"
             await self._after_stop(stop, planner, option)
+        if not option:
+            self.moves = max(self.moves, made + 1)  # a refused decision has cost a call, too
         await self.look_again()
         if led == "onward" and _changed_nothing(moves, view, self.view):
             led, self.feedback = "nowhere", "The screen did not change."
+        waited = not option and all(move.do in ("wait", "look") for move in moves)
+        failed = led == "refused" or (led == "nowhere" and texts_of(view) == texts_of(self.view))
+        if not waited:
+            self._setbacks.note(attempt, self.feedback if failed else None, timed_out)
         if led == "onward" and option:
             self._frontier.drop_hover(option)
         guarded.row("result", n=self.decisions, led=led, feedback=self.feedback)
@@ -224,7 +242,11 @@ class Loop(Navigator):
             for move in moves
         ]
         if option and option.trail is not self.trail:
-            await self.return_to(option, [node for _, node in filter(None, steps)])
+            try:
+                await self.return_to(option, [node for _, node in filter(None, steps)])
+            except Stop:
+                self._frontier.mark_unreachable(option)
+                raise
         for move, step in zip(moves, steps, strict=True):
             self.moves += 1
             if step:
@@ -254,7 +276,9 @@ class Loop(Navigator):
             write, read = planner.traits.write_mark, planner.traits.read_mark
             self.feedback += f" If it is the write, make the move again with {write}." * self.task.writes
             self.feedback += f" If you are sure that it changes no data, make the move again with {read}."
-        if code_info(stop.code).request_blocked and not self.recorder.guarded.wrote:
+        # The click that was to open a cell's editor may have opened something else.
+        half_made = option is not None and stop.code == "target_disabled"
+        if (code_info(stop.code).request_blocked or half_made) and not self.recorder.guarded.wrote:
             await self.recover()
 
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
 from corebank_agent.control.approver import Question
 from corebank_agent.control.guarded_session import GuardedSession
+from corebank_agent.discovery.explore.setbacks import Attempt
 from corebank_agent.discovery.explore.site_map import SiteMap
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.task import Task
@@ -39,6 +41,10 @@ class Option:
     score: float
     view: View
     trail: Trail
+
+    @cached_property
+    def attempt(self) -> Attempt:
+        return Attempt.of(self.suggestion.moves, self.view, self.trail)
 
 
 class Ranker(Protocol):

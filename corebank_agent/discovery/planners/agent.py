@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
-from corebank_agent.discovery.explore.loop import Decision, Loop, Stuck, Traits
+from corebank_agent.discovery.explore.loop import Decision, Loop, Traits
 from corebank_agent.discovery.moves import IllegalMove
 from corebank_agent.discovery.planners import agent_text, notes
 from corebank_agent.discovery.planners.agent_messages import Ask, Reply
@@ -71,7 +71,7 @@ class AgentPlanner:
         finally:
             self.choosing = False
         if ask.do == "stop":
-            raise Stuck("The discovery was stopped.", loop.furthest, loop.task)
+            raise loop.stuck("The discovery was stopped.")
         moves = [agent_text.parse_move(line) for line in ask.moves]
         return Decision(ask.reason, moves, ask.view, sure=ask.sure, notes=self._told)
 

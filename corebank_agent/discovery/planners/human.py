@@ -14,7 +14,8 @@ from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.trail import outputs_read, placed
 from corebank_agent.errors import CorebankError
 from corebank_agent.screen import layout
-from corebank_agent.screen.snapshot import CHECKED, CONTROLS, PASSWORD, Node
+from corebank_agent.screen.icons import icon_words
+from corebank_agent.screen.snapshot import CHECKED, CONTROLS, GUESSED_ROLE, PASSWORD, Node
 from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.live import LiveWindow, Point
 from corebank_agent.surface.protocol import ScreenChanged
@@ -168,7 +169,7 @@ def _is_text(node: Node) -> bool:
 
 
 def _name(node: Node) -> str:
-    return layout.name_of(node) if node.role in CONTROLS else layout.slot_text(node)
+    return layout.name_of(node) or icon_words(node) if node.role in CONTROLS else layout.slot_text(node)
 
 
 def _described(loop: Loop, node: Node) -> dict[str, Any]:
@@ -181,6 +182,8 @@ def _described(loop: Loop, node: Node) -> dict[str, Any]:
         "name": redact(_name(node))[:300],
         "password": node.has(PASSWORD),
         "checked": node.has(CHECKED),
+        "expands": "expanded" in node.extra,
+        "in_a_cell": node.role in ("cell", "text") or node.has(GUESSED_ROLE),
         "options": [each for each in node.extra.get("options", ()) if each],
         "headers": [grid.header_text(each) for each in grid.headers()] if grid else [],
     }

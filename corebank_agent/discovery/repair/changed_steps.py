@@ -164,7 +164,7 @@ class StepRepairer:
             after = (await self._recorder.take(as_planned(repaired), self._trail)).after
         except Stop:
             after = None
-        if repaired.action.type not in ("click", "press"):
+        if repaired.action.type not in ("click", "double_click", "drag", "press"):
             return after is not None
         following = self.steps[self._index + 1 :][:1]
         good = after is not None and (

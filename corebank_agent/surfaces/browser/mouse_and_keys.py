@@ -21,7 +21,8 @@ from corebank_agent.surfaces.browser.windows import LiveFrame
 MOST_KEYS = 200
 CHOOSER_MS = 5000
 # A page takes a press for a drag only once the pointer has moved some pixels, and over several events.
-DRAG_START, DRAG_STEPS = 6, 4
+DRAG_START, DRAG_STEPS, DRAG_AIMS = 6, 4, 3
+ALT = 1  # among the protocol's modifiers
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ async def perform(at: Aim, gesture: Gesture) -> None:
         case "hover":
             await mouse("mouseMoved")
         case "press" | "dismiss":
-            await window.page.keyboard.press(text)
+            await _press(at, text)
         case "type":
             await _type(at, text, gesture.by_keys, gesture.manner == "erase")
         case "select":
@@ -136,20 +137,48 @@ def _means(gesture: Gesture) -> str:
     return "focus" if gesture.node.has(CHECKED) == (gesture.text == "true") else "click"
 
 
+async def _press(at: Aim, key: str) -> None:
+    """An access key answers to the character that a real keyboard sends along with Alt."""
+    window, letter = at.frame.window, key.removeprefix("Alt+")
+    if len(letter) != 1 or letter == key or not letter.isalnum():
+        await window.page.keyboard.press(key)
+        return
+    code = f"{'Digit' if letter.isdigit() else 'Key'}{letter.upper()}"
+    pressed = {
+        "key": letter,
+        "windowsVirtualKeyCode": ord(letter.upper()),
+        "modifiers": ALT,
+        "isSystemKey": True,
+        "code": code,
+    }
+    await window.page.keyboard.down("Alt")
+    await window.send("Input.dispatchKeyEvent", type="keyDown", text=letter, unmodifiedText=letter, **pressed)
+    await window.send("Input.dispatchKeyEvent", type="keyUp", **pressed)
+    await window.page.keyboard.up("Alt")
+
+
 async def _drag(at: Aim) -> None:
     """The target is looked for once the drag is under way, since a page may then make room or show more."""
-    window, start = at.frame.window, {"x": at.x, "y": at.y}
+    window = at.frame.window
     mouse = window.page.mouse
     await mouse.move(at.x, at.y)
     await mouse.down()
     await mouse.move(at.x + DRAG_START, at.y + DRAG_START, steps=2)
-    if end := await window.call(at.frame, "dropPoint", start):
-        await mouse.move(end["x"], end["y"], steps=DRAG_STEPS)
-        await mouse.move(end["x"], end["y"])
-    else:
-        await window.call(at.frame, "missDrop")
-        await mouse.move(at.x, at.y)
-        await window.page.keyboard.press("Escape")
+    for _ in range(DRAG_AIMS):
+        if not (way := await window.call(at.frame, "wayToDrop")):
+            break
+        for steps in (
+            DRAG_STEPS,
+            1,
+        ):  # the browser's own drag enters a target with one move, and is over it with the next
+            await mouse.move(at.x + way["x"], at.y + way["y"], steps=steps)
+            may_drop = await window.call(at.frame, "mayDrop", way)
+        if may_drop:
+            await mouse.up()
+            return
+    await window.call(at.frame, "missDrop")
+    await mouse.move(at.x, at.y)
+    await window.page.keyboard.press("Escape")
     await mouse.up()
 
 

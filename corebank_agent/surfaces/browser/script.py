@@ -15,6 +15,8 @@ SCRIPT_PARTS = (
     "controls",
     "icons",
     "gestures",
+    "motion",
+    "drawn_grids",
     "lines",
     "widgets",
     "observe",

@@ -11,7 +11,7 @@ from corebank_agent.discovery.planners.local.clicks import FOUND_ROW, HINTED, LI
 from corebank_agent.discovery.planners.local.state import LONGEST_TEXT, LOOKUP_WORDS, SearchState
 from corebank_agent.discovery.stemming import words
 from corebank_agent.discovery.trail import has_written, placed
-from corebank_agent.screen import describe
+from corebank_agent.screen import describe, layout
 from corebank_agent.screen.grids import grid_around
 from corebank_agent.screen.icons import icon_words
 from corebank_agent.screen.snapshot import DISABLED, PART, Node
@@ -54,8 +54,9 @@ def _on_the_record(state: SearchState, node: Node) -> Iterator[Suggestion]:
     if last and last.name == node.name and not state.trail[-1].step.loads:
         return  # all of these were offered before that step, which has at most selected the row
     takes = {each for inner in node.within() for each in inner.extra.get("takes", ())}
+    linked = any(any(cell.find("link")) for cell in layout.row_of(node))
     for gesture, guessed in GUESSED.items():
-        if gesture != "click" or not any(node.find("button")):
+        if gesture in takes or not (linked or (gesture == "click" and any(node.find("button")))):
             score = _row_score(state) + (KNOWN[gesture] if gesture in takes else guessed)
             said = f'{gesture.replace("_", "-").capitalize()} "{node.name}"'
             yield Suggestion((state.move(gesture, node),), score, said)

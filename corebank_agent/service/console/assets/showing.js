@@ -56,14 +56,17 @@ export function showing(view, post, tell) {
 
   function offer(found) {
     if (!turn) return;
-    const ways = [using(found, turn), reading(found, turn)].filter(Boolean);
-    if (!ways.length) return toast("That is no control, and the task has no output that could be read there.");
+    const ways = [
+      ["Use it", using(found, turn)], ["Read it instead", reading(found, turn)],
+      ["Another gesture", gesturing(found, turn)],
+      ["Type into this cell", found.in_a_cell && using({ ...found, role: "textbox" }, turn, "Set the cell to")],
+    ].filter(([, way]) => way);
     const cancel = () => (overlay.hidden = true);
-    const forms = ways.map(({ fields, buttons, moves }) => form((choice) => move(found, ...moves(choice).map((each) => ({ node: found.node, ...each }))), fields, h(".actions", buttons)));
-    // Reading a control's text is rare, so it stays folded away.
+    const forms = ways.map(([, { fields, buttons, moves }]) => form((choice) => move(found, ...moves(choice).map((each) => ({ node: found.node, ...each }))), fields, h(".actions", buttons)));
+    // All but the likeliest way stay folded away.
     fill(overlay, h(".sheet", { role: "dialog", "aria-label": "Choose a move", onkeydown: (event) => event.key === "Escape" && cancel() },
       h(".heading", h("b.grow", found.name || `A ${found.role} with no name`), button("Cancel", cancel, "quiet")),
-      forms[0], forms[1] && h("details", h("summary", "Read it instead"), forms[1])));
+      forms.map((each, at) => (at === 0 ? each : h("details", h("summary", ways[at][0]), each)))));
     overlay.hidden = false;
     overlay.querySelector("form :is(select,button)").focus({ preventScroll: true });
   }
@@ -94,7 +97,7 @@ function checklistView({ goal, inputs, outputs, nodes }, pick) {
     h("details", h("summary", "Without a pointer"), form(() => pick(list.value), field("On this screen", list), h(".actions", h("button", "Choose a move"))))));
 }
 
-function using(found, turn) {
+function using(found, turn, label = "Give it") {
   if (["link", "button"].includes(found.role)) return clicking(turn);
   const verb = { textbox: "type", combobox: "select", checkbox: "check", radio: "check", file: "upload" }[found.role];
   if (!verb) return null;
@@ -108,8 +111,8 @@ function using(found, turn) {
   const value = select({ required: true, onchange: () => (plain.hidden = value.value !== PLAIN) }, [["", ""],
     ...inputs.map(({ name, example }) => [`{${name}}`, `The input ${name} (${example})`]), ...secrets.map((name) => [`{${name}}`, `The secret ${name}`]), ...constants], `{${likely}}`);
   return {
-    fields: [field("Give it", value), plain],
-    buttons: [h("button.primary", "Fill in"), verb === "type" && h("button", { value: "enter" }, "Fill in and press Enter")],
+    fields: [field(label, value), plain],
+    buttons: [h("button.primary", "Fill in"), verb === "type" && !found.in_a_cell && h("button", { value: "enter" }, "Fill in and press Enter")],
     moves: (choice) => [{ do: verb, value: plain.hidden ? value.value : text.value }, ...(choice === "enter" ? [{ do: "press", value: "Enter" }] : [])],
   };
 }
@@ -123,6 +126,26 @@ function clicking(turn) {
     fields: [turn.writes && writeLabel, sometimesLabel, files.length > 0 && field("Its download is", download), field("Reply, if it prompts for one", reply, "Text, or {name} for an input")],
     buttons: [h("button.primary", { value: "click" }, "Click"), h("button", { value: "hover" }, "Hover")],
     moves: (verb) => [{ do: verb, risk: write.checked ? "irreversible" : "safe", conditional: sometimes.checked, output: download.value || null, value: reply.value || null }],
+  };
+}
+
+function gesturing(found, turn) {
+  const pointed = found.in_a_cell || ["link", "button", "heading"].includes(found.role);
+  const verbs = [
+    pointed && ["double_click", "Double-click"], pointed && ["right_click", "Right-click"], pointed && ["click", "Click once"],
+    found.expands && ["expand", "Expand it, unless it is open"], pointed && ["drag", "Drag it"], ["press", "Press a key in it"],
+  ].filter(Boolean);
+  const key = h("input", { autocomplete: "off" });
+  const onto = select({}, turn.nodes.filter(([node]) => node !== found.node));
+  const more = h(".stack");
+  const showMore = () => fill(more, { press: field("Key", key, "Such as F2, Down or Ctrl+S"), drag: field("Drop it on", onto) }[verb.value]);
+  const verb = select({ onchange: showMore }, verbs);
+  const [write, writeLabel] = tick("This gesture makes the write");
+  showMore();
+  return {
+    fields: [field("Gesture", verb), more, turn.writes && writeLabel],
+    buttons: h("button.primary", "Do it"),
+    moves: () => [{ do: verb.value, value: { press: key.value, drag: onto.value }[verb.value] ?? null, risk: write.checked ? "irreversible" : "safe" }],
   };
 }
 

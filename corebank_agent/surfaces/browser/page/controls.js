@@ -137,6 +137,7 @@ function actsAsButton(element, style) {
   }
   const pointer = style.cursor === "pointer" && !element.firstElementChild && element.textContent.trim() !== "";
   if (!pointer && !isClickable(element)) return isBareIcon(element, style);
+  if (style.cursor.endsWith("resize") || element.querySelector("[role=columnheader],[role=tree],[role=treeitem]")) return false;
   if (element.matches("ul,ol") && !element.querySelector(CONTROLS)) return false;
   return squeeze(element.textContent).length <= LONGEST_GUESSED_NAME && !element.querySelector(CONTROLS);
 }

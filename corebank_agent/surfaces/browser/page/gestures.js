@@ -65,26 +65,43 @@ function focusNear(element) {
   window.focus();
 }
 
+const drop = { onto: null, from: null, neighbours: [] };
+
+const neighboursOf = (element) =>
+  [element, element.parentElement].flatMap((each) => [each?.previousElementSibling, each?.nextElementSibling]);
+
+// What is being dragged may cover the target, so the target need not be the topmost thing at a point.
+const liesAt = (element, x, y) =>
+  document.elementsFromPoint(x, y).some((hit) => contains(element, hit) || (shadowOf(hit) && contains(hit, element)));
+
 const dragging = {
   // Remembers what a drag is to end on, because the nodes are numbered anew once it is under way.
   aimDrop(index) {
-    aimed.onto = seen.elements[index];
+    const onto = seen.elements[index];
+    Object.assign(drop, { onto, from: { x: aimed.x, y: aimed.y }, neighbours: neighboursOf(onto) });
   },
 
-  // Where the end of a drag is now, in the window. `from` is where it began.
-  dropPoint(from) {
-    const spot = spotIn(aimed.onto, "drag");
-    if (!spot.isConnected) return null;
-    let box = boxesOf(spot)[0];
-    if (box && (box.top < 0 || box.left < 0 || box.top + box.height / 2 > innerHeight || box.left + box.width / 2 > innerWidth)) {
-      aimed.onto.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
-      box = boxesOf(spot)[0];
+  // How far the target is from where the drag began, or null if it cannot be reached.
+  async wayToDrop() {
+    await nextFrame();
+    const spot = drop.onto?.isConnected && spotIn(drop.onto, "drag");
+    for (const scrolls of spot ? [false, true] : []) {
+      if (scrolls) holderOf(spot).scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
+      const [box] = boxesOf(spot);
+      const [x, y] = box ? [box.left + box.width / 2, box.top + box.height / 2] : [-1, -1];
+      if (liesAt(drop.onto, x, y)) return { x: x - drop.from.x, y: y - drop.from.y };
     }
-    if (!box) return null;
-    // What is being dragged may cover the target, so it need not be the topmost thing there.
-    const [x, y] = [box.left + box.width / 2, box.top + box.height / 2];
-    const lies = document.elementsFromPoint(x, y).some((hit) => contains(aimed.onto, hit) || (shadowOf(hit) && contains(hit, aimed.onto)));
-    return lies ? { x: x + from.x - aimed.x, y: y + from.y - aimed.y } : null;
+    return null;
+  },
+
+  // Whether the pointer is on the target, or a list has pushed the target aside to make room beside it.
+  async mayDrop(way) {
+    await nextFrame();
+    if (!drop.onto?.isConnected) return false;
+    const [x, y] = [drop.from.x + way.x, drop.from.y + way.y];
+    const room = neighboursOf(drop.onto).filter((each) => each && !drop.neighbours.includes(each));
+    const isRoom = (each) => !each.textContent.trim() || contains(each, aimed.element);
+    return liesAt(drop.onto, x, y) || room.some(isRoom);
   },
 
   missDrop() {

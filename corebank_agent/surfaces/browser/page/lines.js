@@ -40,6 +40,9 @@ function isColumn(element, style, outerStyle) {
   return !element.parentElement || element.offsetWidth < element.parentElement.offsetWidth || !element.offsetWidth;
 }
 
+// What a drawn grid's table has taken is not laid out again with the rest of that grid, such as its pager.
+const inTables = new Set();
+
 function linesOf(box, outerRegions, lookOf) {
   const lines = [];
   const pieces = [];
@@ -107,6 +110,7 @@ function linesOf(box, outerRegions, lookOf) {
   }
 
   function visit(element, outerStyle, wrapper, outer, follows) {
+    if (inTables.has(element)) return;
     const style = getComputedStyle(element);
     if (isHidden(element, style)) {
       if (follows && element.querySelector("a[href],[onclick]")) opensOnHover(pieces.at(-1));
@@ -118,7 +122,14 @@ function linesOf(box, outerRegions, lookOf) {
     const declared = declaredRole(element);
     const before = pieces.length;
     if (block) line = null;
-    if (element.tagName === "TABLE") put({ tables: [element], element, regions });
+    const drawn = element.hasAttribute("role") && element.matches(DRAWN_GRIDS) && drawnGrid(element);
+    if (drawn) {
+      put({ tables: [element], drawn: drawn.rows, element, regions });
+      line = null;
+      for (const part of drawn.parts) inTables.add(part);
+      walk(element, style, null, regions);
+      for (const part of drawn.parts) inTables.delete(part);
+    } else if (element.tagName === "TABLE") put({ tables: [element], element, regions });
     else if (declared || actsAsButton(element, style)) put({ role: declared || "button", declared, element, regions });
     else if (HEADINGS.test(element.tagName) || element.getAttribute("role") === "heading") {
       put({ heading: true, text: squeeze(visibleText(element)), element, regions });
@@ -254,7 +265,7 @@ function joinSideBySide(lines) {
 function joinHeaderTables(lines) {
   const isHeader = (row) => [...row.cells].every((cell) => cell.matches("th,:has(b,strong)") || !cell.textContent.trim());
   return lines.filter((line, at) => {
-    const [above, body] = [lines[at - 1], line].map((each) => each?.length === 1 && each[0].tables?.[0]);
+    const [above, body] = [lines[at - 1], line].map((each) => each?.length === 1 && !each[0].drawn && each[0].tables?.[0]);
     const [header, first] = [above && above.rows.length === 1 && above.rows[0], body && body.rows[0]];
     const continues = header && first && header.cells.length > 1 && header.cells.length === first.cells.length &&
       header.textContent.trim() && isHeader(header) && !isHeader(first);

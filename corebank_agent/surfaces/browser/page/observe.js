@@ -67,6 +67,7 @@ function layOut() {
 
   function addPiece(piece, parent, row, col) {
     const { element, regions } = piece;
+    if (piece.drawn) return addDrawnGrid(piece, parent, row, col);
     if (piece.tables) return addTable(piece.tables, parent, row, col, regions);
     if (piece.lines) {
       const look = lookOf(element);
@@ -142,6 +143,21 @@ function layOut() {
       addControl(cell, "button", FLAG.guessedRole, index, 0, 0, []);
     }
     return node;
+  }
+
+  function addDrawnGrid({ element, drawn, regions }, parent, atRow, atCol) {
+    const index = add(element, "table", "", "", 0, parent, atRow, atCol, 0, regions.length > 0 ? { regions } : 0);
+    const delegated = gesturesOf(element, 1);
+    drawn.forEach((cells, row) => {
+      for (const { cell, col, span, heads } of cells) {
+        const look = { ...lookOf(element, `${heads}`), flags: heads ? FLAG.header | FLAG.strong : 0 };
+        const node = addCell(cell, index, row, col, look, false, false);
+        const takes = !heads && (gesturesOf(cell) || delegated);
+        node[8] = span;
+        if (takes) node[10] = { ...node[10], takes };
+      }
+    });
+    return index;
   }
 
   function addTable(tables, parent, atRow, atCol, regions) {
