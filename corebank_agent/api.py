@@ -5,17 +5,23 @@ from __future__ import annotations
 import asyncio
 import threading
 from collections.abc import Coroutine, Mapping
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from corebank_agent.capability import contract
-from corebank_agent.control.supervisor import Preapproved
+from corebank_agent.control.supervisor import Preapproved, Supervisor
+from corebank_agent.errors import CorebankError
 from corebank_agent.replay.replayer import Replayer
 from corebank_agent.replay.request import Request
 from corebank_agent.replay.result import Result
 from corebank_agent.settings import load_settings
 from corebank_agent.surfaces.launch import new_launcher
+from corebank_agent.workflow.catalog import Workflows
+
+if TYPE_CHECKING:
+    from corebank_agent.service.local_workflows import LocalWorkflows
 
 T = TypeVar("T")
 
@@ -50,6 +56,10 @@ class AsyncCorebank:
         self._launcher = new_launcher(settings)
         self._replayer = Replayer(settings, self._launcher, sessions)
         self._base_url, self._deployment = base_url, deployment
+        self._workflows = Workflows(settings)
+        self._local: LocalWorkflows | None = None
+        self._opening, self._open = asyncio.Lock(), AsyncExitStack()
+        self._lanes = asyncio.Semaphore(sessions)
 
     async def __aenter__(self) -> Self:
         return self
@@ -58,10 +68,12 @@ class AsyncCorebank:
         await self.close()
 
     async def close(self) -> None:
+        await self._open.aclose()
+        self._local = None
         await self._launcher.close()
 
     def tools(self) -> list[Tool]:
-        """The approved capabilities."""
+        """The approved capabilities and workflows."""
         return [
             Tool(
                 contract.tool_name(each),
@@ -72,7 +84,7 @@ class AsyncCorebank:
                 tuple(each.outcomes),
                 each.writes,
             )
-            for each in self._replayer.catalog.offered()
+            for each in self._workflows.tools()
         ]
 
     async def invoke(
@@ -84,12 +96,12 @@ class AsyncCorebank:
         approved_by: str | None = None,
         dry_run: bool = False,
     ) -> Result:
-        """Run an approved tool by its name, or any capability by `ID[@VERSION]` or path.
+        """Run an approved tool by its name, or any capability or workflow by `ID[@VERSION]` or path.
 
         Every ending is a `Result`. Without `approved_by`, the person who answers for this call's
         irreversible steps, the run stops before them.
         """
-        offered = () if "." in name or "@" in name else self._replayer.catalog.offered()
+        offered = () if "." in name or "@" in name else self._workflows.tools()
         capability = next((each.ref for each in offered if contract.tool_name(each) == name), name)
         request = Request(
             capability,
@@ -100,10 +112,24 @@ class AsyncCorebank:
             dry_run,
             caller="python",
         )
+        run = self._run_workflow if self._workflows.has(capability) else self._replayer.run
         # A caller that gives up must not cut a write off in the middle.
-        return await asyncio.shield(
-            self._replayer.run(request, Preapproved(approved_by) if approved_by else None)
-        )
+        return await asyncio.shield(run(request, Preapproved(approved_by) if approved_by else Supervisor()))
+
+    async def _run_workflow(self, request: Request, supervisor: Supervisor) -> Result:
+        from corebank_agent.service.local_workflows import LocalWorkflows, RunOptions  # They load slowly.
+        from corebank_agent.service.results import failed
+
+        try:
+            program = self._workflows.get(request.capability)
+            async with self._opening:
+                if self._local is None:
+                    settings = self._replayer.settings
+                    self._local = await self._open.enter_async_context(LocalWorkflows(settings).running())
+        except CorebankError as error:
+            return failed(request.capability, "", error.code, error.message)
+        async with self._lanes:
+            return await self._local.run(program, request, RunOptions(person=supervisor))
 
 
 class Corebank:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from corebank_agent.batch.results import check_destination, open_results
 from corebank_agent.batch.rows import ListSpec, ParsedList, Row, read_rows
 from corebank_agent.batch.scheduler import OnResult, RowScheduler, Summary
 from corebank_agent.capability.catalog import Catalog, is_path
+from corebank_agent.capability.contract import Contract
 from corebank_agent.capability.deployment import load_deployment
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.errors import failing_as
@@ -39,6 +41,12 @@ class BatchOptions:
     encoding: str | None
 
 
+@dataclass(frozen=True)
+class Runner:
+    run: Callable[[Request], Awaitable[Result]]
+    read_back: Callable[[Result], Awaitable[Result]] | None = None
+
+
 class BatchJob:
     """The constructor reads and checks the whole list. Nothing runs or is written until `run`."""
 
@@ -46,7 +54,7 @@ class BatchJob:
         self._settings = settings
         self._options = options
         check_destination(options.out, options.source)
-        self.capability = Catalog(settings).get(request.capability)
+        self.capability = self._find(request.capability)
         self._deployment = load_deployment(settings, request.deployment, request.base_url)
         # A version that is sealed or approved while the list runs must not take over halfway.
         pinned = request.capability if is_path(request.capability) else self.capability.ref
@@ -56,6 +64,14 @@ class BatchJob:
         self.limits = RowLimits(min(rates, default=None), options.halt_after)
         most = self._deployment.concurrency if request.deployment else options.workers
         self._workers = min(options.workers, most)
+
+    def _find(self, ref: str) -> Contract:
+        return Catalog(self._settings).get(ref)
+
+    @asynccontextmanager
+    async def _runner(self, launcher: Launcher, supervisor: Supervisor) -> AsyncIterator[Runner]:
+        async with Replayer(self._settings, launcher, self._workers) as replayer:
+            yield Runner(lambda request: replayer.run(request, supervisor), replayer.read_back)
 
     def _read(self) -> ParsedList:
         options, inputs = self._options, self.capability.inputs
@@ -77,14 +93,14 @@ class BatchJob:
             if options.restart:
                 progress.clear()
             recall = self._recall()
-            async with Replayer(self._settings, launcher, self._workers) as replayer:
+            async with self._runner(launcher, supervisor) as runner:
                 with open_results(options.out, self.list.header, list(self.capability.outputs)) as write:
                     summary = await RowScheduler(
                         rows=self.list.rows,
                         capability=self.capability.ref,
-                        run_row=lambda row: replayer.run(self._request_for(row), supervisor),
+                        run_row=lambda row: runner.run(self._request_for(row)),
                         recall=recall,
-                        read_back=replayer.read_back,
+                        read_back=runner.read_back,
                         progress=progress,
                         limits=self.limits,
                         write=write,

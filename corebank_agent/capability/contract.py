@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
-from corebank_agent.capability.schema import Capability, ColumnSpec, InputSpec, OutputSpec
+from corebank_agent.capability.schema import ColumnSpec, InputSpec, Outcome, OutputSpec
 from corebank_agent.capability.values import MAX_LENGTH
 
 Json = dict[str, Any]
@@ -38,11 +38,34 @@ _FORMS = {
 }
 
 
-def tool_name(capability: Capability) -> str:
+class Contract(Protocol):
+    """What can be called by name: a capability or a workflow."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def version(self) -> str: ...
+    @property
+    def ref(self) -> str: ...
+    @property
+    def description(self) -> str: ...
+    @property
+    def inputs(self) -> Mapping[str, InputSpec]: ...
+    @property
+    def outputs(self) -> Mapping[str, OutputSpec]: ...
+    @property
+    def outcomes(self) -> Mapping[str, Outcome]: ...
+    @property
+    def writes(self) -> bool: ...
+    @property
+    def content_hash(self) -> str | None: ...
+
+
+def tool_name(capability: Contract) -> str:
     return capability.id.replace(".", "_")
 
 
-def tool_description(capability: Capability) -> str:
+def tool_description(capability: Contract) -> str:
     """What a model needs in order to choose the tool and to read its answer."""
     sentences = [capability.description.strip().rstrip(".") + "."]
     if capability.writes:
@@ -56,7 +79,7 @@ def tool_description(capability: Capability) -> str:
     return " ".join(sentences)
 
 
-def input_schema(capability: Capability) -> Json:
+def input_schema(capability: Contract) -> Json:
     return _arguments(capability.inputs)
 
 
@@ -69,7 +92,7 @@ def _arguments(specs: Mapping[str, InputSpec]) -> Json:
     }
 
 
-def output_schema(capability: Capability) -> Json:
+def output_schema(capability: Contract) -> Json:
     """The whole result object, for every status. It stays open, so that a field can be added."""
     text, count = {"type": "string"}, {"type": "integer"}
     maybe_text = _or_null(text)
@@ -104,13 +127,13 @@ def output_schema(capability: Capability) -> Json:
     )
 
 
-def signature(capability: Capability) -> str:
+def signature(capability: Contract) -> str:
     """Such as `bank.balance(account: string) -> {balance: money} | not_found`."""
     answers = " | ".join([f"{{{_fields(capability.outputs)}}}", *capability.outcomes])
     return f"{capability.id}({_fields(capability.inputs)}) -> {answers}"
 
 
-def openai_tool(capability: Capability) -> Json:
+def openai_tool(capability: Contract) -> Json:
     """A function definition for the Chat Completions API."""
     function = {"name": tool_name(capability), "description": tool_description(capability)}
     return {"type": "function", "function": function | {"parameters": input_schema(capability)}}

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from corebank_agent.capability.contract import Contract
 from corebank_agent.capability.schema import Capability, ColumnSpec, InputSpec, OutputSpec
 from corebank_agent.capability.seal import content
 from corebank_agent.capability.words import carried_in_words, confirmation_in_words
@@ -63,10 +64,10 @@ def diff(old: Capability, new: Capability) -> Diff:
                 said["carries"] = "; ".join(map(carried_in_words, step.carries))
             if step.confirmation:
                 said["confirmation"] = " ".join(confirmation_in_words(step.confirmation))
-    return Diff(old.ref, new.ref, list(_changes("", before, after)), list(_breaks(old, new)))
+    return Diff(old.ref, new.ref, list(changes("", before, after)), list(contract_breaks(old, new)))
 
 
-def _changes(path: str, old: Any, new: Any) -> Iterator[Change]:
+def changes(path: str, old: Any, new: Any) -> Iterator[Change]:
     if old == new:
         return
     if _has_ids(old) and _has_ids(new):
@@ -84,14 +85,14 @@ def _changes(path: str, old: Any, new: Any) -> Iterator[Change]:
         elif key not in old:
             yield Change("added", below, new=new[key])
         else:
-            yield from _changes(below, old[key], new[key])
+            yield from changes(below, old[key], new[key])
 
 
 def _has_ids(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, dict) and "id" in item for item in value)
 
 
-def _breaks(old: Capability, new: Capability) -> Iterator[str]:
+def contract_breaks(old: Contract, new: Contract) -> Iterator[str]:
     if old.id != new.id:
         yield "the tool has another name"
     if old.writes != new.writes:

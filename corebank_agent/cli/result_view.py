@@ -8,6 +8,7 @@ from typing import NoReturn
 import typer
 
 from corebank_agent.cli.terminal import say, say_json, say_table
+from corebank_agent.cli.workflow_view import show_rows, show_write_list
 from corebank_agent.replay.result import EXIT_CODES, Result
 
 
@@ -30,8 +31,12 @@ def show_result(result: Result) -> None:
         drift = f"drift {result.drift.score}" if result.drift.score else ""
         parts = [title, ending, result.capability, f"{result.duration_ms} ms", effect, drift, result.run_id]
         say("  ".join(filter(None, parts)))
-        _show_values((result.outcome and result.outcome.data) or result.outputs or result.would_send or {})
-    for write in result.writes if len(result.writes) > 1 else ():
+        held_back = result.would_send if result.rows is None else None
+        _show_values((result.outcome and result.outcome.data) or result.outputs or held_back or {})
+    if result.rows is not None:
+        show_rows(result)
+        show_write_list(result)
+    for write in result.writes if len(result.writes) > 1 and not result.rows else ():
         say(f"  write   {write.step} ({write.request or 'no request'}) by {write.by}: {write.effect}")
     for warning in result.warnings:
         say(f"  warning: {warning}")

@@ -26,15 +26,16 @@ class Shell(Supervisor):
         self._yes = yes
         self._terminal = sys.stdin is not None and sys.stdin.isatty()
 
+    def approver(self) -> str | None:
+        return whoami() if self._yes else None
+
     async def approve(self, approval: Approval) -> Consent:
         if self._yes:
             return Consent("approved", (whoami(),), "--yes")
         if not self._terminal:
             return Consent("pending")
-        say(
-            f"\n{approval.capability} is about to: {approval.action}\n{approval.reason} The screen shows:",
-            err=True,
-        )
+        source = " The screen shows:" if approval.step else ""  # A workflow's list of writes has no step.
+        say(f"\n{approval.capability} is about to: {approval.action}\n{approval.reason}{source}", err=True)
         for label, value in approval.shown.items():
             say(_one_entry(f"{label}: {value}"), err=True)
         if approval.request:

@@ -16,14 +16,17 @@ from corebank_agent.control.gates import GateEvent
 from corebank_agent.control.policy_file import Ceiling, PolicyFile, SecondApprover
 from corebank_agent.discovery.task import Task
 from corebank_agent.errors import CorebankError
-from corebank_agent.settings import SETTINGS_FILE, Settings, read_settings_file
+from corebank_agent.settings import SETTINGS_FILE, Settings, load_settings, read_settings_file
 from corebank_agent.source import Source, read_source
+from corebank_agent.workflow.catalog import Workflows, is_workflow
+from corebank_agent.workflow.schema import Workflow
 
 MODELS: dict[str, type[BaseModel]] = {
     "task": Task,
     "capability": Capability,
     "deployment": DeploymentFile,
     "policy": PolicyFile,
+    "workflow": Workflow,
 }
 
 
@@ -36,6 +39,8 @@ def validated(path: Path) -> tuple[str, str]:
     kind = _kind_of(source)
     if kind == "capability":
         return kind, load_capability(path).ref
+    if kind == "workflow":
+        return kind, Workflows(load_settings()).get(path).ref
     return kind, getattr(source.validate(MODELS[kind]), "id", path.stem)
 
 
@@ -45,12 +50,21 @@ def _kind_of(source: Source) -> str:
         return "policy"
     if source.path.resolve().parent.name == "deployments":
         return "deployment"
+    if is_workflow(source):
+        return "workflow"
     return max(MODELS, key=lambda kind: len(source.data.keys() & MODELS[kind].model_fields))
 
 
 def idle_rules(settings: Settings, path: Path) -> Iterator[str]:
     """Warn of policy entries that no capability in the home can trigger, as after a typo in a name."""
     policy = read_source(path, "policy_invalid").validate(PolicyFile)
+    programs = [entry.program for entry in Workflows(settings).entries() if entry.program]
+    for number, cap in enumerate(policy.workflow_caps) if programs else ():
+        amounts = (name for each in programs if cap.covers(each.id) for name in each.amount_names)
+        if not cap.share_of(dict.fromkeys(amounts, Decimal(1))):
+            lack = f"named {cap.input}" if cap.input else "of the type money"
+            where = f"{path}: workflow_caps[{number}] has no effect"
+            yield f"{where}: no workflow that it covers writes an amount {lack}."
     events = [_at_its_largest(entry.capability) for entry in Catalog(settings).entries() if entry.capability]
     for name, rule in policy.declared_rules().items() if events else ():
         where = f"{path}: {name} has no effect"

@@ -48,6 +48,10 @@ class Approver:
 
     wants_pictures = False
 
+    def approver(self) -> str | None:
+        """Who has approved the run's writes in advance, as with `--yes`."""
+        return None
+
     async def approve(self, approval: Approval) -> Consent:
         return Consent("pending")
 

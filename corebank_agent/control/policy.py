@@ -5,12 +5,16 @@ from __future__ import annotations
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from types import MappingProxyType
+from typing import TYPE_CHECKING
 
 from corebank_agent.control import gates
 from corebank_agent.control.gates import Allow, Ask, Change, Decision, Deny, GateEvent, Rule, Verdict
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.settings import Settings
+
+if TYPE_CHECKING:
+    from corebank_agent.control.policy_file import WorkflowCap
 
 
 def _ask_before_irreversible(event: GateEvent) -> Verdict:
@@ -26,6 +30,7 @@ class Policy:
 
     rules: tuple[tuple[str, Rule], ...] = ()
     allowed_origins: tuple[str, ...] = ()
+    workflow_caps: tuple[WorkflowCap, ...] = ()
 
     def decide(self, event: GateEvent, ledger: Ledger, epoch: int = 1) -> Decision:
         """Apply the rules in order. The first denial wins, or else the ask for the most approvers."""

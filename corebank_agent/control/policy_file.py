@@ -7,6 +7,7 @@ import importlib.util
 import inspect
 import re
 import sys
+from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
 from types import ModuleType
@@ -108,6 +109,21 @@ class AskRule(_Scoped):
         return Allow()
 
 
+class WorkflowCap(Model):
+    """The most that the writes of one run of a workflow may add up to."""
+
+    workflow: str = "*"
+    above: Decimal = Field(ge=0)
+    input: str | None = Field(None, description="An input, or TABLE.COLUMN. Without it, every amount.")
+
+    def covers(self, workflow_id: str) -> bool:
+        return _matches(self.workflow, workflow_id)
+
+    def share_of(self, amounts: Mapping[str, Decimal]) -> Decimal:
+        counted = (name for name in amounts if self.input in (None, name, name.partition(".")[0]))
+        return sum((amounts[name] for name in counted), Decimal(0))
+
+
 def _by_name(value: Any) -> Any:
     return {"control": value} if isinstance(value, str) else value
 
@@ -119,6 +135,7 @@ class PolicyFile(Model):
     ceilings: list[Ceiling] = Field([])
     second_approver: list[SecondApprover] = Field([])
     ask: list[AskRule] = Field([])
+    workflow_caps: list[WorkflowCap] = Field([])
     rules: list[Annotated[str, Field(pattern=r"^.+:\w+$")]] = Field([])
 
     def declared_rules(self) -> dict[str, ForbiddenControl | Ceiling | SecondApprover | AskRule]:
@@ -126,12 +143,16 @@ class PolicyFile(Model):
         return {f"{key}[{index}]": rule for key in keys for index, rule in enumerate(getattr(self, key))}
 
 
-def read_policy(path: Path) -> tuple[tuple[tuple[str, Rule], ...], tuple[str, ...]]:
-    """The named rules and the allowed origins. Python rules come first, so the others see their changes."""
+def read_policy(path: Path) -> tuple[tuple[tuple[str, Rule], ...], tuple[str, ...], tuple[WorkflowCap, ...]]:
+    """The named rules, allowed origins and caps. Python rules come first, so the others see their changes."""
     file = read_yaml(path, PolicyFile, "policy")
     modules: dict[str, ModuleType] = {}
     rules = [(reference, _python_rule(reference, path, modules)) for reference in file.rules]
-    return (*rules, *file.declared_rules().items()), tuple(dict.fromkeys(file.allowed_origins))
+    return (
+        (*rules, *file.declared_rules().items()),
+        tuple(dict.fromkeys(file.allowed_origins)),
+        tuple(file.workflow_caps),
+    )
 
 
 def _python_rule(reference: str, policy: Path, modules: dict[str, ModuleType]) -> Rule:

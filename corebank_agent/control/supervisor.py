@@ -27,5 +27,8 @@ class Preapproved(Supervisor):
     def __init__(self, by: str) -> None:
         self.by = by
 
+    def approver(self) -> str:
+        return self.by
+
     async def approve(self, approval: Approval) -> Consent:
         return Consent("approved", (self.by,))

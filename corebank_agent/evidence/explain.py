@@ -33,6 +33,7 @@ def summary(run: Run) -> Section:
         deployment=about.get("deployment"),
         planner=about.get("planner"),
         caller=about.get("caller"),
+        workflow=about.get("parent"),
         started=about.get("started_at") or about.get("time"),
         took=result.get("duration_ms") and f"{result['duration_ms']} ms",
         inputs=pairs(about.get("inputs") or {}),

@@ -15,8 +15,8 @@ SNAPSHOTS = "snapshots.jsonl"
 RECORD = "run.json"
 SEAL = "seal.json"
 
-KINDS = {"rep": "replay", "dis": "discovery"}
-RUN_ID = re.compile(r"(rep|dis)-[\w-]{1,100}", re.ASCII)
+KINDS = {"rep": "replay", "dis": "discovery", "wor": "workflow"}
+RUN_ID = re.compile(r"(rep|dis|wor)-[\w-]{1,100}", re.ASCII)
 
 _HASH_FIELD = b',"hash":"'
 _ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)

@@ -54,10 +54,6 @@ class HandoffSupervisor(Supervisor, ABC):
     @abstractmethod
     async def set_owner(self, owner: Owner, epoch: int, person: str | None) -> None: ...
 
-    def approver(self) -> str | None:
-        """Who has approved the run's writes in advance, with `--yes`."""
-        return None
-
     def unanswered(self) -> None:
         """Called when a wait for an approval or an answer ends without one. It may raise."""
 

@@ -148,6 +148,9 @@ class Replayer:
     ) -> Result:
         run.ref = capability.ref
         run.warnings += filter(None, [weak_confirmation(capability)])
+        if request.sensitive:
+            marked = {name: capability.inputs[name].replace(sensitive=True) for name in request.sensitive}
+            capability = capability.replace(inputs=capability.inputs | marked)
         inputs = validate_inputs(capability.inputs, request.inputs)
         deployment = load_deployment(self.settings, request.deployment, request.base_url)
         if aliases := deployment.aliases:
@@ -163,6 +166,7 @@ class Replayer:
         run.redact(bindings, deployment, capability.secrets)
         run.redactor.protect(label for screen in capability.screens.values() for label in screen.labels)
         about = {"content_hash": capability.content_hash, "deployment": deployment.name, "inputs": inputs}
+        about |= {"parent": request.parent} if request.parent else {}
         run.record |= about | {"base_url": deployment.base_url}
         ledger = run.start(caller=request.caller, **about)
 

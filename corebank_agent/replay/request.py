@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 
@@ -17,3 +17,7 @@ class Request:
     screenshots: bool = False
     caller: str = "local"
     run_id: str | None = None
+    parent: str | None = None
+    """The workflow's run that makes this call."""
+    sensitive: Sequence[str] = ()
+    """Inputs to keep out of the evidence, although the capability does not mark them."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 Status = Literal["success", "business_outcome", "failed", "needs_human"]
 Effect = Literal["none", "verified", "refused", "unknown"]
@@ -44,6 +44,21 @@ class Write(_Part):
     verified_by: str | None = None
 
 
+class RowEnding(_Part):
+    """How one row of a workflow's for_each ended. `runs` and `outcomes` are by the id of a step."""
+
+    step: str
+    row: int
+    key: str
+    status: Status
+    outputs: dict[str, Any] | None = None
+    outcome: BusinessOutcome | None = None
+    error: Error | None = None
+    effect: Effect = "none"
+    runs: dict[str, str] = {}
+    outcomes: dict[str, str] = {}
+
+
 class Result(_Part):
     status: Status
     capability: str
@@ -59,3 +74,6 @@ class Result(_Part):
     would_send: dict[str, Any] | None = None
     verified_by: str | None = None
     writes: list[Write] = []
+    # Only a workflow's result has these: its rows, and the run of each step outside a for_each.
+    rows: list[RowEnding] | None = Field(default=None, exclude_if=lambda rows: rows is None)
+    runs: dict[str, str] | None = Field(default=None, exclude_if=lambda runs: runs is None)

@@ -15,7 +15,16 @@ from starlette.requests import HTTPConnection
 from starlette.types import Receive, Scope, Send
 
 from corebank_agent.errors import CorebankError
-from corebank_agent.service.api import capabilities, description, errors, interventions, metrics, runs, tokens
+from corebank_agent.service.api import (
+    capabilities,
+    description,
+    errors,
+    interventions,
+    metrics,
+    runs,
+    tokens,
+    workflows,
+)
 from corebank_agent.service.api.access import identify
 from corebank_agent.service.api.guard import HEALTH, Guard
 from corebank_agent.service.api.parameters import no_stray_parameters
@@ -63,7 +72,7 @@ def create_app(node: Node, hosts: Sequence[str] = ()) -> FastAPI:
     refusals = {"model": errors.Refusal, "description": "A refusal"}
     checks = [Depends(identify), Depends(no_stray_parameters)]
     v1 = APIRouter(prefix="/v1", dependencies=checks, responses={"4XX": refusals})
-    for module in (capabilities, runs, interventions, tokens, metrics, description):
+    for module in (capabilities, runs, workflows, interventions, tokens, metrics, description):
         v1.include_router(module.router)
     for router in (v1, console.public, console.private, discovery_routes.router):
         app.include_router(router)

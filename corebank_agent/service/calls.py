@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any, get_args
 
 from corebank_agent.capability import contract
+from corebank_agent.capability.contract import Contract
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.capability.input_tables import masked
-from corebank_agent.capability.schema import Capability
 from corebank_agent.capability.values import validate_inputs
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.redaction import Redactor
@@ -39,7 +39,7 @@ FILE_SCHEMA = {
 _FILE_NAME = re.compile(r"[^./\\:\s][^/\\:]*(?<!\s)")
 
 
-def inputs_schema(capability: Capability) -> Json:
+def inputs_schema(capability: Contract) -> Json:
     schema = contract.input_schema(capability)
     for name, spec in capability.inputs.items():
         if spec.type == "file":
@@ -47,7 +47,7 @@ def inputs_schema(capability: Capability) -> Json:
     return schema
 
 
-def answer_schema(capability: Capability) -> Json:
+def answer_schema(capability: Contract) -> Json:
     """The result object, or `Progress` in its place."""
     schema = contract.output_schema(capability)
     schema["properties"]["status"]["enum"].append("running")
@@ -60,7 +60,7 @@ def answer_schema(capability: Capability) -> Json:
     return schema
 
 
-def checked_inputs(capability: Capability, given: Mapping[str, object]) -> dict[str, Any]:
+def checked_inputs(capability: Contract, given: Mapping[str, object]) -> dict[str, Any]:
     """Canonical inputs. A file is its name and content, so a caller can never name a path on the server."""
     files = {name: spec for name, spec in capability.inputs.items() if spec.type == "file"}
     specs = {name: spec for name, spec in capability.inputs.items() if name not in files}
@@ -71,7 +71,7 @@ def checked_inputs(capability: Capability, given: Mapping[str, object]) -> dict[
     return inputs
 
 
-def shown_inputs(capability: Capability, inputs: Mapping[str, Any]) -> dict[str, str]:
+def shown_inputs(capability: Contract, inputs: Mapping[str, Any]) -> dict[str, str]:
     redactor = Redactor()
     return {
         name: MASK
@@ -106,7 +106,16 @@ def request_for(settings: Settings, run_id: str, call: Mapping[str, Any]) -> Req
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(base64.b64decode(value["content"]))
             inputs[name] = str(path)
-    names = ("base_url", "deployment", "idempotency_key", "dry_run", "screenshots", "caller")
+    names = (
+        "base_url",
+        "deployment",
+        "idempotency_key",
+        "dry_run",
+        "screenshots",
+        "caller",
+        "parent",
+        "sensitive",
+    )
     options = {name: call[name] for name in names if name in call}
     return Request(call["capability"], inputs, **options, run_id=run_id)
 

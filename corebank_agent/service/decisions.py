@@ -40,6 +40,8 @@ class Decisions:
         asked = self.require_open(intervention_id, "approval")
         if kind_of(asked.run_id) != "replay":
             raise CorebankError("intervention_mismatch", "Only the inputs of a replay can be edited.")
+        if self._store.run(asked.run_id).parent:
+            raise CorebankError("intervention_mismatch", "This call's inputs come from its workflow.")
         capability = self._runs.capability_of(who, self._store.call(asked.run_id))
         with self._store.update(asked.run_id) as update:
             call = self._store.vault.open(update.row["call"])
@@ -64,6 +66,7 @@ class Decisions:
         with self._store.update(asked.run_id) as update:
             update.answer(asked.id, who.name, "declined", note)
             if update.row["worker"] is None:  # A run that kept its session ends by itself.
+                result = results.with_its_calls(update, result)
                 update.finish(
                     results.put_in_evidence(self._runs.settings, result, "declined", who.name, note=note)
                 )

@@ -99,16 +99,22 @@ class Host:
 
     async def start_pinned(self, row: Json, new_attempt: NewAttempt) -> Run:
         """Store a new run and start it. Its task in `pinned` returns its result."""
-        run_id = row["run_id"]
+        run = await self.pin(row["run_id"], partial(self.add_pinned, row), new_attempt)
+        assert run is not None
+        return run
 
-        def add() -> Json | None:
-            with self.store.transaction() as connection:
-                self.store.add_run(connection, row | {"queue": PINNED + self.id})
-            return self.take(run_id, 1)
+    def add_pinned(self, row: Json) -> int | None:
+        """Store a run for `pin`, unless another holds its key. This blocks."""
+        with self.store.transaction() as connection:
+            return 1 if self.store.add_run(connection, row | {"queue": PINNED + self.id}) else None
 
+    async def pin(self, run_id: str, queue: Callable[[], int | None], new_attempt: NewAttempt) -> Run | None:
+        """`queue` stores the run as queued on this host, and returns its attempt, or None if it could not."""
         self._starting.add(run_id)
         try:
-            taken = await asyncio.to_thread(add)
+            if (attempt := await asyncio.to_thread(queue)) is None:
+                return None
+            taken = await asyncio.to_thread(self.take, run_id, attempt)
             self.pinned[run_id] = asyncio.create_task(self._run_pinned(run_id, taken, new_attempt))
         finally:
             self._starting.discard(run_id)

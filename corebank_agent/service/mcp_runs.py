@@ -16,7 +16,7 @@ from mcp import types
 from mcp.types import CallToolResult
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from corebank_agent.capability.schema import Capability
+from corebank_agent.capability.contract import Contract
 from corebank_agent.errors import CorebankError
 from corebank_agent.replay.result import Result
 from corebank_agent.service.api.parameters import MAX_WAIT_SECONDS, WORD
@@ -60,7 +60,7 @@ class RunTools:
     runs: Runs
     who: Principal
 
-    def tools(self, offered: list[Capability]) -> list[ExtraTool]:
+    def tools(self, offered: list[Contract]) -> list[ExtraTool]:
         hints = partial(types.ToolAnnotations, destructive_hint=False, idempotent_hint=True)
         downloads = any(spec.type == "file" for each in offered for spec in each.outputs.values())
         methods = [self.get_run, self.cancel_run, *([self.get_run_file] if downloads else [])]

@@ -17,8 +17,8 @@ from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, Too
 from pydantic import ValidationError
 
 from corebank_agent.capability import contract
+from corebank_agent.capability.contract import Contract
 from corebank_agent.capability.deployment import list_deployments
-from corebank_agent.capability.schema import Capability
 from corebank_agent.control.periodic import repeating
 from corebank_agent.errors import CorebankError, did_you_mean
 from corebank_agent.service.calls import KEY_SCHEMA, REASON_HELP, answer_schema, inputs_schema
@@ -67,7 +67,9 @@ class Tools:
             await self.server.run(incoming, outgoing, options)
 
     async def _announce_change(self) -> None:
-        listed = [each.content_hash for each in await asyncio.to_thread(self._runs.catalog.offered)]
+        listed = [
+            each.content_hash for each in await asyncio.to_thread(self._runs.offered, Principal("", "admin"))
+        ]
         changed, self._listed = self._listed not in (None, listed), listed
         if changed:
             await self._changes.publish(ToolsListChanged())
@@ -82,7 +84,7 @@ class Tools:
         who: Principal = context.request.scope["principal"]
         return who
 
-    def _tools(self, who: Principal) -> tuple[dict[str, Capability], dict[str, ExtraTool]]:
+    def _tools(self, who: Principal) -> tuple[dict[str, Contract], dict[str, ExtraTool]]:
         capabilities = self._runs.offered(who)
         tools = RunTools(self._runs, who).tools(capabilities)
         if self._discovery or who.role == "admin":
@@ -120,7 +122,7 @@ class Tools:
             return tool_result(failed(ref, "", "input_validation_failed", faults))
 
 
-def _options(capability: Capability) -> Json:
+def _options(capability: Contract) -> Json:
     """The arguments that are not inputs. One that has the same name as an input gets `_` in front."""
     options: Json = {"deployment": {"type": "string", "description": "Where to run, if not the default."}}
     if capability.writes:
@@ -130,7 +132,7 @@ def _options(capability: Capability) -> Json:
     return {f"_{name}" if name in capability.inputs else name: shape for name, shape in options.items()}
 
 
-def _tool(capability: Capability, deployments: list[str]) -> types.Tool:
+def _tool(capability: Contract, deployments: list[str]) -> types.Tool:
     schema = inputs_schema(capability)
     for name, shape in _options(capability).items():
         if not name.endswith("deployment"):
@@ -153,7 +155,7 @@ def _tool(capability: Capability, deployments: list[str]) -> types.Tool:
     )
 
 
-def _split(capability: Capability, arguments: Json) -> tuple[Json, Json]:
+def _split(capability: Contract, arguments: Json) -> tuple[Json, Json]:
     """The inputs, and the options that were given."""
     inputs = dict(arguments)
     options = {name.lstrip("_"): inputs.pop(name, None) for name in _options(capability)}

@@ -8,17 +8,17 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from corebank_agent.replay.result import Result
+from corebank_agent.replay.result import Effect, Result, RowEnding, Status
 
 Json = dict[str, Any]
-RunKind = Literal["replay", "discovery"]
+RunKind = Literal["replay", "discovery", "workflow"]
 Role = Literal["agent", "operator", "admin"]
 State = Literal["queued", "running", "waiting", "done"]
 Owner = Literal["automation", "person", "nobody"]
 Kind = Literal["approval", "question", "stop", "unknown_effect"]
 InterventionState = Literal["open", "answered", "withdrawn"]
 
-RUN_KINDS: dict[str, RunKind] = {"rep": "replay", "dis": "discovery"}
+RUN_KINDS: dict[str, RunKind] = {"rep": "replay", "dis": "discovery", "wor": "workflow"}
 """A run's id starts with its kind."""
 
 
@@ -63,6 +63,14 @@ class Run(_View):
     created_at: datetime
     finished_at: datetime | None
     result: Result | None = Field(description="Set once the run is done.")
+    parent: str | None = Field(default=None, description="The workflow's run that has made this call.")
+
+
+class WorkflowRow(RowEnding):
+    """A row of a workflow's run. It is `pending`, with no effect yet, until it has ended."""
+
+    status: Status | Literal["pending"]  # type: ignore[assignment]
+    effect: Effect | None = None  # type: ignore[assignment]
 
 
 class Event(_View):

@@ -14,8 +14,10 @@ from corebank_agent.control.periodic import repeating
 from corebank_agent.control.policy import load_policy
 from corebank_agent.errors import CorebankError
 from corebank_agent.replay.replayer import Replayer
+from corebank_agent.service.child_attempt import ChildAttempt
 from corebank_agent.service.decisions import Decisions
 from corebank_agent.service.host import Host
+from corebank_agent.service.models import Json
 from corebank_agent.service.queues import Queues
 from corebank_agent.service.recovery import Recovery
 from corebank_agent.service.replay_attempt import ReplayAttempt
@@ -24,7 +26,9 @@ from corebank_agent.service.store import Store
 from corebank_agent.service.tokens import Tokens
 from corebank_agent.service.webhook import Webhook
 from corebank_agent.service.worker import Worker
+from corebank_agent.service.workflow_attempt import NodeParts, WorkflowAttempt
 from corebank_agent.settings import Settings
+from corebank_agent.surface.protocol import Launcher
 from corebank_agent.surfaces.launch import new_launcher
 
 
@@ -44,6 +48,7 @@ class Node:
         works: bool = True,
         listens: bool = True,
         one_run: bool = False,
+        launcher: Launcher | None = None,
     ) -> None:
         load_policy(settings)  # A faulty policy should stop the start, not every run.
         self.settings = settings
@@ -56,11 +61,15 @@ class Node:
         self.runs = Runs(settings, self.store, self.queues, deployment, base_url)
         self._journal = Journal(settings)
         self.decisions = Decisions(self.runs, self._journal)
-        self._replayer = Replayer(settings, new_launcher(settings), settings.worker_sessions)
-        self.new_replay = partial(ReplayAttempt, self.runs, self._replayer, self._journal)
+        self._replayer = Replayer(settings, launcher or new_launcher(settings), settings.worker_sessions)
+        self.parts = NodeParts(self.host, self.runs, self._replayer, self._journal, self.decisions)
         self._worker: Worker | None = None
         self._webhook = Webhook(settings, self.store) if settings.webhook_url else None
         self._default = self.runs.deployment(None) if deployment or base_url else None
+
+    def new_replay(self, row: Json) -> ReplayAttempt:
+        kind = ChildAttempt if row["parent"] else ReplayAttempt
+        return kind(self.runs, self._replayer, self._journal, row)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Node]:
@@ -71,7 +80,8 @@ class Node:
             yield self
 
     async def _open_queues(self, stack: AsyncExitStack) -> None:
-        self._worker = Worker(self.host, self.queues, {"replay": self.new_replay})
+        workflow = partial(WorkflowAttempt, self.parts)
+        self._worker = Worker(self.host, self.queues, {"replay": self.new_replay, "workflow": workflow})
         await asyncio.to_thread(self.queues.open, self._worker.work if self.host.works else None)
         stack.push_async_callback(asyncio.to_thread, self.queues.close)
         stack.push_async_callback(self.drain)
@@ -86,11 +96,15 @@ class Node:
         """Take no more runs, and let those under way end. Calls are still accepted, for other workers."""
         if not self.draining:
             self.draining = True
+            for run_id, attempt in self.host.live.items():
+                if isinstance(attempt, WorkflowAttempt) and run_id not in self.host.pinned:
+                    attempt.end()  # It may take hours, and another worker can carry it on.
             await asyncio.gather(self.host.cancel_pinned(), *([self._worker.drain()] if self._worker else []))
             self.runs.closing = True
 
     def _prepare_queues(self) -> None:
         """A worker takes up to a second to notice a new queue, which a first call should not wait for."""
+        self.queues.prepare_workflows()
         if self._default:
             self.queues.prepare(self._default)
         for name in list_deployments(self.settings):

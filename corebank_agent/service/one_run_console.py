@@ -45,7 +45,7 @@ async def replay_with_console(
         row = _replay_row(node, request, _login_name() if yes else None)
     except CorebankError as error:
         return results.failed(request.capability, new_run_id("rep"), error.code, error.message)
-    async with _serving(node, "operator") as (_, link):
+    async with serving(node, "operator") as (_, link):
         run = await node.host.start_pinned(row, node.new_replay)
         announce(f"{link}/runs/{run.run_id}")
         return await node.host.pinned[run.run_id]
@@ -62,7 +62,7 @@ async def discover_with_console(
 ) -> Result:
     node, person = _node(settings), _login_name()
     request = DiscoveryRequest(task, deployment, f"shell:{person}", person, person if yes else None, resume)
-    async with _serving(node, "admin") as (server, link):
+    async with serving(node, "admin") as (server, link):
         run = await DiscoveryAttempt.start(node.host, request, "human")
         say(f"Console: {link}/discoveries/{run.run_id}")
         result = await node.host.pinned[run.run_id]
@@ -80,21 +80,21 @@ class _Server(Server):
 
 
 @asynccontextmanager
-async def _serving(node: Node, role: Role) -> AsyncIterator[tuple[Server, str]]:
+async def serving(node: Node, role: Role) -> AsyncIterator[tuple[Server, str]]:
     """Yields the server and a link that signs in. Ctrl-C stops the server, which cancels the run."""
     ready: asyncio.Future[str] = asyncio.get_running_loop().create_future()
     server = _Server(node, "127.0.0.1", 0, ready.set_result)
-    serving = asyncio.create_task(server.serve([server.listener]))
+    task = asyncio.create_task(server.serve([server.listener]))
     try:
-        await asyncio.wait([serving, ready], return_when=asyncio.FIRST_COMPLETED)  # type: ignore[type-var]
+        await asyncio.wait([task, ready], return_when=asyncio.FIRST_COMPLETED)  # type: ignore[type-var]
         if not ready.done():
             raise CorebankError("service_failed", "The console did not start.")
         token = node.tokens.temporary(Principal(_login_name(), role))
         yield server, sign_in_link(server.url, token)
-        await asyncio.wait([serving], timeout=_LINGER_SECONDS)
+        await asyncio.wait([task], timeout=_LINGER_SECONDS)
     finally:
         server.should_exit = True
-        await serving
+        await task
 
 
 def _node(settings: Settings) -> Node:

@@ -28,6 +28,8 @@ _WORKFLOW = "attempt"
 # Workers of different releases share the queues for as long as this stays the same.
 _PROTOCOL = "1"
 _POLL_SECONDS = 0.1
+_WORKFLOWS = "workflows"
+_WORKFLOWS_A_WORKER = 100
 _HISTORY = timedelta(hours=1)
 
 AttemptKey = tuple[str, int]
@@ -105,6 +107,16 @@ class Queues:
                 )
             self._limits[name] = limits
         return name
+
+    def prepare_workflows(self) -> str:
+        """A workflow's own run opens no session, so its queue has no part in a deployment's limits."""
+        if _WORKFLOWS not in self._limits:
+            with translated_errors():
+                self._client.register_queue(
+                    _WORKFLOWS, worker_concurrency=_WORKFLOWS_A_WORKER, polling_interval_sec=3 * _POLL_SECONDS
+                )
+            self._limits[_WORKFLOWS] = (_WORKFLOWS_A_WORKER, None)
+        return _WORKFLOWS
 
     def enqueue(self, update: RunUpdate) -> None:
         """Queue the run's next attempt. The host of a pinned run notices this by itself."""

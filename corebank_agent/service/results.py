@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from typing import Any
 
 from corebank_agent.control.journal import Entry, Journal
@@ -11,9 +12,10 @@ from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.evidence.reader import Run as Evidence
 from corebank_agent.evidence.redaction import Redactor
 from corebank_agent.replay.result import Error, Result
-from corebank_agent.service.models import Progress, Run
+from corebank_agent.service.models import Progress, Run, kind_of
 from corebank_agent.service.run_update import RunUpdate
 from corebank_agent.service.store import Store
+from corebank_agent.service.workflow_records import WorkflowRecords, effect_so_far
 from corebank_agent.settings import Settings
 
 _log = logging.getLogger(__name__)
@@ -25,6 +27,7 @@ _WAITING = {
 _HELD = ("operator_required", "An operator has been asked to look at the session.")
 _HOW_TO_GO_ON = {
     "replay": "Run the command again.",
+    "workflow": "Run the command again, with the same idempotency key.",
     "discovery": "Start the discovery again. Its moves so far are in its evidence.",
 }
 
@@ -38,7 +41,8 @@ def answer_for(run: Run) -> Result:
         return Progress(status="running", **known)
     code, message = _WAITING.get(run.waiting_for or "", _HELD)
     error = Error(code=code, message=f"{message} The run goes on afterwards: collect its result by run_id.")
-    known["effect"] = "none" if run.waiting_for == "approval" else None
+    may_have_written = run.kind == "workflow" and run.attempt > 1
+    known["effect"] = "none" if run.waiting_for == "approval" and not may_have_written else None
     return Progress(status="needs_human", waiting_for=run.waiting_for, error=error, **known)
 
 
@@ -69,21 +73,42 @@ def cancel(settings: Settings, store: Store, run_id: str, by: str) -> None:
 
 def finish_cancelled(settings: Settings, update: RunUpdate) -> None:
     by = update.row["cancelled_by"]
-    result = cancelled(update.row["capability"], update.run_id, by)
+    result = with_its_calls(update, cancelled(update.row["capability"], update.run_id, by))
     update.finish(put_in_evidence(settings, result, "cancelled", by))
+
+
+def with_its_calls(update: RunUpdate, result: Result) -> Result:
+    """A workflow that is ended from outside may have written in an earlier attempt."""
+    if kind_of(update.run_id) != "workflow" or result.error is None:
+        return result
+    if (effect := effect_so_far(update.connection, update.run_id)) == "none":
+        return result
+    message = re.sub(
+        r"Nothing was \w+\.", "Its rows say what had been written by then.", result.error.message
+    )
+    return result.model_copy(
+        update={"effect": effect, "error": result.error.model_copy(update={"message": message})}
+    )
 
 
 def end_lost(settings: Settings, store: Store, journal: Journal, run_id: str) -> None:
     """End a pinned run whose process has died."""
     if (run := store.run(run_id)).state == "done":
         return
+    for call in WorkflowRecords(store, run_id).unfinished_calls() if run.kind == "workflow" else ():
+        if call["worker"] in (
+            None,
+            run.worker,
+        ):  # Any other belongs to a process that has taken the run over.
+            end_lost(settings, store, journal, call["run_id"])
     if journal.fence(run_id):
         result = lost_in_a_write(run, journal.entry(run_id))
     else:
         message = "The process that held this run stopped before the run had ended. Nothing was written."
         result = failed(run.capability, run_id, "worker_lost", f"{message} {_HOW_TO_GO_ON[run.kind]}")
     with store.update(run_id) as update:
-        if update.row["state"] != "done":
+        if update.row["state"] != "done" and (run.kind != "workflow" or update.row["attempt"] == run.attempt):
+            result = with_its_calls(update, result)
             sealed = result.evidence is not None
             update.finish(result if sealed else put_in_evidence(settings, result, "abandoned", "automation"))
 

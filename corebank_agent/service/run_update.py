@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.vault import Vault
 from corebank_agent.replay.result import Result
-from corebank_agent.service.models import Kind, Owner, State
+from corebank_agent.service.models import Kind, Owner, State, kind_of
 from corebank_agent.service.tables import events, interventions, runs
 
 _SAVE = runs.update().where(runs.c.run_id == sa.bindparam("id"))
@@ -77,7 +77,8 @@ class RunUpdate:
         self.release()
         self.set_result(result)
         self.set(finished_at=time.time())
-        if result.effect == "unknown":
+        # An unknown write of a workflow is settled in the call that made it.
+        if result.effect == "unknown" and kind_of(self.run_id) != "workflow":
             error = result.error.model_dump() if result.error else {}
             self.open_intervention("unknown_effect", error, step=error.get("step"))
         self.hand_to("nobody", "done")

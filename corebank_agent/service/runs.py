@@ -12,18 +12,20 @@ import sqlalchemy as sa
 
 from corebank_agent.capability.approvals import trusted_reviews
 from corebank_agent.capability.catalog import Catalog, is_path
-from corebank_agent.capability.contract import tool_name
+from corebank_agent.capability.contract import Contract, tool_name
 from corebank_agent.capability.deployment import Deployment, list_deployments, load_deployment
-from corebank_agent.capability.schema import Capability
 from corebank_agent.errors import CorebankError, did_you_mean
 from corebank_agent.evidence.ledger import new_run_id
 from corebank_agent.service import results
 from corebank_agent.service.calls import MAX_KEY_LENGTH, checked_inputs, new_row, shown_inputs
-from corebank_agent.service.models import Json, Principal, Run
+from corebank_agent.service.models import Json, Principal, Run, kind_of
 from corebank_agent.service.queues import Queues
 from corebank_agent.service.store import POLL_SECONDS, Store, no_run
 from corebank_agent.service.tables import runs
+from corebank_agent.service.workflow_calls import is_complete, needs_default, reopen, workflow_row
 from corebank_agent.settings import Settings
+from corebank_agent.workflow.catalog import Workflows
+from corebank_agent.workflow.program import Program
 
 MAX_REASON_LENGTH = 500
 _OWN_RUN_POLL_SECONDS = 1
@@ -41,21 +43,25 @@ class Runs:
         self.store = store
         self.queues = queues
         self.catalog = Catalog(settings)
+        self.workflows = Workflows(settings)
         self.closing = False
         """Set when the node is about to shut down, which ends every wait and event stream."""
         self._default = (deployment, base_url)
 
-    def offered(self, who: Principal) -> list[Capability]:
-        return [capability for capability in self.catalog.offered() if _may_call(who, capability.id)]
+    def offered(self, who: Principal) -> list[Contract]:
+        return [each for each in self.workflows.tools() if _may_call(who, each.id)]
 
-    def capability(self, who: Principal, ref: str) -> Capability:
-        """An approved capability, by its id or its tool's name. A name is never taken for a path."""
+    def capability(self, who: Principal, ref: str) -> Contract:
+        """An approved capability or workflow, by its id or its tool's name, but never by a path."""
         if not is_path(ref) and _may_call(who, ref.partition("@")[0]):
             with suppress(CorebankError):
                 capability = self.catalog.get(ref)  # This has checked its content against its hash.
                 path = self.settings.capabilities_dir / f"{capability.ref}.yaml"
                 if capability.content_hash in trusted_reviews(self.settings, path):
                     return capability
+            with suppress(CorebankError):
+                if self.workflows.approved_by(program := self.workflows.get(ref)):
+                    return program
         offered = self.offered(who)
         if named := next((each for each in offered if tool_name(each) == ref), None):
             return named
@@ -64,7 +70,7 @@ class Runs:
         message = f"No approved, intact capability called {ref[:100]!r} is open to this caller. {hint}"
         raise CorebankError("capability_not_found", message.strip())
 
-    def capability_of(self, who: Principal, call: Json) -> Capability:
+    def capability_of(self, who: Principal, call: Json) -> Contract:
         """The capability of a stored call. One that was made at a shell needs no approval."""
         ref = call["capability"]
         return self.catalog.get(ref) if "shell_inputs" in call else self.capability(who, ref)
@@ -92,8 +98,12 @@ class Runs:
         idempotency_key: str | None = None,
         dry_run: bool = False,
         reason: str = "",
+        approver: str | None = None,
     ) -> Run:
-        """Accept a run, or find the one that holds the call's key. An accepted run is never lost."""
+        """Accept a run, or find the one that holds the call's key. An accepted run is never lost.
+
+        `approver` has approved all of its writes in advance. No route lets a caller name one.
+        """
         capability = self.capability(who, ref)
         inputs = checked_inputs(capability, inputs)
         # A look-up is always run afresh, and so is a dry run, so neither keeps a key.
@@ -101,25 +111,31 @@ class Runs:
         if len(reason) > MAX_REASON_LENGTH or not " ".join(reason.split()).isprintable():
             message = f"reason: give plain text of up to {MAX_REASON_LENGTH} characters."
             raise CorebankError("input_validation_failed", message)
-        where = self.deployment(deployment)
+        program = capability if isinstance(capability, Program) else None
+        where = self.deployment(deployment) if program is None or needs_default(program) else None
         vault = self.store.vault
         kept = {
             "capability": capability.ref,
             "inputs": inputs,
             "shown": shown_inputs(capability, inputs),
-            "deployment": where.name,
-            "base_url": where.base_url,
+            "deployment": where and where.name,
+            "base_url": where and where.base_url,
             "idempotency_key": key,
             "dry_run": dry_run,
             "caller": who.name,
             "reason": reason,
+            "approver": approver,
         }
-        row = new_row(vault, new_run_id("rep"), capability.ref, where, who.name, kept) | {
-            "queue": self.queues.prepare(where),
-            "claim": key and vault.digest([where.scope, capability.id, key]),
-            "announces": self.settings.webhook_url is not None,
-        }
-        run = self._accept(row)
+        if program:
+            row = workflow_row(self.settings, vault, program, who.name, kept)
+            row["queue"] = self.queues.prepare_workflows()
+        else:
+            assert where is not None
+            row = new_row(vault, new_run_id("rep"), capability.ref, where, who.name, kept) | {
+                "queue": self.queues.prepare(where),
+                "claim": key and vault.digest([where.scope, capability.id, key]),
+            }
+        run = self._accept(row | {"announces": self.settings.webhook_url is not None})
         self.queues.wake()
         return run
 
@@ -138,7 +154,40 @@ class Runs:
                     other = "by another caller" if first["caller"] != row["caller"] else "with other inputs"
                     message = f"This idempotency key has been used {other}. Use a new key for a new write."
                     raise CorebankError("idempotency_key_reused", message)
+                if (
+                    kind_of(first["run_id"]) == "workflow"
+                    and first["state"] == "done"
+                    and not is_complete(dict(first))
+                ):
+                    return self._carry_on(first["run_id"], row)
                 return self.store.view(first)
+
+    def retry(self, who: Principal, run_id: str, rows: list[Json] | None = None) -> Run:
+        """Carry on a workflow's run that has stopped. Its stopped `rows`, or all, are tried again."""
+        run = self.get(who, run_id)
+        if run.state != "done":
+            raise CorebankError("run_in_progress", f"{run_id} has not ended. Let it end, or cancel it.")
+        if run.kind != "workflow" or not (run.result and run.result.error):
+            raise CorebankError("run_ended", f"{run_id} is not a workflow's run that has stopped.")
+        if not _may_call(who, run.capability.partition("@")[0]):
+            raise CorebankError("forbidden", f"This token may not run {run.capability}.")
+        claim = self.store.call(run_id)["claim"]
+        newer = sa.select(runs.c.run_id).where(runs.c.claim == claim, runs.c.run_id != run_id)
+        for other in self.store.rows(newer) if claim else ():
+            raise CorebankError("idempotency_key_reused", f"This run's key has passed to {other['run_id']}.")
+        run = self._carry_on(run_id, None, rows, who.name)
+        self.queues.wake()
+        return run
+
+    def _carry_on(
+        self, run_id: str, newer: Json | None, rows: list[Json] | None = None, by: str | None = None
+    ) -> Run:
+        queue = self.queues.prepare_workflows()
+        with self.store.update(run_id) as update:
+            if update.row["state"] == "done":
+                reopen(update, queue, by or update.row["caller"], newer, rows)
+                self.queues.enqueue(update)
+        return self.store.view(update.row)
 
     def get(self, who: Principal, run_id: str) -> Run:
         """To an agent, another caller's run does not exist."""
@@ -186,7 +235,7 @@ def _may_call(who: Principal, capability_id: str) -> bool:
     return not who.capabilities or any(fnmatchcase(capability_id, scope) for scope in who.capabilities)
 
 
-def _checked_key(capability: Capability, given: str | None) -> str:
+def _checked_key(capability: Contract, given: str | None) -> str:
     key = (given or "").strip()
     if not key:
         raise CorebankError(

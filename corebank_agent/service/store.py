@@ -214,11 +214,16 @@ class Store:
         return base64.b64decode(self.vault.open(sealed)) if sealed else None
 
     def prune(self, before: float) -> None:
-        """Forget runs that ended before then, but no unsettled write. Their keys stay in the journal."""
+        """Forget runs that ended before then, but no unsettled write. Their keys stay in the journal.
+
+        A workflow's calls are kept for as long as its own run is.
+        """
+        parents = runs.alias()
         old = sa.select(runs.c.run_id).where(runs.c.finished_at < before, runs.c.effect != "unknown")
+        old = old.where(~sa.exists().where(parents.c.run_id == runs.c.parent))
         while ids := [row["run_id"] for row in self.rows(old.limit(500))]:
             with self.transaction() as connection:
-                for table in (events, interventions, runs):
+                for table in (events, interventions, tables.workflow_rows, runs):
                     connection.execute(table.delete().where(table.c.run_id.in_(ids)))
 
     def nodes(self) -> list[NodeInfo]:

@@ -46,11 +46,15 @@ runs = sa.Table(
     sa.Column("announces", sa.Boolean, nullable=False, default=False),
     sa.Column("announce_at", sa.Double, comment="When the webhook is next due"),
     sa.Column("announce_tries", sa.Integer, nullable=False, default=0),
+    sa.Column("parent", sa.Text, comment="The workflow's run that has made this call"),
+    sa.Column("place", sa.Text, comment="A digest of its step and row key, until a later call replaces it"),
     sa.Index("service_runs_by_time", "created_at", "run_id"),
     sa.Index("service_runs_by_caller", "caller", "created_at"),
     sa.Index("service_runs_by_state", "state"),
     sa.Index("service_runs_to_announce", "announce_at"),
 )
+
+_BY_PLACE = sa.Index("service_runs_by_place", runs.c.parent, runs.c.place, unique=True)
 
 UNFINISHED = runs.c.state.in_(("queued", "running", "waiting"))
 ENDED_REPLAY = (runs.c.state == "done") & runs.c.run_id.startswith("rep")
@@ -102,8 +106,30 @@ tokens = sa.Table(
 )
 
 
+workflow_rows = sa.Table(
+    "service_workflow_rows",
+    metadata,
+    sa.Column("run_id", sa.Text, primary_key=True),
+    sa.Column("step", sa.Text, primary_key=True),
+    sa.Column("row", sa.Integer, primary_key=True),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("effect", sa.Text),
+    sa.Column("ending", sa.Text, nullable=False, comment="Sealed"),
+)
+"""For showing progress only. A run that carries on goes by its calls."""
+
+
 def _create(connection: sa.Connection) -> None:
     metadata.create_all(connection, tables=[runs, events, interventions, workers, tokens])
 
 
-MIGRATIONS = (_create,)
+def _add_workflows(connection: sa.Connection) -> None:
+    """A new database already has the columns, from `_create`."""
+    if "parent" not in {column["name"] for column in sa.inspect(connection).get_columns(runs.name)}:
+        for name in ("parent", "place"):
+            connection.exec_driver_sql(f"ALTER TABLE {runs.name} ADD COLUMN {name} TEXT")
+        _BY_PLACE.create(connection)
+    workflow_rows.create(connection)
+
+
+MIGRATIONS = (_create, _add_workflows)

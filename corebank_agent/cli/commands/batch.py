@@ -23,9 +23,10 @@ from corebank_agent.cli.terminal import say
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.replay.request import Request
 from corebank_agent.replay.result import EXIT_CODES, Result
-from corebank_agent.settings import load_settings
+from corebank_agent.settings import Settings, load_settings
 from corebank_agent.surface.protocol import Launcher
 from corebank_agent.surfaces.launch import new_launcher
+from corebank_agent.workflow.catalog import Workflows
 
 _INTERRUPTION = HaltReason("it was interrupted", "failed")
 _MOST_FAULTS_SHOWN = 20
@@ -33,7 +34,9 @@ _ERASE_LINE = "\r\x1b[K"
 
 
 def batch(
-    capability: Annotated[str, typer.Argument(metavar="ID", help="ID, ID@VERSION or a capability file.")],
+    capability: Annotated[
+        str, typer.Argument(metavar="ID", help="A capability or workflow: ID, ID@VERSION or a file.")
+    ],
     rows: Annotated[
         str,
         typer.Argument(metavar="ROWS", help="A CSV, TSV, xlsx or JSON Lines file, or - for standard input."),
@@ -76,7 +79,7 @@ def batch(
     )
     request = Request(capability, base_url=base_url, deployment=deployment, dry_run=dry_run)
     settings = load_settings()
-    job = BatchJob(settings, request, options)
+    job = _job_for(settings, request, options)
     good = _say_plan(job)
     if good and job.capability.writes and not (yes or dry_run) and sys.stdin.isatty():
         yes = typer.confirm(f"Approve the irreversible step of all {good:,} rows?", err=True, abort=True)
@@ -87,6 +90,14 @@ def batch(
         progress.erase()
     _say_summary(summary, out)
     raise typer.Exit(INTERRUPTED if summary.halt is _INTERRUPTION else summary.exit_code)
+
+
+def _job_for(settings: Settings, request: Request, options: BatchOptions) -> BatchJob:
+    if not Workflows(settings).has(request.capability):
+        return BatchJob(settings, request, options)
+    from corebank_agent.service.workflow_batch import WorkflowBatch  # The service is slow to import.
+
+    return WorkflowBatch(settings, request, options)
 
 
 async def _run(job: BatchJob, launcher: Launcher, supervisor: Supervisor, progress: _ProgressLine) -> Summary:

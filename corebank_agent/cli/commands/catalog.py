@@ -23,16 +23,19 @@ from corebank_agent.cli.validation import MODELS, idle_rules, validated
 from corebank_agent.errors import CorebankError
 from corebank_agent.screen.confirmation import weak_confirmation
 from corebank_agent.settings import load_settings
+from corebank_agent.workflow import review
+from corebank_agent.workflow.catalog import WorkflowEntry, Workflows
 
-Kind = Literal["task", "capability", "deployment"]
+Kind = Literal["task", "capability", "deployment", "workflow"]
 
 
 def list_(as_json: Json = False) -> None:
-    entries = Catalog(load_settings()).entries()
+    settings = load_settings()
+    entries, workflows = Catalog(settings).entries(), Workflows(settings).entries()
     if as_json:
-        say_json([_as_json(entry) for entry in entries])
+        say_json([*map(_as_json, entries), *map(_workflow_as_json, workflows)])
         return
-    if not entries:
+    if not entries and not workflows:
         say("This home has no capabilities. Make one with `corebank discover`, or try `corebank demo`.")
         return
     rows = [("CAPABILITY", "STATE", "KIND", "DESCRIPTION")]
@@ -41,6 +44,12 @@ def list_(as_json: Json = False) -> None:
             rows.append((entry.ref, entry.state, "write" if known.writes else "read", known.description))
         else:
             rows.append((entry.ref, entry.state, "", entry.problem or ""))
+    for each in workflows:
+        if program := each.program:
+            kind = f"{'write' if program.writes else 'read'} workflow"
+            rows.append((each.ref, each.state, kind, program.description))
+        else:
+            rows.append((each.ref, each.state, "workflow", each.problem or ""))
     say_table(rows)
     for entry in entries:
         if warning := entry.capability and weak_confirmation(entry.capability):
@@ -61,16 +70,36 @@ def _as_json(entry: Entry) -> dict[str, object]:
     }
 
 
+def _workflow_as_json(entry: WorkflowEntry) -> dict[str, object]:
+    about = {name: getattr(entry, name) for name in ("id", "version", "state", "approved_by", "problem")}
+    return about | {
+        "kind": "workflow",
+        "writes": entry.program and entry.program.writes,
+        "signature": entry.program and signature(entry.program),
+        "path": str(entry.path),
+        "warning": None,
+    }
+
+
 def show(
     ref: Annotated[str, typer.Argument(metavar="ID[@VERSION]|FILE|RUN")],
     as_json: Json = False,
 ) -> None:
     settings = load_settings()
     is_folder = is_path(ref) and any((folder / ref).is_dir() for folder in (Path(), settings.home))
-    if is_folder or ref.startswith(("rep-", "dis-")):
+    if is_folder or ref.startswith(("rep-", "dis-", "wor-")):
         if as_json:
             raise typer.BadParameter("--json is for a capability. A run's JSON is in its evidence folder.")
         show_run(settings, ref)
+        return
+    if (workflows := Workflows(settings)).has(ref):
+        program = workflows.get(ref)
+        if as_json:
+            say_json(content(program.source), indent=2)
+        else:
+            say(
+                "\n".join(review.describe(program, "approved" if workflows.approved_by(program) else "draft"))
+            )
         return
     catalog = Catalog(settings)
     capability = catalog.get(ref)
@@ -101,6 +130,14 @@ def validate(files: Annotated[list[Path], typer.Argument(metavar="FILE...")], as
 
 
 def seal(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
+    if (workflows := Workflows(load_settings())).has(str(file)):
+        program, is_new = workflows.seal(str(file))
+        if is_new:
+            say(f"Sealed {program.ref} as a draft, calling {', '.join(program.source.pins)}.")
+            say(f"Review it with `corebank show {program.ref}`, then run: corebank approve {program.ref}")
+        else:
+            say(f"Nothing to seal: {file} means the same as {program.ref}.")
+        return
     catalog, edited = Catalog(load_settings()), load_unsealed(file)
     entries = [entry for entry in catalog.entries() if entry.id == edited.id]
     for entry in entries:
@@ -133,6 +170,10 @@ def approve(
         for label, names in approve_deployment(settings, deployment, by).items():
             say(f'"{label}" may show as ' + " or ".join(f'"{name}"' for name in names))
         subject = f"the aliases of {deployment}"
+    elif (workflows := Workflows(settings)).has(str(ref)):
+        program = workflows.approve(str(ref), by)
+        say("\n".join(review.describe(program, "approved")))
+        subject = program.ref
     else:
         entry = Catalog(settings).approve(str(ref), by)
         if entry.capability:
@@ -148,7 +189,9 @@ def diff(
     new: Annotated[str | None, typer.Argument(metavar="[NEW]")] = None,
     as_json: Json = False,
 ) -> None:
-    catalog = Catalog(load_settings())
+    settings = load_settings()
+    workflows = Workflows(settings)
+    catalog = workflows if workflows.has(old) else Catalog(settings)
     if new is None:
         refs = [entry.ref for entry in catalog.entries() if entry.id == old]
         if len(refs) < 2:
@@ -156,7 +199,10 @@ def diff(
                 f"{catalog.get(old).ref} needs a second version or file to compare with."
             )
         old, new = refs[-2:]
-    found = compare(*(load_unsealed(ref) if is_path(ref) else catalog.get(ref) for ref in (old, new)))
+    if isinstance(catalog, Workflows):
+        found = review.diff(catalog.get(old), catalog.get(new))
+    else:
+        found = compare(*(load_unsealed(ref) if is_path(ref) else catalog.get(ref) for ref in (old, new)))
     if as_json:
         say_json(asdict(found) | {"contract_broken": found.contract_broken})
     else:
@@ -164,12 +210,12 @@ def diff(
 
 
 def tools(as_json: Annotated[bool, typer.Option("--json", hidden=True)] = True) -> None:
-    offered = Catalog(load_settings()).offered()
+    offered = Workflows(load_settings()).tools()
     if not offered:
         say("No capability is approved. Run: corebank approve ID", err=True)
     say_json([openai_tool(capability) for capability in offered], indent=2)
 
 
-def schema(kind: Annotated[Kind, typer.Argument(metavar="task|capability|deployment")]) -> None:
+def schema(kind: Annotated[Kind, typer.Argument(metavar="task|capability|deployment|workflow")]) -> None:
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     say_json(dialect | MODELS[kind].model_json_schema(), indent=2)

@@ -9,8 +9,8 @@ from fastapi import APIRouter, Header, Response
 from pydantic import BaseModel, Field, StrictBool
 
 from corebank_agent.capability import contract
+from corebank_agent.capability.contract import Contract
 from corebank_agent.capability.deployment import list_deployments
-from corebank_agent.capability.schema import Capability
 from corebank_agent.replay.result import Result
 from corebank_agent.service.api.access import Caller, CurrentNode
 from corebank_agent.service.api.parameters import WORD, Body, Id, Note, Wait
@@ -79,7 +79,7 @@ async def invoke(
     return Response(answer_for(run).model_dump_json(), status, headers, "application/json")
 
 
-def _offer(capability: Capability) -> Offer:
+def _offer(capability: Contract) -> Offer:
     return Offer(
         id=capability.id,
         version=capability.version,

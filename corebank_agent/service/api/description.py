@@ -8,7 +8,7 @@ from typing import Any
 from fastapi import APIRouter, Request
 
 from corebank_agent.capability import contract
-from corebank_agent.capability.schema import Capability
+from corebank_agent.capability.contract import Contract
 from corebank_agent.service.api.access import Caller, CurrentNode
 from corebank_agent.service.api.guard import HEALTH
 from corebank_agent.service.calls import KEY_SCHEMA, inputs_schema
@@ -30,7 +30,7 @@ def describe(request: Request, node: CurrentNode, caller: Caller) -> dict[str, A
     return document
 
 
-def _operation(document: Json, capability: Capability) -> Json:
+def _operation(document: Json, capability: Contract) -> Json:
     operation: Json = deepcopy(document["paths"][_INVOKE]["post"])
     body = deepcopy(document["components"]["schemas"]["Invocation"])
     body["properties"]["inputs"] = inputs_schema(capability)
