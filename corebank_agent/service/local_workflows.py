@@ -27,6 +27,7 @@ from corebank_agent.replay.result import Result, RowEnding
 from corebank_agent.service import results
 from corebank_agent.service.models import Json, Run, kind_of
 from corebank_agent.service.node import Node
+from corebank_agent.service.pinned_workflows import PinnedWorkflows
 from corebank_agent.service.tables import NOT_A_WORKER, PINNED, runs
 from corebank_agent.service.workflow_attempt import WorkflowAttempt
 from corebank_agent.service.workflow_calls import is_complete, reopen, require_same, workflow_row
@@ -60,6 +61,7 @@ class LocalWorkflows:
         )
         self._console = console
         self._cancelled = False
+        self._dbos: PinnedWorkflows | None = None
         self._store, self._host = self.node.store, self.node.host
         # The system drops this lock if the process dies, so the next one need not wait for a silence.
         self._presence = presence.Presence(self._lock_of(self._host.id), lambda: None)
@@ -72,12 +74,21 @@ class LocalWorkflows:
         finally:
             self._presence.end()
 
+    @asynccontextmanager
+    async def on_dbos(self) -> AsyncIterator[None]:
+        """For a command. A program that embeds this package keeps the process's one DBOS for itself."""
+        self._dbos = PinnedWorkflows(self.node.queues)
+        async with self._dbos.running():
+            yield
+
     async def run(self, program: Program, request: Request, options: RunOptions) -> Result:
         """Start the workflow, or carry on the run that holds its key. Every failure is a result."""
         try:
             row = await asyncio.to_thread(self._row, program, request, options)
             person = None if self._console else options.person
-            attempt = partial(WorkflowAttempt, self.node.parts, person=person, on_row=options.on_row)
+            attempt = partial(
+                WorkflowAttempt, self.node.parts, person=person, on_row=options.on_row, dbos=self._dbos
+            )
             since = time.monotonic()
             while True:
                 first = await asyncio.to_thread(self._holder, row)

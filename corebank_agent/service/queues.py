@@ -13,7 +13,15 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
-from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
+from dbos import (
+    DBOS,
+    DBOSClient,
+    DBOSConfig,
+    DBOSPortableJSONSerializer,
+    EnqueueOptions,
+    SetWorkflowID,
+    WorkflowStatus,
+)
 
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.control.database import translated_errors
@@ -45,8 +53,8 @@ class Queues:
         self._limits: dict[str, tuple[int, int | None]] = {}
         self._taking = False
 
-    def open(self, work: Callable[[str, int], None] | None) -> None:
-        """With `work`, this process takes attempts from the queues."""
+    def open(self, work: Callable[[str, int], None] | None, *, takes: bool = True) -> None:
+        """With `work`, this process `takes` attempts from the queues, or only those given to `run_here`."""
         config: DBOSConfig = {
             "name": _APPLICATION,
             "system_database_url": self._url,
@@ -62,15 +70,17 @@ class Queues:
             config["db_engine_kwargs"] = {"connect_args": {"factory": UnsyncedSqlite}, "pool_pre_ping": False}
         with translated_errors():
             DBOS(config=config)
-            if work is None:
+            self._taking = takes and work is not None
+            if not self._taking:
                 DBOS.listen_queues([])
-            else:
+            if work is not None:
 
                 @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=0)
                 def attempt(run_id: str, number: int) -> None:
                     # Without a new context, DBOS would treat every task started here as part of the workflow.
                     contextvars.Context().run(work, run_id, number)
 
+                self._attempt = attempt
             DBOS.launch()
             self._client = DBOSClient(
                 system_database_url=self._url,
@@ -80,7 +90,11 @@ class Queues:
                 retry_connection_errors=False,
                 sys_db_idle_transaction_timeout_sec=self._settings.worker_silence_seconds,
             )
-        self._taking = work is not None
+
+    def run_here(self, run_id: str, number: int) -> None:
+        """Run an attempt at a pinned run, which no queue holds, until it ends."""
+        with translated_errors(), SetWorkflowID(f"{run_id}/{number}"):
+            self._attempt(run_id, number)
 
     def drain(self, seconds: int) -> None:
         """Take nothing more, and give the attempts under way this long to end. Enqueueing still works."""

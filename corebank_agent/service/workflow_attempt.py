@@ -26,6 +26,7 @@ from corebank_agent.service.child_attempt import ChildAttempt
 from corebank_agent.service.decisions import Decisions
 from corebank_agent.service.host import Host
 from corebank_agent.service.models import Json, Principal
+from corebank_agent.service.pinned_workflows import PinnedWorkflows
 from corebank_agent.service.run_update import RunUpdate
 from corebank_agent.service.runs import Runs
 from corebank_agent.service.tables import PINNED
@@ -61,9 +62,11 @@ class WorkflowAttempt(Attempt):
         row: Json,
         person: Approver | None = None,
         on_row: Callable[[RowEnding], None] = lambda _: None,
+        dbos: PinnedWorkflows | None = None,
     ) -> None:
         super().__init__(node.runs.settings, node.runs.store, row, 0)
         self._node, self._person, self._report_row = node, person, on_row
+        self._dbos = dbos
         self._pinned = row["queue"].startswith(PINNED)
         self._records = WorkflowRecords(self.store, self.run.run_id)
         self._children: Children | None = None
@@ -76,6 +79,9 @@ class WorkflowAttempt(Attempt):
         self._pending: Approval | None = None
 
     async def execute(self) -> Result:
+        return await (self._dbos.run(self.run, self._execute) if self._dbos else self._execute())
+
+    async def _execute(self) -> Result:
         run, started, ledger = self.run, time.monotonic(), None
         walk = Walk(Scope({}))
         try:

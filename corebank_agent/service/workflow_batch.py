@@ -23,7 +23,8 @@ class WorkflowBatch(BatchJob):
     @asynccontextmanager
     async def _runner(self, launcher: Launcher, supervisor: Supervisor) -> AsyncIterator[Runner]:
         options = RunOptions(person=supervisor)
-        async with LocalWorkflows(self._settings, launcher=launcher).running() as local:
+        local = LocalWorkflows(self._settings, launcher=launcher)
+        async with local.on_dbos(), local.running():
             yield Runner(lambda request: local.run(self._program, request, options))
 
     def _recall(self) -> Callable[[Row], Result | None]:

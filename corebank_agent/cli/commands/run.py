@@ -87,6 +87,7 @@ async def _run(
             say(f"To carry on this run if it stops, add: --idempotency-key {started.run_id}", err=True)
 
     async with AsyncExitStack() as stack:
+        await stack.enter_async_context(local.on_dbos())
         if console:
             from corebank_agent.service.one_run_console import serving  # It loads the web framework.
 
