@@ -162,7 +162,7 @@ def deploy(bench, name, **settings):
 
 
 def test_a_deployment_binds_aliases_and_a_locale(bench, look_up):
-    deploy(bench, "north", locale="de_DE", aliases="{Search: Suchen, Balance: Saldo}")
+    deploy(bench, "north", locale="de_DE", aliases="{Search: Suchen, Balance: Saldo, $: EUR}")
     changes = {
         "/find": edited(PAGES["/find"], "Search", "Suchen"),
         "/account": edited(edited(PAGES["/account"], "Balance", "Saldo"), "$33.30", "1.033,30 €"),

@@ -15,6 +15,7 @@ from corebank_agent.discovery.discover import Discovery
 from corebank_agent.discovery.task import Task
 from corebank_agent.replay import pool
 from corebank_agent.replay.request import Request
+from corebank_agent.settings import Settings
 from tests.replay.bench import YES, Script, ending, opened_bench
 from tests.replay.ledgers import SIGN_ON, SIGN_ON_MOVES, account
 from tests.replay.site import PASSWORD, Reply, form, page, pairs, serve
@@ -141,8 +142,10 @@ def test_no_code_is_used_twice_by_a_discovery_its_proof_or_other_sessions(bench,
         assert ["used before" in str(each) for each in asked] == [False, False, True]
 
 
-def test_one_of_many_takers_gets_a_name_until_it_lapses(bench):
-    holds, now = Holds(bench.settings), time.time()
+@pytest.mark.parametrize("shared", [False, True], ids=["sqlite", "postgresql"])
+def test_one_of_many_takers_gets_a_name_until_it_lapses(tmp_path, request, shared):
+    url = request.getfixturevalue("postgresql") if shared else None
+    holds, now = Holds(Settings(home=tmp_path, database_url=url)), time.time()
     with ThreadPoolExecutor(8) as threads:
         assert sum(threads.map(lambda n: holds.take("code", str(n), now, now + 30), range(16))) == 1
     assert not holds.take("code", "late", now - 30, now)
