@@ -158,6 +158,7 @@ class Replayer:
                 inputs=with_aliases(capability.inputs, aliases),
                 outputs=with_aliases(capability.outputs, aliases),
             )
+            validate_inputs(capability.inputs, request.inputs)  # a currency may be foreign here
         for step in capability.every_step():
             if isinstance(value := getattr(step.action, "value", None), SecretRef):
                 deployment.secret(value.secret)
