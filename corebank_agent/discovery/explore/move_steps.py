@@ -31,7 +31,7 @@ from corebank_agent.screen.icons import icon_words
 from corebank_agent.screen.places import grids
 from corebank_agent.screen.resolver import candidates
 from corebank_agent.screen.snapshot import CONTROLS, GUESSED_ROLE, PASSWORD, SUBMIT, Node
-from corebank_agent.screen.spots import cell_targets, spot_targets
+from corebank_agent.screen.spots import cell_targets, drag_targets, spot_targets
 from corebank_agent.screen.templates import Bindings, escape, inputs_in, normalize, pieces
 from corebank_agent.screen.view import View
 
@@ -177,8 +177,7 @@ def _drop_target(move: Move, dragged: Node, view: View, bindings: Bindings) -> T
         raise IllegalMove(
             "`drag` takes as its value the id of another node in the same frame, to drop it on."
         )
-    ways = spot_targets(onto, view.snapshot, bindings) or cell_targets(onto, view.snapshot, bindings)
-    return _found_again(ways, move.value)[0]
+    return _found_again(drag_targets(onto, view.snapshot, bindings), move.value)[0]
 
 
 def _use(move: Move, node: Node, view: View, task: Task, bindings: Bindings) -> Planned:
@@ -188,9 +187,8 @@ def _use(move: Move, node: Node, view: View, task: Task, bindings: Bindings) -> 
         raise IllegalMove(f"{move.node} is a {node.role}. `{verb}` needs a {' or '.join(ROLES[verb])}.")
     if risk.signs_off(node):
         raise IllegalMove("That would sign off, which discovery never does. Choose another control.")
-    targets = _found_again(
-        (cell_targets if edits_a_cell else spot_targets)(node, view.snapshot, bindings), move.node
-    )
+    ways = cell_targets if edits_a_cell else drag_targets if verb == "drag" else spot_targets
+    targets = _found_again(ways(node, view.snapshot, bindings), move.node)
     action: dict[str, Any] = {"type": verb}
     subject = slug(
         re.sub(r"[{}]", "", targets[0].name.value) if targets[0].name else icon_words(node), node.role

@@ -9,6 +9,7 @@ from corebank_agent.capability.schema import Click, Fill, Press
 from corebank_agent.discovery.explore.read_requests import NextStep
 from corebank_agent.discovery.trail import Taken
 from corebank_agent.errors import Stop
+from corebank_agent.replay.grid_cells import edits_a_cell
 from corebank_agent.screen import layout
 from corebank_agent.screen.resolver import candidates
 from corebank_agent.screen.snapshot import CONTROLS, READONLY, Node, Snapshot
@@ -42,6 +43,8 @@ def unpicked(entry: Taken, screen: Snapshot, name: str, bindings: Bindings) -> N
     """The suggestion that typing brought up, if it equals the input and is still on offer."""
     if entry.node is None or entry.step.action.type != "type" or entry.picked:
         return None
+    if edits_a_cell(entry.step.action):
+        return None  # the cell that now shows the value is no suggestion
 
     def offers(snapshot: Snapshot) -> list[Node]:
         return [

@@ -14,6 +14,7 @@ from corebank_agent.discovery.planners.local.state import BACKWARD, LOOKUP_WORDS
 from corebank_agent.discovery.stemming import words
 from corebank_agent.discovery.trail import has_written
 from corebank_agent.screen import describe, layout
+from corebank_agent.screen.key_legends import key_legend
 from corebank_agent.screen.menus import numbered_entries
 from corebank_agent.screen.sections import sections_around
 from corebank_agent.screen.snapshot import DISABLED, FIELDS, PASSWORD, READONLY, SUBMIT, Frame, Node
@@ -248,7 +249,16 @@ def _sends(state: SearchState, used: list[Node], writing: bool) -> list[Send]:
     if not buttons and last.role == "textbox":
         bonus = SENDING_NAME + SUBMITS if is_search_box(last) else ENTER
         ranked.append((state.move("press", last, "Enter"), bonus, "press Enter"))
+        ranked += _function_keys(state, last, writing)
     return sorted(ranked, key=lambda each: -each[1])
+
+
+def _function_keys(state: SearchState, field: Node, writing: bool) -> list[Send]:
+    """The key that the screen lists for saving or searching, unless it lists Enter too."""
+    legend = key_legend(field.frame)
+    sends = _SAVES.fullmatch if writing else risk.LOOKS_UP.match
+    keys = [key for key, name in legend.items() if sends(name) and "Enter" not in legend]
+    return [(state.move("press", field, key), SENDING_NAME, f"press {key}") for key in keys]
 
 
 def _sends_by_script(node: Node) -> bool:

@@ -11,6 +11,7 @@ from corebank_agent.discovery.explore.options import Suggestion
 from corebank_agent.discovery.explore.site_map import Route, SiteMap
 from corebank_agent.discovery.planners.local.candidates import output_fit
 from corebank_agent.discovery.planners.local.clicks import clicks
+from corebank_agent.discovery.planners.local.edits import edits
 from corebank_agent.discovery.planners.local.forms import forms, input_fit
 from corebank_agent.discovery.planners.local.gestures import gestures
 from corebank_agent.discovery.planners.local.reads import reads
@@ -52,7 +53,7 @@ class LocalRanker:
         self, task: Task, view: View, trail: Trail, bindings: Bindings, site_map: SiteMap
     ) -> Iterable[Suggestion]:
         state = SearchState(task, view, trail, bindings, self._similarity, partial(route_bonus, site_map))
-        return [*reads(state), *forms(state), *clicks(state), *gestures(state)]
+        return [*reads(state), *forms(state), *clicks(state), *gestures(state), *edits(state)]
 
 
 def route_bonus(site_map: SiteMap, state: SearchState, control: Node) -> float:

@@ -3,6 +3,7 @@
 const GESTURE_EVENTS = { double_click: "dblclick", right_click: "contextmenu", drag: "dragstart" };
 const GESTURE_LISTENER = / (dblclick|contextmenu|dragstart) /;
 const TREE_PARTS = "[role=group],[role=treeitem]";
+const LONGEST_HOVER_MS = 500;
 const HANDLER_DEPTH = 3; // a handler further out is on a container, and says little about what is in it
 
 const listensForGestures = (element) =>
@@ -74,6 +75,10 @@ const neighboursOf = (element) =>
 const liesAt = (element, x, y) =>
   document.elementsFromPoint(x, y).some((hit) => contains(element, hit) || (shadowOf(hit) && contains(hit, element)));
 
+// A page may heed a pointer only once its own short timers have run.
+const caughtUp = () =>
+  native.Promise.race([nextFrame().then(idle), new native.Promise((resolve) => native.setTimeout(resolve, LONGEST_HOVER_MS))]);
+
 const dragging = {
   // Remembers what a drag is to end on, because the nodes are numbered anew once it is under way.
   aimDrop(index) {
@@ -83,7 +88,7 @@ const dragging = {
 
   // How far the target is from where the drag began, or null if it cannot be reached.
   async wayToDrop() {
-    await nextFrame();
+    await caughtUp();
     const spot = drop.onto?.isConnected && spotIn(drop.onto, "drag");
     for (const scrolls of spot ? [false, true] : []) {
       if (scrolls) holderOf(spot).scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
@@ -96,7 +101,7 @@ const dragging = {
 
   // Whether the pointer is on the target, or a list has pushed the target aside to make room beside it.
   async mayDrop(way) {
-    await nextFrame();
+    await caughtUp();
     if (!drop.onto?.isConnected) return false;
     const [x, y] = [drop.from.x + way.x, drop.from.y + way.y];
     const room = neighboursOf(drop.onto).filter((each) => each && !drop.neighbours.includes(each));
