@@ -114,11 +114,11 @@ def test_a_ceiling_sees_the_total(named, amounts, over):
 
 def test_a_task_file_gives_rows_as_yaml(tmp_path):
     task = tmp_path / "task.yaml"
-    head = "id: a\ngoal: b\ninputs:\n  lines:\n    example: [{item: 007, amount: 25}]\n"
+    head = "id: a\ngoal: b\ninputs:\n  lines:\n    example: [{item: 007, amount: 25}, {item: b, amount: 1}]\n"
     table = "    type: table\n    columns: {item: string, amount: money}\n"
     task.write_text(head + table + "check_with:\n- lines: [{item: Ink, amount: '3'}]\n")
     loaded = load_task(task)
-    assert rows_of(loaded.examples()["lines"]) == [{"item": "007", "amount": "25.00"}]
+    assert rows_of(loaded.examples()["lines"])[0] == {"item": "007", "amount": "25.00"}
     assert rows_of(loaded.check_with[0]["lines"]) == [{"item": "Ink", "amount": "3.00"}]
     for text, said in ((head, "needs `type: table`"), (head + "    type: table\n", "needs `columns`")):
         task.write_text(text)

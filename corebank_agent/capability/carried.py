@@ -28,6 +28,11 @@ class Carried(Model):
 
     field: str = Field(description="A form's or query's field, a path into JSON or XML, or `/2` in the path.")
     input: Name
+    column: str | None = Field(
+        default=None,
+        description="For a table, its column or `(tick)`. In `field`, `{n}` or `{id}` then names the line.",
+    )
+    separator: str = Field(default="", description="What parts the lines, if one field holds them all.")
     spelling: Spelling = Field(default="text", description="How the page writes the value.")
     format: str | None = Field(default=None, description="For a date or a part of one, as for strftime.")
     before: str = Field(default="", description="What stands before the value, if the field holds more.")

@@ -43,7 +43,7 @@ _REFERENCES: dict[type, dict[str, str]] = {
     Step: {"expect": "screen", "screen": "screen"},
     Confirmation: {"after": "step"},
     **{model: {"output": "output"} for model in (schema.Read, schema.ReadTable, schema.Cell)},
-    **{model: {"input": "input"} for model in (Echo, Carried)},
+    **{model: {"input": "input"} for model in (Echo, Carried, schema.EnterRows)},
 }
 
 
@@ -72,6 +72,8 @@ def capability_faults(capability: Capability) -> Faults:
             yield (*place, "risk"), f"{place[0]} may be repeated, so it cannot hold an irreversible step."
         if part.conditional and not part.screen:
             yield place, "a conditional step needs `screen`."
+        if isinstance(part.action, schema.EnterRows) and part.action.input in capability.inputs:
+            yield from _rows_faults((*place, "action"), part.action, capability.inputs[part.action.input])
         if (output := _output(part)) in capability.outputs:
             read.add(output)
             yield from _reading_faults((*place, "action"), part, capability.outputs[output])
@@ -147,6 +149,19 @@ def _defined(kind: str, part: BaseModel, whole: Capability) -> Iterable[str]:
 
 def _output(step: Step) -> str:
     return getattr(step.action, "output", None) or getattr(step.action, "download", None) or ""
+
+
+def _rows_faults(place: KeyPath, action: schema.EnterRows, spec: InputSpec) -> Faults:
+    if spec.type != "table":
+        yield (*place, "input"), f"`rows` takes a table, and {action.input} is a {spec.type}."
+    elif sorted([*action.keys, *action.columns]) != sorted(spec.columns):
+        yield place, f"`keys` and `columns` must name each of these once: {', '.join(spec.columns)}."
+    if not action.columns and action.tick is None:
+        yield place, "it needs `columns` to fill in, or `tick`."
+    if action.add if action.keys else action.tick is not None:
+        yield place, "`tick` goes with `keys`, and `add` does not."
+    if action.add_takes_row and not action.add:
+        yield place, "`add_takes_row` needs `add`."
 
 
 def _reading_faults(place: KeyPath, step: Step, spec: OutputSpec) -> Faults:

@@ -233,6 +233,31 @@ class Fill(Model):
     )
 
 
+class EnterRows(Model):
+    """Put each row of a table into a list: on the line that shows its `keys`, or else on a blank one."""
+
+    type: Literal["rows"]
+    input: Name
+    scope: Scope = Scope()
+    found_by: Literal["header", "label"] = Field(
+        default="header", description="Whether columns go by the list's headers or by their fields' labels."
+    )
+    keys: dict[Name, str] = Field(default={}, description="The label of each column that finds a line.")
+    columns: dict[Name, str] = Field(default={}, description="The label of each column that is filled in.")
+    tick: str | None = Field(
+        default=None, description="The label of the checkbox to tick. It is empty for a line's only one."
+    )
+    shows: dict[Name, str] = Field(
+        default={}, description="How an option or a key shows a cell, if it has more text: a template."
+    )
+    prefilled: list[str] = Field(default=[], description="The labels of what a blank line comes filled in.")
+    add: Target | None = Field(default=None, description="The control that adds a line when none is blank.")
+    add_takes_row: bool = Field(
+        default=False, description="`add` moves the row into the list, so it is pressed after every row."
+    )
+    hints: Hints = Hints()
+
+
 class Read(Model):
     type: Literal["read"]
     target: Target
@@ -266,7 +291,7 @@ class CallTool(Model):
 
 
 Action = Annotated[
-    Click | Drag | Hover | Press | Fill | Read | ReadTable | CallTool, Field(discriminator="type")
+    Click | Drag | Hover | Press | Fill | EnterRows | Read | ReadTable | CallTool, Field(discriminator="type")
 ]
 
 
@@ -365,7 +390,7 @@ class Step(Model):
 
     @property
     def fills(self) -> bool:
-        return isinstance(self.action, Fill)
+        return isinstance(self.action, Fill | EnterRows)
 
 
 class Outcome(Model):

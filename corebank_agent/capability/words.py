@@ -64,7 +64,8 @@ def carried_in_words(carried: Carried) -> str:
     before = f', after "{carried.before}"' if carried.before else ""
     after = f', before "{carried.after}"' if carried.after else ""
     request = f" of request {carried.request}" if carried.request > 1 else ""
-    return f'{{{carried.input}}} in "{carried.field}"{request}{spelling}{before}{after}'
+    what = f"each row's {carried.column.strip('()')} of " if carried.column else ""
+    return f'{what}{{{carried.input}}} in "{carried.field}"{request}{spelling}{before}{after}'
 
 
 def write_in_words(step: Step) -> list[str]:
@@ -126,6 +127,8 @@ def _action(action: Action) -> str:
             sentence = _FILLS.get(action.type, "Set {1} to {0}")
             pick = f', and pick the suggestion "{action.picks}"' if action.picks else ""
             return sentence.format(_value(action.value), _target(action.target)) + pick
+        case schema.EnterRows():
+            return _rows(action)
         case schema.Read():
             return f"Read {action.output} from {_target(action.target)}"
         case schema.ReadTable():
@@ -137,6 +140,20 @@ def _action(action: Action) -> str:
         case schema.CallTool():
             arguments = ", ".join(f"{name} = {_value(value)}" for name, value in action.arguments.items())
             return f'Call the page\'s tool "{action.name}"' + (f" with {arguments}" if arguments else "")
+
+
+def _rows(action: schema.EnterRows) -> str:
+    def under(labels: dict[str, str]) -> str:
+        return ", ".join(f'{column} under "{label}"' if label else column for column, label in labels.items())
+
+    line = f"find the line with its {under(action.keys)}" if action.keys else "take a blank line"
+    parts = [line, *["tick it"] * (action.tick is not None)]
+    parts += [f"enter {under(action.columns)}"] if action.columns else []
+    if action.add:
+        parts.append(
+            f"{'then' if action.add_takes_row else 'and if none is blank'} click {_target(action.add)}"
+        )
+    return f"For each row of {{{action.input}}}{_frame(action.scope.frame)}: {'; '.join(parts)}"
 
 
 def _target(target: Target) -> str:

@@ -5,8 +5,11 @@ from __future__ import annotations
 import hashlib
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from decimal import Decimal
 
+from corebank_agent.capability.input_tables import columns, rows_of
 from corebank_agent.control.approver import Approval
 from corebank_agent.control.gates import Ask
 from corebank_agent.control.lease import Ticket
@@ -50,10 +53,24 @@ def approval_for(gesture: Gesture, ask: Ask, context: RunContext) -> Approval:
         shown |= {name: str(value) for name, value in gesture.tool.arguments.items()}
     bound = json.dumps([context.content_hash, gesture.step, gesture.control, sorted(inputs.items()), screen])
     digest = hashlib.sha256(_CLOCK.sub("", bound).encode()).hexdigest()
+    shown = shown | dict(_rows_shown(context))
     action = f'{verb} "{gesture.control}"' if gesture.control else verb
     return Approval(
         digest, context.capability, gesture.step, action, dict(inputs), shown, ask.reason, ask.approvers
     )
+
+
+def _rows_shown(context: RunContext) -> Iterator[tuple[str, str]]:
+    """Each row of each table, and the total of each column of money."""
+    for name, value in context.bindings.inputs.items():
+        if (spec := context.bindings.specs[name]).type != "table":
+            continue
+        rows, typed = rows_of(value), columns(spec)
+        for number, row in enumerate(rows, 1):
+            cells = (f"{each} {'[hidden]' if typed[each].sensitive else text}" for each, text in row.items())
+            yield f"{name}, row {number} of {len(rows)}", ", ".join(cells)
+        for each in (each for each in typed if typed[each].type == "money" and not typed[each].sensitive):
+            yield f"{name}, total {each}", str(sum(Decimal(row.get(each, 0)) for row in rows))
 
 
 async def get_consent(

@@ -10,7 +10,7 @@ from corebank_agent.capability.schema import Model, Risk
 
 Verb = Literal[
     "click", "hover", "press", "type", "select", "check", "upload", "read", "call",
-    "double_click", "right_click", "drag", "expand",
+    "double_click", "right_click", "drag", "expand", "rows",
     "back", "wait", "look", "done", "give_up",
 ]  # fmt: skip
 # These name no node, and leave no step.
@@ -36,7 +36,9 @@ class Move(Model):
         default={}, description="A tool's arguments; or a table's columns and their headers."
     )
     next: str | None = Field(
-        default=None, description="For reading a table: the id of the control for its next page."
+        default=None,
+        description="For reading a table, the id of the control for its next page. "
+        "For `rows`, that of the control that adds a line.",
     )
     risk: Risk = Field(default="safe", description="A planner may raise a step's risk. It cannot lower it.")
     only_reads: bool = Field(

@@ -6,12 +6,14 @@ import re
 from collections.abc import Collection, Sequence
 
 from corebank_agent.capability import shortcuts
-from corebank_agent.capability.schema import Action, Click, Fill, Press, Risk
+from corebank_agent.capability.input_tables import amounts_in
+from corebank_agent.capability.schema import Action, Click, Press, Risk
 from corebank_agent.discovery.stemming import words
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, Taken, has_written, placed, sign_on_length
 from corebank_agent.replay.grid_cells import edits_a_cell
 from corebank_agent.screen import describe, layout
+from corebank_agent.screen.entered_rows import row_bindings
 from corebank_agent.screen.grids import grid_around
 from corebank_agent.screen.icons import icon_words
 from corebank_agent.screen.sections import sections_around
@@ -62,7 +64,7 @@ _SAYS_DONE = re.compile(
 _NOT_YET = re.compile(r"\b(nothing|not|yet|until|once|after|if|when)\b|^no\b", re.IGNORECASE)
 _WARNS = re.compile(r"\b(sure|really|undone|permanent\w*)\b", re.IGNORECASE)
 _HARMLESS = re.compile(r"\b(leave|search|view|open|display|show)\b", re.IGNORECASE)
-_OPENING = words("new make add create funds")
+_OPENING = words("new make add create funds line row")
 LOOKS_UP = re.compile(
     r"\b(search|find|look ?up|show|view|display|list|[ie]nquir[ey]|query|retrieve|fetch|get|filter|locate)\b",
     re.IGNORECASE,
@@ -114,7 +116,9 @@ def says_done(taken: Taken) -> bool:
 def lacks_an_amount(task: Task, trail: Sequence[Taken]) -> bool:
     """Whether some input has been entered, while an input of type money has not."""
     given = placed(trail)
-    return bool(given) and any(task.inputs[name].type == "money" for name in set(task.examples()) - given)
+    return bool(given) and any(
+        name.partition(".")[0] not in given for name in amounts_in(task.examples(), task.inputs)
+    )
 
 
 def opens_the_form(node: Node, task: Task, trail: Sequence[Taken]) -> bool:
@@ -190,14 +194,22 @@ def may_be_the_write(planned: Planned, node: Node | None, task: Task, trail: Seq
     signing_on = not placed(trail) and any(each.frame.document == node.frame.document for each in secrets)
     submits = is_button(node) or (isinstance(action, Press) and not shortcuts.only_moves(action.key))
     if runs_a_script(node) and (goes_on(node) or suggests_write(node.name)):
-        filled = any(isinstance(taken.step.action, Fill) for taken in trail[-1:])
+        filled = any(taken.step.fills for taken in trail[-1:])
         submits |= filled or has_written(trail)
     return task.writes and submits and not signing_on and all_placed(task, trail, planned)
 
 
 def echoes_inputs(snapshot: Snapshot, bindings: Bindings, names: set[str]) -> bool:
     texts = {text for node in snapshot.nodes() for text in (node.name, node.value) if 0 < len(text) < 300}
-    return names <= {name for text in texts for name in inputs_in(bindings.template_of(text))}
+
+    def shows(given: Bindings, wanted: set[str]) -> bool:
+        return wanted <= {name for text in texts for name in inputs_in(given.template_of(text))}
+
+    tables = {name for name in names if bindings.type_of(name) == "table"}
+    rows = (row for name in tables for row in row_bindings(name, bindings))
+    return shows(bindings, names - tables) and all(
+        shows(row, {column for column in row.inputs if row.type_of(column) != "boolean"}) for row in rows
+    )
 
 
 def form_of(node: Node) -> list[Node]:

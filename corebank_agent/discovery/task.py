@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
+from corebank_agent.capability.input_tables import Row, rows_of
 from corebank_agent.capability.integrity import spec_faults
 from corebank_agent.capability.locales import check_locale
 from corebank_agent.capability.schema import ID_PATTERN, ColumnSpec, InputSpec, Model, Name, OutputSpec
@@ -19,6 +20,8 @@ from corebank_agent.discovery import answers
 from corebank_agent.discovery.answers import Answer
 from corebank_agent.errors import did_you_mean
 from corebank_agent.source import Fault, KeyPath, read_yaml
+
+USUAL_MAX_ROWS = 200
 
 
 def _rows_as_text(value: Any) -> Any:
@@ -93,6 +96,15 @@ def _blanks(row: Any) -> Any:
     if not isinstance(row, dict):
         return row
     return {key: "" if text is None else _rows_as_text(text) for key, text in row.items()}
+
+
+def _check_rows(place: KeyPath, rows: list[Row], spec: InputSpec) -> None:
+    """Discovery must see where each column goes, and how one line differs from the next."""
+    if len({tuple(row.items()) for row in rows}) < 2:
+        raise Fault(place, "give two rows that differ, so that discovery sees how one line follows another.")
+    for column in spec.columns:
+        if all(row.get(column, "false") == "false" for row in rows):
+            raise Fault(place, f"give {column} a value in some row (for a boolean, true).")
 
 
 def _path(start: str) -> str:
@@ -220,7 +232,11 @@ class Task(Model):
         for name, spec in self.inputs.items():
             if not spec.example and not spec.optional:
                 raise Fault(("inputs", name), "it needs an `example`: a real value that discovery can try.")
+            if spec.type == "table" and "max_rows" not in spec.model_fields_set:
+                spec = self.inputs[name] = spec.model_copy(update={"max_rows": USUAL_MAX_ROWS})
             example = self._canonical(("inputs",), {name: spec.example or ""}, folder)[name]
+            if spec.type == "table" and example:
+                _check_rows(("inputs", name, "example"), rows_of(example), spec)
             self.inputs[name] = spec.model_copy(update={"example": example or None})
         examples = self.examples()
         for index, row in enumerate(self.check_with):

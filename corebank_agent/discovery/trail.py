@@ -7,7 +7,18 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from corebank_agent.capability.paging import Paging
-from corebank_agent.capability.schema import CallTool, Click, Drag, Fill, Press, Read, ReadTable, Step, Target
+from corebank_agent.capability.schema import (
+    CallTool,
+    Click,
+    Drag,
+    EnterRows,
+    Fill,
+    Press,
+    Read,
+    ReadTable,
+    Step,
+    Target,
+)
 from corebank_agent.replay.paging.search import WantedRow
 from corebank_agent.replay.step_inputs import inputs_of
 from corebank_agent.screen import layout
@@ -42,6 +53,8 @@ class Planned:
     def inputs(self) -> set[str]:
         """The inputs that this step uses: in a value, or in the name or row of its target."""
         action = self.step.action
+        if isinstance(action, EnterRows):
+            return {action.input}
         values = [action.value] if isinstance(action, Fill) else []
         values += action.arguments.values() if isinstance(action, CallTool) else ()
         values += [dialog.value for dialog in self.step.dialogs if dialog.value]
@@ -68,7 +81,9 @@ class Planned:
     @property
     def frame(self) -> str:
         action = self.step.action
-        return action.scope.frame if isinstance(action, ReadTable | CallTool) else self.targets[0].scope.frame
+        if isinstance(action, ReadTable | EnterRows | CallTool):
+            return action.scope.frame
+        return self.targets[0].scope.frame
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from corebank_agent.capability.schema import CallTool, Capability, Click, Hover, ReadTable
+from corebank_agent.capability.schema import CallTool, Capability, Click, EnterRows, Hover, ReadTable
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.errors import Stop, code_info
 from corebank_agent.replay.pool import PooledSession
@@ -85,7 +85,7 @@ def _essential_frames(capability: Capability) -> frozenset[str]:
     frames = set()
     for step in capability.every_step():
         action = step.action
-        if isinstance(action, ReadTable | CallTool):
+        if isinstance(action, ReadTable | EnterRows | CallTool):
             frames.add(action.scope.frame)
         elif step.risk != "safe" or not isinstance(action, Click | Hover):
             frames.add(action.target.scope.frame)

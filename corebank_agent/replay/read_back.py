@@ -17,6 +17,7 @@ from corebank_agent.replay.result import Result
 from corebank_agent.replay.step_runner import StepRunner
 from corebank_agent.screen import news, reading
 from corebank_agent.screen import read_back as screen
+from corebank_agent.screen.entered_rows import with_totals
 from corebank_agent.screen.read_back import Finding, Seen
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in, pieces
@@ -51,7 +52,7 @@ async def read_screen(capability: Capability, runner: StepRunner, before: Seen |
     assert read_back is not None
 
     def observe(snapshot: Snapshot) -> Seen:
-        seen = screen.observe(read_back, capability.screens, snapshot, runner.bindings)
+        seen = screen.observe(read_back, capability.screens, snapshot, with_totals(runner.bindings))
         for name, text in screen.outputs_shown(read_back.rows or ListChange(), seen.rows, runner.bindings):
             if capability.outputs[name].sensitive:
                 guarded.ledger.redactor.add(text, name)

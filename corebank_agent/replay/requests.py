@@ -13,6 +13,7 @@ from corebank_agent.control.requests import ByPerson, Requests, payload_of
 from corebank_agent.errors import Stop
 from corebank_agent.replay.request_patterns import matcher
 from corebank_agent.screen.carried import Entered, RequestInputs
+from corebank_agent.screen.carried_rows import has_field
 from corebank_agent.screen.conditions import mismatch
 from corebank_agent.screen.payload import Payload
 from corebank_agent.screen.places import is_notice
@@ -111,9 +112,9 @@ class SealedRequests(Requests):
         self._satisfied = stop is None
         # Other frames load meanwhile, and a script may fetch something first. Those lack the write's fields.
         by_path = not step.sends and request.kind == "page" and all(each.field[0] == "/" for each in carries)
-        has_fields = by_path or any(each.field in payload.data() for each in carries)
+        has_fields = by_path or any(has_field(each, payload) for each in carries)
         if leads_up:
-            has_fields = all(each.field in payload.data() for each in carries)
+            has_fields = all(has_field(each, payload) for each in carries)
         is_the_write = has_fields if request.is_read or leads_up else self._count >= step.carries[0].request
         if stop and is_the_write:
             raise stop
@@ -170,7 +171,9 @@ class SealedRequests(Requests):
                 if not shared or named or gesture.control is None:
                     return step
             elif not step.sends and named and gesture.kind != "hover" and request.kind in ("page", "script"):
-                has_fields = any(each.field in payload.fields for each in step.carries)
+                has_fields = any(
+                    each.field in payload.fields or has_field(each, payload) for each in step.carries
+                )
                 return step if has_fields or not step.carries else None
         return None
 

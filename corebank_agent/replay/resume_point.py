@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import groupby, pairwise
 
-from corebank_agent.capability.schema import Capability, Fill, Read, ReadTable, Step
+from corebank_agent.capability.schema import Capability, Read, ReadTable, Step
 from corebank_agent.capability.words import step_in_words
 from corebank_agent.control.approver import Question
 from corebank_agent.errors import Stop
@@ -33,7 +33,7 @@ async def find_resume_point(sealed: SealedSteps) -> int | None:
     submits = {
         n
         for n, (before, step) in enumerate(pairwise(steps), 1)
-        if isinstance(before.action, Fill) and (step.risk != "safe" or _outputs_of([step]))
+        if before.fills and (step.risk != "safe" or _outputs_of([step]))
     }
     ahead = [n for n in sorted({*starts, *submits, made}) if made <= n < len(steps)]
     fitting = [n for n in ahead if _fits(sealed, steps[n], snapshot)]

@@ -12,7 +12,6 @@ from typing import Any
 from corebank_agent.capability.schema import (
     Capability,
     Click,
-    Fill,
     NoRowCheck,
     Read,
     ReadTable,
@@ -27,7 +26,7 @@ from corebank_agent.replay.confirmations import Confirmations
 from corebank_agent.replay.keyed_rows import KeyedRows
 from corebank_agent.replay.requests import SealedRequests
 from corebank_agent.replay.sealed_checks import Interrupted, SealedChecks
-from corebank_agent.replay.step_inputs import entered_by, lacks_an_input
+from corebank_agent.replay.step_inputs import entered_by, entered_in, lacks_an_input
 from corebank_agent.replay.step_runner import Performed, StepRunner
 from corebank_agent.screen import reading
 from corebank_agent.screen.snapshot import Snapshot
@@ -91,7 +90,7 @@ class SealedSteps:
                     break
                 except Interrupted as interrupted:
                     await self._dismiss(interrupted.rule, step)
-            pictured = self._screenshots and not isinstance(step.action, Fill)
+            pictured = self._screenshots and not step.fills
             if pictured and (picture := await guarded.picture()):
                 name = guarded.ledger.file(f"{step.id}.png", picture)
                 guarded.row("picture", step=step.id, screenshot=name)
@@ -131,6 +130,8 @@ class SealedSteps:
                     await self._check_arrival(step, None)
             raise
         finally:
+            for entry in self.runner.lists.values():
+                self.requests.entered.update(entered_in(entry))
             if after_write and self.guarded.wrote:
                 self.after_write = after_write
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from corebank_agent.capability.schema import (
     Click,
     CodeRef,
+    EnterRows,
     Fill,
     InputRef,
     SecretRef,
@@ -15,6 +16,8 @@ from corebank_agent.capability.schema import (
 from corebank_agent.errors import Stop
 from corebank_agent.screen import layout
 from corebank_agent.screen.carried import Entered
+from corebank_agent.screen.carried_rows import ListedTable
+from corebank_agent.screen.entered_rows import ListEntry
 from corebank_agent.screen.held_text import is_masked, lines_of
 from corebank_agent.screen.snapshot import CHECKED, PASSWORD, Node
 from corebank_agent.screen.templates import Bindings, inputs_in, normalize
@@ -29,7 +32,7 @@ def inputs_of(value: Value) -> list[str]:
 def _inputs_needed(step: Step) -> list[str]:
     action = step.action
     if not isinstance(action, Fill):
-        return []
+        return [action.input] if isinstance(action, EnterRows) else []
     name = action.target.name
     named = inputs_in(name.value) if name and name.match == "template" else []
     option = action.value if action.type == "select" and isinstance(action.value, str) else ""
@@ -44,6 +47,8 @@ def lacks_an_input(step: Step, bindings: Bindings) -> bool:
 def entered_by(step: Step, node: Node, text: str, picked: Entered | None = None) -> dict[str, Entered]:
     """Where a step gave the page its input: in this field, or by picking this suggestion."""
     action = step.action
+    if isinstance(action, EnterRows):
+        return {}
     if isinstance(action, Click) and action.target.name and "sends" in node.extra:
         return dict.fromkeys(inputs_in(action.target.name.value)[:1], Entered.at(node, ""))
     given = inputs_of(action.value) if isinstance(action, Fill) else []
@@ -65,6 +70,10 @@ def is_kept(action: Fill, sent: str, node: Node, bindings: Bindings) -> bool:
     name = action.value.input if isinstance(action.value, InputRef) else ""
     masked = node.role == "textbox" and bindings.type_of(name) == "string" and is_masked(shown, sent)
     return masked or bindings.is_input(name, shown) or normalize(shown) == normalize(sent)
+
+
+def entered_in(entry: ListEntry) -> dict[str, Entered]:
+    return {entry.action.input: Entered(table=ListedTable(entry))}
 
 
 def check_kept(action: Fill, sent: str, node: Node, bindings: Bindings) -> None:

@@ -6,7 +6,7 @@ Replay and discovery both use this runner, so the steps that are proved are the 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
@@ -15,6 +15,7 @@ from corebank_agent.capability.schema import (
     CallTool,
     Click,
     Drag,
+    EnterRows,
     Fill,
     GridAnchor,
     Hover,
@@ -38,9 +39,11 @@ from corebank_agent.replay.late_values import final_value
 from corebank_agent.replay.paging.controls import PagerHints
 from corebank_agent.replay.paging.search import SearchResult, WantedRow, search
 from corebank_agent.replay.paging.tables import Table, read_table
+from corebank_agent.replay.row_steps import Choose, RowSteps
 from corebank_agent.replay.step_inputs import check_kept
 from corebank_agent.screen import layout, reading
 from corebank_agent.screen.carried import Entered
+from corebank_agent.screen.entered_rows import ListEntry
 from corebank_agent.screen.entries import check_row_is_free
 from corebank_agent.screen.resolver import Resolved, candidates, resolve
 from corebank_agent.screen.snapshot import DISABLED, SUBMIT, Node, Snapshot
@@ -105,6 +108,7 @@ class Performed:
     table: Table | None = None
     picked: Entered | None = None
     picks: str | None = None
+    rows: RowSteps | None = None
 
 
 class StepRunner:
@@ -116,6 +120,9 @@ class StepRunner:
         self.guarded = guarded
         self.ticket = guarded.lease.ticket
         self.filled: list[Filled] = []
+        self.lists: dict[str, ListEntry] = {}
+        """The lists that tables have gone into, by the step that entered each."""
+        self._unsent: set[str] = set()
         self.rungs: dict[str, tuple[Rung, Rung]] = {}
         self.last_search: tuple[WantedRow, SearchResult] | None = None
         self._hooks, self._outputs, self._writes = hooks, outputs, writes
@@ -171,12 +178,18 @@ class StepRunner:
             see = partial(self.see, check=partial(self._hooks.mismatch, step.screen))
             table = await read_table(guarded, step, self._outputs[action.output], see, self._hooks.exploring)
             return Performed(guarded.session.current(), table=table)
+        if isinstance(action, EnterRows):
+            return await self._enter_rows(step, action)
+        if isinstance(action, CallTool):
+            return await self._on_a_still_screen(partial(self._call_tool, step, action))
+        return await self._on_a_still_screen(partial(self._use_control, step, action))
+
+    async def _on_a_still_screen(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        guarded = self.guarded
         deadline = time.monotonic() + guarded.context.timeout
         while True:
             try:
-                if isinstance(action, CallTool):
-                    return await self._call_tool(step, action)
-                return await self._use_control(step, action)
+                return await attempt()
             except JustApproved:
                 deadline = time.monotonic() + guarded.context.timeout
             except ScreenChanged:
@@ -275,6 +288,27 @@ class StepRunner:
         self.note_filled(step, cell, done.text or "")
         return Performed(snapshot, cell, done)
 
+    async def _enter_rows(self, step: Step, action: EnterRows) -> Performed:
+        guarded, see = self.guarded, partial(self.see, check=partial(self._hooks.mismatch, step.screen))
+
+        async def use(choose: Choose) -> tuple[Node, Done] | None:
+            chosen, snapshot = await see(choose)
+            if chosen is None:
+                return None
+            gesture = await gestures.gesture_for(*chosen, guarded, self._writes)
+            return chosen[1], await guarded.act(
+                self._hooks.before_action(step, gesture, snapshot), self.ticket
+            )
+
+        _, before = await see(lambda snapshot: ListEntry(action, self.bindings, snapshot).lines(snapshot))
+        guarded.row("step", step=step.id, words=step_in_words(step), snapshot=guarded.store(before))
+        # Taken again, the step must not mistake its own earlier rows for saved ones, and enter them twice.
+        entry = self.lists.setdefault(step.id, ListEntry(action, self.bindings, before))
+        rows = RowSteps(step, entry, see, lambda choose: self._on_a_still_screen(partial(use, choose)))
+        after = await rows.run()
+        self._unsent.add(step.id)
+        return Performed(before, rows.node, rows.summary(after), rows=rows)
+
     def note_filled(self, step: Step, node: Node, text: str) -> None:
         """Bring `filled` up to date with a step that has been taken."""
         action = step.action
@@ -284,6 +318,7 @@ class StepRunner:
         elif isinstance(action, Click | Press):
             for each in self.filled:
                 each.checked = True
+            self._unsent = self._unsent if step.risk == "safe" else set()
 
     async def _ask_which_row(self, step: Step, target: Target, stop: Stop) -> tuple[Resolved, Snapshot]:
         snapshot = self.guarded.session.current()
@@ -301,6 +336,8 @@ class StepRunner:
     def _check_fields(self, step: Step, control: Node, snapshot: Snapshot) -> None:
         """A filled field must hold its value at the next click or key, and again when its form is sent."""
         sends = control.has(SUBMIT) or step.risk != "safe"
+        for name in self._unsent & self.lists.keys() if sends else ():
+            self.lists[name].check_if_shown(snapshot)
         for each in self.filled:
             if each.checked and not (sends and _form_of(each.node) == _form_of(control)):
                 continue

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 from itertools import product
+from typing import Protocol
 
 from corebank_agent.capability.carried import Carried, Spelling
 from corebank_agent.capability.dates import read_date
@@ -39,6 +40,14 @@ _SPELLINGS = {
 }
 
 
+class EnteredTable(Protocol):
+    """A table as it was entered in a list. See `carried_rows.py`."""
+
+    def mismatch(self, carries: Sequence[Carried], payload: Payload) -> Stop | None: ...
+
+    def find(self, payload: Payload) -> list[Carried]: ...
+
+
 @dataclass(frozen=True)
 class Entered:
     """The control that took an input: its field's name and, for a choice, the value that the choice sends."""
@@ -50,6 +59,7 @@ class Entered:
     """What the choices of a multiple select send."""
     rich: bool = False
     """An editor took it, which sends markup for some texts and none for others."""
+    table: EnteredTable | None = None
 
     @classmethod
     def at(cls, node: Node, text: str) -> Entered:
@@ -93,6 +103,8 @@ class RequestInputs:
     def find(self, name: str, payload: Payload) -> list[Carried]:
         """Find the fields that hold this input. A partial match counts only if there is no whole one."""
         own = self.entered.get(name, Entered())
+        if self.bindings.type_of(name) == "table":
+            return own.table.find(payload) if own.table else []
         taken = {each.field for other, each in self.entered.items() if other != name} - {own.field}
         free = [each for each in payload.fields if each not in taken]
         if (own.option is not None or own.options) and own.field:
@@ -112,8 +124,11 @@ class RequestInputs:
     def mismatch(self, carries: Sequence[Carried], payload: Payload) -> Stop | None:
         """Return why this request must be blocked, or None if it holds every input."""
         sealed = {each.field for each in carries}
+        for name in dict.fromkeys(each.input for each in carries if each.column):
+            if name in self.bindings.inputs and (stop := self._table_mismatch(name, carries, payload)):
+                return stop
         for each in carries:
-            if each.input not in self.bindings.inputs or self.holds(each, payload):
+            if each.column or each.input not in self.bindings.inputs or self.holds(each, payload):
                 continue
             renamed = (each.replace(field=name) for name in payload.data().keys() - sealed)
             if each.field not in payload.fields and any(self.holds(other, payload) for other in renamed):
@@ -127,6 +142,21 @@ class RequestInputs:
                 "something else" if values and self.bindings.specs[each.input].sensitive else found,
             )
         return None
+
+    def still_held(self, carries: Sequence[Carried], payload: Payload) -> list[Carried]:
+        """Those that this request bears out. A table's columns stand or fall together."""
+
+        def is_held(each: Carried) -> bool:
+            if each.column:
+                return not self._table_mismatch(each.input, carries, payload)
+            return self.holds(each, payload)
+
+        return [each for each in carries if each.input in self.bindings.inputs and is_held(each)]
+
+    def _table_mismatch(self, name: str, carries: Sequence[Carried], payload: Payload) -> Stop | None:
+        if table := self.entered.get(name, Entered()).table:
+            return table.mismatch([each for each in carries if each.input == name], payload)
+        return Stop("wrong_request", f"the rows of {name} as this run enters them", "that it has not")
 
     def shown(self, payload: Payload) -> dict[str, str]:
         """The request's fields for approvals and evidence, with sensitive inputs masked."""

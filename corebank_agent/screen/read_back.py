@@ -20,6 +20,7 @@ from corebank_agent.capability.schema import (
 from corebank_agent.errors import Stop
 from corebank_agent.screen import reading
 from corebank_agent.screen.conditions import mismatch, prose_in, shown_at, template_in
+from corebank_agent.screen.entered_rows import with_totals
 from corebank_agent.screen.resolver import Search, innermost
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import CAPTURE, Bindings, inputs_in
@@ -169,6 +170,7 @@ def compare(
     `rivals` has an entry for each identical write that may have been made between the two observations: its
     outputs if it was verified, and None if its effect is unknown.
     """
+    bindings = with_totals(bindings)
     if read_back.gone:
         if after.there or not before.there:
             return Finding(False, "that the record is still there" if after.there else "no record, as before")

@@ -165,7 +165,7 @@ class Bindings:
 
     def occurrences(self, text: str) -> Iterator[tuple[int, int, str]]:
         for name in self.inputs:
-            if self.type_of(name) in ("boolean", "file"):
+            if self.type_of(name) in ("boolean", "file", "table"):
                 continue
             for found in re.finditer(self._token(name), text, re.IGNORECASE):
                 if self.is_input(name, found[0]):

@@ -39,11 +39,13 @@ def check_one_path(task: Task) -> None:
                 "A refusal by the application belongs under `outcomes`."
             )
     lists = not task.writes and any(spec.type == "table" for spec in task.outputs.values())
-    if not lists and (each := (_EACH if task.writes else _FOR_EACH).search(goal)):
+    repeats = any(spec.type == "table" for spec in task.inputs.values())
+    if not (lists or repeats) and (each := (_EACH if task.writes else _FOR_EACH).search(goal)):
         raise _refusal(
             f'The goal repeats something ("{each[0].strip()}"). A capability takes its steps once, so it '
             "would do only one. Discover one capability that reads the list as a table and one for a single "
-            "record, and compose them, for example with `corebank batch`."
+            "record, and compose them, for example with `corebank batch`. The lines of one form are an input "
+            "of `type: table`."
         )
 
 

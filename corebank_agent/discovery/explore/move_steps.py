@@ -22,6 +22,7 @@ from corebank_agent.capability.schema import (
     Value,
 )
 from corebank_agent.discovery import risk
+from corebank_agent.discovery.explore import row_moves
 from corebank_agent.discovery.moves import IllegalMove, Move
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned
@@ -72,6 +73,8 @@ def value_of(said: str, task: Task, bindings: Bindings) -> Value:
     if name in task.inputs:
         if name not in bindings.inputs:
             raise IllegalMove(f"The input {name} has no example, so it cannot be tried. Leave it out.")
+        if bindings.type_of(name) == "table":
+            raise IllegalMove(f"{name} is a table. Enter it with the move: {row_moves.FORM}")
         return InputRef.model_validate({"$input": name})
     if name in task.secrets and (said.startswith("{") or name == said):
         if is_code(name):
@@ -137,6 +140,8 @@ def plan(move: Move, view: View, task: Task, bindings: Bindings) -> tuple[Planne
             raise IllegalMove(f"There is no node {move.node} in this view. Use an id that it shows.")
         if move.output is not None and move.output not in task.outputs:
             raise _unknown(f"output {move.output}", task.outputs)
+        if move.do == "rows":
+            return row_moves.plan_rows(move, node, view, bindings), node
         return (_read if move.do == "read" else _use)(move, node, view, task, bindings), node
     except ValidationError as error:
         raise IllegalMove(f"That move is not well formed: {error.errors()[0]['msg']}.") from None

@@ -7,11 +7,12 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from corebank_agent.capability.schema import CallTool, Click, Press
+from corebank_agent.capability.schema import CallTool, Click, EnterRows, Press
 from corebank_agent.capability.words import step_in_words
 from corebank_agent.discovery.explore import move_checks
 from corebank_agent.discovery.explore.options import Option
 from corebank_agent.discovery.explore.recorder import Recorder
+from corebank_agent.discovery.explore.row_trials import AddTrial
 from corebank_agent.discovery.moves import IllegalMove
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import (
@@ -62,6 +63,8 @@ class Navigator:
         words = guarded.ledger.redactor.text(step_in_words(planned.step))
         # Only the compiler can tell which of the suspected steps is the write.
         self.say(f"{len(self.trail) + 1:3} {words.replace('(irreversible).', '(may be the write).')}")
+        if isinstance(planned.step.action, EnterRows):
+            planned = await self._tried(planned, planned.step.action)
         taken = replace(await self.recorder.take(planned, self.trail), decision=self.decisions)
         move_checks.check_answer(taken, self.task, self.recorder.bindings)
         self._waited = False
@@ -71,6 +74,16 @@ class Navigator:
         if _progress(self.trail) >= _progress(self.furthest):
             self.furthest = self.trail
         move_checks.check_sign_on(self.trail, self.task)
+
+    async def _tried(self, planned: Planned, action: EnterRows) -> Planned:
+        if action.input in placed(self.trail) or has_written(self.trail):
+            raise IllegalMove(f"The rows of {action.input} go in once, and before the write.")
+
+        async def start_over() -> Trail:
+            await self.retake(self.trail)
+            return self.trail
+
+        return await AddTrial(self.recorder, planned, self.trail, start_over).run() if action.add else planned
 
     async def wait(self, seconds: str | None) -> None:
         """Poll until the screen's text changes, because no event says that a page is about to refresh."""

@@ -6,14 +6,14 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from corebank_agent.capability.schema import CallTool, Click, Fill, Press
+from corebank_agent.capability.schema import CallTool, Click, EnterRows, Fill, Press
 from corebank_agent.discovery import risk
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, Taken, Trail, placed, sign_on_length
 from corebank_agent.screen import layout
 from corebank_agent.screen.payload import Payload
 from corebank_agent.screen.places import is_notice
-from corebank_agent.screen.snapshot import PASSWORD, SUBMIT, Node, Snapshot
+from corebank_agent.screen.snapshot import FIELDS, PASSWORD, SUBMIT, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, normalize
 from corebank_agent.surface.calls import split_calls
 
@@ -38,7 +38,7 @@ class NextStep:
         for taken in reversed(self.trail):
             if isinstance(taken.step.action, Click | Press) and (taken.step.loads or taken.step.sends):
                 break
-            if isinstance(taken.step.action, Fill) and taken.node and self.node:
+            if taken.step.fills and taken.node and self.node:
                 same_form = self.node.extra.get("form") in (None, taken.node.extra.get("form"))
                 filled += [taken] if same_form and taken.node.frame.name == self.node.frame.name else []
         return filled
@@ -65,6 +65,8 @@ class ReadClassifier:
             return False
         if action.type == "upload" and node.role != "file":
             return task.writes and bool(planned.inputs & set(carried))  # the button may do something else
+        if isinstance(action, EnterRows):
+            return node.role in FIELDS  # what adds a line may as well save it
         if isinstance(action, Fill):
             # A list or a box that posts back. In a record's editor, that may be what saves it.
             return task.writes or not ((node.role == "textbox" and node.value) or risk.holds_a_record(node))

@@ -17,7 +17,7 @@ from corebank_agent.discovery.trail import placed
 from corebank_agent.errors import Stop
 from corebank_agent.replay.request_patterns import matcher
 from corebank_agent.replay.step_inputs import entered_by
-from corebank_agent.screen.carried import Entered, RequestInputs
+from corebank_agent.screen.carried import RequestInputs
 from corebank_agent.screen.payload import Payload
 from corebank_agent.screen.snapshot import SUBMIT
 from corebank_agent.surface.calls import CALLS, each_call
@@ -158,17 +158,13 @@ class ExploredRequests(Requests):
             raise Stop(doubt.code, doubt.wanted, doubt.found, "Look in the application for what was sent.")
 
     def _found(self, move: NextStep, payload: Payload) -> list[Carried]:
-        entered: dict[str, Entered] = {}
+        entered = write_inputs.entered_tables(move.trail, self._context.bindings)
         for taken in move.trail:
             if taken.node:
                 entered |= entered_by(taken.step, taken.node, str(taken.value))
         given = RequestInputs(self._context.bindings, entered)
         # Taken again with other inputs, a field that held the first ones only by chance drops out.
-        held = [
-            each
-            for each in move.planned.step.carries
-            if each.input in given.bindings.inputs and given.holds(each, payload)
-        ]
+        held = given.still_held(move.planned.step.carries, payload)
         used = placed(move.trail) | move.planned.inputs
         found = []
         for name in filter(used.__contains__, given.bindings.inputs):

@@ -10,7 +10,7 @@ from corebank_agent.capability.schema import Click, Dialog, Fill, Read, ReadTabl
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.run_context import RunContext
 from corebank_agent.discovery import risk
-from corebank_agent.discovery.explore import lists
+from corebank_agent.discovery.explore import lists, row_moves
 from corebank_agent.discovery.explore.background import Background
 from corebank_agent.discovery.explore.move_checks import read_value
 from corebank_agent.discovery.explore.read_requests import NextStep
@@ -50,6 +50,7 @@ class StepRecording(StepHooks):
         prompts = [each.value for each in planned.step.dialogs if each.kind == "prompt"]
         self._planned, self._trail, self._prompt = planned, tuple(trail), next(iter(prompts), None)
         self._reply = await gestures.text_for(self._prompt or "", self.guarded, planned.step.id)
+        self.runner.lists.clear()  # each try starts from a screen of its own
         return await self.runner.perform(planned.step)
 
     def before_action(self, step: Step, gesture: Gesture, snapshot: Snapshot) -> Gesture:
@@ -85,6 +86,7 @@ class StepRecording(StepHooks):
         planned = planned.updated(sends=sorted(sends), carries=requests.carries, opaque=requests.opaque)
         value = done.text if isinstance(step.action, Fill) else None
         taken = Taken(planned, performed.snapshot, done.snapshot, performed.node, value)
+        taken = row_moves.as_entered(taken, performed.rows) if performed.rows else taken
         return replace(taken, alerts=done.alerts, reached=frozenset(requests.reached))
 
     async def of_read(self, planned: Planned, performed: Performed, before: Snapshot) -> Taken:

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from corebank_agent.capability.carried import Carried
-from corebank_agent.capability.schema import Click, Fill, Press
+from corebank_agent.capability.schema import Click, EnterRows, Fill, Press
 from corebank_agent.discovery.explore.read_requests import NextStep
 from corebank_agent.discovery.trail import Taken
 from corebank_agent.errors import Stop
 from corebank_agent.replay.grid_cells import edits_a_cell
+from corebank_agent.replay.step_inputs import entered_in
 from corebank_agent.screen import layout
+from corebank_agent.screen.carried import Entered
+from corebank_agent.screen.entered_rows import ListEntry
 from corebank_agent.screen.resolver import candidates
 from corebank_agent.screen.snapshot import CONTROLS, READONLY, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in
@@ -24,6 +27,9 @@ def check(write: NextStep, carries: Sequence[Carried], bindings: Bindings) -> No
         if at is None or name in write.planned.inputs or bindings.specs[name].type == "boolean":
             continue
         entry = trail[at]
+        if isinstance(entry.step.action, EnterRows):
+            _check_table(name, carries, trail[at + 1 :])
+            continue
         if not isinstance(entry.step.action, Fill) or entry.node is None:
             continue  # it was picked, by a control that is named for it
         label = layout.name_of(entry.node)
@@ -37,6 +43,24 @@ def check(write: NextStep, carries: Sequence[Carried], bindings: Bindings) -> No
         if not (carried or _sent_earlier(name, write.node, screen, trail[at:], bindings)):
             found = "it neither in the request nor on a screen that the application drew from it"
             raise Stop("input_not_sent", f'the write to carry {name}, which was entered in "{label}"', found)
+
+
+def _check_table(name: str, carries: Sequence[Carried], since: Sequence[Taken]) -> None:
+    """The rows go with the write, or with an earlier request, such as the one that led to a review."""
+    earlier = (each for taken in since for each in taken.step.carries)
+    if not any(each.input == name for each in (*carries, *earlier)):
+        found = "no fields that hold each row once, beside nothing but blank and saved lines"
+        raise Stop("input_not_sent", f"the write to carry the rows of {name}", found)
+
+
+def entered_tables(trail: Sequence[Taken], bindings: Bindings) -> dict[str, Entered]:
+    entered: dict[str, Entered] = {}
+    for taken in trail:
+        if isinstance(action := taken.step.action, EnterRows):
+            entry = ListEntry(action, bindings, taken.before)
+            entry.check(taken.after)
+            entered |= entered_in(entry)
+    return entered
 
 
 def unpicked(entry: Taken, screen: Snapshot, name: str, bindings: Bindings) -> Node | None:

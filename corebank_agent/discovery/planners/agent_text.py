@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from corebank_agent.control.approver import Approval, Question
 from corebank_agent.discovery import answers
+from corebank_agent.discovery.explore import row_moves
 from corebank_agent.discovery.explore.loop import Loop
 from corebank_agent.discovery.moves import WITHOUT_A_NODE, IllegalMove, Move, Verb
 from corebank_agent.discovery.planners.notes import on_request
@@ -38,7 +39,7 @@ def parse_move(line: str) -> Move:
         name, word = found[1], _unquoted(found[2])
         if name in _OPTIONS:
             said[name] = word
-        elif name and words[:1] in (["read"], ["call"]):
+        elif name and words[:1] in (["read"], ["call"], ["rows"]):
             said["arguments"][name] = word
         else:
             words.append(found[0] if name else word)
@@ -68,7 +69,11 @@ def _unquoted(word: str) -> str:
 def briefing(loop: Loop) -> list[str]:
     task = loop.task
     lines = [f"Goal: {task.goal}", *(f"Hint: {hint}" for hint in task.hints)]
-    lines += [f"Input {{{name}}} = {quoted(value)}" for name, value in loop.recorder.bindings.inputs.items()]
+    for name, value in loop.recorder.bindings.inputs.items():
+        columns = ", ".join(task.inputs[name].columns)
+        lines.append(
+            f"Input {{{name}}} = " + (f"a table of {columns}: {value}" if columns else quoted(value))
+        )
     lines += [f"Secret {{{name}}}" for name in task.secrets]
     for name, spec in task.outputs.items():
         columns = f" of {', '.join(spec.columns)}" if spec.columns else ""
@@ -104,6 +109,10 @@ def legal_moves(loop: Loop) -> str:
     forms = {form: True for role, form in _FOR_ROLE.items() if role in roles} | {
         "click NODE risk=irreversible": loop.task.writes,
         "hover NODE": any(node.has(OPENS_ON_HOVER) for node in nodes),
+        f"{row_moves.FORM} ({row_moves.EXPLAINED})": any(
+            loop.recorder.bindings.type_of(name) == "table" and name not in placed(loop.trail)
+            for name in loop.recorder.bindings.inputs
+        ),
         "expand NODE": any(node.extra.get("expanded") is False for node in nodes),
         "double_click NODE | right_click NODE | drag NODE ONTO": True,
         "type CELL VALUE": "cell" in roles and loop.task.writes,

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
-from corebank_agent.discovery.explore import move_steps
+from corebank_agent.discovery.explore import move_steps, row_moves
 from corebank_agent.discovery.explore.loop import Decision, Loop, Traits
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.trail import outputs_read, placed
@@ -70,6 +70,7 @@ class HumanPlanner:
             "secrets": task.secrets,
             "inputs": [
                 {"name": name, "type": task.inputs[name].type, "example": redact(text), "used": name in used}
+                | {"columns": list(task.inputs[name].columns)}
                 for name, text in loop.recorder.bindings.inputs.items()
             ],
             "outputs": [
@@ -164,6 +165,10 @@ async def _act_without_recording(loop: Loop, gesture: Gesture) -> None:
     await loop.look_again()
 
 
+def _takes_a_table(loop: Loop) -> bool:
+    return any(spec.columns for spec in loop.task.inputs.values())
+
+
 def _is_text(node: Node) -> bool:
     return bool(node.name) and not any(child.name == node.name for child in node.children)
 
@@ -185,5 +190,6 @@ def _described(loop: Loop, node: Node) -> dict[str, Any]:
         "expands": "expanded" in node.extra,
         "in_a_cell": node.role in ("cell", "text") or node.has(GUESSED_ROLE),
         "options": [each for each in node.extra.get("options", ()) if each],
+        "labels": list(map(redact, row_moves.list_labels(node))) if _takes_a_table(loop) else [],
         "headers": [grid.header_text(each) for each in grid.headers()] if grid else [],
     }

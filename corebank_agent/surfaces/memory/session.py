@@ -150,7 +150,8 @@ class MemorySession(Surface):
         elif gesture.kind == "check":
             group = document.html.css(f'[type=radio][name="{attribute(element, "name")}"]')
             for each in (element, *group):
-                del each.attrs["checked"]
+                if "checked" in each.attributes:
+                    del each.attrs["checked"]
             if text == "true":
                 element.attrs["checked"] = ""
         return document.lay_out() if gesture.kind in ("type", "select", "check") else None

@@ -22,6 +22,7 @@ from corebank_agent.errors import Stop, code_info
 from corebank_agent.replay.read_back import address
 from corebank_agent.screen import read_back
 from corebank_agent.screen.conditions import inputs_of
+from corebank_agent.screen.entered_rows import with_totals
 from corebank_agent.screen.grids import Grid
 from corebank_agent.screen.places import grids
 from corebank_agent.screen.snapshot import Snapshot
@@ -78,7 +79,7 @@ class ReadBackSearch:
     def __post_init__(self) -> None:
         self.recorder, self.task, self.trail = self.loop.recorder, self.loop.task, self.compiler.trail
         self.bindings = self.recorder.bindings
-        self.written = WrittenValues(self.trail, self.bindings, self.compiler.hides)
+        self.written = WrittenValues(self.trail, with_totals(self.bindings), self.compiler.hides)
         self.builder = ReadBackBuilder(self.compiler, self.written, self.bindings)
         self.signed_on = sign_on_length(self.trail)
 

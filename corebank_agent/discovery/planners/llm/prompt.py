@@ -45,6 +45,11 @@ _TABLE = (
     "for the output's columns or, if it lists none, for those that you want, "
     "next (only when told that its pager is not known to only read: that node). Pages are followed for you"
 )
+_ROWS = (
+    "- rows: enters all rows of a table input. node (a field of the list; to tick rows, a row's checkbox), "
+    'value {name}, arguments [{"name":column,"value":its header or label}], next (the control that adds a '
+    "line, if there is one)"
+)
 _DOWNLOAD = "- click with output: keeps the download as that output"
 _UPLOAD = "- upload: node, value {name}"
 _CALL = 'Prefer a tool that fits: do "call", node its name, arguments [{"name":...,"value":...}].'
@@ -101,6 +106,7 @@ def moves_question(
     """Explains and allows only the moves that this task can use. With `whole`, no menu is left out."""
     task, kinds = loop.task, {spec.type for spec in loop.task.outputs.values()}
     uploads = any(spec.type == "file" for spec in task.inputs.values())
+    lists = any(spec.type == "table" for spec in task.inputs.values())
     tools = any(frame.tools for frame in loop.view.snapshot.frames)
     askable = on_request(task.notes)
     stable = [note for note in notes if note.trigger == "always"]
@@ -112,6 +118,7 @@ def moves_question(
         *[_TABLE] * ("table" in kinds),
         *[_DOWNLOAD] * ("file" in kinds),
         *[_UPLOAD] * uploads,
+        *[_ROWS] * lists,
         *[f"- note: value, one of {', '.join(askable)}. Shows you that note"] * bool(askable),
         *in_words(stable, "tools"),
         _WRITES if task.writes else _READ_ONLY,
@@ -130,7 +137,7 @@ def moves_question(
         f"Screen{paging if pages > 1 else ''}:",
         screen,
     ]
-    extra = {"upload": uploads, "call": tools, "more": pages > 1, "note": bool(askable)}
+    extra = {"upload": uploads, "rows": lists, "call": tools, "more": pages > 1, "note": bool(askable)}
     verbs = ["click", "hover", "type", "select", "check", "press", "read", *WITHOUT_A_NODE, "ask"]
     verbs += ["double_click", "right_click", "drag", "expand"]
     fields: dict[str, Schema] = {
@@ -140,7 +147,7 @@ def moves_question(
         "output": _TEXT,
         "mark": _TEXT | {"enum": ["conditional", "only_reads", *["irreversible"] * task.writes, None]},
     }
-    if tools or "table" in kinds:
+    if tools or lists or "table" in kinds:
         argument = strict_object(name={"type": "string"}, value={"type": "string"})
         fields |= {"arguments": {"type": "array", "items": argument}, "next": _TEXT}
     schema = strict_object(
@@ -173,7 +180,7 @@ def menu_question(loop: Loop, notes: Sequence[Note], options: Sequence[Option]) 
 def _task(task: Task) -> list[str]:
     inputs = [
         f"{{{name}}}"
-        + ("" if spec.sensitive or spec.type == "file" else f' = "{spec.example}"')
+        + ("" if spec.holds_sensitive or spec.type == "file" else f' = "{spec.example}"')
         + _about(spec)
         for name, spec in task.inputs.items()
         if spec.example
@@ -197,7 +204,7 @@ def _answer(task: Task, name: str) -> str:
 
 
 def _about(spec: InputSpec | ColumnSpec) -> str:
-    columns = list(spec.columns) if isinstance(spec, OutputSpec) else []
+    columns = list(spec.columns) if isinstance(spec, InputSpec | OutputSpec) else []
     facts = [*[spec.type] * (spec.type != "string"), *columns, *spec.values, spec.description]
     return f" ({', '.join(filter(None, facts))})" if any(facts) else ""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from corebank_agent.discovery import risk
 from corebank_agent.discovery.explore.options import Suggestion
@@ -159,7 +159,9 @@ def _search_box_fit(state: SearchState, name: str, field: Node) -> float:
 
 def _choices(state: SearchState, fields: list[Node]) -> list[Choice]:
     """The best match of inputs to fields, and for a single input its next best too."""
-    names = state.unplaced
+    names = [name for name in state.unplaced if state.bindings.type_of(name) != "table"]
+    if not names:
+        return []
     fits = ((_fit(state, name, field), name, field) for name in names for field in fields)
     ranked = sorted(fits, key=lambda each: (-each[0], each[2].index))
     best: Choice = {}
@@ -168,8 +170,8 @@ def _choices(state: SearchState, fields: list[Node]) -> list[Choice]:
             best[name] = (fit, field)
     choices = [best] if best else []
     boxes = [field for field in fields if field.role == "textbox"]
-    only_the_write_is_left = state.task.writes and len(names) == 1
-    if not only_the_write_is_left and (len(names) == 1 or (len(boxes) == 1 and not best)):
+    only_the_write_is_left = state.task.writes and len(state.unplaced) == 1
+    if not only_the_write_is_left and (len(state.unplaced) == 1 or (len(boxes) == 1 and not best)):
         others = [
             (max(fit, LONE_BOX if len(boxes) == 1 else 0), field)
             for fit, name, field in ranked
@@ -201,6 +203,32 @@ def _filled(state: SearchState, fields: list[Node], choice: Choice) -> Iterator[
                 yield Suggestion(typed, score + bonus + HINTED, f"Put {told} and {said}")
     if not complete and any(field.role == "combobox" for field in used):
         yield Suggestion(tuple(moves), score + UNSENT, f"Put {what}")  # a choice may bring more fields
+
+
+def with_list(
+    state: SearchState, name: str, fit: float, rows: Move, said: str, own: Sequence[Node], adds: list[Node]
+) -> Iterator[Suggestion]:
+    """A form whose list takes the table `name`. `own` are the list's controls, and `adds` may add a line."""
+    frame, form = own[0].frame, own[0].extra.get("form")
+    usable = (node for node in frame.nodes if node.role in FIELDS and not node.has(DISABLED | READONLY))
+    fields = [node for node in usable if node.extra.get("form") == form and node not in own]
+    choice = next(iter(_choices(state, fields)), {})
+    choice = {each: found for each, found in choice.items() if found[0] >= GOOD_FIT}
+    chosen = sorted(((field, each) for each, (_, field) in choice.items()), key=lambda each: each[0].index)
+    moves = constants(state, [field for field in fields if all(field is not each for each, _ in chosen)])
+    moves += [*(state.move(VERBS[field.role], field, f"{{{each}}}") for field, each in chosen), rows]
+    what = ", ".join([*(f'{{{each}}} in "{layout.name_of(field)}"' for field, each in chosen), said])
+    choice[name] = (fit, own[0])
+    score, complete = _form_score(state, choice, frame), len(choice) == len(state.unplaced)
+    last = max((node for node in own if node.extra.get("form") == form), key=lambda node: node.index)
+    sends = _sends(state, [last], writing=state.task.writes and complete)
+    sends = [
+        each for each in sends if each[0].do == "click" and state.view.node(each[0].node or "") not in adds
+    ]
+    for send, bonus, how in sends[:2]:
+        yield Suggestion((*moves, send), score + bonus, f"Put {what} and {how}")
+    if not (sends and complete):
+        yield Suggestion(tuple(moves), score + UNSENT, f"Put {what}")
 
 
 def _hinted_texts(state: SearchState, name: str) -> list[str]:

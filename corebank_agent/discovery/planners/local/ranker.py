@@ -14,6 +14,7 @@ from corebank_agent.discovery.planners.local.clicks import clicks
 from corebank_agent.discovery.planners.local.edits import edits
 from corebank_agent.discovery.planners.local.forms import forms, input_fit
 from corebank_agent.discovery.planners.local.gestures import gestures
+from corebank_agent.discovery.planners.local.lists import lists
 from corebank_agent.discovery.planners.local.reads import reads
 from corebank_agent.discovery.planners.local.similarity import Similarity, embedder
 from corebank_agent.discovery.planners.local.state import SearchState
@@ -53,7 +54,7 @@ class LocalRanker:
         self, task: Task, view: View, trail: Trail, bindings: Bindings, site_map: SiteMap
     ) -> Iterable[Suggestion]:
         state = SearchState(task, view, trail, bindings, self._similarity, partial(route_bonus, site_map))
-        return [*reads(state), *forms(state), *clicks(state), *gestures(state), *edits(state)]
+        return [*reads(state), *forms(state), *lists(state), *clicks(state), *gestures(state), *edits(state)]
 
 
 def route_bonus(site_map: SiteMap, state: SearchState, control: Node) -> float:

@@ -2,6 +2,7 @@
 
 import { refresh } from "./api.js";
 import { h } from "./dom.js";
+import { rowGrid } from "./grid.js";
 import { label } from "./words.js";
 
 const HINTS = { money: "An amount, such as 1250.75", decimal: "A number, such as 4.125", percent: "A percentage: 4.5 means 4.5%", integer: "A whole number" };
@@ -21,7 +22,9 @@ export function select(attributes, options, chosen) {
 // With `current`, the form edits a run's inputs, and a field that is left alone is not sent.
 export function inputFields(specs, current) {
   const controls = Object.entries(specs).map(([name, spec]) => {
-    const value = spec.sensitive || spec.type === "file" ? "" : (current?.[name] ?? "");
+    const hidden = [spec, ...Object.values(spec.columns ?? {})].some((each) => each.sensitive);
+    const value = hidden || spec.type === "file" ? "" : (current?.[name] ?? "");
+    if (spec.type === "table") return { name, spec, value, control: rowGrid(name, spec, value, (column, text) => controlFor(column, text, false)) };
     return { name, spec, value, control: controlFor(spec, value, !spec.optional && !current) };
   });
   const elements = controls.map(({ name, spec, control, value }) => {

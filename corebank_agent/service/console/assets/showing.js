@@ -57,7 +57,7 @@ export function showing(view, post, tell) {
   function offer(found) {
     if (!turn) return;
     const ways = [
-      ["Use it", using(found, turn)], ["Read it instead", reading(found, turn)],
+      ["Enter a table here", listing(found, turn)], ["Use it", using(found, turn)], ["Read it instead", reading(found, turn)],
       ["Another gesture", gesturing(found, turn)],
       ["Type into this cell", found.in_a_cell && using({ ...found, role: "textbox" }, turn, "Set the cell to")],
     ].filter(([, way]) => way);
@@ -101,7 +101,7 @@ function using(found, turn, label = "Give it") {
   if (["link", "button"].includes(found.role)) return clicking(turn);
   const verb = { textbox: "type", combobox: "select", checkbox: "check", radio: "check", file: "upload" }[found.role];
   if (!verb) return null;
-  const inputs = found.password ? [] : turn.inputs.filter(({ type }) => (type === "file") === (verb === "upload"));
+  const inputs = found.password ? [] : turn.inputs.filter(({ type }) => type !== "table" && (type === "file") === (verb === "upload"));
   const secrets = verb === "type" ? turn.secrets : [];
   const constants = { type: found.password ? [] : [[PLAIN, "Plain text, the same on every run"]], upload: [],
     select: found.options.map((each) => [each, `Always "${each}"`]), check: [["true", "Always ticked"], ["false", "Never ticked"]] }[verb];
@@ -114,6 +114,21 @@ function using(found, turn, label = "Give it") {
     fields: [field(label, value), plain],
     buttons: [h("button.primary", "Fill in"), verb === "type" && !found.in_a_cell && h("button", { value: "enter" }, "Fill in and press Enter")],
     moves: (choice) => [{ do: verb, value: plain.hidden ? value.value : text.value }, ...(choice === "enter" ? [{ do: "press", value: "Enter" }] : [])],
+  };
+}
+
+// A field or a header of a list, while a table is still to be entered.
+function listing(found, turn) {
+  const table = turn.inputs.find(({ type, used }) => type === "table" && !used);
+  if (!table || ["link", "button"].includes(found.role) || !(found.labels.length || found.role === "checkbox")) return null;
+  const labels = [["", "Wherever the example's values show"], ...found.labels.map((each) => [each, each])];
+  const columns = table.columns.map((name) => [name, select({}, labels, likeliest(found.labels, name))]);
+  const add = select({}, [["", "Nothing"], ...turn.nodes.filter(([, text]) => /\((link|button)\)$/.test(text))]);
+  const chosen = () => Object.fromEntries(columns.filter(([, label]) => label.value).map(([name, label]) => [name, label.value]));
+  return {
+    fields: [...columns.map(([name, label]) => field(`The column ${name}`, label)), field("A line is added by", add)],
+    buttons: h("button.primary", `Enter the rows of ${table.name}`),
+    moves: () => [{ do: "rows", value: `{${table.name}}`, arguments: chosen(), next: add.value || null }],
   };
 }
 
