@@ -15,9 +15,9 @@ from corebank_agent.batch.results import as_text, check_destination, open_result
 from corebank_agent.batch.rows import Row
 from corebank_agent.batch.scheduler import RowScheduler
 from corebank_agent.errors import CorebankError
-from corebank_agent.evidence.vault import Vault
 from corebank_agent.replay.result import Error, Result
 from corebank_agent.settings import load_settings
+from corebank_agent.vault import Vault
 
 FAILED = ("secret_missing", "policy_denied")
 

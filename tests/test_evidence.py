@@ -17,9 +17,9 @@ from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import Ledger, new_run_id
 from corebank_agent.evidence.reader import Run, load_run
 from corebank_agent.evidence.redaction import Redactor
-from corebank_agent.evidence.vault import Vault
 from corebank_agent.evidence.verify import verify
 from corebank_agent.settings import Settings
+from corebank_agent.vault import Vault
 
 FIXTURES = Path(__file__).parent / "fixtures" / "evidence-1"
 HASH = "sha256:" + "ab" * 32

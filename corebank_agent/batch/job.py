@@ -18,12 +18,12 @@ from corebank_agent.capability.contract import Contract
 from corebank_agent.capability.deployment import load_deployment
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.errors import failing_as
-from corebank_agent.evidence.vault import Vault
 from corebank_agent.replay.replayer import Replayer
 from corebank_agent.replay.request import Request
 from corebank_agent.replay.result import Error, Result
 from corebank_agent.settings import Settings
 from corebank_agent.surface.protocol import Launcher
+from corebank_agent.vault import Vault
 
 
 @dataclass(frozen=True, kw_only=True)

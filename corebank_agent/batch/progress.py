@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from corebank_agent.errors import CorebankError
-from corebank_agent.evidence.vault import Vault
 from corebank_agent.replay.result import Result
+from corebank_agent.vault import Vault
 
 FORMAT = 1
 KEPT_HOURS = 24

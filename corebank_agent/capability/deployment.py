@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import SplitResult, urlsplit
@@ -16,6 +16,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from corebank_agent.capability.approvals import record_review, trusted_reviews
 from corebank_agent.capability.locales import check_locale
 from corebank_agent.capability.schema import Model, Name
+from corebank_agent.capability.stored_secrets import StoredSecrets
 from corebank_agent.errors import CorebankError, did_you_mean
 from corebank_agent.settings import Settings
 from corebank_agent.source import misnamed, read_yaml
@@ -92,6 +93,9 @@ class DeploymentFile(Model):
     secrets: dict[Name, Annotated[str, AfterValidator(_check_variable)]] = Field(
         {}, description="The environment variable that holds each secret."
     )
+    shared_secrets: bool = Field(
+        True, description="A secret that has no variable of its own may come from COREBANK_SECRET_NAME."
+    )
     aliases: dict[str, _Labels] = Field({}, description="Other names for a recorded label.")
     trust_page_hints: bool = False
     concurrency: int = Field(_CONCURRENCY, ge=1, le=1000)
@@ -115,6 +119,9 @@ class Deployment:
     concurrency: int = _CONCURRENCY
     rate_per_minute: int | None = None
     secret_variables: dict[str, str] = field(default_factory=dict, hash=False, repr=False)
+    shared_secrets: bool = True
+    stored_secrets: dict[str, str] = field(default_factory=dict, hash=False, repr=False)
+    """As they were when the deployment was loaded, so that a run types the values that it redacts."""
 
     @property
     def origin(self) -> str:
@@ -130,18 +137,35 @@ class Deployment:
         return bool(self.ca_file or self.client_certificate)
 
     def has_secret(self, name: str) -> bool:
-        return bool(os.environ.get(self._variable(name)))
+        return bool(self._secret(name))
 
     def secret(self, name: str) -> str:
-        if value := os.environ.get(self._variable(name)):
+        if value := self._secret(name):
             return value
-        raise CorebankError("secret_missing", f"The secret {name} is not set. Set {self._variable(name)}.")
+        variable = self.variable(name)
+        fix = f"Set {variable}." if variable else "Give it in the console, under Set-up."
+        raise CorebankError("secret_missing", f"The secret {name} is not set. {fix}")
 
-    def _variable(self, name: str) -> str:
-        return self.secret_variables.get(name) or f"COREBANK_SECRET_{name.upper()}"
+    def variable(self, secret: str) -> str | None:
+        """The environment variable that a secret comes from, if none is stored for this deployment."""
+        shared = f"COREBANK_SECRET_{secret.upper()}" if self.shared_secrets else None
+        return self.secret_variables.get(secret, shared)
+
+    def secret_store(self, settings: Settings) -> StoredSecrets:
+        return StoredSecrets(settings, (self.name, self.base_url, self.identity_provider))
+
+    def _secret(self, name: str) -> str | None:
+        variable = self.variable(name)
+        return self.stored_secrets.get(name) or (variable and os.environ.get(variable))
 
 
 def load_deployment(settings: Settings, name: str | None, base_url: str | None) -> Deployment:
+    deployment = _as_declared(settings, name, base_url)
+    stored = deployment.secret_store(settings).all()
+    return replace(deployment, stored_secrets={secret: each.value for secret, each in stored.items()})
+
+
+def _as_declared(settings: Settings, name: str | None, base_url: str | None) -> Deployment:
     try:
         base_url = check_url(base_url) if base_url else None
     except ValueError as error:
@@ -152,7 +176,7 @@ def load_deployment(settings: Settings, name: str | None, base_url: str | None) 
                 "deployment_missing", "Say where to run: --base-url URL or --deployment NAME."
             )
         return Deployment(base_url=base_url)
-    path, declared = _read(settings, name)
+    path, declared = read_deployment_file(settings, name)
     if base_url and declared.base_url not in (None, base_url):
         message = f"The deployment {name} is at {declared.base_url}, and its secrets are sent only there."
         raise CorebankError("deployment_invalid", f"{message} Leave out --base-url or --deployment.")
@@ -185,12 +209,12 @@ def list_deployments(settings: Settings) -> list[str]:
 
 def approve_deployment(settings: Settings, name: str, by: str) -> dict[str, list[str]]:
     """Sign a deployment's aliases, and return them."""
-    path, declared = _read(settings, name)
+    path, declared = read_deployment_file(settings, name)
     record_review(settings, path, _aliases_hash(declared), by)
     return declared.aliases
 
 
-def _read(settings: Settings, name: str) -> tuple[Path, DeploymentFile]:
+def read_deployment_file(settings: Settings, name: str) -> tuple[Path, DeploymentFile]:
     folder, known = settings.home / "deployments", list_deployments(settings)
     if name not in known:
         fix = did_you_mean(name, known) if known else "Describe it in a file NAME.yaml there."

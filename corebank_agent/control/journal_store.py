@@ -11,8 +11,8 @@ import sqlalchemy as sa
 from corebank_agent.control.database import engine_for, migrate, translated_errors
 from corebank_agent.control.journal_schema import CLOCKS, INSERTS, MIGRATIONS, vault, writes
 from corebank_agent.errors import CorebankError
-from corebank_agent.evidence.vault import Vault
 from corebank_agent.settings import Settings
+from corebank_agent.vault import Vault
 
 
 class JournalStore:

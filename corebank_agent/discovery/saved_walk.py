@@ -21,10 +21,10 @@ from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.discovery.trail import Planned, Taken
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.evidence.layout import RUN_ID
-from corebank_agent.evidence.vault import Vault
 from corebank_agent.screen.snapshot import Frame, Snapshot
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.settings import Settings
+from corebank_agent.vault import Vault
 
 FORMAT = 1
 KEPT_DAYS = 7

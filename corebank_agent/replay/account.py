@@ -20,7 +20,7 @@ class Account:
         self.turns = Turns()
 
     def _marker(self) -> Path:
-        from corebank_agent.evidence.vault import Vault  # a run starts sooner without cryptography
+        from corebank_agent.vault import Vault  # a run starts sooner without cryptography
 
         return refusals(self._settings) / Vault(self._settings).digest(self._identity).rpartition(":")[2]
 

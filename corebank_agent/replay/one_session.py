@@ -116,7 +116,7 @@ class SessionHold:
 
     @cached_property
     def _name(self) -> str:
-        from corebank_agent.evidence.vault import Vault  # as in `_holds`
+        from corebank_agent.vault import Vault  # as in `_holds`
 
         where = self._deployment
         user = where.secret("username") if where.has_secret("username") else ""

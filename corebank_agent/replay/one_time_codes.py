@@ -72,7 +72,7 @@ async def _unused(source: pyotp.TOTP, guarded: GuardedSession, step: str) -> str
 
 async def _from_a_person(name: str, guarded: GuardedSession, step: str) -> str:
     from corebank_agent.control.holds import Holds  # as in `_unused`
-    from corebank_agent.evidence.vault import Vault
+    from corebank_agent.vault import Vault
 
     settings = guarded.ledger.settings
     for text in (_ASK, _ASK_AGAIN, _ASK_AGAIN):

@@ -17,10 +17,10 @@ from corebank_agent.capability.input_tables import masked
 from corebank_agent.capability.values import validate_inputs
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.redaction import Redactor
-from corebank_agent.evidence.vault import Vault
 from corebank_agent.replay.request import Request
 from corebank_agent.service.models import Json, State
 from corebank_agent.settings import Settings
+from corebank_agent.vault import Vault
 
 MASK = "[hidden]"
 MAX_KEY_LENGTH = 200

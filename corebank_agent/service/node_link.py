@@ -19,9 +19,9 @@ from websockets.asyncio.server import serve
 from websockets.exceptions import ConnectionClosed, WebSocketException
 
 from corebank_agent.errors import CorebankError
-from corebank_agent.evidence.vault import Vault
 from corebank_agent.handoff.messages import Link, Message
 from corebank_agent.service.store import Store
+from corebank_agent.vault import Vault
 
 _MOST_BYTES = 16 * 1024 * 1024
 _PATIENCE_SECONDS = 5

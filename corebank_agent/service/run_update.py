@@ -11,10 +11,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from corebank_agent.errors import CorebankError
-from corebank_agent.evidence.vault import Vault
 from corebank_agent.replay.result import Result
 from corebank_agent.service.models import Kind, Owner, State, kind_of
 from corebank_agent.service.tables import events, interventions, runs
+from corebank_agent.vault import Vault
 
 _SAVE = runs.update().where(runs.c.run_id == sa.bindparam("id"))
 # RETURNING makes this one statement. Otherwise the driver pipelines one a row, and PostgreSQL never times out

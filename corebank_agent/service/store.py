@@ -16,12 +16,12 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from corebank_agent.control.database import engine_for, migrate, translated_errors
 from corebank_agent.errors import CorebankError
-from corebank_agent.evidence.vault import Vault
 from corebank_agent.service import tables
 from corebank_agent.service.models import RUN_KINDS, Event, Intervention, Json, NodeInfo, Owner, Run, kind_of
 from corebank_agent.service.run_update import RunUpdate
 from corebank_agent.service.tables import events, interventions, runs, workers
 from corebank_agent.settings import Settings
+from corebank_agent.vault import Vault
 
 POLL_SECONDS = 0.1
 

@@ -13,11 +13,11 @@ from corebank_agent.capability.input_tables import rows_of
 from corebank_agent.capability.seal import content
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import new_run_id
-from corebank_agent.evidence.vault import Vault
 from corebank_agent.service.calls import new_row, shown_inputs
 from corebank_agent.service.models import Json
 from corebank_agent.service.run_update import RunUpdate
 from corebank_agent.settings import Settings
+from corebank_agent.vault import Vault
 from corebank_agent.workflow.program import Program
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from corebank_agent.control.approver import Approval
 from corebank_agent.control.policy import Policy
 from corebank_agent.errors import Stop
-from corebank_agent.evidence.vault import Vault
+from corebank_agent.vault import Vault
 from corebank_agent.workflow.calls import Invocation
 
 Json = dict[str, Any]

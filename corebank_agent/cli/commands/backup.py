@@ -15,8 +15,8 @@ from corebank_agent.control.backup import back_up
 from corebank_agent.control.backup import restore as restore_backup
 from corebank_agent.control.journal import Journal
 from corebank_agent.errors import CorebankError
-from corebank_agent.evidence.vault import key_in_environment
 from corebank_agent.settings import load_settings
+from corebank_agent.vault import key_in_environment
 
 _MOST_LISTED = 20
 
