@@ -32,7 +32,10 @@ def ways_to_tell(node: Node) -> list[list[str]]:
     """
     seen, called = _marks(node, *_SEEN), _marks(node, *_CALLED)
     if seen:
-        return [seen, *([*seen, mark] for mark in called)]
+        # A title may name the record, as in "Edit Ann Lee". Another example then rules it out.
+        untitled = _marks(node, *_SEEN[1:])
+        looks = [seen, untitled] if untitled and untitled != seen else [seen]
+        return [*looks, *([*look, mark] for look in looks for mark in called)]
     return [[mark] for mark in (*called, *_marks(node, "class"))]
 
 

@@ -91,7 +91,7 @@ class Rows:
     def is_spacer(self, cell: Node) -> bool:
         """A column that is blank in every row, or a lone colon, star or currency sign."""
         column = self._shape(cell.row), cell.col
-        if cell.name:
+        if cell.name or is_ornament(cell):
             return is_separator(cell) or (cell.name in DASHES and column in self._dashes)
         return is_blank(cell) and column not in self._columns
 
@@ -123,12 +123,21 @@ def slots_in_row(node: Node) -> list[Node]:
     return rows_around(node).slots(node.row)
 
 
+def is_ornament(node: Node) -> bool:
+    """A bare icon, such as one for help. It can be clicked, but is no label and no value."""
+    return "ornament" in node.extra
+
+
 def is_blank(node: Node) -> bool:
-    return not node.name and node.role not in CONTROLS and all(map(is_blank, node.children))
+    return (
+        not node.name
+        and (node.role not in CONTROLS or is_ornament(node))
+        and all(map(is_blank, node.children))
+    )
 
 
 def is_separator(node: Node) -> bool:
-    return _SEPARATOR.fullmatch(node.name) is not None and not holds_field(node)
+    return is_ornament(node) or (_SEPARATOR.fullmatch(node.name) is not None and not holds_field(node))
 
 
 def is_filled(node: Node) -> bool:

@@ -182,7 +182,13 @@ class View:
             names = " | ".join(self._quoted(grid.header_text(cell)) for cell in grid.headers())
             return f" {self.id_of(grid.headers()[0])} table: {names}"
         # A spacer has no header, and would put the cells after it under the wrong ones.
-        return self._row([cell for cell in cells if grid.header_over(cell) or not layout.is_blank(cell)])
+        return self._row(
+            [
+                cell
+                for cell in cells
+                if grid.header_over(cell) or not layout.is_blank(cell) or any(cell.find("button"))
+            ]
+        )
 
     def _row(self, cells: list[Node]) -> str:
         parts = []

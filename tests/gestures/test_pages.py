@@ -26,6 +26,7 @@ long = pytest.mark.campaign
 BOTH = [{"a": "1001"}, {"a": "1003"}]
 ROW = "const rowOf = (event) => event.target.closest('tr').cells[0].textContent;"
 ICON = "style='display: inline-block; width: 16px; height: 16px; cursor: pointer;"
+SHAPE = "<svg class={} width=16 height=16 style='cursor: pointer'><path d='{}'/></svg>"
 MENU = """<div id=menu hidden><p onclick="save({a: chosen})">Delete</p>
 <p onclick="show(chosen)">View</p></div>"""
 TREE = f"""<ul role=tree><li role=treeitem aria-expanded=false onclick="toggle(event)">Savings
@@ -52,6 +53,14 @@ LOOK_UPS = {
         "<style>.i-remove::before {content: '\\2716'} .i-view::before {content: '\\25b6'}</style>"
         + accounts(cell=f"<i class=i-remove {ICON}'></i><i class=i-view {ICON}'></i>"),
         ROW + "onclick = (event) => event.target.matches('.i-view') ? show(rowOf(event)) : save({})",
+    ),
+    "titled": (
+        accounts(cell="<a href=/open?a=@A><img src=/view.gif width=9 height=9><i title=@N></i></a>"),
+        "",
+    ),
+    "shapes": (
+        accounts(cell=SHAPE.format("remove", "M0 0h9v9z") + SHAPE.format("view", "M0 0v9h9z")),
+        ROW + "onclick = (event) => event.target.closest('.view') ? show(rowOf(event)) : save({})",
     ),
     "tree": (TREE, TOGGLE),
     "closed_root": (
@@ -284,3 +293,20 @@ def test_a_shortcut_in_a_field_types_nothing(bench):
         check_look_up(
             bench, "alt", site, ['type <textbox "Account"> {account}', 'press <textbox "Account"> Alt+G']
         )
+
+
+@long
+@pytest.mark.parametrize(
+    "box", ["<p>{}{}</p>", "<div style='display: flex'>{}{}</div>", "<table><tr><td>{}<td>{}</table>"]
+)
+def test_an_icon_beside_a_label_or_a_value_is_part_of_neither(bench, box):
+    icon = SHAPE.format("help", "M0 0h9v9z")
+    rows = [("Account", "1001"), ("Balance", "$10.50")]
+    with serve(
+        desk("".join(box.format(f"<b>{label}:</b>", f"<span>{text}</span>") for label, text in rows))
+    ) as site:
+        name = f"beside_{len(box)}"
+        seal(bench, name, {"goal": "Read it.", "outputs": {"balance": "money"}}, site, [READ_BALANCE])
+        for end in ("</b>", "</span>"):
+            site.pages["/"] = edited(site.pages["/"], end, end + icon)
+            assert ending(bench.replay(f"desk.{name}", site.url, {})) == {"balance": "10.50"}

@@ -24,7 +24,7 @@ from corebank_agent.discovery.trail import Planned, Taken
 from corebank_agent.screen import describe
 from corebank_agent.screen.templates import Bindings, escape, inputs_in, says_something
 
-_TEMPLATES = ("value", "$text", "text", "key", "container", "title", "shows", "absent")
+_TEMPLATES = ("value", "$text", "text", "key", "container", "title", "shows", "absent", "icon")
 
 
 def _generalized(template: str, data: RecordTexts) -> str:

@@ -204,6 +204,7 @@ function describeControl(element, role, forms) {
   const name = nameOf(element, role);
   if (!name && (role === "button" || role === "link")) extra.marks = marksOf(element);
   if (element.getAttribute("aria-selected") === "true" && element.matches("[role=tab],[role=treeitem]")) extra.selected = true;
+  if (extra.marks && !declaredRole(element) && (element.tagName === "svg" || !isClickable(element))) extra.ornament = true;
   if (isTreeItem(element)) extra.tree = true;
   Object.assign(extra, { expanded: isExpanded(element), takes: gesturesOf(element, 1) });
   return { name, value, flags, extra };

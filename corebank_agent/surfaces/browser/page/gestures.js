@@ -4,6 +4,7 @@ const GESTURE_EVENTS = { double_click: "dblclick", right_click: "contextmenu", d
 const GESTURE_LISTENER = / (dblclick|contextmenu|dragstart) /;
 const TREE_PARTS = "[role=group],[role=treeitem]";
 const LONGEST_HOVER_MS = 500;
+const DROP_DEPTH = 0.65; // to a list, the very middle of an item is neither before it nor after it
 const HANDLER_DEPTH = 3; // a handler further out is on a container, and says little about what is in it
 
 const listensForGestures = (element) =>
@@ -93,7 +94,7 @@ const dragging = {
     for (const scrolls of spot ? [false, true] : []) {
       if (scrolls) holderOf(spot).scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
       const [box] = boxesOf(spot);
-      const [x, y] = box ? [box.left + box.width / 2, box.top + box.height / 2] : [-1, -1];
+      const [x, y] = box ? [box.left + box.width * DROP_DEPTH, box.top + box.height * DROP_DEPTH] : [-1, -1];
       if (liesAt(drop.onto, x, y)) return { x: x - drop.from.x, y: y - drop.from.y };
     }
     return null;
