@@ -43,13 +43,14 @@ def _leaves(frame: Frame) -> list[Node]:
 def entries(shown: Sequence[Node]) -> list[Node]:
     """Those of some new nodes that could be picked. A link to a page or a submit button is none."""
     usable = [node for node in shown if node.name and not node.has(DISABLED | SUBMIT) and not node.page]
-    controls = [node for node in usable if node.role in ("link", "button")]
     # Where the whole document handles the clicks, nothing marks an entry as a control.
-    return controls or [node for node in usable if node.role == "text"]
+    return [node for node in usable if node.role in ("link", "button", "text")]
 
 
 def named_like(template: str, offered: Sequence[Node], bindings: Bindings) -> list[Node]:
-    return [node for node in offered if bindings.matches(template, node.name)]
+    """A plain text counts only if no control has that name, since a page may repeat what was typed."""
+    found = [node for node in offered if bindings.matches(template, node.name)]
+    return [node for node in found if node.role != "text"] or found
 
 
 def how_suggested(template: str, offered: Sequence[Node], bindings: Bindings) -> str | None:

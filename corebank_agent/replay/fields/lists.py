@@ -65,7 +65,8 @@ async def pick(setting: FieldGestures, template: str) -> Entered:
     after = await setting.hidden_values()
     # A hidden value that the pick left alone may be the last record's, unless that was this very one.
     was_picked = normalize(layout.text_of(setting.found)) == normalize(shown) != ""
-    changed = [value for name, value in after if value and (was_picked or (name, value) not in before)]
+    changed = [value for name, value in after if value and (name, value) not in before]
+    changed = changed or [value for _, value in after if value and was_picked]
     option = sends if sends in changed or not changed else changed[0]
     return Entered(Entered.at(field, shown).field, option)
 
@@ -106,6 +107,9 @@ async def _narrow(setting: FieldGestures, template: str, text: str) -> None:
 
 async def choose_several(setting: FieldGestures) -> Entered:
     """Make a drawn multiple select, which has just been clicked, hold these choices and no others."""
+    if setting.first.risk == "irreversible":
+        wanted_step = f'one click to be the write of "{setting.name}"'
+        raise Stop("unexpected_write", wanted_step, "a multiple select, which takes several")
     shown = [node.name for node in offered(setting)]
     options = setting.found.extra["options"] or shown
     wanted = popups.several(setting.text, options)
@@ -139,7 +143,7 @@ async def choose_several(setting: FieldGestures) -> Entered:
 
 
 def _has_options(shown: Sequence[Node]) -> bool:
-    return bool(popups.entries(shown))
+    return any(node.role != "text" for node in popups.entries(shown))
 
 
 def takes_several(setting: FieldGestures) -> bool:

@@ -41,19 +41,26 @@ async def set_field(setting: FieldGestures, tries_suggestions: bool, writes: boo
         entered = await _set_read_only(setting)
     elif picks or (tries_suggestions and _may_need_a_pick(setting, writes)):
         await _type(setting, stay=True)
-        picks = picks or popups.how_suggested(
-            lists.template_of(setting), lists.offered(setting), setting.bindings
-        )
-        if picks:
-            entered = await lists.pick(setting, picks)
-        else:
-            if left := setting.now():
-                await setting.then("leave", left)
-            await _finish_typing(setting)
+        entered, picks = (await lists.pick(setting, picks), picks) if picks else await _try_a_pick(setting)
     else:
         await _type(setting, stay=False)
         await _finish_typing(setting)
     return FieldSet(replace(setting.done, snapshot=setting.screen, text=setting.text), entered, picks)
+
+
+async def _try_a_pick(setting: FieldGestures) -> tuple[Entered | None, str | None]:
+    """Pick the suggestion for what was typed, if one has come up. A text that a click leaves as it is only
+    repeats what was typed."""
+    template = popups.how_suggested(lists.template_of(setting), lists.offered(setting), setting.bindings)
+    if template:
+        entered = await lists.pick(setting, template)
+        left = popups.named_like(template, lists.offered(setting), setting.bindings)
+        if entered.option or not any(node.role == "text" for node in left):
+            return entered, template
+    if field := setting.now():
+        await setting.then("leave", field)
+    await _finish_typing(setting)
+    return None, None
 
 
 async def _choose(setting: FieldGestures) -> Entered:
@@ -102,7 +109,9 @@ def _may_need_a_pick(setting: FieldGestures, writes: bool) -> bool:
     sends_its_text = "css" in extra and "form" in extra and not extra.get("keyed")
     searches = sends_its_text and not (writes and extra.get("posts"))
     plain = extra.get("lines") or extra.get("iso") or setting.first.risk == "irreversible"
-    return bool(setting.text) and not (searches or plain or _date_of(setting))
+    value = setting.action.value
+    kind = setting.bindings.type_of(value.input) if isinstance(value, InputRef) else "string"
+    return bool(setting.text) and kind in ("string", "enum", "integer") and not (searches or plain)
 
 
 async def _type(setting: FieldGestures, stay: bool) -> None:
@@ -117,10 +126,10 @@ async def _finish_typing(setting: FieldGestures) -> None:
     """Only a field with a script of its own can mask what is typed, or open a calendar for it."""
     if not setting.found.extra.get("listens") or (field := setting.now()) is None:
         return
-    # A mask that keeps its own caret ignores the selection, and so adds to what it held.
-    if setting.first.risk != "irreversible" and not is_kept(
-        setting.action, setting.text, field, setting.bindings
-    ):
+    # A mask that keeps its own caret ignores the selection, and so adds to what it held. But a page that has
+    # sent the text, or emptied the field, has acted on it, and must not get it twice.
+    unused = field.value and not setting.done.sent and setting.first.risk != "irreversible"
+    if unused and not is_kept(setting.action, setting.text, field, setting.bindings):
         await setting.then("type", field, setting.text, "erase")
     if (day := _date_of(setting)) and (calendar := dates.open_calendar(setting)):
         if node := calendar.day(day):

@@ -20,18 +20,38 @@ function editableIn(element) {
   return found.find(Boolean);
 }
 
+// All that a stand-in holds is one node, so a part of the page that merely has such a widget in it is none.
 function standsFor(element, control) {
   if (!element || element.matches("input,select,textarea,label") || isShown(control)) return false;
   if (shownIn(element, "select[name],textarea[name],input[name],[type=submit]").length > 0) return false;
-  if (control.tagName === "TEXTAREA") {
-    // An editor fills its frame some time after it has made it.
-    for (const frame of element.querySelectorAll("iframe")) if (frame.contentDocument) watchRoot(frame.contentDocument);
-    return Boolean(editableIn(element));
+  return control.tagName === "TEXTAREA" ? isAnEditor(element) : drawsOptions(element, control);
+}
+
+function isAnEditor(element) {
+  // An editor fills its frame some time after it has made it.
+  for (const frame of element.querySelectorAll("iframe")) if (frame.contentDocument) watchRoot(frame.contentDocument);
+  const editable = editableIn(element);
+  if (!editable) return false;
+  const area = editable.ownerDocument === document ? editable : editable.ownerDocument.defaultView.frameElement;
+  const follows = (each) => area.compareDocumentPosition(each) === Node.DOCUMENT_POSITION_FOLLOWING;
+  const commands = shownIn(element, "button").filter((each) => follows(each) && /^\D+$/.test(squeeze(each.textContent)));
+  const foreign = shownIn(element, "input,h1,h2,h3,h4").filter((each) => !area.contains(each));
+  return commands.length + foreign.length === 0;
+}
+
+function drawsOptions(element, select) {
+  const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
+  let face = "";
+  while (walker.nextNode()) {
+    const { data, parentElement } = walker.currentNode;
+    if (!element.contains(parentElement.closest("li,[role=option],[role=listbox],select"))) face += data;
   }
+  const chosen = [...select.selectedOptions].map((option) => squeeze(option.label));
+  if (squeeze(face).length > chosen.join(", ").length + LONGEST_GUESSED_NAME) return false;
   if (shownIn(element, OPENS_A_LIST).length > 0) return true;
-  const reacts = [element, ...element.querySelectorAll("*")].some(isClickable);
   const text = squeeze(element.textContent);
-  return reacts && [...control.options].some((option) => squeeze(option.label) && text.includes(squeeze(option.label)));
+  const showsChoice = select.value ? chosen.every((label) => text.includes(label)) : element.querySelector("ul,ol");
+  return Boolean(showsChoice) && [element, ...element.querySelectorAll("*")].some(isClickable);
 }
 
 const mayBack = (element) => element !== null && (element.tagName === "SELECT" || element.tagName === "TEXTAREA");
