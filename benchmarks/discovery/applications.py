@@ -24,11 +24,13 @@ SQLITE_FILES = {
     "request-tracker": "rt.db",
     "trac": "desk/db/trac.db",
     "postfixadmin": "mail.db",
+    "tryton": "cu.sqlite",
 }
 SIGN_ONS = {
     "memberdesk": (mockapp.USERNAME, mockapp.PASSWORD),
     "request-tracker": ("root", "password"),
     "postfixadmin": ("admin@bank.test", mockapp.PASSWORD),
+    "tryton": ("admin", "Back0ffice-pw"),
 }
 NAMES = ("memberdesk", "sql-ledger", *SQLITE_FILES)
 START_SECONDS = 60

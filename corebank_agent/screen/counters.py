@@ -26,6 +26,8 @@ class ListPosition:
     page: int
     before: int
     rows: int
+    selected: int = 0
+    """The number of the one row that is selected, if there is one."""
 
     @property
     def read(self) -> int:
@@ -86,7 +88,8 @@ def counter(text: str, place: ListPosition, inputs: Collection[str]) -> Counter 
             return Counter(text, total, total - last)
     for at, end in _pairs(text):
         spans = any((at, end) == (first, last) for first, last, _ in ranges)
-        if at in (place.page, place.read) and not spans and str(end) not in inputs:
+        counts_records = end > 1 and (at, end) == (place.selected, place.rows)  # "record 1 of these 3"
+        if at in (place.page, place.read) and not (spans or counts_records) and str(end) not in inputs:
             return Counter(text, end, end - at)
     return None
 

@@ -189,7 +189,8 @@ class PagerArea:
             for node in self.nodes
             if node.role == "text" and (last := re.fullmatch(r"\D+?(\d+)\W*", node.name))
         ]
-        return [(number, node) for number, node in found if number is not None]
+        numbered = [(number, node) for number, node in found if number is not None]
+        return [each for each in numbered if not _counts_a_tab(each[1], [node for _, node in numbered])]
 
     def numbered(self, place: ListPosition) -> Node | None:
         """The control, in a row of page numbers, with the number of the next page or its first row."""
@@ -340,6 +341,17 @@ class PagerArea:
         held = {*facts.get("sends", ()), *re.findall(r"\d+", facts.get("script", ""))} - set(self.inputs)
         onward = {str(place.page + 1), str(place.read), str(place.read + 1)} - {"1"}
         return bool(held & onward) or _points(node.name, "RIGHT|GREATER")
+
+
+def _counts_a_tab(node: Node, numbered: Sequence[Node]) -> bool:
+    """Pages have a word in common, if they have words. "Draft 1" and "Posted 2" are tabs with counts."""
+
+    def words(each: Node) -> set[str]:
+        return set(re.findall(r"[^\W\d]+", each.name.casefold()))
+
+    beside = [each for each in numbered if 0 < abs(each.index - node.index) <= 6 and words(each)]
+    is_alone = words(node) and not any(words(each) & words(node) for each in beside)
+    return bool(is_alone) and node.role in CONTROLS and any(each.role in CONTROLS for each in beside)
 
 
 def _points(name: str, way: str) -> bool:

@@ -90,6 +90,24 @@ def test_a_released_capability_follows_it_too(short, run, name):
     assert whole(run("t.released", listing, n="1001")) == entries("1001")
 
 
+def with_tabs(asked):
+    """A client's list: a count of records with the first one selected, and tabs that count their rows."""
+    number = asked["n"]
+    listed = entries(number)[: int(asked["tab"] or 99)]
+    tabs = link(f"/list?n={number}&tab=1", "Entwurf 1") + link(f"/list?n={number}&tab=2", "Gebucht 2")
+    rows = "".join(
+        f"<tr><td><input type=checkbox{' checked' * (n == 0)}></td><td>{name}</td><td>{amount}</td></tr>"
+        for n, (name, amount) in enumerate(listed)
+    )
+    table = f"<table>{lists.HEAD.replace('<tr>', '<tr><th></th>')}{rows}</table>"
+    return lists.screen(number, f"<p>1 / {len(listed)}</p><p>{tabs}</p>{table}")
+
+
+def test_a_count_of_records_and_tabs_with_counts_are_no_pager(short, run, site):
+    assert whole(run("t.short", with_tabs, n="1004")) == entries("1004")
+    assert not any(each["tab"] for each in site.asked)
+
+
 def alike(_):
     return [("B-1", "1.50")] * 9
 

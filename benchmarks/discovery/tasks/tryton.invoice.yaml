@@ -8,4 +8,4 @@ check_with:
 outcomes:
   invoice_not_found: {reference: ZZ-404}
 hints:
-  - Financial > Invoices > Supplier Invoices
+  - Financial > Invoices > Supplier Invoices > All

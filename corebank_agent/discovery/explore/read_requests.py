@@ -134,7 +134,10 @@ def _sends(filled: list[Taken], payload: Payload, carried: Collection[str]) -> b
     typed = {normalize(str(each.value)) for each in filled}
     sent = {normalize(text) for texts in payload.fields.values() for text in texts}
     chose = any(each.step.action.type in ("select", "check") for each in filled)
-    return bool(typed & sent or placed(filled) & set(carried) or chose or payload.unreadable)
+    # A client may send a search word by word, each between wildcards.
+    words = set(re.findall(r"\w+", " ".join(sent)))
+    in_words = any(words.issuperset(re.findall(r"\w+", each) or [""]) for each in typed)
+    return bool(typed & sent or in_words or placed(filled) & set(carried) or chose or payload.unreadable)
 
 
 def _names_in(hint: str) -> set[str]:

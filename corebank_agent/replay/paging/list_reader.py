@@ -55,7 +55,7 @@ class ListReader:
     def _begin(self, first: VisibleRows) -> None:
         known = None if self.source.exploring else self.source.known
         self.visible, self.rows = first, list(first.rows)
-        self._place = ListPosition(1, 0, len(first.rows))
+        self._place = ListPosition(1, 0, len(first.rows), first.selected)
         self._counts = Counts(known.total if known else None, self._bindings)
         self._seen = [first]
         self._surveyed: VisibleRows | None = None
@@ -273,7 +273,8 @@ class ListReader:
     ) -> None:
         """A control that is not known to be a pager may have sorted the list, or opened another one."""
         new, node = self.visible, control.node
-        if len(new.rows) > len(old.rows) or any(row in old.texts for row in new.texts):
+        emptied = self._counts.more and not new.rows
+        if emptied or len(new.rows) > len(old.rows) or any(row in old.texts for row in new.texts):
             self._note_no_pager(control, around)
         elif turn.onward or address(node) or not turn.sent or not any(map(str.isalnum, node.name)):
             return

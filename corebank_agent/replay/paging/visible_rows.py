@@ -9,7 +9,7 @@ from typing import Any
 
 from corebank_agent.errors import Stop
 from corebank_agent.screen.grids import Grid
-from corebank_agent.screen.snapshot import Node, Snapshot
+from corebank_agent.screen.snapshot import CHECKED, Node, Snapshot
 
 
 def incomplete(wanted: str, found: str, advice: str = "Part of a list is never given as the whole.") -> Stop:
@@ -32,6 +32,13 @@ class VisibleRows:
     def texts(self) -> list[list[str]]:
         """The text of every cell, since two pages may differ only in a column that is not read."""
         return [[cell.name for cell in cells] for cells in self.records]
+
+    @property
+    def selected(self) -> int:
+        """The number of the one row whose first cell is ticked, or 0."""
+        firsts = (cells[0] for cells in self.records)
+        ticked = [n for n, cell in enumerate(firsts, 1) if any(each.has(CHECKED) for each in cell.children)]
+        return ticked[0] if len(ticked) == 1 else 0
 
     @property
     def last_row(self) -> list[str]:

@@ -29,7 +29,7 @@ INDIRECT = 0.9  # the weight of a description, a button or the markup's name, wh
 SIGN_ON = 3.0
 ANY_PART, EVERY_INPUT, TITLE = 0.6, 0.5, 0.3
 STALE, HALF_A_WRITE, HINT_POINTS_ELSEWHERE, UNSENT = -0.1, -0.25, -0.3, -0.1
-POOR_FIT = -0.3
+POOR_FIT, WHERE_THE_HINT_LEADS = -0.3, 0.6
 PICKS_THE_ROW = 1.2
 # What the control that submits the form adds to its score.
 RELEVANT_NAME, SENDING_NAME, SUBMITS, NO_SUBMIT, HINTED, EACH_LATER = 0.15, 0.1, 0.05, -0.1, 0.3, -0.01
@@ -255,6 +255,7 @@ def _form_score(state: SearchState, choice: Choice, frame: Frame) -> float:
         fit * (ANY_PART + EVERY_INPUT * share)
         + TITLE * max(titles, default=0.0)
         + POOR_FIT * (fit < GOOD_FIT and fit != LONE_BOX)
+        + WHERE_THE_HINT_LEADS * (fit >= GOOD_FIT and state.ends_a_hinted_path and state.is_fresh(frame))
         + STALE * (not state.is_fresh(frame))
         + HALF_A_WRITE * (state.task.writes and share < 1 and not searches)
         + HINT_POINTS_ELSEWHERE * any(state.hinted(node.name) and "form" not in node.extra for node in menus)

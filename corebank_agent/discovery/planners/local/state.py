@@ -85,6 +85,14 @@ class SearchState:
             names.update({normalize(name) for name in re.findall(r'"([^"]+)"', hint)} - used)
         return names
 
+    @cached_property
+    def ends_a_hinted_path(self) -> bool:
+        """Whether the last step chose the last entry of a hint's menu path."""
+        node = self.trail[-1].node if self.trail else None
+        paths = [path for path in map(_PATH_SEPARATOR.split, self.task.hints) if len(path) > 1]
+        last = (normalize(path[-1].strip("\"'. ")) for path in paths)
+        return node is not None and any(_names(part, normalize(layout.name_of(node))) for part in last)
+
     def hinted(self, name: str) -> bool:
         entered = (taken.value for taken in self.trail if isinstance(taken.step.action, Fill))
         return any(_names(part, normalize(name)) for part in self.next_hints) and name not in entered

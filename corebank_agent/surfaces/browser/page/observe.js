@@ -140,7 +140,10 @@ function layOut() {
       if (words && words !== node[1]) node[10] = { words };
     }
     if ((rowClickable || isClickable(cell)) && node[1] && !cell.querySelector(CONTROLS)) {
-      addControl(cell, "button", FLAG.guessedRole, index, 0, 0, []);
+      // What fills the cell may have been taken for a button already, and a second would make both ambiguous.
+      const inner = nodes.slice(index + 1).find(([role, name]) => role === "button" && name === node[1]);
+      if (inner) inner[10].takes ||= gesturesOf(cell);
+      else addControl(cell, "button", FLAG.guessedRole, index, 0, 0, []);
     }
     return node;
   }
