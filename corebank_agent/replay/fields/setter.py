@@ -51,11 +51,15 @@ async def set_field(setting: FieldGestures, tries_suggestions: bool, writes: boo
 async def _try_a_pick(setting: FieldGestures) -> tuple[Entered | None, str | None]:
     """Pick the suggestion for what was typed, if one has come up. A text that a click leaves as it is only
     repeats what was typed."""
-    template = popups.how_suggested(lists.template_of(setting), lists.offered(setting), setting.bindings)
-    if template:
+
+    def is_only_text(template: str) -> bool:
+        found = popups.named_like(template, lists.offered(setting), setting.bindings)
+        return any(node.role == "text" for node in found)
+
+    if template := popups.how_suggested(lists.template_of(setting), lists.offered(setting), setting.bindings):
+        may_be_an_echo = is_only_text(template)
         entered = await lists.pick(setting, template)
-        left = popups.named_like(template, lists.offered(setting), setting.bindings)
-        if entered.option or not any(node.role == "text" for node in left):
+        if entered.option or not (may_be_an_echo and is_only_text(template)):
             return entered, template
     if field := setting.now():
         await setting.then("leave", field)
