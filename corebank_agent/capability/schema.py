@@ -187,7 +187,7 @@ class Target(Model):
     scope: Scope = Scope()
     anchor: Anchor | None = None
     reading: Reading | None = None
-    blank: bool = Field(default=False, description="The field is in a row of a list and must be blank.")
+    blank: bool = Field(default=False, description="The field is taken in the first blank row of its list.")
     icon: list[str] = Field(
         default=[], description="The marks of a control that has no name. It has them all."
     )
@@ -249,6 +249,9 @@ class EnterRows(Model):
     )
     shows: dict[Name, str] = Field(
         default={}, description="How an option or a key shows a cell, if it has more text: a template."
+    )
+    picks: dict[Name, str] = Field(
+        default={}, description="For a column whose field makes suggestions, the one to pick: a template."
     )
     prefilled: list[str] = Field(default=[], description="The labels of what a blank line comes filled in.")
     add: Target | None = Field(default=None, description="The control that adds a line when none is blank.")

@@ -19,6 +19,11 @@ class Ticket:
     epoch: int
 
     @property
+    def is_first(self) -> bool:
+        """Whether nobody else has had the session."""
+        return self.epoch == 1
+
+    @property
     def is_person(self) -> bool:
         return self.actor.startswith("person:")
 

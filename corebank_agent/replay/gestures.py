@@ -38,10 +38,10 @@ async def text_for(value: Value, guarded: GuardedSession, step: str, iso: bool =
     bindings, deployment = guarded.context.bindings, guarded.session.deployment
     match value:
         case InputRef(input=name):
-            return _input_text(name, bindings, iso)
+            return input_text(name, bindings, iso)
         case TextWithInputs(text=template):
             return "".join(
-                _input_text(text, bindings, iso) if kind == "input" else text or "*"
+                input_text(text, bindings, iso) if kind == "input" else text or "*"
                 for kind, text in pieces(template)
             )
         case SecretRef(secret=name):
@@ -52,7 +52,7 @@ async def text_for(value: Value, guarded: GuardedSession, step: str, iso: bool =
             return value
 
 
-def _input_text(name: str, bindings: Bindings, iso: bool) -> str:
+def input_text(name: str, bindings: Bindings, iso: bool) -> str:
     value = bindings.inputs.get(name, "")
     if iso and bindings.type_of(name) in TIMES:
         return value.removesuffix(":00")  # as a browser's own picker gives it, which is what servers expect

@@ -12,6 +12,7 @@ from corebank_agent.capability.schema import Capability, Fill, InputRef, Screen,
 from corebank_agent.control.requests import ByPerson, Requests, payload_of
 from corebank_agent.errors import Stop
 from corebank_agent.replay.request_patterns import matcher
+from corebank_agent.replay.step_inputs import inputs_of
 from corebank_agent.screen.carried import Entered, RequestInputs
 from corebank_agent.screen.carried_rows import has_field
 from corebank_agent.screen.conditions import mismatch
@@ -50,6 +51,8 @@ class SealedRequests(Requests):
         self._is_background = matcher(capability.background)
         self._is_write = matcher((each for step in _writes(capability) for each in step.sends), any)
         self._input_fields = set(_input_fields(capability))
+        fills = (step.action for step in capability.steps if isinstance(step.action, Fill))
+        self._on_a_line = {name for each in fills if each.target.blank for name in inputs_of(each.value)}
         self._count, self._satisfied, self._has_called = 0, False, False
 
     def begin(self, gesture: Gesture) -> None:
@@ -123,6 +126,8 @@ class SealedRequests(Requests):
         """The field that took an input may have another name than at discovery, as in a list of lines."""
         now = self.entered.get(carried.input, Entered()).field
         was_the_box = (carried.input, carried.field) in self._input_fields
+        if now and carried.input in self._on_a_line:
+            was_the_box |= re.sub(r"\d+", "", now) == re.sub(r"\d+", "", carried.field)
         return carried.model_copy(update={"field": now}) if now and was_the_box else carried
 
     def _check_by_name(self, payload: Payload, strictly: bool) -> None:

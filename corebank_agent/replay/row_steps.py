@@ -6,10 +6,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from corebank_agent.capability.schema import Click, EnterRows, Fill, Step, Target
-from corebank_agent.capability.values import to_screen
+from corebank_agent.capability.schema import Click, EnterRows, Fill, InputRef, Step, Target
 from corebank_agent.control.guarded_session import Done
 from corebank_agent.errors import Stop
+from corebank_agent.replay.fields.setter import FieldSet
+from corebank_agent.replay.gestures import input_text
 from corebank_agent.screen.entered_rows import NOT_SENT, ListEntry, Progress
 from corebank_agent.screen.entry_lists import Line, lead_field
 from corebank_agent.screen.resolver import resolve
@@ -18,10 +19,21 @@ from corebank_agent.screen.templates import Bindings, escape
 from corebank_agent.screen.wording import listed
 from corebank_agent.surface.protocol import Events
 
-Choose = Callable[[Snapshot], tuple[Step, Node] | None]
-"""Gives the plain step to take on this screen and its node, or None if there is nothing to do."""
+
+@dataclass(frozen=True)
+class Chosen:
+    """A plain step and its node. For a field, `cell` says the same in terms of the bindings of its `row`."""
+
+    step: Step
+    node: Node
+    cell: Fill | None = None
+    row: Bindings | None = None
+
+
+Choose = Callable[[Snapshot], Chosen | None]
+"""Says what to do on this screen, if anything."""
 See = Callable[[Callable[[Snapshot], Any]], Awaitable[tuple[Any, Snapshot]]]
-Use = Callable[[Choose], Awaitable[tuple[Node, Done] | None]]
+Use = Callable[[Choose], Awaitable[FieldSet | None]]
 
 _VERBS: dict[str, Literal["type", "select", "check"]] = {
     "textbox": "type",
@@ -43,7 +55,7 @@ class RowSteps:
     see: See
     use: Use
     node: Node | None = None
-    """The last field that was filled."""
+    """A field of the last row."""
     done: list[Done] = field(default_factory=list)
     added: int = 0
     came_filled: set[str] = field(default_factory=set)
@@ -63,7 +75,7 @@ class RowSteps:
             else:
                 await self._fill_next(n)
         _, snapshot = await self.see(self.entry.check)
-        self.node = self.node or lead_field(self.entry.placed[0], self._action)
+        self.node = lead_field(self.entry.placed[len(self.entry.rows) - 1], self._action)
         return snapshot
 
     def summary(self, snapshot: Snapshot) -> Done:
@@ -90,9 +102,13 @@ class RowSteps:
         def line(snapshot: Snapshot) -> Line:
             return entry.line_of(n, entry.lines(snapshot))
 
-        def tick(snapshot: Snapshot) -> tuple[Step, Node] | None:
+        def tick(snapshot: Snapshot) -> Chosen | None:
             box = None if label is None else line(snapshot).tick_box(label)
-            return (self._fill(box, "true"), box) if box and not box.has(CHECKED) else None
+            return (
+                Chosen(self.step.replace(action=self._fill(box, "true")), box)
+                if box and not box.has(CHECKED)
+                else None
+            )
 
         await self._use(tick)
         await self._fill_cells(n, line)
@@ -125,15 +141,19 @@ class RowSteps:
         row = self.entry.rows[n]
         for column in filter(row.inputs.__contains__, self._action.columns):
 
-            def choose(snapshot: Snapshot, column: str = column) -> tuple[Step, Node] | None:
+            def choose(snapshot: Snapshot, column: str = column) -> Chosen | None:
                 node = (own := line(snapshot)).field(column)
                 assert node is not None
                 # A field that the application has filled in rightly may well be locked.
                 if node.role != "combobox" and self.entry.holds(own, row, column) and node.value:
                     return None
-                return self._fill(node, self._text(node, row, column)), node
+                plain = self._fill(node, self._text(node, row, column))
+                value = InputRef.model_validate({"$input": column})
+                cell = plain.replace(value=value, picks=self._action.picks.get(column))
+                return Chosen(self.step.replace(action=plain), node, cell, row)
 
-            await self._use(choose)
+            if (used := await self._use(choose)) and used.picks:
+                self.entry.action = self._action.replace(picks={**self._action.picks, column: used.picks})
             note(column)
         await self.see(line)
 
@@ -142,19 +162,20 @@ class RowSteps:
         if node.role not in _VERBS or (node.role == "checkbox" and row.specs[column].type != "boolean"):
             raise Stop("target_not_found", f'a field under "{label}" that takes {column}', f"a {node.role}")
         if node.role != "combobox":
-            plain = node.extra.get("iso") or node.role == "checkbox"
-            return value if plain else to_screen(value, row.specs[column], row.locale)
+            return input_text(column, row, bool(node.extra.get("iso")) or node.role == "checkbox")
         options = [each for each in node.extra["options"] if each]
         found = [each for each in options if row.is_input(column, each)]
         found = found or [each for each in options if self.entry.shows(row, column, each)]
+        if node.extra.get("drawn"):  # it may fetch its options only once it is open
+            return found[0] if len(found) == 1 else value
         if len(found) != 1:
             code = "target_ambiguous" if found else "option_not_found"
             raise Stop(code, f'one option "{value}" under "{label}"', listed(found or options) or "none")
         return escape(found[0])
 
-    def _fill(self, node: Node, text: str) -> Step:
+    def _fill(self, node: Node, text: str) -> Fill:
         target = Target.model_validate({"role": node.role, "scope": self._action.scope})
-        return self.step.replace(action=Fill(type=_VERBS[node.role], target=target, value=text))
+        return Fill(type=_VERBS[node.role], target=target, value=text)
 
     async def _add_line(self, n: int, was: Progress) -> Progress:
         await self._press_add(n)
@@ -178,7 +199,7 @@ class RowSteps:
     async def _press_add(self, n: int) -> None:
         add, bindings = self._action.add, self.entry.bindings
 
-        def choose(snapshot: Snapshot) -> tuple[Step, Node]:
+        def choose(snapshot: Snapshot) -> Chosen:
             if add is None:
                 raise self._no_room(n, "no blank line left")
             try:
@@ -189,20 +210,19 @@ class RowSteps:
                 raise self._no_room(n, "no blank line left, and no control that adds one") from None
             if node.has(DISABLED):
                 raise self._no_room(n, f'no blank line left, and "{node.name}" disabled')
-            return self.step.replace(action=Click(type="click", target=add)), node
+            return Chosen(self.step.replace(action=Click(type="click", target=add)), node)
 
-        if used := await self.use(choose):
-            self.done.append(used[1])
-            self.added += 1
+        await self._use(choose)
+        self.added += 1
 
     def _no_room(self, n: int, found: str) -> Stop:
         wanted = f"room for {len(self.entry.rows)} rows of {self._action.input}"
         return Stop("rows_do_not_fit", wanted, f"room for {n}, and then {found}")
 
-    async def _use(self, choose: Choose) -> None:
+    async def _use(self, choose: Choose) -> FieldSet | None:
         if used := await self.use(choose):
-            self.node = used[0]
-            self.done.append(used[1])
+            self.done.append(used.done)
+        return used
 
 
 def _has_moved(was: Line, now: Line | None) -> bool:

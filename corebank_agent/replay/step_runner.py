@@ -33,7 +33,7 @@ from corebank_agent.control.guarded_session import Done, GuardedSession, JustApp
 from corebank_agent.errors import Stop
 from corebank_agent.replay import gestures, grid_cells
 from corebank_agent.replay.fields.field_gestures import FieldGestures
-from corebank_agent.replay.fields.setter import set_field
+from corebank_agent.replay.fields.setter import FieldSet, set_field
 from corebank_agent.replay.gesture_effects import check_effect
 from corebank_agent.replay.late_values import final_value
 from corebank_agent.replay.paging.controls import PagerHints
@@ -41,10 +41,10 @@ from corebank_agent.replay.paging.search import SearchResult, WantedRow, search
 from corebank_agent.replay.paging.tables import Table, read_table
 from corebank_agent.replay.row_steps import Choose, RowSteps
 from corebank_agent.replay.step_inputs import check_kept
-from corebank_agent.screen import layout, reading
+from corebank_agent.screen import entries, layout, reading
 from corebank_agent.screen.carried import Entered
 from corebank_agent.screen.entered_rows import ListEntry
-from corebank_agent.screen.entries import check_row_is_free
+from corebank_agent.screen.popups import same_node
 from corebank_agent.screen.resolver import Resolved, candidates, resolve
 from corebank_agent.screen.snapshot import DISABLED, SUBMIT, Node, Snapshot
 from corebank_agent.screen.templates import Bindings
@@ -95,6 +95,12 @@ class Filled:
     text: str
     node: Node
     checked: bool = False
+
+    def now(self, snapshot: Snapshot) -> Node | None:
+        """The same field in a later snapshot, even if the server has drawn the form again."""
+        frames, css = snapshot.scope(self.node.frame.name)[0], self.node.extra.get("css")
+        named = [node for frame in frames for node in frame.nodes if css and node.extra.get("css") == css]
+        return named[0] if len(named) == 1 else same_node(self.node, snapshot)
 
 
 @dataclass(frozen=True)
@@ -236,13 +242,17 @@ class StepRunner:
             found, snapshot = await self.see(judge)
         except Stop as stop:
             found, snapshot = await self._ask_which_row(step, action.target, stop)
+        if self._writes:
+            found = replace(found, node=self._on_a_free_line(action.target, found.node, snapshot))
         self._record_target(step, action.target, found, snapshot)
         if isinstance(action, Click | Press):
             self._check_fields(step, found.node, snapshot)
         if isinstance(action, Fill) and grid_cells.edits_a_cell(action):
             return await self._edit_cell(step, action, found.node, snapshot)
         if isinstance(action, Fill) and self._writes:
-            check_row_is_free(found.node, action.target, [each.node for each in self.filled], self.bindings)
+            entries.check_row_is_free(
+                found.node, action.target, [each.node for each in self.filled], self.bindings
+            )
         gesture = await gestures.gesture_for(step, found.node, self.guarded, self._writes)
         if isinstance(action, Drag):
             gesture = replace(gesture, onto=self._drop_target(step, action, found.node, snapshot))
@@ -253,6 +263,21 @@ class StepRunner:
         check_effect(step, action.target, snapshot, done, self.bindings)
         self.note_filled(step, found.node, done.text or "")
         return Performed(snapshot, found.node, done)
+
+    def _on_a_free_line(self, target: Target, node: Node, snapshot: Snapshot) -> Node:
+        """What discovery put on a blank line goes past any saved ones, and all of it onto the same line."""
+        for each in (each for each in self.filled if each.action.target.blank):
+            usual, used = candidates(each.action.target, snapshot, self.bindings, ())[0], each.now(snapshot)
+            if used and len(usual) == 1 and usual[0] is not used and entries.same_line(usual[0], node):
+                if moved := entries.same_place(node, used):
+                    return moved
+                raise entries.row_in_use(node)
+        # After a take-over, what the line holds may be this run's own values, typed by the person.
+        if not (target.blank and self.ticket.is_first) or isinstance(target.anchor, GridAnchor):
+            return node
+        if free := entries.free_line_for(node, [each.node for each in self.filled]):
+            return free
+        raise entries.row_in_use(node)
 
     async def _set_field(self, step: Step, setting: FieldGestures) -> Performed:
         result = await set_field(setting, self._hooks.tries_suggestions, self._writes)
@@ -291,14 +316,17 @@ class StepRunner:
     async def _enter_rows(self, step: Step, action: EnterRows) -> Performed:
         guarded, see = self.guarded, partial(self.see, check=partial(self._hooks.mismatch, step.screen))
 
-        async def use(choose: Choose) -> tuple[Node, Done] | None:
+        async def use(choose: Choose) -> FieldSet | None:
             chosen, snapshot = await see(choose)
             if chosen is None:
                 return None
-            gesture = await gestures.gesture_for(*chosen, guarded, self._writes)
-            return chosen[1], await guarded.act(
-                self._hooks.before_action(step, gesture, snapshot), self.ticket
-            )
+            gesture = await gestures.gesture_for(chosen.step, chosen.node, guarded, self._writes)
+            gesture = self._hooks.before_action(step, gesture, snapshot)
+            if chosen.cell is None:
+                return FieldSet(await guarded.act(gesture, self.ticket))
+            setting = FieldGestures(guarded, self.ticket, chosen.cell, gesture)
+            setting.bindings = chosen.row or setting.bindings
+            return await set_field(setting, self._hooks.tries_suggestions, self._writes)
 
         _, before = await see(lambda snapshot: ListEntry(action, self.bindings, snapshot).lines(snapshot))
         guarded.row("step", step=step.id, words=step_in_words(step), snapshot=guarded.store(before))
@@ -342,6 +370,8 @@ class StepRunner:
             if each.checked and not (sends and _form_of(each.node) == _form_of(control)):
                 continue
             nodes, _ = candidates(each.action.target, snapshot, self.bindings, ())
+            if each.action.target.blank and (used := each.now(snapshot)):
+                nodes = [used]
             if len(nodes) != 1:
                 # A key can stop matching because of what was typed. The field is then still where it was.
                 was = each.node

@@ -228,7 +228,7 @@ def control_targets(node: Node, snapshot: Snapshot, bindings: Bindings) -> list[
     if icons := ways_to_tell(node):
         return _icon_targets(node, icons, snapshot, bindings)
     targets = verified(node.role, _ways_to_control(node, bindings), node, snapshot, bindings)
-    if node.role != "textbox" or not is_blank_line(node):
+    if node.role not in ("textbox", "combobox", "checkbox") or not is_blank_line(node):
         return targets
     # A row that is found by an input is the record's own, whatever it holds.
     return [each.replace(blank=not inputs_in(getattr(each.anchor, "key", ""))) for each in targets]

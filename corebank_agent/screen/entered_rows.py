@@ -72,7 +72,8 @@ class ListEntry:
         return [line for line in find_lines(self.action, snapshot, self.bindings) if line.takes(self.action)]
 
     def shows(self, row: Bindings, column: str, text: str) -> bool:
-        return row.matches(self.action.shows.get(column, f"{{{column}}}"), text)
+        template = self.action.shows.get(column) or self.action.picks.get(column) or f"{{{column}}}"
+        return row.matches(template, text)
 
     def holds(self, line: Line, row: Bindings, column: str) -> bool:
         """Whether the line has the row's cell. What the row leaves blank is the application's to fill."""

@@ -175,6 +175,36 @@ def test_a_row_that_comes_ticked_and_was_asked_for_stays_ticked(enter):
     assert enter(bills.Invoices, [{"invoice": "INV-2"}], app=app)[1] == [["INV-2"]]
 
 
+def test_a_review_screen_is_reached_only_with_the_right_rows(enter):
+    fee = bills.box("item_9", "Fee", "type=hidden") + bills.box("amount_9", "4.00", "type=hidden")
+    result, stored = enter(
+        bills.Review, bills.lines(2), change=lambda show: edited(show, "<table id", fee + "<table id")
+    )
+    assert (ending(result), stored) == ("wrong_request", [])
+
+
+def test_single_inputs_go_onto_one_blank_line_with_their_choice(bench):
+    class Taxed(bills.Bill):
+        def line(self, n, item="", amount=""):
+            tax = f"<td><select name=tax_{n}><option>Full<option>None</select></td>"
+            return super().line(n, item, amount).replace("<tr>", f"<tr>{tax}")
+
+        def listed(self, held):
+            return super().listed(held).replace("<th>Item", "<th>Tax</th><th>Item")
+
+        def sent(self, asked):
+            return [(asked[f"tax_{n}"], *each) for n, each in enumerate(super().sent(asked), 1)]
+
+    inputs = {"account_number": "1001", "tax": "None", "item": "Fuel", "amount": "25.00"}
+    moves = [("type", "Account Number", "{account_number}"), ("click", "Search"), ("select", "Tax", "{tax}")]
+    moves += [("type", "Item", "{item}"), ("type", "Amount", "{amount}"), ("click", "Save")]
+    task = bills.task("single", "Add a line.") | {"inputs": inputs}
+    with serve((app := Taxed()).pages) as site:
+        bench.discover(task, site.url, [*moves, ("read", "Receipt Number", "receipt_number")])
+        result = bench.replay(task["id"], site.url, inputs | {"account_number": "1003", "item": "Power"})
+    assert (result.effect, app.stored[-1]) == ("verified", [("Full", *POWER), ("None", "Power", "25.00")])
+
+
 def test_a_control_that_saves_each_line_is_not_sealed(bench, enter):
     with serve((app := bills.SavesEachLine()).pages) as site:
         result = bench._discovery(bills.task("each"), site.url, LocalPlanner())

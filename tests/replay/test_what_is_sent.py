@@ -193,8 +193,11 @@ def test_a_saved_line_is_not_typed_over(bench, spare):
     with serve(pages | {"/bill": bill, "/save": receipt}) as site:
         bench.discover(NOTE | {"id": "bill.add"}, site.url, [*moves, ("read", "Beleg", "beleg")])
         assert bench.replay("bill.add", site.url, {"number": "1002", "note": "Gas"}).effect == "verified"
-        assert ending(bench.replay("bill.add", site.url, {"number": "1003", "note": "Gas"})) == "row_in_use"
-        assert [each["i0"] for each in site.hits("/save") if each["n"] == "1003"] == []
+        for note in ("Gas", "Strom"):
+            result = bench.replay("bill.add", site.url, {"number": "1003", "note": note})
+            assert result.effect == "verified" if spare else ending(result) == "row_in_use"
+        sent = [(each["i0"], each["i1"]) for each in site.hits("/save") if each["n"] == "1003"]
+        assert sent == ([("Strom", "Gas"), ("Strom", "Strom")] if spare else [])
 
 
 DEEDS = {

@@ -15,6 +15,43 @@ ledger.record_payment:
     where invnumber = '{invoice_number}' and t.source = '{source}' and t.amount = -{amount}
     and t.transdate = '{paid_on}' and ar.paid = case '{source}' when 'CHK-778' then 1010 else {amount} end
 
+ledger.enter_lines:
+  app: sql-ledger
+  inputs:
+    - customer: Café Müller
+      invoice_number: INV-3101
+      lines: '[{"amount": "1999.99", "account": "4320", "description": "Audit & advice"}]'
+    - customer: Birch Hardware East
+      invoice_number: INV-3103
+      lines: >-
+        [{"amount": "10.00", "account": "4020", "description": "Nails"},
+        {"amount": "10.00", "account": "4020", "description": "Nails"},
+        {"amount": "0.75", "account": "4030", "description": "Hinge"}]
+    - customer: Alder Bakery
+      invoice_number: INV-3112
+      lines: >-
+        [{"amount": "111.25", "account": "4030", "description": "Delivery 1"},
+        {"amount": "222.25", "account": "4320", "description": "Delivery 2"},
+        {"amount": "333.25", "account": "4020", "description": "Delivery 3"},
+        {"amount": "444.25", "account": "4030", "description": "Delivery 4"},
+        {"amount": "555.25", "account": "4320", "description": "Delivery 5"},
+        {"amount": "666.25", "account": "4020", "description": "Delivery 6"},
+        {"amount": "777.25", "account": "4030", "description": "Delivery 7"},
+        {"amount": "888.25", "account": "4320", "description": "Delivery 8"},
+        {"amount": "999.25", "account": "4020", "description": "Delivery 9"},
+        {"amount": "1110.25", "account": "4030", "description": "Delivery 10"},
+        {"amount": "1221.25", "account": "4320", "description": "Delivery 11"},
+        {"amount": "1332.25", "account": "4020", "description": "Delivery 12"}]
+  truth: >
+    select invnumber from ar join customer c on c.id = customer_id
+    where invnumber = '{invoice_number}' and c.name = '{customer}' and array(
+      select accno || ' ' || t.amount::numeric(12, 2) || ' ' || memo from acc_trans t
+      join chart on chart.id = chart_id where trans_id = ar.id and link like '%AR_amount%' order by 1
+    ) = array(
+      select account || ' ' || amount || ' ' || description
+      from json_to_recordset('{lines}') as line(account text, amount text, description text) order by 1
+    )
+
 roundup.open_case:
   app: roundup-old
   inputs: [{title: Lost card <b> & PIN, priority: critical}, {title: No priority given, priority: ""}]

@@ -54,9 +54,9 @@ def _with_needed_checks(trail: Sequence[Taken], bindings: Bindings) -> Trail:
     """An earlier request is checked at replay only for an input that the write neither carries nor shows."""
     writes = [taken for taken in trail if taken.step.writes]
     covered = {each.input for taken in writes for each in taken.step.carries}
-    covered |= {
-        name for name in bindings.inputs if not writes or echoes_inputs(writes[0].before, bindings, {name})
-    }
+    # Replay checks a review screen for single inputs only.
+    singles = (name for name in bindings.inputs if bindings.type_of(name) != "table")
+    covered |= {name for name in singles if not writes or echoes_inputs(writes[0].before, bindings, {name})}
 
     def trimmed(taken: Taken) -> Taken:
         kept = [each for each in taken.step.carries if each.input not in covered and taken.step.sends]

@@ -131,7 +131,9 @@ class ExploredRequests(Requests):
         empty = request.is_read or not (payload.data() or payload.unreadable)
         if not found and empty and (request.kind != "page" or (request.is_read and self.can_hold(gesture))):
             return
-        self.opaque = payload.unreadable and not found
+        # A read-back can stand in for the check of single inputs, but not of every line.
+        has_rows = any(taken.step.action.type == "rows" for taken in move.trail)
+        self.opaque = payload.unreadable and not (found or has_rows)
         if not self.opaque:
             write_inputs.check(move, found, self._context.bindings)
         self.carries, self._checked, self._doubt = found, True, None

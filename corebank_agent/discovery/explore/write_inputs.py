@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from corebank_agent.capability.carried import Carried
 from corebank_agent.capability.schema import Click, EnterRows, Fill, Press
@@ -14,6 +15,7 @@ from corebank_agent.replay.step_inputs import entered_in
 from corebank_agent.screen import layout
 from corebank_agent.screen.carried import Entered
 from corebank_agent.screen.entered_rows import ListEntry
+from corebank_agent.screen.entry_lists import is_editable
 from corebank_agent.screen.resolver import candidates
 from corebank_agent.screen.snapshot import CONTROLS, READONLY, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in
@@ -28,7 +30,7 @@ def check(write: NextStep, carries: Sequence[Carried], bindings: Bindings) -> No
             continue
         entry = trail[at]
         if isinstance(entry.step.action, EnterRows):
-            _check_table(name, carries, trail[at + 1 :])
+            _check_table(ListEntry(entry.step.action, bindings, screen), carries, trail[at + 1 :])
             continue
         if not isinstance(entry.step.action, Fill) or entry.node is None:
             continue  # it was picked, by a control that is named for it
@@ -45,9 +47,12 @@ def check(write: NextStep, carries: Sequence[Carried], bindings: Bindings) -> No
             raise Stop("input_not_sent", f'the write to carry {name}, which was entered in "{label}"', found)
 
 
-def _check_table(name: str, carries: Sequence[Carried], since: Sequence[Taken]) -> None:
+def _check_table(entry: ListEntry, carries: Sequence[Carried], since: Sequence[Taken]) -> None:
     """The rows go with the write, or with an earlier request, such as the one that led to a review."""
-    earlier = (each for taken in since for each in taken.step.carries)
+    name, earlier = entry.action.input, [each for t in since if t.step.sends for each in t.step.carries]
+    with suppress(Stop):
+        if any(is_editable(box) for line in entry.lines(entry.before) for _, box in line.boxes):
+            earlier = []  # the list is still open, so what counts is what it sends now
     if not any(each.input == name for each in (*carries, *earlier)):
         found = "no fields that hold each row once, beside nothing but blank and saved lines"
         raise Stop("input_not_sent", f"the write to carry the rows of {name}", found)
