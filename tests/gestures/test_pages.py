@@ -3,6 +3,8 @@
 import pytest
 
 from corebank_agent.capability.deployment import Deployment
+from corebank_agent.discovery.planners.llm.planner import LlmPlanner
+from tests.discovery.fake_model import fake_model, script, user
 from tests.gestures.desk import (
     LIMIT,
     LOOK_UP,
@@ -136,8 +138,8 @@ WRITES = {
     "kind", [pytest.param(kind, marks=() if kind == "drag" else long) for kind in WRITES]
 )
 def test_a_gesture_is_the_write(bench, kind):
-    content, script, moves = WRITES[kind]
-    with serve(desk(content, script)) as site:
+    content, code, moves = WRITES[kind]
+    with serve(desk(content, code)) as site:
         assert check_write(bench, f"write_{kind}", site, moves) == BOTH
 
 
@@ -310,3 +312,15 @@ def test_an_icon_beside_a_label_or_a_value_is_part_of_neither(bench, box):
         for end in ("</b>", "</span>"):
             site.pages["/"] = edited(site.pages["/"], end, end + icon)
             assert ending(bench.replay(f"desk.{name}", site.url, {})) == {"balance": "10.50"}
+
+
+@long
+def test_a_model_is_offered_the_gestures_and_told_what_a_row_takes(bench, monkeypatch):
+    think = script(
+        [("double_click", 'button "1001"')], [("read", '"Balance"', {"output": "balance"}), ("done", None)]
+    )
+    with serve(desk(*LOOK_UPS["double_click"])) as site, fake_model(monkeypatch, think) as model:
+        found = discover(bench, "model", LOOK_UP, site, LlmPlanner(bench.settings))
+    assert ending(found) == {"balance": "10.50"}, found.error
+    assert "(takes double_click)" in user(model.calls[0])
+    assert "double_click" in str(model.calls[0]["response_format"])
