@@ -51,6 +51,7 @@ class StepRecording(StepHooks):
         self._planned, self._trail, self._prompt = planned, tuple(trail), next(iter(prompts), None)
         self._reply = await gestures.text_for(self._prompt or "", self.guarded, planned.step.id)
         self.runner.lists.clear()  # each try starts from a screen of its own
+        self.tries_suggestions = planned.untried
         return await self.runner.perform(planned.step)
 
     def before_action(self, step: Step, gesture: Gesture, snapshot: Snapshot) -> Gesture:
@@ -84,8 +85,14 @@ class StepRecording(StepHooks):
             risk=self._risk, dialogs=self._dialogs, loads=list(dict.fromkeys(done.loaded))
         )
         planned = planned.updated(sends=sorted(sends), carries=requests.carries, opaque=requests.opaque)
+        if isinstance(step.action, Fill):
+            planned = replace(
+                planned.updated(action=step.action.replace(picks=performed.picks)), untried=False
+            )
         value = done.text if isinstance(step.action, Fill) else None
-        taken = Taken(planned, performed.snapshot, done.snapshot, performed.node, value)
+        taken = Taken(
+            planned, performed.snapshot, done.snapshot, performed.node, value, picked=performed.picked
+        )
         taken = row_moves.as_entered(taken, performed.rows) if performed.rows else taken
         return replace(taken, alerts=done.alerts, reached=frozenset(requests.reached))
 

@@ -79,6 +79,7 @@ def describe(
         flags, value = flags | PASSWORD, "•••" * bool(value_of(element))
     elif role == "textbox":
         value = value_of(element)
+        extra |= {"lines": True} if element.tag == "textarea" else {}
     elif role == "combobox":
         options = {value_of(each): squeeze(each.text()) for each in element.css("option")}
         value, extra["options"] = options.get(value_of(element), ""), list(options.values())

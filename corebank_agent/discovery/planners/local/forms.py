@@ -16,6 +16,7 @@ from corebank_agent.discovery.trail import has_written
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.key_legends import key_legend
 from corebank_agent.screen.menus import numbered_entries
+from corebank_agent.screen.popups import several
 from corebank_agent.screen.sections import sections_around
 from corebank_agent.screen.snapshot import DISABLED, FIELDS, PASSWORD, READONLY, SUBMIT, Frame, Node
 from corebank_agent.screen.templates import escape, inputs_in, normalize
@@ -36,9 +37,16 @@ RELEVANT_NAME, SENDING_NAME, SUBMITS, NO_SUBMIT, HINTED, EACH_LATER = 0.15, 0.1,
 PLAIN_SAVE, OTHER_COMMAND, ENTER = 0.2, -0.15, -0.05
 TOOL, EACH_ARGUMENT, RELEVANT_TOOL = 1.3, 0.3, 0.4
 MAX_OPTIONS = 500
+MOST_PRELOADED = 2  # a drawn list with no more than a blank and its present choice fetches the rest
 
 IDENTIFIERS = words("number code reference key")
-VERBS = {"textbox": "type", "combobox": "select", "checkbox": "check", "radio": "check", "file": "upload"}
+VERBS = {
+    "textbox": "type",
+    "combobox": "select",
+    "checkbox": "check",
+    "radio": "check",
+}
+VERBS |= dict.fromkeys(("file", "link", "button"), "upload")
 _SENDS = re.compile(
     r"\b(search|find|go|continue|next|submit|ok|look|show|select|view|sign|log|(p)?review|verify|enter$)",
     re.IGNORECASE,
@@ -46,6 +54,7 @@ _SENDS = re.compile(
 _SAVES = re.compile(r"\W*(save|post|submit\b.*)\W*", re.IGNORECASE)
 _OTHER_COMMAND = re.compile(r"delete|remove|drop|void|\bnew\b", re.IGNORECASE)
 _TAKES_A_CHOICE = re.compile(r"select|option|choice|command|function|=>", re.IGNORECASE)
+_FILE = re.compile(r"\b(attach\w*|browse|files?|upload)\b", re.IGNORECASE)
 _ANY_TEXT = re.compile(r"search|find|keyword|\btext\b|query", re.IGNORECASE)
 _HINTED_TEXT = re.compile(r'["`]([^"`]+)["`]|(\S+)')
 _CODE = re.compile(r"[\w/-]*\d[\w/-]*")
@@ -59,7 +68,7 @@ def forms(state: SearchState) -> Iterator[Suggestion]:
     if has_written(state.trail):
         return
     for frame in state.view.snapshot.frames:
-        usable = [node for node in frame.nodes if node.role in FIELDS and not node.has(DISABLED | READONLY)]
+        usable = [node for node in frame.nodes if _can_be_set(state, node)]
         state.similarity.embed_all(map(layout.name_of, usable))
         for form in dict.fromkeys(node.extra.get("form") for node in usable):
             fields = [node for node in usable if node.extra.get("form") == form]
@@ -73,6 +82,20 @@ def forms(state: SearchState) -> Iterator[Suggestion]:
                         continue
                     yield from _filled(state, fields, choice)
         yield from _tools(state, frame)
+
+
+def _can_be_set(state: SearchState, node: Node) -> bool:
+    """A read-only box is set through its calendar or list, and a button may ask for a file."""
+    if node.has(DISABLED) or (node.has(READONLY) and "opens" not in node.extra):
+        return False
+    return node.role in FIELDS or _asks_for_a_file(state, node)
+
+
+def _asks_for_a_file(state: SearchState, node: Node) -> bool:
+    if node.role not in ("link", "button") or node.has(SUBMIT) or node.page or not _FILE.search(node.name):
+        return False
+    wanted = any(state.bindings.specs[name].type == "file" for name in state.unplaced)
+    return wanted and not any(node.frame.root.find("file"))
 
 
 def _sign_on(state: SearchState, fields: list[Node]) -> Iterator[Suggestion]:
@@ -127,12 +150,20 @@ def _fit(state: SearchState, name: str, field: Node) -> float:
     if field.role == "combobox":
         options = field.extra["options"][:MAX_OPTIONS]
         offers = any(name in inputs_in(state.bindings.template_of(each)) for each in options)
-        return OFFERS_THE_VALUE + alike / 2 if offers else 0.0
+        if "chosen" in field.extra:
+            offers = set(several(state.bindings.inputs[name], options)) <= set(options)
+        fetches = field.extra.get("drawn") and len(options) <= MOST_PRELOADED
+        return OFFERS_THE_VALUE + alike / 2 if offers else alike if fetches else 0.0
+    if field.has(READONLY) and kind != "date":
+        return INDIRECT * alike if field.extra["opens"] == "itself" else 0.0
+    if "\n" in state.bindings.inputs[name] and not field.extra.get("lines"):
+        return 0.0
     if field.role == "radio":
         return IS_THE_VALUE if state.bindings.is_input(name, label) else 0.0
-    if (field.role == "file") != (kind == "file") or (field.role == "checkbox") != (kind == "boolean"):
+    takes_a_file = VERBS[field.role] == "upload"
+    if takes_a_file != (kind == "file") or (field.role == "checkbox") != (kind == "boolean"):
         return 0.0
-    if field.role == "file":
+    if takes_a_file:
         return OFFERS_THE_VALUE + alike / 2
     hints = [hint for hint in state.task.hints if normalize(label) and normalize(label) in normalize(hint)]
     hinted = any(words(name) & words(hint) or len(state.bindings.inputs) == 1 for hint in hints)

@@ -132,13 +132,11 @@ const isClickable = (element) =>
 // A handler on a large container is delegation, and says nothing about the container itself.
 function actsAsButton(element, style) {
   if (element.tagName === "LABEL" || element.tagName === "FORM") return false;
-  if (element.tagName === "LI" && element.parentElement && isClickable(element.parentElement)) {
-    return !element.querySelector(CONTROLS) && element.textContent.trim() !== "";
-  }
+  if (isItem(element)) return !element.querySelector(CONTROLS) && element.textContent.trim() !== "";
   const pointer = style.cursor === "pointer" && !element.firstElementChild && element.textContent.trim() !== "";
   if (!pointer && !isClickable(element)) return isBareIcon(element, style);
   if (style.cursor.endsWith("resize") || element.querySelector("[role=columnheader],[role=tree],[role=treeitem]")) return false;
-  if (element.matches("ul,ol") && !element.querySelector(CONTROLS)) return false;
+  if (element.matches("ul,ol") || wrapsMany(element) || hasItems(element) || [...element.querySelectorAll(DRAWN)].some(isShown)) return false;
   return squeeze(element.textContent).length <= LONGEST_GUESSED_NAME && !element.querySelector(CONTROLS);
 }
 
@@ -195,9 +193,10 @@ function describeControl(element, role, forms) {
   } else if (element.tagName === "INPUT" && (role === "radio" || role === "checkbox")) extra.sends = element.value;
   else if (role === "link") extra.href = element.href;
   // A suggestion keeps the value that picking it will send.
-  const data = element.matches("li,[role=option]") && Object.values(element.dataset);
+  const data = (element.matches("li,[role=option]") || isItem(element)) && Object.values(element.dataset);
   if (data.length === 1) extra.sends = data[0];
   if (["date", "time", "datetime-local"].includes(element.type)) extra.iso = true;
+  noteHowItIsSet(element, role, extra);
   const field = element.getAttribute("name");
   if (field && element.form !== undefined) extra.css = `${element.localName}[name="${field}"]`;
   if (element.hasAttribute("data-tool")) extra.tool = element.getAttribute("data-tool");

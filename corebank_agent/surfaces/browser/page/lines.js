@@ -88,7 +88,7 @@ function linesOf(box, outerRegions, lookOf) {
       } else if (child.tagName === "svg") {
         const drawn = getComputedStyle(child);
         if (!isHidden(child, drawn) && (isClickable(child) || isBareIcon(child, drawn))) put({ role: "button", element: child, regions });
-      } else if (child.nodeType === Node.ELEMENT_NODE && !UNSEEN.has(child.tagName)) {
+      } else if (child.nodeType === Node.ELEMENT_NODE && (!UNSEEN.has(child.tagName) || isEditedFrame(child))) {
         if (child.tagName === "BR") line = null;
         else visit(child, style, wrapper, regions, pieces.length > before);
       }
@@ -113,13 +113,16 @@ function linesOf(box, outerRegions, lookOf) {
     if (inTables.has(element)) return;
     const style = getComputedStyle(element);
     if (isHidden(element, style)) {
-      if (follows && element.querySelector("a[href],[onclick]")) opensOnHover(pieces.at(-1));
+      const role = hiddenRole(element);
+      if (role) put({ role, declared: role, element, regions: outer });
+      else if (follows && element.querySelector("a[href],[onclick]")) opensOnHover(pieces.at(-1));
       return;
     }
     const regions = regionsOf(element, outer);
     const block = !style.display.startsWith("inline") && style.display !== "contents";
     const column = isColumn(element, style, outerStyle);
-    const declared = declaredRole(element);
+    const widget = drawnRole(element);
+    const declared = widget || declaredRole(element);
     const before = pieces.length;
     if (block) line = null;
     const drawn = element.hasAttribute("role") && element.matches(DRAWN_GRIDS) && drawnGrid(element);
@@ -149,6 +152,7 @@ function linesOf(box, outerRegions, lookOf) {
       line = null;
       for (const branch of branchesOf(element)) visit(branch, style, null, regions, false);
     }
+    for (const list of widget === "combobox" ? listsWithin(element) : []) visit(list, style, null, regions, false);
     if (column && pieces.length > before) pieces.at(-1).column = element;
     if (block) line = null;
   }

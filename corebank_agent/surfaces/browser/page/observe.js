@@ -60,7 +60,7 @@ function layOut() {
   }
 
   function addControl(element, role, flags, parent, row, col, regions) {
-    const control = describeControl(element, role, forms);
+    const control = ((role === "textbox" || role === "combobox") && drawnRole(element) ? describeDrawn : describeControl)(element, role, forms);
     if (regions.length > 0) control.extra.regions = regions;
     return add(element, role, control.name, control.value, control.flags | flags, parent, row, col, lookOf(element).id, control.extra);
   }
@@ -201,7 +201,10 @@ function layOut() {
     return index;
   }
 
-  if (document.body && document.body.tagName !== "FRAMESET") addLines(linesOf(document.body, [], lookOf), -1);
+  // The body of an editor's frame is a field of the document around it, if that can reach it.
+  if (document.body?.isContentEditable) {
+    if (!window.frameElement) addControl(document.body, "textbox", 0, -1, 0, 0, []);
+  } else if (document.body && document.body.tagName !== "FRAMESET") addLines(linesOf(document.body, [], lookOf), -1);
   return { nodes, elements };
 }
 
