@@ -163,7 +163,7 @@ class ExploredRequests(Requests):
         entered = write_inputs.entered_tables(move.trail, self._context.bindings)
         for taken in move.trail:
             if taken.node:
-                entered |= entered_by(taken.step, taken.node, str(taken.value))
+                entered |= entered_by(taken.step, taken.node, str(taken.value), taken.picked)
         given = RequestInputs(self._context.bindings, entered)
         # Taken again with other inputs, a field that held the first ones only by chance drops out.
         held = given.still_held(move.planned.step.carries, payload)
