@@ -44,6 +44,8 @@ def _goes_on_one_line(value: dict[str, Any] | list[Any]) -> bool:
 
     A target starts with its role and name, and ends with the hints that a reviewer can skip.
     """
+    if "sha256:" in str(value):  # Unquoted, its colon is not valid between braces.
+        return False
     is_target = isinstance(value, dict) and ("recorded_strategy" in value or [*value] == ["type", "target"])
     return is_target or (len(str(value).replace("'", "")) <= _LONGEST_INLINE and not _lists_a_lone_key(value))
 

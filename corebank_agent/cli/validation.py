@@ -60,8 +60,8 @@ def idle_rules(settings: Settings, path: Path) -> Iterator[str]:
     policy = read_source(path, "policy_invalid").validate(PolicyFile)
     programs = [entry.program for entry in Workflows(settings).entries() if entry.program]
     for number, cap in enumerate(policy.workflow_caps) if programs else ():
-        amounts = (name for each in programs if cap.covers(each.id) for name in each.amount_names)
-        if not cap.share_of(dict.fromkeys(amounts, Decimal(1))):
+        covered = [each for each in programs if cap.covers(each.id)]
+        if not any(each.writes_amount(cap.input) for each in covered):
             lack = f"named {cap.input}" if cap.input else "of the type money"
             where = f"{path}: workflow_caps[{number}] has no effect"
             yield f"{where}: no workflow that it covers writes an amount {lack}."

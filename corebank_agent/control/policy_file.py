@@ -119,8 +119,12 @@ class WorkflowCap(Model):
     def covers(self, workflow_id: str) -> bool:
         return _matches(self.workflow, workflow_id)
 
-    def share_of(self, amounts: Mapping[str, Decimal]) -> Decimal:
-        counted = (name for name in amounts if self.input in (None, name, name.partition(".")[0]))
+    def share_of(self, amounts: Mapping[str, Decimal], inputs: Mapping[str, str]) -> Decimal:
+        """A named input counts whatever its type. If it cannot be read as an amount, it is too large."""
+        counted = [name for name in amounts if self.input in (None, name, name.partition(".")[0])]
+        if self.input and not counted and inputs.get(self.input.partition(".")[0]):
+            amount = amount_named(self.input, inputs)
+            return abs(amount) if amount.is_finite() else Decimal("Infinity")
         return sum((amounts[name] for name in counted), Decimal(0))
 
 

@@ -201,8 +201,8 @@ class WorkflowAttempt(Attempt):
         for row in (
             self._records.calls(effect.is_(None) | effect.in_(("verified", "unknown"))) if budget else ()
         ):
-            amounts = self.store.vault.open(row["call"])["amounts"]
-            budget.count({name: Decimal(amount) for name, amount in amounts.items()})
+            if (call := self.store.vault.open(row["call"]))["idempotency_key"]:
+                budget.count({name: Decimal(text) for name, text in call["amounts"].items()}, call["inputs"])
         return budget
 
     async def _list_writes(self, program: Program, children: Children, *, rehearse: bool) -> Walk:
@@ -211,7 +211,7 @@ class WorkflowAttempt(Attempt):
 
         def note(write: Invocation, certain: bool) -> None:
             listed.add(write, certain=certain)
-            budget.count(write.amounts)
+            budget.count(write.amounts, write.inputs)
 
         interpreter = Interpreter(program, children, note, rehearse, self.call.get("at_once"))
         self._interpreter = interpreter if rehearse else None

@@ -7,7 +7,6 @@ import json
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
 from functools import partial
 from typing import Any, TypeVar
 
@@ -103,11 +102,10 @@ class Children:
 
     async def make(self, invocation: Invocation, *, dry: bool, waiting: Callable[[bool], None]) -> Ending:
         where = self.places[invocation.step.id]
-        amounts = invocation.amounts if invocation.capability.writes and not dry else {}
-        if amounts:
-            self.budget.check(amounts)
-        self.budget.count(amounts)
-        row, ending = self._row(invocation, where, dry, amounts), None
+        if sends := invocation.capability.writes and not dry:
+            self.budget.check(invocation)
+            self.budget.count(invocation.amounts, invocation.inputs)
+        row = self._row(invocation, where, dry)
         if self.pinned is None:
             ending = await self._ending(await self._blocking(self._enqueue, row, where), invocation, waiting)
         else:
@@ -121,14 +119,14 @@ class Children:
                 run = await self.host.pin(row["run_id"], partial(self._add_pinned, row), self.pinned)
                 assert run is not None
                 ending = await self._ending(run, invocation, waiting)
-        if ending.result.effect in ("none", "refused"):
-            self.budget.count(amounts, -1)
+        if sends and ending.result.effect in ("none", "refused"):
+            self.budget.count(invocation.amounts, invocation.inputs, -1)
         return ending
 
     def _place(self, invocation: Invocation, planning: bool) -> str:
         return self._store.vault.digest([invocation.place, self.call["round"] if planning else None])[:32]
 
-    def _row(self, invocation: Invocation, where: Deployment, dry: bool, amounts: dict[str, Decimal]) -> Json:
+    def _row(self, invocation: Invocation, where: Deployment, dry: bool) -> Json:
         capability, parent, inputs = invocation.capability, self.parent, invocation.inputs
         key = json.dumps([self.workflow_id, self.call["idempotency_key"], *json.loads(invocation.place)])
         call: Json = {
@@ -149,7 +147,7 @@ class Children:
             "reason": parent.reason,
             "parent": parent.run_id,
             "round": self.call["round"],
-            "amounts": amounts,
+            "amounts": invocation.amounts,
             "consent": self.consent_for(invocation),
         }
         call |= {"shell_inputs": inputs} if self.call.get("at_shell") else {}

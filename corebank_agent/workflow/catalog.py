@@ -54,7 +54,7 @@ class Workflows:
             name = str(ref).partition("@")[0]
             return name in map(_id, self._paths()) and name not in self._capabilities_ids()
         try:
-            return is_workflow(read_source(Path(ref), "file_invalid"))
+            return _holds_a_workflow(Path(ref), _stamp(Path(ref)))
         except CorebankError:
             return Path(ref).resolve().parent.name == "workflows"
 
@@ -217,12 +217,21 @@ def _id(path: Path) -> str:
     return path.stem.partition("@")[0]
 
 
-def _read(path: Path) -> tuple[Source, Workflow]:
+def _stamp(path: Path) -> tuple[int, ...]:
     try:
         stat = path.stat()
     except (OSError, ValueError):
         raise CorebankError("workflow_not_found", f"There is no file {path}.") from None
-    return _read_once(path, (stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+    return stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
+@lru_cache(maxsize=256)
+def _holds_a_workflow(path: Path, stamp: tuple[int, ...]) -> bool:
+    return is_workflow(read_source(path, "file_invalid"))
+
+
+def _read(path: Path) -> tuple[Source, Workflow]:
+    return _read_once(path, _stamp(path))
 
 
 @lru_cache(maxsize=256)

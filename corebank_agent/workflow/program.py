@@ -84,16 +84,15 @@ class Program:
         steps = _calling(self.source.steps, ids)
         return content([step.replace(**limits) if isinstance(step, ForEach) else step for step in steps])
 
-    @property
-    def amount_names(self) -> list[str]:
-        """The inputs of its writes that count towards its total, with a table's as `TABLE.COLUMN`."""
-        names = []
+    def writes_amount(self, wanted: str | None) -> bool:
+        """Whether one of its writes is given the input or `TABLE.COLUMN` of this name, or else any money."""
+        types = []
         for step, given in self.given.items():
             for name, shape in given.items() if self.capabilities[step].writes else ():
                 spec = self.capabilities[step].inputs[name]
-                names += [name] if "money" in (shape.type, spec.type) else []
-                names += [f"{name}.{each}" for each, column in spec.columns.items() if column.type == "money"]
-        return names
+                types += [(name, shape.type), (name, spec.type)]
+                types += [(f"{name}.{each}", column.type) for each, column in spec.columns.items()]
+        return any(name == wanted if wanted else kind == "money" for name, kind in types)
 
     def branches_on(self, call: Call) -> bool:
         """Whether some step depends on how this call ends."""

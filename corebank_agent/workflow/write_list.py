@@ -92,12 +92,12 @@ class Budget:
     def __bool__(self) -> bool:
         return bool(self._caps)
 
-    def count(self, amounts: Mapping[str, Decimal], sign: int = 1) -> None:
+    def count(self, amounts: Mapping[str, Decimal], inputs: Mapping[str, str], sign: int = 1) -> None:
         for place, cap in enumerate(self._caps):
-            self._totals[place] += sign * cap.share_of(amounts)
+            self._totals[place] += sign * cap.share_of(amounts, inputs)
 
-    def check(self, more: Mapping[str, Decimal] | None = None) -> None:
+    def check(self, write: Invocation | None = None) -> None:
         for cap, total in zip(self._caps, self._totals, strict=True):
-            if total + cap.share_of(more or {}) > cap.above:
+            if total + (cap.share_of(write.amounts, write.inputs) if write else 0) > cap.above:
                 wanted = f"writes that total at most {cap.above}, which is the policy's cap on this workflow"
                 raise Stop("policy_denied", wanted, "that they would total more")
