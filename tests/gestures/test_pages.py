@@ -70,7 +70,7 @@ LOOK_UPS = {
         f"host.attachShadow({{mode: 'closed'}}).innerHTML = `{accounts(cell='<a href=/open?a=@A>Open</a>')}`",
     ),
 }
-QUICK = ("double_click", "closed_root")
+QUICK = ("double_click",)
 
 
 @pytest.mark.parametrize(
