@@ -216,7 +216,7 @@ def test_the_input_schema_matches_a_pattern_as_a_whole():
 
 def test_the_output_schema_fits_every_status_and_refuses_wrong_types():
     schema = output_schema(SAMPLE)
-    assert schema["properties"].keys() == Result.model_fields.keys()
+    assert schema["properties"].keys() == Result.model_fields.keys() - {"rows", "runs"}  # a workflow's own
 
     def fits(status, **parts):
         result = Result(status=status, capability=SAMPLE.ref, run_id="rep-1", **parts)

@@ -140,6 +140,8 @@ class Catalog:
         fix = (
             did_you_mean(ref, known) if known else "Make one with `corebank discover`, or set COREBANK_HOME."
         )
+        if any(path.stem == ref for path in (self._settings.home / "workflows").glob("*.yaml")):
+            fix = f"That is a workflow. Run it with: corebank run {ref}"
         raise CorebankError(
             "capability_not_found", f"There is no capability {ref[:100]} in {self._folder}. {fix}"
         )

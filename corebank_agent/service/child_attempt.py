@@ -55,18 +55,20 @@ class ChildAttempt(ReplayAttempt):
 
     async def stopped(self, guarded: GuardedSession, stop: Stop, step: str | None) -> bool:
         if self._person or not (
-            (self.live and self.live.was_taken) or await asyncio.to_thread(self._may_hold)
+            (self.live and self.live.was_taken) or await asyncio.to_thread(self._may_hold, guarded)
         ):
             return False
         return await super().stopped(guarded, stop, step)
 
-    def _may_hold(self) -> bool:
+    def _may_hold(self, guarded: GuardedSession) -> bool:
         """A held session keeps its place in the queue, so only one call of a workflow may hold one.
 
         Otherwise a few stops would leave the other rows no session. Of several that stop together, the first
         to mark itself wins.
         """
-        if self.call["dry"] or min(self.settings.worker_sessions, self.call["concurrency"]) < 2:
+        if guarded.wrote or not self.hold_seconds or self.call["dry"]:
+            return False
+        if min(self.settings.worker_sessions, self.call["concurrency"]) < 2:
             return False
         columns = stored_runs.c
         others = (

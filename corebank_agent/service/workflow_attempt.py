@@ -16,6 +16,7 @@ from corebank_agent.capability.schema import SecretRef
 from corebank_agent.control.approver import Approval, Approver
 from corebank_agent.control.journal import Journal
 from corebank_agent.errors import CorebankError, Stop, code_info
+from corebank_agent.evidence.layout import RECORD
 from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.evidence.redaction import Redactor
 from corebank_agent.replay.replayer import Replayer
@@ -86,6 +87,9 @@ class WorkflowAttempt(Attempt):
         walk = Walk(Scope({}))
         try:
             ledger = await asyncio.to_thread(Ledger, self.settings, run.run_id, Redactor())
+            (ledger.folder / RECORD).unlink(
+                missing_ok=True
+            )  # An earlier attempt's effect is now out of date.
             about = {
                 "inputs": run.inputs,
                 "deployment": self.call["deployment"],
@@ -115,6 +119,9 @@ class WorkflowAttempt(Attempt):
                 "evidence": ledger and ledger.relative,
             }
         )
+        if effect == "verified":
+            seen = [write.verified_by for write in result.writes if write.effect == "verified"]
+            result = result.model_copy(update={"verified_by": seen[-1] if seen else None})
         if ledger:
             record = {"capability": run.capability, "content_hash": self.call["workflow"].get("content_hash")}
             try:

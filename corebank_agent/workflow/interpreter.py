@@ -130,8 +130,8 @@ class Interpreter:
             try:
                 walk.scope.steps[step.id] = await self._step(step, walk, lanes)
             except (Stop, CorebankError) as cause:
-                if isinstance(cause, CorebankError) and cause.code in ("fenced", "store_unavailable"):
-                    raise  # It says nothing about the step, whose call may be under way.
+                if isinstance(cause, CorebankError) and cause.code != "input_validation_failed":
+                    raise  # It says nothing of how the step ended: its call may still be under way.
                 walk.stop(step.id, cause)
             if walk.status != "success":
                 return

@@ -122,6 +122,13 @@ def test_a_sealed_workflow_that_was_edited_is_neither_offered_nor_run(home, core
     assert "workflow_tampered" in corebank("run", SWEEP, "--base-url", "http://127.0.0.1:9", exits=1)
 
 
+def test_a_workflow_of_one_call_can_be_sealed(home, corebank):
+    step = "{id: a, call: memberdesk.savings_balance, inputs: {member_number: '007'}}"
+    (home / "workflows/one.yaml").write_text(f"id: one\nsteps: [{step}]\n")
+    corebank("seal", "one")
+    assert 'member_number = "007"' in corebank("show", "one@1.0.0")
+
+
 def test_a_cap_that_covers_no_amount_is_pointed_out(home, corebank):
     (policy := home / "policy.yaml").write_text("workflow_caps:\n- {above: 5}\n- {above: 5, input: amout}\n")
     said = corebank("validate", policy)

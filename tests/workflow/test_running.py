@@ -9,6 +9,8 @@ import pytest
 
 from corebank_agent.control.approver import Approval, Approver
 from corebank_agent.control.supervisor import Preapproved
+from corebank_agent.errors import CorebankError
+from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.evidence.reader import load_run
 from corebank_agent.evidence.verify import verify
 from corebank_agent.replay.replayer import Replayer
@@ -189,6 +191,17 @@ def test_no_step_follows_an_unknown_write(desk):
         "transfer",
         [],
     )
+
+
+def test_a_fault_of_the_run_itself_reports_no_row_as_having_written_nothing(desk, monkeypatch):
+    def row(self, kind, **_):
+        if kind == "call_ended" and desk.writes:
+            raise CorebankError("evidence_unwritable", "The disk is full.")
+
+    monkeypatch.setattr(Ledger, "row", row)
+    result = desk.run()
+    assert (result.error.code, result.effect, result.rows) == ("evidence_unwritable", "verified", [])
+    assert desk.writes == ["1"]
 
 
 def test_an_outcome_that_no_step_lists_is_the_workflows_own(desk):
