@@ -110,6 +110,7 @@ def output_schema(capability: Contract) -> Json:
             "status": {"type": "string", "enum": ["success", "business_outcome", "failed", "needs_human"]},
             "capability": text,
             "run_id": text,
+            "inputs": _or_null({"type": "object", "additionalProperties": text}),
             "outputs": _or_null(outputs),
             "outcome": _or_null(outcome) if capability.outcomes else {"type": "null"},
             "error": _or_null(_object(error) | {"required": ["code", "message"]}),

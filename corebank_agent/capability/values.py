@@ -15,11 +15,13 @@ from corebank_agent.capability.dates import date_format, read_date, write_date
 from corebank_agent.capability.input_tables import canonical_table
 from corebank_agent.capability.locales import conventions
 from corebank_agent.capability.numbers import money_text, read_amount, read_percent
+from corebank_agent.capability.pattern_words import pattern_in_words
 from corebank_agent.capability.schema import ColumnSpec, InputSpec
 from corebank_agent.capability.times import TIMES, check_typable, read_time, write_time
 from corebank_agent.errors import CorebankError, did_you_mean
 
 __all__ = [
+    "InvalidInputs",
     "canonical_input",
     "date_format",
     "means_blank",
@@ -33,6 +35,7 @@ MAX_LENGTH = 2000
 
 Spec = ColumnSpec | InputSpec
 
+_MISMATCH = "does not match the pattern"
 _NUMBERS = ("integer", "decimal", "money", "percent")
 _NOUNS = {
     "integer": "an integer",
@@ -50,21 +53,39 @@ _BOOLEANS = dict.fromkeys(("true", "yes", "y", "on", "1", "checked"), True) | di
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
+class InvalidInputs(CorebankError):
+    """`fields` has each faulty input's fault, in words for the person who typed it."""
+
+    def __init__(self, message: str, fields: dict[str, str]) -> None:
+        super().__init__("input_validation_failed", message)
+        self.fields = fields
+
+
 def validate_inputs(specs: Mapping[str, InputSpec], given: Mapping[str, object]) -> dict[str, str]:
     """The canonical text of each input that has a value. All faults are reported at once."""
     faults = [
         f"{_quoted(name)} is not an input. {did_you_mean(name, specs)}" for name in given if name not in specs
     ]
-    canonical = {}
+    canonical, fields = {}, {}
     for name, spec in specs.items():
         try:
             if text := canonical_input(given.get(name), spec):
                 canonical[name] = text
         except ValueError as error:
             faults.append(f"{name}: {error}.")
+            fields[name] = _for_a_person(str(error), spec)
     if faults:
-        raise CorebankError("input_validation_failed", " ".join(faults[:20]))
+        raise InvalidInputs(" ".join(faults[:20]), fields)
     return canonical
+
+
+def _for_a_person(fault: str, spec: InputSpec) -> str:
+    patterns = {each.pattern for each in (spec, *spec.columns.values()) if each.pattern}
+    for pattern in sorted(patterns, key=len, reverse=True):
+        words = pattern_in_words(pattern)
+        said = f"does not fit. This takes {words}" if words else "is not in the form that this takes"
+        fault = fault.replace(f"{_MISMATCH} {pattern}", said)
+    return f"{fault[0].upper()}{fault[1:]}."
 
 
 def canonical_input(value: object, spec: InputSpec) -> str:
@@ -97,7 +118,7 @@ def canonical_input(value: object, spec: InputSpec) -> str:
     if spec.type in TIMES:
         check_typable(spec.type, text, spec.format)
     if spec.pattern and not re.fullmatch(spec.pattern, text):
-        raise ValueError(f"{_shown(text, spec)} does not match the pattern {spec.pattern}")
+        raise ValueError(f"{_shown(text, spec)} {_MISMATCH} {spec.pattern}")
     return text
 
 

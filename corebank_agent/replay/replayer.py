@@ -164,7 +164,7 @@ class Replayer:
                 deployment.secret(value.secret)
         locale = deployment.locale or capability.locale
         bindings = Bindings(inputs, capability.inputs, locale, deployment.aliases)
-        run.redact(bindings, deployment, capability.secrets)
+        run.used = run.redact(bindings, deployment, capability.secrets)
         run.redactor.protect(label for screen in capability.screens.values() for label in screen.labels)
         about = {"content_hash": capability.content_hash, "deployment": deployment.name, "inputs": inputs}
         about |= {"parent": request.parent} if request.parent else {}
@@ -179,7 +179,7 @@ class Replayer:
         allowed = self.policy.decide(context.event("input", "automation", inputs), ledger).value
         if allowed != inputs:
             run.inputs = validate_inputs(capability.inputs, allowed)
-            context.bindings = run.redact(replace(bindings, inputs=run.inputs), deployment)
+            run.used = context.bindings = run.redact(replace(bindings, inputs=run.inputs), deployment)
 
         sends = context.writes and not request.dry_run
         if sends and (first := await self._claim(run, request.idempotency_key)):

@@ -74,6 +74,9 @@ class Result(_Part):
     would_send: dict[str, Any] | None = None
     verified_by: str | None = None
     writes: list[Write] = []
+    inputs: dict[str, str] | None = Field(
+        default=None, description="As they were really used, after any edit. Sensitive ones are hidden."
+    )
     # Only a workflow's result has these: its rows, and the run of each step outside a for_each.
     rows: list[RowEnding] | None = Field(default=None, exclude_if=lambda rows: rows is None)
     runs: dict[str, str] | None = Field(default=None, exclude_if=lambda runs: runs is None)

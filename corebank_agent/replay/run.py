@@ -46,6 +46,8 @@ class Run:
     """What the evidence will say of the run as a whole."""
     claim: Claim | None = None
     writes: WritePath | None = None
+    used: Bindings | None = None
+    """The inputs that the result reports."""
     step: str | None = None
     warnings: list[str] = field(default_factory=list)
     rungs: dict[str, tuple[Rung, Rung]] = field(default_factory=dict)
@@ -109,6 +111,7 @@ class Run:
             status=status,
             capability=self.ref,
             run_id=self.id,
+            inputs=self.used and sensitive.shown_inputs(self.used, self.redactor),
             effect=effect,
             verified_by=own[-1].verified_by if own else None,
             writes=[Write(**each.reported()) for each in made],

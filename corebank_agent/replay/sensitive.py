@@ -5,18 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
+from pathlib import Path
 
 from corebank_agent.capability.deployment import Deployment
-from corebank_agent.capability.input_tables import scalars
+from corebank_agent.capability.input_tables import masked, scalars
 from corebank_agent.capability.schema import Capability, OutputSpec, Read, ReadTable
 from corebank_agent.capability.values import to_screen
 from corebank_agent.errors import Stop
+from corebank_agent.evidence.redaction import Redactor
 from corebank_agent.screen import reading
 from corebank_agent.screen.resolver import candidates
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings
 
 Found = Iterator[tuple[str, str]]
+MASK = "[hidden]"
 
 
 def secrets_and_inputs(deployment: Deployment, secrets: Iterable[str], bindings: Bindings) -> Found:
@@ -29,6 +32,15 @@ def secrets_and_inputs(deployment: Deployment, secrets: Iterable[str], bindings:
             yield to_screen(value, spec, bindings.locale), name
             if spec.type in ("money", "decimal", "integer", "percent"):
                 yield f"{Decimal(value):,}", name
+
+
+def shown_inputs(bindings: Bindings, redactor: Redactor) -> dict[str, str]:
+    """The inputs as a result or a card may show them. A file goes by its name alone."""
+    shown = {}
+    for name, value in bindings.inputs.items():
+        spec = bindings.specs[name]
+        shown[name] = redactor.text(masked(Path(value).name if spec.type == "file" else value, spec, MASK))
+    return shown
 
 
 def is_sensitive(spec: OutputSpec) -> bool:

@@ -37,6 +37,7 @@ class Attempt(HandoffSupervisor):
         self.sync_from = time.monotonic() + _FIRST_SYNC_SECONDS
         self._trace: list[Json] = []
         self._saving = asyncio.Lock()
+        self._stopped_by: str | None = None
 
     @abstractmethod
     async def execute(self) -> Result:
@@ -53,8 +54,15 @@ class Attempt(HandoffSupervisor):
     async def started(self, guarded: GuardedSession) -> None:
         if not self.sessions:
             guarded.ledger.listeners.append(self.on_row)
+        self._record_stop(guarded)
         guarded.writes.may_not_write.add(f"person:{self.run.caller}")  # Nobody approves their own request.
         await super().started(guarded)
+
+    def _record_stop(self, guarded: GuardedSession) -> None:
+        by, self._stopped_by = self._stopped_by, None
+        if by:
+            with suppress(CorebankError):  # The run may have just ended, and sealed its evidence.
+                guarded.ledger.row("cancelled", actor=by, epoch=guarded.lease.ticket.epoch)
 
     def on_row(self, row: Json) -> None:
         self._trace.append(row)
@@ -68,6 +76,10 @@ class Attempt(HandoffSupervisor):
 
     async def sync(self, stored: Any) -> None:
         """Act on what other nodes have changed in the run's row, and store what has happened here."""
+        if stored["cancelled_by"] and not self.ending:
+            self._stopped_by = stored["cancelled_by"]
+            if self.sessions:
+                self._record_stop(self.sessions[0])
         if stored["cancelled_by"] or stored["attempt"] != self.run.attempt or stored["worker"] is None:
             self.end()
         if stored["waiting_for"] is None:
@@ -77,7 +89,8 @@ class Attempt(HandoffSupervisor):
             await self.report_owner()  # The store may have been unreachable when the owner changed.
 
     def approval_detail(self, approval: Approval) -> Json:
-        request = {"caller_reason": self.run.reason, "deployment": self.run.deployment}
+        request: Json = {"caller_reason": self.run.reason, "deployment": self.run.deployment}
+        request |= {"inputs": self.run.inputs}
         return super().approval_detail(approval) | request | {"edits": self.call.get("edits", [])}
 
     async def fetch_decision(self) -> None:

@@ -18,11 +18,11 @@ from corebank_agent.capability.values import validate_inputs
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.redaction import Redactor
 from corebank_agent.replay.request import Request
+from corebank_agent.replay.sensitive import MASK
 from corebank_agent.service.models import Json, State
 from corebank_agent.settings import Settings
 from corebank_agent.vault import Vault
 
-MASK = "[hidden]"
 MAX_KEY_LENGTH = 200
 KEY_SCHEMA = {"type": "string", "minLength": 1, "maxLength": MAX_KEY_LENGTH}
 REASON_HELP = "Why, for the operator who is asked to approve."

@@ -50,8 +50,12 @@ class Decisions:
             if not names:
                 raise CorebankError("input_validation_failed", "These inputs are the same as before.")
             update.answer(asked.id, who.name, "edited", note)
-            call |= {"inputs": edited, "shown": shown_inputs(capability, edited)}
-            call["edits"] = [*call.get("edits", ()), {"by": who.name, "inputs": names}]
+            shown = shown_inputs(capability, edited)
+            changes = [[name, call["shown"].get(name, "blank"), shown.get(name, "blank")] for name in names]
+            edits = [*call.get("edits", ()), {"by": who.name, "inputs": names, "changes": changes}]
+            before = {"card": asked.id, "call": call}  # It comes back if the application refuses the edit.
+            call = call | {"inputs": edited, "shown": shown, "edits": edits, "before_edit": before}
+            results.note_in_evidence(self._runs.settings, asked.run_id, "edited", who.name, changes=changes)
             update.set(call=self._store.vault.seal(call))
             update.event("inputs_edited", by=who.name, inputs=names)
             self._runs.queues.enqueue(update)
@@ -75,14 +79,14 @@ class Decisions:
     def settle(self, who: Principal, intervention_id: str, effect: Settled, reason: str) -> Intervention:
         """Record what the application's own records show. After `none`, the key may run again."""
         asked = self.require_open(intervention_id, "unknown_effect")
-        self._journal.settle(self._writer(asked), effect, who.name, reason)
+        self._journal.settle(self.writer(asked), effect, who.name, reason)
         if result := self.adopt_settlement(asked):
             results.put_in_evidence(self._runs.settings, result, "settled", who.name, reason=reason)
         return self._store.intervention(asked.id)
 
     def adopt_settlement(self, asked: Intervention) -> Result | None:
         """Close an unknown effect that a person, a read-back or a late worker has settled in the journal."""
-        entry = self._journal.entry(self._writer(asked))
+        entry = self._journal.entry(self.writer(asked))
         if entry is None or entry.result is None or entry.effect == "unknown":
             return None
         result = Result.model_validate(entry.result)
@@ -100,7 +104,7 @@ class Decisions:
                 raise
         return result
 
-    def _writer(self, asked: Intervention) -> str:
+    def writer(self, asked: Intervention) -> str:
         """The id of the run that wrote, which is another run if the key was first used at a shell."""
         result = self._store.run(asked.run_id).result
         return result.run_id if result else asked.run_id

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -20,9 +20,10 @@ from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.evidence.ledger import new_run_id
 from corebank_agent.evidence.redaction import Redactor
 from corebank_agent.replay.result import Result
+from corebank_agent.replay.sensitive import MASK, shown_inputs
 from corebank_agent.service import results
 from corebank_agent.service.attempt import Attempt
-from corebank_agent.service.calls import MASK, new_row
+from corebank_agent.service.calls import new_row
 from corebank_agent.service.host import Host
 from corebank_agent.service.models import Json, Run
 from corebank_agent.service.run_update import RunUpdate
@@ -56,6 +57,7 @@ class DiscoveryAttempt(Attempt):
         self._human = HumanPlanner()
         self._mover = request.person
         self._log: list[Json] = []
+        self._asked_about: list[str] = []
         self.discovery = Discovery(
             settings,
             new_launcher(settings),
@@ -119,7 +121,36 @@ class DiscoveryAttempt(Attempt):
             raise _cancelled()
 
     def approval_detail(self, approval: Approval) -> Json:
-        return super().approval_detail(approval) | {"caller_may_approve": self.caller_may_approve}
+        bindings = replace(self.sessions[0].context.bindings, inputs=approval.inputs)
+        detail = {"inputs": shown_inputs(bindings, self.discovery.redactor), "why": self._why(approval)}
+        self._asked_about.append(approval.action)
+        return super().approval_detail(approval) | detail | {"caller_may_approve": self.caller_may_approve}
+
+    def _why(self, approval: Approval) -> str:
+        """One discovery asks several times, and each time for another reason."""
+        task = self.request.task
+        refusals = {code: each.inputs for code, each in task.outcomes.items() if each.after_write}
+        wrote = any(each.wrote for each in self.sessions[:1]) and len(self.sessions) > 1
+        for code, differing in refusals.items() if wrote else ():
+            if approval.inputs == {
+                name: text for name, text in (task.examples() | differing).items() if text
+            }:
+                return (
+                    f"This example is meant to be refused, so that the discovery learns how the application "
+                    f'says "{_spoken(code)}". It is really sent: if it is accepted, it is a real write.'
+                )
+        why = (
+            f"The discovery has asked before ({self._asked_about[-1]}), and the task is not finished. "
+            "So this step may be the write."
+            if self._asked_about
+            else "A discovery cannot know which step writes until it has taken it, so it asks before each "
+            "one that may. If this one only leads to a review, it asks again for the next."
+        )
+        later = "".join(
+            f' Afterwards it asks once more, for an example that is meant to be refused ("{_spoken(code)}").'
+            for code in refusals
+        )
+        return why + later
 
     def answer(self, intervention: str, by: str, answer: str | None) -> None:
         asked = self.waiting[1] if self.waiting else None
@@ -181,6 +212,10 @@ class DiscoveryAttempt(Attempt):
             self._log[-1] |= {"led": row["led"], "feedback": row["feedback"]}
         elif row["kind"] == "help":
             self._log.append({"text": f"Hint: {row['hint']}" if row["hint"] else "Handed over to a person"})
+
+
+def _spoken(code: str) -> str:
+    return code.replace("_", " ")
 
 
 def _cancelled() -> CorebankError:

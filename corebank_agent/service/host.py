@@ -10,7 +10,7 @@ import asyncio
 import os
 import socket
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from secrets import token_hex
@@ -48,6 +48,8 @@ class Host:
         self.store = store
         self.live: dict[str, Attempt] = {}
         self.pinned: dict[str, asyncio.Task[Result]] = {}
+        self.jobs: dict[str, Callable[[str, Json], Awaitable[None]]] = {}
+        """What another node may ask of this one in a person's name, for a run that has ended."""
         self.works = works
         self._listens = listens
         self._starting: set[str] = set()
@@ -162,7 +164,10 @@ class Host:
         """Handle another node's connection, which brings either one command or a viewer."""
         run_id, person = message.pop("run_id"), message.pop("person")
         attempt = self.live.get(run_id)
-        if attempt and message:
+        if "job" in message:
+            await self.jobs[message["job"]](person, message)
+            await link.send({})
+        elif attempt and message:
             reply = await attempt.command(person, message)
             await link.send({} if reply is None else {"reply": reply})
         elif attempt and attempt.live:

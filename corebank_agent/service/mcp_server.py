@@ -89,6 +89,8 @@ class Tools:
         tools = RunTools(self._runs, who).tools(capabilities)
         if self._discovery or who.role == "admin":
             tools += DiscoveryTools(self._runs, who).tools()
+        if who.role == "viewer":
+            capabilities, tools = [], [each for each in tools if each.hints.read_only_hint]
         extras = {each.method.__name__: each for each in tools}
         offered = {contract.tool_name(each): each for each in capabilities}
         return {name: each for name, each in offered.items() if name not in extras}, extras

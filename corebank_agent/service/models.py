@@ -12,7 +12,7 @@ from corebank_agent.replay.result import Effect, Result, RowEnding, Status
 
 Json = dict[str, Any]
 RunKind = Literal["replay", "discovery", "workflow"]
-Role = Literal["agent", "operator", "admin"]
+Role = Literal["agent", "viewer", "operator", "admin"]
 State = Literal["queued", "running", "waiting", "done"]
 Owner = Literal["automation", "person", "nobody"]
 Kind = Literal["approval", "question", "stop", "unknown_effect"]
@@ -36,6 +36,10 @@ class Principal:
 
     @property
     def is_operator(self) -> bool:
+        return self.role in ("operator", "admin")
+
+    @property
+    def sees_every_run(self) -> bool:
         return self.role != "agent"
 
 

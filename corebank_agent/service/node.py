@@ -24,6 +24,7 @@ from corebank_agent.service.replay_attempt import ReplayAttempt
 from corebank_agent.service.runs import Runs
 from corebank_agent.service.store import Store
 from corebank_agent.service.tokens import Tokens
+from corebank_agent.service.unknown_writes import UnknownWrites
 from corebank_agent.service.webhook import Webhook
 from corebank_agent.service.worker import Worker
 from corebank_agent.service.workflow_attempt import NodeParts, WorkflowAttempt
@@ -63,6 +64,7 @@ class Node:
         self.decisions = Decisions(self.runs, self._journal)
         self._replayer = Replayer(settings, launcher or new_launcher(settings), settings.worker_sessions)
         self.parts = NodeParts(self.host, self.runs, self._replayer, self._journal, self.decisions)
+        self.unknown_writes = UnknownWrites(self.host, self.decisions, self._replayer, one_run)
         self._worker: Worker | None = None
         self._webhook = Webhook(settings, self.store) if settings.webhook_url else None
         self._default = self.runs.deployment(None) if deployment or base_url else None

@@ -20,6 +20,7 @@ from websockets.exceptions import ConnectionClosed, WebSocketException
 
 from corebank_agent.errors import CorebankError
 from corebank_agent.handoff.messages import Link, Message
+from corebank_agent.service.models import NodeInfo
 from corebank_agent.service.store import Store
 from corebank_agent.vault import Vault
 
@@ -85,18 +86,32 @@ async def listen(
         yield f"ws://[{address}]:{port}" if ":" in address else f"ws://{address}:{port}"
 
 
-async def command(store: Store, run_id: str, person: str, message: Message, *, patient: bool = False) -> Any:
+async def command(
+    store: Store,
+    run_id: str,
+    person: str,
+    message: Message,
+    *,
+    patient: bool = False,
+    node: NodeInfo | None = None,
+) -> Any:
     """The reply of the run's attempt. If `patient`, there is no limit on how long that may take."""
-    async with reach(store, run_id, person, message, patient=patient) as (_, reply):
+    async with reach(store, run_id, person, message, patient=patient, node=node) as (_, reply):
         return reply
 
 
 @asynccontextmanager
 async def reach(
-    store: Store, run_id: str, person: str, message: Message, *, patient: bool = False
+    store: Store,
+    run_id: str,
+    person: str,
+    message: Message,
+    *,
+    patient: bool = False,
+    node: NodeInfo | None = None,
 ) -> AsyncIterator[tuple[Link, Any]]:
-    """A link to the run's host, and its reply to `message`. An empty message opens the live view."""
-    node = await asyncio.to_thread(lambda: store.node(store.run(run_id).worker))
+    """A link to `node` or the run's host, and its reply to `message`. An empty one opens the live view."""
+    node = node or await asyncio.to_thread(lambda: store.node(store.run(run_id).worker))
     if node is None or node.address is None:
         raise no_session(run_id)
     unreachable = CorebankError(

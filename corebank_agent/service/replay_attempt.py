@@ -6,8 +6,10 @@ import asyncio
 import time
 
 from corebank_agent.control.approver import Approval, Consent
+from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.journal import Journal
-from corebank_agent.errors import CorebankError, code_info
+from corebank_agent.errors import CorebankError, Stop, code_info
+from corebank_agent.replay.complaints import Complaints
 from corebank_agent.replay.replayer import Replayer
 from corebank_agent.replay.result import Result
 from corebank_agent.service import results
@@ -29,6 +31,9 @@ class ReplayAttempt(Attempt):
         self._journal = journal
         self._losses: int = row["losses"]
         self._pending: Approval | None = None
+        self._complaints: Complaints | None = None
+        """Set while an operator's edit is being tried."""
+        self._complaint = ""
 
     async def execute(self) -> Result:
         run = self.run
@@ -70,6 +75,21 @@ class ReplayAttempt(Attempt):
                 return None
         return results.put_in_evidence(self.settings, result, "abandoned", "automation")
 
+    async def started(self, guarded: GuardedSession) -> None:
+        if "before_edit" in self.call:
+            self._complaints = Complaints(guarded)
+        await super().started(guarded)
+
+    async def stopped(self, guarded: GuardedSession, stop: Stop, step: str | None) -> bool:
+        if self._complaints and not (self.live and self.live.was_taken):
+            return False  # The card comes back instead.
+        return await super().stopped(guarded, stop, step)
+
+    async def finished(self) -> None:
+        if self._complaints:
+            self._complaint = self._complaints.latest()
+        await super().finished()
+
     def approver(self) -> str | None:
         return self.call.get("approver")
 
@@ -86,7 +106,7 @@ class ReplayAttempt(Attempt):
         return Consent("pending")
 
     def conclude(self, update: RunUpdate, result: Result) -> None:
-        run, edits = self.run, self.call.get("edits", [])
+        run = self.run
         remove_uploads(self.settings, run.run_id)
         code = result.error.code if result.error and result.effect == "none" else None
         cancelled = update.row["cancelled_by"] is not None
@@ -94,22 +114,38 @@ class ReplayAttempt(Attempt):
             if cancelled:
                 results.finish_cancelled(self.settings, update)
             else:
-                self._leave_waiting(update, self._pending)
+                self._leave_waiting(update, self._pending, result)
         elif code and not cancelled and self._was_interrupted(code):
             self._runs.queues.requeue_lost(update, run.worker)
+        elif self._complaints and not cancelled and result.effect == "none" and result.status != "success":
+            self._undo_edit(update, result)
         else:
-            edited = [f"{each['by']} edited {', '.join(each['inputs'])}." for each in edits]
-            update.finish(results.warned(result, *edited))
+            update.finish(result)
 
     def _was_interrupted(self, code: str) -> bool:
         """By a shutdown, or by the last actions of the lost worker that this attempt replaces."""
         return self.ending or (code_info(code).retry == "service" and 0 < self._losses < MAX_LOSSES)
 
-    def _leave_waiting(self, update: RunUpdate, approval: Approval) -> None:
+    def _leave_waiting(self, update: RunUpdate, approval: Approval, result: Result) -> None:
         """Store all that an approver is shown, so that it is the same after a restart."""
-        detail = self.approval_detail(approval)
+        detail = self.approval_detail(approval) | {"inputs": result.inputs or self.run.inputs}
+        if self.call.pop("before_edit", None):
+            update.set(call=self.store.vault.seal(self.call))
         update.release()
         update.open_intervention(
             "approval", detail, step=approval.step, picture=approval.picture, needed=approval.approvers
         )
+        update.hand_to("nobody", "waiting")
+
+    def _undo_edit(self, update: RunUpdate, result: Result) -> None:
+        """An operator's slip must not become the caller's answer, so the request waits again as it was."""
+        before, edit = self.call["before_edit"], self.call["edits"][-1]
+        card, picture = self.store.intervention(before["card"]), self.store.picture(before["card"])
+        code = result.outcome.code if result.outcome else result.error and result.error.code
+        cause = {"said": self._complaint, "code": code, "message": result.error and result.error.message}
+        results.note_in_evidence(self.settings, self.run.run_id, "edit_undone", "automation", **cause)
+        update.set(call=self.store.vault.seal(before["call"]))
+        update.release()
+        detail = card.detail | {"refused_edit": edit | cause | {"tried": self.run.inputs}}
+        update.open_intervention("approval", detail, step=card.step, picture=picture, needed=card.needed)
         update.hand_to("nobody", "waiting")

@@ -37,6 +37,7 @@ def answer_for(run: Run) -> Result:
     if run.result is not None:
         return run.result
     known: dict[str, Any] = {"capability": run.capability, "run_id": run.run_id, "state": run.state}
+    known["inputs"] = run.inputs
     if run.state != "waiting":
         return Progress(status="running", **known)
     code, message = _WAITING.get(run.waiting_for or "", _HELD)
@@ -125,6 +126,13 @@ def lost_in_a_write(run: Run, entry: Entry | None) -> Result:
     return Result(
         status="needs_human", capability=run.capability, run_id=run.run_id, error=error, effect="unknown"
     )
+
+
+def note_in_evidence(settings: Settings, run_id: str, kind: str, actor: str, **fields: Any) -> None:
+    """Append a row to the evidence of a run that waits without a session, and seal the evidence again."""
+    ledger = Ledger(settings, run_id, Redactor())
+    ledger.row(kind, actor=actor, **fields)
+    ledger.close(Evidence(ledger.folder).record)
 
 
 def put_in_evidence(settings: Settings, result: Result, kind: str, actor: str, **fields: Any) -> Result:

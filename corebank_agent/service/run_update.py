@@ -84,6 +84,7 @@ class RunUpdate:
         self.hand_to("nobody", "done")
 
     def set_result(self, result: Result) -> None:
+        result = self._with_what_people_did(result)
         self.set(
             result=self.vault.seal(result.model_dump(mode="json")),
             status=result.status,
@@ -97,6 +98,17 @@ class RunUpdate:
             "result", status=result.status, effect=result.effect, code=result.error and result.error.code
         )
         self.announce()
+
+    def _with_what_people_did(self, result: Result) -> Result:
+        """Every ending passes here, so none can leave out an edit, or who stopped the run."""
+        call, notes = self.vault.open(self.row["call"]), []
+        for edit in call.get("edits", ()):
+            notes.append(f"{edit['by']} edited {', '.join(edit['inputs'])}.")
+            notes += [f"{name} was {old}, and became {new}." for name, old, new in edit.get("changes", ())]
+        if by := self.row["cancelled_by"]:
+            notes.append(f"{by} asked for the run to stop.")
+        warnings = [*result.warnings, *(each for each in notes if each not in result.warnings)]
+        return result.model_copy(update={"inputs": result.inputs or call["shown"], "warnings": warnings})
 
     def announce(self) -> None:
         """Make the webhook due."""

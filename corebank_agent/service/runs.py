@@ -192,7 +192,7 @@ class Runs:
     def get(self, who: Principal, run_id: str) -> Run:
         """To an agent, another caller's run does not exist."""
         run = self.store.run(run_id)
-        if not who.is_operator and run.caller != who.name:
+        if not who.sees_every_run and run.caller != who.name:
             raise no_run(run_id)
         return run
 

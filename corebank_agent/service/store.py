@@ -16,6 +16,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from corebank_agent.control.database import engine_for, migrate, translated_errors
 from corebank_agent.errors import CorebankError
+from corebank_agent.replay.sensitive import MASK
 from corebank_agent.service import tables
 from corebank_agent.service.models import RUN_KINDS, Event, Intervention, Json, NodeInfo, Owner, Run, kind_of
 from corebank_agent.service.run_update import RunUpdate
@@ -34,7 +35,9 @@ _INSERT: dict[str, Any] = {"sqlite": sqlite.insert, "postgresql": postgresql.ins
 _ADD = {name: insert(runs).on_conflict_do_nothing().returning(runs) for name, insert in _INSERT.items()}
 _INTERVENTIONS = (
     sa.select(*(column for column in interventions.c if column.name != "picture"))
-    .add_columns(interventions.c.picture.is_not(None).label("has_picture"), runs.c.capability, runs.c.caller)
+    .add_columns(
+        interventions.c.picture.is_not(None).label("has_picture"), *runs.c["capability", "caller", "call"]
+    )
     .join(runs, runs.c.run_id == interventions.c.run_id)
     .order_by(interventions.c.created_at.desc())
 )
@@ -203,10 +206,14 @@ class Store:
     def interventions(self, *, limit: int = 200, offset: int = 0, **equal: str | None) -> list[Intervention]:
         """Newest first. `equal` filters on columns."""
         query = _INTERVENTIONS.where(*_matching(interventions, equal)).limit(limit).offset(offset)
-        return [
-            Intervention(**{**row, **{key: self.vault.open(row[key]) for key in ("detail", "answers")}})
-            for row in self.rows(query)
-        ]
+        return [*map(self._intervention, self.rows(query))]
+
+    def _intervention(self, row: sa.RowMapping) -> Intervention:
+        """Every kind names the inputs. An approval has its own, which may since have been edited."""
+        detail, answers, call = (self.vault.open(row[key]) for key in ("detail", "answers", "call"))
+        hidden = {name: text for name, text in call["shown"].items() if text == MASK}
+        detail["inputs"] = detail.get("inputs", call["shown"]) | hidden
+        return Intervention(**{**row, "detail": detail, "answers": answers})
 
     def picture(self, intervention_id: str) -> bytes | None:
         found = self.rows(sa.select(interventions.c.picture).where(interventions.c.id == intervention_id))

@@ -17,8 +17,9 @@ from corebank_agent.capability.deployment import Deployment
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.evidence.ledger import Ledger, new_run_id
 from corebank_agent.replay.result import RowEnding
+from corebank_agent.replay.sensitive import MASK
 from corebank_agent.service import results
-from corebank_agent.service.calls import MASK, new_row, shown_inputs
+from corebank_agent.service.calls import new_row, shown_inputs
 from corebank_agent.service.host import Host, NewAttempt
 from corebank_agent.service.models import Json, Run
 from corebank_agent.service.queues import Queues

@@ -122,7 +122,7 @@ def test_replay_asks_where_to_go_on_when_the_screen_does_not_say(page, service, 
     desk.switch(notice={"path": "/transfer/review"})
     opened(page, transfer(service.agent, "7.10"))
     press(page, "Resume as it is")
-    expect(page.get_by_role("article")).to_contain_text("Where should the run go on?")
+    expect(page.get_by_role("article").last).to_contain_text("Where should the run go on?")
     inspect(page, "run-choice")
     page.get_by_role("radio", name="Start over").check()
     press(page, "Send answer")
@@ -157,7 +157,7 @@ def test_ask_takes_a_one_time_code_and_keeps_it_nowhere(page, service, desk):
 def test_approve_edit_and_decline_on_a_phone(page, service, desk):
     run_id = transfer(service.agent, "7.03", reason=MARKUP).json()["run_id"]
     page.goto("/#/interventions")
-    card = page.get_by_role("article")
+    card = page.get_by_role("article").last
     for shown in ("cannot be undone", "teller-bot", MARKUP, "$7.03", "Nobody has it · needs approval"):
         expect(card).to_contain_text(shown)
     inspect(page, "interventions-approval")
@@ -165,10 +165,12 @@ def test_approve_edit_and_decline_on_a_phone(page, service, desk):
     inspect(page, "approval-phone")
 
     press(page, "Edit inputs")
-    page.get_by_label("Amount").fill("lots")
+    page.get_by_label("Amount", exact=True).fill("lots")
     press(page, "Save and check again")
-    expect(card.get_by_role("alert")).to_contain_text("amount")
-    page.get_by_label("Amount").fill("7.04")
+    expect(page.get_by_label("Amount", exact=True)).to_have_accessible_description(
+        re.compile("not an amount")
+    )
+    page.get_by_label("Amount", exact=True).fill("7.04")
     press(page, "Save and check again")
     expect(card).to_contain_text("$7.04")
     press(page, "Approve")
@@ -176,7 +178,7 @@ def test_approve_edit_and_decline_on_a_phone(page, service, desk):
 
     declined = transfer(service.agent, "7.05").json()["run_id"]
     expect(card).to_contain_text("$7.05")
-    page.get_by_label("Note").fill("Wrong member")
+    card.get_by_label("Note").fill("Wrong member")
     press(page, "Decline")
     assert "Wrong member" in result_of(service.agent, declined)["error"]["message"]
     assert [posted(desk, amount) for amount in ("7.03", "7.04", "7.05")] == [0, 1, 0]
@@ -226,9 +228,10 @@ def test_a_run_in_the_background_keeps_its_stop_and_announces_its_result(page, s
         assert service.agent.get(f"/runs/{run_id}").json()["background"]
         if amount == "7.07":
             tray.get_by_role("button", name="Stop run").click()
-            expect(page.locator(".toast")).to_contain_text("Failed cancelled")
+            press(page, "Stop the run")
+            expect(page.locator(".toasts")).to_contain_text("Failed Cancelled")
             press(page, "Clear")
-    expect(page.get_by_role("link", name="Approval:")).to_be_visible()
+    expect(page.get_by_role("link", name="Approval: Transfer of 7.08")).to_be_visible()
     inspect(page, "overview")
     decide(service.operator, run_id)
     expect(page.locator(".toast").last).to_contain_text("Success")
@@ -249,7 +252,8 @@ def test_the_catalog_shows_versions_and_starts_a_run_that_the_list_finds(page, s
     expect(page.get_by_text('Type {member_number} into the field "Member Number"')).to_be_visible()
     page.get_by_label("Member number").fill("abc")
     press(page, "Start run")
-    expect(page.locator("form").get_by_role("alert")).to_contain_text("member_number")
+    described = re.compile("^'abc' does not fit. This takes one or more digits.")
+    expect(page.locator("input[aria-invalid=true]:focus")).to_have_accessible_description(described)
     inspect(page, "capability")
     page.get_by_label("Member number").fill("99999")
     page.keyboard.press("Enter")
@@ -258,7 +262,7 @@ def test_the_catalog_shows_versions_and_starts_a_run_that_the_list_finds(page, s
     turn_is(page, "Business outcome")
 
     page.get_by_role("link", name="Runs", exact=True).click()
-    expect(page.get_by_role("row").filter(has_text="member_not_found")).to_be_visible()
+    expect(page.get_by_role("row").filter(has_text="Member not found")).to_be_visible()
     inspect(page, "runs")
     page.get_by_label("State").select_option("Business outcome")
     expect(page.get_by_role("row")).to_have_count(2)
@@ -271,6 +275,7 @@ def test_a_stopped_run_keeps_its_cause_and_its_report_shows_page_text_as_text(pa
     run_id = opened(page, look_up(service.agent))
     expect(page.get_by_role("article")).to_contain_text(MARKUP)
     press(page, "Stop run")
+    press(page, "Stop the run")
     assert result_of(service.agent, run_id)["error"]["code"] == "unexpected_screen"
 
     subprocess.run([COREBANK, "report", run_id], env=service.environment, cwd=tmp_path, check=True)
@@ -341,6 +346,7 @@ def test_replay_with_a_console_holds_one_run_and_waits_for_its_approval(
             press(page, "Approve")
         except BaseException:
             press(page, "Stop run")
+            press(page, "Stop the run")
             raise
         result = running.result(60)
     assert (result.status, result.effect, posted(desk, "7.09")) == ("success", "verified", 1)

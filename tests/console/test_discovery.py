@@ -149,7 +149,8 @@ def test_a_person_shows_a_write_approves_it_and_approves_the_capability(page, ch
         click("Continue")
         press(page, "Approve the write")  # Once every input is placed, any submit may be the write.
         click("Confirm")
-        page.get_by_role("heading", name=re.compile('Approval.*"Confirm"')).wait_for()
+        second = page.get_by_role("article").filter(has_text='Click "Confirm".')
+        expect(second).to_contain_text('has asked before (Click "Continue")')
         assert desk.records()["transfers"] == []
         inspect(page, "discovery-approval")
         press(page, "Approve the write")

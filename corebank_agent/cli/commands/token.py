@@ -23,7 +23,9 @@ token = typer.Typer(rich_markup_mode=None)
 @token.command("create")
 def create_token(
     name: TokenName,
-    role: Annotated[Literal["agent", "operator", "admin"], typer.Option(help="What it may do.")] = "agent",
+    role: Annotated[
+        Literal["agent", "viewer", "operator", "admin"], typer.Option(help="What it may do.")
+    ] = "agent",
     capability: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="Limit an agent to this id or pattern. Repeatable.")
     ] = None,

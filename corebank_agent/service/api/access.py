@@ -15,6 +15,8 @@ from corebank_agent.service.tables import PINNED
 
 COOKIE = "corebank_token"
 SIGN_OUT = "/console/signout"
+MCP = "/mcp"
+READ_ONLY = "A viewer's token can read, but cannot change anything."
 
 
 def sign_in_link(address: str, token: str) -> str:
@@ -36,11 +38,19 @@ async def identify(connection: HTTPConnection) -> Principal:
                 "unauthenticated", "Send a token in the header `Authorization: Bearer TOKEN`."
             )
         principal = await asyncio.to_thread(connection.app.state.node.tokens.identify, token)
+        if principal.role == "viewer":
+            _require_reading(connection)
         if connection.app.state.node.one_run and connection.scope.get("method") != "GET":
             await asyncio.to_thread(_require_own_run, connection)
         connection.scope["principal"] = principal
     known: Principal = connection.scope["principal"]
     return known
+
+
+def _require_reading(connection: HTTPConnection) -> None:
+    """This goes by the method, so it holds for any new route. MCP and the live view check each message."""
+    if connection.scope.get("method", "GET") != "GET" and connection.scope["path"] not in (SIGN_OUT, MCP):
+        raise CorebankError("forbidden", READ_ONLY)
 
 
 def _require_own_run(connection: HTTPConnection) -> None:
@@ -66,6 +76,12 @@ CurrentNode = Annotated[Node, Depends(current_node)]
 Caller = Annotated[Principal, Depends(identify)]
 
 
+async def require_viewer(caller: Caller) -> Principal:
+    if not caller.sees_every_run:
+        raise CorebankError("forbidden", "This needs a token with the role viewer, operator or admin.")
+    return caller
+
+
 async def require_operator(caller: Caller) -> Principal:
     if not caller.is_operator:
         raise CorebankError("forbidden", "This needs a token with the role operator or admin.")
@@ -78,5 +94,6 @@ async def admin(caller: Caller) -> Principal:
     return caller
 
 
+Viewer = Annotated[Principal, Depends(require_viewer)]
 Operator = Annotated[Principal, Depends(require_operator)]
 Admin = Annotated[Principal, Depends(admin)]

@@ -8,10 +8,11 @@ from typing import Any, Literal
 
 from fastapi import FastAPI, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
+from corebank_agent.capability.values import InvalidInputs
 from corebank_agent.errors import CorebankError, code_info
 
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "5"}}
@@ -20,6 +21,7 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503:
 class Cause(BaseModel):
     code: str
     message: str
+    fields: dict[str, str] = Field({}, description="For bad inputs: what is wrong with each, in words.")
 
 
 class Refusal(BaseModel):
@@ -31,7 +33,8 @@ def refusal(
     error: CorebankError, status: int | None = None, headers: Mapping[str, str] | None = None
 ) -> Response:
     status = status or code_info(error.code).http
-    body = json.dumps({"status": "failed", "error": {"code": error.code, "message": error.message}})
+    fields = {"fields": error.fields} if isinstance(error, InvalidInputs) else {}
+    body = json.dumps({"status": "failed", "error": {"code": error.code, "message": error.message, **fields}})
     return Response(body, status, headers or _HEADERS.get(status), "application/json")
 
 

@@ -11,14 +11,14 @@ from pydantic import BaseModel, Field
 
 from corebank_agent.control.journal import Settled
 from corebank_agent.errors import CorebankError
-from corebank_agent.service.api.access import CurrentNode, Operator, require_operator
+from corebank_agent.service.api.access import CurrentNode, Operator, require_viewer
 from corebank_agent.service.api.parameters import Body, Filter, Id, Limit, Note
 from corebank_agent.service.models import Intervention, InterventionState, Kind, Principal, kind_of
 from corebank_agent.service.node import Node
 
 _CLOSING_SECONDS = 5
 
-router = APIRouter(prefix="/interventions", tags=["interventions"], dependencies=[Depends(require_operator)])
+router = APIRouter(prefix="/interventions", tags=["interventions"], dependencies=[Depends(require_viewer)])
 
 
 class Interventions(BaseModel):
@@ -111,6 +111,12 @@ async def answer_question(node: Node, who: Principal, intervention_id: str, text
         await node.store.changed(card.run_id)
         card = await asyncio.to_thread(node.store.intervention, card.id)
     return card
+
+
+@router.post("/{intervention_id}/read-back")
+async def read_back(node: CurrentNode, who: Operator, intervention_id: Id) -> Intervention:
+    """Have the capability's read-back look for a write of unknown effect. If it is there, that settles it."""
+    return await node.unknown_writes.read_back(who, intervention_id)
 
 
 @router.post("/{intervention_id}/settle")

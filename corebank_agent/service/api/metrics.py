@@ -14,12 +14,12 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
 from corebank_agent.replay.result import Status
-from corebank_agent.service.api.access import CurrentNode, require_operator
+from corebank_agent.service.api.access import CurrentNode, require_viewer
 from corebank_agent.service.models import Kind
 from corebank_agent.service.store import Store
 from corebank_agent.service.tables import ENDED_REPLAY, UNFINISHED, interventions, runs
 
-router = APIRouter(tags=["service"], dependencies=[Depends(require_operator)])
+router = APIRouter(tags=["service"], dependencies=[Depends(require_viewer)])
 
 _BUCKETS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120)
 _ACTIVE = ("queued", "running", "waiting")

@@ -63,14 +63,14 @@ def list_runs(
     limit: Limit = 50,
 ) -> Page:
     """Newest first. For the next page, pass `next` as `before`. An agent sees only its own runs."""
-    if not who.is_operator and caller not in (None, who.name):
+    if not who.sees_every_run and caller not in (None, who.name):
         return Page(runs=[], next=None)
     found = node.store.runs(
         limit=limit + 1,
         before=before,
         since=since.timestamp() if since else None,
         deployment=deployment,
-        caller=caller if who.is_operator else who.name,
+        caller=caller if who.sees_every_run else who.name,
         parent=parent,
         kind=kind,
         state=state,

@@ -99,6 +99,7 @@ async def _describe(node: Node, run: Run) -> Json:
         "started_at": run.created_at,
         "state": "ended" if run.result else run.waiting_for or ("showing" if progress["turn"] else "working"),
         "result": run.result,
+        "stopped_by": run.cancelled_by,
     }
 
 

@@ -19,14 +19,21 @@ from corebank_agent.evidence.reader import Run as Evidence
 from corebank_agent.evidence.reader import load_run
 from corebank_agent.handoff.messages import Link
 from corebank_agent.service import node_link
-from corebank_agent.service.api.access import COOKIE, CurrentNode, Operator, require_operator, still_valid
+from corebank_agent.service.api.access import (
+    COOKIE,
+    READ_ONLY,
+    CurrentNode,
+    Viewer,
+    require_viewer,
+    still_valid,
+)
 from corebank_agent.service.api.parameters import Body, Id
 from corebank_agent.service.console import summaries
 from corebank_agent.service.console.report import ASSETS, report
 from corebank_agent.service.console.story import story
 from corebank_agent.service.models import Json
 from corebank_agent.service.node import Node
-from corebank_agent.service.tables import UNFINISHED, runs
+from corebank_agent.service.tables import UNFINISHED, interventions, runs
 
 MOST_SHOWN = 100
 SIGN_IN_SECONDS = 12 * 3600
@@ -49,7 +56,7 @@ async def not_stored(response: Response) -> None:
 
 public = APIRouter(include_in_schema=False)
 """The static files, which hold no data, and signing in."""
-PRIVATE = [Depends(require_operator), Depends(not_stored)]
+PRIVATE = [Depends(require_viewer), Depends(not_stored)]
 private = APIRouter(prefix="/console", include_in_schema=False, dependencies=PRIVATE)
 
 
@@ -74,8 +81,8 @@ class SignIn(Body):
 @public.post("/signin", status_code=204)
 def sign_in(request: Request, response: Response, node: CurrentNode, body: SignIn) -> None:
     token = body.token.strip()
-    if not node.tokens.identify(token).is_operator:
-        raise CorebankError("forbidden", "The console needs a token with the role operator or admin.")
+    if not node.tokens.identify(token).sees_every_run:
+        raise CorebankError("forbidden", "The console needs a token with the role viewer, operator or admin.")
     secure = request.headers.get("origin", str(request.url)).startswith("https:")
     response.set_cookie(COOKIE, token, SIGN_IN_SECONDS, httponly=True, samesite="strict", secure=secure)
 
@@ -86,7 +93,7 @@ def sign_out(response: Response) -> None:
 
 
 @private.get("/pulse")
-def pulse(node: CurrentNode, who: Operator) -> Json:
+def pulse(node: CurrentNode, who: Viewer) -> Json:
     """Everything that is under way. Every page polls this, to show who has each run."""
     store = node.store
     owners = sa.select(runs.c.owner, sa.func.count().label("runs")).where(UNFINISHED).group_by(runs.c.owner)
@@ -95,9 +102,11 @@ def pulse(node: CurrentNode, who: Operator) -> Json:
     recent = runs.c.created_at > time.time() - 7 * _ANNOUNCED_SECONDS
     announced = runs.c.finished_at > time.time() - _ANNOUNCED_SECONDS
     behind = sa.select(runs).where(runs.c.background, UNFINISHED | (recent & announced))
+    unsettled = interventions.c.kind == "unknown_effect", interventions.c.state == "open"
     return {
         "me": {"name": who.name, "role": who.role},
         "owners": {row["owner"]: row["runs"] for row in store.rows(owners)},
+        "unknown": store.rows(sa.select(sa.func.count().label("n")).where(*unsettled))[0]["n"],
         "runs": [store.view(row) for row in store.rows(under_way.limit(MOST_SHOWN))],
         "background": [store.view(row) for row in store.rows(behind.order_by(runs.c.created_at).limit(20))],
         "cards": store.interventions(state="open", limit=MOST_SHOWN),
@@ -136,6 +145,11 @@ def run_page(node: CurrentNode, run_id: Id) -> Json:
     return {"run": run, "story": shown, "cards": node.store.interventions(run_id=run_id)}
 
 
+@private.get("/interventions/{intervention_id}/write")
+def unknown_write(node: CurrentNode, intervention_id: Id) -> Json:
+    return node.unknown_writes.describe(node.store.intervention(intervention_id))
+
+
 @private.get("/runs/{run_id}/snapshots/{ref}")
 def snapshot(node: CurrentNode, run_id: Id, ref: Id) -> Json | None:
     return _evidence(node, run_id).snapshots.get(ref)
@@ -158,20 +172,20 @@ def download_report(node: CurrentNode, run_id: Id) -> Response:
 
 @private.websocket("/runs/{run_id}/live")
 @private.websocket("/discoveries/{run_id}/live")
-async def live(socket: WebSocket, node: CurrentNode, who: Operator, run_id: str) -> None:
+async def live(socket: WebSocket, node: CurrentNode, who: Viewer, run_id: str) -> None:
     """Passes messages between a viewer and the run's live session."""
     await socket.accept()
     with suppress(WebSocketDisconnect):
         try:
             async with node_link.reach(node.store, run_id, who.name, {}) as (link, _):
-                await _pass_between(socket, link)
+                await _pass_between(socket, link, may_act=who.is_operator)
         except CorebankError as error:
             await socket.send_json({"type": "unavailable", "code": error.code, "text": error.message})
         with suppress(RuntimeError):  # The viewer has closed it first.
             await socket.close()
 
 
-async def _pass_between(socket: WebSocket, link: Link) -> None:
+async def _pass_between(socket: WebSocket, link: Link, *, may_act: bool) -> None:
     async def outward() -> None:
         while (message := await link.receive()) is not None and message["type"] != "ended":
             await socket.send_json(message)
@@ -180,7 +194,10 @@ async def _pass_between(socket: WebSocket, link: Link) -> None:
         while (text := (await socket.receive()).get("text")) is not None:
             with suppress(ValueError):
                 message = json.loads(text)
-                await link.send(message if isinstance(message, dict) and len(text) < 100_000 else {})
+                if may_act or message == {"type": "seen"}:
+                    await link.send(message if isinstance(message, dict) and len(text) < 100_000 else {})
+                else:
+                    await socket.send_json({"type": "notice", "text": READ_ONLY})
 
     async def signed_in() -> None:
         while await still_valid(socket):  # noqa: ASYNC110 - a token is revoked in the database, by any node

@@ -15,6 +15,7 @@ from corebank_agent.evidence.explain import details
 from corebank_agent.evidence.reader import Run
 from corebank_agent.evidence.verify import verify
 from corebank_agent.screen.templates import Bindings
+from corebank_agent.service.console.summaries import terms
 from corebank_agent.settings import Settings
 
 Row = dict[str, Any]
@@ -59,7 +60,10 @@ _SENTENCES = {
     "lease_abandoned": "Was away too long, and lost the session",
     "dialog": "The page said: {text}",
     "approval": "Approval to {action}: {answer}",
-    "resumed": "Started again",
+    "resumed": "Found the evidence damaged: {damage}",
+    "cancelled": "Stopped the run",
+    "declined": "Declined the write. {note}",
+    "edit_undone": "Undid the edit, since it did not get to the write. {said}",
     "read_back": "Found the write in the application",
     "not_read_back": "Did not find the write in the application",
     "decision": "Decided: {reason}",
@@ -68,18 +72,27 @@ _SENTENCES = {
     "picture": "Took a picture",
     "gate": "The rule {rule} said {verdict}: {reason}",
 }
+_SETTLED = {
+    "verified": "Settled the write as made",
+    "refused": "Settled the write as refused by the application",
+    "none": "Settled the write as not made",
+}
 _PART_OF_ANOTHER = ("step", "resolved", "changed", "done", "answer")
 
 
 def story(settings: Settings, run: Run) -> Row:
     about = next(iter(run.rows_of("run_started")), {}) | run.record
+    for latest in run.rows_of("run_started")[-1:]:  # The inputs may have been edited since the first.
+        about["inputs"] = latest.get("inputs")
+    capability = _capability(settings, about)
     found = verify(settings, run) if run.seal else None
     return {
         "run_id": run.run_id,
         **_only(about, "capability", "deployment", "caller", "inputs", "result"),
         "started_at": about.get("started_at") or about.get("time"),
         "seal": found and {"damage": found.damage, "trusted": found.trusted},
-        "steps": _steps(run, _capability(settings, about), about),
+        "steps": _steps(run, capability, about),
+        "terms": capability and terms(capability),
         "moments": _moments(run.rows),
     }
 
@@ -118,6 +131,7 @@ def _steps(run: Run, capability: Capability | None, about: Row) -> list[Row]:
             if kind != "resolved":
                 current |= {"status": "done", "ms": _elapsed(current.get("time"), row.get("time"))}
             if kind in ("read", "outcome"):
+                current["outcome"], current["reads"] = row.get("code"), row.get("output")
                 current["output"] = row.get("code") or _plain(row.get("value"))
     for step in capability.steps if capability else ():
         if step.id not in steps:
@@ -166,8 +180,12 @@ def _moments(rows: list[Row]) -> list[Row]:
         by_hand = kind == "changed" and row.get("sent") and row.get("actor") != "automation"
         if (kind in _PART_OF_ANOTHER and not by_hand) or (kind == "gate" and row.get("verdict") == "allow"):
             continue
+        if kind == "resumed" and not row.get("damage"):
+            continue  # The evidence was opened for one more row, which says nothing of the application.
         moment = _only(row, "seq", "time", "kind", "actor", "epoch", "step", "screenshot")
         moment |= {"text": _sentence(row), "snapshot": snapshot, "gates": gates}
+        if kind == "run_started" and any(each["kind"] == kind for each in moments):
+            moment["text"] = "Went back to the first step, to check the screens afresh"
         if kind in ("started", "read", "approval"):
             moment |= target
         if kind in ("started", "read", "stop"):
@@ -201,6 +219,12 @@ def _sentence(row: Row) -> str:
         return "Gave way to a person"
     if kind == "approval" and row.get("by"):
         return f"Approval to {row.get('action')}: {row.get('answer')} by {' and '.join(map(str, row['by']))}"
+    if kind == "edited":
+        return "Edited " + ", ".join(f"{name} from {old} to {new}" for name, old, new in row["changes"])
+    if kind == "settled" and row.get("effect") in _SETTLED:
+        return f"{_SETTLED[row['effect']]}. Nothing was sent. {row.get('reason') or ''}".strip()
+    if kind == "outcome":
+        row = row | {"code": f'"{str(row.get("code")).replace("_", " ")}"'}
     if kind in _SENTENCES:
         return _SENTENCES[kind].format_map(defaultdict(str, row))
     return f"{kind.replace('_', ' ').capitalize()}  {details(row)}".strip()

@@ -55,11 +55,19 @@ def _described(capability: Capability) -> Json:
         "writes": capability.writes,
         "content_hash": capability.content_hash,
         "provenance": capability.provenance.model_dump(),
-        "inputs": {name: spec.model_dump() for name, spec in capability.inputs.items()},
+        **terms(capability),
         "plain_outputs": [name for name, spec in capability.outputs.items() if not spec.sensitive],
-        "outcomes": {code: outcome.description for code, outcome in capability.outcomes.items()},
         "sign_on": [*map(_step, capability.sign_on)],
         "steps": [*map(_step, capability.steps)],
+    }
+
+
+def terms(capability: contract.Contract) -> Json:
+    """What a page needs to write values and outcomes as people do."""
+    return {
+        "inputs": {name: spec.model_dump() for name, spec in capability.inputs.items()},
+        "outputs": {name: spec.model_dump() for name, spec in capability.outputs.items()},
+        "outcomes": {code: outcome.description for code, outcome in capability.outcomes.items()},
     }
 
 

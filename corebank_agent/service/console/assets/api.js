@@ -6,10 +6,14 @@ export const bus = new EventTarget();
 export const refresh = () => bus.dispatchEvent(new Event("refresh"));
 export const toasts = h(".toasts", { role: "status" });
 
+// `me` is whoever is signed in, once the first pulse has come.
+export const session = { me: null };
+export const isViewer = () => session.me?.role === "viewer";
+
 export class Refusal extends Error {
-  constructor({ code, message }) {
+  constructor({ code, message, fields = {} }) {
     super(message);
-    this.code = code;
+    Object.assign(this, { code, fields });
   }
 }
 
@@ -35,5 +39,14 @@ async function send(path, body = {}) {
   refresh();
 }
 
-export const stopRun = (run) => send(`/v1/runs/${run.run_id}/cancel`);
+// A colleague may have been quicker, and then the card's own form is no longer there to say so.
+export async function answerCard(card, verb, body) {
+  try {
+    return await api(`/v1/interventions/${card.id}/${verb}`, body);
+  } catch (refusal) {
+    if (refusal.code === "intervention_closed") toast("That card was closed just before, so your answer changed nothing.");
+    throw refusal;
+  }
+}
+
 export const moveRun = (run, background) => send(`/v1/runs/${run.run_id}/background`, { background });

@@ -1,15 +1,18 @@
 // The shell: sign-in, navigation, the background tray, and the one loop that keeps every page current.
 
-import { api, bus, moveRun, stopRun, toast, toasts } from "./api.js";
+import { api, bus, moveRun, session, toast, toasts } from "./api.js";
 import { capabilityPage, catalog } from "./catalog.js";
+import { confirmStop } from "./dialogs.js";
 import { discoveries } from "./discoveries.js";
 import { discoveryPage } from "./discovery.js";
 import { button, draw, empty, fill, h } from "./dom.js";
-import { field, form } from "./forms.js";
+import { action, field, form } from "./forms.js";
 import { interventions } from "./interventions.js";
 import { overview } from "./overview.js";
 import { runPage } from "./run.js";
 import { runs } from "./runs.js";
+import { ignoreStrayClicks } from "./steady.js";
+import { loadTerms, subjectOf, termsOf } from "./terms.js";
 import { OWNERS, resultWords, turnChip, turnWords } from "./words.js";
 
 const SECTIONS = {
@@ -20,6 +23,7 @@ const SECTIONS = {
   discoveries: ["Discoveries", discoveries, discoveryPage],
 };
 const [PULSE_MS, HURRIED_MS] = [1000, 300];
+const COUNTED = { ...OWNERS, unknown: "Unknown effect" };
 const THEMES = ["system", "light", "dark"];
 
 const [links, owners, tray, account] = [h("ul.links"), h("ul.owners"), h(".tray"), h(".account")];
@@ -38,6 +42,7 @@ function route() {
   const [, list, one] = SECTIONS[section];
   const first = page === null;
   page?.close?.();
+  document.querySelector("dialog")?.close();
   page = (id && one ? one : list)(new URLSearchParams(query), id?.replaceAll("%40", "@"));
   fill(content, page.element);
   if (!first) main.focus({ preventScroll: true });
@@ -54,8 +59,8 @@ function drawShell(pulse) {
   draw(links, [section, pulse.cards.length], () => Object.entries(SECTIONS).map(([name, [title]]) =>
     h("li", h("a", { href: `#/${name}`, "aria-current": name === section && "page" }, title,
       name === "interventions" && pulse.cards.length > 0 && h("span.count", String(pulse.cards.length))))));
-  draw(owners, pulse.owners, () => Object.entries(OWNERS).map(([owner, words]) =>
-    h(`li.${pulse.owners[owner] ? owner : ""}`, h("a", { href: `#/runs?turn=${owner}` }, words, h("b", String(pulse.owners[owner] || 0))))));
+  draw(owners, { ...pulse.owners, unknown: pulse.unknown }, (counts) => Object.entries(COUNTED).map(([turn, words]) =>
+    h(`li.${counts[turn] ? turn : ""}`, h("a", { href: `#/runs?turn=${turn}` }, words, h("b", String(counts[turn] || 0))))));
   draw(tray, pulse.background, (all) => all.length > 0 && [h("h2", "Background"), all.map(trayItem)]);
   draw(account, [pulse.me, theme()], () => [
     h("span.grow", h("b", pulse.me.name), h("small.id", pulse.me.role)),
@@ -66,20 +71,21 @@ function drawShell(pulse) {
 
 function trayItem(run) {
   const done = run.state === "done";
-  return h(".tray-item", h("a", { href: `#/runs/${run.run_id}` }, run.capability.split("@")[0]), turnChip(run),
-    button(done ? "Clear" : "Stop run", () => (done ? moveRun(run, false) : stopRun(run)), "quiet"));
+  return h(".tray-item", h("a", { href: `#/runs/${run.run_id}` }, subjectOf(run)), turnChip(run),
+    action(done ? "Clear" : "Stop run", () => (done ? moveRun(run, false) : confirmStop(run.run_id)), "quiet"));
 }
 
 function announce(before, pulse) {
   for (const run of pulse.background) {
     if (run.state !== "done" || before.background.some((each) => each.run_id === run.run_id && each.state === "done")) continue;
-    toast([h("a", { href: `#/runs/${run.run_id}` }, run.capability), h("div", h("b", turnWords(run)), ` ${resultWords(run.result)}`)], { lasting: true });
+    toast([h("a", { href: `#/runs/${run.run_id}` }, subjectOf(run)), h("div", h("b", turnWords(run)), ` ${resultWords(run.result, termsOf(run.capability))}`)], { lasting: true });
   }
 }
 
 function setTitle(pulse) {
-  const owner = Object.keys(OWNERS).find((each) => pulse.owners[each]);
-  const ofAll = owner && !page.ownsTitle ? `${OWNERS[owner]} (${pulse.owners[owner]}) · ` : "";
+  const counts = { ...pulse.owners, unknown: pulse.unknown };
+  const turn = ["unknown", ...Object.keys(OWNERS)].find((each) => counts[each]);
+  const ofAll = turn && !page.ownsTitle ? `${COUNTED[turn]} (${counts[turn]}) · ` : "";
   document.title = `${ofAll}${page.title} · Corebank`;
 }
 
@@ -99,6 +105,8 @@ async function keepCurrent() {
     let fault = "";
     try {
       const pulse = await api("/console/pulse");
+      session.me = pulse.me;
+      await loadTerms([...pulse.cards, ...pulse.runs, ...pulse.background]);
       drawShell(pulse);
       if (before) announce(before, pulse);
       before = pulse;
@@ -121,6 +129,7 @@ async function keepCurrent() {
 function showConsole() {
   const skip = h("button.skip", { type: "button", onclick: () => main.focus() }, "Skip to the content");
   fill(document.body, h(".shell", h("nav", { "aria-label": "Console" }, skip, brand(), links, owners, tray, account), main), toasts);
+  ignoreStrayClicks();
   addEventListener("hashchange", route);
   bus.addEventListener("refresh", hurry);
   route();

@@ -7,8 +7,8 @@ import { when } from "./words.js";
 
 const PLANNERS = [["human", "human: I show the task"], ["local", "local: a search that needs no key"], ["llm", "llm: a language model"]];
 
-export function stateChip({ state, result, driver }) {
-  if (state === "ended") return result.status === "success" ? chip("Proven and sealed", "good") : chip("Not discovered", "bad");
+export function stateChip({ state, result, driver, stopped_by: stoppedBy }) {
+  if (state === "ended") return result.status === "success" ? chip("Proven and sealed", "good") : chip(stoppedBy ? `Stopped by ${stoppedBy}` : "Not discovered", "bad");
   const [words, tone] = {
     working: ["Working", "automation"],
     showing: [`Waits for a move from ${driver}`, "person"],

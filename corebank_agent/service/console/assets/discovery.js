@@ -1,9 +1,11 @@
 // One discovery: its live view, its moves and their reasons, what it waits for, and its closing report.
 
 import { api, refresh, toast } from "./api.js";
+import { cardList } from "./cards.js";
+import { confirmStop } from "./dialogs.js";
 import { stateChip } from "./discoveries.js";
-import { button, chip, draw, empty, facts, h, panel } from "./dom.js";
-import { field, form, select } from "./forms.js";
+import { button, chip, draw, empty, h, panel } from "./dom.js";
+import { action, field, form, select } from "./forms.js";
 import { liveView } from "./live.js";
 import { showing } from "./showing.js";
 
@@ -19,9 +21,10 @@ export function discoveryPage(query, id) {
   const live = h("section.panel.live", { "aria-label": "Live view" }, h("header", h("h2", "Live view"), shown.controls), shown.feedback, view.screen);
   const log = h(".moves", { tabindex: 0, role: "group", "aria-label": "Moves" }, moves);
   const work = h(".discovering", live, h(".stack", shown.checklist, panel("Moves", log)));
-  const page = { title: id, update, close: view.close, element: [heading, card, ending, work] };
+  const approvals = cardList({ onRunPage: true });
+  const page = { title: id, update, close: view.close, element: [heading, approvals.element, card, ending, work] };
 
-  async function update({ me }) {
+  async function update({ me, cards, runs }) {
     const now = await api(path);
     const ended = now.state === "ended";
     [page.title, page.hurried, live.hidden] = [now.id, !ended, ended];
@@ -29,8 +32,10 @@ export function discoveryPage(query, id) {
     work.classList.toggle("ended", ended);
     live.dataset.owner = now.turn ? "person" : "";
     draw(heading, [now.state, now.driver], () => [h("div", h("h1", now.id), h("p.muted", `The ${now.planner} planner, started by ${now.by} · ${id}`)),
-      stateChip(now), !ended && h(".actions.end", button("Stop discovery", () => tell("stop"), "danger"))]);
-    draw(card, now.card, (asked) => asked && (now.state === "approval" ? approvalCard(asked, me, post) : questionCard(asked, me, post, tell)));
+      stateChip(now), !ended && h(".actions.end", approvals.clear, action("Stop discovery", () => confirmStop(id), "danger"))]);
+    await approvals.update(cards.filter((each) => each.run_id === id && each.kind === "approval"), runs);
+    approvals.element.hidden = ended;
+    draw(card, now.card, (asked) => asked && now.state === "question" && questionCard(asked, me, post, tell));
     draw(ending, [now.result, now.review], () => ended && endingView(now, me, post));
     const following = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
     draw(moves, now.log, (all) => (all.length ? h("ul", all.map(moveItem)) : empty("None yet.")));
@@ -47,14 +52,6 @@ function moveItem({ text, steps, reason, sure, led, feedback }) {
     LED[led] && chip(...LED[led]), led === "refused" && h("p.fault", feedback));
 }
 
-function approvalCard({ n, action, reason, shown, needs, approvers }, me, post) {
-  const note = h("input", { maxlength: 500, autocomplete: "off" });
-  const decide = (choice) => post("write", { card: n, approved: choice === "approve", note: note.value });
-  return panel(`Approval: ${action}`, h(".padded", form(decide, h("p", `${reason} Once approved, it is really sent.`), facts(Object.entries(shown)),
-    needs > 1 && h("p.muted", `It needs ${needs} approvers. So far: ${approvers.join(", ") || "none"}.`), field("Note (optional)", note),
-    h(".actions", h("button.primary", { value: "approve", disabled: approvers.includes(me.name) }, "Approve the write"), h("button.danger", { value: "decline" }, "Decline")))));
-}
-
 function questionCard({ n, text, secret, choices, stuck }, me, post, tell) {
   const answer = choices.length ? select({}, choices.map((each) => [each, each]))
     : h("input", { type: secret ? "password" : "text", required: true, maxlength: 2000, autocomplete: "off" });
@@ -64,9 +61,9 @@ function questionCard({ n, text, secret, choices, stuck }, me, post, tell) {
   return panel("A question", h(".padded.stack", h("p.preserved", text), me.role === "admin" ? answering : h("p.muted", "An admin can answer it.")));
 }
 
-function endingView({ result, review }, me, post) {
+function endingView({ result, review, stopped_by: stoppedBy }, me, post) {
   if (!review) {
-    return panel("Nothing was sealed", h(".padded.stack", h("code", result.error.code), h("p.preserved", result.error.message),
+    return panel("Nothing was sealed", h(".padded.stack", stoppedBy && h("p.strong", `Stopped by ${stoppedBy}`), h("code", result.error.code), h("p.preserved", result.error.message),
       result.effect === "unknown" && h("p.fault", "A write may have been sent. Look in the application before you try again.")));
   }
   const approving = review.state === "approved" ? chip(`Approved by ${review.approved_by}`, "good")

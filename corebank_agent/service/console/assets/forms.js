@@ -1,7 +1,7 @@
 // Forms: fields made from a capability's inputs, and a submit that says what was wrong and loses nothing.
 
-import { refresh } from "./api.js";
-import { h } from "./dom.js";
+import { isViewer, refresh } from "./api.js";
+import { button, h } from "./dom.js";
 import { rowGrid } from "./grid.js";
 import { label } from "./words.js";
 
@@ -30,6 +30,7 @@ export function inputFields(specs, current) {
   const elements = controls.map(({ name, spec, control, value }) => {
     const kept = current && !value ? "Leave it empty to keep it" : "";
     const hint = [spec.description, HINTS[spec.type], kept].filter(Boolean).map((each) => each.replace(/\.$/, "")).join(". ");
+    control.dataset.input = name;
     return field(label(name) + (spec.optional ? " (optional)" : ""), control, hint);
   });
 
@@ -58,8 +59,27 @@ function encoded(file) {
   });
 }
 
+// A button that changes something, which a viewer is not offered.
+export const action = (text, onclick, kind = "") => !isViewer() && button(text, onclick, `changes.${kind}`);
+
+// Puts each fault under the field of its input, and returns those fields.
+function markFields(element, faults) {
+  const marked = [];
+  for (const control of element.querySelectorAll("[data-input]")) {
+    const [text, id] = [faults[control.dataset.input], `${control.id}-fault`];
+    document.getElementById(id)?.remove();
+    control.setAttribute("aria-invalid", String(Boolean(text)));
+    control.setAttribute("aria-describedby", [id, `${control.id}-hint`].slice(text ? 0 : 1).join(" "));
+    if (!text) continue;
+    control.after(h("p.fault", { id }, text));
+    marked.push(control);
+  }
+  return marked;
+}
+
 // `submit` is given the value of the button that was pressed.
 export function form(submit, ...children) {
+  if (isViewer()) return h("p.muted", "You are signed in as a viewer, who can change nothing.");
   const fault = h("p.fault", { role: "alert" });
   let busy = false;
   const element = h("form", children, fault);
@@ -68,10 +88,13 @@ export function form(submit, ...children) {
     if (busy) return;
     busy = true;
     fault.textContent = "";
+    markFields(element, {});
     try {
       await submit(event.submitter?.value);
     } catch (refusal) {
-      fault.textContent = refusal.message;
+      const [first, ...more] = markFields(element, refusal.fields ?? {});
+      fault.textContent = first ? `Correct the marked field${more.length ? "s" : ""}.` : refusal.message;
+      (first?.querySelector("input,select") ?? first)?.focus();
     }
     busy = false;
     refresh();

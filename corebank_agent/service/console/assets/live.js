@@ -1,6 +1,6 @@
 // The live view of a session, and its controls. It needs only the address of the session's WebSocket.
 
-import { refresh, toast } from "./api.js";
+import { isViewer, refresh, toast } from "./api.js";
 import { button, draw, fill, h } from "./dom.js";
 import { field, select } from "./forms.js";
 import { listen } from "./inputs.js";
@@ -25,12 +25,14 @@ export function liveView(path) {
   const waiting = h("p.empty", "Connecting to the session…");
   const overlay = h(".overlay", { hidden: true });
   const screen = h(".screen", waiting, picture, cursor, keyboard, overlay);
-  const [hint, controls, popup] = [h("span.muted.grow"), h(".actions"), h("span")];
+  const command = (type) => () => send({ type });
+  // Each button keeps its place whoever has the session, so a second click never lands on the opposite one.
+  const [take, goOn, leave] = [button("Take over", command("take"), "changes"), button("Hand back", command("hand_back"), "changes.go-on"), button("Leave paused", command("release"), "changes")];
+  const [hint, controls, popup] = [h("span.muted.grow"), h(".actions", take, goOn, leave), h("span")];
   const element = h("section.panel.live", { "aria-label": "Live view" }, h("header", h("h2", "Live view"), hint, popup, controls), screen);
 
   const send = (message) => socket?.readyState === WebSocket.OPEN && socket.send(JSON.stringify(message));
-  const command = (type) => () => send({ type });
-  listen(keyboard, { send, size: () => size, leave: () => controls.querySelector("button")?.focus() });
+  listen(keyboard, { send, size: () => size, leave: () => goOn.focus() });
 
   const handlers = {
     picture(message) {
@@ -78,11 +80,11 @@ export function liveView(path) {
     cursor.classList.toggle("mine", Boolean(mine));
     hint.textContent = mine ? "You have it. All that you do is recorded in your name."
       : { person: `You are watching ${person}.`, nobody: "The session is held for a person.", automation: "You are watching." }[owner] || "Not connected.";
-    draw(controls, [owner, mine], () => {
-      if (mine) return [button("Hand back", command("hand_back"), "primary"), button("Leave paused", command("release"))];
-      if (owner === "nobody") return [button("Take over", command("take"), "primary"), button("Resume as it is", command("hand_back"))];
-      return owner === "automation" && button("Take over", command("take"));
-    });
+    controls.hidden = isViewer();
+    [take.disabled, goOn.disabled, leave.disabled] = [!owner || owner === "person", !mine && owner !== "nobody", !mine];
+    goOn.textContent = owner === "nobody" ? "Resume as it is" : "Hand back";
+    take.classList.toggle("primary", owner === "nobody");
+    goOn.classList.toggle("primary", Boolean(mine));
     showPopup();
     if (dialog) showDialog(dialog);
     else hideOverlay();
@@ -142,6 +144,7 @@ export function liveView(path) {
     showOverlay("The list's options", hideOverlay, field("Options", list), h(".actions", button("Choose", choose, "primary"), button("Cancel", hideOverlay)));
   }
 
+  showState();
   connect();
   return {
     element,

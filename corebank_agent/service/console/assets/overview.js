@@ -2,7 +2,7 @@ import { api } from "./api.js";
 import { headline } from "./cards.js";
 import { chip, draw, empty, h, panel, table } from "./dom.js";
 import { runsTable } from "./runs.js";
-import { KINDS, OWNERS, STATUSES, turnChip, when } from "./words.js";
+import { KINDS, OWNERS, pageOf, STATUSES, turnChip, when } from "./words.js";
 
 const HISTORY_MS = 5000;
 const CHART = { width: 560, height: 170, left: 40, top: 10, bottom: 24 };
@@ -21,9 +21,10 @@ export function overview() {
     }
     const all = days.reduce((sum, day) => sum + total(day), 0);
     const answered = days.reduce((sum, day) => sum + (day.statuses.success || 0) + (day.statuses.business_outcome || 0), 0);
-    draw(tiles, [pulse.owners, all, answered], () => [
+    draw(tiles, [pulse.owners, pulse.unknown, all, answered], () => [
       Object.entries(OWNERS).map(([owner, words]) => tile(`#/runs?turn=${owner}`, words, pulse.owners[owner] || 0,
         { nobody: "waiting for an operator", person: "taken over", automation: "running or queued" }[owner], pulse.owners[owner] && owner)),
+      tile("#/runs?turn=unknown", "Unknown effect", pulse.unknown, "writes to settle", pulse.unknown && "bad"),
       tile("#/runs", "Success rate", all ? `${Math.floor((1000 * answered) / all) / 10}%` : "–", `${answered} of ${all} runs answered, in ${days.length} days`),
     ]);
     draw(waiting, [pulse.cards, pulse.runs], () => panel("Waiting", pulse.cards.length ? cardsTable(pulse) : empty("Nothing is waiting for a person.")));
@@ -43,7 +44,7 @@ function cardsTable({ cards, runs }) {
   return table("Waiting", ["What is wanted", "Whose turn", "Capability", "Asked by", "Since"], cards.toReversed().map((card) => {
     const run = runs.find((each) => each.run_id === card.run_id);
     const turn = run ? turnChip(run) : chip(KINDS[card.kind], "bad");
-    return [h("a", { href: `#/runs/${card.run_id}` }, `${KINDS[card.kind]}: ${headline(card)}`), turn, card.capability, card.caller, when(card.created_at)];
+    return [h("a", { href: pageOf(card) }, headline(card)), turn, card.capability, card.caller, when(card.created_at)];
   }));
 }
 

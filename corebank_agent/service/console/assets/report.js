@@ -10,8 +10,8 @@ fill(
   document.getElementById("main"),
   h("header.heading", h("div", h("h1", story.capability || "Run"), h("p.muted", h("code", story.run_id))),
     story.result ? resultChip(story.result) : chip(story.seal ? "Ended" : "Not finished")),
-  summaryView(story, story.seal),
-  stepsView(story.steps, false),
+  summaryView(story, story.seal, story.terms),
+  stepsView(story.steps, false, story.terms),
   moments.element,
 );
 moments.update(story.moments);

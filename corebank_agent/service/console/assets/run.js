@@ -1,9 +1,12 @@
-import { api, moveRun, stopRun } from "./api.js";
+import { api, moveRun } from "./api.js";
 import { cardList } from "./cards.js";
-import { button, draw, fill, h } from "./dom.js";
+import { confirmStop } from "./dialogs.js";
+import { draw, fill, h } from "./dom.js";
+import { action } from "./forms.js";
 import { answeredTable } from "./interventions.js";
 import { liveView } from "./live.js";
 import { stepsView, summaryView, timeline } from "./story.js";
+import { loadTerms, subjectOf, termsOf } from "./terms.js";
 import { turnChip, turnWords } from "./words.js";
 
 export function runPage(query, id) {
@@ -29,29 +32,32 @@ export function runPage(query, id) {
     fill(livePanel, live?.element);
   }
 
-  async function update(pulse) {
+  async function update() {
     if (settled) return;
     const { run, story, cards: all } = await api(base);
+    await loadTerms([run]);
     if (closed) return;
     const open = all.filter((card) => card.state === "open");
     settled = run.state === "done" && open.length === 0;
     page.title = `${turnWords(run)} · ${run.capability}`;
     page.hurried = run.state === "running" || run.state === "queued" || run.owner === "person";
     draw(heading, [run, Boolean(story)], () => [
-      h("div", h("h1", run.capability), h("p.muted", h("code", run.run_id), run.state !== "done" && ` · epoch ${run.epoch}`)),
+      h("div", h("h1", subjectOf(run)), h("p.muted", `${run.capability} · `, h("code", run.run_id), run.state !== "done" && ` · epoch ${run.epoch}`)),
       h("span", { role: "status" }, turnChip(run)),
       run.kind === "discovery" && h("a.button", { href: `#/discoveries/${id}` }, "Open the discovery"),
       h(".actions.end", run.state === "done" ? story && h("a.button", { href: `${base}/report` }, "Download report") : [
-        button(run.background ? "Bring to the front" : "Send to background", () => move(run)),
-        button("Stop run", () => stopRun(run), "danger"),
+        action(run.background ? "Bring to the front" : "Send to background", () => move(run)),
+        action("Stop run", () => confirmStop(id), "danger"),
       ]),
     ]);
-    cards.update(open.filter((card) => card.detail.code !== "taken_over"), () => run, pulse.me);
+    await cards.update(open.filter((card) => card.detail.code !== "taken_over").toReversed(), [run]);
+    if (closed) return;
+    const terms = story?.terms ?? termsOf(run.capability);
     watch(run.kind === "replay" && run.worker !== null && run.state !== "done");
     // The evidence's copy of the outputs has the sensitive ones hidden.
     const result = run.result && { ...run.result, outputs: story?.result?.outputs };
-    draw(summary, [{ ...run, result }, story?.seal], ([about, seal]) => summaryView(about, seal));
-    draw(steps, [story?.steps || [], run.state === "running"], (data) => stepsView(...data));
+    draw(summary, [{ ...run, result }, story?.seal], ([about, seal]) => summaryView(about, seal, terms));
+    draw(steps, [story?.steps || [], run.state === "running"], (data) => stepsView(...data, terms));
     draw(answered, all.filter((card) => card.state === "answered"), (past) => past.length > 0 && answeredTable(past));
     moments.update(story?.moments || []);
   }

@@ -1,19 +1,19 @@
 import { api, refresh } from "./api.js";
 import { draw, empty, h, table } from "./dom.js";
 import { field, select } from "./forms.js";
+import { loadTerms, termsOf } from "./terms.js";
 import { duration, OWNERS, pairs, resultWords, STATUSES, turnChip, when } from "./words.js";
 
 // A run that is done also belongs to nobody, so that filter asks for the state too.
 const TURNS = { nobody: { owner: "nobody", state: "waiting" }, person: { owner: "person" }, automation: { owner: "automation" }, unknown: { effect: "unknown" } };
 const PERIODS = [["", "Any time"], ["1", "The last hour"], ["24", "The last day"], ["168", "The last week"]];
 
-export function runsTable(runs, entries = []) {
-  const shown = (run) => entries.find((entry) => entry.ref === run.capability)?.plain_outputs;
+export function runsTable(runs) {
   return table("Runs", ["Capability", "State", "Inputs", "Result", "Asked by", "Started", "Took"], runs.map((run) => [
     [h("a", { href: `#/runs/${run.run_id}` }, run.capability), h("small.id", run.run_id, run.background && " · background")],
     turnChip(run),
-    h("span.clip", pairs(run.inputs)),
-    run.result && h("span.clip", resultWords(run.result, shown(run))),
+    h("span.clip", pairs(run.inputs, termsOf(run.capability)?.inputs)),
+    run.result && h("span.clip", resultWords(run.result, termsOf(run.capability))),
     run.caller,
     when(run.created_at),
     h("span.nowrap", duration(run.result?.duration_ms)),
@@ -45,9 +45,10 @@ export function runs(query) {
     const since = Number(hours) > 0 && new Date(Date.now() - hours * 3_600_000).toISOString();
     const asked = Object.entries({ ...(TURNS[turn] || { status: turn }), capability, caller, before, since }).filter(([, value]) => value);
     const page = await api(`/v1/runs?${new URLSearchParams(asked)}`).catch((refusal) => ({ runs: [], fault: refusal.message }));
+    await loadTerms(page.runs);
     const link = (from, text) => h("a.button", { href: `#/runs?${new URLSearchParams({ ...Object.fromEntries(query), before: from })}` }, text);
     draw(list, [page, String(query)], () => [
-      page.runs.length ? runsTable(page.runs, entries) : empty(page.fault || (asked.length ? "No run matches these filters." : "There are no runs yet. Start one from the catalog.")),
+      page.runs.length ? runsTable(page.runs) : empty(page.fault || (asked.length ? "No run matches these filters." : "There are no runs yet. Start one from the catalog.")),
       (page.next || before) && h("footer.actions", before && link("", "Newest"), page.next && link(page.next, "Older")),
     ]);
   }

@@ -2,31 +2,32 @@
 
 import { chip, draw, empty, facts, fill, h, panel, table } from "./dom.js";
 import { snapshotView } from "./snapshot.js";
-import { actorWords, duration, effectWords, label, plain, when } from "./words.js";
+import { actorWords, duration, effectWords, inputFacts, label, outcomeWords, valueWords, when } from "./words.js";
 
 const STEP_TONES = { done: "good", stopped: "warn", running: "turn.automation.running", "handed over": "turn.person" };
 const VERDICT_TONES = { allow: "good", deny: "bad", ask: "warn", change: "warn" };
 
-export function summaryView(about, seal) {
+export function summaryView(about, seal, terms) {
   const { result } = about;
   const asked = facts([
-    ...Object.entries(about.inputs || {}).map(([name, value]) => [label(name), h("b", value)]),
+    ...inputFacts(result?.inputs ?? about.inputs, terms),
     ["Asked by", about.caller],
+    ["Stopped by", about.cancelled_by],
     ["Why", about.reason],
     ["Deployment", about.deployment],
     ["Started", when(about.created_at || about.started_at)],
   ]);
-  return h(".columns", panel("Request", asked), panel("Result", result ? resultView(result, seal) : empty("The run has not ended.")));
+  return h(".columns", panel("Request", asked), panel("Result", result ? resultView(result, seal, terms) : empty("The run has not ended.")));
 }
 
-function resultView(result, seal) {
+function resultView(result, seal, terms) {
   const outputs = Object.entries(result.outputs || {});
   const sealWords = seal && (seal.damage.length ? `Damaged. ${seal.damage.join(" ")}` : seal.trusted ? "Sealed and verified" : "Intact, but its signer is not trusted here");
   const tables = outputs.filter(([, value]) => value?.rows?.length > 0);
   return [
     facts([
-      ...outputs.map(([name, value]) => [label(name), h("b", plain(value))]),
-      ["Outcome", result.outcome && h("b", result.outcome.code)],
+      ...outputs.map(([name, value]) => [label(name), h("b", valueWords(value, terms?.outputs?.[name]))]),
+      ["Outcome", result.outcome && [h("b", outcomeWords(result.outcome.code, terms)), h("small.id", result.outcome.code)]],
       ["Error", result.error && [h("code", result.error.code), " ", result.error.message]],
       ["Would send", result.would_send?.action],
       ["Warnings", result.warnings?.join(" ")],
@@ -34,19 +35,20 @@ function resultView(result, seal) {
       ["Took", `${duration(result.duration_ms)}, with a drift of ${result.drift.score.toFixed(2)}`],
       ["Evidence", seal?.damage.length ? h("b.fault", sealWords) : sealWords],
     ]),
-    tables.map(([name, { rows }]) => table(label(name), Object.keys(rows[0]).map(label), rows.map((row) => Object.values(row).map(plain)))),
+    tables.map(([name, { rows }]) => table(label(name), Object.keys(rows[0]).map(label), rows.map((row) =>
+      Object.entries(row).map(([column, cell]) => valueWords(cell, terms?.outputs?.[name]?.columns?.[column]))))),
   ];
 }
 
 // A step is only running while automation has the run.
-export function stepsView(steps, busy) {
+export function stepsView(steps, busy, terms) {
   const rows = steps.map((step) => {
     const status = step.status === "running" && !busy ? "paused" : step.status;
     return [
       [step.words || label(step.id), h("small.id", step.id)],
       step.input,
       chip(label(status), STEP_TONES[status]),
-      step.output && h("b.value", step.output),
+      step.output && h("b.value", step.outcome ? outcomeWords(step.outcome, terms) : valueWords(step.output, terms?.outputs?.[step.reads])),
       step.rung && rungView(step),
       h("span.nowrap", duration(step.ms)),
     ];

@@ -36,17 +36,55 @@ export function turnChip(run) {
 
 export const label = (name) => name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
 export const actorWords = (actor) => (actor === "automation" ? "Automation" : String(actor).replace(/^person:/, ""));
-export const pairs = (values) => Object.entries(values || {}).map(([name, value]) => `${name} = ${plain(value)}`).join(", ");
+export const pairs = (values, specs) => Object.entries(values || {}).map(([name, value]) => `${label(name)}: ${valueWords(value, specs?.[name])}`).join(" · ");
+export const inputFacts = (inputs, terms) => Object.entries(inputs || {}).map(([name, value]) => [label(name), h("b", valueWords(value, terms?.inputs?.[name]))]);
+export const outcomeWords = (code, terms) => terms?.outcomes?.[code] || label(code);
+export const isDiscovery = ({ run_id: id }) => id.startsWith("dis");
+export const pageOf = (each) => `#/${isDiscovery(each) ? "discoveries" : "runs"}/${each.run_id}`;
+
+export const SETTLEMENTS = { verified: "written", refused: "refused", none: "not written" };
+
+export function answerWords({ kind }, { answer, by }) {
+  if (kind === "unknown_effect") return `Settled as ${SETTLEMENTS[answer]} by ${by}`;
+  if (answer === "unanswered") return "Not answered";
+  if (kind !== "question") return `${label(answer)} by ${by}`;
+  return `Answered by ${by}${answer === "[not kept]" ? "" : `: ${answer}`}`;
+}
+
+// An amount stays a string throughout, so that no digit is lost to a float.
+export function valueWords(value, spec) {
+  if (spec?.type === "table" && typeof value === "string" && value.startsWith("[{")) return plain({ rows: JSON.parse(value) });
+  const digits = spec?.type === "money" && /^-?\d+(?:\.(\d{1,20}))?$/.exec(value);
+  if (!digits) return plain(value);
+  const places = Math.max(digits[1]?.length ?? 0, 2);
+  const amount = new Intl.NumberFormat([], { minimumFractionDigits: places, maximumFractionDigits: places }).format(value);
+  const [mark, other] = [spec.currency ?? []].flat();
+  if (!mark || other) return amount;
+  return /\p{L}$/u.test(mark) ? `${amount} ${mark}` : amount.replace(/\d/, (first) => mark + first);
+}
+
+// Such as "Transfer of 12.00, member number 67890": the amounts, then what is likeliest to name the record.
+export function subject(ref, inputs, terms) {
+  const given = Object.entries(inputs || {}).filter(([, value]) => value !== "[hidden]")
+    .map(([name, value]) => ({ name, type: terms?.inputs?.[name]?.type ?? "string", text: valueWords(value, terms?.inputs?.[name]) }));
+  const [amounts, others] = [given.filter(({ type }) => type === "money"), given.filter(({ type }) => type !== "money")];
+  const naming = others.filter(({ type }) => ["string", "integer", "table"].includes(type));
+  const lone = amounts.length === 1 && amounts[0];
+  const named = [...(lone ? [] : amounts), ...(naming.length ? naming : others).slice(0, terms ? 2 : 4)];
+  return [label(ref.split("@")[0].split(".").at(-1)) + (lone ? ` of ${lone.text}` : ""),
+    ...named.map(({ name, text }) => `${label(name).toLowerCase()} ${text.length > 40 ? `${text.slice(0, 39)}…` : text}`)].join(", ");
+}
 
 export function plain(value) {
   if (value?.rows) return `${value.rows.length} rows`;
   return value?.sha256 ? value.name : String(value ?? "none");
 }
 
-// Only the outputs that are named in `shown` are given, since others may be sensitive.
-export function resultWords(result, shown = []) {
-  const outputs = Object.entries(result.outputs || {}).filter(([name]) => shown.includes(name));
-  return result.error?.code || result.outcome?.code || pairs(Object.fromEntries(outputs));
+// Only the outputs that are known not to be sensitive are given.
+export function resultWords(result, terms) {
+  const outputs = Object.entries(result.outputs || {}).filter(([name]) => terms?.plain_outputs?.includes(name));
+  if (result.error) return label(result.error.code);
+  return result.outcome ? outcomeWords(result.outcome.code, terms) : pairs(Object.fromEntries(outputs), terms?.outputs);
 }
 
 export function duration(ms) {
