@@ -244,20 +244,22 @@ class WritePath:
             return "write" if sending and request.kind != "resource" else "pass"
         context, wanted = self._context, f"to let {request.named} go"
         if context.dry_run or context.intents is None:
-            raise Stop("unexpected_write", wanted, "that this run may not write")
+            why = "that this is a dry run" if context.dry_run else "that this run may not write"
+            raise Stop("unexpected_write", wanted, why)
         if found.step and any(each.step == found.step for each in self.made):
             raise Stop("repeated_write", wanted, "that this run has sent it already")
         advice = "It was stopped before it left."
-        unapproved = Stop("approval_required", wanted, "that it needs someone else's approval", advice)
         if found.step and ticket.actor in self.may_not_write:
-            raise unapproved
+            why = "that you asked for this run, so someone else must approve its write"
+            raise Stop("approval_required", wanted, why, advice)
         gesture = replace(gesture, risk="irreversible", step=found.step or gesture.step)
         event = context.event("before_action", ticket.actor, None, gesture)
         if not found.step:
             event = replace(event, capability=found.capability or event.capability, amounts=found.amounts)
         ask = context.policy.decide(event, self._ledger, ticket.epoch).ask
         if ask and ask.approvers > 1:
-            raise unapproved
+            why = f"that the policy wants {ask.approvers} approvers, and you are one"
+            raise Stop("approval_required", wanted, why, advice)
         self._intend(gesture.step)
         self._network.begin_write()
         self._attempt = attempt = _OpenWrite(gesture, ticket, automated=False, url=request.url)

@@ -91,6 +91,11 @@ class Redactor:
     def hides(self, text: str) -> bool:
         return self.text(text) != text
 
+    def places_in(self, text: str) -> list[tuple[int, int]]:
+        """Where the text has a value that was added. Other personal data does not count."""
+        spans = self._secret_spans(text, only_distinctive=text.strip() in self._labels)
+        return [(start, end) for start, end, _ in spans]
+
     def data(self, value: Any) -> Any:
         """A redacted copy that JSON can hold. Keys are left alone."""
         strings: set[str] = set()

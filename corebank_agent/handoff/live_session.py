@@ -188,7 +188,7 @@ class LiveSession:
             return bool(self._viewers) and not self._closed and not self.guarded.session.crashed
 
         while wanted():
-            await self._view.stream(self._show, wanted)
+            await self._view.stream(self._show, wanted, self.guarded.ledger.redactor)
         self._streaming = self._picture = None
 
     def _show(self, picture: Picture) -> None:

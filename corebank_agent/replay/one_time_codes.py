@@ -37,6 +37,14 @@ async def one_time_code(name: str, guarded: GuardedSession, step: str) -> str:
     return guarded.untyped_code
 
 
+async def ask_for_another(name: str, guarded: GuardedSession, step: str, complaint: str) -> None:
+    """A person's code was not accepted. The next gesture is given their new one."""
+    said = f' It said: "{complaint}"' if complaint else ""
+    asking = f"The application did not accept that one-time code.{said} Give another."
+    guarded.untyped_code = await _from_a_person(name, guarded, step, asking)
+    guarded.ledger.redactor.add(guarded.untyped_code, "code")
+
+
 def _generator(name: str, secret: str) -> pyotp.TOTP:
     secret = secret.replace(" ", "")
     try:
@@ -70,12 +78,12 @@ async def _unused(source: pyotp.TOTP, guarded: GuardedSession, step: str) -> str
     raise Stop("code_required", "an unused one-time code", f"{MOST_PERIODS} in a row that were taken", advice)
 
 
-async def _from_a_person(name: str, guarded: GuardedSession, step: str) -> str:
+async def _from_a_person(name: str, guarded: GuardedSession, step: str, asking: str = _ASK) -> str:
     from corebank_agent.control.holds import Holds  # as in `_unused`
     from corebank_agent.vault import Vault
 
     settings = guarded.ledger.settings
-    for text in (_ASK, _ASK_AGAIN, _ASK_AGAIN):
+    for text in (asking, _ASK_AGAIN, _ASK_AGAIN):
         if not (code := await guarded.context.supervisor.ask(Question(step, text, secret=True))):
             advice = (
                 f"Set COREBANK_SECRET_{name.upper()} to its TOTP secret, or run where a person can answer."

@@ -111,7 +111,7 @@ class Run:
             status=status,
             capability=self.ref,
             run_id=self.id,
-            inputs=self.used and sensitive.shown_inputs(self.used, self.redactor),
+            inputs=sensitive.shown_inputs(self.used, self.redactor) if self.used else None,
             effect=effect,
             verified_by=own[-1].verified_by if own else None,
             writes=[Write(**each.reported()) for each in made],

@@ -5,9 +5,11 @@ from __future__ import annotations
 import time
 from contextlib import nullcontext
 
-from corebank_agent.capability.schema import Step
+from corebank_agent.capability.schema import CodeRef, Step
 from corebank_agent.errors import Stop
 from corebank_agent.replay import load_errors
+from corebank_agent.replay.complaints import Complaints
+from corebank_agent.replay.one_time_codes import ask_for_another
 from corebank_agent.replay.pool import PooledSession
 from corebank_agent.replay.sealed_steps import SealedSteps
 from corebank_agent.screen.snapshot import PASSWORD, Snapshot
@@ -16,6 +18,7 @@ from corebank_agent.screen.snapshot import PASSWORD, Snapshot
 SIGNS_OF_REFUSAL = (
     "unexpected_screen", "target_not_found", "unexpected_dialog", "session_expired", "request_failed",
 )  # fmt: skip
+MOST_CODES = 3  # An application may lock its user out after a few wrong ones.
 
 
 class SignOn:
@@ -81,10 +84,35 @@ class SignOn:
         may_be_signed_on = self._pooled.home is not None or self._steps.recoveries or runner.ticket.epoch > 1
         return bool(steps) and (not may_be_signed_on or self._steps.can_take(steps[0], done.snapshot))
 
+    async def _take_the_steps(self) -> None:
+        """A person whose one-time code leads back to the code's own screen is asked for another."""
+        steps, session = self._steps.capability.sign_on, self._guarded.session
+        asked = [
+            (at, value.totp)
+            for at, step in enumerate(steps)
+            if isinstance(value := getattr(step.action, "value", None), CodeRef)
+            and not session.deployment.has_secret(value.totp)
+        ]
+        if not asked:
+            return await self._steps.take(steps)
+        (at, name), complaints, start, complaint = asked[-1], Complaints(self._guarded), 0, ""
+        for _ in range(MOST_CODES - 1):
+            try:
+                return await self._steps.take(steps, start)
+            except Stop as stop:
+                given = any(each.id == self._steps.current for each in steps[at:])
+                refused = given and stop.code in SIGNS_OF_REFUSAL
+                if not (refused and self._steps.can_take(steps[at], session.current())):
+                    raise
+            start, complaint = at, complaints.latest() or complaint  # The same words again are not new.
+            self._steps.runner.filled.clear()
+            await ask_for_another(name, self._guarded, steps[at].id, complaint)
+        return await self._steps.take(steps, start)
+
     async def _sign_on(self) -> None:
         steps, session, runner = self._steps.capability.sign_on, self._guarded.session, self._steps.runner
         try:
-            await self._steps.take(steps)
+            await self._take_the_steps()
         except Stop as stop:
             passwords = [each for each in runner.filled if each.node.has(PASSWORD)]
             sent = any(each.checked or session.network.sent for each in passwords)

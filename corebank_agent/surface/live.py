@@ -39,6 +39,14 @@ class Spot:
     """Selects one of `options`."""
 
 
+class Secrets(Protocol):
+    """What no picture may show. `revision` grows with each that is added."""
+
+    revision: int
+
+    def places_in(self, text: str) -> list[tuple[int, int]]: ...
+
+
 class LiveWindow(Protocol):
     is_popup: bool
 
@@ -63,5 +71,7 @@ class LiveView(Protocol):
     def front(self) -> LiveWindow:
         """The window that the pictures show."""
 
-    async def stream(self, show: Callable[[Picture], None], wanted: Callable[[], bool]) -> None:
+    async def stream(
+        self, show: Callable[[Picture], None], wanted: Callable[[], bool], secrets: Secrets
+    ) -> None:
         """Call `show` whenever the front window changes, until `wanted` is false or the session ends."""

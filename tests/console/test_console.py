@@ -105,15 +105,18 @@ def test_a_write_that_the_person_made_is_not_made_again(page, service, desk, but
     assert [row["actor"] for row in load_run(service.settings, run_id).rows_of("intent")] == ["person:ann"]
 
 
-@pytest.mark.parametrize(("caller", "amount"), [("agent", "1007.02"), ("operator", "7.02")])
-def test_taking_over_is_no_way_round_another_approver(page, service, desk, buttons, caller, amount):
+@pytest.mark.parametrize(
+    ("caller", "amount", "reason"),
+    [("agent", "1007.02", "wants 2 approvers"), ("operator", "7.02", "you asked for this run")],
+)
+def test_taking_over_is_no_way_round_another_approver(page, service, desk, buttons, caller, amount, reason):
     desk.switch(notice={"path": "/transfer/review"})
     run_id = opened(page, transfer(getattr(service, caller), amount))
     press(page, "Take over")
     click_in_the_session(page, buttons["Acknowledge"])
     until(lambda: acted(service, run_id))
     click_in_the_session(page, buttons["Confirm"])
-    expect(page.locator(".toast")).to_contain_text("stopped before it left")
+    expect(page.locator(".toast")).to_have_text([re.compile(f"{reason}.*stopped before it left")])
     assert posted(desk, amount) == 0
 
 

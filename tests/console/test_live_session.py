@@ -39,6 +39,9 @@ PAGES = {
         <button id=far style="position: absolute; top: 1200px">Far</button>""",
     "/inner": "<label>Note <input id=note></label>",
     "/more": """<button id=pick onclick="opener.said.textContent = 'picked'">Pick</button>""",
+    "/code": """<style>* { color: red; font-size: 60px }</style>
+        <input id=code aria-label=Code size=8>
+        <p id=said></p><p id=host></p><div id=mark style="height: 99px"></div>""",
     "/record": "<body style='margin: 0'><div style='height: 100vh; background: red'>A record</div>",
 }
 
@@ -224,3 +227,32 @@ async def test_the_last_runs_record_is_hidden_and_an_abandoned_lease_is_paused(t
         await asyncio.sleep(0.3)
         assert not any(is_red(message) for message in bob.heard if message["type"] == "picture")
     await bob.hears("ended")
+
+
+@run_async
+async def test_no_picture_shows_a_secret_as_it_is_typed_or_where_the_page_repeats_it(tmp_path, site):
+    """The page writes in red. A blue mark tells when the pictures have caught up."""
+
+    def has(picture, band):
+        bands = Image.open(io.BytesIO(base64.b64decode(picture["jpeg"]))).reduce(2).get_flattened_data()
+        return any(pixel[band] > 200 and sum(pixel) < 330 for pixel in bands)
+
+    async with live_session_on(tmp_path, site, "/code") as (live, page):
+        guarded, bob = live.guarded, Person(live, "bob")
+        await bob.hears("picture")
+        guarded.ledger.redactor.add("493817", "code")
+        (field,) = (each for each in (await guarded.look()).nodes() if each.role == "textbox")
+        await guarded.act(
+            Gesture("type", "code", field, "493817", secret=True, by_keys=True), guarded.lease.ticket
+        )
+        await page.evaluate("""() => {
+            said.textContent = code.value;
+            host.attachShadow({mode: "closed"}).append(code.value);
+            document.body.append(Object.assign(document.createElement("input"), {value: code.value}));
+            mark.style.background = "blue";
+        }""")
+        await until(lambda: has([m for m in bob.heard if m["type"] == "picture"][-1], 2))
+        pictures = [each for each in bob.heard if each["type"] == "picture"]
+        assert not any(has(each, 0) for each in pictures)
+        await page.evaluate("said.textContent = 'No secret'")
+        await until(lambda: has([m for m in bob.heard if m["type"] == "picture"][-1], 0))

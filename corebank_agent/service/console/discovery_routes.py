@@ -20,9 +20,9 @@ from corebank_agent.discovery.task import Task, load_task
 from corebank_agent.errors import CorebankError
 from corebank_agent.handoff.messages import Wheel
 from corebank_agent.replay.result import Result
-from corebank_agent.service.api.access import Admin, CurrentNode, Operator
+from corebank_agent.service.api.access import Admin, CurrentNode
 from corebank_agent.service.api.interventions import answer_question
-from corebank_agent.service.api.parameters import WORD, Body, Id, Note
+from corebank_agent.service.api.parameters import WORD, Body, Id
 from corebank_agent.service.console.routes import PRIVATE
 from corebank_agent.service.discovery_attempt import DiscoveryAttempt, DiscoveryRequest
 from corebank_agent.service.mcp_discovery import MOST_DISCOVERIES, TOO_MANY
@@ -69,12 +69,6 @@ class Showing(Body):
 
 _BODIES: dict[str, type[BaseModel]] = {"point": Pointing, "pick": Picking, "move": Showing, "scroll": Wheel}
 _BODIES |= {"close_popup": Body, "hand_back": Body}
-
-
-class Verdict(Body):
-    card: int
-    approved: StrictBool
-    note: Note = ""
 
 
 class Answer(Body):
@@ -163,7 +157,7 @@ def _card(node: Node, run: Run) -> Json | None:
     asked = [] if run.result else _interventions(node, run)
     if not asked or (latest := asked[-1]).state != "open":
         return None
-    about = {"needs": latest.needed, "approvers": latest.approvers, "stuck": latest.step == STUCK}
+    about = {"stuck": latest.step == STUCK}
     return latest.detail | about | {"n": len(asked), "kind": latest.kind}
 
 
@@ -189,17 +183,6 @@ def _review(node: Node, result: Result | None) -> Json | None:
 async def answer(node: CurrentNode, run: Discovery, who: Admin, body: Answer) -> None:
     asked = await asyncio.to_thread(_numbered, node, run, body.card)
     await answer_question(node, who, asked, HAND_OVER if body.hand_over else body.text or None)
-
-
-@router.post("/{run_id}/write")
-def decide_on_write(node: CurrentNode, run: Discovery, who: Operator, body: Verdict) -> None:
-    decide = node.decisions.approve if body.approved else node.decisions.decline
-    decide(who, _numbered(node, run, body.card), body.note)
-
-
-@router.post("/{run_id}/stop")
-def stop(node: CurrentNode, run: Discovery, who: Operator) -> None:
-    node.runs.cancel(who, run.run_id)
 
 
 @router.post("/{run_id}/approve")

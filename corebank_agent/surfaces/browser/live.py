@@ -11,8 +11,9 @@ from itertools import compress
 from typing import Any
 
 from corebank_agent.screen.snapshot import Frame
-from corebank_agent.surface.live import Picture, Point, Spot
+from corebank_agent.surface.live import Picture, Point, Secrets, Spot
 from corebank_agent.surface.protocol import ScreenChanged
+from corebank_agent.surfaces.browser.live_secrets import SecretCovers
 from corebank_agent.surfaces.browser.observer import Observer
 from corebank_agent.surfaces.browser.windows import LiveFrame, Window
 
@@ -26,13 +27,16 @@ class BrowserLiveView:
         self._window: Window | None = None
         self._covered: set[int] = set()
         self._unacknowledged: list[int] = []
+        self._unchecked: Picture | None = None
 
     def front(self) -> BrowserWindow:
         return BrowserWindow(self._session.windows[-1])
 
-    async def stream(self, show: Callable[[Picture], None], wanted: Callable[[], bool]) -> None:
+    async def stream(
+        self, show: Callable[[Picture], None], wanted: Callable[[], bool], secrets: Secrets
+    ) -> None:
         """This polls `wanted` instead of being cancelled, because a call to the browser must not be."""
-        self._show, self._covered = show, set()
+        self._show, self._covered, self._covers = show, set(), SecretCovers(secrets)
         while wanted() and not self._session.crashed:
             with suppress(ScreenChanged):
                 await self._keep_up()
@@ -47,6 +51,8 @@ class BrowserLiveView:
                 await frame.window.call(frame, "cover")
                 self._covered.add(document)
         front = self._session.windows[-1]
+        if self._unchecked or self._covers.outdated or front is not self._window:
+            await self._show_if_safe(front)
         if front is not self._window:
             await self._leave()
             self._window = front
@@ -58,6 +64,17 @@ class BrowserLiveView:
         # The browser draws the next picture only once the last is acknowledged, which sets the pace.
         while self._unacknowledged:
             await front.send("Page.screencastFrameAck", sessionId=self._unacknowledged.pop())
+
+    async def _show_if_safe(self, front: Window) -> None:
+        """A picture that may show a secret is dropped, and the stream starts afresh."""
+        picture, self._unchecked, safe = self._unchecked, None, False
+        try:
+            safe = await self._covers.were_in_place(front) and front is self._window
+        finally:
+            if not safe:
+                await self._leave()
+        if safe and picture:
+            self._show(picture)
 
     def _uncovered(self) -> list[LiveFrame]:
         """The frames that still show the last run's record, and must be blanked before any picture."""
@@ -71,10 +88,10 @@ class BrowserLiveView:
         self._unacknowledged.append(event["sessionId"])
         if self._window and not self._uncovered():
             size = event["metadata"]["deviceWidth"], event["metadata"]["deviceHeight"]
-            self._show(Picture(event["data"], *size, popup=self._window.is_popup))
+            self._unchecked = Picture(event["data"], *size, popup=self._window.is_popup)
 
     async def _leave(self) -> None:
-        window, self._window = self._window, None
+        window, self._window, self._unchecked = self._window, None, None
         self._unacknowledged.clear()
         if window:
             window.cdp.remove_listener("Page.screencastFrame", self._arrived)

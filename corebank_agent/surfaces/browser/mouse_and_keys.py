@@ -12,7 +12,7 @@ from typing import Any
 from playwright.async_api import FilePayload
 
 from corebank_agent.errors import Stop
-from corebank_agent.screen.snapshot import CHECKED, Node
+from corebank_agent.screen.snapshot import CHECKED, PASSWORD, Node
 from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.protocol import ScreenChanged
 from corebank_agent.surfaces.browser.windows import LiveFrame
@@ -101,6 +101,8 @@ async def perform(at: Aim, gesture: Gesture) -> None:
         case "press" | "dismiss":
             await _press(at, text)
         case "type":
+            if gesture.secret and not at.node.has(PASSWORD):
+                await window.call(at.frame, "coverForSecret", index)
             await _type(at, text, gesture.by_keys, gesture.manner == "erase")
         case "select":
             chosen = [at.node.extra["options"].index(each) for each in text.split("\n")]
