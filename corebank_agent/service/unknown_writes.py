@@ -28,7 +28,7 @@ class UnknownWrites:
         self.host.jobs["read_back"] = self._read_back_here
 
     def describe(self, asked: Intervention) -> Json:
-        """This blocks. `picture` is the name of the last one in the run's evidence."""
+        """This blocks. `picture` names the last one in the evidence, and `approval` a card that has one."""
         entry, catalog = self.replayer.journal.entry(self.decisions.writer(asked)), self.replayer.catalog
         found: Json = {"address": entry and entry.context.get("base_url"), "steps": []}
         found["no_read_back"] = "The journal has no entry for this write."
@@ -45,7 +45,8 @@ class UnknownWrites:
             found["sent_at"] = next((row["time"] for row in reversed(evidence.rows_of("intent"))), None)
             pictures = [row["screenshot"] for row in evidence.rows if row.get("screenshot")]
             found["picture"] = pictures[-1] if pictures else None
-        return found
+        approvals = self.host.store.interventions(run_id=asked.run_id, kind="approval", limit=1)
+        return found | {"approval": next((each.id for each in approvals if each.has_picture), None)}
 
     async def read_back(self, who: Principal, intervention_id: str) -> Intervention:
         """A worker does it, since a node that only serves may have neither a browser nor the secrets."""

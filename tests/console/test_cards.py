@@ -138,7 +138,9 @@ def test_a_refused_edit_comes_back_and_a_settled_one_tells_the_caller(page, serv
     unknown = card_of(page, "Unknown effect: Transfer of 6.00, member number 67890")
     expect(unknown).to_contain_text(desk.url)
     expect(unknown).to_contain_text("has no read-back")
-    assert unknown.get_by_role("img").evaluate("image => image.decode().then(() => image.naturalWidth)")
+    assert unknown.get_by_role("img", name="The last picture").evaluate(
+        "image => image.decode().then(() => image.naturalWidth)"
+    )
     expect(unknown.get_by_role("radio", name="The application refused it")).to_be_visible()
     expect(page.get_by_role("navigation")).to_contain_text("Unknown effect1")
     unknown.get_by_role("radio", name="It was written").check()

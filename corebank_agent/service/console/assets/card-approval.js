@@ -2,7 +2,7 @@
 
 import { answerCard, session, toast } from "./api.js";
 import { showDialog } from "./dialogs.js";
-import { button, facts, h } from "./dom.js";
+import { button, h } from "./dom.js";
 import { field, form, inputFields } from "./forms.js";
 import { subjectOf } from "./terms.js";
 import { isDiscovery, label, outcomeWords, valueWords } from "./words.js";
@@ -58,9 +58,9 @@ export function approval(card, { terms }) {
       ["Deployment", detail.deployment],
       ["Edited", detail.edits.map((each) => `${each.by} changed ${changed(each)}`).join("; ")],
     ],
-    about: [
-      Object.keys(detail.shown).length > 0 && [h("h3", "On the application's screen"), facts(Object.entries(detail.shown))],
-      detail.request && [h("h3", `What the page sends (${detail.request})`), facts(Object.entries(detail.sent))],
+    sections: [
+      ["On the application's screen", Object.entries(detail.shown)],
+      ["What the page sends", detail.request ? [["Request", h("code", detail.request)], ...Object.entries(detail.sent)] : []],
     ],
     answering: [standing, form(decide, field("Note (optional)", note),
       h(".actions", approve, mayEdit && button("Edit inputs", edit), h("button.danger", { value: "decline" }, "Decline")))],

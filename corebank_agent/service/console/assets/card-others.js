@@ -1,7 +1,7 @@
 // The cards of a question, a stop and a write of unknown effect.
 
 import { answerCard, api, refresh, session, toast } from "./api.js";
-import { facts, h } from "./dom.js";
+import { h } from "./dom.js";
 import { action, field, form } from "./forms.js";
 import { subjectOf } from "./terms.js";
 import { duration, isDiscovery, label, pageOf, SETTLEMENTS, when } from "./words.js";
@@ -33,7 +33,7 @@ export function stop(card, { onRunPage }) {
   const cause = takenOver ? [] : [["Expected", detail.wanted], ["Found", detail.found], ["Advice", detail.advice]];
   return {
     lead: h("p.effect", takenOver ? "Taken over by a person" : label(detail.code)),
-    about: [h("h3", "Why it stopped"), facts(cause.concat([["Held", `The run ends once nobody has had it for ${duration(detail.hold_seconds * 1000)}.`]]))],
+    sections: [["Why it stopped", [...cause, ["Held", `The run ends once nobody has had it for ${duration(detail.hold_seconds * 1000)}.`]]]],
     answering: onRunPage ? h("p.muted", "Its session is in the live view below.") : h(".actions", h("a.button.primary", { href: pageOf(card) }, "Open the live session")),
   };
 }
@@ -67,15 +67,18 @@ export async function unknownEffect(card) {
       choice(card, "verified", "It was written"), choice(card, "refused", "The application refused it"), choice(card, "none", "It was not written, so its key may run again")),
     field("How you know", reason), h(".actions", h("button.primary", "Settle"), reading));
   return {
-    picture: write.picture ? `/console/runs/${card.run_id}/pictures/${encodeURIComponent(write.picture)}` : null,
+    pictures: [
+      write.picture && ["The last picture", `/console/runs/${card.run_id}/pictures/${encodeURIComponent(write.picture)}`],
+      write.approval && ["What was approved", `/v1/interventions/${write.approval}/picture`],
+    ].filter(Boolean),
     lead: h("p.effect", "The write may or may not have been made. It will not be sent again."),
     request: [["What happened", card.detail.message]],
-    about: [h("h3", "Where to look"), facts([
+    sections: [["Where to look", [
       ["Application", write.address && h("code", write.address)],
       ["Look for", ["An entry with the request's values, in the record's history or the day's postings, made at about ", when(write.sent_at ?? card.created_at), "."]],
       ["Way there", write.steps.length > 0 && h("ol.steps", write.steps.map((step) => h("li", step)))],
       ["Read-back", write.no_read_back || "It compares the record with how it was before the write, and sends nothing."],
-    ])],
+    ]]],
     answering: [settling, reading && found],
   };
 }

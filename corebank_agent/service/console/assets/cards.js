@@ -8,7 +8,7 @@ import { button, draw, facts, h } from "./dom.js";
 import { loadTerms, subjectOf, termsOf } from "./terms.js";
 import { answerWords, inputFacts, KINDS, pageOf, turnChip, when } from "./words.js";
 
-// Each gives the card's `about` and `answering` parts, and may give a `picture` and an `update`.
+// Each gives its `lead`, `sections` of facts and `answering` controls, and may give `request` facts, `pictures` and an `update`.
 const BODIES = { approval, question, stop, unknown_effect: unknownEffect };
 const GOES_AHEAD = ["approved", "verified"];
 
@@ -46,7 +46,9 @@ async function cardView(card, onRunPage) {
   const terms = termsOf(card.capability);
   const body = await BODIES[card.kind](card, { terms, onRunPage });
   const besideTheLiveView = onRunPage && (card.kind === "stop" || card.kind === "question");
-  const source = body.picture ?? (card.has_picture && !besideTheLiveView && `/v1/interventions/${card.id}/picture`);
+  const pictures = body.pictures ?? (card.has_picture && !besideTheLiveView ? [["The screen as it was", `/v1/interventions/${card.id}/picture`]] : []);
+  const request = ["The request", [...inputFacts(card.detail.inputs, terms), ["Asked by", card.caller], ...(body.request ?? [])]];
+  const sections = [request, ...(body.sections ?? [])].filter(([, pairs]) => pairs.length > 0);
   const [turn, verdict, controls] = [h(".card-turn"), h(".verdict", { role: "status" }), h(".controls", body.answering)];
   const element = h(`article.panel.card.${card.kind}`, { "aria-label": headline(card) },
     h("header", h("h2", headline(card)), turn),
@@ -55,17 +57,15 @@ async function cardView(card, onRunPage) {
         h("p.muted", !onRunPage && [h("a", { href: pageOf(card) }, card.capability), " · "],
           card.step && ["Step ", h("code", card.step), " · "], when(card.created_at)),
         body.lead,
-        h("h3", "The request"),
-        facts([...inputFacts(card.detail.inputs, terms), ["Asked by", card.caller], ...(body.request ?? [])]),
-        body.about,
+        h(".sections", sections.map(([title, pairs]) => h("div", h("h3", title), facts(pairs)))),
         h(".answering", controls, verdict)),
-      source && h("a.picture", { href: source, target: "_blank" }, h("img", { src: source, alt: "The screen as it was, with secrets masked. Opens full size." }))));
+      pictures.length > 0 && h(".pictures", pictures.map(([caption, src]) => h("figure",
+        h("a", { href: src, target: "_blank" }, h("img", { src, alt: `${caption}, with secrets masked. Opens full size.` })), h("figcaption", caption))))));
 
   function update(now, run) {
     Object.assign(view, { card: now, run });
     draw(turn, run, turnChip);
-    body.update?.(now);
-    if (now.state === "open") return;
+    if (now.state === "open") return body.update?.(now);
     element.classList.add("closed");
     verdict.classList.add(GOES_AHEAD.includes(now.answers.at(-1)?.answer) ? "good" : "plain");
     draw(verdict, [now.answers, run.cancelled_by], () => verdictView(now, run));
