@@ -26,7 +26,7 @@ def test_the_public_names_are_these():
     fields = (
         "status capability run_id outputs outcome error effect drift duration_ms evidence warnings would_send"
     )
-    assert list(Result.model_fields) == [*fields.split(), "verified_by", "writes"]
+    assert list(Result.model_fields) == [*fields.split(), "verified_by", "writes", "inputs", "rows", "runs"]
 
 
 def at_home(tmp_path, monkeypatch):
