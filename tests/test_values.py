@@ -163,7 +163,7 @@ def test_an_input_becomes_canonical(kind, value, canonical):
     ("kind", "value"),
     [
         *(("money", value) for value in ("1,250", "1.000", "12,50", 0.1 + 0.2, float("nan"), True, "1e3")),
-        *(("string", value) for value in ("a\nb", "a\x1b", "a\u202eb", "x" * 2001, 1.5, ["a"], None, " ")),
+        *(("string", value) for value in ("a\tb", "a\x1b", "a\u202eb", "x" * 2001, 1.5, ["a"], None, " ")),
         ("integer", "1.5"),
         ("date", "02/03/2027"),
         ("date", datetime(2027, 2, 3, 12)),

@@ -99,7 +99,9 @@ def canonical_input(value: object, spec: InputSpec) -> str:
         raise ValueError("a value is required")
     if len(text) > MAX_LENGTH:
         raise ValueError(f"the value is over the limit of {MAX_LENGTH} characters")
-    if found := _CONTROL.search(text):
+    if spec.type == "string":
+        text = re.sub("\r\n?", "\n", text)  # whether its field takes line breaks is checked when it is typed
+    if found := _CONTROL.search(text.replace("\n", "") if spec.type == "string" else text):
         raise ValueError(f"the value holds the control character U+{ord(found[0]):04X}")
     if spec.type == "file":
         path = Path(os.path.expanduser(text))  # noqa: PTH111 - pathlib raises for an unknown ~user

@@ -32,6 +32,4 @@ END
   perl seed.pl
   exit
 fi
-# A plain box for messages, in place of the rich-text editor.
-perl -I/usr/share/request-tracker5/lib -MRT=-init -e '$u=RT::User->new(RT->SystemUser); $u->Load("root"); $u->SetPreferences(RT->System,{MessageBoxRichText=>0})'
 exec /usr/share/request-tracker5/libexec/rt-server --listen 127.0.0.1:$PORT --port $PORT --host 127.0.0.1 --max-workers 3

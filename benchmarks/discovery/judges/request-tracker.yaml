@@ -19,3 +19,14 @@ rt.resolve:
     select a.id from Tickets t join Transactions x on x.ObjectId = t.id and x.Type = 'Comment'
     join Attachments a on a.TransactionId = x.id
     where t.id = {ticket_number} and Status = 'resolved' and a.Content like '%{comment}%'
+# The editor stores markup, which is turned back into text here.
+rt.comment:
+  app: request-tracker
+  inputs:
+    - {ticket_number: "14", comment: "Fee < 5 & waived.\n\nZoë will call back.\nRef 7712"}
+    - {ticket_number: "64", comment: Wire was traced}
+  truth: >
+    select a.id from Transactions x join Attachments a on a.TransactionId = x.id
+    where x.ObjectId = {ticket_number} and x.Type = 'Comment' and '{comment}' = trim(replace(replace(replace(replace(
+    replace(replace(replace(replace(replace(cast(a.Content as text), char(13), ''), char(10), ''), '<br />', char(10)),
+    '&nbsp;', ''), '<p>', ''), '</p>', ''), '&lt;', '<'), '&euml;', 'ë'), '&amp;', '&'))

@@ -86,7 +86,7 @@ async def perform(at: Aim, gesture: Gesture) -> None:
     match _means(gesture):
         case "click" if gesture.kind == "upload":
             async with window.page.expect_file_chooser(timeout=CHOOSER_MS) as asked:
-                await asyncio.gather(*click("left", 1))
+                await window.page.mouse.click(at.x, at.y)  # by Playwright, so that it is listening by then
             await (await asked.value).set_files(await _file(text))
         case "click" | "expand":
             await asyncio.gather(*click("left", 1))
