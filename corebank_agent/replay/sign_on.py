@@ -75,6 +75,8 @@ class SignOn:
         capability, session, runner = self._steps.capability, self._guarded.session, self._steps.runner
         url = capability.entrypoint.url_pattern.replace("{base_url}", session.deployment.base_url)
         self._steps.current = "enter"
+        if capability.sign_on and runner.ticket.epoch == 1 and (self._pooled.home or self._steps.recoveries):
+            await session.forget_storage()  # with what it remembers, a client skips a part of its sign-on
         done = await self._guarded.go("enter", url, ticket=runner.ticket)
         if session.network.password_refused:
             raise self._pooled.account.refused()

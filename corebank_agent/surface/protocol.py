@@ -145,6 +145,10 @@ class Surface(ABC):
         """Blank each frame that differs from `home` until it loads again, so that no run sees the last
         one's record. Returns the outermost of them."""
 
+    async def forget_storage(self) -> None:
+        """Forget what pages have stored, apart from cookies. A client may keep its session there."""
+        return
+
     @abstractmethod
     async def sign_off(self) -> None:
         """Forget the application's session, without telling the application."""

@@ -44,6 +44,7 @@ class Client:
 
     def __init__(self, listen="", save=SAVE):
         self.listen, self.save = listen, save
+        self.expired = False
         self.calls, self.notes, self.site = [], [], None
         self.pages = {"/": self._page, "/rpc": self._answer, "/bus": Reply("", 501)}
 
@@ -55,6 +56,9 @@ class Client:
         sent = json.loads(asked.body)
         method, params = sent["method"], sent["params"]
         self.calls.append(method)
+        self.expired &= method != "login"
+        if self.expired:
+            return Reply("null", 401)
         if method == "listen":
             self.site.closing.wait(60)
         if "note" in params:

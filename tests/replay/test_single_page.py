@@ -78,6 +78,13 @@ def test_a_warm_session_leaves_its_screen_without_a_prompt_or_a_sign_on(bench, n
     assert not {"login", "layout.keep"} & set(noting.calls)
 
 
+def test_a_session_that_has_expired_is_not_taken_from_storage_again(bench, noting):
+    write(bench, noting)
+    noting.expired = True
+    assert write(bench, noting).effect == "verified"
+    assert noting.notes == [("1003", "Moved house")]
+
+
 @pytest.mark.parametrize(
     "save",
     [SAVE.replace("account.write", "account.close"), SAVE.replace("note.value", "'Something else'")],
@@ -110,6 +117,7 @@ def test_a_long_poll_is_learnt_and_the_calls_beside_it_are_still_awaited(
         assert ending(bench.replay(name, client.site.url, {"number": "1003"})) == {"holder": "Renée Roy"}
 
 
+@pytest.mark.campaign
 def test_a_write_with_the_name_of_a_background_request_is_still_held_as_the_write(bench):
     listen = "call('do')"
     with served(listen=listen, save=SAVE.replace("account.write", "do")) as client:
@@ -119,6 +127,13 @@ def test_a_write_with_the_name_of_a_background_request_is_still_held_as_the_writ
         step = sealed(bench, "spa.shared").steps[-1]
         assert "POST /rpc calls do" in step.sends
         assert {each.input for each in step.carries} == {"number", "note"}
+
+
+def test_a_click_may_not_send_other_words_under_a_background_name(bench):
+    script = "call('do'); onclick = (event) => event.target.id == 'number' && call('do', {what: 'purge'})"
+    with served(listen=script) as client:
+        bench.refused({"id": "spa.purge"} | LOOK_UP, client.site.url, [*FIND[:2], ("click", "Number")])
+        assert not any(b"purge" in each.body for each in client.site.asked)
 
 
 def test_a_search_may_not_make_a_call_that_is_named_as_a_write(bench):

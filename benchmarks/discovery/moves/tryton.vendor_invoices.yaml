@@ -8,10 +8,10 @@
     - click <button "OK">
 - why: Open the menu
   moves:
-    - click <button "Financial"#2>
+    - click <button "Financial">
 - why: Open the next menu
   moves:
-    - click <button "Invoices"#2>
+    - click <button "Invoices">
 - why: Open the list
   moves:
     - click <button "Supplier Invoices">

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
@@ -30,26 +31,27 @@ class Background:
         self.may_fail: set[str] = set()
         self._session, self._template = session, template
         self._shapes: dict[str, set[frozenset[str]]] = defaultdict(set)
+        self._said: set[tuple[str, frozenset[tuple[str, str]]]] = set()
         self._with_inputs: set[str] = set()
 
     def passed(self, request: Held, payload: Payload, carries_an_input: bool) -> None:
         """Note a request other than a GET that was let go as harmless."""
         for name in map(self._template, each_call(request.named)):
             self._shapes[name].add(_shape(payload))
+            self._said.update([] if carries_an_input else [(name, _words(payload))])
             self._with_inputs.update([name] * carries_an_input)
 
     def has_passed(self, request: str) -> bool:
         return all(self._template(each) in self._shapes for each in each_call(request))
 
     def covers(self, request: Held, payload: Payload, carries_an_input: bool) -> bool:
-        """Whether this is the page's own request once more. Its address is not enough, since a write may
-        share it: it must have the fields that it had before, and no input unless it had one then."""
+        """Whether this is the page's own request once more. Its name is not enough, since a write may share
+        that: it must carry no input, and say what such a request has said before."""
         if not matcher(self.requests)(request.named):
             return False
-        seen = [name for name in map(self._template, each_call(request.named)) if name in self._shapes]
-        if carries_an_input and not request.is_read and not (seen and self._with_inputs.issuperset(seen)):
-            return False
-        return all(_shape(payload) in self._shapes[name] for name in seen)
+        names = [name for name in map(self._template, each_call(request.named)) if name in self._shapes]
+        as_before = all((name, _words(payload)) in self._said for name in names)
+        return request.is_read or (as_before and not carries_an_input)
 
     def add(self, requests: Iterable[str]) -> None:
         self.requests.update(map(self._template, requests))
@@ -110,3 +112,11 @@ def _shape(payload: Payload) -> frozenset[str]:
     """The outermost fields, apart from a list's positions."""
     tops = (next((part for part in name.split(".") if not part.isdigit()), "") for name in payload.data())
     return frozenset(tops)
+
+
+def _words(payload: Payload) -> frozenset[tuple[str, str]]:
+    """The fields without their counters, times and tokens."""
+    fields = ((name, text) for name, texts in payload.data().items() for text in texts)
+    return frozenset(
+        (re.sub(r"\d+", "", name), "" if re.search(r"\d", text) else text) for name, text in fields
+    )

@@ -104,7 +104,7 @@ class ExploredRequests(Requests):
         known = move is not None and matcher(move.planned.step.sends)(request.named)
         known = known or self._background.covers(request, payload, bool(found))
         polling = self._session.network.polls.issuperset(each_call(request.named))
-        polls = polling and self._background.has_passed(request.named)
+        polls = polling and not found and self._background.has_passed(request.named)
         if move and not self._known_read:
             self._known_read = self._classifier.is_a_read(move, payload, self.reached, self._context.bindings)
         harmless = self._known_read or known or polls or (loaded and request.kind != "page")

@@ -10,6 +10,7 @@ from typing import Any
 
 SCRIPT_PARTS = (
     "work",
+    "requests",
     "sending",
     "shadows",
     "controls",

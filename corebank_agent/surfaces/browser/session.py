@@ -87,6 +87,9 @@ class Session(Observer):
     async def sign_off(self) -> None:
         with suppress(Error):
             await self.context.clear_cookies()
+        await self.forget_storage()
+
+    async def forget_storage(self) -> None:
         await self.windows[0].forget_storage(self.network.own_origins)
 
     async def picture(self, hides: Callable[[str], bool]) -> bytes | None:

@@ -152,7 +152,6 @@ class Window:
             self.expect_load(frame)
 
     async def forget_storage(self, origins: Iterable[str]) -> None:
-        """A single-page client keeps its session in the browser's storage, and not in a cookie."""
         for origin in origins:
             with suppress(ScreenChanged):
                 await self.send(
