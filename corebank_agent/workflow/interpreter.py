@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from corebank_agent.batch.limits import RowLimits
 from corebank_agent.capability.input_tables import rows_of
 from corebank_agent.capability.schema import InputSpec
 from corebank_agent.capability.values import validate_inputs
@@ -24,6 +23,7 @@ from corebank_agent.replay.result import (
     Write,
 )
 from corebank_agent.workflow.calls import Calls, Invocation, RowName
+from corebank_agent.workflow.lanes import Lanes
 from corebank_agent.workflow.program import Program
 from corebank_agent.workflow.schema import Call, ForEach, Step, Value
 from corebank_agent.workflow.scope import Later, Scope, StepValues, text_of
@@ -63,43 +63,6 @@ class Walk:
         self.error = Error(code=cause.code, message=cause.message, step=step, **details)
 
 
-class _Lanes:
-    """Decides when the next row may start. A row that waits for a person gives up its lane."""
-
-    def __init__(self, at_once: int, max_stops: int) -> None:
-        self._at_once, self._max_stops = at_once, max_stops
-        self.running: set[int] = set()
-        self.waiting: set[int] = set()
-        self.stops = 0
-        self.limits = RowLimits(halt_after=0)
-        self.changed = asyncio.Event()
-
-    async def take(self, number: int) -> None:
-        while len(self.running) >= self._at_once or (
-            self.waiting and len(self.waiting) + self.stops >= self._max_stops
-        ):
-            self.changed.clear()
-            await self.changed.wait()
-        self.running.add(number)
-
-    def wait(self, number: int, waiting: bool) -> None:
-        (self.running if waiting else self.waiting).discard(number)
-        (self.waiting if waiting else self.running).add(number)
-        self.changed.set()
-
-    def leave(self, number: int) -> None:
-        self.running.discard(number)
-        self.waiting.discard(number)
-        self.changed.set()
-
-    def halted(self) -> str | None:
-        if self.stops >= self._max_stops:
-            return (
-                f"{self.stops} row{'s have' if self.stops > 1 else ' has'} stopped, which is its `max_stops`"
-            )
-        return self.limits.halt.reason if self.limits.halt else None
-
-
 @dataclass
 class Interpreter:
     """With `on_write` this is a dry run. It takes each write up to its last step if `rehearse` is set, and
@@ -125,7 +88,7 @@ class Interpreter:
         found = {name: walk.scope.peek(value) for name, value in values.items()}
         return {name: None if value is Later.VALUE else value for name, value in found.items()}
 
-    async def _steps(self, steps: list[Step], walk: Walk, lanes: _Lanes | None) -> None:
+    async def _steps(self, steps: list[Step], walk: Walk, lanes: Lanes | None) -> None:
         for step in steps:
             try:
                 walk.scope.steps[step.id] = await self._step(step, walk, lanes)
@@ -136,7 +99,7 @@ class Interpreter:
             if walk.status != "success":
                 return
 
-    async def _step(self, step: Step, walk: Walk, lanes: _Lanes | None) -> StepValues:
+    async def _step(self, step: Step, walk: Walk, lanes: Lanes | None) -> StepValues:
         certain = walk.certain
         for number, condition in enumerate(step.when):
             holds = walk.scope.holds(condition, self.program.compared.get((step.id, number)))
@@ -147,7 +110,7 @@ class Interpreter:
             return await self._call(step, walk, lanes, certain)
         return await self._for_each(step, walk, certain)
 
-    async def _call(self, step: Call, walk: Walk, lanes: _Lanes | None, certain: bool) -> StepValues:
+    async def _call(self, step: Call, walk: Walk, lanes: Lanes | None, certain: bool) -> StepValues:
         invocation = self._invocation(step, walk)
         capability = invocation.capability
         held_back = self.on_write if capability.writes else None
@@ -219,7 +182,7 @@ class Interpreter:
             raise Stop("value_empty", "a table of rows", "null", advice)
         names = _row_names(step, table)
         await self.calls.rows_listed(step.id, names)
-        lanes = _Lanes(self.at_once or step.at_once, step.max_stops)
+        lanes = Lanes(self.at_once or step.at_once, step.max_stops)
         endings: dict[int, RowEnding] = {}
         pending = False
 

@@ -173,6 +173,15 @@ def test_rows_may_run_together_and_are_reported_in_order(desk):
     assert sorted(desk.writes) == list("123456789")
 
 
+def test_a_step_runs_on_its_own_deployment(desk):
+    (desk.home / "deployments").mkdir()
+    (desk.home / "deployments/far.yaml").write_text("base_url: http://127.0.0.1:7")
+    desk.edit("    call: memberdesk.transfer", "    deployment: far\n    call: memberdesk.transfer")
+    assert desk.run("1").effect == "verified"
+    places = [(each.deployment, each.base_url) for each in desk.requests]
+    assert places == [(None, "http://127.0.0.1:9"), ("far", "http://127.0.0.1:7")]
+
+
 def test_two_rows_with_one_key_stop_the_run_before_any(desk):
     result = desk.run("121")
     assert (result.error.code, result.error.found, desk.requests) == (
