@@ -193,7 +193,8 @@ class PersonInput:
             try:
                 await self.guarded.act(replace(gesture, raw=sending), self.ticket)
             except (Stop, CorebankError) as refusal:
-                if refusal.code != "timeout":
+                # A person may send any request, so one that was held back has had its real reason given.
+                if refusal.code not in ("timeout", "unexpected_request"):
                     self._notice(refusal.message)
             finally:
                 sent.set()

@@ -101,7 +101,7 @@ def test_a_double_click_keeps_the_session_and_a_stop_is_confirmed_and_signed(pag
     click_without_moving(page, 2)
 
     page.get_by_role("button", name="Stop run").dblclick()
-    expect(page.get_by_role("dialog")).to_contain_text("ann is working in it now")
+    expect(page.get_by_role("dialog")).to_contain_text("You have its session")
     inspect(page, "stop-confirmation")
     press(page, "Keep it")
     run = service.agent.get(f"/runs/{run_id}").json()
@@ -155,8 +155,11 @@ def test_a_refused_edit_comes_back_and_a_settled_one_tells_the_caller(page, serv
     assert verify(service.settings, load_run(service.settings, run_id)).damage == []
     page.goto(f"/#/runs/{run_id}")
     log = page.get_by_role("list", name="Activity")
-    expect(log.get_by_role("listitem").last).to_contain_text("Settled the write as made. Nothing was sent.")
+    expect(log.get_by_role("listitem").last).to_contain_text(
+        "Settled the write as made, and did not send it again."
+    )
     expect(log).to_contain_text("Edited amount from 60.00 to 6.00")
+    expect(page.get_by_role("group", name="Steps")).not_to_contain_text("Member not found")
     expect(log).not_to_contain_text("Started again")
     inspect(page, "run-settled")
 

@@ -61,6 +61,7 @@ _SENTENCES = {
     "dialog": "The page said: {text}",
     "approval": "Approval to {action}: {answer}",
     "resumed": "Found the evidence damaged: {damage}",
+    "confirmation": "Looked for the application's confirmation",
     "cancelled": "Stopped the run",
     "declined": "Declined the write. {note}",
     "edit_undone": "Undid the edit, since it did not get to the write. {said}",
@@ -118,7 +119,10 @@ def _steps(run: Run, capability: Capability | None, about: Row) -> list[Row]:
     current: Row | None = None
     for row in run.rows:
         kind, name = row.get("kind"), str(row.get("step"))
-        if kind == "step":
+        if kind == "run_started":  # An earlier pass may have had other inputs.
+            steps.clear()
+            current = None
+        elif kind == "step":
             if current and current["status"] == "running":
                 current["status"] = "done"
             current = steps[name] = entry(name, "running") | _only(row, "words", "time")
@@ -222,7 +226,7 @@ def _sentence(row: Row) -> str:
     if kind == "edited":
         return "Edited " + ", ".join(f"{name} from {old} to {new}" for name, old, new in row["changes"])
     if kind == "settled" and row.get("effect") in _SETTLED:
-        return f"{_SETTLED[row['effect']]}. Nothing was sent. {row.get('reason') or ''}".strip()
+        return f"{_SETTLED[row['effect']]}, and did not send it again. {row.get('reason') or ''}".strip()
     if kind == "outcome":
         row = row | {"code": f'"{str(row.get("code")).replace("_", " ")}"'}
     if kind in _SENTENCES:

@@ -43,7 +43,7 @@ export function cardList({ onRunPage }) {
 }
 
 async function cardView(card, onRunPage) {
-  const terms = termsOf(card.capability);
+  const terms = card.detail.terms ?? termsOf(card.capability);
   const body = await BODIES[card.kind](card, { terms, onRunPage });
   const besideTheLiveView = onRunPage && (card.kind === "stop" || card.kind === "question");
   const pictures = body.pictures ?? (card.has_picture && !besideTheLiveView ? [["The screen as it was", `/v1/interventions/${card.id}/picture`]] : []);

@@ -1,6 +1,6 @@
 // What is asked in front of the page, so that the page itself does not move.
 
-import { api, toast } from "./api.js";
+import { api, session, toast } from "./api.js";
 import { button, facts, h } from "./dom.js";
 import { form } from "./forms.js";
 import { loadTerms, subjectOf } from "./terms.js";
@@ -19,7 +19,8 @@ export async function confirmStop(runId) {
   if (!run) return;
   await loadTerms([run]);
   const noun = run.kind === "discovery" ? "discovery" : "run";
-  const lost = run.person ? `${run.person} is working in it now, and will lose the session.`
+  const lost = run.person === session.me.name ? "You have its session, and will lose it."
+    : run.person ? `${run.person} is working in it now, and will lose the session.`
     : run.kind === "discovery" ? "Its work so far ends here, and nothing is sealed." : "It ends before its next action.";
   showDialog(`Stop this ${noun}?`, (close) => {
     async function stop() {

@@ -30,7 +30,7 @@ function resultView(result, seal, terms) {
       ["Outcome", result.outcome && [h("b", outcomeWords(result.outcome.code, terms)), h("small.id", result.outcome.code)]],
       ["Error", result.error && [h("code", result.error.code), " ", result.error.message]],
       ["Would send", result.would_send?.action],
-      ["Warnings", result.warnings?.join(" ")],
+      ["Warnings", result.warnings?.length > 0 && result.warnings.map((each) => h("div", each))],
       ["Effect", effectWords(result.effect)],
       ["Took", `${duration(result.duration_ms)}, with a drift of ${result.drift.score.toFixed(2)}`],
       ["Evidence", seal?.damage.length ? h("b.fault", sealWords) : sealWords],

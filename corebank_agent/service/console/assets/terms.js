@@ -5,7 +5,8 @@ import { subject } from "./words.js";
 
 const known = new Map();
 
-// A version is never changed, so it is asked about once. A discovery or a workflow has no entry.
+// A version is never changed, so it is asked about once. A discovery or a workflow has no entry,
+// but a discovery's card brings its own.
 export async function loadTerms(runsOrCards) {
   const missing = runsOrCards.map((each) => each.capability).filter((ref) => !known.has(ref));
   if (!missing.length) return;
@@ -14,4 +15,4 @@ export async function loadTerms(runsOrCards) {
 }
 
 export const termsOf = (ref) => known.get(ref);
-export const subjectOf = ({ capability, inputs, detail }) => subject(capability, inputs ?? detail.inputs, termsOf(capability));
+export const subjectOf = ({ capability, inputs, detail }) => subject(capability, inputs ?? detail.inputs, detail?.terms ?? termsOf(capability));
