@@ -78,6 +78,7 @@ def test_an_answered_card_keeps_its_place_and_a_stray_click_approves_no_other(pa
     cards.nth(1).evaluate("card => (card.hidden = true)")
     click_without_moving(page)
     expect(page.locator(".toasts")).to_contain_text("the click was ignored")
+    cards.last.get_by_label("Note").press("Enter")
     press(page, "Clear answered")
     expect(cards).to_have_count(1)
     assert card_for(bob, third)["answers"] == []

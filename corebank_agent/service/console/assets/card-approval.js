@@ -9,7 +9,8 @@ import { isDiscovery, label, outcomeWords, valueWords } from "./words.js";
 
 export function approval(card, { terms }) {
   const { detail } = card;
-  const note = h("input", { maxlength: 500, autocomplete: "off" });
+  // Enter would press Approve, even after a note that was meant for Decline.
+  const note = h("input", { maxlength: 500, autocomplete: "off", onkeydown: (event) => event.key === "Enter" && event.preventDefault() });
   const approve = h("button.primary", { value: "approve" }, isDiscovery(card) ? "Approve the write" : "Approve");
   const standing = h("p.muted.standing");
   const mayEdit = terms?.inputs && !detail.hold_seconds;
