@@ -175,7 +175,10 @@ function describeDrawn(element, role, forms) {
   return control;
 }
 
-const isWordless = (element) => !LETTER.test(element.textContent + (element.value || ""));
+function isIcon(element) {
+  const isControl = (each) => each.matches("a,[type=button]") || (each.type === undefined && isClickable(each));
+  return !LETTER.test(element.textContent + (element.value || "")) && shownIn(element, "*").some(isControl);
+}
 
 // What a native control tells of how it is set.
 function noteHowItIsSet(element, role, extra) {
@@ -184,12 +187,12 @@ function noteHowItIsSet(element, role, extra) {
   else if (role === "textbox") {
     const after = element.nextElementSibling;
     if (element.tagName === "TEXTAREA") extra.lines = true;
-    if (after?.type === "hidden" || element.previousElementSibling?.type === "hidden") extra.keyed = true;
+    else if (after?.type === "hidden" || element.previousElementSibling?.type === "hidden") extra.keyed = true;
     if (["keydown", "keypress", "input"].some((type) => handles(element, type))) extra.listens = true;
     if (!element.readOnly) return;
     const reacts = isClickable(element) || handles(element, "focus") || handles(element, "focusin");
     if (reacts || element.matches(`${OPENS_A_LIST},[aria-haspopup]`)) extra.opens = "itself";
-    else if (after && after.type !== "submit" && isWordless(after) && shownIn(after, "*").length > 0) extra.opens = "beside";
+    else if (after && isIcon(after)) extra.opens = "beside";
   } else if (role === "button" || role === "link") {
     if (element.getAttribute("role") === "option" && element.closest("[aria-multiselectable=true]")) {
       extra.ticked = element.ariaSelected === "true";
