@@ -29,7 +29,7 @@ class StoredSecrets:
     def __init__(self, settings: Settings, place: tuple[str | None, ...]) -> None:
         self._settings = settings
         self._root = settings.home / ".corebank" / "secrets"
-        self._place = place
+        self.place = place
 
     def all(self) -> dict[str, StoredSecret]:
         if not self._root.exists():  # Most homes have none, and a run there need not open the vault.
@@ -56,4 +56,4 @@ class StoredSecrets:
         shutil.rmtree(self._folder(), ignore_errors=True)
 
     def _folder(self) -> Path:
-        return self._settings.state_dir / self._root.name / Vault(self._settings).digest(self._place)
+        return self._settings.state_dir / self._root.name / Vault(self._settings).digest(self.place)

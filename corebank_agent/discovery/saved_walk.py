@@ -48,12 +48,16 @@ def save(settings: Settings, run_id: str, walk: Walk) -> None:
     path.write_text(Vault(settings).seal(_Packer().walk(walk)))
 
 
+def is_kept(settings: Settings, run_id: str) -> bool:
+    return bool(RUN_ID.fullmatch(run_id)) and _path(settings, run_id).is_file()
+
+
 def delete(settings: Settings, run_id: str) -> None:
     _path(settings, run_id).unlink(missing_ok=True)
 
 
 def load(settings: Settings, run_id: str, bindings: Bindings) -> Walk:
-    if not RUN_ID.fullmatch(run_id) or not _path(settings, run_id).is_file():
+    if not is_kept(settings, run_id):
         raise CorebankError(
             "walk_not_found",
             f"No walk of {run_id[:100]!r} is kept in {settings.home}. "

@@ -12,7 +12,7 @@ from corebank_agent.control.approver import Approval, Consent, Question
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.lease import Owner
 from corebank_agent.control.supervisor import Supervisor
-from corebank_agent.errors import CorebankError, Stop
+from corebank_agent.errors import CorebankError, Stop, code_info
 from corebank_agent.handoff.live_session import LiveSession
 
 SECRET_ANSWER = "[not kept]"
@@ -168,7 +168,8 @@ class HandoffSupervisor(Supervisor, ABC):
             redact = guarded.ledger.redactor.text
             cause = {name: redact(getattr(stop, name)) for name in ("wanted", "found", "advice")}
             guarded.ledger.flush()
-            opened = await self._open("stop", step, {"code": stop.code, **cause})
+            detail = {"code": stop.code, "unknown_screen": code_info(stop.code).wrong_screen, **cause}
+            opened = await self._open("stop", step, detail)
             await self._hold(lambda: live.handed_back)
             if live.handed_back:
                 await self.close_intervention(opened, live.handed_back, "handed_back")

@@ -28,7 +28,13 @@ from corebank_agent.service.api import (
 from corebank_agent.service.api.access import identify
 from corebank_agent.service.api.guard import HEALTH, Guard
 from corebank_agent.service.api.parameters import no_stray_parameters
-from corebank_agent.service.console import discovery_routes
+from corebank_agent.service.console import (
+    discovery_routes,
+    discovery_start,
+    follow_up_routes,
+    review_routes,
+    setup_routes,
+)
 from corebank_agent.service.console import routes as console
 from corebank_agent.service.mcp_server import Tools
 from corebank_agent.service.node import Node
@@ -74,8 +80,10 @@ def create_app(node: Node, hosts: Sequence[str] = ()) -> FastAPI:
     v1 = APIRouter(prefix="/v1", dependencies=checks, responses={"4XX": refusals})
     for module in (capabilities, runs, workflows, interventions, tokens, metrics, description):
         v1.include_router(module.router)
-    for router in (v1, console.public, console.private, discovery_routes.router):
+    for router in (v1, console.public, console.private):
         app.include_router(router)
+    for module in (setup_routes, review_routes, follow_up_routes, discovery_start, discovery_routes):
+        app.include_router(module.router)
     app.router.add_route("/mcp", _McpEndpoint(transport), include_in_schema=False)  # type: ignore[arg-type]
     return app
 

@@ -67,7 +67,7 @@ def checked_inputs(capability: Contract, given: Mapping[str, object]) -> dict[st
     inputs: dict[str, Any] = validate_inputs(specs, {k: v for k, v in given.items() if k not in files})
     for name, spec in files.items():
         if given.get(name) is not None or not spec.optional:
-            inputs[name] = _checked_file(name, given.get(name))
+            inputs[name] = checked_file(name, given.get(name))
     return inputs
 
 
@@ -128,7 +128,7 @@ def _uploads(settings: Settings, run_id: str) -> Path:
     return settings.state_dir / "uploads" / run_id
 
 
-def _checked_file(input_name: str, value: object) -> dict[str, str]:
+def checked_file(input_name: str, value: object) -> dict[str, str]:
     def refuse(fault: str) -> CorebankError:
         return CorebankError("input_validation_failed", f"{input_name}: {fault}.")
 

@@ -20,7 +20,7 @@ from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.evidence.ledger import new_run_id
 from corebank_agent.evidence.redaction import Redactor
 from corebank_agent.replay.result import Result
-from corebank_agent.replay.sensitive import MASK, shown_inputs
+from corebank_agent.replay.sensitive import MASK, is_sensitive, shown_inputs
 from corebank_agent.service import results
 from corebank_agent.service.attempt import Attempt
 from corebank_agent.service.calls import new_row
@@ -89,6 +89,8 @@ class DiscoveryAttempt(Attempt):
             "by": request.person,
             "driver": request.person,
             "log": [],
+            "task": task.model_dump(mode="json", exclude_defaults=True),
+            "task_is_sensitive": bool(sensitive) or any(map(is_sensitive, task.outputs.values())),
         }
         row = new_row(host.store.vault, new_run_id("dis"), task.id, deployment, request.caller, call)
         return await host.start_pinned(row, partial(cls, host, request=request))

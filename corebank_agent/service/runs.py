@@ -46,7 +46,7 @@ class Runs:
         self.workflows = Workflows(settings)
         self.closing = False
         """Set when the node is about to shut down, which ends every wait and event stream."""
-        self._default = (deployment, base_url)
+        self.default = (deployment, base_url)
 
     def offered(self, who: Principal) -> list[Contract]:
         return [each for each in self.workflows.tools() if _may_call(who, each.id)]
@@ -76,8 +76,8 @@ class Runs:
         return self.catalog.get(ref) if "shell_inputs" in call else self.capability(who, ref)
 
     def deployment(self, name: str | None) -> Deployment:
-        if name in (None, self._default[0]) and any(self._default):
-            return load_deployment(self.settings, *self._default)
+        if name in (None, self.default[0]) and any(self.default):
+            return load_deployment(self.settings, *self.default)
         known = list_deployments(self.settings)
         if name is None:
             fix = (

@@ -251,7 +251,7 @@ def test_the_catalog_shows_versions_and_starts_a_run_that_the_list_finds(page, s
     expect(page.get_by_role("row").filter(has_text="1.1.0")).to_contain_text(f"{MARKUP}1.1.0SealedDraft")
     inspect(page, "catalog")
     page.goto(f"/#/catalog/{BALANCE}@1.0.0")
-    expect(page.get_by_role("group", name="Changes")).to_contain_text("description")
+    expect(page.get_by_role("group", name="Changes")).to_contain_text("Description")
     expect(page.get_by_text('Type {member_number} into the field "Member Number"')).to_be_visible()
     page.get_by_label("Member number").fill("abc")
     press(page, "Start run")

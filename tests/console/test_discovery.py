@@ -182,9 +182,10 @@ def test_a_stuck_model_takes_a_hint_then_hands_over_and_carries_on(page, service
         "Id": "site.rate",
         "Goal": "Read the rate.",
         "Secrets": "",
-        "Outputs": "rate",
     }.items():
         page.get_by_label(label, exact=True).fill(text)
+    press(page, "Add an output")
+    page.get_by_label("Name", exact=True).fill("rate")
     page.get_by_label("Deployment").select_option("rates")
     inspect(page, "discoveries")
     press(page, "Start discovery")

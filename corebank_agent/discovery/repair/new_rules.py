@@ -13,6 +13,7 @@ from corebank_agent.discovery.compile.outcome_screen import outcome_screen
 from corebank_agent.discovery.explore.move_steps import slug
 from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.discovery.task import Task
+from corebank_agent.errors import code_info
 from corebank_agent.evidence.reader import Run
 from corebank_agent.screen import describe
 from corebank_agent.screen.conditions import template_in
@@ -29,6 +30,12 @@ def _first_stop(run: Run) -> tuple[dict[str, Any], Snapshot]:
     return stops[0], Snapshot.from_stored(run.snapshots[stops[0]["snapshot"]])
 
 
+def unknown_screens(run: Run) -> set[str]:
+    """The snapshots of the screens that the run stopped on because it did not know them."""
+    stops = (row for row in run.rows_of("stop") if row.get("snapshot"))
+    return {row["snapshot"] for row in stops if code_info(row["code"]).wrong_screen}
+
+
 def _by_a_person(run: Run, kind: str) -> list[dict[str, Any]]:
     return [row for row in run.rows_of(kind) if row["actor"].startswith("person:")]
 
@@ -37,20 +44,39 @@ def person_moves(run: Run) -> list[dict[str, Any]]:
     return [row for row in _by_a_person(run, "started") if row["action"] not in ("hover", "scroll", "raw")]
 
 
+def dismissed_by(run: Run) -> str | None:
+    """The control that a person clicked at a stop, if that is all that they did.
+
+    A run that waits for approval starts over, and so may meet the same screen again.
+    """
+    moves = person_moves(run)
+    stops = [row["seq"] for row in run.rows_of("stop")]
+    after = {max((seq for seq in stops if seq < move["seq"]), default=None) for move in moves}
+    same = {(move["action"], move.get("control")) for move in moves}
+    if len(same) != 1 or None in after or len(after) != len(moves) or moves[0]["action"] != "click":
+        return None
+    return moves[0].get("control") or None
+
+
+def _wrote_by_then(run: Run, move: dict[str, Any]) -> bool:
+    """Whether there was an intent to write before automation took its next step after this move."""
+    went_on = next((row["seq"] for row in run.rows_of("step") if row["seq"] > move["seq"]), None)
+    return any(went_on is None or row["seq"] < went_on for row in run.rows_of("intent"))
+
+
 def with_recovery(
     capability: Capability, run: Run, task: Task, bindings: Bindings, hides: Hides
 ) -> Capability:
     """Add a rule that does what the operator did, if that was one click that is not a write."""
     (_, snapshot), moves = _first_stop(run), person_moves(run)
-    if len(moves) != 1 or moves[0]["action"] != "click":
+    if (control := dismissed_by(run)) is None:
         raise Unproven(
             f"The operator made {len(moves)} moves. "
             "Only a single click that gets past a screen becomes a rule."
         )
-    control = moves[0]["control"]
     nodes = [node for node in snapshot.nodes() if node.role in ("link", "button") and node.name == control]
     targets = describe.control_targets(nodes[0], snapshot, bindings) if len(nodes) == 1 else []
-    if not targets or risk.looks_like_write(nodes[0], task) or run.rows_of("intent"):
+    if not targets or risk.looks_like_write(nodes[0], task) or _wrote_by_then(run, moves[-1]):
         raise Unproven(
             f'The click on "{control}" cannot be a rule: '
             "it may be a write, or several controls have that name."
@@ -67,7 +93,9 @@ def with_recovery(
     return _with_screen(capability, name, Screen(shows=shows), recovery=[*capability.recovery, rule])
 
 
-def with_outcome(capability: Capability, run: Run, code: str, bindings: Bindings, hides: Hides) -> Capability:
+def with_outcome(
+    capability: Capability, run: Run, code: str, bindings: Bindings, hides: Hides, meaning: str = ""
+) -> Capability:
     """Declares the screen that the run stopped on as a negative answer."""
     stop, snapshot = _first_stop(run)
     ids = [step.id for step in capability.steps]
@@ -85,7 +113,9 @@ def with_outcome(capability: Capability, run: Run, code: str, bindings: Bindings
     screen = outcome_screen(ScreenSample(snapshot, bindings, ()), blocked, others, record, hides)
     if screen is None:
         raise Unproven("The screen has no message, empty list or status by which replay could recognise it.")
-    outcome = Outcome(after=after.id, screen=code, after_write=bool(run.rows_of("intent")))
+    outcome = Outcome(
+        description=meaning, after=after.id, screen=code, after_write=bool(run.rows_of("intent"))
+    )
     return _with_screen(capability, code, screen, outcomes=capability.outcomes | {code: outcome})
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.capability.deployment import Deployment
@@ -126,6 +126,8 @@ class Repair:
     say: Callable[[str], None]
     inputs: Mapping[str, str]
     outcome: str | None = None
+    meaning: str = ""
+    run_id: str = field(default_factory=lambda: new_run_id("dis"))
 
     async def make(self) -> Repaired:
         if self.run.record.get("kind") != "replay":
@@ -141,7 +143,14 @@ class Repair:
             )
         task = _task_of(old, examples[0] if examples else {})
         discovery = Discovery(
-            self.settings, self.launcher, task, self.deployment, self.planner, self.supervisor, self.say
+            self.settings,
+            self.launcher,
+            task,
+            self.deployment,
+            self.planner,
+            self.supervisor,
+            self.say,
+            self.run_id,
         )
         repair = discovery.state
         repair.ref, repair.record = old.ref, {"planner": self.planner.name, "repairs": self.run.run_id}
@@ -168,7 +177,8 @@ class Repair:
         hides = discovery.redactor.hides
         if self.outcome:
             asked = {**self.run.record.get("inputs", {}), **self.inputs}
-            draft = new_rules.with_outcome(old, self.run, self.outcome, discovery.bindings(asked), hides)
+            bindings = discovery.bindings(asked)
+            draft = new_rules.with_outcome(old, self.run, self.outcome, bindings, hides, self.meaning)
             if draft.outcomes[self.outcome].after_write:
                 warning = f"The outcome {self.outcome} was seen once, after a write, and not replayed."
                 return draft, {}, [warning]

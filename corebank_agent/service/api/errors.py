@@ -38,6 +38,11 @@ def refusal(
     return Response(body, status, headers or _HEADERS.get(status), "application/json")
 
 
+def bad_fields(fields: dict[str, str]) -> InvalidInputs:
+    """A refusal that a form shows under each of the fields that it names."""
+    return InvalidInputs(" ".join(f"{name}: {fault}" for name, fault in fields.items()), fields)
+
+
 def install(app: FastAPI) -> None:
     @app.exception_handler(CorebankError)
     async def refused(_: HTTPConnection, error: CorebankError) -> Response:

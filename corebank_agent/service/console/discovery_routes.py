@@ -3,36 +3,29 @@
 from __future__ import annotations
 
 import asyncio
-import tempfile
 import time
 from contextlib import suppress
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field, StrictBool, ValidationError
 
 from corebank_agent.discovery.moves import Move
-from corebank_agent.discovery.planners import default_planner, make_planner
+from corebank_agent.discovery.planners import default_planner
 from corebank_agent.discovery.planners.assisted import HAND_OVER, STUCK
-from corebank_agent.discovery.task import Task, load_task
 from corebank_agent.errors import CorebankError
 from corebank_agent.handoff.messages import Wheel
 from corebank_agent.replay.result import Result
 from corebank_agent.service.api.access import Admin, CurrentNode
 from corebank_agent.service.api.interventions import answer_question
-from corebank_agent.service.api.parameters import WORD, Body, Id
+from corebank_agent.service.api.parameters import Body, Id
 from corebank_agent.service.console.routes import PRIVATE
-from corebank_agent.service.discovery_attempt import DiscoveryAttempt, DiscoveryRequest
-from corebank_agent.service.mcp_discovery import MOST_DISCOVERIES, TOO_MANY
 from corebank_agent.service.models import Intervention, Json, Run
 from corebank_agent.service.node import Node
 
 MOST_LISTED = 50
-MOST_TASK_CHARACTERS = 100_000
 _Coordinate = Annotated[float, Field(ge=0, le=100_000)]
-_starting = asyncio.Lock()
 
 router = APIRouter(prefix="/console/discoveries", include_in_schema=False, dependencies=PRIVATE)
 
@@ -45,12 +38,6 @@ def _discovery(node: CurrentNode, run_id: Id) -> Run:
 
 
 Discovery = Annotated[Run, Depends(_discovery)]
-
-
-class Start(Body):
-    task: str = Field(max_length=MOST_TASK_CHARACTERS, repr=False)
-    planner: Literal["human", "local", "llm"]
-    deployment: str | None = Field(default=None, pattern=WORD)
 
 
 class Pointing(Body):
@@ -90,6 +77,8 @@ async def _describe(node: Node, run: Run) -> Json:
         "goal": run.reason,
         "planner": call["planner"],
         "by": call["by"],
+        "repairs": call.get("repairs"),
+        "has_task": "task" in call,
         "started_at": run.created_at,
         "state": "ended" if run.result else run.waiting_for or ("showing" if progress["turn"] else "working"),
         "result": run.result,
@@ -106,36 +95,6 @@ async def list_discoveries(node: CurrentNode) -> Json:
     found = await asyncio.to_thread(node.store.runs, kind="discovery", limit=MOST_LISTED)
     summaries = await asyncio.gather(*(_summary(node, run) for run in found))
     return {"discoveries": summaries, "takes_more": not node.one_run, "planner": default_planner()}
-
-
-@router.post("")
-async def start(node: CurrentNode, who: Admin, body: Start) -> Json:
-    def prepare() -> DiscoveryRequest:
-        task, where = _task_from(body.task), node.runs.deployment(body.deployment)
-        planner = None if body.planner == "human" else make_planner(body.planner, node.settings)
-        return DiscoveryRequest(task, where, who.name, who.name, planner=planner)
-
-    request = await asyncio.to_thread(prepare)
-    async with _starting:
-        if node.draining:
-            raise CorebankError("draining", "This node is shutting down.")
-        if len(node.host.pinned) >= MOST_DISCOVERIES:
-            raise CorebankError("bad_request", TOO_MANY)
-        run = await DiscoveryAttempt.start(node.host, request, body.planner)
-    return await _summary(node, run)
-
-
-def _task_from(text: str) -> Task:
-    with tempfile.TemporaryDirectory(prefix="corebank-task-") as folder:
-        path = Path(folder) / "task.yaml"
-        path.write_text(text, encoding="utf-8", errors="replace")
-        try:
-            task = load_task(path)
-        except CorebankError as error:
-            raise CorebankError("bad_request", error.message.replace(str(path), "The task")) from None
-    if any(spec.type == "file" for spec in task.inputs.values()):
-        raise CorebankError("bad_request", "A task with a file input must be started at a shell.")
-    return task
 
 
 @router.get("/{run_id}")

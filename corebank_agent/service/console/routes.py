@@ -13,7 +13,6 @@ from fastapi import APIRouter, Depends, Query, Request, Response, WebSocket, Web
 from fastapi.responses import FileResponse
 from pydantic import Field
 
-from corebank_agent.capability.deployment import list_deployments
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.reader import Run as Evidence
 from corebank_agent.evidence.reader import load_run
@@ -120,17 +119,7 @@ def history(node: CurrentNode, east: Annotated[int, Query(ge=-900, le=900)] = 0)
 
 @private.get("/catalog")
 def catalog(node: CurrentNode) -> Json:
-    entries = [summaries.catalog_entry(entry) for entry in node.runs.catalog.entries()]
-    try:
-        default = node.runs.deployment(None) is not None
-    except CorebankError:
-        default = False
-    return {"entries": entries, "deployments": list_deployments(node.settings), "has_default": default}
-
-
-@private.get("/diff")
-def difference(node: CurrentNode, old: str, new: str) -> Json:
-    return summaries.difference(node.runs.catalog, old, new)
+    return {"entries": [summaries.catalog_entry(entry) for entry in node.runs.catalog.entries()]}
 
 
 def _evidence(node: Node, run_id: str) -> Evidence:

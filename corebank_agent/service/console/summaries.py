@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import time
-from dataclasses import asdict
 
 import sqlalchemy as sa
 
 from corebank_agent.capability import contract
-from corebank_agent.capability.catalog import Catalog, Entry
-from corebank_agent.capability.diff import diff
+from corebank_agent.capability.catalog import Entry
+from corebank_agent.capability.diff_words import rule_in_words
 from corebank_agent.capability.schema import Capability, Step
-from corebank_agent.capability.words import step_in_words
-from corebank_agent.errors import CorebankError
+from corebank_agent.capability.words import step_in_words, write_in_words
 from corebank_agent.service.models import Json
 from corebank_agent.service.store import Store
 from corebank_agent.service.tables import ENDED_REPLAY, runs
@@ -59,6 +57,8 @@ def _described(capability: Capability) -> Json:
         "plain_outputs": [name for name, spec in capability.outputs.items() if not spec.sensitive],
         "sign_on": [*map(_step, capability.sign_on)],
         "steps": [*map(_step, capability.steps)],
+        "rules": [*map(rule_in_words, capability.recovery)],
+        "secrets": capability.secrets,
     }
 
 
@@ -72,12 +72,4 @@ def terms(capability: contract.Contract) -> Json:
 
 
 def _step(step: Step) -> Json:
-    return {"id": step.id, "words": step_in_words(step), "risk": step.risk}
-
-
-def difference(catalog: Catalog, old: str, new: str) -> Json:
-    """Names are looked up among the catalog's, and never taken for paths."""
-    intact = {entry.ref: entry.capability for entry in catalog.entries() if entry.capability}
-    if old not in intact or new not in intact:
-        raise CorebankError("capability_not_found", "Both versions must be in the catalog, with valid seals.")
-    return asdict(diff(intact[old], intact[new]))
+    return {"id": step.id, "words": step_in_words(step), "risk": step.risk, "checks": write_in_words(step)}

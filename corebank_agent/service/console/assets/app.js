@@ -11,6 +11,7 @@ import { interventions } from "./interventions.js";
 import { overview } from "./overview.js";
 import { runPage } from "./run.js";
 import { runs } from "./runs.js";
+import { setupPage } from "./setup.js";
 import { ignoreStrayClicks } from "./steady.js";
 import { loadTerms, subjectOf, termsOf } from "./terms.js";
 import { OWNERS, resultWords, turnChip, turnWords } from "./words.js";
@@ -21,6 +22,7 @@ const SECTIONS = {
   runs: ["Runs", runs, runPage],
   catalog: ["Catalog", catalog, capabilityPage],
   discoveries: ["Discoveries", discoveries, discoveryPage],
+  setup: ["Set-up", setupPage],
 };
 const [PULSE_MS, HURRIED_MS] = [1000, 300];
 const COUNTED = { ...OWNERS, unknown: "Unknown effect" };

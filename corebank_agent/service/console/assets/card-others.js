@@ -34,7 +34,9 @@ export function stop(card, { onRunPage }) {
   return {
     lead: h("p.effect", takenOver ? "Taken over by a person" : label(detail.code)),
     sections: [["Why it stopped", [...cause, ["Held", `The run ends once nobody has had it for ${duration(detail.hold_seconds * 1000)}.`]]]],
-    answering: onRunPage ? h("p.muted", "Its session is in the live view below.") : h(".actions", h("a.button.primary", { href: pageOf(card) }, "Open the live session")),
+    answering: onRunPage ? h("p.muted", "Its session is in the live view below.", detail.unknown_screen && " If the screen is really an answer or a notice, say so under that.")
+      : h(".actions", h("a.button.primary", { href: pageOf(card) }, "Open the live session"),
+        detail.unknown_screen && h("a.button", { href: `${pageOf(card)}?teach` }, "Say what this screen is")),
   };
 }
 

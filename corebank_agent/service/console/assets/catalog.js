@@ -1,7 +1,9 @@
 import { api } from "./api.js";
-import { chip, draw, empty, facts, fill, h, panel, table } from "./dom.js";
+import { chip, draw, empty, facts, h, panel, table } from "./dom.js";
 import { field, form, inputFields, select } from "./forms.js";
-import { label } from "./words.js";
+import { reviewView } from "./review.js";
+import { lacking } from "./secrets.js";
+import { deploymentOptions, loadSetup } from "./setup.js";
 
 const sealChip = (entry) => (entry.state === "tampered" ? chip("Tampered", "bad") : chip("Sealed", "good"));
 const reviewChip = (entry) => ({ approved: chip("Approved", "good"), draft: chip("Draft", "warn"), tampered: chip("Not offered") })[entry.state];
@@ -17,28 +19,37 @@ export function catalog() {
   async function update() {
     draw(list, (await api("/console/catalog")).entries, (entries) => entries.length
       ? table("Capabilities", ["Capability", "Version", "Seal", "Review", "Effect", "Signature"], rows(entries))
-      : empty(["The catalog is empty. Make a capability with ", h("code", "corebank discover"), "."]));
+      : empty(["The catalog is empty. ", h("a", { href: "#/discoveries" }, "Discover a task"), " to make a capability."]));
   }
 
   return { title: "Catalog", update, element: [h("header.heading", h("h1", "Catalog")), list] };
 }
 
 export function capabilityPage(query, ref) {
-  const element = h(".stack");
+  const [element, missing] = [h(".stack"), h("div")];
 
-  async function update() {
-    const all = await api("/console/catalog");
+  async function update({ me }) {
+    const [all, setup] = await Promise.all([api("/console/catalog"), loadSetup()]);
     const entry = all.entries.find((each) => each.ref === ref);
     if (!entry) throw new Error(`There is no capability ${ref}.`);
     const others = all.entries.filter((each) => each.id === entry.id && each !== entry && each.state !== "tampered");
-    draw(element, [entry, others.map((each) => each.ref), all.deployments], () => [
+    draw(element, [entry, others.map((each) => [each.ref, each.state]), deploymentOptions(setup.deployments)], () => [
       h("header.heading", h("div", h("h1", entry.ref), h("p.muted", entry.description)), sealChip(entry), reviewChip(entry), effectChip(entry)),
       entry.state === "tampered" ? panel("This file cannot be trusted, and will not run", h("p.padded.preserved", entry.problem))
-        : [h(".columns", aboutView(entry), panel("Start a run", startForm(entry, all))), stepsInWords(entry), others.length > 0 && diffView(entry, others)],
+        : entry.state === "draft" ? [reviewView(entry, others, me), aboutView(entry)]
+          : [h(".columns", aboutView(entry), panel("Start a run", missing, startForm(entry, setup))), reviewView(entry, others, me)],
     ]);
+    draw(missing, whatIsMissing(entry, setup), (all) => all.map((text) => h("p.padded", chip("Not ready", "warn"), ` ${text} `, h("a", { href: "#/setup" }, "Open Set-up"))));
   }
 
   return { title: ref, update, element };
+}
+
+// A service with no worker of its own cannot see which variables its workers have.
+function whatIsMissing({ secrets = [] }, { deployments, works }) {
+  if (deployments.length === 0) return ["There is no deployment to run it on."];
+  const lacks = (where) => lacking(where, secrets).filter((each) => works || !each.variable).map((each) => each.name).join(" or ");
+  return deployments.filter(lacks).map((where) => `${where.name ?? "The default deployment"} has no ${lacks(where)}.`);
 }
 
 function aboutView(entry) {
@@ -46,22 +57,16 @@ function aboutView(entry) {
   return panel("Contract", facts([
     ["Signature", h("code", entry.signature)],
     ["Outcomes", Object.entries(entry.outcomes).map(([code, said]) => h("div", h("code", code), " ", said))],
-    ["Approved by", entry.approved_by],
     ["Discovered by", `The ${by.planner} planner${by.model ? ` (${by.model})` : ""}, in ${by.run_id}`],
     ["Warnings", warnings.join(" ")],
     ["Seal", h("code", entry.content_hash)],
   ].filter(([, value]) => value?.length !== 0)));
 }
 
-function stepsInWords(entry) {
-  const list = (steps) => h("ol.words", steps.map((step) => h(step.risk === "irreversible" ? "li.strong" : "li", step.words)));
-  return panel("What it does", entry.sign_on.length > 0 && [h("h3.padded", "To sign on"), list(entry.sign_on), h("h3.padded", "Then")], list(entry.steps));
-}
-
-function startForm(entry, { deployments, has_default: hasDefault }) {
-  if (entry.state !== "approved") return empty(["A draft cannot be started here. Review it, then run ", h("code", `corebank approve ${entry.ref}`), "."]);
+function startForm(entry, { deployments }) {
+  if (deployments.length === 0) return null;
   const inputs = inputFields(entry.inputs);
-  const deployment = select({}, [...(hasDefault ? [["", "The default"]] : []), ...deployments.map((name) => [name, name])]);
+  const deployment = select({}, deploymentOptions(deployments));
   const reason = h("input", { maxlength: 500, autocomplete: "off" });
   const dryRun = h("input", { type: "checkbox" });
   // One key for this form, so that a second press or a lost reply cannot make a second write.
@@ -73,30 +78,7 @@ function startForm(entry, { deployments, has_default: hasDefault }) {
     location.hash = `#/runs/${id}`;
   }
 
-  return h(".padded", form(start, inputs.elements, deployments.length > 0 && field("Deployment", deployment),
+  return h(".padded", form(start, inputs.elements, deployments.some((each) => each.name) && field("Deployment", deployment),
     entry.writes && [field("Why", reason, "Shown to the approver, who must be someone else"), h("label.choice", dryRun, "Dry run: stop before the write")],
     h(".actions", h("button.primary", "Start run"))));
-}
-
-function diffView(entry, others) {
-  const older = (other) => other.version.localeCompare(entry.version, "en", { numeric: true }) < 0;
-  const body = h("div");
-  const value = (side) => side !== null && h("code", JSON.stringify(side));
-  const versions = select({ "aria-label": "The version to compare with", onchange: show },
-    others.map((other) => [other.ref, `Compared with ${other.version}`]), (others.findLast(older) || others[0]).ref);
-
-  async function show() {
-    const other = others.find((each) => each.ref === versions.value);
-    const [from, to] = older(other) ? [other, entry] : [entry, other];
-    const found = await api(`/console/diff?${new URLSearchParams({ old: from.ref, new: to.ref })}`).catch((refusal) => refusal);
-    if (found instanceof Error) return fill(body, empty(found.message));
-    fill(body,
-      h("p.padded", found.breaks.length ? [chip("The contract is broken", "bad"), ` ${found.breaks.join("; ")}.`] : chip("The contract holds", "good")),
-      found.changes.length
-        ? table("Changes", ["Change", "Where", from.version, to.version], found.changes.map((change) => [label(change.kind), h("code", change.path), value(change.old), value(change.new)]))
-        : empty("No change of meaning."));
-  }
-
-  show();
-  return panel(["Changes", versions], body);
 }

@@ -31,7 +31,7 @@ export function discoveryPage(query, id) {
     if (ended) view.close();
     work.classList.toggle("ended", ended);
     live.dataset.owner = now.turn ? "person" : "";
-    draw(heading, [now.state, now.driver], () => [h("div", h("h1", now.id), h("p.muted", `The ${now.planner} planner, started by ${now.by} · ${id}`)),
+    draw(heading, [now.state, now.driver], () => [h("div", h("h1", now.id), h("p.muted", `${now.repairs ? "A repair" : `The ${now.planner} planner`}, started by ${now.by} · ${id}`)),
       stateChip(now), !ended && h(".actions.end", approvals.clear, action("Stop discovery", () => confirmStop(id), "danger"))]);
     await approvals.update(cards.filter((each) => each.run_id === id && each.kind === "approval"), runs);
     approvals.element.hidden = ended;
@@ -61,12 +61,18 @@ function questionCard({ n, text, secret, choices, stuck }, me, post, tell) {
   return panel("A question", h(".padded.stack", h("p.preserved", text), me.role === "admin" ? answering : h("p.muted", "An admin can answer it.")));
 }
 
-function endingView({ result, review, stopped_by: stoppedBy }, me, post) {
+function endingView({ run_id: id, result, review, repairs, has_task: hasTask, stopped_by: stoppedBy }, me, post) {
   if (!review) {
     return panel("Nothing was sealed", h(".padded.stack", stoppedBy && h("p.strong", `Stopped by ${stoppedBy}`), h("code", result.error.code), h("p.preserved", result.error.message),
-      result.effect === "unknown" && h("p.fault", "A write may have been sent. Look in the application before you try again.")));
+      result.effect === "unknown" && h("p.fault", "A write may have been sent. Look in the application before you try again."),
+      h(".actions", repairs && h("a.button", { href: `#/runs/${repairs}` }, "Back to the run that stopped"),
+        hasTask && me.role === "admin" && h("a.button.primary", { href: `#/discoveries?from=${id}` }, "Edit and try again"))));
   }
-  const approving = review.state === "approved" ? chip(`Approved by ${review.approved_by}`, "good")
+  const inCatalog = (words) => h("a.button.primary", { href: `#/catalog/${result.capability}` }, words);
+  if (repairs) {
+    return panel("A new version", h(".padded.stack", h("p", `${result.capability} has been proven. Callers get it once an admin has approved it.`), h(".actions", inCatalog("Review the draft"))));
+  }
+  const approving = review.state === "approved" ? h(".heading", chip(`Approved by ${review.approved_by}`, "good"), inCatalog("Run it"))
     : me.role === "admin" ? form(() => post("approve"), h(".actions", h("button.primary", "Approve the capability")))
       : h("p.muted", "It is a draft until an admin approves it.");
   return panel(["Closing report", h("a", { href: `#/catalog/${result.capability}` }, result.capability)], reportView(review.report), h("footer", approving));

@@ -2,6 +2,7 @@ import { api } from "./api.js";
 import { headline } from "./cards.js";
 import { chip, draw, empty, h, panel, table } from "./dom.js";
 import { runsTable } from "./runs.js";
+import { gettingStarted } from "./setup.js";
 import { KINDS, OWNERS, pageOf, STATUSES, turnChip, when } from "./words.js";
 
 const HISTORY_MS = 5000;
@@ -11,10 +12,12 @@ const dayName = (day) => new Date((day.start + 43_200) * 1000).toLocaleDateStrin
 
 export function overview() {
   const [tiles, waiting, running, charts] = [h(".tiles"), h("div"), h("div"), h(".columns")];
+  const start = gettingStarted();
   let days = [];
   let fetched = -Infinity;
 
   async function update(pulse) {
+    await start.update();
     if (performance.now() - fetched > HISTORY_MS) {
       days = await api(`/console/history?east=${-new Date().getTimezoneOffset()}`);
       fetched = performance.now();
@@ -35,7 +38,7 @@ export function overview() {
     ]);
   }
 
-  return { title: "Overview", update, element: [h("header.heading", h("h1", "Overview")), tiles, waiting, running, charts] };
+  return { title: "Overview", update, element: [h("header.heading", h("h1", "Overview")), start.element, tiles, waiting, running, charts] };
 }
 
 const tile = (href, name, value, note, tone) => h(`a.tile.${tone || ""}`, { href }, h("span", name), h("b", String(value)), h("small", note));

@@ -2,6 +2,7 @@ import { api, moveRun } from "./api.js";
 import { cardList } from "./cards.js";
 import { confirmStop } from "./dialogs.js";
 import { draw, fill, h } from "./dom.js";
+import { followUps } from "./follow_ups.js";
 import { action } from "./forms.js";
 import { answeredTable } from "./interventions.js";
 import { liveView } from "./live.js";
@@ -13,6 +14,7 @@ export function runPage(query, id) {
   const base = `/console/runs/${encodeURIComponent(id)}`;
   const [heading, livePanel, summary, steps, answered] = [h("header.heading"), h("div"), h("div"), h("div"), h("div")];
   const cards = cardList({ onRunPage: true });
+  const next = followUps(id, query.has("teach"));
   const snapshots = new Map();
   const moments = timeline({
     picture: (name) => `${base}/pictures/${encodeURIComponent(name)}`,
@@ -60,6 +62,7 @@ export function runPage(query, id) {
     draw(steps, [story?.steps || [], run.state === "running"], (data) => stepsView(...data, terms));
     draw(answered, all.filter((card) => card.state === "answered"), (past) => past.length > 0 && answeredTable(past));
     moments.update(story?.moments || []);
+    await next.update(run);
   }
 
   async function move(run) {
@@ -71,7 +74,7 @@ export function runPage(query, id) {
     title: "Run",
     ownsTitle: true,
     update,
-    element: [heading, cards.element, livePanel, summary, steps, moments.element, answered],
+    element: [heading, cards.element, livePanel, next.teaching, summary, next.again, steps, moments.element, answered],
     close() {
       closed = true;
       watch(false);

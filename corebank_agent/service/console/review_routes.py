@@ -1,0 +1,77 @@
+"""The routes behind a version's review: its changes in words, its approval, and the withdrawal of that."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from corebank_agent.capability.approvals import trusted_reviews, withdraw_reviews, withdrawals
+from corebank_agent.capability.catalog import Entry
+from corebank_agent.capability.diff import contract_breaks
+from corebank_agent.capability.diff_words import diff_in_words
+from corebank_agent.errors import CorebankError
+from corebank_agent.service.api.access import Admin, CurrentNode
+from corebank_agent.service.api.parameters import Body, Id, Note
+from corebank_agent.service.console.routes import PRIVATE
+from corebank_agent.service.models import Json
+from corebank_agent.service.node import Node
+
+router = APIRouter(prefix="/console", include_in_schema=False, dependencies=PRIVATE)
+
+
+class Approving(Body):
+    content_hash: str = Field(max_length=100, description="The seal of what the reviewer was shown.")
+
+
+class Withdrawing(Body):
+    reason: Note = Field(min_length=1)
+
+
+def _entry(node: Node, ref: str) -> Entry:
+    """A name is looked up among the catalog's, and never taken for a path."""
+    for entry in node.runs.catalog.entries():
+        if entry.ref == ref:
+            return entry
+    raise CorebankError("capability_not_found", f"There is no capability {ref[:100]}.")
+
+
+@router.get("/diff")
+def difference(node: CurrentNode, old: str, new: str) -> Json:
+    before, after = _entry(node, old).capability, _entry(node, new).capability
+    if before is None or after is None:
+        raise CorebankError("capability_not_found", "Both versions must have valid seals.")
+    changes = [asdict(change) for change in diff_in_words(before, after)]
+    return {"changes": changes, "breaks": list(contract_breaks(before, after))}
+
+
+@router.get("/catalog/{ref}/reviews")
+def reviews(node: CurrentNode, ref: Id) -> list[Json]:
+    """Who has approved this version and who has withdrawn an approval, oldest first."""
+    entry, events = _entry(node, ref), []
+    for each in withdrawals(node.settings, entry.path):
+        events.append({"did": "approved", "by": each.approval.by, "at": each.approval.at})
+        events.append({"did": "withdrew", "by": each.by, "at": each.at, "reason": each.reason})
+    seal = entry.capability and entry.capability.content_hash
+    if review := trusted_reviews(node.settings, entry.path).get(seal or ""):
+        events.append({"did": "approved", "by": review.by, "at": review.at})
+    return events
+
+
+@router.post("/catalog/{ref}/approve")
+def approve(node: CurrentNode, who: Admin, ref: Id, body: Approving) -> None:
+    entry = _entry(node, ref)
+    if entry.capability is None or entry.capability.content_hash != body.content_hash:
+        raise CorebankError("bad_request", f"{ref} has changed since it was shown. Review it again.")
+    if entry.state == "approved":  # A second signature by this home would replace the first reviewer's.
+        raise CorebankError("bad_request", f"{entry.approved_by} has already approved {ref}.")
+    node.runs.catalog.approve(ref, who.name)
+
+
+@router.post("/catalog/{ref}/withdraw")
+def withdraw(node: CurrentNode, who: Admin, ref: Id, body: Withdrawing) -> None:
+    path = _entry(node, ref).path
+    if not trusted_reviews(node.settings, path):
+        raise CorebankError("bad_request", f"{ref} has no approval to withdraw.")
+    withdraw_reviews(node.settings, path, who.name, body.reason)
