@@ -124,7 +124,9 @@ class DiscoveryAttempt(Attempt):
 
     def approval_detail(self, approval: Approval) -> Json:
         bindings = replace(self.sessions[0].context.bindings, inputs=approval.inputs)
-        detail = {"inputs": shown_inputs(bindings, self.discovery.redactor), "why": self._why(approval)}
+        types = {name: {"type": spec.type} for name, spec in bindings.specs.items()}
+        detail: Json = {"terms": {"inputs": types}}
+        detail |= {"inputs": shown_inputs(bindings, self.discovery.redactor), "why": self._why(approval)}
         self._asked_about.append(approval.action)
         return super().approval_detail(approval) | detail | {"caller_may_approve": self.caller_may_approve}
 
