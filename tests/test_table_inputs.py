@@ -86,6 +86,8 @@ def test_one_faulty_row_refuses_the_whole_file(tmp_path):
     assert 'Row 3, column "amount"' in refusal(f"@{tmp_path}/a.csv")
     (tmp_path / "a.csv").write_text("item,amount\n" + "Fuel,25\n" * 4)
     assert "over 3 rows" in refusal(f"@{tmp_path}/a.csv")
+    (tmp_path / "a.csv").write_text("item,amount\nFuel,25\nInk,3\nTotal,28\n")
+    assert "Row 4 looks like the total" in refusal(f"@{tmp_path}/a.csv")
 
 
 def test_a_cell_of_a_batch_holds_a_table():

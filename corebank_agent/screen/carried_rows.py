@@ -92,6 +92,8 @@ class SentRows:
         options = [each for each in field.extra.get("options", ()) if self._entry.shows(row, column, each)]
         chosen = field.value if field.value in options else next(iter(options), row.inputs[column])
         entered = Entered.at(field, chosen)
+        if column in self._action.picks and not self._action.add_takes_row:
+            entered = replace(entered, option=field.value)  # the whole of the suggestion that was picked
         # The row has left the field that it was typed into.
         return replace(entered, field=None) if self._action.add_takes_row else entered
 
@@ -289,6 +291,6 @@ def _says(texts: Sequence[str]) -> bool:
 
 
 def _may_send(line: Line, column: str) -> list[str]:
+    """A cell's text and, if it has a field, what that sends."""
     field, text = line.field(column), line.text(column)
-    option = Entered.at(field, text).option if field else None
-    return [text] if option is None else [text, option]
+    return [text, Entered.at(field, text).option or text] if field else [text]

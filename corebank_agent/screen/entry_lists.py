@@ -184,6 +184,8 @@ def _labelled_lines(frame: Frame, search: Search, labels: Mapping[str, str]) -> 
         run = named[start : start + len(labels)]
         if [column for column, _ in run] == list(labels):
             beside = layout.row_of(fields[run[0][1]])
+            if sum(fields[at] in beside for _, at in named) > len(labels):
+                beside = []  # several lines stand side by side
             boxes = dict.fromkeys([*fields[run[0][1] : run[-1][1] + 1], *filter(layout.holds_field, beside)])
             slots = {column: fields[at] for column, at in run}
             lines.append(Line(slots, [(own_label(box), box) for box in boxes if box.role in FIELDS]))

@@ -122,7 +122,9 @@ class Search:
         if target.role in FIELDS:
             labelled = ((node, layout.label_of(node)) for node in self.of_role(target.role))
             texts = {node: layout.slot_text(label[1]) for node, label in labelled if label}
-            return [node for node, text in texts.items() if self.matches(anchor.text, text)]
+            found = [node for node, text in texts.items() if self.matches(anchor.text, text)]
+            # Saved rows may stand, as text, between a list's header and its blank row.
+            return found or (self._first_under(anchor, target.role) if target.blank else [])
         if anchor.relation == "row_of":
             labels = {layout.whole_box(node) for node in self.texts(anchor.text)}
             return [node for node in self.of_role(target.role) if labels.intersection(row_before(node))]
@@ -131,6 +133,15 @@ class Search:
         # What is `below` a control is the menu that it unfolds.
         name, menu = escape(target.name.value), chain.from_iterable(map(submenu, self.texts(anchor.text)))
         return [node for node in menu if node.role == target.role and self.matches(name, node.name)]
+
+    def _first_under(self, anchor: LabelAnchor, role: str) -> list[Node]:
+        found: list[Node] = []
+        for head in dict.fromkeys(map(layout.label_box, self.texts(anchor.text))):
+            rows = layout.rows_around(head)
+            cells = (rows.at(row, head.col) for row in range(head.row + 1, len(rows.rows)))
+            fields = (list(cell.find(role)) for cell in cells if cell and cell.colspan == head.colspan)
+            found += next(filter(None, fields), []) if anchor.relation == "below" and rows.is_table else []
+        return found
 
     def of_role(self, role: str) -> Iterator[Node]:
         return (node for frame in self.frames for node in frame.nodes if node.role == role)

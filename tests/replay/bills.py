@@ -158,6 +158,37 @@ class Grows(Bill):
         return [(each["item"], f"{each['cents'] / 100:.2f}") for each in json.loads(asked.body)["lines"]]
 
 
+class Blocks(Bill):
+    """Each line is a block of labelled fields. The bill has an amount of its own above them."""
+
+    def listed(self, held):
+        line = "<fieldset><p><label>Item {0} {1}</label><p><label>Amount {0} {2}</label></fieldset>"
+        cells = ((n, *(each or ("", ""))) for n, each in enumerate(held, 1))
+        blocks = (line.format(n, box(f"item_{n}", item), box(f"amount_{n}", cost)) for n, item, cost in cells)
+        return f"<p><label>Amount {box('paid')}</label></p>{''.join(blocks)}"
+
+
+class Suggests(Bill):
+    """An item counts only if it is picked from what its field suggests."""
+
+    script = """list.oninput = ({target}) => {
+      if (!target.name.startsWith("item")) return;
+      document.querySelector("ul")?.remove();
+      const offered = document.body.appendChild(document.createElement("ul"));
+      offered.innerHTML = ["", "s"].map((end) => `<li role=option>${target.value}${end} (in stock)`).join("");
+      offered.role = "listbox";
+      offered.onclick = (event) => { target.value = event.target.textContent; offered.remove() };
+    }"""
+
+    def sent(self, asked):
+        picked = ((item.removesuffix(" (in stock)"), cost) for item, cost in super().sent(asked))
+        return [
+            each
+            for each, raw in zip(picked, super().sent(asked), strict=True)
+            if each != raw or "Power" in raw
+        ]
+
+
 class EntryLine(Bill):
     """One line to type in. Its button moves what it holds into a list above it."""
 

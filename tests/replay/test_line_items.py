@@ -7,7 +7,7 @@ from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.discovery.planners.agent_text import parse_move
 from corebank_agent.discovery.planners.local.planner import LocalPlanner
 from tests.replay import bills
-from tests.replay.bench import ending
+from tests.replay.bench import Script, ending
 from tests.replay.site import edited, scripted, serve
 
 POWER = ("Power", "1250.75")
@@ -70,8 +70,10 @@ def in_browser(kind, *more, campaign=False):
         (bills.RoundTrip, 1),
         (bills.RoundTrip, 12),
         (bills.Review, 3),
+        (bills.Blocks, 3),
         in_browser(bills.AddButton, 5),
         in_browser(bills.Grows, 5, campaign=True),
+        in_browser(bills.Suggests, 3, campaign=True),
         in_browser(bills.EntryLine, 3, campaign=True),
     ],
 )
@@ -205,11 +207,35 @@ def test_single_inputs_go_onto_one_blank_line_with_their_choice(bench):
     assert (result.effect, app.stored[-1]) == ("verified", [("Full", *POWER), ("None", "Power", "25.00")])
 
 
+def test_single_inputs_find_the_blank_line_below_saved_text(bench):
+    inputs = {"account_number": "1001", "item": "Fuel", "amount": "25.00"}
+    moves = [("type", "Account Number", "{account_number}"), ("click", "Search"), ("type", "Item", "{item}")]
+    moves += [("type", "Amount", "{amount}"), ("click", "Save"), ("read", "Receipt Number", "receipt_number")]
+    task = bills.task("below", "Add a line.") | {"inputs": inputs}
+    with serve((app := bills.OneName()).pages) as site:
+        bench.discover(task, site.url, moves)
+        result = bench.replay(task["id"], site.url, inputs | {"account_number": "1003"})
+    assert (result.effect, app.stored[-1]) == ("verified", [POWER, ("Fuel", "25.00")])
+
+
 def test_a_control_that_saves_each_line_is_not_sealed(bench, enter):
     with serve((app := bills.SavesEachLine()).pages) as site:
         result = bench._discovery(bills.task("each"), site.url, LocalPlanner())
     assert (result.error.code, app.stored) == ("discovery_failed", [])
     assert '"Update" saves each line' in result.error.message
+
+
+def test_a_try_that_stops_leaves_no_row_behind_for_the_next(bench):
+    moves = [("type", "Account Number", "{account_number}"), ("click", "Search"), ("rows", "Item", "{lines}")]
+
+    class Looks(Script):
+        async def decide(self, loop):
+            self.boxes = [node.value for node in loop.view.snapshot.nodes() if node.role == "textbox"]
+            return await super().decide(loop)
+
+    with serve(bills.RoundTrip().pages) as site:
+        bench._discovery(bills.task("again"), site.url, planner := Looks(moves, told := []))
+    assert ("rows_do_not_fit" in told[0], planner.boxes) == (True, ["", ""])
 
 
 def test_an_agent_names_the_labels_and_a_sensitive_column_stays_out_of_the_evidence(bench):

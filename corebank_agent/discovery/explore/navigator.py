@@ -17,6 +17,7 @@ from corebank_agent.discovery.moves import IllegalMove
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import (
     Planned,
+    Taken,
     Trail,
     achieved,
     has_written,
@@ -64,8 +65,10 @@ class Navigator:
         # Only the compiler can tell which of the suspected steps is the write.
         self.say(f"{len(self.trail) + 1:3} {words.replace('(irreversible).', '(may be the write).')}")
         if isinstance(planned.step.action, EnterRows):
-            planned = await self._tried(planned, planned.step.action)
-        taken = replace(await self.recorder.take(planned, self.trail), decision=self.decisions)
+            taken = await self._enter_rows(planned, planned.step.action)
+        else:
+            taken = await self.recorder.take(planned, self.trail)
+        taken = replace(taken, decision=self.decisions)
         move_checks.check_answer(taken, self.task, self.recorder.bindings)
         self._waited = False
         # Reading an output again replaces the earlier read.
@@ -75,7 +78,7 @@ class Navigator:
             self.furthest = self.trail
         move_checks.check_sign_on(self.trail, self.task)
 
-    async def _tried(self, planned: Planned, action: EnterRows) -> Planned:
+    async def _enter_rows(self, planned: Planned, action: EnterRows) -> Taken:
         if action.input in placed(self.trail) or has_written(self.trail):
             raise IllegalMove(f"The rows of {action.input} go in once, and before the write.")
 
@@ -83,7 +86,15 @@ class Navigator:
             await self.retake(self.trail)
             return self.trail
 
-        return await AddTrial(self.recorder, planned, self.trail, start_over).run() if action.add else planned
+        try:
+            if action.add:
+                planned = await AddTrial(self.recorder, planned, self.trail, start_over).run()
+            return await self.recorder.take(planned, self.trail)
+        except Stop as stop:
+            # Rows that were left in the list would pass for saved ones, and be sent with the next try's.
+            if not code_info(stop.code).ends_discovery:
+                await start_over()
+            raise
 
     async def wait(self, seconds: str | None) -> None:
         """Poll until the screen's text changes, because no event says that a page is about to refresh."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -36,6 +37,17 @@ class Labels:
     def fields(self, label: str) -> list[Node]:
         return [box for slot in self.slots[label] for box in slot.find(*FIELDS) if is_editable(box)]
 
+    def in_order(self, wanted: set[str]) -> Sequence[str]:
+        """These labels as a line has them. A field outside the list may have one of them too."""
+        labelled = {slot: label for label in wanted for slot in self.slots[label]}
+        placed, lines = sorted(labelled, key=lambda slot: slot.index), Counter[tuple[str, ...]]()
+        for run in (placed[at : at + len(wanted)] for at in range(len(placed))):
+            # The fields of one line have one number, in their labels or their names.
+            numbers = {tuple(re.findall(r"\d+", each.name + each.extra.get("css", ""))) for each in run}
+            if {labelled[each] for each in run} == wanted:
+                lines[tuple(labelled[each] for each in run)] += 2 if len(numbers) == 1 else 1
+        return lines.most_common(1)[0][0] if lines and self.found_by == "label" else list(self.slots)
+
     def texts(self, label: str) -> list[str]:
         """The options of a column that has them, or else what its cells show."""
         options = next(
@@ -56,7 +68,7 @@ def labels_around(node: Node) -> Iterator[Labels]:
         yield Labels("label", {"": [each for each in fields if each.role == "checkbox"]})
     if node.role in FIELDS:
         named: dict[str, list[Node]] = {}
-        for each in (*fields[fields.index(node) :], *fields[: fields.index(node)]):
+        for each in fields:
             named.setdefault(own_label(each), []).append(each)
         yield Labels("label", {label: each for label, each in named.items() if label})
 
@@ -78,7 +90,7 @@ def plan_rows(move: Move, node: Node, view: View, bindings: Bindings) -> Planned
             faults.append(f"Replay could not find that list again. {stop.message}")
         else:
             verb = "enter" if action.tick is None else "tick"
-            return Planned(Step(id=f"{verb}_{name}"[:80], action=action), (), move.only_reads)
+            return Planned(Step(id=f"{verb}_{name}"[:80], action=action), (), move.only_reads, untried=True)
     raise IllegalMove(next(iter(faults), f"{move.node} is in no list. Name one of the list's fields."))
 
 
@@ -140,7 +152,8 @@ def _action(
     """A column that the list has a field for is filled in. Any other is a key, by which a line is found."""
     if len(set(chosen.values())) < len(chosen) and list(labels.slots) != [""]:
         raise IllegalMove("Two columns have one label. Give each its own.")
-    ordered = sorted(chosen.items(), key=lambda each: list(labels.slots).index(each[1]))
+    order = labels.in_order(set(chosen.values()))
+    ordered = sorted(chosen.items(), key=lambda each: order.index(each[1]))
     typed = {column: label for column, label in ordered if add or (label and labels.fields(label))}
     shown = {column: template_for(column, labels.texts(label), rows) for column, label in ordered}
     return EnterRows.model_validate(
@@ -216,7 +229,8 @@ def as_entered(taken: Taken, rows: RowSteps) -> Taken:
     """The step with what its new lines came filled in. Its value is the number of lines that it added."""
     action = with_defaults(rows.entry.action, rows.came_filled, rows.entry.rows[0])
     # What is sent to get another line is not the write, so it is not checked as one.
-    return replace(taken, planned=taken.planned.updated(action=action, carries=[]), value=rows.added)
+    planned = replace(taken.planned.updated(action=action, carries=[]), untried=False)
+    return replace(taken, planned=planned, value=rows.added)
 
 
 def list_labels(node: Node) -> list[str]:

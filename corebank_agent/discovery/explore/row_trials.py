@@ -80,7 +80,6 @@ class AddTrial:
                 f'"{press.control}" sent the form, but did not add a line. {failure.message}'
             )
         else:
-            await self.start_over()
             raise failure
         return None
 

@@ -237,9 +237,9 @@ def _filled(state: SearchState, fields: list[Node], choice: Choice) -> Iterator[
 
 
 def with_list(
-    state: SearchState, name: str, fit: float, rows: Move, said: str, own: Sequence[Node], adds: list[Node]
+    state: SearchState, name: str, fit: float, rows: Move, said: str, own: Sequence[Node], aside: list[Node]
 ) -> Iterator[Suggestion]:
-    """A form whose list takes the table `name`. `own` are the list's controls, and `adds` may add a line."""
+    """A form whose list takes the table `name`. `own` are the list's controls. No `aside` sends the form."""
     frame, form = own[0].frame, own[0].extra.get("form")
     usable = (node for node in frame.nodes if node.role in FIELDS and not node.has(DISABLED | READONLY))
     fields = [node for node in usable if node.extra.get("form") == form and node not in own]
@@ -254,7 +254,7 @@ def with_list(
     last = max((node for node in own if node.extra.get("form") == form), key=lambda node: node.index)
     sends = _sends(state, [last], writing=state.task.writes and complete)
     sends = [
-        each for each in sends if each[0].do == "click" and state.view.node(each[0].node or "") not in adds
+        each for each in sends if each[0].do == "click" and state.view.node(each[0].node or "") not in aside
     ]
     for send, bonus, how in sends[:2]:
         yield Suggestion((*moves, send), score + bonus, f"Put {what} and {how}")

@@ -105,6 +105,7 @@ def _suggested(
     keyed = keyed and bool(ticks or typed)
     node = next(iter(ticks if keyed and ticks else typed), node)
     controls = [] if keyed else _add_controls(state, name, node)
+    removing = [each for each in node.frame.nodes if not keyed and _REMOVES.search(each.name)]
     fit = fmean(score for score, _ in matched.values()) * (1 if labels.found_by == "header" else INDIRECT)
     said = ", ".join(f'{column} under "{label}"' for column, label in arguments.items() if label)
     for n, add in enumerate((*controls, None)):
@@ -114,7 +115,7 @@ def _suggested(
         if _is_legal(state, move, node) and (near := (*own, *ticks, *filter(None, [add]))):
             told = f"the rows of {{{name}}}" + f" ({said})" * bool(said)
             told += f', adding lines with "{add.name}"' if add else ""
-            yield from with_list(state, name, fit + EACH_LATER * n, move, told, near, controls)
+            yield from with_list(state, name, fit + EACH_LATER * n, move, told, near, [*controls, *removing])
 
 
 def _is_legal(state: SearchState, move: Move, node: Node) -> bool:

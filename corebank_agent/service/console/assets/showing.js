@@ -56,8 +56,10 @@ export function showing(view, post, tell) {
 
   function offer(found) {
     if (!turn) return;
+    const list = listing(found, turn);
     const ways = [
-      ["Enter a table here", listing(found, turn)], ["Use it", using(found, turn)], ["Read it instead", reading(found, turn)],
+      ["Enter a table here", list?.likely && list], ["Use it", using(found, turn)], ["Enter a table here", !list?.likely && list],
+      ["Read it instead", reading(found, turn)],
       ["Another gesture", gesturing(found, turn)],
       ["Type into this cell", found.in_a_cell && using({ ...found, role: "textbox" }, turn, "Set the cell to")],
     ].filter(([, way]) => way);
@@ -126,6 +128,7 @@ function listing(found, turn) {
   const add = select({}, [["", "Nothing"], ...turn.nodes.filter(([, text]) => /\((link|button)\)$/.test(text))]);
   const chosen = () => Object.fromEntries(columns.filter(([, label]) => label.value).map(([name, label]) => [name, label.value]));
   return {
+    likely: table.columns.some((name) => likeliest(found.labels, name)),
     fields: [...columns.map(([name, label]) => field(`The column ${name}`, label)), field("A line is added by", add)],
     buttons: h("button.primary", `Enter the rows of ${table.name}`),
     moves: () => [{ do: "rows", value: `{${table.name}}`, arguments: chosen(), next: add.value || null }],
