@@ -22,6 +22,7 @@ from corebank_agent.service.api import (
     interventions,
     metrics,
     runs,
+    schedules,
     tokens,
     workflows,
 )
@@ -33,6 +34,7 @@ from corebank_agent.service.console import (
     discovery_start,
     follow_up_routes,
     review_routes,
+    schedule_routes,
     setup_routes,
 )
 from corebank_agent.service.console import routes as console
@@ -78,11 +80,18 @@ def create_app(node: Node, hosts: Sequence[str] = ()) -> FastAPI:
     refusals = {"model": errors.Refusal, "description": "A refusal"}
     checks = [Depends(identify), Depends(no_stray_parameters)]
     v1 = APIRouter(prefix="/v1", dependencies=checks, responses={"4XX": refusals})
-    for module in (capabilities, runs, workflows, interventions, tokens, metrics, description):
+    for module in (capabilities, runs, workflows, schedules, interventions, tokens, metrics, description):
         v1.include_router(module.router)
     for router in (v1, console.public, console.private):
         app.include_router(router)
-    for module in (setup_routes, review_routes, follow_up_routes, discovery_start, discovery_routes):
+    for module in (
+        setup_routes,
+        review_routes,
+        schedule_routes,
+        follow_up_routes,
+        discovery_start,
+        discovery_routes,
+    ):
         app.include_router(module.router)
     app.router.add_route("/mcp", _McpEndpoint(transport), include_in_schema=False)  # type: ignore[arg-type]
     return app

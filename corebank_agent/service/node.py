@@ -22,6 +22,7 @@ from corebank_agent.service.queues import Queues
 from corebank_agent.service.recovery import Recovery
 from corebank_agent.service.replay_attempt import ReplayAttempt
 from corebank_agent.service.runs import Runs
+from corebank_agent.service.schedules.book import Schedules
 from corebank_agent.service.store import Store
 from corebank_agent.service.tokens import Tokens
 from corebank_agent.service.unknown_writes import UnknownWrites
@@ -37,7 +38,7 @@ class Node:
     """`deployment` and `base_url` say where a call runs if it names no deployment.
 
     A node that `works` takes runs from the queues. One for `one_run` has no queues, and changes only the
-    run that is pinned to it. For `listens`, see `Host`.
+    run that is pinned to it. For `listens`, see `Host`; only such a node starts schedules.
     """
 
     def __init__(
@@ -60,6 +61,8 @@ class Node:
         self.host = Host(settings, self.store, works=works, listens=listens)
         self.queues = Queues(settings, self.store.engine, self.host.id)
         self.runs = Runs(settings, self.store, self.queues, deployment, base_url)
+        self.schedules = Schedules(self.runs)
+        self._listens = listens
         self._journal = Journal(settings)
         self.decisions = Decisions(self.runs, self._journal)
         self._replayer = Replayer(settings, launcher or new_launcher(settings), settings.worker_sessions)
@@ -91,6 +94,8 @@ class Node:
         await stack.enter_async_context(repeating(Recovery(self.queues, self._journal, self.host).sweep, 1))
         await stack.enter_async_context(repeating(self._adopt_settlements, 2))
         await stack.enter_async_context(repeating(self._prune, 300))
+        if self._listens:
+            await stack.enter_async_context(repeating(self.schedules.due_times.tick, 1))
         if self._webhook:
             await stack.enter_async_context(repeating(self._webhook.deliver_due, 0.5))
 
@@ -116,7 +121,9 @@ class Node:
     def _prune(self) -> None:
         self.queues.forget_history()
         if (days := self.settings.retention_days) is not None:
-            self.store.prune(time.time() - max(days, 1) * 86_400)  # A caller must have time to collect.
+            before = time.time() - max(days, 1) * 86_400  # A caller must have time to collect.
+            self.store.prune(before)
+            self.schedules.due_times.prune(before)
 
     def _adopt_settlements(self) -> None:
         for each in self.store.interventions(state="open", kind="unknown_effect"):

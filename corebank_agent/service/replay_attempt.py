@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from dataclasses import replace
 
 from corebank_agent.control.approver import Approval, Consent
 from corebank_agent.control.guarded_session import GuardedSession
@@ -18,6 +19,7 @@ from corebank_agent.service.calls import remove_uploads, request_for
 from corebank_agent.service.models import Json, Principal
 from corebank_agent.service.run_update import RunUpdate
 from corebank_agent.service.runs import Runs
+from corebank_agent.service.schedules.standing import NotCovered, Standing
 
 MAX_LOSSES = 5
 _JUST_CHECKED_SECONDS = 1
@@ -102,6 +104,12 @@ class ReplayAttempt(Attempt):
             enough = len(each.approvers) >= max(approval.approvers, each.needed)
             if enough and each.detail["digest"] == approval.digest:
                 return Consent("approved", each.approvers, each.notes)
+        if self.call.get("schedule") and self.call["idempotency_key"]:
+            try:
+                consent = Standing(self._runs).consent
+                return await asyncio.to_thread(self.store.retrying, consent, self.call, approval)
+            except NotCovered as why:
+                approval = replace(approval, reason=f"{approval.reason} {why}")
         self._pending = approval
         return Consent("pending")
 

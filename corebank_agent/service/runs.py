@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -31,6 +32,9 @@ MAX_REASON_LENGTH = 500
 _OWN_RUN_POLL_SECONDS = 1
 
 _QUEUED = sa.select(sa.func.count()).select_from(runs).where(runs.c.state == "queued")
+
+Accepted = Callable[[sa.Connection, str], None]
+"""Is given the transaction that queues a run, and the run's id. If it raises, nothing is queued."""
 
 
 class Runs:
@@ -99,10 +103,13 @@ class Runs:
         dry_run: bool = False,
         reason: str = "",
         approver: str | None = None,
+        schedule: Json | None = None,
+        accepted: Accepted | None = None,
     ) -> Run:
         """Accept a run, or find the one that holds the call's key. An accepted run is never lost.
 
-        `approver` has approved all of its writes in advance. No route lets a caller name one.
+        `approver` has approved all of its writes in advance. No route lets a caller name one, or a
+        `schedule`, whose standing approval its writes then ask.
         """
         capability = self.capability(who, ref)
         inputs = checked_inputs(capability, inputs)
@@ -125,6 +132,7 @@ class Runs:
             "caller": who.name,
             "reason": reason,
             "approver": approver,
+            "schedule": schedule,
         }
         if program:
             row = workflow_row(self.settings, vault, program, who.name, kept)
@@ -135,11 +143,11 @@ class Runs:
                 "queue": self.queues.prepare(where),
                 "claim": key and vault.digest([where.scope, capability.id, key]),
             }
-        run = self._accept(row | {"announces": self.settings.webhook_url is not None})
+        run = self._accept(row | {"announces": self.settings.webhook_url is not None}, accepted)
         self.queues.wake()
         return run
 
-    def _accept(self, row: Json) -> Run:
+    def _accept(self, row: Json, accepted: Accepted | None = None) -> Run:
         limit = self.settings.queue_limit
         while True:
             with self.store.transaction() as connection:
@@ -147,6 +155,8 @@ class Runs:
                     if connection.execute(_QUEUED).scalar_one() > limit:
                         message = f"The queue is full, with {limit} runs. Try again shortly."
                         raise CorebankError("queue_full", message)
+                    if accepted:
+                        accepted(connection, added["run_id"])
                     self.queues.submit(connection, added)
                     return self.store.view(added)
             for first in self.store.rows(sa.select(runs).where(runs.c.claim == row["claim"])):
@@ -159,7 +169,7 @@ class Runs:
                     and first["state"] == "done"
                     and not is_complete(dict(first))
                 ):
-                    return self._carry_on(first["run_id"], row)
+                    return self._carry_on(first["run_id"], row, accepted=accepted)
                 return self.store.view(first)
 
     def retry(self, who: Principal, run_id: str, rows: list[Json] | None = None) -> Run:
@@ -180,11 +190,18 @@ class Runs:
         return run
 
     def _carry_on(
-        self, run_id: str, newer: Json | None, rows: list[Json] | None = None, by: str | None = None
+        self,
+        run_id: str,
+        newer: Json | None,
+        rows: list[Json] | None = None,
+        by: str | None = None,
+        accepted: Accepted | None = None,
     ) -> Run:
         queue = self.queues.prepare_workflows()
         with self.store.update(run_id) as update:
             if update.row["state"] == "done":
+                if accepted:
+                    accepted(update.connection, run_id)
                 reopen(update, queue, by or update.row["caller"], newer, rows)
                 self.queues.enqueue(update)
         return self.store.view(update.row)

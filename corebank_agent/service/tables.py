@@ -118,6 +118,42 @@ workflow_rows = sa.Table(
 )
 """For showing progress only. A run that carries on goes by its calls."""
 
+schedules = sa.Table(
+    "service_schedules",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("definition", sa.Text, nullable=False, comment="Sealed"),
+    sa.Column("standing", sa.Text, comment="Sealed"),
+    sa.Column("paused_by", sa.Text),
+    sa.Column("next_at", sa.Double, comment="The first due time that is not on record. Null while paused"),
+)
+
+schedule_times = sa.Table(
+    "service_schedule_times",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("schedule", sa.Text, nullable=False),
+    sa.Column("due_at", sa.Double, nullable=False),
+    sa.Column("extra", sa.Boolean, nullable=False),
+    sa.Column("state", sa.Text, nullable=False, index=True),
+    sa.Column("message", sa.Text, nullable=False, default=""),
+    sa.Column("asked_by", sa.Text),
+    sa.Column("start_by", sa.Double),
+    sa.Column("run_id", sa.Text, index=True),
+    sa.Column("announce_at", sa.Double, index=True),
+    sa.Column("announce_tries", sa.Integer, nullable=False, default=0),
+    sa.Index("service_schedule_times_by_time", "schedule", "due_at"),
+)
+
+standing_writes = sa.Table(
+    "service_standing_writes",
+    metadata,
+    sa.Column("time", sa.Text, primary_key=True, comment="The key of a due time"),
+    sa.Column("write", sa.Text, primary_key=True, comment="A digest of the write's idempotency key"),
+    sa.Column("amount", sa.Text, nullable=False, comment="Sealed"),
+)
+"""The writes that standing approvals have let through."""
+
 
 def _create(connection: sa.Connection) -> None:
     metadata.create_all(connection, tables=[runs, events, interventions, workers, tokens])
@@ -132,4 +168,8 @@ def _add_workflows(connection: sa.Connection) -> None:
     workflow_rows.create(connection)
 
 
-MIGRATIONS = (_create, _add_workflows)
+def _add_schedules(connection: sa.Connection) -> None:
+    metadata.create_all(connection, tables=[schedules, schedule_times, standing_writes])
+
+
+MIGRATIONS = (_create, _add_workflows, _add_schedules)

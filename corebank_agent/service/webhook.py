@@ -1,4 +1,4 @@
-"""Posts to the webhook's address when a run ends or needs a person. Delivery is at least once."""
+"""Posts to the webhook when a run ends, needs a person or misses its time. Delivery is at least once."""
 
 from __future__ import annotations
 
@@ -7,14 +7,17 @@ import hmac
 import json
 import logging
 import time
+from collections.abc import Callable
 
 import httpx2
 import sqlalchemy as sa
 
 from corebank_agent.errors import CorebankError
+from corebank_agent.service.models import Json
 from corebank_agent.service.results import answer_for
+from corebank_agent.service.schedules.timing import in_utc
 from corebank_agent.service.store import Store
-from corebank_agent.service.tables import runs
+from corebank_agent.service.tables import runs, schedule_times
 from corebank_agent.settings import Settings
 
 _log = logging.getLogger(__name__)
@@ -37,20 +40,40 @@ class Webhook:
         self._store = store
 
     async def deliver_due(self) -> None:
-        due = sa.select(runs).where(runs.c.announce_at <= time.time()).order_by(runs.c.announce_at).limit(20)
+        await self._deliver_all(runs.c.run_id, self._about_a_run)
+        await self._deliver_all(schedule_times.c.key, _about_a_due_time)
+
+    async def _deliver_all(self, key: sa.Column[str], about: Callable[[sa.RowMapping], Json | None]) -> None:
+        """`key` is the primary key of a table with the columns `announce_at` and `announce_tries`."""
+        at = key.table.c.announce_at
+        due = sa.select(key.table).where(at <= time.time()).order_by(at).limit(20)
         if rows := await asyncio.to_thread(self._store.rows, due):
             async with httpx2.AsyncClient(timeout=_TIMEOUT_SECONDS) as client:
-                await asyncio.gather(*(self._deliver(client, row) for row in rows))
+                await asyncio.gather(*(self._deliver(client, key, row, about(row)) for row in rows))
 
-    async def _deliver(self, client: httpx2.AsyncClient, row: sa.RowMapping) -> None:
-        run, tries = self._store.view(row), row["announce_tries"]
+    def _about_a_run(self, row: sa.RowMapping) -> Json | None:
+        run = self._store.view(row)
+        if run.state not in ("done", "waiting"):
+            return None
+        answer = answer_for(run).model_dump(mode="json")
+        news = {"type": f"run.{run.state}", "caller": run.caller, "result": answer}
+        ticket = self._store.vault.open(row["call"]).get("schedule")
+        return news | ({"schedule": ticket["name"], "due": in_utc(ticket["due"])} if ticket else {})
+
+    async def _deliver(
+        self, client: httpx2.AsyncClient, key: sa.Column[str], row: sa.RowMapping, news: Json | None
+    ) -> None:
+        def reschedule(was: float, to: float | None, tries: int) -> bool:
+            move = key.table.update().where(key == row[key.name], key.table.c.announce_at == was)
+            return self._store.change(move.values(announce_at=to, announce_tries=tries))
+
+        tries = row["announce_tries"]
         retry_at = time.time() + _RETRY_SECONDS[tries] if tries < len(_RETRY_SECONDS) else None
         # The retry is scheduled before sending, so that only one node sends and a crash loses nothing.
-        if not await asyncio.to_thread(self._reschedule, run.run_id, row["announce_at"], retry_at, tries + 1):
+        if not await asyncio.to_thread(reschedule, row["announce_at"], retry_at, tries + 1):
             return
-        if run.state in ("done", "waiting"):
-            answer = answer_for(run).model_dump(mode="json")
-            body = json.dumps({"type": f"run.{run.state}", "caller": run.caller, "result": answer}).encode()
+        if news:
+            body = json.dumps(news).encode()
             headers = {
                 "Content-Type": "application/json",
                 "Corebank-Signature": signature(self._secret, int(time.time()), body),
@@ -59,11 +82,12 @@ class Webhook:
                 (await client.post(self._url, content=body, headers=headers)).raise_for_status()
             except (httpx2.HTTPError, httpx2.InvalidURL) as error:
                 # The error's own text quotes the address, which may hold a secret.
-                _log.warning("The webhook for %s failed: %s.", run.run_id, type(error).__name__)
+                _log.warning("The webhook for %s failed: %s.", row[key.name], type(error).__name__)
                 return
         if retry_at is not None:
-            await asyncio.to_thread(self._reschedule, run.run_id, retry_at, None, 0)
+            await asyncio.to_thread(reschedule, retry_at, None, 0)
 
-    def _reschedule(self, run_id: str, was: float, to: float | None, tries: int) -> bool:
-        move = runs.update().where(runs.c.run_id == run_id, runs.c.announce_at == was)
-        return self._store.change(move.values(announce_at=to, announce_tries=tries))
+
+def _about_a_due_time(row: sa.RowMapping) -> Json:
+    about = {"schedule": row["schedule"], "due": in_utc(row["due_at"]), "message": row["message"]}
+    return {"type": f"schedule.{row['state']}", **about}

@@ -30,6 +30,7 @@ from corebank_agent.service.models import Json, Principal
 from corebank_agent.service.pinned_workflows import PinnedWorkflows
 from corebank_agent.service.run_update import RunUpdate
 from corebank_agent.service.runs import Runs
+from corebank_agent.service.schedules.standing import NotCovered, Standing
 from corebank_agent.service.tables import PINNED
 from corebank_agent.service.tables import runs as stored_runs
 from corebank_agent.service.workflow_calls import places
@@ -76,6 +77,7 @@ class WorkflowAttempt(Attempt):
         self._unsaved: list[RowEnding] = []
         self._waits = False
         self._listed: WriteList | None = None
+        self._listed_amounts: list[Decimal] = []
         self._covered: tuple[WriteList, Json] | None = None
         self._pending: Approval | None = None
 
@@ -167,7 +169,7 @@ class WorkflowAttempt(Attempt):
             children.planning = True
             await self._list_writes(program, children, rehearse=False)
             children.planning = False
-            if not approved:
+            if not (approved or await self._stands_approved(children)):
                 await self._get_approval(ledger)
             self._listed = None
         self._interpreter = Interpreter(program, children, at_once=call.get("at_once"))
@@ -218,6 +220,7 @@ class WorkflowAttempt(Attempt):
 
         def note(write: Invocation, certain: bool) -> None:
             listed.add(write, certain=certain)
+            self._listed_amounts.append(sum(write.amounts.values(), Decimal(0)))
             budget.count(write.amounts, write.inputs)
 
         interpreter = Interpreter(program, children, note, rehearse, self.call.get("at_once"))
@@ -243,6 +246,15 @@ class WorkflowAttempt(Attempt):
             listed,
             {"by": by, "note": f"In the list of writes of {self.run.run_id}. {note}".strip()},
         )
+
+    async def _stands_approved(self, children: Children) -> bool:
+        if (ticket := self.call.get("schedule")) and self._listed:
+            try:
+                await asyncio.to_thread(Standing(self._node.runs).check_list, ticket, self._listed_amounts)
+                children.schedule = ticket
+            except NotCovered as why:
+                self._listed.notes.append(str(why))
+        return children.schedule is not None
 
     async def _get_approval(self, ledger: Ledger) -> None:
         listed = self._listed

@@ -55,6 +55,8 @@ class Children:
     on_row: Callable[[RowEnding], None]
     planning: bool = False
     """Reads made to list the writes are kept apart, and made again before the writes: days may pass."""
+    schedule: Json | None = None
+    """Set if each write is to ask the standing approval of the schedule that started the run."""
     cancelled_by: str | None = None
     abandoned: bool = False
     _busy: int = 0
@@ -150,6 +152,7 @@ class Children:
             "round": self.call["round"],
             "amounts": invocation.amounts,
             "consent": self.consent_for(invocation),
+            "schedule": self.schedule,
         }
         call |= {"shell_inputs": inputs} if self.call.get("at_shell") else {}
         row = new_row(self._store.vault, new_run_id("rep"), capability.ref, where, parent.caller, call)

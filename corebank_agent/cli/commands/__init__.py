@@ -35,5 +35,6 @@ COMMANDS = {
     "worker": ("service:worker", "Take runs from the queues."),
     "mcp": ("service:mcp", "Offer the approved capabilities as MCP tools, over stdio."),
     "agent": ("agent:agent", "Make the moves of a `discover --planner agent`."),
+    "schedule": ("schedule:schedule", "Run a workflow or capability at set times."),
     "token": ("token:token", "Make, list and revoke the service's tokens."),
 }

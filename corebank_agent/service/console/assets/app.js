@@ -11,6 +11,7 @@ import { interventions } from "./interventions.js";
 import { overview } from "./overview.js";
 import { runPage } from "./run.js";
 import { runs } from "./runs.js";
+import { schedulePage, schedules } from "./schedules.js";
 import { setupPage } from "./setup.js";
 import { ignoreStrayClicks } from "./steady.js";
 import { loadTerms, subjectOf, termsOf } from "./terms.js";
@@ -20,6 +21,7 @@ const SECTIONS = {
   "": ["Overview", overview],
   interventions: ["Interventions", interventions],
   runs: ["Runs", runs, runPage],
+  schedules: ["Schedules", schedules, schedulePage],
   catalog: ["Catalog", catalog, capabilityPage],
   discoveries: ["Discoveries", discoveries, discoveryPage],
   setup: ["Set-up", setupPage],
