@@ -30,6 +30,8 @@ CALLS = [
     ("op=save&method=Wire", "save"),
     ({"method": "Wire", "amount": "3.00"}, None),
     ({"query": "Ada Finch"}, None),
+    ({"query": "{ loans { id } }", "title": "My saved report"}, None),
+    ({"query": '{"match": {"name": "Ada"}}'}, None),
     ({"action": "Pay 3.00 to Ada"}, None),
     ("[" * 5000, None),
     ("--", None),

@@ -38,6 +38,10 @@ class Requests:
         """Whether a request that is made while a write is under way is ruled on as at any other time."""
         return self.is_background(request)
 
+    def is_known_call(self, request: Held) -> bool:
+        """Whether this names a call that other steps make as a read. An address alone does not say so."""
+        return False
+
     def can_hold(self, gesture: Gesture) -> bool:
         """Whether this write is known to send a request, so that it can be approved while that is held."""
         return False

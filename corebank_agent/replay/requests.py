@@ -63,8 +63,10 @@ class SealedRequests(Requests):
 
     def is_beside_the_write(self, request: Held) -> bool:
         """A client reads its record again once it has saved it, by the calls that safe steps make too."""
-        rereads = self._has_called and self._is_safe_call(request) and not self._is_write(request.named)
-        return rereads or self.is_background(request)
+        return (self._has_called and self.is_known_call(request)) or self.is_background(request)
+
+    def is_known_call(self, request: Held) -> bool:
+        return self._is_safe_call(request) and not self._is_write(request.named)
 
     def _is_safe_call(self, request: Held) -> bool:
         return CALLS in request.named and self._is_repeatable(request.named)

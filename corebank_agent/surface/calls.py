@@ -24,6 +24,7 @@ _XML_CALL = re.compile(
     r"<methodName>\s*([^<\s]+)|<(?:[\w.-]+:)?Body\b[^>]*>\s*(?:<!--.*?-->\s*)*<(?:[\w.-]+:)?([\w.-]+)",
     re.DOTALL,
 )
+_GRAPHQL_FIELDS = {"query", "operationName", "variables", "extensions", "id", "documentId"}
 _GRAPHQL_NOISE = re.compile(r'""".*?"""|"(?:[^"\\]|\\.)*"|#[^\n]*', re.DOTALL)
 _GRAPHQL_HEAD = re.compile(r"\s*(?:(query|mutation|subscription|fragment)\b\s*(\w*).*)?", re.DOTALL)
 
@@ -57,7 +58,7 @@ def _calls(url: str, body: bytes, by_script: bool) -> Iterator[str]:
     found = []
     for message in _messages(text, body):
         fields = {**query, **message}
-        call = _postback(fields) or _graphql(fields) or _rpc(message)
+        call = _postback(fields) or (_graphql(message) if by_script else None) or _rpc(message)
         found.append(call or (_dispatched(fields, query) if by_script else None))
     # A message that names no call must not ride along with a batch of known ones.
     yield from (each or "unnamed" for each in found if any(found))
@@ -108,13 +109,17 @@ def _dispatched(fields: Fields, query: Fields) -> str | None:
 
 def _graphql(fields: Fields) -> str | None:
     """The kind of the operation that is run, and its name or else its first field."""
+    if fields.keys() - _GRAPHQL_FIELDS:
+        return None  # it may be a form that saves a query
     document, wanted = fields.get("query"), _name(fields, "operationName")
     if not isinstance(document, str):
         return wanted  # the server has stored the document
     for head, selection in _definitions(_GRAPHQL_NOISE.sub(" ", document)):
-        about, first = _GRAPHQL_HEAD.fullmatch(head), re.match(r"\s*(?:\w+\s*:\s*)?(\w+)", selection)
-        if about and about[1] != "fragment" and wanted in (None, about[2]):
-            return f"{about[1] or 'query'}:{about[2] or (first[1] if first else '')}"
+        about, first = _GRAPHQL_HEAD.fullmatch(head), re.match(r"\s*(?:\w+\s*:|\.\.\.)?\s*(\w+)", selection)
+        if not (about and first):
+            return None
+        if about[1] != "fragment" and wanted in (None, about[2]):
+            return f"{about[1] or 'query'}:{about[2] or first[1]}"
     return None
 
 

@@ -90,6 +90,20 @@ def test_a_released_capability_follows_it_too(short, run, name):
     assert whole(run("t.released", listing, n="1001")) == entries("1001")
 
 
+@pytest.mark.browser
+@pytest.mark.parametrize(("call", "is_read"), [("rows.read", True), ("rows.archive", False)])
+def test_scrolling_may_make_only_a_call_that_a_safe_step_makes(bench, short, run, site, call, is_read):
+    steps = [short.steps[0].replace(sends=["POST /rows calls rows.read"]), *short.steps[1:]]
+    calling = seal(short.replace(id="t.calling", steps=steps))
+    (bench.settings.capabilities_dir / f"{calling.ref}.yaml").write_text(dump_capability(calling))
+    by_post = f"fetch = ((get) => (url) => get(url, {{method: 'POST', body: 'op={call}'}}))(fetch)"
+    result = run("t.calling", scripted(lists.INFINITE, by_post), n="1003")
+    if is_read:
+        assert whole(result) == entries("1003")
+    else:
+        assert (ending(result), site.hits("/rows")) == ("table_incomplete", [])
+
+
 def with_tabs(asked):
     """A client's list: a count of records with the first one selected, and tabs that count their rows."""
     number = asked["n"]

@@ -73,6 +73,9 @@ class ExploredRequests(Requests):
         self.beside |= calls if beside else set()
         return beside
 
+    def is_known_call(self, request: Held) -> bool:
+        return CALLS in request.named and self._background.has_passed(request.named)
+
     def _is_safe_call(self, request: Held) -> bool:
         """Whether the steps before the write, or the page by itself, have made this call too."""
         trail = self._move.trail if self._move else ()

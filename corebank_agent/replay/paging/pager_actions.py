@@ -123,9 +123,10 @@ class PagerActions:
     async def scroll(self, visible: VisibleRows, to: float, onward: Collection[str] = ()) -> PagingRequests:
         def allows(request: Held, leads_on: bool) -> bool:
             learns = leads_on and self._source.exploring is not None
-            return request.is_read or self._sealed(request.named) or learns
+            return request.is_read or self._sealed(request.named) or usual.is_known_call(request) or learns
 
-        turn = PagingRequests(self._guarded.writes.requests, allows, onward)
+        usual = self._guarded.writes.requests
+        turn = PagingRequests(usual, allows, onward)
         try:
             await self._act(Gesture("scroll", self._source.step, visible.records[-1][0], str(to)), turn)
         except Stop as stop:
