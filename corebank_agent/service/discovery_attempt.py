@@ -57,7 +57,7 @@ class DiscoveryAttempt(Attempt):
         self._human = HumanPlanner()
         self._mover = request.person
         self._log: list[Json] = []
-        self._asked_about: list[str] = []
+        self._asked_about: list[Approval] = []
         self.discovery = Discovery(
             settings,
             new_launcher(settings),
@@ -127,15 +127,16 @@ class DiscoveryAttempt(Attempt):
         types = {name: {"type": spec.type} for name, spec in bindings.specs.items()}
         detail: Json = {"terms": {"inputs": types}}
         detail |= {"inputs": shown_inputs(bindings, self.discovery.redactor), "why": self._why(approval)}
-        self._asked_about.append(approval.action)
+        self._asked_about.append(approval)
         return super().approval_detail(approval) | detail | {"caller_may_approve": self.caller_may_approve}
 
     def _why(self, approval: Approval) -> str:
         """One discovery asks several times, and each time for another reason."""
         task = self.request.task
         refusals = {code: each.inputs for code, each in task.outcomes.items() if each.after_write}
-        wrote = any(each.wrote for each in self.sessions[:1]) and len(self.sessions) > 1
-        for code, differing in refusals.items() if wrote else ():
+        # The example of a duplicate has the same inputs, and is known by taking the same step again.
+        again = any(each.step == approval.step for each in self._asked_about)
+        for code, differing in refusals.items() if again or approval.inputs != task.examples() else ():
             if approval.inputs == {
                 name: text for name, text in (task.examples() | differing).items() if text
             }:
@@ -144,7 +145,7 @@ class DiscoveryAttempt(Attempt):
                     f'says "{_spoken(code)}". It is really sent: if it is accepted, it is a real write.'
                 )
         why = (
-            f"The discovery has asked before ({self._asked_about[-1]}), and the task is not finished. "
+            f"The discovery has asked before ({self._asked_about[-1].action}), and the task is not finished. "
             "So this step may be the write."
             if self._asked_about
             else "A discovery cannot know which step writes until it has taken it, so it asks before each "

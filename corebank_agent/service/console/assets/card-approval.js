@@ -50,12 +50,12 @@ export function approval(card, { terms }) {
     lead: [
       refused && h(".notice.bad", h("p", h("b", `The edit by ${refused.by} was undone`), ` (${changed(refused)}). `, complaint),
         h("p", "Nothing was sent, and the request is as it was before.")),
-      terms?.description && h("p", terms.description),
+      isDiscovery(card) ? h("p", `A discovery, with the goal: ${detail.caller_reason}`) : terms?.description && h("p", terms.description),
       h("p.effect", `${detail.action}. ${detail.reason}`),
       detail.why && h("p.notice.warn", detail.why),
     ],
     request: [
-      [isDiscovery(card) ? "Goal" : "Why", detail.caller_reason || "No reason was given"],
+      ["Why", !isDiscovery(card) && (detail.caller_reason || "No reason was given")],
       ["Deployment", detail.deployment],
       ["Edited", detail.edits.map((each) => `${each.by} changed ${changed(each)}`).join("; ")],
     ],

@@ -4,7 +4,7 @@
 import { api } from "./api.js";
 import { approval } from "./card-approval.js";
 import { question, stop, unknownEffect } from "./card-others.js";
-import { button, draw, facts, h } from "./dom.js";
+import { button, chip, draw, facts, h } from "./dom.js";
 import { loadTerms, subjectOf, termsOf } from "./terms.js";
 import { answerWords, inputFacts, KINDS, pageOf, turnChip, when } from "./words.js";
 
@@ -64,7 +64,8 @@ async function cardView(card, onRunPage) {
 
   function update(now, run) {
     Object.assign(view, { card: now, run });
-    draw(turn, run, turnChip);
+    // A run that waits again does so on another card.
+    draw(turn, [run, now.state], () => (now.state !== "open" && run.waiting_for ? chip("Closed") : turnChip(run)));
     if (now.state === "open") return body.update?.(now);
     element.classList.add("closed");
     verdict.classList.add(GOES_AHEAD.includes(now.answers.at(-1)?.answer) ? "good" : "plain");
