@@ -28,7 +28,7 @@ def say_one(schedule: Schedule) -> None:
         "Runs": schedule.runs or schedule.capability,
         "Cannot run": schedule.fault,
         "On": schedule.deployment,
-        "Inputs": ", ".join(f"{name}={text:.200}" for name, text in schedule.inputs.items()),
+        "Inputs": ", ".join(f"{name}={_short(text)}" for name, text in schedule.inputs.items()),
         "When": f"{schedule.cron} in {schedule.time_zone}, up to {schedule.late_minutes} minutes late",
         "Next": next_words(schedule, 3),
         "Writes": _approval(schedule),
@@ -45,6 +45,10 @@ def say_one(schedule: Schedule) -> None:
 
 def next_words(schedule: Schedule, count: int = 1) -> str:
     return ", ".join(map(_when, schedule.next[:count])) or f"paused by {schedule.paused_by}"
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= 400 else f"{text[:400]}... (--json has all of it)"
 
 
 def _approval(schedule: Schedule) -> str | None:

@@ -143,8 +143,12 @@ def test_a_time_that_cannot_start_goes_to_the_webhook_and_holds_up_no_other_sche
     assert "no deployment gone" in until(lambda: news(rig, "schedule.failed"))[0]["message"]
 
 
-def test_pruning_keeps_the_times_whose_runs_are_kept(rig):
+def test_pruning_keeps_the_times_whose_runs_are_kept(rig, monkeypatch):
     rig.save()
     assert rig.at(DAY + 2 * HOUR) == ["missed", "success"]
     rig.book.due_times.prune(rig.now + DAY)
     assert rig.settled() == ["success"]
+    monkeypatch.setattr(rig.node.runs, "settings", rig.node.settings.model_copy(update={"retention_days": 1}))
+    rig.now += 1
+    with pytest.raises(CorebankError, match="retention period"):
+        rig.book.due_times.ask(rig.name, "ann", moment(rig, 2 * HOUR))

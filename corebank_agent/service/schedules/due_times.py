@@ -118,6 +118,9 @@ class DueTimes:
             if due and not (0 < at <= now and job.timing.next_after(at - 1) == at):
                 message = f"{due:%Y-%m-%d %H:%M} is not a past due time of {name} ({job.said['cron']})."
                 raise CorebankError("schedule_invalid", message)
+            if (days := self._runs.settings.retention_days) is not None and at < now - max(days, 1) * 86_400:
+                message = "That time is past the retention period, so it is no longer known whether it ran."
+                raise CorebankError("schedule_invalid", message)
             if connection.scalar(sa.select(times.c.key).where(times.c.schedule == name, _IS_DUE)):
                 raise CorebankError("schedule_busy", f"A run of {name} is already waiting to start.")
             _require_idle(connection, name)
