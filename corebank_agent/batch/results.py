@@ -40,7 +40,7 @@ def open_results(path: Path, header: Sequence[str], outputs: Sequence[str]) -> I
         file = path.open("w", encoding="utf-8", errors="replace", newline="")
     as_csv = path.suffix.lower() == ".csv"
     try:
-        add = _csv(file, header, outputs) if as_csv else partial(_add_json_line, file)
+        add = csv_results(file, header, outputs) if as_csv else partial(_add_json_line, file)
 
         def write(row: Row, result: Result) -> None:
             with writing():
@@ -60,7 +60,7 @@ def _add_json_line(file: TextIO, row: Row, result: Result) -> None:
     file.write(json.dumps(result.model_dump(mode="json") | {"row": row.number}) + "\n")
 
 
-def _csv(file: TextIO, header: Sequence[str], outputs: Sequence[str]) -> WriteResult:
+def csv_results(file: TextIO, header: Sequence[str], outputs: Sequence[str]) -> WriteResult:
     taken = {header_key(name) for name in header}
 
     def free(name: str, prefix: str) -> str:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import secrets
 import socket
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
@@ -25,6 +25,8 @@ from corebank_agent.evidence.write_log import Write, key_hash
 from corebank_agent.settings import Settings
 
 __all__ = ["Busy", "Claim", "Entry", "Finished", "Journal", "Settled", "Unsettled"]
+
+_KEYS_A_QUERY = 400
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,16 @@ class Journal:
         same = writes.c.inputs_digest == self._vault.digest(dict(inputs))
         rows = self._store.rows(held, same, INTENDED)
         return self._entry(rows[0]) if rows else None
+
+    def holders(self, scope: str, capability_id: str, keys: Sequence[str]) -> dict[str, Entry]:
+        """For each of these keys under which a write was begun, that write, whatever its inputs."""
+        found = {}
+        for start in range(0, len(keys), _KEYS_A_QUERY):
+            part = keys[start : start + _KEYS_A_QUERY]
+            forms = {form: key for key in part for form in self._key_forms(scope, capability_id, key)}
+            for row in self._store.rows(writes.c.held_key.in_(forms), INTENDED):
+                found[forms[row.held_key]] = self._entry(row)
+        return found
 
     def entry(self, run_id: str) -> Entry | None:
         """None for a run that never claimed a key, or gave it up before any intent."""

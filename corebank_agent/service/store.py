@@ -25,6 +25,8 @@ from corebank_agent.settings import Settings
 from corebank_agent.vault import Vault
 
 POLL_SECONDS = 0.1
+NO_PARENT = "none"
+"""As the filter `parent`, it leaves out the calls that workflows have made."""
 
 # These are built once, because every call uses them and building one takes longer than running it.
 _THIS_RUN = runs.c.run_id == sa.bindparam("id")
@@ -173,6 +175,8 @@ class Store:
         query = sa.select(runs).order_by(*map(sa.desc, _ORDER)).limit(limit)
         if kind := equal.pop("kind", None):
             query = query.where(*(runs.c.run_id.startswith(at) for at in RUN_KINDS if RUN_KINDS[at] == kind))
+        if equal.get("parent") == NO_PARENT:
+            query, equal["parent"] = query.where(runs.c.parent.is_(None)), None
         if since is not None:
             query = query.where(runs.c.created_at >= since)
         if before is not None:

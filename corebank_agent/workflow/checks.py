@@ -36,7 +36,8 @@ def link(workflow: Workflow, source: Source, catalog: Catalog, deployments: Coll
     outputs = checker.outputs(("outputs",), workflow.outputs, scope)
     if checker.faults:
         raise source.refusal(checker.faults)
-    return Program(workflow, checker.capabilities, checker.inputs, outputs, checker.given, checker.compared)
+    types = checker.given, checker.compared, checker.tables
+    return Program(workflow, checker.capabilities, checker.inputs, outputs, *types)
 
 
 @dataclass
@@ -59,7 +60,7 @@ class _Checker:
         self.compared: dict[tuple[str, int], OutputSpec] = {}
         self._workflow, self._catalog, self._deployments = workflow, catalog, deployments
         self._ids: set[str] = set()
-        self._tables: dict[str, OutputSpec] = {}
+        self.tables: dict[str, OutputSpec] = {}
         for name in (name for name, spec in workflow.inputs.items() if spec.type == "file"):
             self._fault(("inputs", name), "a workflow cannot take a file. Call the capability by itself.")
 
@@ -107,7 +108,7 @@ class _Checker:
                 self._fault((*place, "outputs", name), f"a column cannot hold {_a(shape.type)}. Remove it.")
             else:
                 columns[name] = ColumnSpec(**_common(shape, optional=True))
-        self._tables[step.id] = OutputSpec(type="table", columns=columns, optional=bool(step.when))
+        self.tables[step.id] = OutputSpec(type="table", columns=columns, optional=bool(step.when))
 
     def _call(self, place: KeyPath, step: Call, scope: _Scope) -> None:
         if step.deployment is not None and step.deployment not in self._deployments:
@@ -247,7 +248,7 @@ class _Checker:
                 fix = f"List its columns under `outputs`, and write {{$output: {step.id}}}."
                 self._fault(place, f"a for_each gives one table. {fix}")
                 return None
-            return self._tables.get(step.id)
+            return self.tables.get(step.id)
         if not (step and (capability := self.capabilities.get(step.id))):
             return None
         if spec := capability.outputs.get(value.name):

@@ -33,6 +33,8 @@ class Program:
     """For each call, the type of what it gives to each of its capability's inputs."""
     compared: dict[tuple[str, int], OutputSpec]
     """The type as which a condition compares, by its step and its place in `when`."""
+    tables: dict[str, OutputSpec]
+    """What each for_each gives, by its id."""
 
     @property
     def id(self) -> str:

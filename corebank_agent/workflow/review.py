@@ -36,7 +36,7 @@ def diff(old: Program, new: Program) -> Diff:
 
 def _steps(program: Program, steps: list[Step], indent: str) -> Iterator[str]:
     for step in steps:
-        start = f"if {' and '.join(map(_condition, step.when))}, " if step.when else ""
+        start = f"if {' and '.join(map(condition_in_words, step.when))}, " if step.when else ""
         if isinstance(step, Call):
             capability = program.capabilities[step.id]
             place = f" on {step.deployment}" if step.deployment else ""
@@ -50,26 +50,27 @@ def _steps(program: Program, steps: list[Step], indent: str) -> Iterator[str]:
             continue
         key = " and ".join(each.row for each in step.key)
         limits = f"{step.at_once} at a time, until {step.max_stops} have stopped"
-        yield f"{indent}{step.id}: {start}for each row of {_value(step.for_each)}, named by {key}, {limits}:"
+        table = value_in_words(step.for_each)
+        yield f"{indent}{step.id}: {start}for each row of {table}, named by {key}, {limits}:"
         yield from _steps(program, step.steps, indent + "    ")
         if step.outputs:
             yield f"{indent}    Each row gives {_values(step.outputs)}."
 
 
-def _condition(condition: Condition) -> str:
+def condition_in_words(condition: Condition) -> str:
     if condition.value is not None:
         ((test, other),) = condition.comparisons.items()
-        return f"{_value(condition.value)} {_TESTS[test]} {_value(other)}"
+        return f"{value_in_words(condition.value)} {_TESTS[test]} {value_in_words(other)}"
     if condition.outcome:
         return condition.outcome.replace(".", " ended with ", 1)
     return f"{condition.succeeded} succeeded"
 
 
 def _values(values: dict[str, Value]) -> str:
-    return ", ".join(f"{name} = {_value(value)}" for name, value in values.items())
+    return ", ".join(f"{name} = {value_in_words(value)}" for name, value in values.items())
 
 
-def _value(value: Value) -> str:
+def value_in_words(value: Value) -> str:
     if isinstance(value, str):
         return f'"{value}"'
     if isinstance(value, InputRef):

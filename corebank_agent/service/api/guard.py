@@ -14,6 +14,8 @@ from corebank_agent.service.api.errors import refusal
 MAX_BODY_BYTES = 1024 * 1024
 HEALTH = "/v1/health"
 
+# An uploaded list comes as base64, which is a third longer than its file.
+_LARGER = dict.fromkeys(("/console/lists", "/console/lists/check"), 8 * MAX_BODY_BYTES)
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 
 
@@ -29,7 +31,7 @@ class Guard:
             try:
                 self._check_source(headers)
                 if scope["type"] == "http":
-                    receive = await _bounded(headers, receive)
+                    receive = await _bounded(headers, receive, _LARGER.get(scope["path"], MAX_BODY_BYTES))
             except CorebankError as error:
                 await refusal(error)(scope, receive, send)
                 return
@@ -49,17 +51,17 @@ def _without_port(host: str) -> str:
     return re.sub(r":[0-9]+$", "", host.lower())
 
 
-async def _bounded(headers: Headers, receive: Receive) -> Receive:
+async def _bounded(headers: Headers, receive: Receive, most: int) -> Receive:
     """Read the body here, so that one sent in chunks meets the same limit."""
-    too_large = CorebankError("body_too_large", "The body is over the limit of 1 MB.")
-    if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
+    too_large = CorebankError("body_too_large", f"The body is over the limit of {most >> 20} MB.")
+    if int(headers.get("content-length", 0)) > most:
         raise too_large
     read: list[Message] = []
     size = 0
     while not read or read[-1].get("more_body"):
         read.append(await receive())
         size += len(read[-1].get("body", b""))
-        if size > MAX_BODY_BYTES:
+        if size > most:
             raise too_large
     read.reverse()
 

@@ -63,6 +63,7 @@ _SENTENCES = {
     "resumed": "Found the evidence damaged: {damage}",
     "confirmation": "Looked for the application's confirmation",
     "cancelled": "Stopped the run",
+    "revealed": "Revealed {outputs}",
     "declined": "Declined the write. {note}",
     "edit_undone": "Undid the edit, since it did not get to the write. {said}",
     "read_back": "Found the write in the application",

@@ -1,0 +1,134 @@
+"""The routes behind what a run gave: its rows, its list of writes, its files, and its sensitive outputs."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import sqlalchemy as sa
+from fastapi import APIRouter, Depends, Query, Response
+
+from corebank_agent.errors import CorebankError
+from corebank_agent.replay.sensitive import is_sensitive
+from corebank_agent.service import results
+from corebank_agent.service.api.access import CurrentNode, Operator
+from corebank_agent.service.api.parameters import Id
+from corebank_agent.service.api.runs import Page, list_runs
+from corebank_agent.service.console.brief import brief_card, brief_run
+from corebank_agent.service.console.outputs import hidden, table_csv, tool_of
+from corebank_agent.service.console.routes import PRIVATE
+from corebank_agent.service.console.run_rows import PAGE, Group, RunRows, row_counts
+from corebank_agent.service.models import Json, Run
+from corebank_agent.service.node import Node
+from corebank_agent.service.tables import interventions, runs
+from corebank_agent.service.uploads import MOST_FAULTS_SHOWN
+
+router = APIRouter(prefix="/console", include_in_schema=False, dependencies=PRIVATE)
+
+Offset = Annotated[int, Query(ge=0, le=1_000_000)]
+Find = Annotated[str, Query(max_length=200)]
+_MOST_CARDS = 20
+
+
+@router.get("/runs")
+def brief_runs(page: Annotated[Page, Depends(list_runs)]) -> Page:
+    return Page(runs=[*map(brief_run, page.runs)], next=page.next)
+
+
+def _workflow_run(node: Node, run_id: str) -> Run:
+    if (run := node.store.run(run_id)).kind != "workflow":
+        raise CorebankError("run_not_found", f"{run_id} is not the run of a workflow or a list.")
+    return run
+
+
+def _ended(node: Node, run_id: str) -> Run:
+    if (run := node.store.run(run_id)).result is None:
+        raise CorebankError("run_in_progress", f"{run_id} has not ended, so it has no results yet.")
+    return run
+
+
+@router.get("/runs/{run_id}/progress")
+def progress(node: CurrentNode, run_id: Id) -> Json:
+    """`cards` has the run's own, and those of its calls that are open."""
+    store, run = node.store, _workflow_run(node, run_id)
+    calls = sa.select(runs.c.run_id).where(runs.c.parent == run_id)
+    asked = sa.select(interventions.c.id).where(interventions.c.state == "open", interventions.c.run_id.in_(calls))
+    of_calls = store.rows(asked.order_by(interventions.c.created_at).limit(_MOST_CARDS))
+    cards = [*store.interventions(run_id=run_id), *(store.intervention(each["id"]) for each in of_calls)]
+    return {"run": brief_run(run), "cards": [*map(brief_card, cards)], "counts": row_counts(node, run_id)}
+
+
+@router.get("/runs/{run_id}/rows")
+def rows(node: CurrentNode, run_id: Id, group: Group | None = None, find: Find = "", offset: Offset = 0) -> Json:
+    found = RunRows(node, _workflow_run(node, run_id))
+    left_out = {"faulty": len(found.faults), "faults": found.faults[:MOST_FAULTS_SHOWN]}
+    return found.page(group, find, offset) | left_out
+
+
+@router.get("/runs/{run_id}/writes")
+def writes(node: CurrentNode, run_id: Id, card: str = "", find: Find = "", offset: Offset = 0) -> Json:
+    """The writes that a card asks about, or else those that the run's dry run listed."""
+    result = None if card else _workflow_run(node, run_id).result
+    listed = node.store.intervention(card).detail if card else (result and result.would_send) or {}
+    wanted = find.strip().casefold()
+    found = [each for each in listed.get("writes", ()) if wanted in f"{each['key']} {each['words']}".casefold()]
+    return {"total": len(found), "rows": found[offset : offset + PAGE], "size": PAGE}
+
+
+@router.get("/runs/{run_id}/outputs")
+def outputs(node: CurrentNode, run_id: Id) -> Json:
+    """`values` has the length of each table in place of its rows."""
+    run = _ended(node, run_id)
+    found = RunRows(node, run) if run.kind == "workflow" else None
+    specs = (found.tool if found else tool_of(node, run)).outputs
+    values = hidden(run.result and run.result.outputs, specs)
+    for name, value in values.items():
+        if isinstance(value, dict) and "rows" in value:
+            values[name] = value | {"rows": {"length": len(value["rows"])}}
+    has_rows = bool(found and (row_counts(node, run_id) or found.faults))
+    sensitive = any(is_sensitive(specs[name]) for name in values if name in specs)
+    sensitive = sensitive or bool(found and has_rows and found.holds_sensitive)
+    return {"values": values, "specs": specs, "has_rows": has_rows, "sensitive": sensitive}
+
+
+def _saved_as(name: str, text: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"', "Cache-Control": "no-store"}
+    return Response(text, media_type="text/csv", headers=headers | {"X-Content-Type-Options": "nosniff"})
+
+
+@router.get("/runs/{run_id}/results")
+def download_results(node: CurrentNode, run_id: Id) -> Response:
+    run = _workflow_run(node, _ended(node, run_id).run_id)
+    return _saved_as(f"{run.run_id}-results", RunRows(node, run).results())
+
+
+@router.get("/runs/{run_id}/tables/{name}")
+def export_table(node: CurrentNode, run_id: Id, name: Id) -> Response:
+    run = _ended(node, run_id)
+    specs = tool_of(node, run).outputs
+    table = hidden(run.result and run.result.outputs, specs).get(name)
+    if not (isinstance(table, dict) and "rows" in table):
+        raise CorebankError("file_not_found", f"{run_id} has no table {name!r} that is open to everyone.")
+    return _saved_as(f"{run.run_id}-{name}", table_csv(table, specs[name]))
+
+
+@router.post("/runs/{run_id}/reveal")
+def reveal(node: CurrentNode, who: Operator, run_id: Id) -> Json:
+    """The sensitive outputs, with `files` to save for tables and rows. It is on record before any is given."""
+    run = _ended(node, run_id)
+    if run.caller != who.name:
+        raise CorebankError("forbidden", f"Only {run.caller}, who asked for this run, can reveal its outputs.")
+    specs, given = tool_of(node, run).outputs, (run.result and run.result.outputs) or {}
+    values = {name: value for name, value in given.items() if name in specs and is_sensitive(specs[name])}
+    files = {n: table_csv(v, specs[n]) for n, v in values.items() if v and specs[n].type == "table"}
+    names = list(values)
+    if run.kind == "workflow" and (found := RunRows(node, run)).holds_sensitive:
+        files["results"] = found.results(revealed=True)
+        names.append("the rows' results")
+    if not names:
+        raise CorebankError("bad_request", f"{run_id} has no sensitive output.")
+    with node.store.update(run_id) as update:  # Its lock keeps two reveals from sealing the evidence at once.
+        if update.row["state"] != "done":
+            raise CorebankError("run_in_progress", f"{run_id} has been started again.")
+        results.note_in_evidence(node.settings, run_id, "revealed", who.name, outputs=", ".join(names))
+        update.event("outputs_revealed", by=who.name, outputs=names)
+    return {"values": values, "files": files}

@@ -1,0 +1,58 @@
+"""Makes the calls of an uploaded list. Its keys are the rows' own, so another list may have used them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from corebank_agent.control.journal import Entry, Journal
+from corebank_agent.errors import Stop
+from corebank_agent.replay.result import Result
+from corebank_agent.service.tables import runs
+from corebank_agent.service.workflow_children import Children
+from corebank_agent.workflow.calls import Ending, Invocation
+from corebank_agent.workflow.lists import ListProgram
+
+
+@dataclass(kw_only=True)
+class ListChildren(Children):
+    listed: ListProgram
+    journal: Journal
+
+    def _key(self, invocation: Invocation) -> str:
+        assert invocation.row is not None
+        return self.listed.write_key(invocation.step.id, invocation.row.key[0])
+
+    async def recorded(self, invocation: Invocation, waiting: Callable[[bool], None]) -> Ending | None:
+        """A write that an earlier list has made is not listed for approval, and is not called again."""
+        ending = await super().recorded(invocation, waiting)
+        if ending is None and invocation.capability.writes:
+            return await self._blocking(self._made_elsewhere, invocation)
+        return ending
+
+    def _made_elsewhere(self, invocation: Invocation) -> Ending | None:
+        if entry := self._holder(invocation.step.id, invocation):
+            is_known = entry.result and entry.effect != "unknown" and entry.inputs == invocation.inputs
+            # Otherwise the call itself meets the key, and reports what it finds.
+            return Ending(Result.model_validate(entry.result), earlier=True) if is_known else None
+        # The row's reads are made afresh, and after its earlier write they may lead down another branch.
+        for step in (step for step in self.listed.write_steps if step != invocation.step.id):
+            if (entry := self._holder(step, invocation)) and not self._is_ours(entry.run_id):
+                found = f"that {entry.run_id} has already taken its step {step}"
+                raise Stop("idempotency_key_reused", "a row that no other run has begun", found, _CARRY_ON)
+        return None
+
+    def _holder(self, step: str, invocation: Invocation) -> Entry | None:
+        assert invocation.row is not None
+        key = self.listed.write_key(step, invocation.row.key[0])
+        capability = self.listed.program.capabilities[step]
+        return self.journal.holders(self.places[step].scope, capability.id, [key]).get(key)
+
+    def _is_ours(self, run_id: str) -> bool:
+        ours = runs.c.run_id == run_id, runs.c.parent == self.parent.run_id
+        return bool(self._store.rows(sa.select(runs.c.run_id).where(*ours)))
+
+
+_CARRY_ON = "Nothing more was sent. If that row has stopped, try it again in the run that began it."
