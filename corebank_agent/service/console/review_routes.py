@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict
+from pathlib import Path
 
 from fastapi import APIRouter
 from pydantic import Field
@@ -48,13 +49,17 @@ def difference(node: CurrentNode, old: str, new: str) -> Json:
 
 @router.get("/catalog/{ref}/reviews")
 def reviews(node: CurrentNode, ref: Id) -> list[Json]:
+    entry = _entry(node, ref)
+    return review_history(node, entry.path, entry.capability and entry.capability.content_hash)
+
+
+def review_history(node: Node, path: Path, seal: str | None) -> list[Json]:
     """Who has approved this version and who has withdrawn an approval, oldest first."""
-    entry, events = _entry(node, ref), []
-    for each in withdrawals(node.settings, entry.path):
+    events: list[Json] = []
+    for each in withdrawals(node.settings, path):
         events.append({"did": "approved", "by": each.approval.by, "at": each.approval.at})
         events.append({"did": "withdrew", "by": each.by, "at": each.at, "reason": each.reason})
-    seal = entry.capability and entry.capability.content_hash
-    if review := trusted_reviews(node.settings, entry.path).get(seal or ""):
+    if review := trusted_reviews(node.settings, path).get(seal or ""):
         events.append({"did": "approved", "by": review.by, "at": review.at})
     return events
 
@@ -71,7 +76,10 @@ def approve(node: CurrentNode, who: Admin, ref: Id, body: Approving) -> None:
 
 @router.post("/catalog/{ref}/withdraw")
 def withdraw(node: CurrentNode, who: Admin, ref: Id, body: Withdrawing) -> None:
-    path = _entry(node, ref).path
+    withdraw_file(node, _entry(node, ref).path, who.name, body.reason)
+
+
+def withdraw_file(node: Node, path: Path, by: str, reason: str) -> None:
     if not trusted_reviews(node.settings, path):
-        raise CorebankError("bad_request", f"{ref} has no approval to withdraw.")
-    withdraw_reviews(node.settings, path, who.name, body.reason)
+        raise CorebankError("bad_request", f"{path.stem} has no approval to withdraw.")
+    withdraw_reviews(node.settings, path, by, reason)

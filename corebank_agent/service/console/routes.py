@@ -28,6 +28,7 @@ from corebank_agent.service.api.access import (
 )
 from corebank_agent.service.api.parameters import Body, Id
 from corebank_agent.service.console import summaries
+from corebank_agent.service.console.brief import brief_card, brief_run
 from corebank_agent.service.console.report import ASSETS, report
 from corebank_agent.service.console.story import story
 from corebank_agent.service.models import Json
@@ -107,8 +108,8 @@ def pulse(node: CurrentNode, who: Viewer) -> Json:
         "owners": {row["owner"]: row["runs"] for row in store.rows(owners)},
         "unknown": store.rows(sa.select(sa.func.count().label("n")).where(*unsettled))[0]["n"],
         "runs": [store.view(row) for row in store.rows(under_way.limit(MOST_SHOWN))],
-        "background": [store.view(row) for row in store.rows(behind.order_by(runs.c.created_at).limit(20))],
-        "cards": store.interventions(state="open", limit=MOST_SHOWN),
+        "background": [brief_run(store.view(row)) for row in store.rows(behind.order_by(runs.c.created_at).limit(20))],
+        "cards": [*map(brief_card, store.interventions(state="open", limit=MOST_SHOWN))],
     }
 
 

@@ -2,11 +2,9 @@
 
 import { approval } from "./card-approval.js";
 import { h, table } from "./dom.js";
-import { count, paged } from "./paged.js";
-import { label, pairs, valueWords } from "./words.js";
+import { paged } from "./paged.js";
 import { loadTerms, termsOf } from "./terms.js";
-
-export const totalWords = ({ count: n, total }) => count(n, "write") + (Number(total) ? ` with a total of ${valueWords(total, { type: "money" })}` : "");
+import { label, pairs, totalWords } from "./words.js";
 
 // The writes of a card, or else of the run's dry run.
 export async function writeList(runId, card) {

@@ -4,13 +4,14 @@ import { field, form, inputFields, select } from "./forms.js";
 import { reviewView } from "./review.js";
 import { lacking } from "./secrets.js";
 import { deploymentOptions, loadSetup } from "./setup.js";
+import { workflowList, workflowPage } from "./workflows.js";
 
 const sealChip = (entry) => (entry.state === "tampered" ? chip("Tampered", "bad") : chip("Sealed", "good"));
 const reviewChip = (entry) => ({ approved: chip("Approved", "good"), draft: chip("Draft", "warn"), tampered: chip("Not offered") })[entry.state];
 const effectChip = (entry) => entry.state !== "tampered" && (entry.writes ? chip("Writes", "warn") : chip("Reads only"));
 
 export function catalog() {
-  const list = h("section.panel");
+  const [list, workflows] = [h("section.panel"), workflowList()];
   const rows = (entries) => entries.map((entry) => [
     [h("a", { href: `#/catalog/${entry.ref}` }, entry.id), h("small.id", entry.description || "It cannot be run.")],
     entry.version, sealChip(entry), reviewChip(entry), effectChip(entry), entry.signature && h("code", entry.signature.slice(entry.id.length)),
@@ -20,12 +21,14 @@ export function catalog() {
     draw(list, (await api("/console/catalog")).entries, (entries) => entries.length
       ? table("Capabilities", ["Capability", "Version", "Seal", "Review", "Effect", "Signature"], rows(entries))
       : empty(["The catalog is empty. ", h("a", { href: "#/discoveries" }, "Discover a task"), " to make a capability."]));
+    await workflows.update();
   }
 
-  return { title: "Catalog", update, element: [h("header.heading", h("h1", "Catalog")), list] };
+  return { title: "Catalog", update, element: [h("header.heading", h("h1", "Catalog")), list, workflows.element] };
 }
 
 export function capabilityPage(query, ref) {
+  if (query.has("workflow")) return workflowPage(query, ref);
   const [element, missing] = [h(".stack"), h("div")];
 
   async function update({ me }) {
@@ -63,7 +66,7 @@ function aboutView(entry) {
   ].filter(([, value]) => value?.length !== 0)));
 }
 
-function startForm(entry, { deployments }) {
+export function startForm(entry, { deployments }) {
   if (deployments.length === 0) return null;
   const inputs = inputFields(entry.inputs);
   const deployment = select({}, deploymentOptions(deployments));

@@ -3,12 +3,11 @@
 import { api, isViewer } from "./api.js";
 import { chip, draw, empty, facts, fill, h, panel, table } from "./dom.js";
 import { encoded, field, form, inputFields, select } from "./forms.js";
-import { count } from "./paged.js";
 import { faultsView } from "./run-rows.js";
 import { runsTable } from "./runs.js";
 import { deploymentOptions, loadSetup } from "./setup.js";
 import { loadTerms } from "./terms.js";
-import { label, valueWords } from "./words.js";
+import { count, label, valueWords } from "./words.js";
 
 const KEY = "idempotency_key";
 

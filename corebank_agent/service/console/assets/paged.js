@@ -4,7 +4,6 @@ import { api } from "./api.js";
 import { button, draw, empty, h } from "./dom.js";
 
 const TYPING_MS = 250;
-export const count = (n, noun, plural = `${noun}s`) => `${n.toLocaleString()} ${n === 1 ? noun : plural}`;
 
 // `view(page)` draws the rows. `filters` are further query parameters, and `seen(page)` hears of each page.
 export function paged(path, name, view, { filters = {}, seen = () => {} } = {}) {

@@ -10,8 +10,9 @@ const isOlder = (other, entry) => other.version.localeCompare(entry.version, "en
 const KIND_TONES = { added: "good", removed: "bad" };
 
 // `others` are the capability's other intact versions, oldest first.
-export function reviewView(entry, others, me) {
-  return h(".reviewing", h(".stack", others.length > 0 && changesView(entry, others), stepsView(entry)), decisionView(entry, others, me));
+// A workflow brings its own `routes`, and its own view of the `steps`.
+export function reviewView(entry, others, me, { routes, steps = stepsView(entry) } = {}) {
+  return h(".reviewing", h(".stack", others.length > 0 && changesView(entry, others, routes), steps), decisionView(entry, others, me, routes));
 }
 
 function stepsView(entry) {
@@ -22,7 +23,7 @@ function stepsView(entry) {
     section("If something is in the way", sentences(entry.rules), "ul"));
 }
 
-function changesView(entry, others) {
+function changesView(entry, others, routes = "/console") {
   const body = h("div");
   const older = others.filter((other) => isOlder(other, entry));
   // A reviewer answers for all that has changed since the last approval, not only since the last draft.
@@ -33,7 +34,7 @@ function changesView(entry, others) {
   async function show() {
     const other = others.find((each) => each.ref === versions.value);
     const [from, to] = isOlder(other, entry) ? [other, entry] : [entry, other];
-    const found = await api(`/console/diff?${new URLSearchParams({ old: from.ref, new: to.ref })}`).catch((refusal) => refusal);
+    const found = await api(`${routes}/diff?${new URLSearchParams({ old: from.ref, new: to.ref })}`).catch((refusal) => refusal);
     if (other.ref !== versions.value) return;
     if (found instanceof Error) return fill(body, empty(found.message));
     const side = (said) => said.map((each) => h("div", each));
@@ -47,8 +48,8 @@ function changesView(entry, others) {
   return panel(["Changes", versions], body);
 }
 
-function decisionView(entry, others, me) {
-  const path = `/console/catalog/${entry.ref}`;
+function decisionView(entry, others, me, routes = "/console/catalog") {
+  const path = `${routes}/${entry.ref}`;
   const history = h("div");
   const event = ({ did, by, at, reason }) => h("li", `${did === "approved" ? "Approved" : "Withdrawn"} by ${by}, `, when(at), reason && h("small.id", reason));
   api(`${path}/reviews`).then((all) => fill(history, all.length > 0 && h("ul.history", all.map(event))), (refusal) => fill(history, refusal.message));
@@ -57,7 +58,7 @@ function decisionView(entry, others, me) {
   const reason = line({ required: true, maxlength: 500 });
 
   const approving = () => form(() => api(`${path}/approve`, { content_hash: entry.content_hash }).then(() => toast(`You approved ${entry.ref}.`)),
-    entry.provenance.warnings.length > 0 && [h("h3", "Check before you approve"), h("ul.history", entry.provenance.warnings.map((each) => h("li", each)))],
+    entry.provenance?.warnings.length > 0 && [h("h3", "Check before you approve"), h("ul.history", entry.provenance.warnings.map((each) => h("li", each)))],
     h("p", outranked ? `Once it is approved, callers can ask for it by its version. Others still get ${inUse.version}.`
       : `Once it is approved, operators and agents can run it${inUse ? `, in place of ${inUse.version}` : ""}.`),
     h(".actions", h("button.primary", `Approve as ${me.name}`)));

@@ -3,8 +3,8 @@
 import { api, isViewer, refresh, toast } from "./api.js";
 import { chip, draw, h, table } from "./dom.js";
 import { action } from "./forms.js";
-import { count, paged } from "./paged.js";
-import { effectWords, label, outcomeWords, pairs, STATUSES } from "./words.js";
+import { paged } from "./paged.js";
+import { count, effectWords, label, outcomeWords, pairs, STATUSES } from "./words.js";
 
 const GROUPS = { success: ["Success", "good"], business_outcome: ["Business outcome", "plain"], stopped: ["Stopped", "warn"], unknown: ["Unknown effect", "bad"], pending: ["Not ended", "plain"] };
 

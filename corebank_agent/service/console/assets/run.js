@@ -6,15 +6,19 @@ import { followUps } from "./follow_ups.js";
 import { action } from "./forms.js";
 import { answeredTable } from "./interventions.js";
 import { liveView } from "./live.js";
+import { outputsView } from "./outputs.js";
 import { stepsView, summaryView, timeline } from "./story.js";
 import { loadTerms, subjectOf, termsOf } from "./terms.js";
 import { turnChip, turnWords } from "./words.js";
+import { isWorkflowRun, workflowRunPage } from "./workflow-run.js";
 
 export function runPage(query, id) {
+  if (isWorkflowRun(id)) return workflowRunPage(query, id);
   const base = `/console/runs/${encodeURIComponent(id)}`;
   const [heading, livePanel, summary, steps, answered] = [h("header.heading"), h("div"), h("div"), h("div"), h("div")];
   const cards = cardList({ onRunPage: true });
   const next = followUps(id, query.has("teach"));
+  const outputs = outputsView(id, { revealed: () => (settled = false) });
   const snapshots = new Map();
   const moments = timeline({
     picture: (name) => `${base}/pictures/${encodeURIComponent(name)}`,
@@ -46,6 +50,7 @@ export function runPage(query, id) {
     draw(heading, [run, Boolean(story)], () => [
       h("div", h("h1", subjectOf(run)), h("p.muted", `${run.capability} · `, h("code", run.run_id), run.state !== "done" && ` · epoch ${run.epoch}`)),
       h("span", { role: "status" }, turnChip(run)),
+      run.parent && h("a.button", { href: `#/runs/${run.parent}` }, "Open the run that made this call"),
       run.kind === "discovery" && h("a.button", { href: `#/discoveries/${id}` }, "Open the discovery"),
       h(".actions.end", run.state === "done" ? story && h("a.button", { href: `${base}/report` }, "Download report") : [
         action(run.background ? "Bring to the front" : "Send to background", () => move(run)),
@@ -62,6 +67,7 @@ export function runPage(query, id) {
     draw(steps, [story?.steps || [], run.state === "running"], (data) => stepsView(...data, terms));
     draw(answered, all.filter((card) => card.state === "answered"), (past) => past.length > 0 && answeredTable(past));
     moments.update(story?.moments || []);
+    await outputs.update(run);
     await next.update(run);
   }
 
@@ -74,7 +80,7 @@ export function runPage(query, id) {
     title: "Run",
     ownsTitle: true,
     update,
-    element: [heading, cards.element, livePanel, next.teaching, summary, next.again, steps, moments.element, answered],
+    element: [heading, cards.element, livePanel, next.teaching, summary, outputs.element, next.again, steps, moments.element, answered],
     close() {
       closed = true;
       watch(false);

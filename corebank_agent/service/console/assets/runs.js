@@ -10,7 +10,7 @@ const PERIODS = [["", "Any time"], ["1", "The last hour"], ["24", "The last day"
 
 export function runsTable(runs) {
   return table("Runs", ["Capability", "State", "Inputs", "Result", "Asked by", "Started", "Took"], runs.map((run) => [
-    [h("a", { href: `#/runs/${run.run_id}` }, run.capability), h("small.id", run.run_id, run.background && " · background")],
+    [h("a", { href: `#/runs/${run.run_id}` }, run.capability), h("small.id", run.run_id, run.parent && [" · ", h("a", { href: `#/runs/${run.parent}` }, "part of a larger run")], run.background && " · background")],
     turnChip(run),
     h("span.clip", pairs(run.inputs, termsOf(run.capability)?.inputs)),
     run.result && h("span.clip", resultWords(run.result, termsOf(run.capability))),
@@ -38,13 +38,15 @@ export function runs(query) {
   let entries = null;
 
   async function update() {
-    entries ||= (await api("/console/catalog")).entries;
+    entries ||= (await Promise.all([api("/console/catalog"), api("/console/workflows")])).flatMap((each) => each.entries);
     const ids = [...new Set(entries.map((entry) => entry.id))];
     draw(capabilities, ids, () => field("Capability", select({ name: "capability" }, [["", "Any"], ...ids.map((id) => [id, id])], query.get("capability"))));
-    const { turn, hours, capability, caller, before } = Object.fromEntries(query);
+    const { turn, hours, capability, caller, before, parent } = Object.fromEntries(query);
     const since = Number(hours) > 0 && new Date(Date.now() - hours * 3_600_000).toISOString();
     const asked = Object.entries({ ...(TURNS[turn] || { status: turn }), capability, caller, before, since }).filter(([, value]) => value);
-    const page = await api(`/v1/runs?${new URLSearchParams(asked)}`).catch((refusal) => ({ runs: [], fault: refusal.message }));
+    // The calls that workflows make would crowd out all else, so they show only when they are looked for.
+    const calls = parent || (turn || capability ? null : "none");
+    const page = await api(`/console/runs?${new URLSearchParams([...asked, ...(calls ? [["parent", calls]] : [])])}`).catch((refusal) => ({ runs: [], fault: refusal.message }));
     await loadTerms(page.runs);
     const link = (from, text) => h("a.button", { href: `#/runs?${new URLSearchParams({ ...Object.fromEntries(query), before: from })}` }, text);
     draw(list, [page, String(query)], () => [
@@ -53,5 +55,5 @@ export function runs(query) {
     ]);
   }
 
-  return { title: "Runs", update, element: [h("header.heading", h("h1", "Runs")), filters, list] };
+  return { title: "Runs", update, element: [h("header.heading", h("h1", "Runs"), query.get("parent") && h("span", "The calls of ", h("a", { href: `#/runs/${query.get("parent")}` }, query.get("parent")))), filters, list] };
 }

@@ -75,6 +75,9 @@ export function subject(ref, inputs, terms) {
     ...named.map(({ name, text }) => `${label(name).toLowerCase()} ${text.length > 40 ? `${text.slice(0, 39)}…` : text}`)].join(", ");
 }
 
+export const count = (n, noun) => `${n.toLocaleString()} ${noun}${n === 1 ? "" : "s"}`;
+export const totalWords = ({ count: n, total }) => count(n, "write") + (Number(total) ? ` with a total of ${valueWords(total, { type: "money" })}` : "");
+
 export function plain(value) {
   if (value?.rows) return `${value.rows.length} rows`;
   return value?.sha256 ? value.name : String(value ?? "none");

@@ -1,7 +1,7 @@
 // The page of a workflow's run, or a list's.
 
 import { api, moveRun } from "./api.js";
-import { totalWords, writeList } from "./card-writes.js";
+import { writeList } from "./card-writes.js";
 import { cardList } from "./cards.js";
 import { confirmStop } from "./dialogs.js";
 import { draw, empty, facts, fill, h, panel } from "./dom.js";
@@ -10,7 +10,7 @@ import { answeredTable } from "./interventions.js";
 import { outputsView } from "./outputs.js";
 import { runRows } from "./run-rows.js";
 import { loadTerms, subjectOf, termsOf } from "./terms.js";
-import { duration, effectWords, inputFacts, label, outcomeWords, turnChip, turnWords, when } from "./words.js";
+import { duration, effectWords, inputFacts, label, outcomeWords, totalWords, turnChip, turnWords, when } from "./words.js";
 
 export const isWorkflowRun = (id) => id.startsWith("wor");
 
