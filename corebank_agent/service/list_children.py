@@ -8,12 +8,27 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from corebank_agent.control.journal import Entry, Journal
-from corebank_agent.errors import Stop
+from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.replay.result import Result
+from corebank_agent.service.models import Json, Principal
+from corebank_agent.service.runs import Runs
 from corebank_agent.service.tables import runs
 from corebank_agent.service.workflow_children import Children
 from corebank_agent.workflow.calls import Ending, Invocation
 from corebank_agent.workflow.lists import ListProgram
+
+_CARRY_ON = "Nothing more was sent. If that row has stopped, try it again in the run that began it."
+
+
+def uploaded_list(service: Runs, call: Json) -> ListProgram | None:
+    """What a stored call runs for each row, if it is a list's."""
+    if "list" not in call:
+        return None
+    tool = service.capability(Principal(call["caller"], "admin"), call["capability"])
+    if tool.content_hash != call["list"]["content_hash"]:
+        message = f"{tool.ref} is not the one that the list was checked against. Restore it."
+        raise CorebankError("capability_tampered", message)
+    return ListProgram(tool)
 
 
 @dataclass(kw_only=True)
@@ -53,6 +68,3 @@ class ListChildren(Children):
     def _is_ours(self, run_id: str) -> bool:
         ours = runs.c.run_id == run_id, runs.c.parent == self.parent.run_id
         return bool(self._store.rows(sa.select(runs.c.run_id).where(*ours)))
-
-
-_CARRY_ON = "Nothing more was sent. If that row has stopped, try it again in the run that began it."

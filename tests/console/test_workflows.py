@@ -86,7 +86,7 @@ def table_in(data):
 
 
 def amounts(desk):
-    return [each["amount"] for each in desk.state()["transfers"]]
+    return [each["amount"] for each in desk.records()["transfers"]]
 
 
 def rows(page):

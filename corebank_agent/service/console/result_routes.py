@@ -17,7 +17,7 @@ from corebank_agent.service.console.brief import brief_card, brief_run
 from corebank_agent.service.console.outputs import hidden, table_csv, tool_of
 from corebank_agent.service.console.routes import PRIVATE
 from corebank_agent.service.console.run_rows import PAGE, Group, RunRows, row_counts
-from corebank_agent.service.models import Json, Run
+from corebank_agent.service.models import Intervention, Json, Run
 from corebank_agent.service.node import Node
 from corebank_agent.service.tables import interventions, runs
 from corebank_agent.service.uploads import MOST_FAULTS_SHOWN
@@ -32,6 +32,11 @@ _MOST_CARDS = 20
 @router.get("/runs")
 def brief_runs(page: Annotated[Page, Depends(list_runs)]) -> Page:
     return Page(runs=[*map(brief_run, page.runs)], next=page.next)
+
+
+@router.get("/answered")
+def answered(node: CurrentNode) -> list[Intervention]:
+    return [*map(brief_card, node.store.interventions(state="answered", limit=_MOST_CARDS))]
 
 
 def _workflow_run(node: Node, run_id: str) -> Run:

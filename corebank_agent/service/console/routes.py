@@ -132,6 +132,8 @@ def run_page(node: CurrentNode, run_id: Id) -> Json:
     run, shown = node.store.run(run_id), None
     with suppress(CorebankError):  # It is still queued, or its evidence has been pruned.
         shown = story(node.settings, load_run(node.settings, run_id))
+    if run.result:  # The page shows the evidence's copy of the outputs, which has the sensitive ones hidden.
+        run = run.model_copy(update={"result": run.result.model_copy(update={"outputs": None})})
     return {"run": run, "story": shown, "cards": node.store.interventions(run_id=run_id)}
 
 

@@ -11,7 +11,7 @@ export function interventions() {
   async function update(pulse) {
     await cards.update(pulse.cards.toReversed(), pulse.runs);
     draw(count, pulse.cards.length, (open) => (open ? `${open} waiting, oldest first` : "Nothing is waiting for a person."));
-    const { interventions: answered } = await api("/v1/interventions?state=answered&limit=20");
+    const answered = await api("/console/answered");
     await loadTerms(answered);
     draw(past, answered, (all) => all.length > 0 && answeredTable(all));
   }
