@@ -33,9 +33,12 @@ from corebank_agent.service.console import (
     discovery_routes,
     discovery_start,
     follow_up_routes,
+    list_routes,
+    result_routes,
     review_routes,
     schedule_routes,
     setup_routes,
+    workflow_routes,
 )
 from corebank_agent.service.console import routes as console
 from corebank_agent.service.mcp_server import Tools
@@ -86,6 +89,9 @@ def create_app(node: Node, hosts: Sequence[str] = ()) -> FastAPI:
         app.include_router(router)
     for module in (
         setup_routes,
+        workflow_routes,
+        list_routes,
+        result_routes,
         review_routes,
         schedule_routes,
         follow_up_routes,

@@ -143,6 +143,10 @@ class Runs:
                 "queue": self.queues.prepare(where),
                 "claim": key and vault.digest([where.scope, capability.id, key]),
             }
+        return self.accept(row, accepted)
+
+    def accept(self, row: Json, accepted: Accepted | None = None) -> Run:
+        """Queue a run whose request has been checked."""
         run = self._accept(row | {"announces": self.settings.webhook_url is not None}, accepted)
         self.queues.wake()
         return run

@@ -28,7 +28,9 @@ _SAMPLE_ROWS = 5
 
 def table_of(tool: Contract) -> str | None:
     """The input that a list fills, if it is for a workflow that goes through a table which it is given."""
-    loops = [step for step in tool.source.steps if isinstance(step, ForEach)] if isinstance(tool, Program) else []
+    loops = (
+        [step for step in tool.source.steps if isinstance(step, ForEach)] if isinstance(tool, Program) else []
+    )
     tables = {step.for_each.input for step in loops if isinstance(step.for_each, InputRef)}
     return tables.pop() if len(tables) == 1 else None
 
@@ -83,7 +85,9 @@ class Upload:
                 for row in self._sound:
                     first = first_use.setdefault(tuple(map(row.inputs.get, names)), row.number)
                     if first != row.number:
-                        faults[row.number] = f"Row {row.number}: row {first} has the same {' and '.join(names)}."
+                        faults[row.number] = (
+                            f"Row {row.number}: row {first} has the same {' and '.join(names)}."
+                        )
                 self._refuse(faults)
 
     def _compare_with(self, journal: Journal) -> None:
@@ -112,7 +116,9 @@ class Upload:
         hidden = {name for name, spec in specs.items() if spec.holds_sensitive}
         totals: dict[str, Decimal] = {}
         for row in (row for row in sound if row.number not in self._made):
-            for name, amount in amounts_in({n: v for n, v in row.inputs.items() if n not in hidden}, specs).items():
+            for name, amount in amounts_in(
+                {n: v for n, v in row.inputs.items() if n not in hidden}, specs
+            ).items():
                 totals[name] = totals.get(name, Decimal(0)) + amount
         sample = [
             {"row": row.number, KEY: row.key} | {n: MASK if n in hidden else v for n, v in row.inputs.items()}
@@ -135,11 +141,17 @@ class Upload:
         """`key` is the workflow's if the list is its table. Otherwise it only names this request."""
         runs, who, tool, sound = self._runs, self._who, self._tool, self._sound
         if not sound or (self._table and len(sound) < len(self._rows)):
-            raise CorebankError("input_validation_failed", "Correct the faulty rows, and upload the list again.")
+            raise CorebankError(
+                "input_validation_failed", "Correct the faulty rows, and upload the list again."
+            )
         if self._table:
             inputs = inputs | {self._table: [row.inputs for row in sound]}
             return runs.start(who, tool.ref, inputs, self._deployment, key, dry_run, reason)
-        asked = self._where | {"inputs": self._listed.inputs(sound), "idempotency_key": key, "dry_run": dry_run}
+        asked = self._where | {
+            "inputs": self._listed.inputs(sound),
+            "idempotency_key": key,
+            "dry_run": dry_run,
+        }
         asked |= {"caller": who.name, "reason": reason, "list": self._kept()}
         vault = runs.store.vault
         row = workflow_row(runs.settings, vault, self._listed.program, who.name, asked)

@@ -26,6 +26,7 @@ from corebank_agent.service.attempt import Attempt
 from corebank_agent.service.child_attempt import ChildAttempt
 from corebank_agent.service.decisions import Decisions
 from corebank_agent.service.host import Host
+from corebank_agent.service.list_children import ListChildren, uploaded_list
 from corebank_agent.service.models import Json, Principal
 from corebank_agent.service.pinned_workflows import PinnedWorkflows
 from corebank_agent.service.run_update import RunUpdate
@@ -178,7 +179,9 @@ class WorkflowAttempt(Attempt):
     def _prepare(self, ledger: Ledger) -> tuple[Program, Children]:
         """Whatever would stop a later step is found now, before an earlier one has written."""
         node, call = self._node, self.call
-        program = node.runs.workflows.restore(call["workflow"])
+        listed = uploaded_list(node.runs, call)
+        program = listed.program if listed else node.runs.workflows.restore(call["workflow"])
+        children = partial(ListChildren, listed=listed, journal=node.journal) if listed else Children
         if not call.get("at_shell"):  # Days may have passed since the call, and it may no longer be approved.
             node.runs.capability(Principal(self.run.caller, "admin"), program.ref)
         where = places(self.settings, program, call)
@@ -189,7 +192,7 @@ class WorkflowAttempt(Attempt):
         self._scopes = {step: deployment.scope for step, deployment in where.items()}
         self._recall_approval(ledger)
         child = partial(ChildAttempt, node.runs, node.replayer, node.journal, person=self._person)
-        return program, Children(
+        return program, children(
             host=node.host,
             queues=node.runs.queues,
             parent=self.run,

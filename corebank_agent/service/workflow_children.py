@@ -129,9 +129,11 @@ class Children:
     def _place(self, invocation: Invocation, planning: bool) -> str:
         return self._store.vault.digest([invocation.place, self.call["round"] if planning else None])[:32]
 
+    def _key(self, invocation: Invocation) -> str:
+        return json.dumps([self.workflow_id, self.call["idempotency_key"], *json.loads(invocation.place)])
+
     def _row(self, invocation: Invocation, where: Deployment, dry: bool) -> Json:
         capability, parent, inputs = invocation.capability, self.parent, invocation.inputs
-        key = json.dumps([self.workflow_id, self.call["idempotency_key"], *json.loads(invocation.place)])
         call: Json = {
             "capability": capability.ref,
             "content_hash": capability.content_hash,
@@ -142,7 +144,7 @@ class Children:
             "deployment": where.name,
             "base_url": where.base_url,
             "concurrency": where.concurrency,
-            "idempotency_key": key if capability.writes and not dry else None,
+            "idempotency_key": self._key(invocation) if capability.writes and not dry else None,
             "dry_run": dry,
             "dry": self.planning or self.call["dry_run"],
             "screenshots": self.call.get("screenshots", False),

@@ -61,7 +61,9 @@ def console(service, client, path, **body):
 
 def run_list(service, tool, text, key):
     content = base64.b64encode(text.encode()).decode()
-    answer = console(service, service.operator, "/lists", capability=tool, content=content, name="a.csv", key=key)
+    answer = console(
+        service, service.operator, "/lists", capability=tool, content=content, name="a.csv", key=key
+    )
     return answer.json()["run_id"]
 
 
@@ -97,7 +99,9 @@ def test_a_workflow_is_drawn_approved_run_on_a_list_and_tried_again(page, servic
     become(page, people["ada"], "catalog")
     page.get_by_role("link", name=SWEEP).click()
     drawn = page.get_by_role("list", name=f"The steps of {SWEEP}")
-    expect(drawn).to_contain_text(re.compile('Start.*for each row.*member.*If member.status is "Active".*Writes.*End'))
+    expect(drawn).to_contain_text(
+        re.compile('Start.*for each row.*member.*If member.status is "Active".*Writes.*End')
+    )
     inspect(page, "workflow-draft")
     press(page, "Approve as ada")
     expect(page.get_by_role("heading", name=f"{SWEEP}@1.0.0")).to_be_visible()
@@ -174,7 +178,9 @@ def test_a_list_of_writes_shares_its_keys_with_batch(page, service, desk, people
 
     before = amounts(desk)
     batch("one.csv")
-    upload(page, TRANSFER, "keyless.csv", "member_number,from_account,to_account,amount\n1,Savings,Checking,1\n")
+    upload(
+        page, TRANSFER, "keyless.csv", "member_number,from_account,to_account,amount\n1,Savings,Checking,1\n"
+    )
     expect(page.get_by_role("alert").filter(has_text="A write needs a key for each row")).to_be_visible()
 
     good = ["67890,Savings,Checking,3.02,inv-2,=1+1", "67890,Savings,Checking,3.03,inv-3,Zoë"]
@@ -265,7 +271,9 @@ def test_ten_thousand_rows_can_be_paged_and_searched_and_more_are_refused(page, 
 
 def test_files_and_tables_are_saved_and_only_the_asker_reveals(page, service, people):
     def run(name, **inputs):
-        answer = service.operator.post(f"/capabilities/{name}/invoke?wait=100", json={"inputs": inputs}).json()
+        answer = service.operator.post(
+            f"/capabilities/{name}/invoke?wait=100", json={"inputs": inputs}
+        ).json()
         assert answer["status"] == "success", answer
         page.goto(f"/#/runs/{answer['run_id']}")
         return answer["run_id"], answer["outputs"]
@@ -276,7 +284,9 @@ def test_files_and_tables_are_saved_and_only_the_asker_reveals(page, service, pe
     assert saved == (service.home / file["path"]).read_bytes()
 
     service.offer("memberdesk.transaction_history")
-    document = service.catalog.get("memberdesk.transaction_history").model_dump(by_alias=True, exclude_none=True)
+    document = service.catalog.get("memberdesk.transaction_history").model_dump(
+        by_alias=True, exclude_none=True
+    )
     ((name, spec),) = document["outputs"].items()
     spec["columns"]["description"]["sensitive"] = True
     service.catalog.save(Capability.model_validate(document | {"id": "private.history"}))
@@ -284,8 +294,12 @@ def test_files_and_tables_are_saved_and_only_the_asker_reveals(page, service, pe
     run_id, outputs = run("private.history", member_number="12345")
     true = outputs[name]["rows"]
     exported = table_in(downloaded(page, page.get_by_role("link", name=re.compile("^Export"))))
-    assert [(each["date"], each["description"]) for each in exported] == [(e["date"], "[hidden]") for e in true]
-    assert true[0]["description"] not in json.dumps(console(service, service.operator, f"/runs/{run_id}").json())
+    assert [(each["date"], each["description"]) for each in exported] == [
+        (e["date"], "[hidden]") for e in true
+    ]
+    assert true[0]["description"] not in json.dumps(
+        console(service, service.operator, f"/runs/{run_id}").json()
+    )
 
     press(page, "Reveal sensitive outputs")
     whole = table_in(downloaded(page, page.get_by_role("button", name=re.compile("^Save"))))

@@ -9,7 +9,12 @@ def brief_run(run: Run) -> Run:
     if run.kind != "workflow" or run.result is None:
         return run
     listed = run.result.would_send
-    less: Json = {"rows": None, "writes": [], "outputs": None, "would_send": listed and listed | {"writes": []}}
+    less: Json = {
+        "rows": None,
+        "writes": [],
+        "outputs": None,
+        "would_send": listed and listed | {"writes": []},
+    }
     return run.model_copy(update={"result": run.result.model_copy(update=less)})
 
 

@@ -56,14 +56,18 @@ def progress(node: CurrentNode, run_id: Id) -> Json:
     """`cards` has the run's own, and those of its calls that are open."""
     store, run = node.store, _workflow_run(node, run_id)
     calls = sa.select(runs.c.run_id).where(runs.c.parent == run_id)
-    asked = sa.select(interventions.c.id).where(interventions.c.state == "open", interventions.c.run_id.in_(calls))
+    asked = sa.select(interventions.c.id).where(
+        interventions.c.state == "open", interventions.c.run_id.in_(calls)
+    )
     of_calls = store.rows(asked.order_by(interventions.c.created_at).limit(_MOST_CARDS))
     cards = [*store.interventions(run_id=run_id), *(store.intervention(each["id"]) for each in of_calls)]
     return {"run": brief_run(run), "cards": [*map(brief_card, cards)], "counts": row_counts(node, run_id)}
 
 
 @router.get("/runs/{run_id}/rows")
-def rows(node: CurrentNode, run_id: Id, group: Group | None = None, find: Find = "", offset: Offset = 0) -> Json:
+def rows(
+    node: CurrentNode, run_id: Id, group: Group | None = None, find: Find = "", offset: Offset = 0
+) -> Json:
     found = RunRows(node, _workflow_run(node, run_id))
     left_out = {"faulty": len(found.faults), "faults": found.faults[:MOST_FAULTS_SHOWN]}
     return found.page(group, find, offset) | left_out
@@ -75,7 +79,9 @@ def writes(node: CurrentNode, run_id: Id, card: str = "", find: Find = "", offse
     result = None if card else _workflow_run(node, run_id).result
     listed = node.store.intervention(card).detail if card else (result and result.would_send) or {}
     wanted = find.strip().casefold()
-    found = [each for each in listed.get("writes", ()) if wanted in f"{each['key']} {each['words']}".casefold()]
+    found = [
+        each for each in listed.get("writes", ()) if wanted in f"{each['key']} {each['words']}".casefold()
+    ]
     return {"total": len(found), "rows": found[offset : offset + PAGE], "size": PAGE}
 
 
@@ -85,7 +91,7 @@ def outputs(node: CurrentNode, run_id: Id) -> Json:
     run = _ended(node, run_id)
     found = RunRows(node, run) if run.kind == "workflow" else None
     specs = (found.tool if found else tool_of(node, run)).outputs
-    values = hidden(run.result and run.result.outputs, specs)
+    values = hidden(run.result.outputs if run.result else None, specs)
     for name, value in values.items():
         if isinstance(value, dict) and "rows" in value:
             values[name] = value | {"rows": {"length": len(value["rows"])}}
@@ -110,7 +116,7 @@ def download_results(node: CurrentNode, run_id: Id) -> Response:
 def export_table(node: CurrentNode, run_id: Id, name: Id) -> Response:
     run = _ended(node, run_id)
     specs = tool_of(node, run).outputs
-    table = hidden(run.result and run.result.outputs, specs).get(name)
+    table = hidden(run.result.outputs if run.result else None, specs).get(name)
     if not (isinstance(table, dict) and "rows" in table):
         raise CorebankError("file_not_found", f"{run_id} has no table {name!r} that is open to everyone.")
     return _saved_as(f"{run.run_id}-{name}", table_csv(table, specs[name]))
@@ -118,10 +124,12 @@ def export_table(node: CurrentNode, run_id: Id, name: Id) -> Response:
 
 @router.post("/runs/{run_id}/reveal")
 def reveal(node: CurrentNode, who: Operator, run_id: Id) -> Json:
-    """The sensitive outputs, with `files` to save for tables and rows. It is on record before any is given."""
+    """The sensitive outputs, with `files` to save for tables and rows. The record is made first."""
     run = _ended(node, run_id)
     if run.caller != who.name:
-        raise CorebankError("forbidden", f"Only {run.caller}, who asked for this run, can reveal its outputs.")
+        raise CorebankError(
+            "forbidden", f"Only {run.caller}, who asked for this run, can reveal its outputs."
+        )
     specs, given = tool_of(node, run).outputs, (run.result and run.result.outputs) or {}
     values = {name: value for name, value in given.items() if name in specs and is_sensitive(specs[name])}
     files = {n: table_csv(v, specs[n]) for n, v in values.items() if v and specs[n].type == "table"}

@@ -50,7 +50,7 @@ def difference(node: CurrentNode, old: str, new: str) -> Json:
 @router.get("/catalog/{ref}/reviews")
 def reviews(node: CurrentNode, ref: Id) -> list[Json]:
     entry = _entry(node, ref)
-    return review_history(node, entry.path, entry.capability and entry.capability.content_hash)
+    return review_history(node, entry.path, entry.capability.content_hash if entry.capability else None)
 
 
 def review_history(node: Node, path: Path, seal: str | None) -> list[Json]:

@@ -108,7 +108,9 @@ def pulse(node: CurrentNode, who: Viewer) -> Json:
         "owners": {row["owner"]: row["runs"] for row in store.rows(owners)},
         "unknown": store.rows(sa.select(sa.func.count().label("n")).where(*unsettled))[0]["n"],
         "runs": [store.view(row) for row in store.rows(under_way.limit(MOST_SHOWN))],
-        "background": [brief_run(store.view(row)) for row in store.rows(behind.order_by(runs.c.created_at).limit(20))],
+        "background": [
+            brief_run(store.view(row)) for row in store.rows(behind.order_by(runs.c.created_at).limit(20))
+        ],
         "cards": [*map(brief_card, store.interventions(state="open", limit=MOST_SHOWN))],
     }
 

@@ -56,7 +56,7 @@ class RunRows:
     def outputs(self) -> dict[str, dict[str, OutputSpec]]:
         """What a row gives, by the id of its for_each."""
         if self._list:
-            return dict.fromkeys(self._loops, dict(self.tool.outputs))
+            return {step: dict(self.tool.outputs) for step in self._loops}
         return {
             step: {name: OutputSpec(**column.model_dump()) for name, column in table.columns.items()}
             for step, table in self._program.tables.items()
@@ -85,13 +85,15 @@ class RunRows:
 
     def page(self, group: Group | None, find: str, offset: int) -> Json:
         """`find` is looked for in the keys and the inputs, which are encrypted, so each row is opened."""
-        query = self._query.where(group == _GROUP) if group else self._query
+        query = self._query.where(_GROUP.in_([group])) if group else self._query
         if find := find.strip().casefold():
             texts = ((row, [self._key(row), *self._cells(row).values()]) for row in self._read(query))
             matching = [row for row, said in texts if any(find in each.casefold() for each in said)]
             total, rows = len(matching), matching[offset : offset + PAGE]
         else:
-            total = self._store.rows(sa.select(sa.func.count().label("n")).select_from(query.subquery()))[0]["n"]
+            total = self._store.rows(sa.select(sa.func.count().label("n")).select_from(query.subquery()))[0][
+                "n"
+            ]
             rows = list(self._read(query.limit(PAGE).offset(offset)))
         called = [run_id for row in rows for run_id in row.runs.values()]
         stored = self._store.rows(sa.select(*runs.c["run_id", "parent"]).where(runs.c.run_id.in_(called)))
@@ -127,7 +129,11 @@ class RunRows:
             given = list(dict.fromkeys(name for cells in self._inputs.values() for name in cells))
             write = csv_results(text, ["step", "key", *given], names)
             for row in ended.values():
-                cells = (row.step, row.key if revealed else self._key(row), *(self._cells(row).get(name, "") for name in given))
+                cells = (
+                    row.step,
+                    row.key if revealed else self._key(row),
+                    *(self._cells(row).get(name, "") for name in given),
+                )
                 write(Row(row.row, cells, {}), self._result(row, revealed))
         return for_spreadsheets(text.getvalue())
 
@@ -141,12 +147,16 @@ class RunRows:
             if run.result and run.result.effect == "none":
                 error = Error(code="not_run", message="The run ended before this row had.")
                 return Result(status="needs_human", error=error, **about)
-            error = Error(code="effect_unknown", message="No ending is stored. Start the run again to get it.")
+            error = Error(
+                code="effect_unknown", message="No ending is stored. Start the run again to get it."
+            )
             return Result(status="needs_human", error=error, effect="unknown", **about)
         if not isinstance(self.tool, Program):
             about["run_id"] = next(iter(row.runs.values()), run.run_id)
         outputs = row.outputs if revealed else hidden(row.outputs, self.outputs[row.step])
-        return Result(**row.model_dump(include={"status", "outcome", "error", "effect"}), outputs=outputs, **about)
+        return Result(
+            **row.model_dump(include={"status", "outcome", "error", "effect"}), outputs=outputs, **about
+        )
 
     def _key(self, row: WorkflowRow) -> str:
         step, program = self._loops[row.step], self._program

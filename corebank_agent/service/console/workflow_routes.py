@@ -42,7 +42,7 @@ def difference(node: CurrentNode, old: str, new: str) -> Json:
 @router.get("/{ref}/reviews")
 def reviews(node: CurrentNode, ref: Id) -> list[Json]:
     entry = _entry(node, ref)
-    return review_history(node, entry.path, entry.program and entry.program.content_hash)
+    return review_history(node, entry.path, entry.program.content_hash if entry.program else None)
 
 
 @router.post("/{ref}/approve")

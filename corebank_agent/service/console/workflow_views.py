@@ -15,7 +15,9 @@ from corebank_agent.workflow.schema import Call, Step, Value
 
 
 def workflow_entry(entry: WorkflowEntry) -> Json:
-    about = {name: getattr(entry, name) for name in ("ref", "id", "version", "state", "problem", "approved_by")}
+    about = {
+        name: getattr(entry, name) for name in ("ref", "id", "version", "state", "problem", "approved_by")
+    }
     if (program := entry.program) is None:
         return about
     return about | {
@@ -73,7 +75,9 @@ def _parts(program: Program) -> dict[str, list[str]]:
     parts = {"The description": [program.description], "What it gives": _given(program.source.outputs)}
     for name, spec in program.source.inputs.items():
         said = {"type": spec.type} | content(spec)
-        parts[f"The input {name}"] = [f"{k}: {v if isinstance(v, str) else json.dumps(v)}" for k, v in said.items()]
+        parts[f"The input {name}"] = [
+            f"{k}: {v if isinstance(v, str) else json.dumps(v)}" for k, v in said.items()
+        ]
 
     def add(boxes: list[Json]) -> str:
         for box in boxes:
@@ -83,7 +87,10 @@ def _parts(program: Program) -> dict[str, list[str]]:
                 said += [*box["inputs"], *(f"Go on after {code}" for code in box["goes_on"])]
             else:
                 said += [f"For each row of {box['for_each']}, named by {box['key']}", box["limits"]]
-                said += [*(f"Each row gives {each}" for each in box["gives"]), f"In order: {add(box['steps'])}"]
+                said += [
+                    *(f"Each row gives {each}" for each in box["gives"]),
+                    f"In order: {add(box['steps'])}",
+                ]
             parts[f"The step {box['id']}"] = said
         return ", ".join(box["id"] for box in boxes)
 

@@ -8,6 +8,7 @@ import { discoveryPage } from "./discovery.js";
 import { button, draw, empty, fill, h } from "./dom.js";
 import { action, field, form } from "./forms.js";
 import { interventions } from "./interventions.js";
+import { lists } from "./lists.js";
 import { overview } from "./overview.js";
 import { runPage } from "./run.js";
 import { runs } from "./runs.js";
@@ -23,6 +24,7 @@ const SECTIONS = {
   runs: ["Runs", runs, runPage],
   schedules: ["Schedules", schedules, schedulePage],
   catalog: ["Catalog", catalog, capabilityPage],
+  lists: ["Lists", lists],
   discoveries: ["Discoveries", discoveries, discoveryPage],
   setup: ["Set-up", setupPage],
 };

@@ -50,7 +50,7 @@ function controlFor(spec, value, required) {
   return h("input", { type, inputmode, step: type.includes("time") ? 1 : null, required, value: value || null, autocomplete: "off", spellcheck: "false" });
 }
 
-export export function encoded(file) {
+export function encoded(file) {
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
     reader.onload = () => resolve({ name: file.name, content: reader.result.split(",")[1] ?? "" });
