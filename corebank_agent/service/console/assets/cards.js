@@ -4,6 +4,7 @@
 import { api } from "./api.js";
 import { approval } from "./card-approval.js";
 import { question, stop, unknownEffect } from "./card-others.js";
+import { writesApproval } from "./card-writes.js";
 import { button, chip, draw, facts, h } from "./dom.js";
 import { loadTerms, subjectOf, termsOf } from "./terms.js";
 import { answerWords, inputFacts, KINDS, pageOf, turnChip, when } from "./words.js";
@@ -44,7 +45,7 @@ export function cardList({ onRunPage }) {
 
 async function cardView(card, onRunPage) {
   const terms = card.detail.terms ?? termsOf(card.capability);
-  const body = await BODIES[card.kind](card, { terms, onRunPage });
+  const body = await (card.detail.count ? writesApproval : BODIES[card.kind])(card, { terms, onRunPage });
   const besideTheLiveView = onRunPage && (card.kind === "stop" || card.kind === "question");
   const pictures = body.pictures ?? (card.has_picture && !besideTheLiveView ? [["The screen as it was", `/v1/interventions/${card.id}/picture`]] : []);
   const request = ["The request", [...inputFacts(card.detail.inputs, terms), ["Asked by", card.caller], ...(body.request ?? [])]];
