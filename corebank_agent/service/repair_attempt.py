@@ -29,6 +29,7 @@ class RepairRequest:
 
     stopped: Run
     evidence: Evidence
+    base: str
     deployment: Deployment
     inputs: dict[str, str]
     person: str
@@ -76,6 +77,7 @@ class RepairAttempt(Attempt):
             asked.inputs,
             asked.outcome,
             meaning=asked.meaning,
+            base=asked.base,
             run_id=run.run_id,
         )
         try:

@@ -186,6 +186,9 @@ def test_from_an_empty_home_to_a_first_run_and_a_new_answer(page, service, desk)
         return service.admin.post("/capabilities/desk.balance/invoke?wait=100", json=body).json()
 
     assert ask("88888")["outcome"]["code"] == "member_not_found"
+    earlier = ask("13579")["run_id"]
+    service.admin.post(f"/runs/{earlier}/cancel")
+    until(lambda: service.store.run(earlier).result)
     stopped = ask("55555")
     assert stopped["waiting_for"] == "stop"
     page.get_by_role("link", name="Interventions").click()
@@ -199,7 +202,12 @@ def test_from_an_empty_home_to_a_first_run_and_a_new_answer(page, service, desk)
     press(page, "End the run and make a draft")
     approve_the_draft(page, "Outcome not_allowed")
     page.get_by_text("Approved by ada").wait_for()
-    assert ask("55555")["outcome"]["code"] == "not_allowed"
+    page.goto(f"/#/runs/{earlier}")  # It ran the first version, and has ended.
+    type_into(page, What_to_call_it="No savings")
+    press(page, "Make a draft with this answer")
+    approve_the_draft(page, "Outcome no_savings")
+    page.get_by_text("Approved by ada").wait_for()
+    assert [ask(each)["outcome"]["code"] for each in ("55555", "13579")] == ["not_allowed", "no_savings"]
     assert ask("67890")["status"] == "success"
 
     kept = [path for path in service.home.rglob("*") if path.is_file()]

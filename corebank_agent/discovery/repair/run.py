@@ -127,6 +127,8 @@ class Repair:
     inputs: Mapping[str, str]
     outcome: str | None = None
     meaning: str = ""
+    base: str | None = None
+    """The version to build on, if not the one that ran."""
     run_id: str = field(default_factory=lambda: new_run_id("dis"))
 
     async def make(self) -> Repaired:
@@ -134,7 +136,7 @@ class Repair:
             raise CorebankError("not_repairable", f"{self.run.run_id} is not a replay that has ended.")
         if not self.outcome and (reworded := reword(self.settings, self.run)):
             return reworded
-        old = Catalog(self.settings).get(self.run.record["capability"])
+        old = Catalog(self.settings).get(self.base or self.run.record["capability"])
         examples = [dict(self.inputs)] if self.inputs and not self.outcome else old.examples
         if old.inputs and not examples:
             raise CorebankError(

@@ -10,7 +10,7 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from corebank_agent.capability.deployment import Deployment
-from corebank_agent.capability.schema import Name
+from corebank_agent.capability.schema import Capability, Name
 from corebank_agent.discovery.repair import new_rules
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.reader import load_run
@@ -86,11 +86,11 @@ def run_again(node: CurrentNode, who: Operator, run_id: Id, body: Again) -> Json
 
 @router.post("/teach")
 async def teach(node: CurrentNode, who: Operator, run_id: Id, body: Lesson) -> Json:
-    def prepare() -> tuple[Run, Deployment, Json]:
+    def prepare() -> tuple[Run, Capability, Deployment, Json]:
         run, call, offered = node.store.run(run_id), node.store.call(run_id), follow_ups(node, run_id)
         if not offered["may_be_an_answer" if body.outcome else "dismissed_by"]:
             raise CorebankError("not_repairable", "This run did not stop on such a screen.")
-        old, where = node.runs.catalog.get(run.capability), _deployment(node, call)
+        old, where = _base(node, run), _deployment(node, call)
         if body.outcome in (*old.outcomes, *old.screens):
             raise bad_fields({"outcome": "This capability already uses that name. Choose another."})
         if (old.inputs and not old.examples and body.outcome) or any(map(_is_file, call["inputs"].values())):
@@ -102,15 +102,22 @@ async def teach(node: CurrentNode, who: Operator, run_id: Id, body: Lesson) -> J
             if not body.outcome or run.person not in (None, who.name):
                 raise CorebankError("run_in_progress", "The run is still under way. Let it end first.")
             run = node.runs.cancel(who, run_id)
-        return run, where, call["inputs"] if body.outcome or not old.examples else {}
+        return run, old, where, call["inputs"] if body.outcome or not old.examples else {}
 
-    run, where, inputs = await asyncio.to_thread(prepare)
+    run, old, where, inputs = await asyncio.to_thread(prepare)
     run = await node.runs.wait(run, for_people=True)
     if run.state != "done":
         raise CorebankError("run_in_progress", "The run has not ended yet. Try again in a moment.")
     evidence = await asyncio.to_thread(load_run, node.settings, run_id)
-    request = RepairRequest(run, evidence, where, inputs, who.name, body.outcome, body.meaning)
+    request = RepairRequest(run, evidence, old.ref, where, inputs, who.name, body.outcome, body.meaning)
     return {"run_id": (await start_here(node, partial(RepairAttempt.start, node.host, request))).run_id}
+
+
+def _base(node: Node, run: Run) -> Capability:
+    """The approved version if it has the same steps, so that a draft keeps what was taught meanwhile."""
+    ran = node.runs.catalog.get(run.capability)
+    same = (each for each in node.runs.catalog.offered() if (each.id, each.steps) == (ran.id, ran.steps))
+    return next(same, ran)
 
 
 def _is_file(value: object) -> bool:

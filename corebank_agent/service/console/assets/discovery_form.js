@@ -16,13 +16,13 @@ let unsent = null;
 // `from` is the id of a discovery whose task fills the form.
 export function discoveryForm(from) {
   const [missing, body] = [h("div"), h("div")];
+  let current = from && unsent?.from !== from ? null : unsent;
 
   async function update(usualPlanner) {
-    if (!unsent || (from && unsent.from !== from)) {
+    if (!current) {
       const earlier = from ? await api(`/console/discoveries/${encodeURIComponent(from)}/task`) : NEW_TASK;
-      unsent = startForm(await api("/console/task-schema"), { planner: usualPlanner, ...earlier, from });
+      current = unsent = startForm(await api("/console/task-schema"), { planner: usualPlanner, ...earlier, from });
     }
-    const current = unsent;
     const setup = await loadSetup(current.secrets());
     if (setup.deployments.length === 0) return draw(missing, setup, checklist);
     if (!body.hasChildNodes()) fill(body, current.element);
@@ -62,8 +62,8 @@ function startForm(schema, earlier) {
     const files = await Promise.all(task.files.map(encoded));
     const body = { task: task.text, files, planner: planner.value, deployment: deployment.value || null, resume: resume.checked ? earlier.from : null };
     const started = await api("/console/discoveries", body).catch((refusal) => Promise.reject(task.marked(refusal)));
+    unsent = null;
     location.hash = `#/discoveries/${started.run_id}`;
-    addEventListener("hashchange", () => (unsent = null), { once: true });
   }
 
   const element = panel(earlier.from ? "Try the discovery again" : "Start a discovery", h(".padded", form(start,
