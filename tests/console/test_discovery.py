@@ -164,7 +164,7 @@ def test_a_person_shows_a_write_approves_it_and_approves_the_capability(page, ch
 
     inspect(page, "discovery-report")
     press(page, "Approve the capability")
-    page.get_by_text("Approved by ada").wait_for()
+    page.locator(".chip", has_text="Approved by ada").wait_for()
     (run,) = service.store.runs(kind="discovery", capability="shown.transfer")
     answers = [(each.kind, each.approvers) for each in service.store.interventions(run_id=run.run_id)]
     assert (run.result.effect, answers) == ("verified", [("approval", ("ada",))] * 2)
