@@ -6,16 +6,19 @@ import io
 from dataclasses import replace
 from decimal import Decimal
 
+import sqlalchemy as sa
+
 from corebank_agent.batch.grid import header_key, unreadable
 from corebank_agent.batch.rows import KEY, ListSpec, Row, read_rows
 from corebank_agent.capability.contract import Contract
-from corebank_agent.capability.input_tables import amounts_in, columns
+from corebank_agent.capability.input_tables import amounts_in, columns, rows_of
 from corebank_agent.capability.schema import MAX_ROWS, InputRef
 from corebank_agent.control.journal import Journal
 from corebank_agent.errors import CorebankError
 from corebank_agent.replay.sensitive import MASK
 from corebank_agent.service.models import Json, Principal, Run
 from corebank_agent.service.runs import Runs
+from corebank_agent.service.tables import runs as stored_runs
 from corebank_agent.service.workflow_calls import needs_default, places, workflow_row
 from corebank_agent.workflow.lists import ListProgram, row_key
 from corebank_agent.workflow.program import Program
@@ -24,6 +27,7 @@ from corebank_agent.workflow.schema import ForEach
 MAX_FILE_BYTES = 5 * 2**20
 MOST_FAULTS_SHOWN = 200
 _SAMPLE_ROWS = 5
+_RUNS_COMPARED = 10
 
 
 def table_of(tool: Contract) -> str | None:
@@ -124,7 +128,9 @@ class Upload:
             {"row": row.number, KEY: row.key} | {n: MASK if n in hidden else v for n, v in row.inputs.items()}
             for row in sound[:_SAMPLE_ROWS]
         ]
-        content = sorted(self._runs.store.vault.digest(row.inputs) for row in sound if self._table)
+        digest = self._runs.store.vault.digest
+        # The same rows give the same key, in whatever order and kind of file they come.
+        key = f"list-{digest(sorted(digest(row.inputs) for row in sound))[:16]}" if self._table else None
         return {
             "rows": len(self._rows),
             "faulty": len(self._rows) - len(sound),
@@ -133,9 +139,26 @@ class Upload:
             "totals": {name: f"{total:f}" for name, total in totals.items()},
             "sample": sample,
             "notes": self._list.notes,
-            # The same rows give the same key, in whatever order and kind of file they come.
-            "key": f"list-{self._runs.store.vault.digest(content)[:16]}" if self._table else None,
+            "key": key,
+            "earlier": self._earlier_runs(self._table, key) if self._table and self._tool.writes else [],
         }
+
+    def _earlier_runs(self, table: str, key: str | None) -> list[Json]:
+        """The latest runs that had some of these very rows, and may have written them."""
+        store, found = self._runs.store, []
+        ours = {frozenset(row.inputs.items()) for row in self._sound}
+        wrote = stored_runs.c.effect.is_(None) | (stored_runs.c.effect != "none")
+        query = sa.select(*stored_runs.c["run_id", "call"]).where(
+            stored_runs.c.capability_id == self._tool.id, wrote
+        )
+        for run in store.rows(query.order_by(stored_runs.c.created_at.desc()).limit(_RUNS_COMPARED)):
+            call = store.vault.open(run["call"])
+            theirs = rows_of(call["inputs"].get(table, "")) if not call["dry_run"] else []
+            if same := len(ours & {frozenset(row.items()) for row in theirs}):
+                found.append(
+                    {"run_id": run["run_id"], "rows": same, "same_key": call["idempotency_key"] == key}
+                )
+        return found
 
     def start(self, name: str, key: str, *, inputs: Json, reason: str, dry_run: bool) -> Run:
         """`key` is the workflow's if the list is its table. Otherwise it only names this request."""
@@ -153,9 +176,11 @@ class Upload:
             "dry_run": dry_run,
         }
         asked |= {"caller": who.name, "reason": reason, "list": self._kept()}
+        size = f"{len(self._rows):,} row{'s' * (len(self._rows) > 1)}"
+        size = size if len(sound) == len(self._rows) else f"{len(sound):,} of {size}"
         vault = runs.store.vault
         row = workflow_row(runs.settings, vault, self._listed.program, who.name, asked)
-        call = vault.open(row["call"]) | {"shown": {"list": name, "rows": f"{len(sound):,}"}}
+        call = vault.open(row["call"]) | {"shown": {"list": f"{name} ({size})"}}
         return runs.accept(row | {"call": vault.seal(call), "queue": runs.queues.prepare_workflows()})
 
     def _kept(self) -> Json:

@@ -13,7 +13,7 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
-from benchmarks.cluster import BALANCE, COREBANK, ROOT, TRANSFER
+from benchmarks.cluster import BALANCE, COREBANK, ROOT, TRANSFER, until
 from corebank_agent.capability.schema import Capability
 from corebank_agent.workflow.catalog import Workflows
 from tests.console.steps import inspect, press, turn_is
@@ -21,6 +21,7 @@ from tests.service.steps import card_for, refusal
 
 pytestmark = pytest.mark.campaign
 SWEEP = "memberdesk.sweep"
+TOP_UP = "memberdesk.top_up"
 HEADER = "member_number,from_account,to_account,amount,idempotency_key"
 
 
@@ -167,13 +168,19 @@ def test_a_workflow_is_drawn_approved_run_on_a_list_and_tried_again(page, servic
     page.get_by_role("link", name="Runs", exact=True).click()
     expect(listed.locator("tbody tr")).to_have_count(1)
 
+    become(page, service.operator, "lists")
+    upload(page, SWEEP, "changed.csv", "number,amount\n12345,1.25\n67890,2.75\n")
+    expect(page.get_by_text("1 row of this list was also in an earlier run")).to_be_visible()
+    upload(page, SWEEP, "same.csv", "Amount;Number\n2,50;67890\n1,25;12345\n9,00;99999\n")
+    assert start(page, "Run 3 rows") == run_id
+
 
 def test_a_list_of_writes_shares_its_keys_with_batch(page, service, desk, people, tmp_path):
     first = "67890,Savings,Checking,3.01,inv-1"
     (tmp_path / "one.csv").write_text(f"{HEADER}\n{first}\n")
 
-    def batch(name):
-        command = [COREBANK, "batch", TRANSFER, tmp_path / name, "--base-url", desk.url, "--yes"]
+    def batch(name, tool=TRANSFER):
+        command = [COREBANK, "batch", tool, tmp_path / name, "--base-url", desk.url, "--yes"]
         subprocess.run([*command, "--out", tmp_path / "out.csv"], env=service.environment, check=True)
 
     before = amounts(desk)
@@ -191,12 +198,13 @@ def test_a_list_of_writes_shares_its_keys_with_batch(page, service, desk, people
     book.save(data)
     upload(page, TRANSFER, "march.xlsx", data.getvalue())
     expect(page.get_by_role("list", name="Faulty rows")).to_contain_text('Row 4, column "amount"')
-    expect(page.get_by_text("1 row, which will not be written again")).to_be_visible()
+    expect(page.get_by_text("1 row, which will not be sent again")).to_be_visible()
     inspect(page, "list-checked")
     run_id = start(page, "Run 3 rows")
     assert approve(people, run_id) == (2, "6.05")
     turn_is(page, "Success")
     expect(rows(page).first).to_contain_text("in an earlier run")
+    press(page, "Clear answered")
     inspect(page, "list-run")
     results = table_in(downloaded(page, page.get_by_role("link", name="Download the results")))
     assert [(each["note"], each["status"], each["effect"]) for each in results] == [
@@ -214,6 +222,14 @@ def test_a_list_of_writes_shares_its_keys_with_batch(page, service, desk, people
     (tmp_path / "all.csv").write_text("\n".join([f"{HEADER},note", *good]))
     batch("all.csv")
     assert amounts(desk) == [*before, "3.01", "3.02", "3.03"]
+
+    shutil.copy(ROOT / "workflows" / f"{TOP_UP}.yaml", service.home / "workflows")
+    Workflows(service.settings).approve(TOP_UP, "reviewer")
+    (tmp_path / "top.csv").write_text("member_number,amount,idempotency_key\n67890,3.04,top-1\n")
+    batch("top.csv", TOP_UP)
+    again = ended(service, run_list(service, TOP_UP, (tmp_path / "top.csv").read_text(), "top"))
+    assert (again["effect"], again["rows"][0]["effect"]) == ("none", "verified")
+    assert amounts(desk)[-2:] == ["3.03", "3.04"]
 
     become(page, people["vic"], f"runs/{run_id}")
     expect(rows(page)).to_have_count(3)
@@ -268,6 +284,21 @@ def test_ten_thousand_rows_can_be_paged_and_searched_and_more_are_refused(page, 
         assert len(console(service, service.operator, path).content) < 100_000, path
     assert len(table_in(console(service, service.operator, f"/runs/{run_id}/results").content)) == 10_000
 
+    writes = (f"67890,Savings,Checking,1.50,many-{n}" for n in range(10_000))
+    run_id = run_list(service, TRANSFER, "\n".join([HEADER, *writes]), "many")
+    until(lambda: console(service, service.operator, "/pulse").json()["cards"], 300)
+    become(page, people["ada"], "interventions")
+    expect(page.get_by_text("Make 10,000 writes with a total of 15,000.00.")).to_be_visible()
+    assert len(console(service, service.operator, "/pulse").content) < 100_000
+    place = page.get_by_role("button", name="Decline").bounding_box()
+    page.get_by_label("Find in the writes").fill("many-9999")
+    expect(page.get_by_text("1 to 1 of 1", exact=True)).to_be_visible()
+    assert page.get_by_role("button", name="Decline").bounding_box() == place
+    press(page, "Decline")
+    assert ended(service, run_id)["effect"] == "none"
+    results = table_in(console(service, service.operator, f"/runs/{run_id}/results").content)
+    assert {each["error_code"] for each in results} == {"not_run"}
+
 
 def test_files_and_tables_are_saved_and_only_the_asker_reveals(page, service, people):
     def run(name, **inputs):
@@ -311,3 +342,4 @@ def test_files_and_tables_are_saved_and_only_the_asker_reveals(page, service, pe
     assert refusal(people["ada"].post(f"{service.url}/console/runs/{run_id}/reveal")) == (403, "forbidden")
     become(page, people["ada"], f"runs/{run_id}")
     expect(page.get_by_text("Only ann, who asked for this run")).to_be_visible()
+    expect(page.get_by_text("ann has revealed them 1 time")).to_be_visible()

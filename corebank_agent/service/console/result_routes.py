@@ -19,7 +19,7 @@ from corebank_agent.service.console.routes import PRIVATE
 from corebank_agent.service.console.run_rows import PAGE, Group, RunRows, row_counts
 from corebank_agent.service.models import Intervention, Json, Run
 from corebank_agent.service.node import Node
-from corebank_agent.service.tables import interventions, runs
+from corebank_agent.service.tables import events, interventions, runs
 from corebank_agent.service.uploads import MOST_FAULTS_SHOWN
 
 router = APIRouter(prefix="/console", include_in_schema=False, dependencies=PRIVATE)
@@ -27,6 +27,7 @@ router = APIRouter(prefix="/console", include_in_schema=False, dependencies=PRIV
 Offset = Annotated[int, Query(ge=0, le=1_000_000)]
 Find = Annotated[str, Query(max_length=200)]
 _MOST_CARDS = 20
+_REVEALED = "outputs_revealed"
 
 
 @router.get("/runs")
@@ -98,7 +99,9 @@ def outputs(node: CurrentNode, run_id: Id) -> Json:
     has_rows = bool(found and (row_counts(node, run_id) or found.faults))
     sensitive = any(is_sensitive(specs[name]) for name in values if name in specs)
     sensitive = sensitive or bool(found and has_rows and found.holds_sensitive)
-    return {"values": values, "specs": specs, "has_rows": has_rows, "sensitive": sensitive}
+    seen = sa.select(events.c.data).where(events.c.run_id == run_id, events.c.type == _REVEALED)
+    about = {"revealed": len(node.store.rows(seen)), "has_rows": has_rows, "sensitive": sensitive}
+    return about | {"values": values, "specs": specs}
 
 
 def _saved_as(name: str, text: str) -> Response:
@@ -143,5 +146,5 @@ def reveal(node: CurrentNode, who: Operator, run_id: Id) -> Json:
         if update.row["state"] != "done":
             raise CorebankError("run_in_progress", f"{run_id} has been started again.")
         results.note_in_evidence(node.settings, run_id, "revealed", who.name, outputs=", ".join(names))
-        update.event("outputs_revealed", by=who.name, outputs=names)
+        update.event(_REVEALED, by=who.name, outputs=names)
     return {"values": values, "files": files}

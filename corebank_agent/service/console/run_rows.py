@@ -120,8 +120,10 @@ class RunRows:
         names = list(dict.fromkeys(name for specs in self.outputs.values() for name in specs))
         if self._list:
             write, (step,) = csv_results(text, self._list["header"], names), self._loops
-            masked = () if revealed else self._list["hidden"]
             for line in self._list["lines"]:
+                masked = () if revealed else self._list["hidden"]
+                if masked and "fault" in line:  # Its cells may have slipped into other columns.
+                    masked = range(len(line["cells"]))
                 cells = tuple(MASK if place in masked else cell for place, cell in enumerate(line["cells"]))
                 result = self._result(ended.get((step, line.get("key"))), revealed, line.get("fault"))
                 write(Row(line["number"], cells, {}), result)

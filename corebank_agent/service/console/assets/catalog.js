@@ -37,7 +37,8 @@ export function capabilityPage(query, ref) {
     if (!entry) throw new Error(`There is no capability ${ref}.`);
     const others = all.entries.filter((each) => each.id === entry.id && each !== entry && each.state !== "tampered");
     draw(element, [entry, others.map((each) => [each.ref, each.state]), deploymentOptions(setup.deployments)], () => [
-      h("header.heading", h("div", h("h1", entry.ref), h("p.muted", entry.description)), sealChip(entry), reviewChip(entry), effectChip(entry)),
+      h("header.heading", h("div", h("h1", entry.ref), h("p.muted", entry.description)), sealChip(entry), reviewChip(entry), effectChip(entry),
+        entry.state === "approved" && !Object.values(entry.inputs).some((spec) => spec.type === "file") && h("a.button.end", { href: `#/lists?for=${entry.id}` }, "Run it on a list")),
       entry.state === "tampered" ? panel("This file cannot be trusted, and will not run", h("p.padded.preserved", entry.problem))
         : entry.state === "draft" ? [reviewView(entry, others, me), aboutView(entry)]
           : [h(".columns", aboutView(entry), panel("Start a run", missing, startForm(entry, setup))), reviewView(entry, others, me)],

@@ -10,6 +10,7 @@ import { loadTerms } from "./terms.js";
 import { count, label, valueWords } from "./words.js";
 
 const KEY = "idempotency_key";
+const KINDS = { string: "Text", money: "An amount, such as 1250.75", boolean: "True or false", table: "Its rows, as JSON" };
 
 export function lists(query) {
   const [upload, checked, recent] = [h("div"), h("div"), h("div")];
@@ -67,7 +68,8 @@ function uploadView({ takers, max_bytes: maxBytes }, { deployments }, wanted, ch
 }
 
 function needsView(taker) {
-  const column = ([name, spec]) => [h("code", name), [spec.optional && "Optional. ", spec.description || label(spec.type), spec.values.length > 0 && `: ${spec.values.join(", ")}`]];
+  const column = ([name, spec]) => [h("code", name), [spec.optional && "Optional. ", spec.description || (spec.values.length ? "" : KINDS[spec.type] ?? label(spec.type)),
+    spec.values.length > 0 && ` One of: ${spec.values.join(", ")}`]];
   return h(".stack.needs", h("p", taker.description, " ", taker.writes ? chip("Writes", "warn") : chip("Reads only")),
     h("h3", `A header with these columns, and up to ${count(taker.max_rows, "row")}`),
     facts([...Object.entries(taker.columns).map(column),
@@ -83,11 +85,17 @@ function reportView(report, taker, request) {
       h("p", blocked ? "Correct these rows, and upload the list again." : "Correct these rows and upload the list again, or run it without them.")),
     sound > 0 && [h("h3.padded.caption", sound > report.sample.length ? `The first ${report.sample.length} rows, as they were read` : "The rows, as they were read"),
       table("The first rows", ["Row", ...columns.map(label)], report.sample.map((row) => [String(row.row), ...columns.map((name) => valueWords(row[name] ?? "", taker.columns[name]))]))],
-    !blocked && h(".padded.stack.start", facts([
-      ["Written before", report.made > 0 && `${count(report.made, "row")}, which will not be written again`],
+    !blocked && h(".padded.stack.start", report.earlier.map(earlierView), facts([
+      ["Sent before", report.made > 0 && `${count(report.made, "row")}, which will not be sent again`],
       ...Object.entries(report.totals).map(([name, total]) => [`${label(name)} in all`, h("b", valueWords(total, { type: "money" }))]),
       ["Notes", report.notes.join(" ")],
     ]), startForm(report, taker, request, sound)));
+}
+
+function earlierView({ run_id: id, rows, same_key: sameKey }) {
+  const link = h("a", { href: `#/runs/${id}` }, "an earlier run");
+  return sameKey ? h("p.notice.plain", h("span", "This list was given to ", link, ". Under the same key, none of its writes is made again."))
+    : h("p.notice.warn", h("span", `${count(rows, "row")} of this list ${rows === 1 ? "was" : "were"} also in `, link, ", under another key. ", h("b", "Running it writes them again.")));
 }
 
 function startForm(report, taker, request, sound) {

@@ -4,7 +4,7 @@ import { api, session, toast } from "./api.js";
 import { showDialog } from "./dialogs.js";
 import { button, draw, facts, h, panel } from "./dom.js";
 import { action } from "./forms.js";
-import { label, valueWords } from "./words.js";
+import { count, label, valueWords } from "./words.js";
 
 // `revealed` is called after a reveal, which adds to the run's evidence.
 export function outputsView(id, { withValues = false, revealed = () => {} } = {}) {
@@ -21,7 +21,7 @@ export function outputsView(id, { withValues = false, revealed = () => {} } = {}
     draw(element, given, () => given && view(given, run));
   }
 
-  function view({ values, specs, has_rows: hasRows, sensitive }, run) {
+  function view({ values, specs, has_rows: hasRows, sensitive, revealed: times }, run) {
     const all = Object.entries(values);
     const ways = [
       hasRows && link(`${base}/results`, "Download the results"),
@@ -29,6 +29,7 @@ export function outputsView(id, { withValues = false, revealed = () => {} } = {}
         : value?.rows && link(`${base}/tables/${name}`, `Export ${label(name).toLowerCase()} as CSV${value.truncated ? " (not all of its pages)" : ""}`))),
       sensitive && (run.caller === session.me.name ? action("Reveal sensitive outputs", () => reveal(specs))
         : h("span.muted", `Only ${run.caller}, who asked for this run, can reveal what is hidden.`)),
+      times > 0 && h("span.muted", `${run.caller} has revealed them ${count(times, "time")}.`),
     ].filter(Boolean);
     const shown = withValues && all.length > 0 && facts(all.map(([name, value]) => [label(name), h("b", valueWords(value, specs[name]))]));
     return (shown || ways.length > 0) && panel("Outputs", shown, ways.length > 0 && h(".padded.actions.ways", ways));
@@ -37,6 +38,7 @@ export function outputsView(id, { withValues = false, revealed = () => {} } = {}
   async function reveal(specs) {
     const answer = await api(`${base}/reveal`, {}).catch((refusal) => toast(refusal.message));
     if (!answer) return;
+    ended = undefined;
     revealed();
     const shown = ([name, value]) => [label(name), value?.sha256 ? fileLink(name, value) : h("b", valueWords(value, specs[name]))];
     showDialog("Sensitive outputs", (close) => h(".stack", facts(Object.entries(answer.values).map(shown)),

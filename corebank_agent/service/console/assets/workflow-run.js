@@ -32,10 +32,10 @@ export function workflowRunPage(query, id) {
     if (run.state === "done" && open.length === 0) quietUntil = Date.now() + ENDED_POLL_MS;
     page.title = `${turnWords(run)} · ${run.capability}`;
     const hasRows = Object.keys(counts).length > 0;
-    draw(heading, [run, hasRows], () => [
+    draw(heading, [run, hasRows, all.length > 0], () => [
       h("div", h("h1", subjectOf(run)), h("p.muted", `${run.capability} · `, h("code", run.run_id))),
       h("span", { role: "status" }, turnChip(run)),
-      h(".actions.end", h("a.button", { href: `#/runs?parent=${id}` }, "Its calls"),
+      h(".actions.end", all.length > 0 && cards.clear, h("a.button", { href: `#/runs?parent=${id}` }, "Its calls"),
         run.state === "done" ? run.result.error && !hasRows && action("Start again", () => rows.retry())
           : [action(run.background ? "Bring to the front" : "Send to background", () => moveRun(run, !run.background)), action("Stop run", () => confirmStop(id), "danger")]),
     ]);
