@@ -11,7 +11,7 @@ const DATES = "A date, or {today}, {yesterday}, {today-7}, {month_start}, {last_
 // A schedule's times are shown in its own zone, which need not be the viewer's.
 export function inZone(time, schedule) {
   const style = { weekday: "short", year: "numeric", month: "short", day: "numeric", hour: "numeric", minute: "2-digit", timeZoneName: "short" };
-  return h("time", { datetime: time }, new Date(time).toLocaleString([], { ...style, timeZone: schedule.time_zone }));
+  return h("time.preserved", { datetime: time }, new Date(time).toLocaleString([], { ...style, timeZone: schedule.time_zone }));
 }
 
 // Whoever signs must be able to read every row of a table.
