@@ -33,7 +33,8 @@ def test_servers_that_look_together_start_one_run_for_each_time(rig):
             list(servers.map(lambda _: rig.server().due_times.tick(), range(4)))
             assert rig.settled() == ["success"] * (day + 1)
     assert len(rig.requests) == 3
-    assert until(lambda: news(rig, "run.done"))[0]["due"] == in_utc(rig.midnight + 2 * HOUR)
+    dues = {in_utc(rig.midnight + day * DAY + 2 * HOUR) for day in range(3)}
+    until(lambda: {each["due"] for each in news(rig, "run.done")} == dues)
 
 
 def test_a_clock_that_is_set_back_repeats_nothing_even_for_a_new_schedule_of_that_name(rig):
