@@ -110,7 +110,8 @@ class Source:
                 nested = [key for shape in shapes[1:] for key in shape]
                 given = {*mapping, *difflib.get_close_matches(str(location[-1])[:100], nested, n=1)}
                 keys = max(shapes[1:] or shapes, key=lambda shape: (len(given & set(shape)), -len(shape)))
-            return (*place, location[-1]), f"unknown key. {did_you_mean(str(location[-1]), keys)}"
+            others = [key for key in keys if key != location[-1]]
+            return (*place, location[-1]), f"unknown key. {did_you_mean(str(location[-1]), others)}"
         place, _ = self._find(location)
         if detail["input"] is None:
             return place, "has no value. Give one, or remove it."
@@ -166,6 +167,8 @@ def read_source(path: Path, code: str) -> Source:
         )
         if row.lstrip(" ").startswith("\t"):
             fix = "Indent with spaces, not tabs."
+        elif re.search(r"[{,]\s*\$?\w+:\w", row):
+            fix = "Put a space after each key's colon."
         raise _at(source, line, f"not valid YAML ({error.problem}). {fix}") from None
     return source
 

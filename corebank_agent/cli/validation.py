@@ -40,7 +40,7 @@ def validated(path: Path) -> tuple[str, str]:
     if kind == "capability":
         return kind, load_capability(path).ref
     if kind == "workflow":
-        return kind, Workflows(load_settings()).get(path).ref
+        return kind, Workflows(load_settings()).validate(path).ref
     return kind, getattr(source.validate(MODELS[kind]), "id", path.stem)
 
 

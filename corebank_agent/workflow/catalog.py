@@ -24,6 +24,7 @@ from corebank_agent.workflow.program import Program, content_hash
 from corebank_agent.workflow.review import diff
 from corebank_agent.workflow.schema import DRAFT, Workflow
 
+_OWN_KEYS = ("call", "for_each", "$row", "$output")
 _FILE_NAME = re.compile(r"[a-z][a-z0-9_.]*(@[0-9]+\.[0-9]+\.[0-9]+)?\.yaml")
 
 
@@ -66,6 +67,13 @@ class Workflows:
         # An approved file that no longer loads is refused: another version must not run instead.
         approved = [path for path in paths if trusted_reviews(self._settings, path)]
         return self._load_listed((approved or paths)[-1])
+
+    def validate(self, path: Path) -> Program:
+        """Also refuses a name under which the workflow could not be run or sealed."""
+        listed = path.resolve().parent == self._folder.resolve()
+        program = self._load_listed(path) if listed else self._load(path)
+        self._check_name(program.id)
+        return program
 
     def restore(self, said: dict[str, Any]) -> Program:
         """The program of a stored run, from the content of its pinned workflow."""
@@ -186,10 +194,10 @@ class Workflows:
 
     def _load_listed(self, path: Path) -> Program:
         program = self._load(path)
-        if path.stem != program.ref.removesuffix(f"@{DRAFT}") and path.stem != program.id:
-            raise CorebankError(
-                "workflow_tampered", f"{path} holds {program.ref}. Name it {program.id}.yaml."
-            )
+        names = [f"{stem}.yaml" for stem in (program.ref.removesuffix(f"@{DRAFT}"), program.id)]
+        if path.name not in names:
+            code = "workflow_tampered" if program.source.content_hash else "workflow_invalid"
+            raise CorebankError(code, f"{path} holds {program.ref}. Name it {names[0]}.")
         return program
 
     def _load(self, path: Path) -> Program:
@@ -202,15 +210,16 @@ class Workflows:
         return self._link(workflow, source)
 
     def _link(self, workflow: Workflow, source: Source) -> Program:
-        return link(workflow, source, self._capabilities, list_deployments(self._settings))
+        others = set(map(_id, self._paths()))
+        return link(workflow, source, self._capabilities, list_deployments(self._settings), others)
 
 
 def is_workflow(source: Source) -> bool:
-    steps = source.data.get("steps")
-    calls = isinstance(steps, list) and any(
-        isinstance(s, dict) and {"call", "for_each"} & s.keys() for s in steps
-    )
-    return calls or source.path.resolve().parent.name == "workflows"
+    """By any key that only a workflow has, at any depth, so that one with a misspelt key is still known."""
+    if source.path.resolve().parent.name == "workflows":
+        return True
+    is_another_kind = source.data.keys() & {"entrypoint", "goal", "base_url"}
+    return not is_another_kind and any(place[-1] in _OWN_KEYS for place in source.lines)
 
 
 def _id(path: Path) -> str:

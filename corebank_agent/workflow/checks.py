@@ -12,6 +12,7 @@ from corebank_agent.capability.schema import Capability, ColumnSpec, InputRef, I
 from corebank_agent.capability.values import canonical_input
 from corebank_agent.errors import CorebankError, did_you_mean
 from corebank_agent.source import KeyPath, Source
+from corebank_agent.workflow.lookalikes import misspelt_reference
 from corebank_agent.workflow.program import Program
 from corebank_agent.workflow.schema import Call, Condition, ForEach, OutputRef, RowRef, Step, Value, Workflow
 
@@ -28,9 +29,15 @@ _TAKES = {
 }
 
 
-def link(workflow: Workflow, source: Source, catalog: Catalog, deployments: Collection[str]) -> Program:
+def link(
+    workflow: Workflow,
+    source: Source,
+    catalog: Catalog,
+    deployments: Collection[str],
+    workflows: Collection[str],
+) -> Program:
     """Raises a refusal from `source` that lists every fault."""
-    checker = _Checker(workflow, catalog, deployments)
+    checker = _Checker(workflow, catalog, deployments, workflows)
     scope = _Scope()
     checker.steps(("steps",), workflow.steps, scope)
     outputs = checker.outputs(("outputs",), workflow.outputs, scope)
@@ -52,13 +59,16 @@ class _Scope:
 class _Checker:
     """A value's type is an `OutputSpec`, or None once a fault has been reported for it."""
 
-    def __init__(self, workflow: Workflow, catalog: Catalog, deployments: Collection[str]) -> None:
+    def __init__(
+        self, workflow: Workflow, catalog: Catalog, deployments: Collection[str], workflows: Collection[str]
+    ) -> None:
         self.faults: list[tuple[KeyPath, str]] = list(spec_faults(("inputs",), workflow.inputs))
         self.capabilities: dict[str, Capability] = {}
         self.inputs = dict(workflow.inputs)
         self.given: dict[str, dict[str, OutputSpec]] = {}
         self.compared: dict[tuple[str, int], OutputSpec] = {}
         self._workflow, self._catalog, self._deployments = workflow, catalog, deployments
+        self._workflows = workflows
         self._ids: set[str] = set()
         self.tables: dict[str, OutputSpec] = {}
         for name in (name for name, spec in workflow.inputs.items() if spec.type == "file"):
@@ -112,9 +122,9 @@ class _Checker:
 
     def _call(self, place: KeyPath, step: Call, scope: _Scope) -> None:
         if step.deployment is not None and step.deployment not in self._deployments:
-            self._unknown(
-                (*place, "deployment"), "there is no deployment", step.deployment, self._deployments
-            )
+            known = did_you_mean(step.deployment, self._deployments) if self._deployments else ""
+            fix = f"A deployment is a file deployments/NAME.yaml that holds `base_url`. {known}".strip()
+            self._fault((*place, "deployment"), f"there is no deployment '{step.deployment[:80]}'. {fix}")
         if not (capability := self._capability((*place, "call"), step.call)):
             return
         self.capabilities[step.id], self.given[step.id] = capability, {}
@@ -139,7 +149,9 @@ class _Checker:
                 raise CorebankError("capability_not_found", "Name a capability by its id, not by a path.")
             capability = self._catalog.get(ref)
         except CorebankError as error:
-            self._fault(place, error.message)
+            nested = ref.partition("@")[0] in self._workflows and error.code == "capability_not_found"
+            fix = "A workflow cannot call another, so copy its steps here."
+            self._fault(place, f"{ref} is a workflow. {fix}" if nested else error.message)
             return None
         if self._workflow.pins.get(capability.ref, capability.content_hash) != capability.content_hash:
             self._fault(place, f"{capability.ref} is not the one that was pinned. Restore it, or seal again.")
@@ -178,7 +190,8 @@ class _Checker:
         ]
         if len(tests) != 1 or len(condition.comparisons) != (condition.value is not None):
             fix = "{value: ..., equals: ...}, {outcome: STEP.OUTCOME} or {succeeded: STEP}"
-            self._fault(place, f"write one of {fix}. `not_equals`, `above` or `below` may replace `equals`.")
+            others = "`not_equals`, `above` or `below` may replace `equals`. Nothing is compared with null."
+            self._fault(place, f"write one of {fix}. {others}")
             return None
         if condition.value is None:
             self._ending(place, condition, scope)
@@ -213,7 +226,10 @@ class _Checker:
     def _earlier(self, place: KeyPath, name: str, scope: _Scope) -> Step | None:
         if name in scope.steps:
             return scope.steps[name]
-        if name in self._ids:
+        owners = [step for step, each in self._called(scope).items() if name in each.outputs | each.outcomes]
+        if owners:
+            self._fault(place, f"'{name}' is not a step. Put its step first: {owners[-1]}.{name}")
+        elif name in self._ids:
             fix = "A step cannot use itself, and a for_each gives what it lists under `outputs`."
             self._fault(place, f"the step '{name}' cannot be used here. {fix}")
         else:
@@ -222,6 +238,9 @@ class _Checker:
 
     def _shape(self, place: KeyPath, value: Value, scope: _Scope) -> OutputSpec | None:
         if isinstance(value, str):
+            if fault := misspelt_reference(value, self._references(scope)):
+                self._fault(place, fault)
+                return None
             return OutputSpec()
         if isinstance(value, OutputRef):
             return self._output(place, value, scope)
@@ -240,6 +259,16 @@ class _Checker:
         elif scope.row.columns:
             self._unknown(place, "the table has no column", value.row, scope.row.columns)
         return None
+
+    def _references(self, scope: _Scope) -> dict[tuple[str, str], str]:
+        found = {("row", name): f"{{$row: {name}}}" for name in (scope.row.columns if scope.row else ())}
+        found |= {("input", name): f"{{$input: {name}}}" for name in self.inputs}
+        for step, capability in self._called(scope).items():
+            found |= {(step, name): f"{{$output: {step}.{name}}}" for name in capability.outputs}
+        return found
+
+    def _called(self, scope: _Scope) -> dict[str, Capability]:
+        return {step: self.capabilities[step] for step in scope.steps if step in self.capabilities}
 
     def _output(self, place: KeyPath, value: OutputRef, scope: _Scope) -> OutputSpec | None:
         step = self._earlier(place, value.step, scope)

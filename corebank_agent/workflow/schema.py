@@ -42,6 +42,17 @@ def _by_key(tags: dict[str, str], message: str, text: str | None = None) -> Disc
     return Discriminator(tag, custom_error_type="unknown_kind", custom_error_message=message)
 
 
+def _shaped(example: str, key: str | None = None) -> BeforeValidator:
+    """Refuse anything but a mapping, which must hold `key` if one is named, by showing what to write."""
+
+    def check(value: Any) -> Any:
+        if isinstance(value, Model) or (isinstance(value, dict) and (key is None or key in value)):
+            return value
+        raise ValueError(f"Expected a mapping, such as {example}")
+
+    return BeforeValidator(check)
+
+
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
@@ -76,7 +87,12 @@ class Condition(Model):
 
 
 Conditions = Annotated[
-    list[Condition], BeforeValidator(_listed, json_schema_input_type=Condition | list[Condition])
+    list[Annotated[Condition, _shaped("{value: {$output: STEP.OUTPUT}, equals: Active}")]],
+    BeforeValidator(_listed, json_schema_input_type=Condition | list[Condition]),
+]
+Keys = Annotated[
+    list[Annotated[RowRef, _shaped("{$row: COLUMN}", "$row")]],
+    BeforeValidator(_listed, json_schema_input_type=RowRef | list[RowRef]),
 ]
 
 
@@ -93,9 +109,7 @@ class ForEach(Model):
     id: Name
     when: Conditions = Field(default=[], description="The step runs only if all of these hold.")
     for_each: Value = Field(description="A table.")
-    key: Annotated[list[RowRef], BeforeValidator(_listed, json_schema_input_type=RowRef | list[RowRef])] = (
-        Field(min_length=1, description="The columns that name a row in idempotency keys.")
-    )
+    key: Keys = Field(min_length=1, description="The columns that name a row in idempotency keys.")
     at_once: int = Field(default=1, ge=1, le=64, description="How many rows run at a time.")
     max_stops: int = Field(default=10, ge=1, le=10_000, description="No row starts once this many stopped.")
     steps: list[Step] = Field(min_length=1)
@@ -113,7 +127,7 @@ class Workflow(Model):
     id: str = Field(pattern=ID_PATTERN, max_length=64)
     version: str = Field(default=DRAFT, pattern=r"^(\d+\.\d+\.\d+|draft)$", description="Set by sealing.")
     description: str = ""
-    inputs: dict[Name, InputSpec] = {}
+    inputs: dict[Name, Annotated[InputSpec, _shaped("{type: money}")]] = {}
     steps: list[Step] = Field(min_length=1, max_length=200)
     outputs: dict[Name, Value] = {}
     pins: dict[str, str] = Field(default={}, description="Set by sealing: each capability's content hash.")

@@ -37,7 +37,13 @@ def approve_all(corebank):
     [
         ("{$input: members}", "{$input: member}", 7, "there is no input 'member'. Did you mean 'members'?"),
         ("key: {$row: number}", "key: {$row: numbr}", 8, "no column 'numbr'. Did you mean 'number'?"),
-        ("key: {$row: number}", "key: 3", 8, "expected a mapping"),
+        ("key: {$row: number}", "key: number", 8, "such as {$row: COLUMN}"),
+        ("key: {$row: number}", "key: {$input: members}", 8, "such as {$row: COLUMN}"),
+        ("  members: {type", "  fee: money\n  members: {type", 4, "such as {type: money}"),
+        ("{value: {$output: member.status}, equals: Active}", "status == Active", 15, "such as {value: "),
+        ("member.status", "status", 15, "Put its step first: member.status"),
+        ("{$row: amount}", "{$row:amount}", 21, "Put a space after"),
+        ("call: memberdesk.transfer", "call: memberdesk.top_up", 16, "cannot call another"),
         ("savings_balance", "saving_balance", 11, "Did you mean 'memberdesk.savings_balance'?"),
         ("inputs: {member_number:", "inputs: {member:", 12, "needs the input 'member_number'. Add it."),
         ("[member_not_found,", "[not_found,", 13, "has no outcome 'not_found'"),
@@ -83,6 +89,41 @@ def approve_all(corebank):
 def test_a_fault_is_given_with_its_line_and_its_fix(home, corebank, old, new, line, said):
     told = corebank("validate", edit(home / f"workflows/{SWEEP}.yaml", old, new), exits=1)
     assert any(f"line {line}:" in each and said in each for each in told.splitlines()), told
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("{$row: number}", "{$row: number}"),
+        ("Paid for {{ row.number }}", "{$row: number}"),
+        ("{{ item.amount | round }}", "{$row: amount}"),
+        ("Ref ${number}", "{$row: number}"),
+        ("Ref {number}", "{$row: number}"),
+        ("$row.number", "{$row: number}"),
+        ("row.number", "{$row: number}"),
+        ("member.status", "{$output: member.status}"),
+        ("${{ steps.member.outputs.status }}", "{$output: member.status}"),
+        ("{$row: misspelt}", "{$input: NAME}, "),
+        *((plain, None) for plain in ("$25.00", "number", "north.example", "Ref: number", "{closed}", "US$")),
+    ],
+)
+def test_text_that_was_meant_as_a_reference_is_refused(home, corebank, text, meant):
+    path = edit(home / f"workflows/{SWEEP}.yaml", "equals: Active", f"not_equals: '{text}'")
+    told = corebank("validate", path, exits=1 if meant else 0)
+    assert (f"write {meant}" if meant else "a valid workflow") in told
+
+
+@pytest.mark.parametrize(("old", "new"), [("for_each:", "foreach:"), ("\nsteps:", "\nstep:")])
+def test_a_misspelt_workflow_in_another_folder_is_not_taken_for_a_capability(home, corebank, old, new):
+    path = edit((home / f"workflows/{SWEEP}.yaml").rename(home / "mine.yaml"), old, new)
+    assert "workflow_invalid" in corebank("validate", path, exits=1)
+
+
+def test_a_name_under_which_it_could_not_be_run_is_refused(home, corebank):
+    path = (home / f"workflows/{SWEEP}.yaml").rename(home / "workflows/my-sweep.yml")
+    assert f"Name it {SWEEP}.yaml" in corebank("validate", path, exits=1)
+    path = edit(path.rename(home / "mine.yaml"), SWEEP, "memberdesk.transfer")
+    assert "Choose another id" in corebank("validate", path, exits=1)
 
 
 def test_only_an_approved_workflow_is_a_tool_and_its_versions_stay_pinned(home, corebank):
