@@ -46,11 +46,11 @@ def until(look, seconds=90):
 class Process:
     """One `corebank` command, with its output in a file."""
 
-    def __init__(self, arguments, environment, log, ready):
+    def __init__(self, arguments, environment, log, ready, program=(COREBANK,)):
         self.log = log
         with log.open("wb") as output:
             self.process = subprocess.Popen(
-                [COREBANK, *arguments], env=environment, stdout=output, stderr=output
+                [*program, *arguments], env=environment, stdout=output, stderr=output
             )
         self._ready = ready
 
@@ -85,8 +85,9 @@ class Process:
 class Cluster(ExitStack):
     """A home with MemberDesk's capabilities approved, and whatever is started on it."""
 
-    def __init__(self, home, **settings):
+    def __init__(self, home, program=(COREBANK,), **settings):
         super().__init__()
+        self.program = program
         self.home = Path(home)
         self.settings = load_settings(home=self.home, **settings)
         self.environment = {
@@ -130,9 +131,8 @@ class Cluster(ExitStack):
 
     def _start(self, arguments, ready):
         self._started += 1
-        process = Process(
-            arguments, self.environment, self.home / f"{arguments[0]}-{self._started}.log", ready
-        )
+        log = self.home / f"{arguments[0]}-{self._started}.log"
+        process = Process(arguments, self.environment, log, ready, self.program)
         self.callback(process.kill)
         return process
 

@@ -27,6 +27,8 @@ class HandoffSupervisor(Supervisor, ABC):
 
     wants_pictures = True
     watch_only = False
+    viewable = True
+    """False if nobody can open the run's session, so that it needs no live view."""
 
     def __init__(self, hold_seconds: float) -> None:
         self.hold_seconds = hold_seconds
@@ -63,7 +65,8 @@ class HandoffSupervisor(Supervisor, ABC):
         return self._asked if self._reply is None else None
 
     async def started(self, guarded: GuardedSession) -> None:
-        self.live = self.live or LiveSession(guarded, self._owner_changed, watch_only=self.watch_only)
+        if self.viewable and not self.live:
+            self.live = LiveSession(guarded, self._owner_changed, watch_only=self.watch_only)
         self.sessions.append(guarded)
         self.open_sessions += 1
         if self.ending:

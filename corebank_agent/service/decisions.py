@@ -11,6 +11,7 @@ from corebank_agent.service import results
 from corebank_agent.service.calls import checked_inputs, shown_inputs
 from corebank_agent.service.models import Intervention, Kind, Principal, kind_of
 from corebank_agent.service.runs import Runs
+from corebank_agent.service.workflow_settlement import adopt_settled_calls
 
 
 class Decisions:
@@ -102,6 +103,9 @@ class Decisions:
         except CorebankError as error:
             if error.code != "intervention_closed":
                 raise
+        if parent := self._store.run(asked.run_id).parent:
+            with self._store.update(parent) as update:
+                adopt_settled_calls(self._runs.settings, self._store, update)
         return result
 
     def writer(self, asked: Intervention) -> str:

@@ -91,13 +91,16 @@ class Host:
             if self.live.get(run_id) is attempt:
                 del self.live[run_id]
 
-    def conclude(self, attempt: Attempt, result: Result) -> None:
-        """Store what came of an attempt. This blocks."""
+    def conclude(self, attempt: Attempt, result: Result) -> Result | None:
+        """Store what came of an attempt, and return the stored result if the run has ended. This blocks."""
         run = attempt.run
-        # No other node can redo a pinned run, so its result must survive a power cut.
-        with self.store.update(run.run_id, run.attempt, synced=run.run_id in self.pinned) as update:
+        # No other node can redo a pinned run, so its result must survive a power cut. A workflow's call
+        # reaches the disk with the next write's intent or the workflow's result, whichever comes first.
+        synced = run.run_id in self.pinned and not run.parent
+        with self.store.update(run.run_id, run.attempt, synced=synced) as update:
             attempt.save_progress(update)
             attempt.conclude(update, result)
+        return update.result
 
     async def start_pinned(self, row: Json, new_attempt: NewAttempt) -> Run:
         """Store a new run and start it. Its task in `pinned` returns its result."""
@@ -135,7 +138,8 @@ class Host:
                 attempt = new_attempt(taken)
                 result = await self.execute(attempt)
                 try:
-                    await asyncio.to_thread(retrying, self.conclude, attempt, result)
+                    if stored := await asyncio.to_thread(retrying, self.conclude, attempt, result):
+                        return stored
                 except CorebankError as error:
                     return results.warned(result, error.message)
             else:

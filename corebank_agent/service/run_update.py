@@ -28,6 +28,8 @@ class RunUpdate:
         self.vault = vault
         self.row = row
         self.run_id: str = row["run_id"]
+        self.result: Result | None = None
+        """The result, if this transaction has stored one."""
         self._values: dict[str, Any] = {}
         self._events: list[dict[str, Any]] = []
 
@@ -84,7 +86,7 @@ class RunUpdate:
         self.hand_to("nobody", "done")
 
     def set_result(self, result: Result) -> None:
-        result = self._with_what_people_did(result)
+        result = self.result = self._with_what_people_did(result)
         self.set(
             result=self.vault.seal(result.model_dump(mode="json")),
             status=result.status,

@@ -37,6 +37,7 @@ from corebank_agent.service.tables import runs as stored_runs
 from corebank_agent.service.workflow_calls import places
 from corebank_agent.service.workflow_children import Children
 from corebank_agent.service.workflow_records import WorkflowRecords
+from corebank_agent.service.workflow_settlement import adopt_settled_calls
 from corebank_agent.workflow.calls import Invocation
 from corebank_agent.workflow.interpreter import Interpreter, Walk
 from corebank_agent.workflow.program import Program
@@ -335,6 +336,8 @@ class WorkflowAttempt(Attempt):
             if result.effect == "none" and not result.error and not self.call["writes"]:
                 update.set(claim=None)  # A look-up is always run afresh.
             update.finish(result)
+            if result.error:  # A call may have been settled while the other rows ran.
+                adopt_settled_calls(self.settings, self.store, update)
 
     def _interrupted(self, result: Result, losses: int) -> bool:
         """By a shutdown, an outage of the database, or the last actions of a worker that was given up."""

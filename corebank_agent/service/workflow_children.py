@@ -32,6 +32,12 @@ from corebank_agent.workflow.write_list import Budget
 _T = TypeVar("_T")
 _WAITING_POLL_SECONDS = 0.5
 _HOLDER = sa.select(*runs.c["attempt", "worker", "cancelled_by"]).where(runs.c.run_id == sa.bindparam("id"))
+_GIVE_WAY = (
+    runs.update()
+    .where(runs.c.parent == sa.bindparam("of"), runs.c.place == sa.bindparam("at"))
+    .where(runs.c.status.in_(("failed", "needs_human")), runs.c.effect == "none")
+    .values(place=None)
+)
 
 
 @dataclass(kw_only=True)
@@ -83,6 +89,8 @@ class Children:
             self.on_row(ending)
 
     async def recorded(self, invocation: Invocation, waiting: Callable[[bool], None]) -> Ending | None:
+        if self.parent.attempt == 1:  # An attempt comes to each place once, so only an earlier one can have.
+            return None
         for planning in dict.fromkeys((False, self.planning)):
             row = await self._blocking(self._records.call_at, self._place(invocation, planning))
             if row is None:
@@ -169,18 +177,14 @@ class Children:
         return self._store.view(added)
 
     def _add_pinned(self, row: Json) -> int:
-        with self._store.transaction() as connection:
+        """The journal is in the same database, so a write's intent takes this to the disk with it."""
+        with self._store.transaction(synced=False) as connection:
             self._add(connection, row | {"queue": PINNED + self.host.id})
         return 1
 
     def _add(self, connection: sa.Connection, row: Json) -> Json:
         """The call takes the place of an earlier one only if that has ended without sending anything."""
-        here = runs.c.parent == row["parent"], runs.c.place == row["place"]
-        connection.execute(
-            runs.update()
-            .where(*here, runs.c.status.in_(("failed", "needs_human")), runs.c.effect == "none")
-            .values(place=None)
-        )
+        connection.execute(_GIVE_WAY, {"of": row["parent"], "at": row["place"]})
         holder = connection.execute(_HOLDER, {"id": self.parent.run_id}).one()
         if holder.cancelled_by:
             self.cancelled_by = holder.cancelled_by

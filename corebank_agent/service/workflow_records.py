@@ -18,7 +18,9 @@ PENDING = "pending"
 _AT_PLACE = sa.select(runs).where(
     runs.c.parent == sa.bindparam("parent"), runs.c.place == sa.bindparam("place")
 )
-_THIS_ROW = [workflow_rows.c[name] == sa.bindparam(f"at_{name}") for name in ("run_id", "step", "row")]
+_END_ROW = workflow_rows.update().where(
+    *(workflow_rows.c[name] == sa.bindparam(f"at_{name}") for name in ("run_id", "step", "row"))
+)
 _PAGE = 500
 
 
@@ -59,20 +61,21 @@ class WorkflowRecords:
         seal = self._store.vault.seal
         with self._store.transaction(synced=False) as connection:
             connection.execute(workflow_rows.delete().where(self._ours, workflow_rows.c.step == step))
-            if names:
-                fresh = [same | {"row": name.number, "ending": seal({"key": name.label})} for name in names]
+            for page in (names[at : at + _PAGE] for at in range(0, len(names), _PAGE)):
+                fresh = [same | {"row": name.number, "ending": seal({"key": name.label})} for name in page]
                 connection.execute(workflow_rows.insert().returning(workflow_rows.c.row), fresh)
 
     def end_rows(self, endings: Sequence[RowEnding]) -> None:
-        changes = [
-            {"at_run_id": self._run_id, "at_step": each.step, "at_row": each.row}
-            | {"status": each.status, "effect": each.effect}
-            | {"ending": self._store.vault.seal(each.model_dump(mode="json"))}
-            for each in endings
-        ]
         with self._store.transaction(synced=False) as connection:
-            for change in changes:
-                connection.execute(workflow_rows.update().where(*_THIS_ROW), change)
+            self.end_rows_in(connection, endings)
+
+    def end_rows_in(self, connection: sa.Connection, endings: Sequence[RowEnding]) -> None:
+        for each in endings:
+            at = {"at_run_id": self._run_id, "at_step": each.step, "at_row": each.row}
+            ending = self._store.vault.seal(each.model_dump(mode="json"))
+            connection.execute(
+                _END_ROW, at | {"status": each.status, "effect": each.effect, "ending": ending}
+            )
 
     def counts(self) -> dict[str, int]:
         status = workflow_rows.c.status

@@ -32,6 +32,7 @@ OnWrite = Callable[[Invocation, bool], None]
 """Is told of each write that a dry run holds back, and whether it would certainly be reached."""
 
 _MOST_WARNINGS = 20
+_ROW_FIELDS = set(RowEnding.model_fields)  # Rows share it, since one each would be a third of their memory.
 _BY_WEIGHT: tuple[Effect, ...] = ("unknown", "verified", "refused")
 
 
@@ -77,6 +78,8 @@ class Interpreter:
     warnings: list[str] = field(default_factory=list)
     writes: list[Write] = field(default_factory=list)
     drift: Drift = field(default_factory=Drift)
+    _alike: dict[Write, Write] = field(default_factory=dict)
+    """Thousands of rows make equal records of their writes, and one of each is enough to keep."""
 
     async def run(self, inputs: Mapping[str, str]) -> Walk:
         specs = self.program.inputs
@@ -149,7 +152,8 @@ class Interpreter:
         return StepValues(outcome=result.outcome.code) if result.outcome else StepValues(result.outputs)
 
     def _note(self, step: Call, result: Result) -> None:
-        self.writes += [write.model_copy(update={"step": step.id}) for write in result.writes]
+        named = (write.model_copy(update={"step": step.id}) for write in result.writes)
+        self.writes += [self._alike.setdefault(write, write) for write in named]
         rungs = Counter(self.drift.strategies) + Counter(result.drift.strategies)
         self.drift = Drift(score=max(self.drift.score, result.drift.score), strategies=rungs)
         for warning in (f"{step.id}: {each}" for each in result.warnings):
@@ -241,7 +245,8 @@ def _row_names(step: ForEach, table: list[Mapping[str, Any]]) -> list[RowName]:
 
 
 def _row_ending(name: RowName, walk: Walk, outputs: dict[str, Any]) -> RowEnding:
-    return RowEnding(
+    return RowEnding.model_construct(
+        _ROW_FIELDS,
         step=name.step,
         row=name.number,
         key=name.label,

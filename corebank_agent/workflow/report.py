@@ -27,8 +27,12 @@ def result_of(interpreter: Interpreter | None, walk: Walk, listed: WriteList | N
 
 
 def for_evidence(result: Result) -> dict[str, Any]:
-    """No value is kept: each is in the evidence of its own call, whose run knew which are sensitive."""
+    """No value is kept: each is in the evidence of its own call, whose run knew which are sensitive.
+
+    The trace lists every call, so the writes and the rows that succeeded are not listed again.
+    """
+    result = result.model_copy(update={"rows": [row for row in result.rows or () if row.status != "success"]})
     values = {"key": True, "outputs": True, "outcome": {"data"}, "error": {"message", "wanted", "found"}}
     left_out: dict[str, Any] = {"outputs": True, "outcome": {"data"}, "would_send": {"writes", "total"}}
-    left_out["rows"] = {"__all__": values}
+    left_out |= {"writes": True, "rows": {"__all__": values}}
     return result.model_dump(mode="json", exclude=left_out)

@@ -15,8 +15,10 @@ from corebank_agent.evidence.reader import load_run
 from corebank_agent.evidence.verify import verify
 from corebank_agent.replay.replayer import Replayer
 from corebank_agent.replay.request import Request
-from corebank_agent.replay.result import BusinessOutcome, Error, Result
+from corebank_agent.replay.result import BusinessOutcome, Error, Result, Write
 from corebank_agent.service.local_workflows import LocalWorkflows, RunOptions
+from corebank_agent.service.models import Principal
+from corebank_agent.service.workflow_records import WorkflowRecords
 from corebank_agent.settings import load_settings
 from corebank_agent.workflow.catalog import Workflows
 from tests.workflow.test_review import SWEEP, edit
@@ -323,3 +325,46 @@ def test_no_value_lies_in_clear_and_a_sensitive_one_is_marked_for_each_call(desk
     database = "".join(sqlite3.connect(desk.home / ".corebank/corebank.db").iterdump())
     evidence = "".join(path.read_text() for path in (desk.home / "evidence").rglob("*.json*"))
     assert "4455667788" not in database + evidence
+
+
+def settle(run_id, effect):
+    """As an operator does, once the journal has the write that the stand-in did not record."""
+    node = LocalWorkflows(load_settings()).node
+    unknown = node.store.run(run_id).result
+    claim = node.parts.journal.claim("desk", "transfer", run_id, {}, run_id, {})
+    claim.intent("confirm")
+    claim.finish(unknown.model_dump(mode="json"))
+    (card,) = node.store.interventions(run_id=run_id, kind="unknown_effect")
+    node.decisions.settle(Principal("sam", "operator"), card.id, effect, "By the books")
+    parent = node.store.run(run_id).parent
+    shown = WorkflowRecords(node.store, parent).rows(limit=10)
+    return node.store.run(parent).result, [row.effect for row in shown]
+
+
+def test_a_settled_call_shows_in_its_workflow_at_once(desk):
+    desk.write_endings = dict.fromkeys("13", UNKNOWN | {"writes": [Write(step="confirm", by="automation")]})
+    first = desk.run("123")
+    result, shown = settle(first.rows[0].runs["transfer"], "verified")
+    assert (result.effect, shown) == ("unknown", ["verified", "verified", "unknown"])
+
+    result, shown = settle(first.rows[2].runs["transfer"], "none")
+    assert (result.status, result.effect) == ("needs_human", "verified")
+    assert [row.effect for row in result.rows] == shown == ["verified", "verified", "none"]
+    assert [write.effect for write in result.writes] == ["verified", "none"]
+    assert result.rows[2].error.code == "write_not_made"
+    evidence = load_run(load_settings(), first.run_id)
+    assert (evidence.result["effect"], verify(load_settings(), evidence).damage) == ("verified", [])
+
+    desk.write_endings = {}
+    assert (desk.run("123").status, desk.writes) == ("success", list("1233"))
+
+
+def test_a_settled_call_outside_a_for_each_shows_too(desk):
+    desk.write(
+        "steps:\n- id: pay\n  call: memberdesk.transfer\n"
+        '  inputs: {member_number: "1", from_account: Savings, to_account: Checking, amount: "1.00"}\n'
+        "inputs: {note: {}}\n"
+    )
+    desk.write_endings = {"1": UNKNOWN}
+    result, _ = settle(desk.run(workflow="mine", inputs={"note": "a"}).runs["pay"], "none")
+    assert (result.effect, result.error.code, result.error.step) == ("none", "write_not_made", "pay")
