@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 from contextlib import nullcontext
 
 from corebank_agent.capability.schema import CodeRef, Step
@@ -89,12 +90,7 @@ class SignOn:
     async def _take_the_steps(self) -> None:
         """A person whose one-time code leads back to the code's own screen is asked for another."""
         steps, session = self._steps.capability.sign_on, self._guarded.session
-        asked = [
-            (at, value.totp)
-            for at, step in enumerate(steps)
-            if isinstance(value := getattr(step.action, "value", None), CodeRef)
-            and not session.deployment.has_secret(value.totp)
-        ]
+        asked = [(at, name) for at, name in _codes_in(steps) if not session.deployment.has_secret(name)]
         if not asked:
             return await self._steps.take(steps)
         (at, name), complaints, start, complaint = asked[-1], Complaints(self._guarded), 0, ""
@@ -118,11 +114,29 @@ class SignOn:
         except Stop as stop:
             passwords = [each for each in runner.filled if each.node.has(PASSWORD)]
             sent = any(each.checked or session.network.sent for each in passwords)
-            if sent and stop.code in SIGNS_OF_REFUSAL and load_errors.refuses_sign_on(session.current()):
+            refused = (sent and load_errors.refuses_sign_on(session.current())) or self._wants_another_code()
+            if refused and stop.code in SIGNS_OF_REFUSAL:
                 await self._guarded.record_stop(stop, self._steps.current)
                 raise self._pooled.account.refused() from None
             raise
         snapshot = session.current()
-        if load_errors.asks_for_password(snapshot) and self._steps.can_take(steps[0], snapshot):
+        wants_password = load_errors.asks_for_password(snapshot) and self._steps.can_take(steps[0], snapshot)
+        if wants_password or self._wants_another_code():
             raise self._pooled.account.refused()
         runner.filled.clear()
+
+    def _wants_another_code(self) -> bool:
+        """Whether a code that was made from a secret has been sent, and its screen shows again."""
+        steps, session = self._steps.capability.sign_on, self._guarded.session
+        sent = [each.action for each in self._steps.runner.filled if each.checked or session.network.sent]
+        return any(
+            steps[at].action in sent and self._steps.can_take(steps[at], session.current())
+            for at, name in _codes_in(steps)
+            if session.deployment.has_secret(name)
+        )
+
+
+def _codes_in(steps: Sequence[Step]) -> list[tuple[int, str]]:
+    """The index of each step that types a one-time code, with the name of its secret."""
+    values = (getattr(step.action, "value", None) for step in steps)
+    return [(at, value.totp) for at, value in enumerate(values) if isinstance(value, CodeRef)]

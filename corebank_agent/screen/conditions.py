@@ -17,6 +17,7 @@ from corebank_agent.capability.words import anchor_in_words
 from corebank_agent.errors import Stop
 from corebank_agent.screen import layout
 from corebank_agent.screen.grids import Grid
+from corebank_agent.screen.joined_lines import with_lines_joined
 from corebank_agent.screen.places import places
 from corebank_agent.screen.resolver import Search, innermost
 from corebank_agent.screen.snapshot import CONTROLS, FIELDS, Frame, Node, Snapshot
@@ -175,6 +176,9 @@ def mismatch(screen: Screen, snapshot: Snapshot, bindings: Bindings) -> Stop | N
     for checks, code in ((screen.shows, "unexpected_screen"), (screen.record, "wrong_record")):
         for check in checks:
             if passes(check, snapshot, bindings, labels):
+                continue
+            joined = with_lines_joined(snapshot, bindings)
+            if joined is not snapshot and passes(check, joined, bindings, labels):
                 continue
             search = Search.of(check.frame, snapshot, bindings, labels)
             # A heading may have become a link. After a write that does not count, since it shows either way.

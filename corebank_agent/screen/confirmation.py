@@ -8,6 +8,7 @@ from corebank_agent.capability.confirmation import Confirmation, Echo, Said, Wor
 from corebank_agent.capability.schema import Capability, Step, TextCheck
 from corebank_agent.errors import Stop
 from corebank_agent.screen import echoes, news
+from corebank_agent.screen.joined_lines import with_lines_joined
 from corebank_agent.screen.sentences import RunHistory
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.statements import ENDS_A_SENTENCE, Statement, statements
@@ -22,7 +23,8 @@ def unconfirmed(
     confirmation: Confirmation, earlier: Sequence[Snapshot], after: Snapshot, bindings: Bindings
 ) -> Stop | None:
     """Why the write is not confirmed, or None if it is. `earlier` are the run's screens before the click."""
-    known = RunHistory(bindings, earlier, after)
+    after = with_lines_joined(after, bindings)
+    known = RunHistory(bindings, [with_lines_joined(each, bindings) for each in earlier], after)
     faults = [_fault(wording, known, after) for wording in confirmation.wordings]
     return faults[0] if all(faults) else None
 

@@ -2,11 +2,13 @@ import pytest
 
 from corebank_agent.capability.carried import Carried
 from corebank_agent.capability.schema import InputSpec
+from corebank_agent.replay.request import Request
 from corebank_agent.screen.carried import Entered, RequestInputs
 from corebank_agent.screen.held_text import is_masked
 from corebank_agent.screen.payload import Payload
 from corebank_agent.screen.templates import Bindings
 from tests.fields.forms import form_page, served
+from tests.replay.site import page, pairs
 
 ROWS = {"Subject": "<input name=subject>", "Note": "<textarea name=note></textarea>"}
 
@@ -23,6 +25,34 @@ def form(bench):
 def test_a_text_area_takes_lines_however_they_end(form, end):
     sent = form.save(subject="Fee", note=f"One{end}{end}Two{end}")
     assert sent["note"].splitlines() == ["One", "", "Two"]
+
+
+REPEATS = {
+    "cell": lambda lines: pairs(Note="<br>".join(lines)),
+    "paragraphs_in_a_cell": lambda lines: pairs(Note="".join(f"<p>{line}</p>" for line in lines)),
+    "sentence": lambda lines: f"<p>You wrote this note: {'<br>'.join(lines)}</p>",
+    "paragraphs": lambda lines: "".join(f"<p>{line}</p>" for line in ["The note has been saved.", *lines]),
+}
+
+
+@pytest.mark.parametrize("layout", REPEATS)
+@pytest.mark.parametrize("example", ["Called", "Called\nNo answer"], ids=["one_line", "two_lines"])
+def test_a_confirmation_may_repeat_the_lines_but_not_others(bench, layout, example):
+    last = []
+
+    def receipt(asked):
+        lines = asked["note"].splitlines()
+        repeated = REPEATS[layout]([*lines[:-1], *(last or lines[-1:])])
+        return page("Receipt", repeated + pairs(Receipt_Number="R-7001"))
+
+    note = "Rang the member.\nReason: card lost\n\nA new one is on its way."
+    with served(bench, f"{layout}_{len(example)}", form_page(ROWS), {"/save": receipt}) as form:
+        form.discover({"note": example}, ("type", "Note", "{note}"))
+        assert form.save(note=note)["note"].splitlines() == note.splitlines()
+        last.append("The rest could not be saved.")
+        assert (
+            bench.warm(Request(form.id, {"note": note, "account": "1003"}, form.site.url)).effect == "unknown"
+        )
 
 
 def test_a_box_of_one_line_refuses_them(form):

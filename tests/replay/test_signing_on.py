@@ -214,6 +214,20 @@ def test_a_refused_code_ends_a_discovery(bench, monkeypatch, answer):
         assert len(site.hits("/verify")) == 1
 
 
+def test_a_code_that_is_refused_at_replay_is_not_followed_by_others(bench, monkeypatch):
+    application = Application(codes=pyotp.TOTP("JBSWY3DPEHPK3PXP" * 2, interval=1))
+    monkeypatch.setenv("COREBANK_SECRET_TOTP", application.codes.provisioning_uri("clerk"))
+    with serve(application.pages) as site:
+        deploy(bench, f"base_url: {site.url}")
+        assert discover(bench, CODE_MOVES, secrets=["username", "password", "totp"]).error is None
+        site.pages["/verify"] = page("Verify", form("/verify", pairs(Code="<input name=c>"), "Check"))
+        site.asked = []
+        assert [ending(bench.replay("t.balance", site.url, ASKED)) for _ in range(2)] == [
+            "sign_on_refused"
+        ] * 2
+        assert len(site.hits("/verify")) == 1
+
+
 @pytest.mark.browser
 def test_a_session_that_the_provider_would_renew_unasked_has_expired(bench):
     application = Application()

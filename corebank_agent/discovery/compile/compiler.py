@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import takewhile
 from typing import TypeVar
 
@@ -42,6 +43,7 @@ from corebank_agent.errors import CorebankError
 from corebank_agent.screen import empty, layout, reading
 from corebank_agent.screen.conditions import inputs_of
 from corebank_agent.screen.confirmation import unconfirmed
+from corebank_agent.screen.joined_lines import once_joined, with_lines_joined
 from corebank_agent.screen.sentences import RunHistory
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings, escape
@@ -208,9 +210,11 @@ class Compiler:
 
     def _confirmation(self, write: int) -> Confirmation | None:
         """Learn it from the first screen after the write that has something new to say."""
-        known = RunHistory(self.bindings, [taken.before for taken in self.trail[: write + 1]])
+        joined = partial(with_lines_joined, bindings=self.bindings)
+        known = RunHistory(self.bindings, [joined(taken.before) for taken in self.trail[: write + 1]])
+        unwritten = list(map(joined, self.unwritten))
         others = [
-            RunHistory(seen[0].bindings, [each.snapshot for each in seen])
+            RunHistory(seen[0].bindings, [with_lines_joined(each.snapshot, each.bindings) for each in seen])
             for rehearsal in self.rehearsals
             if (seen := [each for n, each in rehearsal.samples.items() if n <= write])
         ]
@@ -225,10 +229,10 @@ class Compiler:
             if taken.planned.reads:
                 continue
             reads = list(takewhile(lambda each: each.planned.reads, self.trail[index + 1 :]))
-            after = (reads[-1].before if reads else taken.after).with_alerts(taken.alerts)
-            read = [each.node for each in reads if each.node]
-            learner = ConfirmationLearner(known, after, self.hides, others, self.unwritten, read, later=later)
-            if not later and (wrong := contradiction(known, after, entered, self.unwritten)):
+            after = joined(reads[-1].before if reads else taken.after).with_alerts(taken.alerts)
+            read = [once_joined(each.node, self.bindings) for each in reads if each.node]
+            learner = ConfirmationLearner(known, after, self.hides, others, unwritten, read, later=later)
+            if not later and (wrong := contradiction(known, after, entered, unwritten)):
                 raise Unproven(
                     f"The screen after the write contradicts an input: {wrong}. "
                     "Check in the application what was written."
