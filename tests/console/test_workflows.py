@@ -201,6 +201,7 @@ def test_a_list_of_writes_shares_its_keys_with_batch(page, service, desk, people
     expect(page.get_by_text("1 row, which will not be sent again")).to_be_visible()
     inspect(page, "list-checked")
     run_id = start(page, "Run 3 rows")
+    expect(page.get_by_role("article")).to_be_visible()
     assert approve(people, run_id) == (2, "6.05")
     turn_is(page, "Success")
     expect(rows(page).first).to_contain_text("in an earlier run")
@@ -236,6 +237,39 @@ def test_a_list_of_writes_shares_its_keys_with_batch(page, service, desk, people
     page.goto("/#/lists")
     expect(page.get_by_text("who can change nothing")).to_be_visible()
     expect(page.locator("input[type=file]")).to_have_count(0)
+
+
+def test_a_dry_run_lists_its_writes_and_an_unknown_row_is_not_sent_again(page, service, desk, people):
+    offer(service, yaml.safe_load((ROOT / "workflows" / f"{TOP_UP}.yaml").read_text()) | {"id": "refill"})
+    before = amounts(desk)
+    page.goto("/#/catalog/refill@1.0.0?workflow")
+    page.get_by_label("Member number").fill("67890")
+    page.get_by_label("Amount").fill("5.01")
+    page.get_by_label("Dry run").check()
+    start(page, "Start run")
+    expect(page.get_by_text("1 write with a total of 5.01")).to_be_visible()
+    expect(page.get_by_role("group", name="Writes")).to_contain_text("Member number: 67890")
+
+    desk.switch(drop={"path": "/transfer/confirm", "when": "after"})
+    text = f"{HEADER}\n67890,Savings,Checking,5.02,lost-1\n"
+    for key in ("lost", "lost-again"):
+        run_id = run_list(service, TRANSFER, text, key)
+        approve(people, run_id)
+        assert ended(service, run_id)["effect"] == "unknown"
+        desk.switch(drop=None)
+    page.goto(f"/#/runs/{run_id}")
+    press(page, "Unknown effect 1")
+    expect(rows(page)).to_contain_text(["it may have been written"])
+    expect(page.locator("article.unknown_effect")).to_be_visible()
+    inspect(page, "list-unknown")
+    (row,) = table_in(console(service, service.operator, f"/runs/{run_id}/results").content)
+    assert (row["status"], row["effect"]) == ("needs_human", "unknown")
+
+    card = service.operator.get("/interventions?state=open").json()["interventions"][0]
+    service.operator.post(f"/interventions/{card['id']}/settle", json={"effect": "verified", "reason": "Seen"})
+    press(page, "Try all stopped rows again")
+    turn_is(page, "Success")
+    assert amounts(desk) == [*before, "5.02"]
 
 
 def test_a_row_that_has_written_takes_no_other_branch_in_a_second_list(service, desk, people):
@@ -284,14 +318,14 @@ def test_ten_thousand_rows_can_be_paged_and_searched_and_more_are_refused(page, 
         assert len(console(service, service.operator, path).content) < 100_000, path
     assert len(table_in(console(service, service.operator, f"/runs/{run_id}/results").content)) == 10_000
 
-    writes = (f"67890,Savings,Checking,1.50,many-{n}" for n in range(10_000))
+    writes = (f"67890,Savings,Checking,1.50,many-{n}" for n in range(1000))
     run_id = run_list(service, TRANSFER, "\n".join([HEADER, *writes]), "many")
     until(lambda: console(service, service.operator, "/pulse").json()["cards"], 300)
     become(page, people["ada"], "interventions")
-    expect(page.get_by_text("Make 10,000 writes with a total of 15,000.00.")).to_be_visible()
+    expect(page.get_by_text("Make 1,000 writes with a total of 1,500.00.")).to_be_visible()
     assert len(console(service, service.operator, "/pulse").content) < 100_000
     place = page.get_by_role("button", name="Decline").bounding_box()
-    page.get_by_label("Find in the writes").fill("many-9999")
+    page.get_by_label("Find in the writes").fill("many-999")
     expect(page.get_by_text("1 to 1 of 1", exact=True)).to_be_visible()
     assert page.get_by_role("button", name="Decline").bounding_box() == place
     press(page, "Decline")

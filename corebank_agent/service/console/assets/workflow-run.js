@@ -39,7 +39,8 @@ export function workflowRunPage(query, id) {
         run.state === "done" ? run.result.error && !hasRows && action("Start again", () => rows.retry())
           : [action(run.background ? "Bring to the front" : "Send to background", () => moveRun(run, !run.background)), action("Stop run", () => confirmStop(id), "danger")]),
     ]);
-    draw(summary, run, () => [panel("Request", requestView(run, terms)), panel("Result", run.result ? resultView(run.result, terms, counts) : empty("The run has not ended."))]);
+    const notYet = hasRows || !terms?.writes ? "The run has not ended." : "The run has not ended. Its writes are listed for approval before any is sent.";
+    draw(summary, [run, notYet], () => [panel("Request", requestView(run, terms)), panel("Result", run.result ? resultView(run.result, terms, counts) : empty(notYet))]);
     await cards.update(open, [run, ...pulse.runs]);
     await rows.update(run, counts, terms);
     await outputs.update(run);
