@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
@@ -14,7 +14,7 @@ from corebank_agent.service.models import Json, Principal
 from corebank_agent.service.runs import Runs
 from corebank_agent.service.tables import runs
 from corebank_agent.service.workflow_children import Children
-from corebank_agent.workflow.calls import Ending, Invocation
+from corebank_agent.workflow.calls import Ending, Invocation, RowName
 from corebank_agent.workflow.lists import ListProgram
 
 _CARRY_ON = "Nothing more was sent. If that row has stopped, try it again in the run that began it."
@@ -35,15 +35,40 @@ def uploaded_list(service: Runs, call: Json) -> ListProgram | None:
 class ListChildren(Children):
     listed: ListProgram
     journal: Journal
+    _called: set[str] = field(default_factory=set)
+    _begun: set[tuple[str, ...]] = field(default_factory=set)
 
     def _key(self, invocation: Invocation) -> str:
         assert invocation.row is not None
         return self.listed.write_key(invocation.step.id, invocation.row.key[0])
 
+    async def rows_listed(self, step: str, rows: Sequence[RowName]) -> None:
+        await super().rows_listed(step, rows)
+        await self._blocking(self._look_ahead, rows)
+
+    def _look_ahead(self, rows: Sequence[RowName]) -> None:
+        """Most rows are new. Finding the others all at once spares each new one three queries."""
+        calls = self._store.rows(sa.select(runs.c.place).where(runs.c.parent == self.parent.run_id))
+        self._called = {call["place"] for call in calls}
+        for step in self.listed.write_steps:
+            keys = {self.listed.write_key(step, row.key[0]): row.key for row in rows}
+            capability = self.listed.program.capabilities[step]
+            self._begun |= {
+                keys[key] for key in self.journal.holders(self.places[step].scope, capability.id, [*keys])
+            }
+
     async def recorded(self, invocation: Invocation, waiting: Callable[[bool], None]) -> Ending | None:
         """A write that an earlier list has made is not listed for approval, and is not called again."""
-        ending = await super().recorded(invocation, waiting)
-        if ending is None and invocation.capability.writes:
+        assert invocation.row is not None
+        is_called = any(self._place(invocation, planning) in self._called for planning in (False, True))
+        ending = await super().recorded(invocation, waiting) if is_called else None
+        # A key that is taken later is met by the call itself, but a step on another branch would not be.
+        may_branch = len(self.listed.write_steps) > 1 and not (self.planning or self.halted())
+        if (
+            ending is None
+            and invocation.capability.writes
+            and (may_branch or invocation.row.key in self._begun)
+        ):
             return await self._blocking(self._made_elsewhere, invocation)
         return ending
 

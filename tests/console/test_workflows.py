@@ -266,7 +266,9 @@ def test_a_dry_run_lists_its_writes_and_an_unknown_row_is_not_sent_again(page, s
     assert (row["status"], row["effect"]) == ("needs_human", "unknown")
 
     card = service.operator.get("/interventions?state=open").json()["interventions"][0]
-    service.operator.post(f"/interventions/{card['id']}/settle", json={"effect": "verified", "reason": "Seen"})
+    service.operator.post(
+        f"/interventions/{card['id']}/settle", json={"effect": "verified", "reason": "Seen"}
+    )
     press(page, "Try all stopped rows again")
     turn_is(page, "Success")
     assert amounts(desk) == [*before, "5.02"]
