@@ -37,14 +37,14 @@ def with_ids(move: str, view: str) -> str:
     return _NAMED.sub(lambda found: names[found[1]], move)
 
 
-def play(task_id: str, first: dict[str, Any], home: Path) -> dict[str, Any]:
+def play(task_id: str, first: dict[str, Any], home: Path, folder: Path = MOVES) -> dict[str, Any]:
     """`first` is the answer to `discover`. The moves go over the commands' socket. Gives the result."""
     if "state" not in first:
         return first
     send = partial(agent_client.send, load_settings(home=home), first["run_id"])
     reply, fault = Reply(**first), "The recorded moves ran out."
     try:
-        for decision in YAML(typ="base").load(MOVES / f"{task_id}.yaml"):
+        for decision in YAML(typ="base").load(folder / f"{task_id}.yaml"):
             moves = [with_ids(move, reply.text) for move in decision["moves"]]
             sure = "guess" not in decision
             reply = send(Ask("move", reply.view, moves, decision["why"], sure, person="benchmark"))

@@ -14,7 +14,17 @@ from corebank_agent.errors import CorebankError, did_you_mean
 from corebank_agent.source import KeyPath, Source
 from corebank_agent.workflow.lookalikes import misspelt_reference
 from corebank_agent.workflow.program import Program
-from corebank_agent.workflow.schema import Call, Condition, ForEach, OutputRef, RowRef, Step, Value, Workflow
+from corebank_agent.workflow.schema import (
+    Call,
+    Condition,
+    ForEach,
+    Join,
+    OutputRef,
+    RowRef,
+    Step,
+    Value,
+    Workflow,
+)
 
 NUMBERS = ("integer", "decimal", "money", "percent")
 _MOMENTS = ("date", "time", "datetime")
@@ -141,7 +151,8 @@ class _Checker:
                 self._fits(here, value, shape, capability.inputs[name])
                 self.given[step.id][name] = shape
                 if capability.inputs[name].holds_sensitive:
-                    self._hide(scope.table if isinstance(value, RowRef) else value)
+                    for part in value.parts if isinstance(value, Join) else [value]:
+                        self._hide(scope.table if isinstance(part, RowRef) else part)
 
     def _capability(self, place: KeyPath, ref: str) -> Capability | None:
         try:
@@ -188,19 +199,21 @@ class _Checker:
         tests = [
             each for each in (condition.value, condition.outcome, condition.succeeded) if each is not None
         ]
-        if len(tests) != 1 or len(condition.comparisons) != (condition.value is not None):
+        comparisons = len(condition.comparisons) + (condition.empty is not None)
+        if len(tests) != 1 or comparisons != (condition.value is not None):
             fix = "{value: ..., equals: ...}, {outcome: STEP.OUTCOME} or {succeeded: STEP}"
-            others = "`not_equals`, `above` or `below` may replace `equals`. Nothing is compared with null."
+            others = "`not_equals`, `above`, `below` or, for null, `empty: true` may replace `equals`."
             self._fault(place, f"write one of {fix}. {others}")
             return None
         if condition.value is None:
             self._ending(place, condition, scope)
             return None
-        ((test, other),) = condition.comparisons.items()
+        # `empty` has no other side, and so is checked against its own value.
+        ((test, other),) = condition.comparisons.items() or [("empty", condition.value)]
         shape, against = (self._shape(place, side, scope) for side in (condition.value, other))
         if not (shape and against):
             return None
-        if isinstance(condition.value, str) or shape.type in ("table", "file"):
+        if isinstance(condition.value, str) or (shape.type in ("table", "file") and test != "empty"):
             self._fault(place, "`value` must refer to a single value, such as {$output: STEP.OUTPUT}.")
         elif test in ("above", "below") and shape.type not in (*NUMBERS, *_MOMENTS):
             self._fault(place, f"`{test}` compares numbers or dates, and this is {_a(shape.type)}.")
@@ -242,6 +255,8 @@ class _Checker:
                 self._fault(place, fault)
                 return None
             return OutputSpec()
+        if isinstance(value, Join):
+            return self._joined(place, value, scope)
         if isinstance(value, OutputRef):
             return self._output(place, value, scope)
         if isinstance(value, InputRef):
@@ -259,6 +274,13 @@ class _Checker:
         elif scope.row.columns:
             self._unknown(place, "the table has no column", value.row, scope.row.columns)
         return None
+
+    def _joined(self, place: KeyPath, value: Join, scope: _Scope) -> OutputSpec:
+        shapes = [shape for part in value.parts if (shape := self._shape(place, part, scope))]
+        for shape in (shape for shape in shapes if not _takes("string", shape.type)):
+            self._fault(place, f"{_a(shape.type)} cannot be put into text. Remove it.")
+        optional, sensitive = any(each.optional for each in shapes), any(each.sensitive for each in shapes)
+        return OutputSpec(optional=optional, sensitive=sensitive)
 
     def _references(self, scope: _Scope) -> dict[tuple[str, str], str]:
         found = {("row", name): f"{{$row: {name}}}" for name in (scope.row.columns if scope.row else ())}

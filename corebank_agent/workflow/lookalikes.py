@@ -25,7 +25,7 @@ def misspelt_reference(text: str, references: Mapping[tuple[str, str], str]) -> 
         if meant or (marked and {"row", "input", "output"} & {*owners}):
             fix = meant[0] if meant else "{$input: NAME}, {$row: COLUMN} or {$output: STEP.OUTPUT}"
             return (
-                f"this is text, and would be used as it is written. For the value, write {fix} by itself "
-                "and without quotes. A value cannot be put inside other text."
+                f"this is text, and would be used as it is written. For the value, write {fix} without "
+                "quotes. To put a value inside other text, write {$join: ['Text ', VALUE]}."
             )
     return None

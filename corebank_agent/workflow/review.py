@@ -9,7 +9,7 @@ from corebank_agent.capability.diff import Diff, changes, contract_breaks
 from corebank_agent.capability.schema import InputRef
 from corebank_agent.capability.seal import content
 from corebank_agent.workflow.program import Program
-from corebank_agent.workflow.schema import Call, Condition, RowRef, Step, Value
+from corebank_agent.workflow.schema import Call, Condition, Join, RowRef, Step, Value
 
 _TESTS = {"equals": "is", "not_equals": "is not", "above": "is above", "below": "is below"}
 _KEPT = ("inputs", "outputs", "outcomes", "when", "type", "at_once", "max_stops")
@@ -58,6 +58,8 @@ def _steps(program: Program, steps: list[Step], indent: str) -> Iterator[str]:
 
 
 def condition_in_words(condition: Condition) -> str:
+    if condition.value is not None and condition.empty is not None:
+        return f"{value_in_words(condition.value)} is {'' if condition.empty else 'not '}empty"
     if condition.value is not None:
         ((test, other),) = condition.comparisons.items()
         return f"{value_in_words(condition.value)} {_TESTS[test]} {value_in_words(other)}"
@@ -73,6 +75,8 @@ def _values(values: dict[str, Value]) -> str:
 def value_in_words(value: Value) -> str:
     if isinstance(value, str):
         return f'"{value}"'
+    if isinstance(value, Join):
+        return " + ".join(map(value_in_words, value.parts))
     if isinstance(value, InputRef):
         return f"the input {value.input}"
     return f"the row's {value.row}" if isinstance(value, RowRef) else value.output

@@ -60,23 +60,35 @@ def _listed(value: Any) -> Any:
 _REFERENCES = {"$input": "InputRef", "$row": "RowRef", "$output": "OutputRef"}
 _WAYS = "{$input: NAME}, {$row: COLUMN} or {$output: STEP.OUTPUT}"
 
-Value = Annotated[
+_Single = (
     Annotated[str, Tag("Text")]
     | Annotated[InputRef, Tag("InputRef")]
     | Annotated[RowRef, Tag("RowRef")]
-    | Annotated[OutputRef, Tag("OutputRef")],
-    _by_key(_REFERENCES, f"Expected text, {_WAYS}", "Text"),
+    | Annotated[OutputRef, Tag("OutputRef")]
+)
+
+
+class Join(Model):
+    parts: list[Annotated[_Single, _by_key(_REFERENCES, f"Expected text, {_WAYS}", "Text")]] = Field(
+        alias="$join", min_length=1, description="Texts and values, put end to end. Null if any of them is."
+    )
+
+
+Value = Annotated[
+    _Single | Annotated[Join, Tag("Join")],
+    _by_key(_REFERENCES | {"$join": "Join"}, f"Expected text, {_WAYS}", "Text"),
 ]
 
 
 class Condition(Model):
-    """Either `value` with one comparison, or `outcome`, or `succeeded`. Nothing is true of a null."""
+    """Either `value` with one comparison or `empty`, or `outcome`, or `succeeded`."""
 
     value: Value | None = None
     equals: Value | None = None
     not_equals: Value | None = None
     above: Value | None = None
     below: Value | None = None
+    empty: bool | None = Field(default=None, description="Whether `value` is null, blank or has no rows.")
     outcome: str | None = Field(default=None, description="STEP.OUTCOME: the step ended with that outcome.")
     succeeded: Name | None = Field(default=None, description="A step that ran, and ended with no outcome.")
 

@@ -13,7 +13,7 @@ from corebank_agent.capability.schema import InputRef, InputSpec, OutputSpec
 from corebank_agent.capability.values import canonical_input, same_value
 from corebank_agent.errors import Stop
 from corebank_agent.workflow.checks import NUMBERS
-from corebank_agent.workflow.schema import Condition, OutputRef, RowRef, Value
+from corebank_agent.workflow.schema import Condition, Join, OutputRef, RowRef, Value
 
 _TESTS = {"equals": operator.eq, "not_equals": operator.ne, "above": operator.gt, "below": operator.lt}
 
@@ -50,11 +50,15 @@ class Scope:
             return self.inputs.get(value.input)
         if isinstance(value, RowRef):
             return self.row.get(value.row)
+        if isinstance(value, Join):
+            return _joined([self.peek(part) for part in value.parts])
         step = self.steps.get(value.step, StepValues())
         return Later.VALUE if step.may_end_with is not None else (step.outputs or {}).get(value.name)
 
     def use(self, value: Value) -> Any:
         """A value to act on, with a table as its rows. Raises `Stop` unless the value is whole."""
+        if isinstance(value, Join):
+            return _joined([self.use(part) for part in value.parts])
         found = self.peek(value)
         if isinstance(value, OutputRef) and found is not Later.VALUE:
             outputs = self.steps[value.step].outputs
@@ -67,6 +71,9 @@ class Scope:
         return found["rows"] if isinstance(found, dict) else found
 
     def holds(self, condition: Condition, shape: OutputSpec | None) -> bool | Later:
+        if condition.value is not None and condition.empty is not None:
+            found = self.use(condition.value)
+            return Later.VALUE if found is Later.VALUE else (found in (None, "", [])) == condition.empty
         if condition.value is not None and shape is not None:
             ((test, other),) = condition.comparisons.items()
             left, right = self.use(condition.value), self.use(other)
@@ -86,6 +93,12 @@ class Scope:
 
 def text_of(value: Any) -> str:
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _joined(parts: list[Any]) -> str | Later | None:
+    if None in parts:
+        return None
+    return Later.VALUE if Later.VALUE in parts else "".join(map(text_of, parts))
 
 
 def _compare(test: str, left: Any, right: Any, shape: OutputSpec) -> bool:

@@ -1,0 +1,1 @@
+"""Whole jobs, as workflows, on Request Tracker and Roundup."""
