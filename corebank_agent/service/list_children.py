@@ -81,7 +81,7 @@ class ListChildren(Children):
         for step in (step for step in self.listed.write_steps if step != invocation.step.id):
             if (entry := self._holder(step, invocation)) and not self._is_ours(entry.run_id):
                 found = f"that {entry.run_id} has already taken its step {step}"
-                raise Stop("idempotency_key_reused", "a row that no other run has begun", found, _CARRY_ON)
+                raise Stop("row_begun_elsewhere", "a row that no other run has begun", found, _CARRY_ON)
         return None
 
     def _holder(self, step: str, invocation: Invocation) -> Entry | None:

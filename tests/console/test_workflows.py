@@ -290,7 +290,7 @@ def test_a_row_that_has_written_takes_no_other_branch_in_a_second_list(service, 
     approve(people, run_id)
     assert ended(service, run_id)["status"] == "success"
     (row,) = ended(service, run_list(service, "level", text, "second"))["rows"]
-    assert (row["error"]["code"], row["error"]["step"]) == ("idempotency_key_reused", "up")
+    assert (row["error"]["code"], row["error"]["step"]) == ("row_begun_elsewhere", "up")
     assert amounts(desk) == [*before, "2.00"]
 
 

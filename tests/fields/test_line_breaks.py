@@ -56,7 +56,7 @@ def test_a_confirmation_may_repeat_the_lines_but_not_others(bench, layout, examp
 
 
 def test_a_box_of_one_line_refuses_them(form):
-    assert form.save(subject="Fee\nwaived", note="Called") == "input_validation_failed"
+    assert form.save(subject="Fee\nwaived", note="Called") == "value_not_kept"
     assert form.last.error.message == (
         'Wanted one line of text for "Subject", which takes no line breaks; found 2 lines. '
         "Give the value on one line."

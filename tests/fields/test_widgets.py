@@ -140,7 +140,7 @@ def test_every_widget_takes_a_new_value(save):
         ({"payee": "Birch"}, "option_not_found"),
         ({"payee": "Twin"}, "target_ambiguous"),
         ({"payee": "Dud"}, "wrong_request"),  # picking it leaves the last payee's id in the form
-        ({"payee": "Birch\nWater"}, "input_validation_failed"),
+        ({"payee": "Birch\nWater"}, "value_not_kept"),
         ({"branch": "Lake"}, "option_not_found"),
         ({"branch": "Closed"}, "value_not_kept"),
         ({"tags": "Fee, Fine"}, "option_not_found"),

@@ -122,7 +122,7 @@ async def _type(setting: FieldGestures, stay: bool) -> None:
     if "\n" in setting.text and not setting.found.extra.get("lines"):
         wanted = f'one line of text for "{setting.name}", which takes no line breaks'
         found = f"{len(setting.text.splitlines())} lines"
-        raise Stop("input_validation_failed", wanted, found, "Give the value on one line.")
+        raise Stop("value_not_kept", wanted, found, "Give the value on one line.")
     await setting.start("stay" if stay else "whole")
 
 
