@@ -2,16 +2,24 @@
 
 import pytest
 
-from benchmarks.workflow_kills import FAULTS, false_claims, measure
+from benchmarks.faults import WRITE
+from benchmarks.workflow_kills import FAULTS, Saboteur, false_claims, measure
 
 BOOKS = [{"amount": "1.01", "confirmation": "TR1"}]
 
 
 @pytest.mark.campaign
-def test_seeded_kills_lose_and_double_nothing_and_every_unknown_write_can_be_settled():
-    figures = measure("sqlite", writes=14, kills=4, seed=2, surface="memory")
+def test_seeded_kills_lose_and_double_nothing_and_every_unknown_write_can_be_settled(monkeypatch):
+    hook, lost = Saboteur.hook, ["502"]
+
+    def lose_the_first_write(saboteur, *moment):
+        return lost.pop() if lost and moment == (WRITE, "before") else hook(saboteur, *moment)
+
+    monkeypatch.setattr(Saboteur, "hook", lose_the_first_write)
+    figures = measure("sqlite", writes=12, kills=3, seed=2, surface="memory")
+    assert figures["endings"]["unknown, not posted"] >= 1
     assert {fault: figures[fault] for fault in FAULTS} == dict.fromkeys(FAULTS, 0)
-    assert figures["after_settling"] == {"status": "success", "effect": "verified", "posted": 14}
+    assert figures["after_settling"] == {"status": "success", "effect": "verified", "posted": 12}
 
 
 @pytest.mark.parametrize(
