@@ -26,7 +26,8 @@ class ChildAttempt(ReplayAttempt):
         self, runs: Runs, replayer: Replayer, journal: Journal, row: Json, person: Approver | None = None
     ) -> None:
         super().__init__(runs, replayer, journal, row)
-        self._person, self.viewable = person, person is None
+        self._person = person
+        self.viewable &= person is None
         self.wants_pictures = person is None and not self.call["consent"]
 
     async def execute(self) -> Result:
