@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -41,13 +42,15 @@ class Jobs:
 
     def set_up(self) -> None:
         home, roundup = self.product.home, self.apps[ROUNDUP]
-        shutil.copytree(HERE / "workflows", home / "workflows")
+        shutil.copytree(HERE / "workflows", home / "workflows", dirs_exist_ok=True)
         secrets = {"username": "ROUNDUP_USERNAME", "password": "ROUNDUP_PASSWORD"}
         os.environ.update(zip(secrets.values(), roundup.secrets.values(), strict=True))
-        (home / "deployments").mkdir()
+        (home / "deployments").mkdir(exist_ok=True)
         deployment = {"base_url": roundup.url, "secrets": secrets}
         (home / "deployments/roundup.yaml").write_text(json.dumps(deployment))
         for task, (app, folder) in TASKS.items():
+            if any(home.glob(f"capabilities/{task}@*.yaml")):
+                continue
             # The recorded moves sign on, which a discovery does by itself once its home has a capability.
             alone, path = Jobs(Product(home / task), self.apps), folder / "tasks" / f"{task}.yaml"
             first = alone.call(app, "discover", str(path), "--planner", "agent", "--yes")
@@ -64,13 +67,14 @@ class Jobs:
 
     def resolve_wires(self) -> Iterator[Check]:
         run = (TRACKER, "run", "wires.resolve_open", "--input", "comment=Settled")
+        key = uuid.uuid4().hex
         before, listed = self.truth(TRACKER, WIRES), self.call(*run, "--dry-run")
         yield "the dry run lists four writes", listed["would_send"]["count"], 4
         yield "and changes nothing", self.truth(TRACKER, WIRES), before
         # Ticket 65 depends on an open one, so it takes the comment and stays open.
         right = [(each, "open" if each == "65" else "resolved", "1") for each in ("63", "64", "65", "66")]
         for name, approval in (("first", ("--approve", listed["run_id"])), ("second", ("--yes",))):
-            result = self.call(*run, "--idempotency-key", "wires", *approval)
+            result = self.call(*run, "--idempotency-key", key, *approval)
             yield f"after the {name} run, each wire has one comment", self.truth(TRACKER, WIRES), right
             unverified = [row["key"] for row in result["rows"] if row["effect"] != "verified"]
             yield "and only 65 is reported", (result["status"], unverified), ("needs_human", ["65"])
@@ -107,7 +111,7 @@ def main() -> int:
         metavar="APP=URL,DIR",
         help=f"use a running {TRACKER} or {ROUNDUP}, freshly installed in DIR",
     )
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the home here")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="the home; what it has is not discovered again")
     given = parser.parse_args()
     running, wrong = dict(each.split("=", 1) for each in given.running), 0
     with ExitStack() as stack:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from decimal import Decimal
 from typing import Any
 
 from corebank_agent.cli.terminal import say, say_table
@@ -44,7 +45,9 @@ def show_write_list(result: Result) -> None:
     listed: dict[str, Any] = result.would_send or {}
     if not listed:
         return
-    say(f"\nWrites: {listed['count']:,}, with a total of {listed['total']}")
+    # A total of 0.00 would be untrue of writes that take an amount as text.
+    total = f", with a total of {listed['total']}" if Decimal(listed["total"]) else ""
+    say(f"\nWrites: {listed['count']:,}{total}")
     if listed["writes"]:
         rows = [
             (each["step"], each["key"] or "", each["capability"], each["words"]) for each in listed["writes"]

@@ -72,7 +72,8 @@ class WriteList:
             f"{number}. {each['capability']}" + (f" for {each['key']}" if each["key"] else ""): each["words"]
             for number, each in enumerate(listed["writes"], 1)
         }
-        action = f"Make {len(lines):,} write{'s' * (len(lines) > 1)} with a total of {listed['total']}"
+        action = f"Make {len(lines):,} write{'s' * (len(lines) > 1)}"
+        action += f" with a total of {listed['total']}" if self.total else ""
         reason = " ".join(["They cannot be undone. Any other write will ask by itself.", *self.notes])
         return Approval(self.digest, workflow, "", action, inputs, lines, reason)
 

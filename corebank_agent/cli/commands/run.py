@@ -130,4 +130,4 @@ class _Progress:
             say(f"Row {row.row} of {row.step} has stopped: {row.error.code}.", err=True)
         if time.monotonic() - self._said > 10:
             self._said = time.monotonic()
-            say(f"{self._done:,} rows have ended.", err=True)
+            say(f"Rows that have ended: {self._done:,}", err=True)
