@@ -111,7 +111,9 @@ def main() -> int:
         metavar="APP=URL,DIR",
         help=f"use a running {TRACKER} or {ROUNDUP}, freshly installed in DIR",
     )
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="the home; what it has is not discovered again")
+    parser.add_argument(
+        "--keep", type=Path, metavar="DIR", help="the home; what it has is not discovered again"
+    )
     given = parser.parse_args()
     running, wrong = dict(each.split("=", 1) for each in given.running), 0
     with ExitStack() as stack:

@@ -31,7 +31,7 @@ def show_rows(result: Result) -> None:
         assert row.error is not None
         say(f"Row {row.row}, at step {row.error.step}: {row.error.message}")
     if any(row.effect == "unknown" for row in rows):
-        say("Settle each unknown effect with `corebank reconcile RUN`, then run the same command again.")
+        say("Settle each unknown row's last run with `corebank reconcile`, then run the same command again.")
 
 
 def _cells(row: RowEnding) -> tuple[object, ...]:

@@ -135,7 +135,7 @@ class Interpreter:
 
             ending = await self.calls.make(invocation, dry=bool(held_back), waiting=waiting)
         result = walk.results[step.id] = ending.result
-        self._note(step, result)
+        self._note(step, result, walk.row)
         if lanes and not ending.earlier:
             walk.begun = True
             lanes.limits.record(result)
@@ -151,12 +151,14 @@ class Interpreter:
             walk.status, walk.outcome = "business_outcome", result.outcome
         return StepValues(outcome=result.outcome.code) if result.outcome else StepValues(result.outputs)
 
-    def _note(self, step: Call, result: Result) -> None:
+    def _note(self, step: Call, result: Result, row: RowName | None) -> None:
         named = (write.model_copy(update={"step": step.id}) for write in result.writes)
         self.writes += [self._alike.setdefault(write, write) for write in named]
         rungs = Counter(self.drift.strategies) + Counter(result.drift.strategies)
         self.drift = Drift(score=max(self.drift.score, result.drift.score), strategies=rungs)
-        for warning in (f"{step.id}: {each}" for each in result.warnings):
+        # A warning that comes with a stop is about that row. Any other is given once for all rows.
+        where = f"{step.id}, row {row.number}" if row and result.error else step.id
+        for warning in (f"{where}: {each}" for each in result.warnings):
             if warning not in self.warnings and len(self.warnings) < _MOST_WARNINGS:
                 self.warnings.append(warning)
 

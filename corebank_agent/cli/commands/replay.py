@@ -13,7 +13,8 @@ from corebank_agent.cli.options import BaseUrl, DeploymentName, Json, RunName, Y
 from corebank_agent.cli.result_view import end_with
 from corebank_agent.cli.shell import Shell, named_values, whoami
 from corebank_agent.cli.terminal import say, say_json
-from corebank_agent.evidence.reader import load_run
+from corebank_agent.errors import CorebankError
+from corebank_agent.evidence.reader import Run, load_run
 from corebank_agent.replay.replayer import Replayer
 from corebank_agent.replay.request import Request
 from corebank_agent.replay.result import Result
@@ -89,7 +90,7 @@ def reconcile(
     settings = load_settings()
     replayer = Replayer(settings, new_launcher(settings))
     # The journal outlives pruned evidence, so an id that it knows needs no folder.
-    run_id = run if replayer.journal.entry(run) else load_run(settings, run).run_id
+    run_id = run if replayer.journal.entry(run) else _not_a_workflow(load_run(settings, run), replayer)
 
     def put_on_record() -> None:
         entry = replayer.journal.entry(run_id)
@@ -117,3 +118,24 @@ def reconcile(
     result = asyncio.run(read_back())
     put_on_record()
     end_with(result, as_json)
+
+
+def _not_a_workflow(run: Run, replayer: Replayer) -> str:
+    """The run's id. A workflow's writes belong to its calls, so it is refused with those to settle."""
+    if not run.run_id.startswith("wor-"):
+        return run.run_id
+    calls = {row["run_id"]: row for row in run.rows_of("call")}
+    waiting = [calls[entry.run_id] for entry in replayer.journal.unsettled() if entry.run_id in calls]
+    lines = [
+        f"corebank reconcile {call['run_id']}  # step {call['step']}"
+        + (f", row {call['n']}" if call.get("n") else "")
+        for call in waiting
+    ]
+    advice = (
+        "\n".join(["Settle each of these by itself:", *lines])
+        if lines
+        else "None of them waits to be settled."
+    )
+    raise CorebankError(
+        "nothing_to_reconcile", f"{run.run_id} is a workflow, whose writes are its calls'. {advice}"
+    )
