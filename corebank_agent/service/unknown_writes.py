@@ -67,7 +67,7 @@ class UnknownWrites:
         looked = await self.replayer.reconcile(await asyncio.to_thread(self.decisions.writer, asked), person)
         if looked.error:
             found = read_back.unproven(looked.error.found or looked.error.message)
-            raise CorebankError("effect_unconfirmed", f"{found} That does not show that it was not made.")
+            raise CorebankError("write_not_found", f"{found} That does not show that it was not made.")
         if result := await asyncio.to_thread(self.decisions.adopt_settlement, asked):
             reason, settings = f"read back by {looked.run_id}", self.host.settings
             await asyncio.to_thread(
