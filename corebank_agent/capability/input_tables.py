@@ -115,7 +115,8 @@ def _decoded(text: str, spec: InputSpec) -> object:
         return json.loads(text.strip() or "[]", parse_float=Decimal, object_pairs_hook=_no_repeats)
     except json.JSONDecodeError as error:
         cause = f"{error.msg}, at character {error.pos + 1}"
-        raise ValueError(f"it is not JSON ({cause}). Give its rows as {_sample(spec)}") from None
+        fix = f"Give its rows as {_sample(spec)} or, at the shell, as @FILE"
+        raise ValueError(f"it is not JSON ({cause}). {fix}") from None
     except RecursionError:
         raise ValueError("its JSON is nested too deeply to be a list of rows") from None
 

@@ -31,3 +31,7 @@ def test_writes_without_money_have_no_total(desk, capsys):
     desk.edit("amount: {$row: amount}", "amount: '0'")
     show_write_list(desk.run("1", dry_run=True))
     assert "Writes: 1\n" in capsys.readouterr().out
+
+
+def test_a_file_given_without_its_at_sign(corebank):
+    assert "as @FILE" in corebank("run", "memberdesk.sweep", "--input", "members=march.csv", exits=1)
