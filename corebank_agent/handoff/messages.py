@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal, Protocol
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, TypeAdapter, field_validator
 
 MOST_TEXT = 10_000
+MOST_COPIED = 100_000
+MOST_FILE_BYTES = 5 * 1024 * 1024
 
 Message = dict[str, Any]
 _Number = Annotated[float, Field(ge=-100_000, le=100_000)]
@@ -71,6 +73,29 @@ class Choose(_Message):
     option: int = Field(ge=0)
 
 
+class File(_Message):
+    name: str = Field(pattern=r"^[^/\\\x00-\x1f]+$", max_length=255)
+    content: Base64Bytes = Field(repr=False)
+
+
+class Upload(_Message):
+    """The answer to the file chooser that was last offered."""
+
+    type: Literal["upload"]
+    files: list[File] = Field(min_length=1, max_length=20)
+
+    @field_validator("files")
+    @classmethod
+    def _within_the_limit(cls, files: list[File]) -> list[File]:
+        if sum(len(file.content) for file in files) > MOST_FILE_BYTES:
+            raise ValueError(f"the upload is over the limit of {MOST_FILE_BYTES >> 20} MB")
+        return files
+
+
+class Copy(_Message):
+    type: Literal["copy"]
+
+
 class ClosePopup(_Message):
     type: Literal["close_popup"]
 
@@ -82,7 +107,7 @@ class DialogReply(_Message):
     text: str | None = Field(max_length=MOST_TEXT, repr=False)
 
 
-Input = Click | Hover | Wheel | Press | Text | Choose | ClosePopup
+Input = Click | Hover | Wheel | Press | Text | Choose | Upload | Copy | ClosePopup
 FROM_VIEWER: TypeAdapter[Command | Input | DialogReply] = TypeAdapter(
     Annotated[Command | Input | DialogReply, Field(discriminator="type")]
 )

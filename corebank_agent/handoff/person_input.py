@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import hashlib
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,10 +14,11 @@ from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.lease import Ticket
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.handoff import messages
+from corebank_agent.handoff.copying import copied_text
 from corebank_agent.handoff.messages import Input, Message
 from corebank_agent.screen.snapshot import DISABLED, Node
 from corebank_agent.surface.gestures import Gesture
-from corebank_agent.surface.live import LiveView, Point, Spot
+from corebank_agent.surface.live import FileChooser, LiveView, Point, Spot
 from corebank_agent.surface.protocol import ScreenChanged, dismiss
 
 STEP = "take_over"
@@ -43,6 +45,7 @@ class PersonInput:
         self._last: Gesture | None = None
         self._hovered: Node | None = None
         self._picker: tuple[Point | None, list[str | None]] | None = None
+        self._chooser: tuple[FileChooser, Node | None] | None = None
         self._secret: tuple[Spot, str] | None = None
         self.guarded.session.on_dialog = self._show_dialog
 
@@ -73,6 +76,7 @@ class PersonInput:
         await self._learn_secrets()
         if self._acts:
             await asyncio.wait(self._acts)
+        await self.view.on_file_chooser(None)
 
     def drop_waiting(self) -> None:
         self._waiting.clear()
@@ -106,6 +110,7 @@ class PersonInput:
         window = self.view.front()
         if not isinstance(given, messages.Text | messages.Hover | messages.Wheel) and not _edits(given):
             await self._learn_secrets()
+        await self.view.on_file_chooser(self._offer_chooser)
         match given:
             case messages.Click(at=at):
                 spot = await window.spot(at)
@@ -132,6 +137,10 @@ class PersonInput:
                 return await self._typing(given)
             case messages.Choose():
                 return await self._choice(given.option)
+            case messages.Upload():
+                return await self._upload(given.files)
+            case messages.Copy():
+                return Gesture("press", STEP, (await window.spot(None)).node, "Control+c", raw=self._copy)
             case _:
                 return Gesture("close", STEP, raw=window.close) if window.is_popup else None
 
@@ -165,6 +174,39 @@ class PersonInput:
         if spot.node is None or spot.options != options:
             raise ScreenChanged(STEP)
         return Gesture("select", STEP, spot.node, options[option], raw=partial(spot.choose, option), at=at)
+
+    def _offer_chooser(self, chooser: FileChooser) -> None:
+        self._chooser = (chooser, self._last.node if self._last else None)
+        self.tell({"type": "chooser", "multiple": chooser.multiple, "most": messages.MOST_FILE_BYTES})
+
+    async def _upload(self, files: list[messages.File]) -> Gesture | None:
+        """It counts as using the control that asked for the file."""
+        offered, self._chooser = self._chooser, None
+        if offered is None or (len(files) > 1 and not offered[0].multiple):
+            self._notice("The application has not asked for that, so nothing was uploaded.")
+            return None
+        chooser, node = offered
+        await chooser.check()
+
+        async def give() -> None:
+            for file in files:
+                digest = hashlib.sha256(file.content).hexdigest()
+                self.guarded.row("upload", step=STEP, name=file.name, bytes=len(file.content), sha256=digest)
+            await chooser.give([(file.name, file.content) for file in files])
+
+        return Gesture("upload", STEP, node, files[0].name, raw=give)
+
+    async def _copy(self) -> None:
+        pieces = await self.view.front().selection()
+        self.guarded.redact_sensitive(self.guarded.session.current())
+        if pieces is None:
+            self._notice("That field holds a secret, so nothing was copied.")
+        elif sum(len(piece.selected) for piece in pieces) > messages.MOST_COPIED:
+            self._notice(f"The selection is over the limit of {messages.MOST_COPIED:,} characters.")
+        elif text := copied_text(pieces, self.guarded.ledger.redactor):
+            self.tell({"type": "copied", "text": text})
+        else:
+            self._notice("Nothing is selected. Drag over a text, or double-click a word, and copy again.")
 
     async def _learn_secrets(self) -> None:
         """Redact a secret only once it is complete, since its prefixes would match ordinary words."""

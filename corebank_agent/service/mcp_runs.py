@@ -23,6 +23,7 @@ from corebank_agent.service.api.parameters import MAX_WAIT_SECONDS, WORD
 from corebank_agent.service.models import Json, Principal, Progress
 from corebank_agent.service.results import answer_for
 from corebank_agent.service.runs import Runs
+from corebank_agent.service.sensitive_outputs import run_for
 
 _MAX_FILE_BYTES = 10 * 1024 * 1024
 _RunId = Annotated[str, Field(pattern=WORD)]
@@ -69,7 +70,8 @@ class RunTools:
     async def get_run(self, run_id: _RunId, wait_seconds: _Seconds = 0) -> CallToolResult:
         """The result of an earlier call, or its state if it has not ended."""
         run = await asyncio.to_thread(self.runs.get, self.who, run_id)
-        return tool_result(answer_for(await self.runs.wait(run, wait_seconds, for_people=True)))
+        run = await self.runs.wait(run, wait_seconds, for_people=True)
+        return tool_result(answer_for(await asyncio.to_thread(run_for, self.who, self.runs, run)))
 
     async def cancel_run(self, run_id: _RunId) -> CallToolResult:
         """Stop a run. A write that has been sent stays sent."""

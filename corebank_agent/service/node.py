@@ -18,6 +18,7 @@ from corebank_agent.service.child_attempt import ChildAttempt
 from corebank_agent.service.decisions import Decisions
 from corebank_agent.service.host import Host
 from corebank_agent.service.models import Json
+from corebank_agent.service.older_runs import OlderRuns
 from corebank_agent.service.queues import Queues
 from corebank_agent.service.recovery import Recovery
 from corebank_agent.service.replay_attempt import ReplayAttempt
@@ -94,6 +95,7 @@ class Node:
         await stack.enter_async_context(repeating(Recovery(self.queues, self._journal, self.host).sweep, 1))
         await stack.enter_async_context(repeating(self._adopt_settlements, 2))
         await stack.enter_async_context(repeating(self._prune, 300))
+        await stack.enter_async_context(repeating(OlderRuns(self.store).index_some, 1))
         if self._listens:
             await stack.enter_async_context(repeating(self.schedules.due_times.tick, 1))
         if self._webhook:

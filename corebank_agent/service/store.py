@@ -17,7 +17,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from corebank_agent.control.database import engine_for, migrate, translated_errors
 from corebank_agent.errors import CorebankError
 from corebank_agent.replay.sensitive import MASK
-from corebank_agent.service import tables
+from corebank_agent.service import run_search, tables
 from corebank_agent.service.models import RUN_KINDS, Event, Intervention, Json, NodeInfo, Owner, Run, kind_of
 from corebank_agent.service.run_update import RunUpdate
 from corebank_agent.service.tables import events, interventions, runs, workers
@@ -96,6 +96,8 @@ class Store:
             update = RunUpdate(connection, self.vault, dict(row))
             yield update
             update.save()
+            if update.row["call"] != row["call"] and kind_of(run_id) == "replay":  # It may have been edited.
+                run_search.index(connection, self.vault, [update.row])
         for loop, rows in tuple(self._watchers.get(run_id, ())):
             loop.call_soon_threadsafe(rows.put_nowait, update.row)
 
@@ -119,6 +121,7 @@ class Store:
         update = RunUpdate(connection, self.vault, {**added, "last_event": 0})
         update.hand_to("automation", "queued")
         update.save_events()
+        run_search.index(connection, self.vault, [added])
         return update.row
 
     @contextmanager
@@ -169,10 +172,15 @@ class Store:
         return Run.model_validate({**row, **derived, "result": result})
 
     def runs(
-        self, *, limit: int = 50, before: str | None = None, since: float | None = None, **equal: str | None
+        self,
+        *conditions: sa.ColumnElement[bool],
+        limit: int = 50,
+        before: str | None = None,
+        since: float | None = None,
+        **equal: str | None,
     ) -> list[Run]:
         """Newest first. `before` is a run's id; `equal` filters on `kind`, and on any column."""
-        query = sa.select(runs).order_by(*map(sa.desc, _ORDER)).limit(limit)
+        query = sa.select(runs).where(*conditions).order_by(*map(sa.desc, _ORDER)).limit(limit)
         if kind := equal.pop("kind", None):
             query = query.where(*(runs.c.run_id.startswith(at) for at in RUN_KINDS if RUN_KINDS[at] == kind))
         if equal.get("parent") == NO_PARENT:
@@ -207,9 +215,13 @@ class Store:
             return found
         raise CorebankError("intervention_not_found", f"There is no intervention {intervention_id}.")
 
-    def interventions(self, *, limit: int = 200, offset: int = 0, **equal: str | None) -> list[Intervention]:
+    def interventions(
+        self, *conditions: sa.ColumnElement[bool], limit: int = 200, offset: int = 0, **equal: str | None
+    ) -> list[Intervention]:
         """Newest first. `equal` filters on columns."""
-        query = _INTERVENTIONS.where(*_matching(interventions, equal)).limit(limit).offset(offset)
+        query = (
+            _INTERVENTIONS.where(*conditions, *_matching(interventions, equal)).limit(limit).offset(offset)
+        )
         return [*map(self._intervention, self.rows(query))]
 
     def _intervention(self, row: sa.RowMapping) -> Intervention:
@@ -234,7 +246,7 @@ class Store:
         old = old.where(~sa.exists().where(parents.c.run_id == runs.c.parent))
         while ids := [row["run_id"] for row in self.rows(old.limit(500))]:
             with self.transaction() as connection:
-                for table in (events, interventions, tables.workflow_rows, runs):
+                for table in (events, interventions, tables.workflow_rows, tables.run_terms, runs):
                     connection.execute(table.delete().where(table.c.run_id.in_(ids)))
 
     def nodes(self) -> list[NodeInfo]:

@@ -154,6 +154,15 @@ standing_writes = sa.Table(
 )
 """The writes that standing approvals have let through."""
 
+run_terms = sa.Table(
+    "service_run_terms",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True, comment="A keyed hash of the caller or an input's value"),
+    sa.Column("run_id", sa.Text, primary_key=True, index=True),
+)
+NOT_INDEXED = ""
+"""The `digest` of a run that is older than the table, until a node has added its terms."""
+
 
 def _create(connection: sa.Connection) -> None:
     metadata.create_all(connection, tables=[runs, events, interventions, workers, tokens])
@@ -172,4 +181,10 @@ def _add_schedules(connection: sa.Connection) -> None:
     metadata.create_all(connection, tables=[schedules, schedule_times, standing_writes])
 
 
-MIGRATIONS = (_create, _add_workflows, _add_schedules)
+def _add_search(connection: sa.Connection) -> None:
+    run_terms.create(connection)
+    older = sa.select(sa.literal(NOT_INDEXED), runs.c.run_id)
+    connection.execute(run_terms.insert().from_select(["digest", "run_id"], older))
+
+
+MIGRATIONS = (_create, _add_workflows, _add_schedules, _add_search)

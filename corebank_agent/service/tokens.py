@@ -91,6 +91,11 @@ class Tokens:
             return who
         raise CorebankError("unauthenticated", "This token is unknown or has been revoked.")
 
+    def revoked(self, token: str) -> TokenInfo | None:
+        """None also if a new token has since taken its name."""
+        query = sa.select(tokens).where(tokens.c.digest == _digest(token), tokens.c.revoked_at.is_not(None))
+        return next((TokenInfo.model_validate(dict(row)) for row in self._store.rows(query)), None)
+
     def holder(self, token: str) -> Principal | None:
         for row in self._store.rows(_HOLDER, digest=_digest(token)):
             return Principal(row["name"], row["role"], tuple(row["capabilities"]))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from corebank_agent.screen.snapshot import Node
 
@@ -39,6 +39,27 @@ class Spot:
     """Selects one of `options`."""
 
 
+class Piece(NamedTuple):
+    """One run of a page's text, split at the selection. `gap` is the tab or line break that precedes it."""
+
+    before: str
+    selected: str
+    after: str
+    gap: str = ""
+    keeps_spaces: bool = False
+
+
+class FileChooser(Protocol):
+    """The application's request for a file, whose own window no picture shows."""
+
+    multiple: bool
+
+    async def check(self) -> None:
+        """Raises `ScreenChanged` if the screen that asked has gone."""
+
+    async def give(self, files: Sequence[tuple[str, bytes]]) -> None: ...
+
+
 class Secrets(Protocol):
     """What no picture may show. `revision` grows with each that is added."""
 
@@ -64,12 +85,18 @@ class LiveWindow(Protocol):
 
     async def write(self, text: str, pasted: bool) -> None: ...
 
+    async def selection(self) -> list[Piece] | None:
+        """All the text of the frame or field that has the focus. None if that is a field for a secret."""
+
     async def close(self) -> None: ...
 
 
 class LiveView(Protocol):
     def front(self) -> LiveWindow:
         """The window that the pictures show."""
+
+    async def on_file_chooser(self, asked: Callable[[FileChooser], None] | None) -> None:
+        """Call `asked` when the front window asks for a file. None ends this for every window."""
 
     async def stream(
         self, show: Callable[[Picture], None], wanted: Callable[[], bool], secrets: Secrets

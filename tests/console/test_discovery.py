@@ -34,6 +34,8 @@ PAGES = {
     "/keys": f'''<p style="{FILLS}" ondblclick="location = '/ready'">Rates</p>''',
     "/ready": "<script>onkeydown = ({key}) => { if (key == 'F2') location = '/rates' }</script>"
     f'<h1>Keys</h1><p style="{FILLS}">Ready</p>',
+    "/twins": "<iframe name=left src=/list></iframe><iframe name=right src=/list></iframe>",
+    "/list": "<p><a href=/rates>Open</a><p><a href=/rates>Open</a>",
     "/rates": f'<table style="{FILLS}"><tr><td width="20%">Prime Rate<td>4.25</table>',
 }
 MIDDLE = (0.5, 0.5)
@@ -194,7 +196,12 @@ def test_a_stuck_model_takes_a_hint_then_hands_over_and_carries_on(page, service
     press(page, "Send")
     page.get_by_text("The planner is stuck.").wait_for()
     inspect(page, "discovery-question")
+    live = page.get_by_role("region", name="Live view")
+    place = live.evaluate("panel => panel.offsetTop")
     press(page, "I will show it")
+    expect(page.locator(".asking .verdict")).to_contain_text("ada will show it")
+    assert live.evaluate("panel => panel.offsetTop") == place
+    inspect(page, "discovery-answered")
     point_at(page, MIDDLE)
     made(page, 'Zork"')
     press(page, "Hand back")
@@ -228,6 +235,42 @@ def test_a_person_shows_a_double_click_and_a_function_key(page, service):
     page.get_by_role("heading", name="Closing report").wait_for()
     steps = service.catalog.get("site.keys").steps
     assert [step.action.type for step in steps] == ["double_click", "press", "read"]
+
+
+@pytest.mark.campaign
+def test_showing_by_keyboard_keeps_the_focus_and_tells_twins_apart(page, service):
+    task = {"id": "site.twins", "goal": "Read the rate.", "start": "/twins", "outputs": {"rate": "string"}}
+    page.goto(f"{service.url}/signin#{service.admin}/discoveries")
+    page.get_by_label("Give the task as").select_option("yaml")
+    page.get_by_label("Planner").select_option("human")
+    page.get_by_label("Deployment").select_option("rates")
+    page.get_by_label("Task file").fill(json.dumps(task))
+    press(page, "Start discovery")
+    page.get_by_text("Without a pointer").press("Enter")
+    listed = page.get_by_label("On this screen")
+    links = listed.locator("option", has_text="(link)").all_inner_texts()
+    assert links == [
+        f"Open (link), in the frame {name}, {n} of 2" for name in ("left", "right") for n in (1, 2)
+    ]
+
+    def offer(option):
+        listed.select_option(label=option)
+        listed.press("Tab")
+        page.keyboard.press("Enter")
+        page.get_by_role("dialog").wait_for()
+
+    offer(links[0])
+    page.keyboard.press("Escape")
+    expect(listed).to_be_focused()
+    offer(links[0])
+    page.get_by_role("dialog").get_by_role("button", name="Hover").press("Enter")
+    page.locator(".moves li", has_text="Shown by ada").wait_for()
+    expect(page.get_by_role("button", name="Go back")).to_be_enabled()
+    expect(listed).to_be_focused()
+    inspect(page, "discovery-by-keyboard")
+    press(page, "Stop discovery")
+    press(page, "Stop the discovery")
+    page.get_by_text("Nothing was sealed").wait_for()
 
 
 def test_only_an_admin_starts_a_discovery(service):

@@ -5,6 +5,7 @@ import base64
 import io
 import threading
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import wraps
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -42,6 +43,12 @@ PAGES = {
     "/code": """<style>* { color: red; font-size: 60px }</style>
         <input id=code aria-label=Code size=8>
         <p id=said></p><p id=host></p><div id=mark style="height: 99px"></div>""",
+    "/files": """<input type=file id=plain onchange="said.textContent = files[0].name">
+        <input type=file id=unseen hidden multiple onchange="said.textContent = files.length + ' files'">
+        <button id=attach onclick="unseen.click()">Attach</button>
+        <p id=said>Nothing</p>
+        <table id=grid><tr><td>Key<td id=key>is hunter-two here<tr><td>Split<td>hun<b>ter-two</b>
+        <td hidden>unseen</table><input id=name value="Ada Byron"><input id=pin type=password value=9182>""",
     "/record": "<body style='margin: 0'><div style='height: 100vh; background: red'>A record</div>",
 }
 
@@ -125,6 +132,59 @@ def says(page, text):
         return await page.text_content("#said") == text
 
     return until(look)
+
+
+@pytest.mark.campaign
+@run_async
+async def test_an_upload_passes_the_gates_and_a_copy_gives_no_part_of_a_secret(tmp_path, site):
+    def file(name, size=3):
+        return {"name": name, "content": base64.b64encode(b"x" * size).decode()}
+
+    async def answer(kind, **more):
+        ann.heard.clear()
+        ann.say(kind, **more)
+        said = await until(lambda: [m for m in ann.heard if m["type"] in ("notice", "copied")])
+        return said[0]["text"]
+
+    async def open_chooser(control):
+        ann.heard.clear()
+        await ann.click(page, control)
+        return (await ann.hears("chooser"))["multiple"]
+
+    async with live_session_on(tmp_path, site, "/files") as (live, page):
+        guarded, ann = live.guarded, Person(live, "ann")
+        guarded.ledger.redactor.add("hunter-two", "password")
+        assert "Take over first" in await answer("copy")
+        ann.say("take")
+        assert "has not asked" in await answer("upload", files=[file("a.txt")])
+        assert await open_chooser("plain") is False
+        assert "limit of 5 MB" in await answer("upload", files=[file("a.txt", 5 * 2**20 + 1)])
+        assert "was not sent" in await answer("upload", files=[file("../a.txt")])
+        ann.say("upload", files=[file("a.txt")])
+        await says(page, "a.txt")
+        assert await open_chooser("attach") is True
+        ann.say("upload", files=[file("b.txt"), file("c.txt")])
+        await says(page, "2 files")
+
+        assert "Nothing is selected" in await answer("copy")
+        await page.evaluate("getSelection().selectAllChildren(grid)")
+        assert await answer("copy") == "Key\tis [hidden] here\nSplit\t[hidden]"
+        await page.evaluate("getSelection().setBaseAndExtent(key.firstChild, 0, key.firstChild, 7)")
+        assert await answer("copy") == "is [hidden]"
+        await page.locator("#name").select_text()
+        assert await answer("copy") == "Ada Byron"
+        await page.locator("#pin").select_text()
+        assert "holds a secret" in await answer("copy")
+
+        no_files = ("no_files", lambda event: Deny("Not here.") if event.action == "upload" else None)
+        guarded.context = replace(guarded.context, policy=Policy((no_files,)))
+        await open_chooser("plain")
+        assert "no_files" in await answer("upload", files=[file("d.txt")])
+        assert await page.text_content("#said") == "2 files"
+
+    guarded.ledger.close({})
+    rows = Run(guarded.ledger.folder).rows_of("upload")
+    assert [(row["actor"], row["name"]) for row in rows] == [("person:ann", f"{n}.txt") for n in "abc"]
 
 
 @run_async
@@ -254,5 +314,17 @@ async def test_no_picture_shows_a_secret_as_it_is_typed_or_where_the_page_repeat
         await until(lambda: has([m for m in bob.heard if m["type"] == "picture"][-1], 2))
         pictures = [each for each in bob.heard if each["type"] == "picture"]
         assert not any(has(each, 0) for each in pictures)
-        await page.evaluate("said.textContent = 'No secret'")
+
+        await page.add_style_tag(content="#said::selection { color: white !important }")
+        box = await page.evaluate("""() => {
+            getSelection().selectAllChildren(said);
+            mark.style.background = "lime";
+            return getSelection().getRangeAt(0).getBoundingClientRect();
+        }""")
+        await until(lambda: has([m for m in bob.heard if m["type"] == "picture"][-1], 1))
+        selected = Image.open(io.BytesIO(base64.b64decode([m for m in bob.heard if "jpeg" in m][-1]["jpeg"])))
+        inside = (box["left"] + 8, box["top"] + 8, box["right"] - 8, box["bottom"] - 8)
+        darkest, lightest = selected.crop(inside).convert("L").getextrema()
+        assert lightest - darkest < 20
+        await page.evaluate("getSelection().empty(); said.textContent = 'No secret'")
         await until(lambda: has([m for m in bob.heard if m["type"] == "picture"][-1], 0))

@@ -379,3 +379,10 @@ def test_files_and_tables_are_saved_and_only_the_asker_reveals(page, service, pe
     become(page, people["ada"], f"runs/{run_id}")
     expect(page.get_by_text("Only ann, who asked for this run")).to_be_visible()
     expect(page.get_by_text("ann has revealed them 1 time")).to_be_visible()
+
+    listed = run_list(service, "private.history", "member_number\n12345\n", "private-list")
+    ended(service, listed)
+    for path in (f"/runs/{run_id}", f"/runs/{listed}", f"/runs/{listed}/rows", f"/runs/{listed}/events"):
+        assert true[0]["description"] in service.operator.get(path).text, path
+        seen = people["vic"].get(path).text
+        assert (true[0]["date"] in seen, true[0]["description"] in seen) == (True, False), path

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
@@ -61,6 +62,7 @@ class HumanPlanner:
         used, read = placed(loop.trail), outputs_read(loop.trail)
         values = {each.planned.output: redact(str(each.value)) for each in loop.trail if each.planned.reads}
         named = [node for node in loop.view.snapshot.nodes() if node.role in CONTROLS or _is_text(node)]
+        del named[MOST_LISTED:]
         return {
             "view": loop.view.snapshot.version,
             "goal": redact(task.goal),
@@ -84,8 +86,8 @@ class HumanPlanner:
                 for name, spec in task.outputs.items()
             ],
             "nodes": [
-                [loop.view.id_of(node), f"{redact(_name(node))[:80]} ({node.role})"]
-                for node in named[:MOST_LISTED]
+                [loop.view.id_of(node), text]
+                for node, text in zip(named, _listed(named, redact), strict=True)
             ],
         }
 
@@ -175,6 +177,30 @@ def _is_text(node: Node) -> bool:
 
 def _name(node: Node) -> str:
     return layout.name_of(node) or icon_words(node) if node.role in CONTROLS else layout.slot_text(node)
+
+
+def _listed(nodes: Sequence[Node], redact: Callable[[str], str]) -> list[str]:
+    """A line for each node. Twins are told apart by their frame, then by what they follow, then by number."""
+    names = [redact(_name(node))[:80] for node in nodes]
+    lines = [f"{name} ({node.role})" for name, node in zip(names, nodes, strict=True)]
+    if len({node.frame.name for node in nodes}) > 1:
+        alike = Counter(lines)
+        framed = zip(lines, nodes, strict=True)
+        lines = [
+            f"{line}, in the frame {node.frame.name}" if alike[line] > 1 else line for line, node in framed
+        ]
+    alike, landmark = Counter(lines), ""
+    for at, line in enumerate(lines):
+        if alike[line] == 1:
+            landmark = names[at][:30]
+        elif landmark:
+            lines[at] = f'{line}, after "{landmark}"'
+    alike, seen = Counter(lines), Counter[str]()
+    for at, line in enumerate(lines):
+        seen[line] += 1
+        if alike[line] > 1:
+            lines[at] = f"{line}, {seen[line]} of {alike[line]}"
+    return lines
 
 
 def _described(loop: Loop, node: Node) -> dict[str, Any]:

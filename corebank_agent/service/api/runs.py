@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, Query, Request
+import sqlalchemy as sa
+from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.responses import FileResponse, StreamingResponse
 from pydantic import BaseModel, StrictBool
 
@@ -16,10 +17,12 @@ from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.reader import load_run
 from corebank_agent.evidence.verify import verify
 from corebank_agent.replay.result import Effect, Status
+from corebank_agent.replay.sensitive import MASK
 from corebank_agent.service.api.access import Caller, CurrentNode, Operator, still_valid
 from corebank_agent.service.api.parameters import Body, Filter, Id, Limit, Moment, Wait
-from corebank_agent.service.models import Owner, Run, RunKind, State
+from corebank_agent.service.models import Owner, Principal, Run, RunKind, State
 from corebank_agent.service.node import Node
+from corebank_agent.service.sensitive_outputs import run_for
 
 router = APIRouter(tags=["runs"])
 
@@ -45,8 +48,7 @@ class Evidence(BaseModel):
     files: list[str]
 
 
-@router.get("/runs")
-def list_runs(
+def _listing(
     node: CurrentNode,
     who: Caller,
     capability: Filter = None,
@@ -61,31 +63,46 @@ def list_runs(
     since: Moment | None = None,
     before: Filter = None,
     limit: Limit = 50,
-) -> Page:
+) -> Callable[..., Page]:
+    def page(*conditions: sa.ColumnElement[bool]) -> Page:
+        if not who.sees_every_run and caller not in (None, who.name):
+            return Page(runs=[], next=None)
+        found = node.store.runs(
+            *conditions,
+            limit=limit + 1,
+            before=before,
+            since=since.timestamp() if since else None,
+            deployment=deployment,
+            caller=caller if who.sees_every_run else who.name,
+            parent=parent,
+            kind=kind,
+            state=state,
+            owner=owner,
+            status=status,
+            effect=effect,
+            **{"capability" if "@" in (capability or "") else "capability_id": capability},
+        )
+        shown = [run_for(who, node.runs, run) for run in found[:limit]]
+        return Page(runs=shown, next=shown[-1].run_id if len(found) > limit else None)
+
+    return page
+
+
+Listing = Annotated[Callable[..., Page], Depends(_listing)]
+"""Gives the page of runs that the query asks for, narrowed by any further conditions."""
+
+
+@router.get("/runs")
+def list_runs(listing: Listing) -> Page:
     """Newest first. For the next page, pass `next` as `before`. An agent sees only its own runs."""
-    if not who.sees_every_run and caller not in (None, who.name):
-        return Page(runs=[], next=None)
-    found = node.store.runs(
-        limit=limit + 1,
-        before=before,
-        since=since.timestamp() if since else None,
-        deployment=deployment,
-        caller=caller if who.sees_every_run else who.name,
-        parent=parent,
-        kind=kind,
-        state=state,
-        owner=owner,
-        status=status,
-        effect=effect,
-        **{"capability" if "@" in (capability or "") else "capability_id": capability},
-    )
-    return Page(runs=found[:limit], next=found[limit - 1].run_id if len(found) > limit else None)
+    return listing()
 
 
 @router.get("/runs/{run_id}")
 async def get_run(node: CurrentNode, caller: Caller, run_id: Id, wait: Wait = None) -> Run:
     run = await asyncio.to_thread(node.runs.get, caller, run_id)
-    return await node.runs.wait(run, wait or 0, for_people=True)
+    run = await node.runs.wait(run, wait or 0, for_people=True)
+    return await asyncio.to_thread(run_for, caller, node.runs, run)
 
 
 @router.post("/runs/{run_id}/cancel")
@@ -121,15 +138,17 @@ async def stream_events(
 ) -> StreamingResponse:
     """Server-sent events, from the one after `Last-Event-ID`. The last, `done`, holds the result."""
     await asyncio.to_thread(node.runs.get, caller, run_id)
-    events = _events(request, node, run_id, max(after, last_event_id))
+    events = _events(request, node, caller, run_id, max(after, last_event_id))
     headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
     return StreamingResponse(events, media_type="text/event-stream", headers=headers)
 
 
-async def _events(request: Request, node: Node, run_id: str, after: int) -> AsyncIterator[str]:
+async def _events(
+    request: Request, node: Node, who: Principal, run_id: str, after: int
+) -> AsyncIterator[str]:
     checked = time.monotonic()
     while not node.runs.closing:
-        run = await asyncio.to_thread(node.store.run, run_id)
+        run = await asyncio.to_thread(lambda: run_for(who, node.runs, node.store.run(run_id)))
         while events := await asyncio.to_thread(node.store.events, run_id, after):
             after = events[-1].seq
             yield "".join(f"id: {e.seq}\nevent: {e.type}\ndata: {e.model_dump_json()}\n\n" for e in events)
@@ -169,6 +188,9 @@ def get_evidence_file(node: CurrentNode, caller: Caller, run_id: Id, name: str) 
 @router.get("/runs/{run_id}/outputs/{name}", response_class=FileResponse, responses=_A_FILE)
 def get_output_file(node: CurrentNode, caller: Caller, run_id: Id, name: Id) -> FileResponse:
     """The file that the run downloaded as this output."""
+    result = run_for(caller, node.runs, node.runs.get(caller, run_id)).result
+    if result and (result.outputs or {}).get(name) == MASK:
+        raise CorebankError("forbidden", "A viewer's token cannot read a sensitive output.")
     return _download(node.runs.download(caller, run_id, name))
 
 

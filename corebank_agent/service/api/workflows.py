@@ -11,6 +11,7 @@ from corebank_agent.replay.result import Effect, Status
 from corebank_agent.service.api.access import Caller, CurrentNode, Operator
 from corebank_agent.service.api.parameters import Body, Filter, Id, Limit
 from corebank_agent.service.models import Run, WorkflowRow
+from corebank_agent.service.sensitive_outputs import rows_for
 from corebank_agent.service.workflow_records import WorkflowRecords
 
 router = APIRouter(tags=["runs"])
@@ -42,9 +43,10 @@ def list_rows(
     offset: Annotated[int, Query(ge=0, le=1_000_000)] = 0,
 ) -> Rows:
     """The rows of a workflow's run, in their order, as far as it has come."""
-    records = WorkflowRecords(node.store, node.runs.get(caller, run_id).run_id)
+    run = node.runs.get(caller, run_id)
+    records = WorkflowRecords(node.store, run.run_id)
     rows = records.rows(step=step, status=status, effect=effect, limit=limit, offset=offset)
-    return Rows(counts=records.counts(), rows=rows)
+    return Rows(counts=records.counts(), rows=rows_for(caller, node.runs, run, rows))
 
 
 @router.post("/runs/{run_id}/retry")

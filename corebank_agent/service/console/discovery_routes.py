@@ -17,12 +17,13 @@ from corebank_agent.discovery.planners.assisted import HAND_OVER, STUCK
 from corebank_agent.errors import CorebankError
 from corebank_agent.handoff.messages import Wheel
 from corebank_agent.replay.result import Result
-from corebank_agent.service.api.access import Admin, CurrentNode
+from corebank_agent.service.api.access import Admin, CurrentNode, Viewer
 from corebank_agent.service.api.interventions import answer_question
 from corebank_agent.service.api.parameters import Body, Id
 from corebank_agent.service.console.routes import PRIVATE
 from corebank_agent.service.models import Intervention, Json, Run
 from corebank_agent.service.node import Node
+from corebank_agent.service.sensitive_outputs import run_for
 
 MOST_LISTED = 50
 _Coordinate = Annotated[float, Field(ge=0, le=100_000)]
@@ -30,9 +31,9 @@ _Coordinate = Annotated[float, Field(ge=0, le=100_000)]
 router = APIRouter(prefix="/console/discoveries", include_in_schema=False, dependencies=PRIVATE)
 
 
-def _discovery(node: CurrentNode, run_id: Id) -> Run:
+def _discovery(node: CurrentNode, who: Viewer, run_id: Id) -> Run:
     for run in node.store.runs(kind="discovery", run_id=run_id):
-        return run
+        return run_for(who, node.runs, run)
     message = f"The store has no discovery {run_id}. For its evidence, try `corebank show {run_id}`."
     raise CorebankError("run_not_found", message)
 
@@ -91,8 +92,9 @@ async def _summary(node: Node, run: Run) -> Json:
 
 
 @router.get("")
-async def list_discoveries(node: CurrentNode) -> Json:
+async def list_discoveries(node: CurrentNode, who: Viewer) -> Json:
     found = await asyncio.to_thread(node.store.runs, kind="discovery", limit=MOST_LISTED)
+    found = await asyncio.to_thread(lambda: [run_for(who, node.runs, run) for run in found])
     summaries = await asyncio.gather(*(_summary(node, run) for run in found))
     return {"discoveries": summaries, "takes_more": not node.one_run, "planner": default_planner()}
 

@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 from typing import Annotated
+from urllib.parse import unquote
 
 import sqlalchemy as sa
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Header, Query, Response
 
 from corebank_agent.errors import CorebankError
 from corebank_agent.replay.sensitive import is_sensitive
-from corebank_agent.service import results
-from corebank_agent.service.api.access import CurrentNode, Operator
+from corebank_agent.service import results, run_search
+from corebank_agent.service.api.access import CurrentNode, Operator, Viewer
 from corebank_agent.service.api.parameters import Id
-from corebank_agent.service.api.runs import Page, list_runs
+from corebank_agent.service.api.runs import Listing
 from corebank_agent.service.console.brief import brief_card, brief_run
-from corebank_agent.service.console.outputs import hidden, table_csv, tool_of
+from corebank_agent.service.console.outputs import table_csv
+from corebank_agent.service.console.queued import with_waits
 from corebank_agent.service.console.routes import PRIVATE
 from corebank_agent.service.console.run_rows import PAGE, Group, RunRows, row_counts
-from corebank_agent.service.models import Intervention, Json, Run
+from corebank_agent.service.models import Json, Run
 from corebank_agent.service.node import Node
+from corebank_agent.service.older_runs import not_indexed
+from corebank_agent.service.sensitive_outputs import hidden, run_for, tool_of
 from corebank_agent.service.tables import events, interventions, runs
 from corebank_agent.service.uploads import MOST_FAULTS_SHOWN
 
@@ -31,13 +35,35 @@ _REVEALED = "outputs_revealed"
 
 
 @router.get("/runs")
-def brief_runs(page: Annotated[Page, Depends(list_runs)]) -> Page:
-    return Page(runs=[*map(brief_run, page.runs)], next=page.next)
+def find_runs(
+    node: CurrentNode,
+    who: Viewer,
+    listing: Listing,
+    asked_by: Find = "",
+    find: Annotated[str, Header(max_length=4000)] = "",
+) -> Json:
+    """`find` may be sensitive, so it comes in a header, which a proxy does not log as it does an address."""
+    vault, conditions = node.store.vault, []
+    if find:
+        conditions.append(run_search.matching(vault, unquote(find), hidden_too=who.is_operator))
+    if asked_by:
+        conditions.append(run_search.asked_by(vault, asked_by))
+    page, unsearched = listing(*conditions), not_indexed(node.store) if conditions else 0
+    return {
+        "runs": with_waits(node, [*map(brief_run, page.runs)]),
+        "next": page.next,
+        "unsearched": unsearched,
+    }
 
 
 @router.get("/answered")
-def answered(node: CurrentNode) -> list[Intervention]:
-    return [*map(brief_card, node.store.interventions(state="answered", limit=_MOST_CARDS))]
+def answered(node: CurrentNode) -> list[Json]:
+    """The latest cards that have closed, with or without an answer."""
+    cards = node.store.interventions(interventions.c.state != "open", limit=_MOST_CARDS)
+    theirs = runs.c.run_id.in_([card.run_id for card in cards])
+    stops = node.store.rows(sa.select(*runs.c["run_id", "cancelled_by"]).where(theirs))
+    by = {row["run_id"]: row["cancelled_by"] for row in stops}
+    return [brief_card(card).model_dump(mode="json") | {"stopped_by": by.get(card.run_id)} for card in cards]
 
 
 def _workflow_run(node: Node, run_id: str) -> Run:
@@ -53,7 +79,7 @@ def _ended(node: Node, run_id: str) -> Run:
 
 
 @router.get("/runs/{run_id}/progress")
-def progress(node: CurrentNode, run_id: Id) -> Json:
+def progress(node: CurrentNode, who: Viewer, run_id: Id) -> Json:
     """`cards` has the run's own, and those of its calls that are open."""
     store, run = node.store, _workflow_run(node, run_id)
     calls = sa.select(runs.c.run_id).where(runs.c.parent == run_id)
@@ -62,7 +88,8 @@ def progress(node: CurrentNode, run_id: Id) -> Json:
     )
     of_calls = store.rows(asked.order_by(interventions.c.created_at).limit(_MOST_CARDS))
     cards = [*store.interventions(run_id=run_id), *(store.intervention(each["id"]) for each in of_calls)]
-    return {"run": brief_run(run), "cards": [*map(brief_card, cards)], "counts": row_counts(node, run_id)}
+    (shown,) = with_waits(node, [run_for(who, node.runs, brief_run(run))])
+    return {"run": shown, "cards": [*map(brief_card, cards)], "counts": row_counts(node, run_id)}
 
 
 @router.get("/runs/{run_id}/rows")
@@ -91,7 +118,7 @@ def outputs(node: CurrentNode, run_id: Id) -> Json:
     """`values` has the length of each table in place of its rows."""
     run = _ended(node, run_id)
     found = RunRows(node, run) if run.kind == "workflow" else None
-    specs = (found.tool if found else tool_of(node, run)).outputs
+    specs = (found.tool if found else tool_of(node.runs, run)).outputs
     values = hidden(run.result.outputs if run.result else None, specs)
     for name, value in values.items():
         if isinstance(value, dict) and "rows" in value:
@@ -118,7 +145,7 @@ def download_results(node: CurrentNode, run_id: Id) -> Response:
 @router.get("/runs/{run_id}/tables/{name}")
 def export_table(node: CurrentNode, run_id: Id, name: Id) -> Response:
     run = _ended(node, run_id)
-    specs = tool_of(node, run).outputs
+    specs = tool_of(node.runs, run).outputs
     table = hidden(run.result.outputs if run.result else None, specs).get(name)
     if not (isinstance(table, dict) and "rows" in table):
         raise CorebankError("file_not_found", f"{run_id} has no table {name!r} that is open to everyone.")
@@ -133,7 +160,7 @@ def reveal(node: CurrentNode, who: Operator, run_id: Id) -> Json:
         raise CorebankError(
             "forbidden", f"Only {run.caller}, who asked for this run, can reveal its outputs."
         )
-    specs, given = tool_of(node, run).outputs, (run.result and run.result.outputs) or {}
+    specs, given = tool_of(node.runs, run).outputs, (run.result and run.result.outputs) or {}
     values = {name: value for name, value in given.items() if name in specs and is_sensitive(specs[name])}
     files = {n: table_csv(v, specs[n]) for n, v in values.items() if v and specs[n].type == "table"}
     names = list(values)

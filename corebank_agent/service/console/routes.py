@@ -16,7 +16,7 @@ from pydantic import Field
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.reader import Run as Evidence
 from corebank_agent.evidence.reader import load_run
-from corebank_agent.handoff.messages import Link
+from corebank_agent.handoff.messages import MOST_FILE_BYTES, Link
 from corebank_agent.service import node_link
 from corebank_agent.service.api.access import (
     COOKIE,
@@ -29,15 +29,18 @@ from corebank_agent.service.api.access import (
 from corebank_agent.service.api.parameters import Body, Id
 from corebank_agent.service.console import summaries
 from corebank_agent.service.console.brief import brief_card, brief_run
+from corebank_agent.service.console.queued import with_waits
 from corebank_agent.service.console.report import ASSETS, report
 from corebank_agent.service.console.story import story
 from corebank_agent.service.models import Json
 from corebank_agent.service.node import Node
+from corebank_agent.service.sensitive_outputs import run_for
 from corebank_agent.service.tables import UNFINISHED, interventions, runs
 
 MOST_SHOWN = 100
 SIGN_IN_SECONDS = 12 * 3600
 _TOKEN_CHECK_SECONDS = 5
+_LONGEST_MESSAGE = 2 * MOST_FILE_BYTES  # A file comes as base64, and a clearer limit is checked later.
 _ANNOUNCED_SECONDS = 24 * 3600
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".html": "text/html"}
 _HEADERS = {
@@ -87,6 +90,16 @@ def sign_in(request: Request, response: Response, node: CurrentNode, body: SignI
     response.set_cookie(COOKIE, token, SIGN_IN_SECONDS, httponly=True, samesite="strict", secure=secure)
 
 
+@public.get("/signin/lapsed", dependencies=[Depends(not_stored)])
+def lapsed_sign_in(request: Request, node: CurrentNode) -> Json | None:
+    """What became of the token that this browser signed in with, if it no longer works."""
+    token = request.cookies.get(COOKIE)
+    if not token or node.tokens.holder(token):
+        return None
+    revoked = node.tokens.revoked(token)
+    return revoked.model_dump(include={"name", "revoked_at"}) if revoked else {}
+
+
 @private.post("/signout", status_code=204)
 def sign_out(response: Response) -> None:
     response.delete_cookie(COOKIE, httponly=True, samesite="strict")
@@ -107,9 +120,10 @@ def pulse(node: CurrentNode, who: Viewer) -> Json:
         "me": {"name": who.name, "role": who.role},
         "owners": {row["owner"]: row["runs"] for row in store.rows(owners)},
         "unknown": store.rows(sa.select(sa.func.count().label("n")).where(*unsettled))[0]["n"],
-        "runs": [store.view(row) for row in store.rows(under_way.limit(MOST_SHOWN))],
+        "runs": with_waits(node, [*map(store.view, store.rows(under_way.limit(MOST_SHOWN)))]),
         "background": [
-            brief_run(store.view(row)) for row in store.rows(behind.order_by(runs.c.created_at).limit(20))
+            run_for(who, node.runs, brief_run(store.view(row)))
+            for row in store.rows(behind.order_by(runs.c.created_at).limit(20))
         ],
         "cards": [*map(brief_card, store.interventions(state="open", limit=MOST_SHOWN))],
     }
@@ -130,13 +144,14 @@ def _evidence(node: Node, run_id: str) -> Evidence:
 
 
 @private.get("/runs/{run_id}")
-def run_page(node: CurrentNode, run_id: Id) -> Json:
+def run_page(node: CurrentNode, who: Viewer, run_id: Id) -> Json:
     run, shown = node.store.run(run_id), None
     with suppress(CorebankError):  # It is still queued, or its evidence has been pruned.
         shown = story(node.settings, load_run(node.settings, run_id))
     if run.result:  # The page shows the evidence's copy of the outputs, which has the sensitive ones hidden.
         run = run.model_copy(update={"result": run.result.model_copy(update={"outputs": None})})
-    return {"run": run, "story": shown, "cards": node.store.interventions(run_id=run_id)}
+    (about,) = with_waits(node, [run_for(who, node.runs, run)])
+    return {"run": about, "story": shown, "cards": node.store.interventions(run_id=run_id)}
 
 
 @private.get("/interventions/{intervention_id}/write")
@@ -189,7 +204,11 @@ async def _pass_between(socket: WebSocket, link: Link, *, may_act: bool) -> None
             with suppress(ValueError):
                 message = json.loads(text)
                 if may_act or message == {"type": "seen"}:
-                    await link.send(message if isinstance(message, dict) and len(text) < 100_000 else {})
+                    await link.send(
+                        message
+                        if isinstance(message, dict) and len(json.dumps(message)) < _LONGEST_MESSAGE
+                        else {}
+                    )
                 else:
                     await socket.send_json({"type": "notice", "text": READ_ONLY})
 

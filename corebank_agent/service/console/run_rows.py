@@ -12,17 +12,16 @@ import sqlalchemy as sa
 from corebank_agent.batch.results import csv_results
 from corebank_agent.batch.rows import Row
 from corebank_agent.capability.input_tables import columns, rows_of
-from corebank_agent.capability.schema import InputRef, InputSpec, OutputSpec
+from corebank_agent.capability.schema import InputRef
 from corebank_agent.replay.result import Error, Result
 from corebank_agent.replay.sensitive import MASK, is_sensitive
-from corebank_agent.service.console.outputs import for_spreadsheets, hidden, tool_of
+from corebank_agent.service.console.outputs import for_spreadsheets
 from corebank_agent.service.models import Json, Run, WorkflowRow
 from corebank_agent.service.node import Node
+from corebank_agent.service.sensitive_outputs import RowTerms, hidden
 from corebank_agent.service.tables import runs, workflow_rows
 from corebank_agent.service.workflow_records import PENDING
-from corebank_agent.workflow.lists import ListProgram
 from corebank_agent.workflow.program import Program
-from corebank_agent.workflow.schema import ForEach, OutputRef
 
 PAGE = 50
 Group = Literal["success", "business_outcome", "stopped", "unknown", "pending"]
@@ -40,27 +39,12 @@ def row_counts(node: Node, run_id: str) -> dict[str, int]:
     return {row["kind"]: row["rows"] for row in node.store.rows(query)}
 
 
-class RunRows:
+class RunRows(RowTerms):
     """Every method blocks."""
 
     def __init__(self, node: Node, run: Run) -> None:
         self._store, self._run = node.store, run
-        self._call, self.tool = node.store.call(run.run_id), tool_of(node, run)
-        self._list: Json | None = self._call.get("list")
-        program = ListProgram(self.tool).program if self._list else self.tool
-        assert isinstance(program, Program)
-        self._program = program
-        self._loops = {step.id: step for step in program.source.steps if isinstance(step, ForEach)}
-
-    @cached_property
-    def outputs(self) -> dict[str, dict[str, OutputSpec]]:
-        """What a row gives, by the id of its for_each."""
-        if self._list:
-            return {step: dict(self.tool.outputs) for step in self._loops}
-        return {
-            step: {name: OutputSpec(**column.model_dump()) for name, column in table.columns.items()}
-            for step, table in self._program.tables.items()
-        }
+        super().__init__(node.runs, run)
 
     @property
     def holds_sensitive(self) -> bool:
@@ -87,7 +71,7 @@ class RunRows:
         """`find` is looked for in the keys and the inputs, which are encrypted, so each row is opened."""
         query = self._query.where(_GROUP.in_([group])) if group else self._query
         if find := find.strip().casefold():
-            texts = ((row, [self._key(row), *self._cells(row).values()]) for row in self._read(query))
+            texts = ((row, [self.key(row), *self._cells(row).values()]) for row in self._read(query))
             matching = [row for row, said in texts if any(find in each.casefold() for each in said)]
             total, rows = len(matching), matching[offset : offset + PAGE]
         else:
@@ -101,7 +85,7 @@ class RunRows:
         lines = {line.get("key"): line["number"] for line in (self._list or {}).get("lines", ())}
         shown = [
             row.model_dump(exclude={"outcome": {"data"}})
-            | {"line": lines.get(row.key, row.row), "key": self._key(row), "inputs": self._cells(row)}
+            | {"line": lines.get(row.key, row.row), "key": self.key(row), "inputs": self._cells(row)}
             | {"outputs": hidden(row.outputs, self.outputs[row.step])}
             | {"stored": [each for each in row.runs.values() if each in parents]}
             | {"elsewhere": any(parents.get(each) != self._run.run_id for each in row.runs.values())}
@@ -133,7 +117,7 @@ class RunRows:
             for row in ended.values():
                 cells = (
                     row.step,
-                    row.key if revealed else self._key(row),
+                    row.key if revealed else self.key(row),
                     *(self._cells(row).get(name, "") for name in given),
                 )
                 write(Row(row.row, cells, {}), self._result(row, revealed))
@@ -159,19 +143,6 @@ class RunRows:
         return Result(
             **row.model_dump(include={"status", "outcome", "error", "effect"}), outputs=outputs, **about
         )
-
-    def _key(self, row: WorkflowRow) -> str:
-        step, program = self._loops[row.step], self._program
-        source = step.for_each
-        table: InputSpec | OutputSpec
-        if isinstance(source, OutputRef):
-            table = program.tables.get(source.step) or program.capabilities[source.step].outputs[source.name]
-        else:
-            assert isinstance(source, InputRef)
-            table = program.inputs[source.input]
-        if self._list or not (table.sensitive or any(table.columns[each.row].sensitive for each in step.key)):
-            return row.key
-        return MASK
 
     def _cells(self, row: WorkflowRow) -> dict[str, str]:
         return self._inputs.get((row.step, row.key), {})

@@ -63,6 +63,7 @@ _SENTENCES = {
     "resumed": "Found the evidence damaged: {damage}",
     "confirmation": "Looked for the application's confirmation",
     "cancelled": "Stopped the run",
+    "upload": "Uploaded {name}, of {bytes} bytes",
     "revealed": "Revealed {outputs}",
     "declined": "Declined the write. {note}",
     "edit_undone": "Undid the edit, since it did not get to the write. {said}",

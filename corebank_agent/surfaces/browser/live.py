@@ -11,8 +11,9 @@ from itertools import compress
 from typing import Any
 
 from corebank_agent.screen.snapshot import Frame
-from corebank_agent.surface.live import Picture, Point, Secrets, Spot
+from corebank_agent.surface.live import FileChooser, Picture, Piece, Point, Secrets, Spot
 from corebank_agent.surface.protocol import ScreenChanged
+from corebank_agent.surfaces.browser.live_files import FileChoosers
 from corebank_agent.surfaces.browser.live_secrets import SecretCovers
 from corebank_agent.surfaces.browser.observer import Observer
 from corebank_agent.surfaces.browser.windows import LiveFrame, Window
@@ -28,9 +29,16 @@ class BrowserLiveView:
         self._covered: set[int] = set()
         self._unacknowledged: list[int] = []
         self._unchecked: Picture | None = None
+        self._choosers = FileChoosers()
 
     def front(self) -> BrowserWindow:
         return BrowserWindow(self._session.windows[-1])
+
+    async def on_file_chooser(self, asked: Callable[[FileChooser], None] | None) -> None:
+        if asked:
+            await self._choosers.catch(self._session.windows[-1], asked)
+        else:
+            self._choosers.stop()
 
     async def stream(
         self, show: Callable[[Picture], None], wanted: Callable[[], bool], secrets: Secrets
@@ -107,9 +115,7 @@ class BrowserWindow:
     async def spot(self, at: Point | None) -> Spot:
         window = self._window
         if at is None:
-            frames = [frame for frame in window.frames.values() if frame.context]
-            focused = await asyncio.gather(*(window.call(frame, "holdsFocus") for frame in frames))
-            frame = next(compress(frames, focused), None) or _top(window)
+            frame = await self._focused()
             known = frame.view
             found = await window.call(frame, "nodeAt", None, known.revision if known else -1)
         else:
@@ -126,6 +132,17 @@ class BrowserWindow:
         node = known.nodes[found["index"]] if known and found["index"] >= 0 else None
         choose = partial(window.call, frame, "choose", found["index"])
         return Spot(node, found["secret"], partial(window.call, frame, "secrets"), found["options"], choose)
+
+    async def selection(self) -> list[Piece] | None:
+        frame = await self._focused()
+        pieces = [] if frame.hidden else await self._window.call(frame, "selection")
+        return None if pieces is None else [Piece(*each) for each in pieces]
+
+    async def _focused(self) -> LiveFrame:
+        window = self._window
+        frames = [frame for frame in window.frames.values() if frame.context]
+        focused = await asyncio.gather(*(window.call(frame, "holdsFocus") for frame in frames))
+        return next(compress(frames, focused), None) or _top(window)
 
     async def move(self, to: Point) -> None:
         await self._mouse("mouseMoved", to)

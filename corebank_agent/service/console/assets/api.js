@@ -20,7 +20,7 @@ export class Refusal extends Error {
 // With a body, it is a POST.
 export async function api(path, body, headers = {}) {
   const post = { method: "POST", body: JSON.stringify(body), headers: { "Content-Type": "application/json", ...headers } };
-  const response = await fetch(path, body ? post : {}).catch(() => null);
+  const response = await fetch(path, body ? post : { headers }).catch(() => null);
   const answer = await response?.json().catch(() => null);
   if (response?.ok) return answer;
   throw new Refusal(answer?.error || { code: "unreachable", message: "The service does not answer." });

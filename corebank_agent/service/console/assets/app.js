@@ -16,7 +16,7 @@ import { schedulePage, schedules } from "./schedules.js";
 import { setupPage } from "./setup.js";
 import { ignoreStrayClicks } from "./steady.js";
 import { loadTerms, subjectOf, termsOf } from "./terms.js";
-import { OWNERS, resultWords, turnChip, turnWords } from "./words.js";
+import { OWNERS, resultWords, turnChip, turnWords, when } from "./words.js";
 
 const SECTIONS = {
   "": ["Overview", overview],
@@ -152,6 +152,12 @@ function showSignIn(fault) {
   token.focus();
 }
 
+async function whySignedOut() {
+  const lapsed = await api("/signin/lapsed").catch(() => null);
+  const cause = lapsed?.name ? [`the token of ${lapsed.name} was revoked (`, when(lapsed.revoked_at), ")"] : "your token has been revoked or replaced";
+  return lapsed && ["You are signed out because ", cause, ". Ask an admin for a new sign-in link."];
+}
+
 // A sign-in link is /signin#TOKEN, and may go on with the page to open.
 async function start() {
   document.documentElement.dataset.theme = theme();
@@ -160,7 +166,7 @@ async function start() {
   try {
     await (token ? api("/signin", { token }) : api("/console/pulse"));
   } catch (refusal) {
-    return showSignIn((token || refusal.code !== "unauthenticated") && refusal.message);
+    return showSignIn(token || refusal.code !== "unauthenticated" ? refusal.message : await whySignedOut());
   }
   showConsole();
 }

@@ -7,7 +7,7 @@ import { question, stop, unknownEffect } from "./card-others.js";
 import { writesApproval } from "./card-writes.js";
 import { button, chip, draw, facts, h } from "./dom.js";
 import { loadTerms, subjectOf, termsOf } from "./terms.js";
-import { answerWords, inputFacts, KINDS, pageOf, turnChip, when } from "./words.js";
+import { answerWords, inputFacts, KINDS, lapseWords, pageOf, turnChip, when } from "./words.js";
 
 // Each gives its `lead`, `sections` of facts and `answering` controls, and may give `request` facts, `pictures` and an `update`.
 const BODIES = { approval, question, stop, unknown_effect: unknownEffect };
@@ -80,5 +80,5 @@ async function cardView(card, onRunPage) {
 function verdictView(card, run) {
   const given = card.state === "answered" ? card.answers.filter(({ by, answer }) => by !== "automation" || answer !== "unanswered") : [];
   if (given.length) return given.map((each) => h("p", h("b", answerWords(card, each)), " · ", when(each.at), each.note && ` · ${each.note}`));
-  return h("p", h("b", run.cancelled_by ? `Stopped by ${run.cancelled_by}` : "Closed without an answer"), " · ", when(card.closed_at));
+  return h("p", h("b", lapseWords(card, run.cancelled_by)), " · ", when(card.closed_at));
 }

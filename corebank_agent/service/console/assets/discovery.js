@@ -4,9 +4,10 @@ import { api, refresh, toast } from "./api.js";
 import { cardList } from "./cards.js";
 import { confirmStop } from "./dialogs.js";
 import { stateChip } from "./discoveries.js";
-import { button, chip, draw, empty, h, panel } from "./dom.js";
-import { action, field, form, select } from "./forms.js";
+import { chip, draw, empty, h, panel } from "./dom.js";
+import { action, form } from "./forms.js";
 import { liveView } from "./live.js";
+import { questionPanel } from "./question.js";
 import { showing } from "./showing.js";
 
 const LED = { refused: ["Refused", "bad"], nowhere: ["Led nowhere", "warn"] };
@@ -17,12 +18,13 @@ export function discoveryPage(query, id) {
   const tell = (what, body) => post(what, body).catch((refusal) => toast(refusal.message)).finally(refresh);
   const view = liveView(`${path}/live`);
   const shown = showing(view, post, tell);
-  const [heading, card, ending, moves] = [h("header.heading"), h("div"), h(".stack"), h("div")];
-  const live = h("section.panel.live", { "aria-label": "Live view" }, h("header", h("h2", "Live view"), shown.controls), shown.feedback, view.screen);
+  const [heading, ending, moves] = [h("header.heading"), h(".stack"), h("div")];
+  const question = questionPanel(id, post, tell);
+  const live = h("section.panel.live", { "aria-label": "Live view" }, h("header", h("h2", "Live view"), shown.controls), shown.feedback, h(".toolbar", view.tools), view.stage);
   const log = h(".moves", { tabindex: 0, role: "group", "aria-label": "Moves" }, moves);
   const work = h(".discovering", live, h(".stack", shown.checklist, panel("Moves", log)));
   const approvals = cardList({ onRunPage: true });
-  const page = { title: id, update, close: view.close, element: [heading, approvals.element, card, ending, work] };
+  const page = { title: id, update, close: view.close, element: [heading, approvals.element, question.element, ending, work] };
 
   async function update({ me, cards, runs }) {
     const now = await api(path);
@@ -35,7 +37,7 @@ export function discoveryPage(query, id) {
       stateChip(now), !ended && h(".actions.end", approvals.clear, action("Stop discovery", () => confirmStop(id), "danger"))]);
     await approvals.update(cards.filter((each) => each.run_id === id && each.kind === "approval"), runs);
     approvals.element.hidden = ended;
-    draw(card, now.card, (asked) => asked && now.state === "question" && questionCard(asked, me, post, tell));
+    await question.update(now.state === "question" && now.card, me);
     draw(ending, [now.result, now.review], () => ended && endingView(now, me, post));
     const following = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
     draw(moves, now.log, (all) => (all.length ? h("ul", all.map(moveItem)) : empty("None yet.")));
@@ -50,15 +52,6 @@ function moveItem({ text, steps, reason, sure, led, feedback }) {
   if (text !== undefined) return h("li.muted", text);
   return h("li", steps.map((step) => h("div", step.replace(/^\d+ /, ""))), h("small", reason), " ", !sure && chip("A guess", "warn"), " ",
     LED[led] && chip(...LED[led]), led === "refused" && h("p.fault", feedback));
-}
-
-function questionCard({ n, text, secret, choices, stuck }, me, post, tell) {
-  const answer = choices.length ? select({}, choices.map((each) => [each, each]))
-    : h("input", { type: secret ? "password" : "text", required: true, maxlength: 2000, autocomplete: "off" });
-  const answering = form(() => post("answer", { card: n, text: answer.value }), field(stuck ? "Hint" : "Answer", answer),
-    h(".actions", h("button.primary", "Send"), stuck && button("I will show it", () => tell("answer", { card: n, hand_over: true })),
-      button("No answer", () => tell("answer", { card: n }))));
-  return panel("A question", h(".padded.stack", h("p.preserved", text), me.role === "admin" ? answering : h("p.muted", "An admin can answer it.")));
 }
 
 function endingView({ run_id: id, result, review, repairs, has_task: hasTask, stopped_by: stoppedBy }, me, post) {

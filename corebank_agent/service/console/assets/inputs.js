@@ -8,7 +8,7 @@ const REST_MS = 150;
 const WHEEL_MS = 60;
 const DOUBLE_ESCAPE_MS = 600;
 
-export function listen(surface, { send, size, leave }) {
+export function listen(surface, { send, size, leave, copy }) {
   const on = (type, handle) => surface.addEventListener(type, handle, { passive: false });
   let resting = null;
   let turned = null;
@@ -58,6 +58,7 @@ export function listen(surface, { send, size, leave }) {
     if (character && (!shortcut || event.key.toLowerCase() === "v")) return;
     if (event.key === "Insert" && event.shiftKey) return;
     event.preventDefault();
+    if (shortcut && !event.shiftKey && ["c", "insert"].includes(event.key.toLowerCase())) return copy();
     if (event.key === "Escape") {
       if (event.timeStamp - escaped < DOUBLE_ESCAPE_MS) return leave();
       escaped = event.timeStamp;

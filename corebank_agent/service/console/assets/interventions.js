@@ -2,7 +2,7 @@ import { api } from "./api.js";
 import { cardList, headline } from "./cards.js";
 import { draw, h, panel, table } from "./dom.js";
 import { loadTerms } from "./terms.js";
-import { answerWords, pageOf, when } from "./words.js";
+import { answerWords, lapseWords, pageOf, when } from "./words.js";
 
 export function interventions() {
   const cards = cardList({ onRunPage: false });
@@ -20,11 +20,12 @@ export function interventions() {
   return { title: "Interventions", update, element: [heading, cards.element, past] };
 }
 
-export function answeredTable(cards) {
+export function answeredTable(cards, stoppedBy) {
   return panel("Answered", table("Answered", ["What was wanted", "Asked by", "Answer", "When"], cards.map((card) => [
     [h("a", { href: pageOf(card) }, headline(card)), h("small.id", card.capability)],
     card.caller,
-    card.answers.map((answer) => h("div", answerWords(card, answer), answer.note && h("small.id", answer.note))),
+    [card.answers.map((answer) => h("div", answerWords(card, answer), answer.note && h("small.id", answer.note))),
+      card.state === "withdrawn" && lapseWords(card, card.stopped_by ?? stoppedBy)],
     when(card.closed_at),
   ])));
 }

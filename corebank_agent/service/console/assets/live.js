@@ -2,8 +2,9 @@
 
 import { isViewer, refresh, toast } from "./api.js";
 import { button, draw, fill, h } from "./dom.js";
-import { field, select } from "./forms.js";
+import { encoded, field, form, select } from "./forms.js";
 import { listen } from "./inputs.js";
+import { zoomable } from "./zoom.js";
 
 const GLIDE_MS = 100;
 const RETRY_MS = 700;
@@ -15,6 +16,7 @@ export function liveView(path) {
   let state = null;
   let size = { width: 1280, height: 800 };
   let lastAction = 0;
+  let copying = false;
 
   const picture = h("img", { alt: "", draggable: "false", hidden: true });
   const keyLabel = h("span.key");
@@ -24,19 +26,23 @@ export function liveView(path) {
   const keyboard = h("textarea.keyboard", { "aria-label": "The application's screen. Keys go to it. Press Escape twice to leave.", autocapitalize: "off", autocomplete: "off", spellcheck: "false", hidden: true });
   const waiting = h("p.empty", "Connecting to the session…");
   const overlay = h(".overlay", { hidden: true });
-  const screen = h(".screen", waiting, picture, cursor, keyboard, overlay);
+  const screen = h(".screen", waiting, picture, cursor, keyboard);
+  const zoom = zoomable(screen, () => size.width);
+  const stage = h(".stage", zoom.pane, overlay);
+  const copier = button("Copy the selection", copy, "quiet");
   const command = (type) => () => send({ type });
   // Each button keeps its place whoever has the session, so a second click never lands on the opposite one.
   const [take, goOn, leave] = [button("Take over", command("take"), "changes"), button("Hand back", command("hand_back"), "changes.go-on"), button("Leave paused", command("release"), "changes")];
   const [hint, controls, popup] = [h("span.muted.grow"), h(".actions", take, goOn, leave), h("span")];
-  const element = h("section.panel.live", { "aria-label": "Live view" }, h("header", h("h2", "Live view"), hint, popup, controls), screen);
+  const element = h("section.panel.live", { "aria-label": "Live view" }, h("header", h("h2", "Live view"), hint, popup, controls), h(".toolbar", zoom.tools, !isViewer() && copier), stage);
 
   const send = (message) => socket?.readyState === WebSocket.OPEN && socket.send(JSON.stringify(message));
-  listen(keyboard, { send, size: () => size, leave: () => goOn.focus() });
+  listen(keyboard, { send, size: () => size, leave: () => goOn.focus(), copy });
 
   const handlers = {
     picture(message) {
       size = { width: message.width, height: message.height };
+      screen.style.setProperty("--shape", size.width / size.height);
       picture.onload = picture.onerror = command("seen");
       picture.src = `data:image/jpeg;base64,${message.jpeg}`;
       [picture.hidden, waiting.hidden] = [false, true];
@@ -52,6 +58,8 @@ export function liveView(path) {
     },
     action: point,
     options: ({ options, chosen }) => showOptions(options, chosen),
+    chooser: showChooser,
+    copied,
     notice: ({ text }) => toast(text),
     unavailable({ code, text }) {
       if (code !== "no_session") waiting.textContent = text;
@@ -76,7 +84,7 @@ export function liveView(path) {
   function showState() {
     const { owner, mine, person, dialog } = state || {};
     element.dataset.owner = owner || "";
-    keyboard.hidden = !mine;
+    keyboard.hidden = copier.disabled = !mine;
     cursor.classList.toggle("mine", Boolean(mine));
     hint.textContent = mine ? "You have it. All that you do is recorded in your name."
       : { person: `You are watching ${person}.`, nobody: "The session is held for a person.", automation: "You are watching." }[owner] || "Not connected.";
@@ -115,7 +123,8 @@ export function liveView(path) {
     const onkeydown = (event) => event.key === "Escape" && cancel();
     fill(overlay, h(".sheet", { role: "dialog", "aria-label": name, onkeydown }, content));
     overlay.hidden = false;
-    overlay.querySelector("input,select,button").focus({ preventScroll: true });
+    overlay.firstChild.scrollIntoView({ block: "nearest" });
+    overlay.querySelector("input,select,textarea,button").focus({ preventScroll: true });
   }
 
   function hideOverlay() {
@@ -144,14 +153,50 @@ export function liveView(path) {
     showOverlay("The list's options", hideOverlay, field("Options", list), h(".actions", button("Choose", choose, "primary"), button("Cancel", hideOverlay)));
   }
 
+  function showChooser({ multiple, most }) {
+    const limit = `${most / 2 ** 20} MB`;
+    const input = h("input", { type: "file", multiple, required: true });
+    async function upload() {
+      const files = [...input.files];
+      if (files.reduce((sum, file) => sum + file.size, 0) > most) throw new Error(`That is over the limit of ${limit}.`);
+      send({ type: "upload", files: await Promise.all(files.map(encoded)) });
+      hideOverlay();
+    }
+    showOverlay("The application asks for a file", hideOverlay, h("h3", "The application asks for a file"),
+      form(upload, field(multiple ? "Files" : "File", input, `Up to ${limit}${multiple ? " in all" : ""}. The name, size and hash go on record.`),
+        h(".actions", h("button.primary", "Upload"), button("Cancel", hideOverlay))));
+  }
+
+  function copy() {
+    copying = true;
+    send({ type: "copy" });
+  }
+
+  // Each of a person's tabs gets the text. A browser lends its clipboard only over HTTPS or on loopback.
+  async function copied({ text }) {
+    if (!copying) return;
+    copying = false;
+    try {
+      await navigator.clipboard.writeText(text);
+      toast("Copied.");
+    } catch {
+      const box = h("textarea", { readonly: true, rows: 6 }, text);
+      showOverlay("The selected text", hideOverlay, field("The selected text", box, "Press Ctrl+C to copy it."), h(".actions", button("Close", hideOverlay)));
+      box.select();
+    }
+  }
+
   showState();
   connect();
   return {
     element,
     screen,
+    stage,
+    tools: zoom.tools,
     size: () => size,
     close() {
       closed = true;
+      zoom.leave();
       clearTimeout(retry);
       socket.close();
     },

@@ -49,7 +49,7 @@ export function runPage(query, id) {
     page.hurried = run.state === "running" || run.state === "queued" || run.owner === "person";
     draw(heading, [run, Boolean(story)], () => [
       h("div", h("h1", subjectOf(run)), h("p.muted", `${run.capability} · `, h("code", run.run_id), run.state !== "done" && ` · epoch ${run.epoch}`)),
-      h("span", { role: "status" }, turnChip(run)),
+      h("span", { role: "status" }, turnChip(run), run.waits && h("small.id", run.waits)),
       run.parent && h("a.button", { href: `#/runs/${run.parent}` }, "Open the run that made this call"),
       run.kind === "discovery" && h("a.button", { href: `#/discoveries/${id}` }, "Open the discovery"),
       h(".actions.end", run.state === "done" ? story && h("a.button", { href: `${base}/report` }, "Download report") : [
@@ -65,7 +65,7 @@ export function runPage(query, id) {
     const result = run.result && { ...run.result, outputs: story?.result?.outputs };
     draw(summary, [{ ...run, result }, story?.seal], ([about, seal]) => summaryView(about, seal, terms));
     draw(steps, [story?.steps || [], run.state === "running"], (data) => stepsView(...data, terms));
-    draw(answered, all.filter((card) => card.state === "answered"), (past) => past.length > 0 && answeredTable(past));
+    draw(answered, all.filter((card) => card.state !== "open"), (past) => past.length > 0 && answeredTable(past, run.cancelled_by));
     moments.update(story?.moments || []);
     await outputs.update(run);
     await next.update(run);

@@ -15,9 +15,18 @@ const likeliest = (names, text) => names.find((name) => loosely(name) === loosel
 
 export function showing(view, post, tell) {
   const [controls, checklist, feedback] = [h(".actions"), h("div"), h("p.trouble", { role: "status" })];
+  const [task, list] = [h(".stack"), select({}, [])];
+  const pick = () => post("pick", { view: listed, node: list.value }).then((found) => offer(found, list));
+  // This is made once, so that it stays open and keeps the focus from one move to the next.
+  const byKeys = h("details", h("summary", "Without a pointer"), form(pick, field("On this screen", list), h(".actions", h("button", "Choose a move"))));
+  const taskPanel = panel("Show the task", h(".padded.stack", task, byKeys));
   const surface = h(".pointing", { hidden: true, onclick: point, oncontextmenu: point });
   const overlay = h(".overlay", { hidden: true });
-  view.screen.append(surface, overlay);
+  view.screen.append(surface);
+  view.stage.append(overlay);
+  let listed = null; // The view that the list is of.
+  let opener = null;
+  let pressed = null;
   let turn = null;
   let turned = null;
 
@@ -28,8 +37,15 @@ export function showing(view, post, tell) {
 
   async function move(on, ...moves) {
     await post("move", { view: on.view, moves });
-    surface.hidden = overlay.hidden = true;
+    surface.hidden = true;
+    closeSheet();
     refresh();
+  }
+
+  function closeSheet() {
+    if (overlay.hidden) return;
+    overlay.hidden = true;
+    opener?.focus({ preventScroll: true });
   }
 
   async function point(event) {
@@ -54,20 +70,20 @@ export function showing(view, post, tell) {
     turned.by = [turned.by[0] + event.deltaX * unit, turned.by[1] + event.deltaY * unit];
   }, { passive: false });
 
-  function offer(found) {
+  function offer(found, from = null) {
     if (!turn) return;
-    const list = listing(found, turn);
+    opener = from;
+    const rows = listing(found, turn);
     const ways = [
-      ["Enter a table here", list?.likely && list], ["Use it", using(found, turn)], ["Enter a table here", !list?.likely && list],
+      ["Enter a table here", rows?.likely && rows], ["Use it", using(found, turn)], ["Enter a table here", !rows?.likely && rows],
       ["Read it instead", reading(found, turn)],
       ["Another gesture", gesturing(found, turn)],
       ["Type into this cell", found.in_a_cell && using({ ...found, role: "textbox" }, turn, "Set the cell to")],
     ].filter(([, way]) => way);
-    const cancel = () => (overlay.hidden = true);
     const forms = ways.map(([, { fields, buttons, moves }]) => form((choice) => move(found, ...moves(choice).map((each) => ({ node: found.node, ...each }))), fields, h(".actions", buttons)));
     // All but the likeliest way stay folded away.
-    fill(overlay, h(".sheet", { role: "dialog", "aria-label": "Choose a move", onkeydown: (event) => event.key === "Escape" && cancel() },
-      h(".heading", h("b.grow", found.name || `A ${found.role} with no name`), button("Cancel", cancel, "quiet")),
+    fill(overlay, h(".sheet", { role: "dialog", "aria-label": "Choose a move", onkeydown: (event) => event.key === "Escape" && closeSheet() },
+      h(".heading", h("b.grow", found.name || `A ${found.role} with no name`), button("Cancel", closeSheet, "quiet")),
       forms.map((each, at) => (at === 0 ? each : h("details", h("summary", ways[at][0]), each)))));
     overlay.hidden = false;
     overlay.querySelector("form :is(select,button)").focus({ preventScroll: true });
@@ -76,27 +92,38 @@ export function showing(view, post, tell) {
   function update(now, mine) {
     turn = mine ? now.turn : null;
     surface.hidden = !turn;
-    if (!turn) overlay.hidden = true;
+    if (!turn) closeSheet();
     draw(feedback, turn?.feedback || "", (text) => text);
     const shows = mine && now.state !== "ended" && (turn || now.planner === "human");
     const simply = (verb) => () => tell("move", { view: turn.view, moves: [{ do: verb }] });
     draw(controls, [Boolean(shows), turn?.popup], () => shows && [
       turn?.popup && button("Close the pop-up", () => tell("close_popup")), button("Go back", simply("back")),
       now.planner !== "human" && button("Hand back", () => tell("hand_back")), button("Done: prove it", simply("done"), "primary")]);
+    // A button loses the focus while it is disabled.
+    if (controls.contains(document.activeElement)) pressed = document.activeElement;
     for (const each of controls.children) each.disabled = !turn;
-    if (turn || !shows) draw(checklist, turn, () => turn && checklistView(turn, (node) => post("pick", { view: turn.view, node }).then(offer)));
+    if (turn && document.activeElement === document.body) pressed?.focus({ preventScroll: true });
+    if (turn) pressed = null;
+    if (turn || !shows) draw(checklist, Boolean(turn), (wanted) => wanted && taskPanel);
+    if (turn) showTask();
+  }
+
+  function showTask() {
+    const chosen = list.selectedOptions[0]?.text;
+    listed = turn.view;
+    draw(task, turn, taskView);
+    draw(list, turn.nodes, (nodes) => nodes.map(([value, text]) => h("option", { value, selected: text === chosen }, text)));
   }
 
   return { controls, checklist, feedback, update };
 }
 
-function checklistView({ goal, inputs, outputs, nodes }, pick) {
-  const list = select({}, nodes);
-  return panel("Show the task", h(".padded.stack", h("p", goal),
+function taskView({ goal, inputs, outputs }) {
+  return [h("p", goal),
     h("p.muted", "Click a link or a button to use it, a field to fill it, and a value to read it. A right-click has more choices."),
     facts([...inputs.map(({ name, example, used }) => [name, [example, " ", used ? chip("Used", "good") : chip("To use", "warn")]]),
       ...outputs.map(({ name, value, read }) => [name, read ? [value, " ", chip("Read", "good")] : chip("To read", "warn")])]),
-    h("details", h("summary", "Without a pointer"), form(() => pick(list.value), field("On this screen", list), h(".actions", h("button", "Choose a move"))))));
+  ];
 }
 
 function using(found, turn, label = "Give it") {
@@ -125,7 +152,7 @@ function listing(found, turn) {
   if (!table || ["link", "button"].includes(found.role) || !(found.labels.length || found.role === "checkbox")) return null;
   const labels = [["", "Wherever the example's values show"], ...found.labels.map((each) => [each, each])];
   const columns = table.columns.map((name) => [name, select({}, labels, likeliest(found.labels, name))]);
-  const add = select({}, [["", "Nothing"], ...turn.nodes.filter(([, text]) => /\((link|button)\)$/.test(text))]);
+  const add = select({}, [["", "Nothing"], ...turn.nodes.filter(([, text]) => /\((link|button)\)(,|$)/.test(text))]);
   const chosen = () => Object.fromEntries(columns.filter(([, label]) => label.value).map(([name, label]) => [name, label.value]));
   return {
     likely: table.columns.some((name) => likeliest(found.labels, name)),

@@ -6,7 +6,7 @@ export const OWNERS = { nobody: "Nobody has it", person: "A person has it", auto
 export const STATUSES = {
   success: ["Success", "good"],
   business_outcome: ["Business outcome", "plain"],
-  needs_human: ["Needs human", "warn"],
+  needs_human: ["Stopped", "warn"],
   failed: ["Failed", "bad"],
 };
 export const KINDS = { approval: "Approval", question: "Question", stop: "Stop", unknown_effect: "Unknown effect" };
@@ -20,12 +20,17 @@ const EFFECTS = {
 
 export const effectWords = (effect) => EFFECTS[effect];
 
-export function resultChip(result) {
-  return result.effect === "unknown" ? chip("Unknown effect", "bad") : chip(...STATUSES[result.status]);
+// A run that has ended needs a human only if one can still act on it, as on a workflow's stopped rows.
+function ending({ status, effect, error, run_id: id }) {
+  if (effect === "unknown") return ["Unknown effect", "bad"];
+  if (error?.code === "approval_declined") return ["Declined", "plain"];
+  return status === "needs_human" && id?.startsWith("wor") ? ["Needs human", "warn"] : STATUSES[status];
 }
 
+export const resultChip = (result) => chip(...ending(result));
+
 export function turnWords(run) {
-  if (run.state === "done") return run.result.effect === "unknown" ? "Unknown effect" : STATUSES[run.result.status][0];
+  if (run.state === "done") return ending(run.result)[0];
   const detail = { person: run.person, nobody: WAITS[run.waiting_for] || "paused", automation: run.state }[run.owner];
   return `${OWNERS[run.owner]} · ${run.cancelled_by ? "stopping" : detail}`;
 }
@@ -47,8 +52,16 @@ export const SETTLEMENTS = { verified: "written", refused: "refused", none: "not
 export function answerWords({ kind }, { answer, by }) {
   if (kind === "unknown_effect") return `Settled as ${SETTLEMENTS[answer]} by ${by}`;
   if (answer === "unanswered") return "Not answered";
+  if (answer === "[handed over]") return `${by} will show it`;
   if (kind !== "question") return `${label(answer)} by ${by}`;
   return `Answered by ${by}${answer === "[not kept]" ? "" : `: ${answer}`}`;
+}
+
+// For a card that closed with no answer.
+export function lapseWords({ created_at: opened, closed_at: closed, detail }, stoppedBy) {
+  if (stoppedBy) return `Stopped by ${stoppedBy}`;
+  const held = detail.hold_seconds * 1000;
+  return held && new Date(closed) - new Date(opened) >= held ? `Expired: nobody came within ${duration(held)}` : "Closed without an answer";
 }
 
 // An amount stays a string throughout, so that no digit is lost to a float.

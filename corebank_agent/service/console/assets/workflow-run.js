@@ -34,7 +34,7 @@ export function workflowRunPage(query, id) {
     const hasRows = Object.keys(counts).length > 0;
     draw(heading, [run, hasRows, all.length > 0], () => [
       h("div", h("h1", subjectOf(run)), h("p.muted", `${run.capability} · `, h("code", run.run_id))),
-      h("span", { role: "status" }, turnChip(run)),
+      h("span", { role: "status" }, turnChip(run), run.waits && h("small.id", run.waits)),
       h(".actions.end", all.length > 0 && cards.clear, h("a.button", { href: `#/runs?parent=${id}` }, "Its calls"),
         run.state === "done" ? run.result.error && !hasRows && action("Start again", () => rows.retry())
           : [action(run.background ? "Bring to the front" : "Send to background", () => moveRun(run, !run.background)), action("Stop run", () => confirmStop(id), "danger")]),

@@ -163,11 +163,7 @@ const api = {
   },
 
   attach(index, name, type, base64) {
-    const transfer = new DataTransfer();
-    const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
-    transfer.items.add(new File([bytes], name, { type }));
-    seen.elements[index].files = transfer.files;
-    fire(seen.elements[index], "input", "change");
+    forAPerson.giveFiles(seen.elements[index], [[name, type, base64]]);
   },
 
   ...forAPerson,

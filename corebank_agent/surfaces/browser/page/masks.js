@@ -27,7 +27,9 @@ function coverField(field) {
 function coverText(node, spans) {
   if (!covers.sheet) {
     Object.assign(covers, { sheet: new CSSStyleSheet(), highlight: new Highlight() });
-    covers.sheet.replaceSync("::highlight(corebank) { background: #000; color: #000; text-shadow: none; }");
+    // A selection is painted over a highlight, so it must take its text's colour from there.
+    covers.sheet.replaceSync(`::highlight(corebank) { background: #000; color: transparent; text-shadow: none; }
+      @layer { ::selection { background: #3390ff66 !important; color: currentColor !important; text-shadow: none !important; } }`);
     CSS.highlights.set("corebank", covers.highlight);
   }
   const root = node.getRootNode();
