@@ -504,6 +504,11 @@ class Capability(Model):
         default=[], description="The background requests other than GET that are not awaited either."
     )
     may_fail: list[str] = Field(default=[], description="Requests that failed at discovery, to no harm.")
+    usual_errors: list[str] | None = Field(
+        default=None,
+        description="Requests whose reply reported an error at discovery, to no harm. If this is given, "
+        "an error in the reply to any other request stops the run.",
+    )
     examples: list[dict[Name, str]] = Field(
         default=[], description="The inputs it was proven with, unless one is sensitive."
     )

@@ -194,8 +194,8 @@ def may_be_the_write(planned: Planned, node: Node | None, task: Task, trail: Seq
     signing_on = not placed(trail) and any(each.frame.document == node.frame.document for each in secrets)
     submits = is_button(node) or (isinstance(action, Press) and not shortcuts.only_moves(action.key))
     if runs_a_script(node) and (goes_on(node) or suggests_write(node.name)):
-        filled = any(taken.step.fills for taken in trail[-1:])
-        submits |= filled or has_written(trail)
+        led_up = any(taken.step.fills or taken.step.action.type == "right_click" for taken in trail[-1:])
+        submits |= led_up or has_written(trail)
     return task.writes and submits and not signing_on and all_placed(task, trail, planned)
 
 

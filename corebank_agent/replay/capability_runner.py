@@ -8,7 +8,7 @@ from corebank_agent.errors import Stop, code_info
 from corebank_agent.replay.pool import PooledSession
 from corebank_agent.replay.read_back import Comparison
 from corebank_agent.replay.recovery import Recoverer
-from corebank_agent.replay.request_patterns import ignored_patterns, unawaited
+from corebank_agent.replay.request_patterns import ignored_patterns, matcher, unawaited
 from corebank_agent.replay.resume_point import find_resume_point
 from corebank_agent.replay.sealed_steps import SealedSteps
 from corebank_agent.replay.sign_on import SignOn
@@ -23,7 +23,10 @@ class CapabilityRunner:
         self._recoverer = Recoverer(steps, self._sign_on)
         self.verifier = WriteVerifier(steps, self._sign_on, self._recoverer, comparison)
         ignored = ignored_patterns(unawaited(steps.capability.background, steps.capability.unawaited))
-        pooled.session.set_focus(Focus(_essential_frames(steps.capability), ignored))
+        # A capability that was sealed without the key does not say which errors are harmless.
+        usual = steps.capability.usual_errors
+        is_usual_error = (lambda _: True) if usual is None else matcher(usual)
+        pooled.session.set_focus(Focus(_essential_frames(steps.capability), ignored, is_usual_error))
 
     async def run(self, supervisor: Supervisor) -> None:
         """Raises `OutcomeReached` for a declared outcome, and `Stop` if someone must look."""

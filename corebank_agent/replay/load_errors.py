@@ -7,15 +7,17 @@ from urllib.parse import urlsplit
 
 from corebank_agent.errors import Stop
 from corebank_agent.screen.snapshot import CONTROLS, PASSWORD, Snapshot
-from corebank_agent.surface.protocol import Focus
+from corebank_agent.surface.protocol import ERROR_REPLY, Focus
 
 TRANSIENT = (0, 502, 503, 504)
 # After a script's request gets one of these statuses, the page may show a declared outcome.
-NEGATIVE = (400, 403, 404, 409, 410, 422)
+NEGATIVE = (ERROR_REPLY, 400, 403, 404, 409, 410, 422)
 _ADVICE = "The screen may be incomplete."
 
 
 def _status(status: int) -> str:
+    if status == ERROR_REPLY:
+        return "a reply that reports an error"
     return f"HTTP {status}" if status else "a network error"
 
 

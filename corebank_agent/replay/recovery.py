@@ -19,7 +19,7 @@ class Recoverer:
         """A wrong screen may be an expired session, or a write that an earlier step made."""
         if stop.code == "unexpected_request" and self._is_signed_on_again(stop.found):
             return Stop("session_expired", stop.wanted, "a new sign-on by the identity provider")
-        if not code_info(stop.code).wrong_screen:
+        if not (code_info(stop.code).wrong_screen or stop.code == "request_failed"):
             return stop
         snapshot = self._guarded.session.current()
         if self._written_early(snapshot):

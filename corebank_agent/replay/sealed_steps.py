@@ -155,7 +155,7 @@ class SealedSteps:
                 self.guarded.writes.settle("verified", "confirmation")
             failures = done.events.failures
             if failures and all(status in load_errors.NEGATIVE for _, status in failures):
-                self._check_refusal_message(step, done.snapshot)
+                self._check_refusal_message(step, done.snapshot.with_alerts(done.alerts))
             self.checks.check_requests(failures)
             self._alerts = done.alerts
             self.confirmations.alerts += done.alerts

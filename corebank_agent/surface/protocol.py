@@ -20,6 +20,8 @@ from corebank_agent.surface.requests import Network
 
 # A program's memory grows with every screen that it shows, so a session is replaced after this many runs.
 MOST_RUNS = 250
+# The status of a failure that only the reply's body reports.
+ERROR_REPLY = 200
 
 DialogHandler = Callable[[str, str], Awaitable[str | None]]
 """Given a dialog's kind and text, returns the text to accept it with, or None to dismiss it."""
@@ -51,6 +53,8 @@ class Focus:
 
     frames: frozenset[str] = frozenset()
     ignored: Sequence[str] = ()
+    is_usual_error: Callable[[str], bool] = lambda _: False
+    """Whether an error in this request's reply is no failure."""
 
     def is_aside(self, name: str, present: Collection[str]) -> bool:
         """Whether the run does not need that frame. If a needed one is missing, any may be it, renamed."""

@@ -120,6 +120,11 @@ CHOSEN = "tabindex=0 onfocus='chosen = @A'"
 WRITES = {
     "double_click": (accounts("ondblclick='save({a: @A})'"), "", ['double_click <"1001"> risk=irreversible']),
     "menu": (*LOOK_UPS["context_menu"], ['right_click <"1001">', 'click <button "Delete">']),
+    "menu_entry": (
+        LOOK_UPS["context_menu"][0].replace("Delete", "Freeze account"),
+        "",
+        ['right_click <"1001">', 'click <button "Freeze account">'],
+    ),
     "drag": (CARDS, "", ['drag <text "1001"> <text "On hold">']),
     "shortcut": (
         accounts(CHOSEN),

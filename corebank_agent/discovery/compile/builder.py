@@ -221,6 +221,11 @@ class CapabilityBuilder:
             )
         unused = (name for name in task.inputs if name not in recorder.bindings.inputs)
         warnings += [f"{name} has no example, so no step uses it." for name in unused]
+        usual_errors = sorted(recorder.background.usual_errors)
+        warnings += [
+            f"The reply to {each} reported an error at discovery, so such a reply will not stop a run."
+            for each in usual_errors
+        ]
         private = any(spec.holds_sensitive or spec.type == "file" for spec in task.inputs.values())
         examples = [] if private else [dict(self.bindings(each).inputs) for each in (*task.check_with, {})]
         author = {"run_id": self.ledger.run_id, "planner": self.walk.planner, "model": self.walk.model}
@@ -244,6 +249,7 @@ class CapabilityBuilder:
                 "background": sorted(recorder.background.requests),
                 "unawaited": sorted(recorder.background.unawaited),
                 "may_fail": sorted(recorder.background.may_fail),
+                "usual_errors": usual_errors,
                 "examples": examples,
                 "provenance": {"discovered_by": author, "transcript_ref": self.ledger.relative},
             }

@@ -13,7 +13,7 @@ from corebank_agent.replay import load_errors
 from corebank_agent.replay.request_patterns import ignored_patterns, matcher, unawaited
 from corebank_agent.screen.payload import Payload
 from corebank_agent.surface.calls import each_call
-from corebank_agent.surface.protocol import Focus, Surface
+from corebank_agent.surface.protocol import ERROR_REPLY, Focus, Surface
 from corebank_agent.surface.requests import Held
 
 T = TypeVar("T")
@@ -23,12 +23,13 @@ LOOKS = 4
 
 
 class Background:
-    """`requests` is sealed as a capability's `background`, and the other two sets under their own names."""
+    """`requests` is sealed as a capability's `background`, and the other sets under their own names."""
 
     def __init__(self, session: Surface, template: Callable[[str], str]) -> None:
         self.requests: set[str] = set()
         self.unawaited: set[str] = set()
         self.may_fail: set[str] = set()
+        self.usual_errors: set[str] = set()
         self._session, self._template = session, template
         self._shapes: dict[str, set[frozenset[str]]] = defaultdict(set)
         self._said: set[tuple[str, frozenset[tuple[str, str]]]] = set()
@@ -88,7 +89,9 @@ class Background:
         self.may_fail -= {self._template(each) for each in sent if each not in network.polls}
         for request, status in failures:
             lasting = status not in (*load_errors.TRANSIENT, 401)
-            if " http" in request:
+            if status == ERROR_REPLY:
+                self.usual_errors.update(map(self._template, each_call(request)))
+            elif " http" in request:
                 self.add([request])
             elif lasting and (request.startswith("GET ") or not has_inputs):
                 self.may_fail.update(map(self._template, each_call(request)))

@@ -286,6 +286,6 @@ def _changed_nothing(moves: Sequence[Move], before: View, after: View) -> bool:
     verbs = {move.do for move in moves}
     if verbs & {"read", "look"}:
         return False
-    if "wait" in verbs:  # what the planner waits for may be only a text
+    if verbs & {"wait", "drag"}:  # what is waited for, or moved, may be only a text
         return texts_of(before) == texts_of(after)
     return signature(before.snapshot) == signature(after.snapshot)

@@ -113,9 +113,14 @@ async def choose_several(setting: FieldGestures) -> Entered:
     shown = [node.name for node in offered(setting)]
     options = setting.found.extra["options"] or shown
     wanted = popups.several(setting.text, options)
+    has_a_select = "chosen" in setting.found.extra
+    if has_a_select and setting.found.extra.get("searches"):
+        await _erase_unlisted(setting, wanted)
     chosen = _chosen(setting)
     sends: dict[str, str] = {}
     for name in [*(each for each in chosen if each not in wanted), *wanted]:
+        if has_a_select and name in wanted and name in chosen:
+            continue
         if not _has_options(setting.opened()):
             await setting.open()
         await _narrow(setting, escape(name), name)
@@ -140,6 +145,16 @@ async def choose_several(setting: FieldGestures) -> Entered:
         return Entered.at(field, setting.text)
     setting.text = layout.text_of(field)
     return Entered(options=tuple(sends[name] for name in wanted))
+
+
+async def _erase_unlisted(setting: FieldGestures, wanted: Sequence[str]) -> None:
+    """A list that leaves out what is chosen cannot undo a choice. Backspace in its box removes the last."""
+    while chosen := _chosen(setting):
+        if {*wanted, *(node.name for node in offered(setting))}.issuperset(chosen):
+            return
+        await setting.then("press", setting.field(), "Backspace")
+        if len(_chosen(setting)) >= len(chosen):
+            return
 
 
 def _has_options(shown: Sequence[Node]) -> bool:

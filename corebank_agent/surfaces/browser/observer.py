@@ -15,7 +15,7 @@ from playwright.async_api import Error
 from corebank_agent.errors import Stop
 from corebank_agent.screen.snapshot import Frame, Snapshot
 from corebank_agent.surface.calls import CALLS, each_call
-from corebank_agent.surface.protocol import Detail, Events, Focus, ScreenChanged, Surface
+from corebank_agent.surface.protocol import ERROR_REPLY, Detail, Events, Focus, ScreenChanged, Surface
 from corebank_agent.surfaces.browser.script import parsed
 from corebank_agent.surfaces.browser.windows import LiveFrame, Window
 
@@ -166,7 +166,10 @@ class Observer(Surface):
         events.activity += state["activity"]
         if frame.document != document:
             return
-        events.failures += [(self.network.name_seen(*sent), status) for sent, status in state["failures"]]
+        for sent, status in state["failures"]:
+            request = self.network.name_seen(*sent)
+            if not (status == ERROR_REPLY and self.focus.is_usual_error(request)):
+                events.failures.append((request, status))
         frame.may_change = state["mayChange"]
         about = (state["url"], state["title"], state["status"])
         unchanged = known and (known.url, known.title, known.status, known.tools) == (*about, state["tools"])

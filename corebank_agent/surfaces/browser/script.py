@@ -10,6 +10,7 @@ from typing import Any
 
 SCRIPT_PARTS = (
     "work",
+    "replies",
     "requests",
     "sending",
     "shadows",

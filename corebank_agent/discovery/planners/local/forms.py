@@ -309,6 +309,7 @@ def _sends(state: SearchState, used: list[Node], writing: bool) -> list[Send]:
     if not buttons and last.role == "textbox":
         bonus = SENDING_NAME + SUBMITS if is_search_box(last) else ENTER
         ranked.append((state.move("press", last, "Enter"), bonus, "press Enter"))
+    if not buttons:
         ranked += _function_keys(state, last, writing)
     return sorted(ranked, key=lambda each: -each[1])
 

@@ -25,7 +25,7 @@ export function inputFields(specs, current) {
     const hidden = [spec, ...Object.values(spec.columns ?? {})].some((each) => each.sensitive);
     const value = hidden || spec.type === "file" ? "" : (current?.[name] ?? "");
     if (spec.type === "table") return { name, spec, value, control: rowGrid(name, spec, value, (column, text) => controlFor(column, text, false)) };
-    return { name, spec, value, control: controlFor(spec, value, !spec.optional && !current) };
+    return { name, spec, value, control: (takesLines(spec) ? linesFor : controlFor)(spec, value, !spec.optional && !current) };
   });
   const elements = controls.map(({ name, spec, control, value }) => {
     const kept = current && !value ? "Leave it empty to keep it" : "";
@@ -40,6 +40,19 @@ export function inputFields(specs, current) {
   }
 
   return { elements, values };
+}
+
+const takesLines = (spec) => spec.type === "string" && !spec.sensitive;
+
+// Most texts are one line, so Enter sends the form, as it does in any other box.
+function linesFor(spec, value, required) {
+  const onkeydown = (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    event.target.form.querySelector("button:not([type=button])")?.click();
+  };
+  const title = "Shift+Enter starts a new line";
+  return h("textarea.grows", { rows: 1, required, title, onkeydown, autocomplete: "off", spellcheck: "false" }, value);
 }
 
 function controlFor(spec, value, required) {

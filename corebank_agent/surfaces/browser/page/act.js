@@ -1,6 +1,6 @@
 // What Python calls. Clicks and keys are sent by the browser itself; this only says where, or why not.
 
-const aimed = { element: null, missed: false };
+const aimed = { element: null, missed: false, waited: false };
 const CLICKS = ["click", "double_click", "right_click", "expand", "drag"];
 
 function contains(outer, inner) {
@@ -138,6 +138,13 @@ const api = {
       holderOf(spot).scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
       point = pointOf(spot);
     }
+    if (point.refused && !aimed.waited) {
+      // What covers it may be a list or a dialog on its way out.
+      aimed.waited = true;
+      awaitStillness();
+      return { refused: "stale" };
+    }
+    aimed.waited = false;
     if (point.refused) return point;
     Object.assign(work, { actedOn: true, dirty: true, mayChange: false });
     work.ended.clear();

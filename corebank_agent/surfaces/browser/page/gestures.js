@@ -1,7 +1,7 @@
 // What an element takes besides a click, and where in it a gesture must land.
 
 const GESTURE_EVENTS = { double_click: "dblclick", right_click: "contextmenu", drag: "dragstart" };
-const GESTURE_LISTENER = / (dblclick|contextmenu|dragstart) /;
+const GESTURE_LISTENER = / (dblclick|contextmenu|dragstart|dragover) /;
 const TREE_PARTS = "[role=group],[role=treeitem]";
 const LONGEST_HOVER_MS = 500;
 const DROP_DEPTH = 0.65; // to a list, the very middle of an item is neither before it nor after it
@@ -15,9 +15,9 @@ function gesturesOf(element, depth = HANDLER_DEPTH) {
   let takes;
   for (let at = element; at && depth > 0 && at !== document.body; at = at.parentElement, depth -= 1) {
     if (!listensForGestures(at)) continue;
-    const own = Object.keys(GESTURE_EVENTS).filter(
-      (gesture) => handles(at, GESTURE_EVENTS[gesture]) || (gesture === "drag" && at.getAttribute("draggable") === "true"),
-    );
+    // A list that takes drops may make an item draggable only once the pointer is down on it.
+    const drags = at.getAttribute("draggable") === "true" || (at === element.parentElement && handles(at, "dragover"));
+    const own = Object.keys(GESTURE_EVENTS).filter((gesture) => handles(at, GESTURE_EVENTS[gesture]) || (gesture === "drag" && drags));
     takes = [...new Set([...(takes || []), ...own])];
   }
   return takes;

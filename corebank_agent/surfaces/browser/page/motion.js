@@ -28,12 +28,13 @@ const nextFrame = () =>
     native.setTimeout(resolve, LONGEST_FRAME_MS);
   });
 
+const ends = (animation) => animation.playState === "running" && animation.effect.getComputedTiming().endTime < LONGEST_MOTION_MS;
+
 // A script's animation re-arms itself, so it would be taken for background work.
 async function awaitStillness() {
   const [token, deadline] = [{}, performance.now() + LONGEST_MOTION_MS];
   let still = 0;
   const changes = new MutationObserver(() => (still = 0));
-  const ends = (animation) => animation.playState === "running" && animation.effect.getComputedTiming().endTime < LONGEST_MOTION_MS;
   changes.observe(document, { subtree: true, childList: true, attributeFilter: ["style", "class"] });
   begin(token, "a movement");
   while (still < STILL_FRAMES && performance.now() < deadline) {

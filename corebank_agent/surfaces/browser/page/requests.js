@@ -21,6 +21,7 @@ function tellIfAnswered(sent, status) {
 }
 
 // Returns what to call with the status once the request has ended: 0 if it failed, null if it was aborted.
+// A reply that reports an error counts as a failure with the status 200.
 function watchRequest(method, address, body) {
   let url;
   try {
@@ -46,9 +47,10 @@ function watchRequest(method, address, body) {
   const token = { isRead: request.startsWith("GET "), started: performance.now(), sent };
   begin(token, request);
   letGoOfRequests();
-  return (status) => {
+  return (status, reply) => {
     if (!work.open.has(token)) return tellIfAnswered(sent, status);
     if (status === 0 || status >= 400) work.failures.push([sent, status]);
+    else if (isErrorReply(reply)) work.failures.push([sent, 200]);
     countEnd(site);
     end(token);
   };
@@ -63,7 +65,7 @@ window.fetch = function (resource, options) {
     (response) => {
       // The request lasts until its body is in, except for a stream that never ends.
       if (/event-stream/.test(response.headers.get("content-type") || "")) ended(response.status);
-      else response.clone().arrayBuffer().then(() => ended(response.status), () => ended(0));
+      else response.clone().arrayBuffer().then((reply) => ended(response.status, reply), () => ended(0));
       return response;
     },
     (error) => {
@@ -93,7 +95,7 @@ XMLHttpRequest.prototype.send = function (body) {
   if (work.isLeft) return undefined;
   const ended = watchRequest(...(opened.get(this) || []), body);
   on(this, "abort", () => ended(null));
-  on(this, "loadend", () => ended(this.status));
+  on(this, "loadend", () => ended(this.status, ["blob", "document"].includes(this.responseType) ? null : this.response));
   try {
     return nativeSend.apply(this, arguments);
   } catch (error) {
