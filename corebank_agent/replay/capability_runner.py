@@ -66,7 +66,7 @@ class CapabilityRunner:
             if not await supervisor.stopped(guarded, stop, steps.current):
                 raise stop
             steps.runner.ticket = guarded.lease.resume()
-            steps.runner.filled.clear()
+            steps.runner.filled.fields.clear()
             self._sign_on.under_way = False
             self._sign_on.forget_home()
             guarded.session.take_events()

@@ -38,7 +38,7 @@ class Recoverer:
         if rule is None or self._guarded.wrote:
             raise stop
         await self._steps.count_recovery(rule, stop.found)
-        self._steps.runner.filled.clear()
+        self._steps.runner.filled.fields.clear()
         self._steps.outputs.clear()
         if rule.when == "session_expired":
             self._sign_on.forget_home()

@@ -110,9 +110,9 @@ class SealedSteps:
         if self.guarded.wrote:
             raise Stop("unexpected_screen", "the result of the write", found, "No rule acts after a write.")
         await self.count_recovery(rule, found)
-        filled, self.runner.filled = self.runner.filled, []
+        filled, self.runner.filled.fields = self.runner.filled.fields, []
         await self.take(rule.steps)
-        self.runner.filled, self.current = filled, step.id
+        self.runner.filled.fields, self.current = filled, step.id
 
     async def _applies(self, step: Step) -> bool:
         if lacks_an_input(step, self.runner.bindings):
@@ -130,7 +130,7 @@ class SealedSteps:
                     await self._check_arrival(step, None)
             raise
         finally:
-            for entry in self.runner.lists.values():
+            for entry in self.runner.filled.lists.values():
                 self.requests.entered.update(entered_in(entry))
             if after_write and self.guarded.wrote:
                 self.after_write = after_write

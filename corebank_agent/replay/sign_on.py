@@ -103,7 +103,7 @@ class SignOn:
                 if not (refused and self._steps.can_take(steps[at], session.current())):
                     raise
             start, complaint = at, complaints.latest() or complaint  # The same words again are not new.
-            self._steps.runner.filled.clear()
+            self._steps.runner.filled.fields.clear()
             await ask_for_another(name, self._guarded, steps[at].id, complaint)
         return await self._steps.take(steps, start)
 
@@ -112,7 +112,7 @@ class SignOn:
         try:
             await self._take_the_steps()
         except Stop as stop:
-            passwords = [each for each in runner.filled if each.node.has(PASSWORD)]
+            passwords = [each for each in runner.filled.fields if each.node.has(PASSWORD)]
             sent = any(each.checked or session.network.sent for each in passwords)
             refused = (sent and load_errors.refuses_sign_on(session.current())) or self._wants_another_code()
             if refused and stop.code in SIGNS_OF_REFUSAL:
@@ -123,12 +123,14 @@ class SignOn:
         wants_password = load_errors.asks_for_password(snapshot) and self._steps.can_take(steps[0], snapshot)
         if wants_password or self._wants_another_code():
             raise self._pooled.account.refused()
-        runner.filled.clear()
+        runner.filled.fields.clear()
 
     def _wants_another_code(self) -> bool:
         """Whether a code that was made from a secret has been sent, and its screen shows again."""
         steps, session = self._steps.capability.sign_on, self._guarded.session
-        sent = [each.action for each in self._steps.runner.filled if each.checked or session.network.sent]
+        sent = [
+            each.action for each in self._steps.runner.filled.fields if each.checked or session.network.sent
+        ]
         return any(
             steps[at].action in sent and self._steps.can_take(steps[at], session.current())
             for at, name in _codes_in(steps)

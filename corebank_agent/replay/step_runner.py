@@ -34,6 +34,7 @@ from corebank_agent.errors import Stop
 from corebank_agent.replay import gestures, grid_cells
 from corebank_agent.replay.fields.field_gestures import FieldGestures
 from corebank_agent.replay.fields.setter import FieldSet, set_field
+from corebank_agent.replay.filled_fields import FilledFields
 from corebank_agent.replay.gesture_effects import check_effect
 from corebank_agent.replay.late_values import final_value
 from corebank_agent.replay.paging.controls import PagerHints
@@ -44,9 +45,8 @@ from corebank_agent.replay.step_inputs import check_kept
 from corebank_agent.screen import entries, layout, reading
 from corebank_agent.screen.carried import Entered
 from corebank_agent.screen.entered_rows import ListEntry
-from corebank_agent.screen.popups import same_node
 from corebank_agent.screen.resolver import Resolved, candidates, resolve
-from corebank_agent.screen.snapshot import DISABLED, SUBMIT, Node, Snapshot
+from corebank_agent.screen.snapshot import DISABLED, Node, Snapshot
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.screen.wording import describe_target
 from corebank_agent.surface.gestures import Gesture, Kind
@@ -87,22 +87,6 @@ class StepHooks:
         return gesture
 
 
-@dataclass
-class Filled:
-    """A field and the text that it was given. It is `checked` once the text was seen to stay in it."""
-
-    action: Fill
-    text: str
-    node: Node
-    checked: bool = False
-
-    def now(self, snapshot: Snapshot) -> Node | None:
-        """The same field in a later snapshot, even if the server has drawn the form again."""
-        frames, css = snapshot.scope(self.node.frame.name)[0], self.node.extra.get("css")
-        named = [node for frame in frames for node in frame.nodes if css and node.extra.get("css") == css]
-        return named[0] if len(named) == 1 else same_node(self.node, snapshot)
-
-
 @dataclass(frozen=True)
 class Performed:
     """A step that was taken on `snapshot`. An action has `done`, and a read has `text` or `table`."""
@@ -125,10 +109,7 @@ class StepRunner:
     ) -> None:
         self.guarded = guarded
         self.ticket = guarded.lease.ticket
-        self.filled: list[Filled] = []
-        self.lists: dict[str, ListEntry] = {}
-        """The lists that tables have gone into, by the step that entered each."""
-        self._unsent: set[str] = set()
+        self.filled = FilledFields()
         self.rungs: dict[str, tuple[Rung, Rung]] = {}
         self.last_search: tuple[WantedRow, SearchResult] | None = None
         self._hooks, self._outputs, self._writes = hooks, outputs, writes
@@ -169,7 +150,7 @@ class StepRunner:
         self, step: Step, wanted: WantedRow, snapshot: Snapshot, check: Check
     ) -> SearchResult | None:
         """Turn to the page of a list that has the row. `check` says why a page is not of this list."""
-        unsent = isinstance(step.action, Fill) or any(not each.checked for each in self.filled)
+        unsent = isinstance(step.action, Fill) or any(not each.checked for each in self.filled.fields)
         see = partial(self.see, check=check)
         found = await search(self.guarded, step, wanted, snapshot, see, self._hooks.exploring, not unsent)
         self.last_search = (wanted, found) if found else None
@@ -243,15 +224,18 @@ class StepRunner:
         except Stop as stop:
             found, snapshot = await self._ask_which_row(step, action.target, stop)
         if self._writes:
-            found = replace(found, node=self._on_a_free_line(action.target, found.node, snapshot))
+            node = self.filled.on_a_free_line(
+                action.target, found.node, snapshot, self.bindings, self.ticket.is_first
+            )
+            found = replace(found, node=node)
         self._record_target(step, action.target, found, snapshot)
         if isinstance(action, Click | Press):
-            self._check_fields(step, found.node, snapshot)
+            self.filled.check(step, found.node, snapshot, self.bindings)
         if isinstance(action, Fill) and grid_cells.edits_a_cell(action):
             return await self._edit_cell(step, action, found.node, snapshot)
         if isinstance(action, Fill) and self._writes:
             entries.check_row_is_free(
-                found.node, action.target, [each.node for each in self.filled], self.bindings
+                found.node, action.target, [each.node for each in self.filled.fields], self.bindings
             )
         gesture = await gestures.gesture_for(step, found.node, self.guarded, self._writes)
         if isinstance(action, Drag):
@@ -261,28 +245,13 @@ class StepRunner:
             return await self._set_field(step, FieldGestures(self.guarded, self.ticket, action, gesture))
         done = await self.guarded.act(gesture, self.ticket)
         check_effect(step, action.target, snapshot, done, self.bindings)
-        self.note_filled(step, found.node, done.text or "")
+        self.filled.note(step, found.node, done.text or "")
         return Performed(snapshot, found.node, done)
-
-    def _on_a_free_line(self, target: Target, node: Node, snapshot: Snapshot) -> Node:
-        """What discovery put on a blank line goes past any saved ones, and all of it onto the same line."""
-        for each in (each for each in self.filled if each.action.target.blank):
-            usual, used = candidates(each.action.target, snapshot, self.bindings, ())[0], each.now(snapshot)
-            if used and len(usual) == 1 and usual[0] is not used and entries.same_line(usual[0], node):
-                if moved := entries.same_place(node, used):
-                    return moved
-                raise entries.row_in_use(node)
-        # After a take-over, what the line holds may be this run's own values, typed by the person.
-        if not (target.blank and self.ticket.is_first) or isinstance(target.anchor, GridAnchor):
-            return node
-        if free := entries.free_line_for(node, [each.node for each in self.filled]):
-            return free
-        raise entries.row_in_use(node)
 
     async def _set_field(self, step: Step, setting: FieldGestures) -> Performed:
         result = await set_field(setting, self._hooks.tries_suggestions, self._writes)
         step = step.replace(action=setting.action.replace(picks=result.picks))
-        self.note_filled(step, setting.found, setting.text)
+        self.filled.note(step, setting.found, setting.text)
         return Performed(
             setting.before, setting.found, result.done, picked=result.entered, picks=result.picks
         )
@@ -302,7 +271,7 @@ class StepRunner:
             return await act(Gesture(kind, step.id, node))
 
         if step.writes:
-            self._check_fields(step, cell, snapshot)
+            self.filled.check(step, cell, snapshot, self.bindings)
         editor = await grid_cells.open_editor(action, cell, self.bindings, use)
         fill = action.replace(type="select") if editor.role == "combobox" else action
         gesture = await gestures.gesture_for(step.replace(action=fill), editor, self.guarded, self._writes)
@@ -310,7 +279,7 @@ class StepRunner:
         if not step.writes:
             edited = grid_cells.edited_cell(action, done.snapshot, self.bindings)
             check_kept(action, done.text or "", edited, self.bindings)
-        self.note_filled(step, cell, done.text or "")
+        self.filled.note(step, cell, done.text or "")
         return Performed(snapshot, cell, done)
 
     async def _enter_rows(self, step: Step, action: EnterRows) -> Performed:
@@ -331,22 +300,11 @@ class StepRunner:
         _, before = await see(lambda snapshot: ListEntry(action, self.bindings, snapshot).lines(snapshot))
         guarded.row("step", step=step.id, words=step_in_words(step), snapshot=guarded.store(before))
         # Taken again, the step must not mistake its own earlier rows for saved ones, and enter them twice.
-        entry = self.lists.setdefault(step.id, ListEntry(action, self.bindings, before))
+        entry = self.filled.lists.setdefault(step.id, ListEntry(action, self.bindings, before))
         rows = RowSteps(step, entry, see, lambda choose: self._on_a_still_screen(partial(use, choose)))
         after = await rows.run()
-        self._unsent.add(step.id)
+        self.filled.unsent.add(step.id)
         return Performed(before, rows.node, rows.summary(after), rows=rows)
-
-    def note_filled(self, step: Step, node: Node, text: str) -> None:
-        """Bring `filled` up to date with a step that has been taken."""
-        action = step.action
-        if isinstance(action, Fill):
-            self.filled = [each for each in self.filled if each.action.target != action.target]
-            self.filled.append(Filled(action, text, node, checked=action.picks is not None))
-        elif isinstance(action, Click | Press):
-            for each in self.filled:
-                each.checked = True
-            self._unsent = self._unsent if step.risk == "safe" else set()
 
     async def _ask_which_row(self, step: Step, target: Target, stop: Stop) -> tuple[Resolved, Snapshot]:
         snapshot = self.guarded.session.current()
@@ -360,29 +318,6 @@ class StepRunner:
             raise stop
         self.guarded.row("answer", step=step.id, choice=answer)
         return Resolved(nodes[rows.index(answer)], rung), snapshot
-
-    def _check_fields(self, step: Step, control: Node, snapshot: Snapshot) -> None:
-        """A filled field must hold its value at the next click or key, and again when its form is sent."""
-        sends = control.has(SUBMIT) or step.risk != "safe"
-        for name in self._unsent & self.lists.keys() if sends else ():
-            self.lists[name].check_if_shown(snapshot)
-        for each in self.filled:
-            if each.checked and not (sends and _form_of(each.node) == _form_of(control)):
-                continue
-            nodes, _ = candidates(each.action.target, snapshot, self.bindings, ())
-            if each.action.target.blank and (used := each.now(snapshot)):
-                nodes = [used]
-            if len(nodes) != 1:
-                # A key can stop matching because of what was typed. The field is then still where it was.
-                was = each.node
-                frames = [frame for frame in snapshot.frames if frame.document == was.frame.document]
-                there = [node for frame in frames for node in frame.nodes[was.index :][:1]]
-                nodes = [node for node in there if (node.extra, node.role) == (was.extra, was.role)]
-            if nodes:
-                check_kept(each.action, each.text, nodes[0], self.bindings)
-            elif not each.checked:
-                wanted = f"the {describe_target(each.action.target, self.bindings)} still filled"
-                raise Stop("value_not_kept", wanted, "it gone")
 
     async def _call_tool(self, step: Step, action: CallTool) -> Performed:
         guarded, check = self.guarded, partial(self._hooks.mismatch, step.screen)
@@ -404,10 +339,6 @@ class StepRunner:
         self.guarded.row("step", **about, words=step_in_words(step))
         node = snapshot.id_of(found.node)
         self.guarded.row("resolved", **about, node=node, rung=found.rung, recorded=target.recorded_strategy)
-
-
-def _form_of(node: Node) -> tuple[int, int | None]:
-    return node.frame.document, node.extra.get("form")
 
 
 def _row_text(node: Node) -> str:

@@ -77,7 +77,7 @@ class WriteVerifier:
             await self._steps.take(sealed.steps)
             return await read_back.read_screen(self._capability, runner, before)
         finally:
-            runner.filled.clear()
+            runner.filled.fields.clear()
 
     async def look_before(self, warm: bool) -> bool:
         """Read the screen before the write. If the record is not found, the main steps will report that."""

@@ -207,10 +207,10 @@ class Recorder:
     async def find_row(self, planned: Planned, trail: Sequence[Taken]) -> tuple[Planned, Snapshot]:
         """The screen to take a step on. For a step on a list's row, that is the page with the row."""
         runner, wanted = self._recording.runner, WantedRow.by(next(iter(planned.targets), None))
-        runner.ticket, runner.filled = self.guarded.lease.ticket, []
+        runner.ticket, runner.filled.fields = self.guarded.lease.ticket, []
         for taken in trail[sign_on_length(trail) :]:
             if taken.node:
-                runner.note_filled(taken.step, taken.node, str(taken.value))
+                runner.filled.note(taken.step, taken.node, str(taken.value))
         while True:
             snapshot = await self.look()
             if wanted is None:

@@ -50,7 +50,7 @@ class StepRecording(StepHooks):
         prompts = [each.value for each in planned.step.dialogs if each.kind == "prompt"]
         self._planned, self._trail, self._prompt = planned, tuple(trail), next(iter(prompts), None)
         self._reply = await gestures.text_for(self._prompt or "", self.guarded, planned.step.id)
-        self.runner.lists.clear()  # each try starts from a screen of its own
+        self.runner.filled.lists.clear()  # each try starts from a screen of its own
         self.tries_suggestions = planned.untried
         return await self.runner.perform(planned.step)
 
