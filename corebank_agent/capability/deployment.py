@@ -7,11 +7,11 @@ import os
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Literal
-from urllib.parse import SplitResult, urlsplit
+from typing import Annotated, Literal, Self
+from urllib.parse import SplitResult, quote, urlsplit
 
 import rfc8785
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from corebank_agent.capability.approvals import record_review, trusted_reviews
 from corebank_agent.capability.locales import check_locale
@@ -24,6 +24,9 @@ from corebank_agent.source import misnamed, read_yaml
 DEFAULT_PORTS = {"http": 80, "https": 443}
 _CONCURRENCY = 4
 _FILES = ("ca_file", "client_certificate", "client_key")
+# A desktop program has no address of its own, so it is known by `desktop://NAME`, after its deployment.
+DESKTOP = "desktop://"
+_BROWSER_KEYS = ("base_url", "identity_provider", "sign_off", "proxy", *_FILES, "trust_page_hints")
 
 
 def check_url(url: str) -> str:
@@ -72,11 +75,28 @@ def _check_variable(name: str) -> str:
     return name
 
 
+def _check_command(command: object) -> object:
+    if isinstance(command, str):
+        raise ValueError("no shell runs it, so give a list: [PROGRAM, ARGUMENT...]")
+    if isinstance(command, list) and not (command and command[0]):
+        raise ValueError("give the program first: [PROGRAM, ARGUMENT...]")
+    if isinstance(command, list) and any("\0" in str(each) for each in command):
+        raise ValueError("an argument cannot hold a NUL character")
+    return command
+
+
 _Labels = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
 
 
 class DeploymentFile(Model):
     format: Annotated[Literal[1], BeforeValidator(lambda text: 1 if text == "1" else text)] = 1
+    surface: Literal["browser", "desktop"] = "browser"
+    command: Annotated[list[str] | None, BeforeValidator(_check_command)] = Field(
+        None, description="The desktop program and its arguments. It starts in the home, with no shell."
+    )
+    attach: str | None = Field(
+        None, min_length=1, description="The name of a running desktop program, to use in place of `command`."
+    )
     base_url: Annotated[str, AfterValidator(check_url)] | None = None
     identity_provider: Annotated[str, AfterValidator(check_url)] | None = Field(
         None, description="The address of the site where users sign on, if that is not the application."
@@ -101,11 +121,25 @@ class DeploymentFile(Model):
     concurrency: int = Field(_CONCURRENCY, ge=1, le=1000)
     rate_per_minute: int | None = Field(None, ge=1)
 
+    @model_validator(mode="after")
+    def _fits_its_surface(self) -> Self:
+        if self.surface == "browser":
+            if self.command or self.attach:
+                raise ValueError(f"`{'command' if self.command else 'attach'}` needs `surface: desktop`")
+        elif bool(self.command) == bool(self.attach):
+            raise ValueError("a desktop deployment takes one of `command` and `attach`")
+        elif unused := [key for key in _BROWSER_KEYS if getattr(self, key)]:
+            raise ValueError(f"`{unused[0]}` is for a browser, so leave it out of a desktop deployment")
+        return self
+
 
 @dataclass(frozen=True, kw_only=True)
 class Deployment:
     base_url: str
     name: str | None = None
+    surface: Literal["browser", "desktop"] = "browser"
+    command: tuple[str, ...] = ()
+    attach: str | None = None
     identity_provider: str | None = None
     one_session: bool = False
     sign_off: str | None = None
@@ -166,6 +200,8 @@ def load_deployment(settings: Settings, name: str | None, base_url: str | None) 
 
 
 def _as_declared(settings: Settings, name: str | None, base_url: str | None) -> Deployment:
+    if name and base_url == _desktop_address(name):
+        base_url = None  # as a run's record has it
     try:
         base_url = check_url(base_url) if base_url else None
     except ValueError as error:
@@ -177,6 +213,11 @@ def _as_declared(settings: Settings, name: str | None, base_url: str | None) -> 
             )
         return Deployment(base_url=base_url)
     path, declared = read_deployment_file(settings, name)
+    if declared.surface == "desktop":
+        if base_url:
+            message = f"The deployment {name} is a desktop program, which has no address."
+            raise CorebankError("deployment_invalid", f"{message} Leave out --base-url.")
+        declared = _as_desktop(declared, name)
     if base_url and declared.base_url not in (None, base_url):
         message = f"The deployment {name} is at {declared.base_url}, and its secrets are sent only there."
         raise CorebankError("deployment_invalid", f"{message} Leave out --base-url or --deployment.")
@@ -198,8 +239,20 @@ def _as_declared(settings: Settings, name: str | None, base_url: str | None) -> 
         name=name,
         base_url=base_url,
         secret_variables=declared.secrets,
-        **declared.model_dump(exclude={"format", "base_url", "secrets"}) | files,
+        command=tuple(declared.command or ()),
+        **declared.model_dump(exclude={"format", "base_url", "secrets", "command"}) | files,
     )
+
+
+def _desktop_address(name: str) -> str:
+    return DESKTOP + quote(name, safe="")
+
+
+def _as_desktop(declared: DeploymentFile, name: str) -> DeploymentFile:
+    """Two copies of a program may save over each other's work, so runs take turns unless the file says
+    how many may go at once. A program that is attached to has one keyboard."""
+    alone = declared.one_session or bool(declared.attach) or "concurrency" not in declared.model_fields_set
+    return declared.replace(base_url=_desktop_address(name), one_session=alone)
 
 
 def list_deployments(settings: Settings) -> list[str]:
