@@ -163,6 +163,16 @@ run_terms = sa.Table(
 NOT_INDEXED = ""
 """The `digest` of a run that is older than the table, until a node has added its terms."""
 
+outages = sa.Table(
+    "service_outages",
+    metadata,
+    sa.Column("queue", sa.Text, primary_key=True),
+    sa.Column("deployment", sa.Text, nullable=False),
+    sa.Column("since", sa.Double, nullable=False),
+    sa.Column("cause", sa.Text, nullable=False),
+    sa.Column("trial_at", sa.Double, nullable=False, comment="When one run may next try the application"),
+)
+
 
 def _create(connection: sa.Connection) -> None:
     metadata.create_all(connection, tables=[runs, events, interventions, workers, tokens])
@@ -187,4 +197,8 @@ def _add_search(connection: sa.Connection) -> None:
     connection.execute(run_terms.insert().from_select(["digest", "run_id"], older))
 
 
-MIGRATIONS = (_create, _add_workflows, _add_schedules, _add_search)
+def _add_outages(connection: sa.Connection) -> None:
+    outages.create(connection)
+
+
+MIGRATIONS = (_create, _add_workflows, _add_schedules, _add_search, _add_outages)

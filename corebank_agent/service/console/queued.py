@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from corebank_agent.errors import CorebankError
 from corebank_agent.service.models import Json, Run
 from corebank_agent.service.node import Node
+from corebank_agent.service.outages import Outages
 from corebank_agent.service.tables import PINNED, UNFINISHED, runs
 
 
@@ -38,6 +39,8 @@ def _cause(node: Node, queue: str, deployment: str | None) -> str:
     heard = time.time() - node.settings.worker_silence_seconds
     if not any(worker.seen_at.timestamp() > heard for worker in node.store.workers()):
         return "a worker, and none is running"
+    if outage := Outages(node.store).of(queue):
+        return f"its application, which does not answer ({outage.cause}). It goes on when that does"
     holding = sa.select(runs.c.state).where(UNFINISHED, runs.c.queue == queue, runs.c.worker.is_not(None))
     states = [row["state"] for row in node.store.rows(holding)]
     held = f", and a person is needed or at work in {states.count('waiting')}" * ("waiting" in states)
