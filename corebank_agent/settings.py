@@ -36,6 +36,16 @@ class Settings(BaseSettings):
     worker_silence_seconds: float = Field(15, ge=1)
     drain_seconds: float = Field(25, ge=0)
     allowed_hosts: Annotated[list[str], NoDecode] = []
+    session_hours: float = Field(12, gt=0, le=24 * 30)
+    oidc_issuer: str | None = None
+    oidc_client_id: str | None = None
+    oidc_client_secret: str | None = Field(None, repr=False)
+    oidc_scopes: str = "openid profile email"
+    oidc_groups_claim: str = "groups"
+    oidc_viewer_groups: Annotated[list[str], NoDecode] = []
+    oidc_operator_groups: Annotated[list[str], NoDecode] = []
+    oidc_admin_groups: Annotated[list[str], NoDecode] = []
+    oidc_tokens_may_approve: bool = False
     retention_days: int | None = Field(None, ge=0)
     llm_model: str = DEFAULT_MODEL
     llm_reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
@@ -64,6 +74,12 @@ class Settings(BaseSettings):
     @classmethod
     def _split(cls, keys: object) -> object:
         return keys.replace(",", " ").split() if isinstance(keys, str) else keys
+
+    @field_validator("oidc_viewer_groups", "oidc_operator_groups", "oidc_admin_groups", mode="before")
+    @classmethod
+    def _split_groups(cls, groups: object) -> object:
+        """At semicolons, since a directory's names have spaces and commas."""
+        return [*filter(None, map(str.strip, groups.split(";")))] if isinstance(groups, str) else groups
 
     @model_validator(mode="after")
     def _default_policy(self) -> Self:
