@@ -6,6 +6,9 @@ BIN := .venv/bin
 READY := .venv/.ready
 UV := $(shell command -v uv 2>/dev/null)
 TASK := memberdesk.savings_balance
+# What these targets discover goes to a home that git ignores, and is replayed from there once it exists.
+OWN_HOME := .corebank/demo
+DISCOVERED = $(if $(wildcard $(OWN_HOME)/capabilities/$(TASK)@*),$(OWN_HOME),.)
 ON_MEMBERDESK := $(BIN)/python scripts/on_memberdesk.py
 
 .PHONY: help install browser demo test test-all app discover replay verify-live lint bench walkthrough lock
@@ -30,7 +33,7 @@ browser: $(READY)
 install: browser ## Create .venv and get a browser
 
 demo: browser ## Discover a task on MemberDesk, then replay it
-	COREBANK_HOME=.corebank/demo $(BIN)/corebank demo
+	COREBANK_HOME=$(OWN_HOME) $(BIN)/corebank demo
 
 # Tests start many processes, which would each compile the source where Python is told not to cache it.
 test test-all: browser
@@ -46,13 +49,14 @@ app: $(READY) ## Serve MemberDesk on port 8811
 	$(BIN)/python -m mockapp
 
 discover: browser ## Discover the savings balance task
-	$(ON_MEMBERDESK) $(BIN)/corebank discover capabilities/tasks/$(TASK).yaml
+	COREBANK_HOME="$${COREBANK_HOME:-$(OWN_HOME)}" $(ON_MEMBERDESK) $(BIN)/corebank discover capabilities/tasks/$(TASK).yaml
 
 replay: browser ## Replay it: make replay MEMBER=67890
-	$(ON_MEMBERDESK) $(BIN)/corebank replay $(TASK) --input "member_number=$(MEMBER)"
+	COREBANK_HOME="$${COREBANK_HOME:-$(DISCOVERED)}" $(ON_MEMBERDESK) $(BIN)/corebank replay $(TASK) --input "member_number=$(MEMBER)"
 
 verify-live: $(READY) ## Check that a real model drove a discovery: make verify-live RUN=...
-	$(BIN)/corebank verify-live "$(RUN)"
+	COREBANK_HOME="$${COREBANK_HOME:-$(if $(wildcard $(OWN_HOME)/$(RUN) $(OWN_HOME)/evidence/discovery/$(RUN)),$(OWN_HOME),.)}" \
+		$(BIN)/corebank verify-live "$(RUN)"
 
 lint: $(READY) ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .

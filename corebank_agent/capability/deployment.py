@@ -13,9 +13,17 @@ from urllib.parse import SplitResult, quote, urlsplit
 import rfc8785
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from corebank_agent.capability import secret_stores
 from corebank_agent.capability.approvals import record_review, trusted_reviews
 from corebank_agent.capability.locales import check_locale
 from corebank_agent.capability.schema import Model, Name
+from corebank_agent.capability.secret_references import (
+    InVault,
+    Reference,
+    SecretSource,
+    VaultServer,
+    located_in,
+)
 from corebank_agent.capability.stored_secrets import StoredSecrets
 from corebank_agent.errors import CorebankError, did_you_mean
 from corebank_agent.settings import Settings
@@ -69,12 +77,6 @@ def _check_path(path: str) -> str:
     return path
 
 
-def _check_variable(name: str) -> str:
-    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
-        raise ValueError("give the upper-case name of an environment variable, never the secret itself")
-    return name
-
-
 def _check_command(command: object) -> object:
     if isinstance(command, str):
         raise ValueError("no shell runs it, so give a list: [PROGRAM, ARGUMENT...]")
@@ -110,16 +112,25 @@ class DeploymentFile(Model):
     ca_file: Path | None = Field(None, description="A PEM file, relative to this one.")
     client_certificate: Path | None = Field(None, description="A PEM file to show the application.")
     client_key: Path | None = Field(None, description="Its key, if that is in a file of its own.")
-    secrets: dict[Name, Annotated[str, AfterValidator(_check_variable)]] = Field(
-        {}, description="The environment variable that holds each secret."
+    secrets: dict[Name, SecretSource] = Field(
+        {}, description="Where each secret is: an environment variable, a file, the keyring or Vault."
     )
+    vault: VaultServer | None = None
     shared_secrets: bool = Field(
-        True, description="A secret that has no variable of its own may come from COREBANK_SECRET_NAME."
+        True, description="A secret that is not under `secrets` may come from COREBANK_SECRET_NAME."
     )
     aliases: dict[str, _Labels] = Field({}, description="Other names for a recorded label.")
     trust_page_hints: bool = False
     concurrency: int = Field(_CONCURRENCY, ge=1, le=1000)
     rate_per_minute: int | None = Field(None, ge=1)
+
+    @model_validator(mode="after")
+    def _has_its_vault(self) -> Self:
+        if not self.vault and any(isinstance(each, InVault) for each in self.secrets.values()):
+            raise ValueError(
+                "a secret is in Vault, so add its server, as in `vault: {url: https://HOST:8200}`"
+            )
+        return self
 
     @model_validator(mode="after")
     def _fits_its_surface(self) -> Self:
@@ -156,6 +167,10 @@ class Deployment:
     shared_secrets: bool = True
     stored_secrets: dict[str, str] = field(default_factory=dict, hash=False, repr=False)
     """As they were when the deployment was loaded, so that a run types the values that it redacts."""
+    secret_references: dict[str, Reference] = field(default_factory=dict, hash=False, repr=False)
+    vault: VaultServer | None = field(default=None, repr=False)
+    fetched_secrets: dict[str, str] = field(default_factory=dict, hash=False, repr=False)
+    """The references' values. Only a deployment that `with_secrets` returned has them."""
 
     @property
     def origin(self) -> str:
@@ -171,26 +186,45 @@ class Deployment:
         return bool(self.ca_file or self.client_certificate)
 
     def has_secret(self, name: str) -> bool:
-        return bool(self._secret(name))
+        return name in self.secret_references or bool(self._secret(name))
 
     def secret(self, name: str) -> str:
         if value := self._secret(name):
             return value
+        assert name not in self.secret_references, "a run must call with_secrets() first"
         variable = self.variable(name)
         fix = f"Set {variable}." if variable else "Give it in the console, under Set-up."
         raise CorebankError("secret_missing", f"The secret {name} is not set. {fix}")
 
     def variable(self, secret: str) -> str | None:
         """The environment variable that a secret comes from, if none is stored for this deployment."""
+        if secret in self.secret_references:
+            return None
         shared = f"COREBANK_SECRET_{secret.upper()}" if self.shared_secrets else None
         return self.secret_variables.get(secret, shared)
+
+    async def with_secrets(self) -> Deployment:
+        """This deployment, with each reference read now. A run keeps these values to its end."""
+        if not (unread := self._unread()):
+            return self
+        return replace(self, fetched_secrets=await secret_stores.read_async(self.scope, unread, self.vault))
+
+    def with_secrets_blocking(self) -> Deployment:
+        """The same, for code that is not on an event loop."""
+        if not (unread := self._unread()):
+            return self
+        return replace(self, fetched_secrets=secret_stores.read(self.scope, unread, self.vault))
+
+    def _unread(self) -> dict[str, Reference]:
+        return {name: each for name, each in self.secret_references.items() if not self._secret(name)}
 
     def secret_store(self, settings: Settings) -> StoredSecrets:
         return StoredSecrets(settings, (self.name, self.base_url, self.identity_provider))
 
     def _secret(self, name: str) -> str | None:
         variable = self.variable(name)
-        return self.stored_secrets.get(name) or (variable and os.environ.get(variable))
+        known = self.stored_secrets.get(name) or self.fetched_secrets.get(name)
+        return known or (variable and os.environ.get(variable))
 
 
 def load_deployment(settings: Settings, name: str | None, base_url: str | None) -> Deployment:
@@ -235,12 +269,17 @@ def _as_declared(settings: Settings, name: str | None, base_url: str | None) -> 
             raise CorebankError("deployment_invalid", f"{path}: {key}: there is no file {file}.")
     if declared.one_session:
         declared = declared.replace(concurrency=1)
+    sources = declared.secrets.items()
     return Deployment(
         name=name,
         base_url=base_url,
-        secret_variables=declared.secrets,
+        secret_variables={key: each for key, each in sources if isinstance(each, str)},
+        secret_references={
+            key: located_in(path.parent, each) for key, each in sources if not isinstance(each, str)
+        },
+        vault=declared.vault and located_in(path.parent, declared.vault),
         command=tuple(declared.command or ()),
-        **declared.model_dump(exclude={"format", "base_url", "secrets", "command"}) | files,
+        **declared.model_dump(exclude={"format", "base_url", "secrets", "vault", "command"}) | files,
     )
 
 

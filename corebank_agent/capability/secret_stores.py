@@ -98,9 +98,7 @@ def _read_each(references: Mapping[str, Reference], server: VaultServer | None) 
                 if (path := reference.vault) not in paths:
                     paths[path] = _from_vault(server, path)
                 if (key := reference.key or name) not in paths[path]:
-                    raise _Unavailable(
-                        f"{path} in Vault has no key {key}. Add it, or name another with `key`."
-                    )
+                    raise _Unavailable(f"{path} in Vault has no key {key}. Add it, or correct `key`.")
                 found[name] = _one_line(paths[path][key], f"the key {key} of {path} in Vault")
         except _Unavailable as why:
             raise CorebankError("secret_unavailable", f"The secret {name} cannot be read: {why}") from None
@@ -122,9 +120,7 @@ def _from_file(path: Path) -> str:
     try:
         about = path.stat()
         if not stat.S_ISREG(about.st_mode) or about.st_size > _MOST_BYTES:
-            raise _Unavailable(
-                f"{path} is not an ordinary file of at most 64 KB. Name the secret's own file."
-            )
+            raise _Unavailable(f"{path} is not a plain file of at most 64 KB. Name the secret's own file.")
         text, not_utf8 = decode(path.read_bytes())
         if not_utf8:  # A wrong guess at the encoding would be a wrong password, which may lock the account.
             raise not_utf8
@@ -136,9 +132,7 @@ def _from_file(path: Path) -> str:
 
 
 def _lacks(extra: str) -> _Unavailable:
-    return _Unavailable(
-        f"the extra `{extra}` is not installed. In the checkout, run: pip install '.[{extra}]'"
-    )
+    return _Unavailable(f"the extra `{extra}` is not installed. Install it with: pip install '.[{extra}]'")
 
 
 def _from_keyring(service: str, user: str) -> str:

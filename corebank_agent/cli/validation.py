@@ -91,6 +91,11 @@ def _at_its_largest(capability: Capability) -> GateEvent:
 
 
 def missing_secrets(capabilities: Sequence[Capability], deployment: Deployment) -> Iterator[str]:
+    try:
+        deployment = deployment.with_secrets_blocking()
+    except CorebankError as error:
+        yield error.message
+        return
     for name in dict.fromkeys(name for capability in capabilities for name in capability.secrets):
         try:
             deployment.secret(name)

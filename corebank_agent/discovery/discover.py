@@ -95,6 +95,8 @@ class Discovery:
     async def run(self) -> Result:
         """Raises only for a fault in the request. Any other ending is a result."""
         run, task = self.state, self.task
+        self.deployment = await self.deployment.with_secrets()
+        self._hold = SessionHold(self.settings, self.deployment)  # It goes by the user's name, a secret.
         for name in task.secrets:
             if not move_steps.is_code(name):
                 self.deployment.secret(name)

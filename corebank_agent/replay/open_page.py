@@ -26,6 +26,7 @@ async def open_page(
     parts = urlsplit(url)
     origin = f"{parts.scheme}://{parts.netloc}" if parts.netloc else url
     deployment = load_deployment(settings, deployment_name, None if deployment_name else origin)
+    deployment = await deployment.with_secrets()
     policy, run = load_policy(settings), Run(settings, new_run_id("dis"), "view")
     context = run.context(deployment, run.redact(Bindings(), deployment), policy, Supervisor())
     ledger = run.start()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import hashlib
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
@@ -19,6 +19,15 @@ from corebank_agent.surface.protocol import MOST_RUNS, Launcher, Surface
 
 # A user's only session waits this long for the next run. Then it is ended, so that others can sign on.
 LINGER_SECONDS = 5.0
+
+
+def _values(deployment: Deployment, names: Iterable[str]) -> list[str]:
+    return [deployment.secret(name) for name in sorted(names) if deployment.has_secret(name)]
+
+
+def _changeable(deployment: Deployment) -> list[str]:
+    """The secrets that can change while this process runs."""
+    return _values(deployment, {*deployment.stored_secrets, *deployment.fetched_secrets})
 
 
 @dataclass(eq=False)
@@ -51,18 +60,24 @@ class SessionPool:
     async def session(
         self, capability: Capability, deployment: Deployment, origins: tuple[str, ...]
     ) -> AsyncIterator[PooledSession]:
-        secrets = [
-            deployment.secret(name) for name in sorted(capability.secrets) if deployment.has_secret(name)
-        ]
-        identity = (deployment.base_url, *secrets)
+        # The user name and password may answer an HTTP challenge, though the capability types neither.
+        identity = (deployment.base_url, *_values(deployment, {*capability.secrets, "username", "password"}))
         account = self._accounts.setdefault(identity, Account(self._settings, identity))
         account.check()
         typed = [str(step.action.value) for step in capability.sign_on if isinstance(step.action, Fill)]
-        parts = [repr(deployment), secrets, capability.entrypoint.url_pattern, typed, origins]
+        parts = [
+            repr(deployment),
+            identity,
+            _changeable(deployment),
+            capability.entrypoint.url_pattern,
+            typed,
+            origins,
+        ]
         key = hashlib.sha256(json.dumps(parts).encode()).hexdigest()
         async with self._slots, account.turns.run(deployment.one_session):
             self._out += 1
             try:
+                await self._release_outdated(deployment)
                 if deployment.one_session or account.turns.one_at_a_time:
                     await self._release_rivals(account, key)
                 pooled = await self._take(key) or await self._open(key, account, deployment, origins)
@@ -92,6 +107,18 @@ class SessionPool:
     ) -> PooledSession:
         session = await self._launcher.open(deployment, origins)
         return PooledSession(session, key, account, SessionHold(self._settings, deployment))
+
+    async def _release_outdated(self, deployment: Deployment) -> None:
+        """A session must not stay signed on with a secret that has since been changed."""
+        for pooled in tuple(self._idle):
+            was = pooled.session.deployment
+            if (
+                pooled in self._idle
+                and was.scope == deployment.scope
+                and _changeable(was) != _changeable(deployment)
+            ):
+                self._idle.remove(pooled)
+                await self._release(pooled)
 
     async def _release_rivals(self, account: Account, key: str) -> None:
         """Of a user's idle sessions, only the one that signed on last can be alive."""

@@ -75,6 +75,7 @@ class DiscoveryAttempt(Attempt):
     @classmethod
     async def start(cls, host: Host, request: DiscoveryRequest, planner: str) -> Run:
         """Store a discovery as a run that is pinned to this host, and start it."""
+        request = replace(request, deployment=await request.deployment.with_secrets())
         task, deployment, redactor = request.task, request.deployment, Redactor()
         examples = task.examples()
         sensitive = {name: value for name, value in examples.items() if task.inputs[name].holds_sensitive}

@@ -186,10 +186,11 @@ class WorkflowAttempt(Attempt):
         if not call.get("at_shell"):  # Days may have passed since the call, and it may no longer be approved.
             node.runs.capability(Principal(self.run.caller, "admin"), program.ref)
         where = places(self.settings, program, call)
+        read = {each: each.with_secrets_blocking() for each in set(where.values())}
         for step, capability in program.capabilities.items():
             for value in (getattr(each.action, "value", None) for each in capability.every_step()):
                 if isinstance(value, SecretRef):
-                    where[step].secret(value.secret)
+                    read[where[step]].secret(value.secret)
         self._scopes = {step: deployment.scope for step, deployment in where.items()}
         self._recall_approval(ledger)
         child = partial(ChildAttempt, node.runs, node.replayer, node.journal, person=self._person)

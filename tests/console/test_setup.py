@@ -333,12 +333,28 @@ def test_an_admin_adds_a_colleague_who_can_neither_set_up_nor_review(page, servi
         assert page.request.post(f"/console/{path}", data={}).status == 403
 
 
-@pytest.mark.parametrize("key", ["command", "surface", "ca_file", "client_key", "secrets", "shared_secrets"])
+@pytest.mark.parametrize(
+    "key", ["command", "surface", "ca_file", "client_key", "secrets", "shared_secrets", "vault"]
+)
 def test_the_console_sets_no_program_path_or_variable(service, desk, north, key):
     form = {"base_url": desk.url, key: "true"}
     assert "unknown key" in post(service, "/deployments", name="south", form=form).text
     assert "unknown key" in post(service, "/deployments/north", **form).text
     assert post(service, "/deployments", name="../south", form={"base_url": desk.url}).status_code == 422
+
+
+def test_the_console_neither_shows_nor_redirects_a_secret_in_a_file(service, desk):
+    (service.home / "kept-apart").write_text("Never-Shown-77")
+    file = service.home / "deployments/east.yaml"
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(f"base_url: {desk.url}\nshared_secrets: false\nsecrets: {{pin: {{file: ../kept-apart}}}}")
+    shown = service.admin.get(f"{service.url}/console/setup")
+    moved = post(service, "/deployments/east", base_url=f"{desk.url}/other")
+    file.unlink()
+    assert moved.status_code == 403
+    assert "a file on the server" in shown.text
+    assert "kept-apart" not in shown.text
+    assert "Never-Shown" not in shown.text
 
 
 def test_stored_secrets_and_a_servers_file_do_not_follow_a_new_address(service, desk):

@@ -148,7 +148,7 @@ class Repair:
             self.settings,
             self.launcher,
             task,
-            self.deployment,
+            await self.deployment.with_secrets(),
             self.planner,
             self.supervisor,
             self.say,

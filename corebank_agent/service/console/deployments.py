@@ -14,6 +14,7 @@ from corebank_agent.capability.deployment import (
     load_deployment,
     read_deployment_file,
 )
+from corebank_agent.capability.secret_references import InFile, InKeyring, InVault
 from corebank_agent.capability.writer import dump_yaml
 from corebank_agent.discovery.explore.move_steps import is_code
 from corebank_agent.errors import CorebankError, failing_as
@@ -23,6 +24,13 @@ from corebank_agent.service.api.parameters import Body
 from corebank_agent.service.models import Json
 from corebank_agent.service.runs import Runs
 from corebank_agent.settings import Settings
+
+# The console is told only the kind of place. It never reads a reference, nor shows its path.
+_KEPT_IN: dict[type, str] = {
+    InFile: "a file on the server",
+    InKeyring: "the system's keyring",
+    InVault: "Vault",
+}
 
 
 class DeploymentForm(Body):
@@ -66,14 +74,15 @@ def _secrets(settings: Settings, where: Deployment, names: Iterable[str]) -> lis
             "is_set": where.has_secret(name),
             "stored": {"by": stored[name].by, "at": stored[name].at} if name in stored else None,
             "variable": where.variable(name),
+            "kept_in": _KEPT_IN.get(type(where.secret_references.get(name))),
             "is_code": is_code(name),
         }
-        for name in dict.fromkeys([*names, *stored, *where.secret_variables])
+        for name in dict.fromkeys([*names, *stored, *where.secret_variables, *where.secret_references])
     ]
 
 
 def _form_of(settings: Settings, name: str) -> Json | None:
-    """None for a file with more in it. Its variables and certificates must not follow a new address."""
+    """None for a file with more in it. Its secrets and certificates must not follow a new address."""
     said = read_deployment_file(settings, name)[1].model_dump(mode="json", exclude_defaults=True)
     own_secrets = said.pop("shared_secrets", True) is False
     return said if own_secrets and said.keys() <= DeploymentForm.model_fields.keys() else None

@@ -13,7 +13,8 @@ const hidden = (name) => line({ type: "password", autocomplete: "new-password", 
 export const lacking = (where, names) => where.secrets.filter((each) => names.includes(each.name) && !each.is_set && !each.is_code);
 
 export function secretsTable(where, isAdmin) {
-  const source = ({ stored, is_set: isSet, variable, is_code: isCode }) => stored ? [`Stored by ${stored.by}, `, when(stored.at * 1000)]
+  const source = ({ stored, is_set: isSet, variable, kept_in: keptIn, is_code: isCode }) => stored ? [`Stored by ${stored.by}, `, when(stored.at * 1000)]
+    : keptIn ? `Read from ${keptIn} as each run starts`
     : isSet ? ["From the service's variable ", h("code", variable)] : isCode && "A person is asked for each code";
   return table(`Secrets of ${where.name ?? "the default"}`, ["Secret", "State", "Source"], where.secrets.map((each) => [
     h("code", each.name), each.is_set ? chip("Set", "good") : chip("Not set", "warn"),
