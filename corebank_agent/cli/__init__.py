@@ -58,8 +58,9 @@ def _root(
 
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
-    # Start-up makes many objects and little garbage, so the default threshold only rescans them.
-    gc.set_threshold(50_000)
+    # Start-up makes many objects and little garbage, so the default threshold only rescans them. A
+    # much higher one would let the screens of a hundred ended runs pile up.
+    gc.set_threshold(5_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Annotated
 
 from fastapi import Path, Query
+from fastapi.dependencies.models import Dependant
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from starlette.requests import HTTPConnection
 
@@ -30,9 +31,14 @@ def _in_utc(moment: datetime) -> datetime:
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
 
 
+def _query_names(dependant: Dependant) -> list[str]:
+    nested = (name for each in dependant.dependencies for name in _query_names(each))
+    return [*(parameter.alias for parameter in dependant.query_params), *nested]
+
+
 async def no_stray_parameters(connection: HTTPConnection) -> None:
     """If ignored, a misspelt filter would list every run, and `?dry_run=true` would start a real write."""
-    known = [parameter.alias for parameter in connection.scope["route"].dependant.query_params]
+    known = _query_names(connection.scope["route"].dependant)
     for name in connection.query_params:
         if name not in known:
             hint = did_you_mean(name, known)
