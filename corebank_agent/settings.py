@@ -47,6 +47,9 @@ class Settings(BaseSettings):
     oidc_admin_groups: Annotated[list[str], NoDecode] = []
     oidc_tokens_may_approve: bool = False
     retention_days: int | None = Field(None, ge=0)
+    min_free_mb: int = Field(100, ge=0)
+    log_format: Literal["text", "json"] = "text"
+    log_level: Literal["info", "warning", "error"] = "info"
     llm_model: str = DEFAULT_MODEL
     llm_reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
     llm_reply_tokens: int = Field(16_384, ge=1)

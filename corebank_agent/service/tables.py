@@ -173,6 +173,15 @@ outages = sa.Table(
     sa.Column("trial_at", sa.Double, nullable=False, comment="When one run may next try the application"),
 )
 
+disks = sa.Table(
+    "service_disks",
+    metadata,
+    sa.Column("node", sa.Text, primary_key=True),
+    sa.Column("free_bytes", sa.BigInteger, nullable=False, comment="Where that node writes its evidence"),
+    sa.Column("usable", sa.Boolean, nullable=False),
+    sa.Column("checked_at", sa.Double, nullable=False),
+)
+
 
 def _create(connection: sa.Connection) -> None:
     metadata.create_all(connection, tables=[runs, events, interventions, workers, tokens])
@@ -201,4 +210,8 @@ def _add_outages(connection: sa.Connection) -> None:
     outages.create(connection)
 
 
-MIGRATIONS = (_create, _add_workflows, _add_schedules, _add_search, _add_outages)
+def _add_disks(connection: sa.Connection) -> None:
+    disks.create(connection)
+
+
+MIGRATIONS = (_create, _add_workflows, _add_schedules, _add_search, _add_outages, _add_disks)
