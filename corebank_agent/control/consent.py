@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import hashlib
 import json
 import re
@@ -10,7 +11,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from corebank_agent.capability.input_tables import columns, rows_of
-from corebank_agent.control.approver import Approval
+from corebank_agent.control.approver import Approval, Consent
 from corebank_agent.control.gates import Ask
 from corebank_agent.control.lease import Ticket
 from corebank_agent.control.run_context import RunContext
@@ -93,9 +94,20 @@ async def get_consent(
     said = {"answer": answer, "by": list(consent.by), "note": consent.note, "digest": approval.digest}
     about = {"step": approval.step, "action": approval.action, "shown": approval.shown, "sent": approval.sent}
     ledger.row("approval", actor=ticket.actor, epoch=ticket.epoch, **about, **said)
+    if answer != "pending":
+        await asyncio.to_thread(_put_in_audit_log, ledger, approval, consent)
     if answer == "declined":
         raise Stop("approval_declined", f"consent to {approval.action}", "that it was declined", consent.note)
     if answer == "pending":
         people = "an approval" if approval.approvers == 1 else f"{approval.approvers} different approvers"
         found = "none yet" if enough or not consent.by else "one"
         raise Stop("approval_required", f"{people} to {approval.action}", found)
+
+
+def _put_in_audit_log(ledger: Ledger, approval: Approval, consent: Consent) -> None:
+    """Every way of approving passes here, from --yes to a standing approval."""
+    from corebank_agent.control.audit_log import AuditLog  # a look-up starts sooner without it
+
+    about = {"capability": approval.capability, "step": approval.step}
+    by = " and ".join(consent.by)
+    AuditLog(ledger.settings).record("approval", f"write_{consent.answer}", by, ledger.run_id, **about)

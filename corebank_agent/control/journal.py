@@ -14,6 +14,7 @@ from typing import Any, get_args
 import sqlalchemy as sa
 
 from corebank_agent.control import presence
+from corebank_agent.control.audit_log import AuditLog
 from corebank_agent.control.claim import Claim
 from corebank_agent.control.database import translated_errors
 from corebank_agent.control.journal_check import JournalCheck
@@ -54,6 +55,7 @@ class Journal:
     """Safe to share between threads, processes and nodes."""
 
     def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._store = JournalStore(settings)
         self._vault = self._store.vault
         self._place = f"{socket.gethostname()}:{self._store.locks.resolve()}"
@@ -177,6 +179,8 @@ class Journal:
             }
             if self._store.change(writes.update().where(*unchanged).values(values)):
                 self.check.log_ending(run_id, result["effect"])
+                about = {"capability": row.capability_id, "effect": result["effect"]}
+                AuditLog(self._settings).record("approval", "write_settled", by, run_id, **about)
                 return
 
     def _key_forms(self, scope: str, capability_id: str, key: object) -> tuple[str, str]:

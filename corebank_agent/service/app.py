@@ -16,6 +16,7 @@ from starlette.types import Receive, Scope, Send
 
 from corebank_agent.errors import CorebankError
 from corebank_agent.service.api import (
+    audit_log,
     capabilities,
     description,
     errors,
@@ -38,11 +39,14 @@ from corebank_agent.service.console import (
     review_routes,
     schedule_routes,
     setup_routes,
+    sign_in_routes,
     workflow_routes,
 )
 from corebank_agent.service.console import routes as console
 from corebank_agent.service.mcp_server import Tools
 from corebank_agent.service.node import Node
+from corebank_agent.service.oidc import provider_for
+from corebank_agent.service.sessions import Sessions
 
 
 def create_app(node: Node, hosts: Sequence[str] = ()) -> FastAPI:
@@ -65,6 +69,8 @@ def create_app(node: Node, hosts: Sequence[str] = ()) -> FastAPI:
     )
     app.state.node = node
     app.state.tools = tools
+    app.state.sessions = Sessions(node.settings, node.store, node.tokens)
+    app.state.provider = None if node.one_run else provider_for(node.settings, node.store.vault)
     app.state.discovery_page_seen = time.monotonic()
     app.add_middleware(Guard, hosts=[*hosts, *node.settings.allowed_hosts])
     errors.install(app)
@@ -83,11 +89,22 @@ def create_app(node: Node, hosts: Sequence[str] = ()) -> FastAPI:
     refusals = {"model": errors.Refusal, "description": "A refusal"}
     checks = [Depends(identify), Depends(no_stray_parameters)]
     v1 = APIRouter(prefix="/v1", dependencies=checks, responses={"4XX": refusals})
-    for module in (capabilities, runs, workflows, schedules, interventions, tokens, metrics, description):
+    for module in (
+        capabilities,
+        runs,
+        workflows,
+        schedules,
+        interventions,
+        tokens,
+        audit_log,
+        metrics,
+        description,
+    ):
         v1.include_router(module.router)
     for router in (v1, console.public, console.private):
         app.include_router(router)
     for module in (
+        sign_in_routes,
         setup_routes,
         workflow_routes,
         list_routes,

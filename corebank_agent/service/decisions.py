@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from corebank_agent.control.identity import identity
 from corebank_agent.control.journal import Journal, Settled
 from corebank_agent.errors import CorebankError
 from corebank_agent.replay.result import Result
@@ -25,7 +26,7 @@ class Decisions:
     def approve(self, who: Principal, intervention_id: str, note: str = "") -> Intervention:
         """With its last approval, the run goes on. One that gave up its session is queued again."""
         asked = self.require_open(intervention_id, "approval")
-        if asked.caller == who.name and not asked.detail.get("caller_may_approve"):
+        if identity(asked.caller) == identity(who.name) and not asked.detail.get("caller_may_approve"):
             message = f"{who.name} asked for this write, so someone else must approve it."
             raise CorebankError("own_request", message)
         with self._store.update(asked.run_id) as update:

@@ -18,7 +18,6 @@ from pydantic import ValidationError
 
 from corebank_agent.capability import contract
 from corebank_agent.capability.contract import Contract
-from corebank_agent.capability.deployment import list_deployments
 from corebank_agent.control.periodic import repeating
 from corebank_agent.errors import CorebankError, did_you_mean
 from corebank_agent.service.calls import KEY_SCHEMA, REASON_HELP, answer_schema, inputs_schema
@@ -97,7 +96,7 @@ class Tools:
 
     async def _list(self, context: ServerRequestContext[Any], _: object) -> types.ListToolsResult:
         offered, extras = await asyncio.to_thread(self._tools, self._who(context))
-        deployments = list_deployments(self._runs.settings)
+        deployments = self._runs.deployments(self._who(context))
         tools = [_tool(capability, deployments) for capability in offered.values()]
         return types.ListToolsResult(tools=[*tools, *(extra.listing() for extra in extras.values())])
 

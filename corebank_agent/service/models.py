@@ -28,11 +28,19 @@ def kind_of(run_id: str) -> RunKind:
 
 @dataclass(frozen=True)
 class Principal:
-    """Whoever holds a token. `capabilities` are ids or patterns such as `loans.*`; none means all."""
+    """Whoever holds a token or has signed in.
+
+    `capabilities` are ids or patterns such as `loans.*`, and `deployments` are names. None means all.
+    """
 
     name: str
     role: Role
     capabilities: tuple[str, ...] = ()
+    deployments: tuple[str, ...] = ()
+
+    @property
+    def is_limited(self) -> bool:
+        return bool(self.capabilities or self.deployments)
 
     @property
     def is_operator(self) -> bool:

@@ -10,6 +10,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from corebank_agent.control import audit_log
+from corebank_agent.control.identity import identity
 from corebank_agent.errors import CorebankError
 from corebank_agent.replay.result import Result
 from corebank_agent.service.models import Kind, Owner, State, kind_of
@@ -153,7 +155,7 @@ class RunUpdate:
         if row.state != "open":
             raise CorebankError("intervention_closed", f"{intervention_id} has already been {row.state}.")
         answers = self.vault.open(row.answers)
-        if answer == "approved" and any(earlier["by"] == by for earlier in answers):
+        if answer == "approved" and any(identity(earlier["by"]) == identity(by) for earlier in answers):
             raise CorebankError(
                 "second_approver_needed", f"{by} has already approved this. It needs a different approver."
             )
@@ -164,6 +166,10 @@ class RunUpdate:
             values |= {"state": "answered", "closed_at": time.time()}
             self.set(waiting_for=None)
         self.connection.execute(interventions.update().where(this).values(values))
+        if row.kind == "approval":
+            about = {"card": intervention_id, "needed": row.needed}
+            about |= {name: self.row[name] for name in ("capability", "deployment", "caller")}
+            audit_log.record(self.connection, "approval", f"request_{answer}", by, self.run_id, **about)
         said = None if row.kind == "question" else answer
         self.event(
             "intervention_answered", id=intervention_id, kind=row.kind, by=by, answer=said, closed=closed

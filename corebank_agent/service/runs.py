@@ -6,7 +6,6 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -19,7 +18,8 @@ from corebank_agent.errors import CorebankError, did_you_mean
 from corebank_agent.evidence.ledger import new_run_id
 from corebank_agent.service import results
 from corebank_agent.service.calls import MAX_KEY_LENGTH, checked_inputs, new_row, shown_inputs
-from corebank_agent.service.models import Json, Principal, Run, kind_of
+from corebank_agent.service.limits import may_call, may_reach, may_use, require_reach, visible
+from corebank_agent.service.models import Intervention, Json, Principal, Run, kind_of
 from corebank_agent.service.queues import Queues
 from corebank_agent.service.store import POLL_SECONDS, Store, no_run
 from corebank_agent.service.tables import runs
@@ -53,18 +53,18 @@ class Runs:
         self.default = (deployment, base_url)
 
     def offered(self, who: Principal) -> list[Contract]:
-        return [each for each in self.workflows.tools() if _may_call(who, each.id)]
+        return [each for each in self.workflows.tools() if may_use(who, each)]
 
     def capability(self, who: Principal, ref: str) -> Contract:
         """An approved capability or workflow, by its id or its tool's name, but never by a path."""
-        if not is_path(ref) and _may_call(who, ref.partition("@")[0]):
+        if not is_path(ref) and may_call(who, ref):
             with suppress(CorebankError):
                 capability = self.catalog.get(ref)  # This has checked its content against its hash.
                 path = self.settings.capabilities_dir / f"{capability.ref}.yaml"
                 if capability.content_hash in trusted_reviews(self.settings, path):
                     return capability
             with suppress(CorebankError):
-                if self.workflows.approved_by(program := self.workflows.get(ref)):
+                if self.workflows.approved_by(program := self.workflows.get(ref)) and may_use(who, program):
                     return program
         offered = self.offered(who)
         if named := next((each for each in offered if tool_name(each) == ref), None):
@@ -93,6 +93,13 @@ class Runs:
             raise CorebankError("deployment_not_found", f"There is no deployment {name:.100}. {fix}")
         return load_deployment(self.settings, name, None)
 
+    def deployments(self, who: Principal) -> list[str]:
+        return [name for name in list_deployments(self.settings) if may_reach(who, name)]
+
+    def deployment_for(self, who: Principal, name: str | None) -> Deployment:
+        require_reach(who, name or self.default[0])
+        return self.deployment(name)
+
     def start(
         self,
         who: Principal,
@@ -119,7 +126,7 @@ class Runs:
             message = f"reason: give plain text of up to {MAX_REASON_LENGTH} characters."
             raise CorebankError("input_validation_failed", message)
         program = capability if isinstance(capability, Program) else None
-        where = self.deployment(deployment) if program is None or needs_default(program) else None
+        where = self.deployment_for(who, deployment) if program is None or needs_default(program) else None
         vault = self.store.vault
         kept = {
             "capability": capability.ref,
@@ -183,7 +190,7 @@ class Runs:
             raise CorebankError("run_in_progress", f"{run_id} has not ended. Let it end, or cancel it.")
         if run.kind != "workflow" or not (run.result and run.result.error):
             raise CorebankError("run_ended", f"{run_id} is not a workflow's run that has stopped.")
-        if not _may_call(who, run.capability.partition("@")[0]):
+        if not may_call(who, run.capability):
             raise CorebankError("forbidden", f"This token may not run {run.capability}.")
         claim = self.store.call(run_id)["claim"]
         newer = sa.select(runs.c.run_id).where(runs.c.claim == claim, runs.c.run_id != run_id)
@@ -211,11 +218,18 @@ class Runs:
         return self.store.view(update.row)
 
     def get(self, who: Principal, run_id: str) -> Run:
-        """To an agent, another caller's run does not exist."""
+        """To an agent, another caller's run does not exist. Nor does one outside an operator's limits."""
         run = self.store.run(run_id)
         if not who.sees_every_run and run.caller != who.name:
             raise no_run(run_id)
+        if who.sees_every_run and who.is_limited and not self.store.runs(*visible(who), run_id=run_id):
+            raise no_run(run_id)
         return run
+
+    def intervention(self, who: Principal, intervention_id: str) -> Intervention:
+        for found in self.store.interventions(*visible(who), id=intervention_id):
+            return found
+        raise CorebankError("intervention_not_found", f"There is no intervention {intervention_id:.100}.")
 
     async def wait(self, run: Run, seconds: float | None = None, *, for_people: bool = False) -> Run:
         """Wait until the run ends or the time is up. Without `for_people`, also until it needs a person."""
@@ -250,10 +264,6 @@ class Runs:
         """A run with a session ends before its next action. One that has ended is left as it is."""
         results.cancel(self.settings, self.store, self.get(who, run_id).run_id, who.name)
         return self.store.run(run_id)
-
-
-def _may_call(who: Principal, capability_id: str) -> bool:
-    return not who.capabilities or any(fnmatchcase(capability_id, scope) for scope in who.capabilities)
 
 
 def _checked_key(capability: Contract, given: str | None) -> str:

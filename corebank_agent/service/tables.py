@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sqlalchemy as sa
 
+from corebank_agent.control import audit_log
+
 PINNED = "node "
 """With a node's id after it, the `queue` of a run that only that node may execute."""
 NOT_A_WORKER = "host:"
@@ -48,6 +50,7 @@ runs = sa.Table(
     sa.Column("announce_tries", sa.Integer, nullable=False, default=0),
     sa.Column("parent", sa.Text, comment="The workflow's run that has made this call"),
     sa.Column("place", sa.Text, comment="A digest of its step and row key, until a later call replaces it"),
+    sa.Column("reach", sa.Text, comment="Of a workflow's run: the deployments of all its steps"),
     sa.Index("service_runs_by_time", "created_at", "run_id"),
     sa.Index("service_runs_by_caller", "caller", "created_at"),
     sa.Index("service_runs_by_state", "state"),
@@ -103,6 +106,27 @@ tokens = sa.Table(
     sa.Column("capabilities", sa.JSON, nullable=False),
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("revoked_at", sa.Double),
+    sa.Column("deployments", sa.JSON),
+    sa.Column("expires_at", sa.Double),
+)
+
+sessions = sa.Table(
+    "service_sessions",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("role", sa.Text, nullable=False),
+    sa.Column("proof", sa.JSON, nullable=False, comment="A token's digest, or an issuer and groups"),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("expires_at", sa.Double, nullable=False, index=True),
+    sa.Column("ended_by", sa.Text),
+)
+
+settings_seen = sa.Table(
+    "service_settings_seen",
+    metadata,
+    sa.Column("command", sa.Text, primary_key=True),
+    sa.Column("state", sa.JSON, nullable=False),
 )
 
 
@@ -214,4 +238,14 @@ def _add_disks(connection: sa.Connection) -> None:
     disks.create(connection)
 
 
-MIGRATIONS = (_create, _add_workflows, _add_schedules, _add_search, _add_outages, _add_disks)
+def _add_access(connection: sa.Connection) -> None:
+    for column in (runs.c.reach, tokens.c.deployments, tokens.c.expires_at):
+        table = column.table.name
+        if column.name not in {each["name"] for each in sa.inspect(connection).get_columns(table)}:
+            kind = column.type.compile(connection.dialect)
+            connection.exec_driver_sql(f"ALTER TABLE {table} ADD COLUMN {column.name} {kind}")
+    metadata.create_all(connection, tables=[sessions, settings_seen])
+    audit_log.create(connection)
+
+
+MIGRATIONS = (_create, _add_workflows, _add_schedules, _add_search, _add_outages, _add_disks, _add_access)

@@ -68,7 +68,7 @@ class Upload:
             self._refuse_repeated_keys()
         else:
             self._listed = ListProgram(self._tool)
-            where = runs.deployment(deployment) if needs_default(self._listed.program) else None
+            where = runs.deployment_for(who, deployment) if needs_default(self._listed.program) else None
             self._where = {"deployment": where and where.name, "base_url": where and where.base_url}
             self._compare_with(journal)
 

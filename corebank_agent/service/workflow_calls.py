@@ -14,6 +14,7 @@ from corebank_agent.capability.seal import content
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import new_run_id
 from corebank_agent.service.calls import new_row, shown_inputs
+from corebank_agent.service.limits import reach_of
 from corebank_agent.service.models import Json
 from corebank_agent.service.run_update import RunUpdate
 from corebank_agent.settings import Settings
@@ -54,6 +55,7 @@ def workflow_row(settings: Settings, vault: Vault, program: Program, caller: str
     call |= {"idempotency_key": key, "claim": claim, "round": 1, "writes": program.writes}
     row = new_row(vault, run_id, program.ref, default or next(iter(where.values())), caller, call)
     # The order of a table's rows is left out, since no key depends on it.
+    row["reach"] = reach_of(each.name for each in where.values())
     return row | {"claim": claim, "call_digest": vault.digest([inputs, program.procedure])}
 
 
@@ -86,5 +88,6 @@ def reopen(
         call |= {} if newer else {"approved": None}
     call |= {"round": earlier["round"] + 1, "again": again, "asked": earlier.get("asked")}
     update.set(call=vault.seal(call), capability=call["capability"], claim=call["claim"], queue=queue)
+    update.set(reach=(newer or row)["reach"])
     update.set(**dict.fromkeys(("result", "status", "effect", "finished_at", "cancelled_by")))
     update.event("started_again", round=call["round"], by=by)

@@ -42,7 +42,7 @@ def test_a_clock_that_is_set_back_repeats_nothing_even_for_a_new_schedule_of_tha
     rig.at(2 * HOUR)
     for meanwhile in (
         lambda: None,
-        lambda: (rig.book.pause(rig.name, "pat"), rig.book.resume(rig.name)),
+        lambda: (rig.book.pause(rig.name, "pat"), rig.book.resume(rig.name, "pat")),
         lambda: (rig.book.delete(rig.name, "pat"), rig.save()),
     ):
         rig.at(HOUR)
@@ -127,7 +127,7 @@ def test_a_pause_misses_nothing_and_an_extra_run_leaves_the_next_time_alone(rig)
     rig.save()
     rig.book.pause(rig.name, "ann")
     assert (rig.at(2 * DAY + 2 * HOUR + 5), rig.shown().next) == ([], [])
-    rig.book.resume(rig.name)
+    rig.book.resume(rig.name, "pat")
     rig.book.due_times.ask(rig.name, "ann")
     assert rig.at(2 * DAY + 2 * HOUR + 6) == ["success"]
     assert rig.shown().next[0] == moment(rig, 2 * HOUR) + timedelta(3)

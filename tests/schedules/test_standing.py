@@ -61,7 +61,7 @@ def test_a_capability_is_held_to_the_amount(rig):
 def test_a_withdrawal_stops_a_run_that_is_under_way(rig):
     sweep(rig, "10.00", "20.00")
     rig.sign()
-    rig.before_write = lambda: rig.writes and rig.book.standing.withdraw(rig.name)
+    rig.before_write = lambda: rig.writes and rig.book.standing.withdraw(rig.name, "pat")
     assert (rig.at(2 * HOUR), rig.writes) == (["waiting"], ["10.00"])
 
 

@@ -36,5 +36,6 @@ COMMANDS = {
     "mcp": ("service:mcp", "Offer the approved capabilities as MCP tools, over stdio."),
     "agent": ("agent:agent", "Make the moves of a `discover --planner agent`."),
     "schedule": ("schedule:schedule", "Run a workflow or capability at set times."),
-    "token": ("token:token", "Make, list and revoke the service's tokens."),
+    "audit-log": ("audit_log:audit_log", "List or export the sign-ins, tokens, approvals and settings."),
+    "token": ("token:token", "Manage the service's tokens, and who is signed in."),
 }

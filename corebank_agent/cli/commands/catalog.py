@@ -165,17 +165,24 @@ def approve(
     """Agents see only approved capabilities. A bare ID is its highest version."""
     if bool(ref) == bool(deployment):
         raise typer.BadParameter("give either a capability's ID or --deployment NAME.")
+    from corebank_agent.control.audit_log import AuditLog  # the other commands start sooner without it
+
     settings, by = load_settings(), by or whoami()
+    log = AuditLog(settings)
     if deployment:
-        for label, names in approve_deployment(settings, deployment, by).items():
+        aliases = approve_deployment(settings, deployment, by)
+        log.record("approval", "aliases_approved", by, deployment)
+        for label, names in aliases.items():
             say(f'"{label}" may show as ' + " or ".join(f'"{name}"' for name in names))
         subject = f"the aliases of {deployment}"
     elif (workflows := Workflows(settings)).has(str(ref)):
         program = workflows.approve(str(ref), by)
+        log.record("approval", "workflow_approved", by, program.ref)
         say("\n".join(review.describe(program, "approved")))
         subject = program.ref
     else:
         entry = Catalog(settings).approve(str(ref), by)
+        log.record("approval", "capability_approved", by, entry.ref)
         if entry.capability:
             report = discovery_report(settings, entry.capability)
             for text in filter(None, (report, *warnings(entry.capability))):

@@ -100,7 +100,7 @@ def pause(name: Name) -> None:
 @schedule.command("resume")
 def resume(name: Name) -> None:
     """Go on from the next due time."""
-    (book := Schedules(_runs())).resume(name)
+    (book := Schedules(_runs())).resume(name, whoami())
     say(f"Resumed {name}. Next: {schedule_view.next_words(book.get(name))}.")
 
 
@@ -159,7 +159,7 @@ def sign(
 @schedule.command("withdraw")
 def withdraw(name: Name) -> None:
     """Withdraw its standing approval, even from a run that is under way."""
-    Schedules(_runs()).standing.withdraw(name)
+    Schedules(_runs()).standing.withdraw(name, whoami())
     say(f"The writes of {name} now wait for approval.")
 
 

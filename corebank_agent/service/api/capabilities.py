@@ -10,7 +10,6 @@ from pydantic import BaseModel, Field, StrictBool
 
 from corebank_agent.capability import contract
 from corebank_agent.capability.contract import Contract
-from corebank_agent.capability.deployment import list_deployments
 from corebank_agent.replay.result import Result
 from corebank_agent.service.api.access import Caller, CurrentNode
 from corebank_agent.service.api.parameters import WORD, Body, Id, Note, Wait
@@ -50,7 +49,7 @@ class Invocation(Body):
 def list_capabilities(node: CurrentNode, caller: Caller) -> Offers:
     """The approved capabilities that this token may call, and the deployments that it may name."""
     offers = [_offer(capability) for capability in node.runs.offered(caller)]
-    return Offers(capabilities=offers, deployments=list_deployments(node.settings))
+    return Offers(capabilities=offers, deployments=node.runs.deployments(caller))
 
 
 @router.get("/capabilities/{name}")

@@ -11,8 +11,9 @@ from pydantic import BaseModel, Field
 
 from corebank_agent.control.journal import Settled
 from corebank_agent.errors import CorebankError
-from corebank_agent.service.api.access import CurrentNode, Operator, require_viewer
+from corebank_agent.service.api.access import Approver, CurrentNode, Operator, Viewer, require_viewer
 from corebank_agent.service.api.parameters import Body, Filter, Id, Limit, Note
+from corebank_agent.service.limits import visible
 from corebank_agent.service.models import Intervention, InterventionState, Kind, Principal, kind_of
 from corebank_agent.service.node import Node
 
@@ -45,13 +46,16 @@ class Reply(Body):
 @router.get("")
 def list_interventions(
     node: CurrentNode,
+    who: Viewer,
     state: InterventionState = "open",
     kind: Kind | None = None,
     run_id: Filter = None,
     limit: Limit = 50,
     offset: Annotated[int, Query(ge=0, le=1_000_000)] = 0,
 ) -> Interventions:
-    found = node.store.interventions(state=state, kind=kind, run_id=run_id, limit=limit, offset=offset)
+    found = node.store.interventions(
+        *visible(who), state=state, kind=kind, run_id=run_id, limit=limit, offset=offset
+    )
     return Interventions(interventions=found)
 
 
@@ -76,7 +80,7 @@ def get_picture(node: CurrentNode, intervention_id: Id) -> Response:
 
 @router.post("/{intervention_id}/approve")
 def approve(
-    node: CurrentNode, who: Operator, intervention_id: Id, body: Decision | None = None
+    node: CurrentNode, who: Approver, intervention_id: Id, body: Decision | None = None
 ) -> Intervention:
     """It stays open until enough different people have approved. The run's caller never can."""
     return node.decisions.approve(who, intervention_id, body.note if body else "")

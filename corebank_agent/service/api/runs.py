@@ -20,6 +20,7 @@ from corebank_agent.replay.result import Effect, Status
 from corebank_agent.replay.sensitive import MASK
 from corebank_agent.service.api.access import Caller, CurrentNode, Operator, still_valid
 from corebank_agent.service.api.parameters import Body, Filter, Id, Limit, Moment, Wait
+from corebank_agent.service.limits import visible
 from corebank_agent.service.models import Owner, Principal, Run, RunKind, State
 from corebank_agent.service.node import Node
 from corebank_agent.service.sensitive_outputs import run_for
@@ -53,7 +54,7 @@ def _listing(
     who: Caller,
     capability: Filter = None,
     deployment: Filter = None,
-    caller: Filter = None,
+    caller: Annotated[str | None, Query(pattern=r"^[^\x00-\x1f]{1,120}$")] = None,
     parent: Filter = None,
     kind: RunKind | None = None,
     state: State | None = None,
@@ -69,6 +70,7 @@ def _listing(
             return Page(runs=[], next=None)
         found = node.store.runs(
             *conditions,
+            *(visible(who) if who.sees_every_run else ()),
             limit=limit + 1,
             before=before,
             since=since.timestamp() if since else None,

@@ -7,7 +7,14 @@ from datetime import datetime
 from fastapi import APIRouter, Depends
 from pydantic import BaseModel, Field, StrictBool
 
-from corebank_agent.service.api.access import Admin, CurrentNode, Operator, require_viewer
+from corebank_agent.service.api.access import (
+    Admin,
+    CurrentNode,
+    Operator,
+    Viewer,
+    require_approver,
+    require_viewer,
+)
 from corebank_agent.service.api.parameters import Body, Id, Limit
 from corebank_agent.service.schedules.models import Definition, DueTime, Limits, Schedule
 
@@ -31,14 +38,14 @@ class Signature(Limits):
 
 
 @router.get("")
-def list_schedules(node: CurrentNode) -> ScheduleList:
+def list_schedules(node: CurrentNode, who: Viewer) -> ScheduleList:
     """Every schedule, with its last and next times."""
-    return ScheduleList(schedules=node.schedules.all())
+    return ScheduleList(schedules=node.schedules.all(who))
 
 
 @router.post("", status_code=201)
 def create_schedule(node: CurrentNode, who: Operator, body: NewSchedule) -> Schedule:
-    node.schedules.save(body, who.name, replace=body.replace)
+    node.schedules.save(body, who.name, replace=body.replace, within=who)
     return node.schedules.get(body.name)
 
 
@@ -55,9 +62,9 @@ def pause_schedule(node: CurrentNode, who: Operator, name: Id) -> Schedule:
 
 
 @router.post("/{name}/resume")
-def resume_schedule(node: CurrentNode, _: Operator, name: Id) -> Schedule:
+def resume_schedule(node: CurrentNode, who: Operator, name: Id) -> Schedule:
     """The times that passed during the pause do not run."""
-    node.schedules.resume(name)
+    node.schedules.resume(name, who.name)
     return node.schedules.get(name)
 
 
@@ -74,7 +81,7 @@ def run_schedule(node: CurrentNode, who: Operator, name: Id, body: RunAsked | No
     return node.schedules.time(name, key)
 
 
-@router.post("/{name}/sign")
+@router.post("/{name}/sign", dependencies=[Depends(require_approver)])
 def sign_schedule(node: CurrentNode, who: Admin, name: Id, body: Signature) -> Schedule:
     """Approve its writes in advance, within limits."""
     limits = Limits(**body.model_dump(exclude={"fingerprint"}))
@@ -83,7 +90,7 @@ def sign_schedule(node: CurrentNode, who: Admin, name: Id, body: Signature) -> S
 
 
 @router.post("/{name}/withdraw")
-def withdraw_standing_approval(node: CurrentNode, _: Operator, name: Id) -> Schedule:
+def withdraw_standing_approval(node: CurrentNode, who: Operator, name: Id) -> Schedule:
     """From now on its writes wait for approval, even in a run that is under way."""
-    node.schedules.standing.withdraw(name)
+    node.schedules.standing.withdraw(name, who.name)
     return node.schedules.get(name)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from fastapi import APIRouter, Depends
 from pydantic import BaseModel, Field
 
-from corebank_agent.service.api.access import CurrentNode, admin
-from corebank_agent.service.api.parameters import Body, Id
+from corebank_agent.service.api.access import Admin, CurrentNode, admin
+from corebank_agent.service.api.parameters import Body, Id, Moment
 from corebank_agent.service.models import Role
-from corebank_agent.service.tokens import NAME_PATTERN, TokenInfo
+from corebank_agent.service.tokens import MOST_LIMITS, NAME_PATTERN, TokenInfo
 
 router = APIRouter(prefix="/tokens", tags=["tokens"], dependencies=[Depends(admin)])
 
@@ -21,8 +21,10 @@ class NewToken(Body):
     name: str = Field(pattern=NAME_PATTERN)
     role: Role
     capabilities: list[str] = Field(
-        [], max_length=200, description="For an agent: ids, or patterns such as loans.*"
+        default=[], max_length=MOST_LIMITS, description="Ids, or patterns such as loans.* None means all."
     )
+    deployments: list[str] = Field(default=[], max_length=MOST_LIMITS, description="Names. None means all.")
+    expires_at: Moment | None = None
 
 
 class IssuedToken(BaseModel):
@@ -36,10 +38,10 @@ def list_tokens(node: CurrentNode) -> TokenList:
 
 
 @router.post("", status_code=201)
-def create_token(node: CurrentNode, body: NewToken) -> IssuedToken:
-    return IssuedToken(name=body.name, token=node.tokens.create(body.name, body.role, body.capabilities))
+def create_token(node: CurrentNode, who: Admin, body: NewToken) -> IssuedToken:
+    return IssuedToken(name=body.name, token=node.tokens.create(**dict(body), by=who.name))
 
 
 @router.delete("/{name}", status_code=204)
-def revoke_token(node: CurrentNode, name: Id) -> None:
-    node.tokens.revoke(name)
+def revoke_token(node: CurrentNode, who: Admin, name: Id) -> None:
+    node.tokens.revoke(name, by=who.name)

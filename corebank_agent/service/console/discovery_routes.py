@@ -11,6 +11,7 @@ from fastapi import APIRouter, Depends, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field, StrictBool, ValidationError
 
+from corebank_agent.control.audit_log import AuditLog
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.planners import default_planner
 from corebank_agent.discovery.planners.assisted import HAND_OVER, STUCK
@@ -21,6 +22,7 @@ from corebank_agent.service.api.access import Admin, CurrentNode, Viewer
 from corebank_agent.service.api.interventions import answer_question
 from corebank_agent.service.api.parameters import Body, Id
 from corebank_agent.service.console.routes import PRIVATE
+from corebank_agent.service.limits import visible
 from corebank_agent.service.models import Intervention, Json, Run
 from corebank_agent.service.node import Node
 from corebank_agent.service.sensitive_outputs import run_for
@@ -93,7 +95,7 @@ async def _summary(node: Node, run: Run) -> Json:
 
 @router.get("")
 async def list_discoveries(node: CurrentNode, who: Viewer) -> Json:
-    found = await asyncio.to_thread(node.store.runs, kind="discovery", limit=MOST_LISTED)
+    found = await asyncio.to_thread(node.store.runs, *visible(who), kind="discovery", limit=MOST_LISTED)
     found = await asyncio.to_thread(lambda: [run_for(who, node.runs, run) for run in found])
     summaries = await asyncio.gather(*(_summary(node, run) for run in found))
     return {"discoveries": summaries, "takes_more": not node.one_run, "planner": default_planner()}
@@ -150,7 +152,8 @@ async def answer(node: CurrentNode, run: Discovery, who: Admin, body: Answer) ->
 def approve(node: CurrentNode, run: Discovery, who: Admin) -> None:
     if run.result is None or run.result.status != "success":
         raise CorebankError("bad_request", "This discovery has sealed no capability.")
-    node.runs.catalog.approve(run.result.capability, who.name)
+    entry = node.runs.catalog.approve(run.result.capability, who.name)
+    AuditLog(node.settings).record("approval", "capability_approved", who.name, entry.ref)
 
 
 @router.post("/{run_id}/{verb}")  # This comes last, since its path also matches those above.

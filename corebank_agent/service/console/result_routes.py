@@ -8,6 +8,7 @@ from urllib.parse import unquote
 import sqlalchemy as sa
 from fastapi import APIRouter, Header, Query, Response
 
+from corebank_agent.control.identity import identity
 from corebank_agent.errors import CorebankError
 from corebank_agent.replay.sensitive import is_sensitive
 from corebank_agent.service import results, run_search
@@ -19,6 +20,7 @@ from corebank_agent.service.console.outputs import table_csv
 from corebank_agent.service.console.queued import with_waits
 from corebank_agent.service.console.routes import PRIVATE
 from corebank_agent.service.console.run_rows import PAGE, Group, RunRows, row_counts
+from corebank_agent.service.limits import visible
 from corebank_agent.service.models import Json, Run
 from corebank_agent.service.node import Node
 from corebank_agent.service.older_runs import not_indexed
@@ -57,9 +59,9 @@ def find_runs(
 
 
 @router.get("/answered")
-def answered(node: CurrentNode) -> list[Json]:
+def answered(node: CurrentNode, who: Viewer) -> list[Json]:
     """The latest cards that have closed, with or without an answer."""
-    cards = node.store.interventions(interventions.c.state != "open", limit=_MOST_CARDS)
+    cards = node.store.interventions(interventions.c.state != "open", *visible(who), limit=_MOST_CARDS)
     theirs = runs.c.run_id.in_([card.run_id for card in cards])
     stops = node.store.rows(sa.select(*runs.c["run_id", "cancelled_by"]).where(theirs))
     by = {row["run_id"]: row["cancelled_by"] for row in stops}
@@ -156,7 +158,7 @@ def export_table(node: CurrentNode, run_id: Id, name: Id) -> Response:
 def reveal(node: CurrentNode, who: Operator, run_id: Id) -> Json:
     """The sensitive outputs, with `files` to save for tables and rows. The record is made first."""
     run = _ended(node, run_id)
-    if run.caller != who.name:
+    if identity(run.caller) != identity(who.name):
         raise CorebankError(
             "forbidden", f"Only {run.caller}, who asked for this run, can reveal its outputs."
         )

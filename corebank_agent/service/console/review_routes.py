@@ -12,6 +12,7 @@ from corebank_agent.capability.approvals import trusted_reviews, withdraw_review
 from corebank_agent.capability.catalog import Entry
 from corebank_agent.capability.diff import contract_breaks
 from corebank_agent.capability.diff_words import diff_in_words
+from corebank_agent.control.audit_log import AuditLog
 from corebank_agent.errors import CorebankError
 from corebank_agent.service.api.access import Admin, CurrentNode
 from corebank_agent.service.api.parameters import Body, Id, Note
@@ -72,6 +73,7 @@ def approve(node: CurrentNode, who: Admin, ref: Id, body: Approving) -> None:
     if entry.state == "approved":  # A second signature by this home would replace the first reviewer's.
         raise CorebankError("bad_request", f"{entry.approved_by} has already approved {ref}.")
     node.runs.catalog.approve(ref, who.name)
+    AuditLog(node.settings).record("approval", "capability_approved", who.name, ref)
 
 
 @router.post("/catalog/{ref}/withdraw")
@@ -83,3 +85,4 @@ def withdraw_file(node: Node, path: Path, by: str, reason: str) -> None:
     if not trusted_reviews(node.settings, path):
         raise CorebankError("bad_request", f"{path.stem} has no approval to withdraw.")
     withdraw_reviews(node.settings, path, by, reason)
+    AuditLog(node.settings).record("approval", "approval_withdrawn", by, path.stem)

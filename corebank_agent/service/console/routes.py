@@ -1,4 +1,4 @@
-"""The console's pages, its sign-in, and what the pages ask for."""
+"""The console's pages, and what the pages ask for."""
 
 from __future__ import annotations
 
@@ -9,9 +9,8 @@ from contextlib import suppress
 from typing import Annotated
 
 import sqlalchemy as sa
-from fastapi import APIRouter, Depends, Query, Request, Response, WebSocket, WebSocketDisconnect
+from fastapi import APIRouter, Depends, Query, Response, WebSocket, WebSocketDisconnect
 from fastapi.responses import FileResponse
-from pydantic import Field
 
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.reader import Run as Evidence
@@ -19,26 +18,27 @@ from corebank_agent.evidence.reader import load_run
 from corebank_agent.handoff.messages import MOST_FILE_BYTES, Link
 from corebank_agent.service import node_link
 from corebank_agent.service.api.access import (
-    COOKIE,
+    PEOPLE_ONLY,
     READ_ONLY,
     CurrentNode,
     Viewer,
+    may_approve,
     require_viewer,
     still_valid,
 )
-from corebank_agent.service.api.parameters import Body, Id
+from corebank_agent.service.api.parameters import Id
 from corebank_agent.service.console import summaries
 from corebank_agent.service.console.brief import brief_card, brief_run
 from corebank_agent.service.console.queued import with_waits
 from corebank_agent.service.console.report import ASSETS, report
 from corebank_agent.service.console.story import story
+from corebank_agent.service.limits import may_call, visible
 from corebank_agent.service.models import Json
 from corebank_agent.service.node import Node
 from corebank_agent.service.sensitive_outputs import run_for
 from corebank_agent.service.tables import UNFINISHED, interventions, runs
 
 MOST_SHOWN = 100
-SIGN_IN_SECONDS = 12 * 3600
 _TOKEN_CHECK_SECONDS = 5
 _LONGEST_MESSAGE = 2 * MOST_FILE_BYTES  # A file comes as base64, and a clearer limit is checked later.
 _ANNOUNCED_SECONDS = 24 * 3600
@@ -58,7 +58,7 @@ async def not_stored(response: Response) -> None:
 
 
 public = APIRouter(include_in_schema=False)
-"""The static files, which hold no data, and signing in."""
+"""The static files, which hold no data."""
 PRIVATE = [Depends(require_viewer), Depends(not_stored)]
 private = APIRouter(prefix="/console", include_in_schema=False, dependencies=PRIVATE)
 
@@ -77,66 +77,49 @@ def asset(name: str) -> FileResponse:
     raise CorebankError("file_not_found", "The console has no such file.")
 
 
-class SignIn(Body):
-    token: str = Field(max_length=200, repr=False)
-
-
-@public.post("/signin", status_code=204)
-def sign_in(request: Request, response: Response, node: CurrentNode, body: SignIn) -> None:
-    token = body.token.strip()
-    if not node.tokens.identify(token).sees_every_run:
-        raise CorebankError("forbidden", "The console needs a token with the role viewer, operator or admin.")
-    secure = request.headers.get("origin", str(request.url)).startswith("https:")
-    response.set_cookie(COOKIE, token, SIGN_IN_SECONDS, httponly=True, samesite="strict", secure=secure)
-
-
-@public.get("/signin/lapsed", dependencies=[Depends(not_stored)])
-def lapsed_sign_in(request: Request, node: CurrentNode) -> Json | None:
-    """What became of the token that this browser signed in with, if it no longer works."""
-    token = request.cookies.get(COOKIE)
-    if not token or node.tokens.holder(token):
-        return None
-    revoked = node.tokens.revoked(token)
-    return revoked.model_dump(include={"name", "revoked_at"}) if revoked else {}
-
-
-@private.post("/signout", status_code=204)
-def sign_out(response: Response) -> None:
-    response.delete_cookie(COOKIE, httponly=True, samesite="strict")
-
-
 @private.get("/pulse")
 def pulse(node: CurrentNode, who: Viewer) -> Json:
     """Everything that is under way. Every page polls this, to show who has each run."""
-    store = node.store
-    owners = sa.select(runs.c.owner, sa.func.count().label("runs")).where(UNFINISHED).group_by(runs.c.owner)
+    store, mine = node.store, visible(who)
+    owners = (
+        sa.select(runs.c.owner, sa.func.count().label("runs")).where(UNFINISHED, *mine).group_by(runs.c.owner)
+    )
     needs_a_person_first = sa.case((runs.c.state == "waiting", 0), (runs.c.state == "running", 1), else_=2)
-    under_way = sa.select(runs).where(UNFINISHED).order_by(needs_a_person_first, runs.c.created_at)
+    under_way = sa.select(runs).where(UNFINISHED, *mine).order_by(needs_a_person_first, runs.c.created_at)
     recent = runs.c.created_at > time.time() - 7 * _ANNOUNCED_SECONDS
     announced = runs.c.finished_at > time.time() - _ANNOUNCED_SECONDS
-    behind = sa.select(runs).where(runs.c.background, UNFINISHED | (recent & announced))
+    behind = sa.select(runs).where(runs.c.background, UNFINISHED | (recent & announced), *mine)
     unsettled = interventions.c.kind == "unknown_effect", interventions.c.state == "open"
+    unknown = sa.select(sa.func.count().label("n")).join_from(
+        interventions, runs, runs.c.run_id == interventions.c.run_id
+    )
     return {
-        "me": {"name": who.name, "role": who.role},
+        "me": {
+            "name": who.name,
+            "role": who.role,
+            "limited": who.is_limited,
+            "approves": may_approve(node, who),
+        },
         "owners": {row["owner"]: row["runs"] for row in store.rows(owners)},
-        "unknown": store.rows(sa.select(sa.func.count().label("n")).where(*unsettled))[0]["n"],
+        "unknown": store.rows(unknown.where(*unsettled, *mine))[0]["n"],
         "runs": with_waits(node, [*map(store.view, store.rows(under_way.limit(MOST_SHOWN)))]),
         "background": [
             run_for(who, node.runs, brief_run(store.view(row)))
             for row in store.rows(behind.order_by(runs.c.created_at).limit(20))
         ],
-        "cards": [*map(brief_card, store.interventions(state="open", limit=MOST_SHOWN))],
+        "cards": [*map(brief_card, store.interventions(*mine, state="open", limit=MOST_SHOWN))],
     }
 
 
 @private.get("/history")
-def history(node: CurrentNode, east: Annotated[int, Query(ge=-900, le=900)] = 0) -> list[Json]:
-    return summaries.history(node.store, east)
+def history(node: CurrentNode, who: Viewer, east: Annotated[int, Query(ge=-900, le=900)] = 0) -> list[Json]:
+    return summaries.history(node.store, east, *visible(who))
 
 
 @private.get("/catalog")
-def catalog(node: CurrentNode) -> Json:
-    return {"entries": [summaries.catalog_entry(entry) for entry in node.runs.catalog.entries()]}
+def catalog(node: CurrentNode, who: Viewer) -> Json:
+    entries = (entry for entry in node.runs.catalog.entries() if may_call(who, entry.id))
+    return {"entries": [*map(summaries.catalog_entry, entries)]}
 
 
 def _evidence(node: Node, run_id: str) -> Evidence:
@@ -184,17 +167,20 @@ def download_report(node: CurrentNode, run_id: Id) -> Response:
 async def live(socket: WebSocket, node: CurrentNode, who: Viewer, run_id: str) -> None:
     """Passes messages between a viewer and the run's live session."""
     await socket.accept()
+    barred = None if may_approve(node, who) else PEOPLE_ONLY if who.is_operator else READ_ONLY
     with suppress(WebSocketDisconnect):
         try:
             async with node_link.reach(node.store, run_id, who.name, {}) as (link, _):
-                await _pass_between(socket, link, may_act=who.is_operator)
+                await _pass_between(socket, link, barred)
         except CorebankError as error:
             await socket.send_json({"type": "unavailable", "code": error.code, "text": error.message})
         with suppress(RuntimeError):  # The viewer has closed it first.
             await socket.close()
 
 
-async def _pass_between(socket: WebSocket, link: Link, *, may_act: bool) -> None:
+async def _pass_between(socket: WebSocket, link: Link, barred: str | None) -> None:
+    """`barred` says why the viewer may only watch."""
+
     async def outward() -> None:
         while (message := await link.receive()) is not None and message["type"] != "ended":
             await socket.send_json(message)
@@ -203,14 +189,14 @@ async def _pass_between(socket: WebSocket, link: Link, *, may_act: bool) -> None
         while (text := (await socket.receive()).get("text")) is not None:
             with suppress(ValueError):
                 message = json.loads(text)
-                if may_act or message == {"type": "seen"}:
+                if not barred or message == {"type": "seen"}:
                     await link.send(
                         message
                         if isinstance(message, dict) and len(json.dumps(message)) < _LONGEST_MESSAGE
                         else {}
                     )
                 else:
-                    await socket.send_json({"type": "notice", "text": READ_ONLY})
+                    await socket.send_json({"type": "notice", "text": barred})
 
     async def signed_in() -> None:
         while await still_valid(socket):  # noqa: ASYNC110 - a token is revoked in the database, by any node

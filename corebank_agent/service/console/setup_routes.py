@@ -11,13 +11,16 @@ from pydantic import Field
 
 from corebank_agent.capability.schema import Name
 from corebank_agent.capability.stored_secrets import StoredSecret
-from corebank_agent.service.api.access import Admin, CurrentNode
+from corebank_agent.control.audit_log import AuditLog
+from corebank_agent.service.api.access import Admin, CurrentNode, Viewer
 from corebank_agent.service.api.errors import bad_fields
 from corebank_agent.service.api.parameters import WORD, Body, Id
 from corebank_agent.service.console import deployments
 from corebank_agent.service.console.deployments import DeploymentForm
 from corebank_agent.service.console.routes import PRIVATE
+from corebank_agent.service.limits import DEFAULT, may_call, may_reach
 from corebank_agent.service.models import Json
+from corebank_agent.service.node import Node
 from corebank_agent.service.tables import ENDED_REPLAY, runs
 
 _USUAL_SECRETS = ("username", "password")
@@ -41,12 +44,15 @@ class Secrets(Body):
 
 
 @router.get("/setup")
-def setup(node: CurrentNode, secret: Annotated[list[Name] | None, Query(max_length=50)] = None) -> Json:
+def setup(
+    node: CurrentNode, who: Viewer, secret: Annotated[list[Name] | None, Query(max_length=50)] = None
+) -> Json:
     """`secret` names more secrets to report on. No answer ever holds a secret's value."""
-    entries = node.runs.catalog.entries()
+    entries = [entry for entry in node.runs.catalog.entries() if may_call(who, entry.id)]
     needed = [name for entry in entries if entry.capability for name in entry.capability.secrets]
+    described = deployments.described(node.runs, [*_USUAL_SECRETS, *needed, *(secret or ())])
     return {
-        "deployments": deployments.described(node.runs, [*_USUAL_SECRETS, *needed, *(secret or ())]),
+        "deployments": [each for each in described if may_reach(who, each["name"])],
         "drafts": [entry.ref for entry in entries if entry.state == "draft"],
         "approved": [entry.ref for entry in entries if entry.state == "approved"],
         "has_answered": bool(node.store.rows(_ANSWERED.limit(1))),
@@ -58,17 +64,20 @@ def setup(node: CurrentNode, secret: Annotated[list[Name] | None, Query(max_leng
 @router.post("/deployments")
 def add_deployment(node: CurrentNode, who: Admin, body: NewDeployment) -> None:
     deployments.add(node.settings, body.name, body.form, who.name)
+    _record(node, "deployment_added", who.name, body.name, **body.form.model_dump(exclude_defaults=True))
     node.queues.prepare(node.runs.deployment(body.name))
 
 
 @router.post("/deployments/{name}")
 def change_deployment(node: CurrentNode, who: Admin, name: Id, body: DeploymentForm) -> None:
     deployments.change(node.settings, name, body, who.name)
+    _record(node, "deployment_changed", who.name, name, **body.model_dump(exclude_defaults=True))
 
 
 @router.post("/deployments/{name}/remove")
 def remove_deployment(node: CurrentNode, who: Admin, name: Id) -> None:
     deployments.remove(node.settings, name)
+    _record(node, "deployment_removed", who.name, name)
 
 
 @router.post("/secrets")
@@ -81,3 +90,9 @@ def store_secrets(node: CurrentNode, who: Admin, body: Secrets) -> None:
             store.remove(name)
         else:
             store.put(name, StoredSecret(value, who.name, time.time()))
+        action = "secret_removed" if value is None else "secret_stored"
+        _record(node, action, who.name, name, deployment=body.deployment or node.runs.default[0] or DEFAULT)
+
+
+def _record(node: Node, action: str, by: str, subject: str, /, **detail: object) -> None:
+    AuditLog(node.settings).record("settings", action, by, subject, **detail)

@@ -19,7 +19,7 @@ DAYS = 14
 _DAY = 86_400
 
 
-def history(store: Store, east_minutes: int) -> list[Json]:
+def history(store: Store, east_minutes: int, *conditions: sa.ColumnElement[bool]) -> list[Json]:
     """Each of the last days, in the viewer's time zone: how its runs ended, and their mean drift."""
     east = east_minutes * 60
     first = (time.time() + east) // _DAY * _DAY - east - (DAYS - 1) * _DAY
@@ -27,7 +27,7 @@ def history(store: Store, east_minutes: int) -> list[Json]:
     day = sa.case(*((runs.c.created_at < start + _DAY, n) for n, start in enumerate(starts)), else_=DAYS - 1)
     ended = (
         sa.select(day.label("day"), runs.c.status, runs.c.drift)
-        .where(runs.c.created_at >= first, ENDED_REPLAY)
+        .where(runs.c.created_at >= first, ENDED_REPLAY, *conditions)
         .subquery()
     )
     totals = sa.func.count().label("runs"), sa.func.sum(ended.c.drift).label("drift")

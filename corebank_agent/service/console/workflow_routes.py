@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from fastapi import APIRouter
 
+from corebank_agent.control.audit_log import AuditLog
 from corebank_agent.errors import CorebankError
-from corebank_agent.service.api.access import Admin, CurrentNode
+from corebank_agent.service.api.access import Admin, CurrentNode, Viewer
 from corebank_agent.service.api.parameters import Id
 from corebank_agent.service.console.review_routes import Approving, Withdrawing, review_history, withdraw_file
 from corebank_agent.service.console.routes import PRIVATE
 from corebank_agent.service.console.workflow_views import workflow_changes, workflow_entry
+from corebank_agent.service.limits import may_call
 from corebank_agent.service.models import Json
 from corebank_agent.service.node import Node
 from corebank_agent.workflow.catalog import WorkflowEntry
@@ -27,8 +29,10 @@ def _entry(node: Node, ref: str) -> WorkflowEntry:
 
 
 @router.get("")
-def workflows(node: CurrentNode) -> Json:
-    return {"entries": [*map(workflow_entry, node.runs.workflows.entries())]}
+def workflows(node: CurrentNode, who: Viewer) -> Json:
+    return {
+        "entries": [workflow_entry(each) for each in node.runs.workflows.entries() if may_call(who, each.id)]
+    }
 
 
 @router.get("/diff")
@@ -58,6 +62,7 @@ def approve(node: CurrentNode, who: Admin, ref: Id, body: Approving) -> None:
     if diff(shown, sealed).changes:
         raise changed
     catalog.approve(sealed.ref, who.name)
+    AuditLog(node.settings).record("approval", "workflow_approved", who.name, sealed.ref)
 
 
 @router.post("/{ref}/withdraw")

@@ -12,12 +12,13 @@ from itertools import islice
 import sqlalchemy as sa
 
 from corebank_agent.capability.values import InvalidInputs
+from corebank_agent.control import audit_log
 from corebank_agent.errors import CorebankError
 from corebank_agent.service.calls import checked_inputs, shown_inputs
-from corebank_agent.service.models import Json
+from corebank_agent.service.models import Json, Principal
 from corebank_agent.service.runs import Runs
 from corebank_agent.service.schedules.due_times import DueTimes
-from corebank_agent.service.schedules.job import Job
+from corebank_agent.service.schedules.job import Job, no_schedule
 from corebank_agent.service.schedules.models import Definition, DueTime, Schedule
 from corebank_agent.service.schedules.standing import Standing
 from corebank_agent.service.schedules.timing import checked_cron, checked_zone
@@ -44,14 +45,16 @@ class Schedules:
         self.due_times = DueTimes(runs, clock)
         self.standing = Standing(runs, clock)
 
-    def save(self, asked: Definition, by: str, *, replace: bool = False) -> None:
-        """With no deployment named, it keeps the default that `runs` has now."""
-        job = self._checked(asked, by)
+    def save(
+        self, asked: Definition, by: str, *, replace: bool = False, within: Principal | None = None
+    ) -> None:
+        """With no deployment named, it keeps the default that `runs` has now. `within` limits it."""
+        job = self._checked(asked, by, within or Principal(by, "admin"))
         sealed, next_at = self._store.vault.seal(job.said), job.timing.next_after(self._clock())
         with self._store.transaction() as connection:
             names = connection.scalars(sa.select(schedules.c.name)).all()
-            if replace and job.name in names:
-                old = Job.locked(self._runs, connection, job.name)
+            old = Job.locked(self._runs, connection, job.name) if replace and job.name in names else None
+            if old and old.is_within(job.caller()):
                 self.due_times.record(connection, old)
                 old.change(connection, definition=sealed, next_at=None if old.row["paused_by"] else next_at)
             elif len(names) >= MAX_SCHEDULES:
@@ -63,10 +66,14 @@ class Schedules:
                 except sa.exc.IntegrityError:
                     message = f"A schedule named {job.name} exists. Choose another name, or replace it."
                     raise CorebankError("schedule_exists", message) from None
+            about = {
+                key: job.said[key] for key in ("capability", "deployment", "base_url", "cron", "time_zone")
+            }
+            audit_log.record(connection, "settings", "schedule_saved", by, job.name, **about)
 
-    def _checked(self, asked: Definition, by: str) -> Job:
+    def _checked(self, asked: Definition, by: str, within: Principal) -> Job:
         said: Json = asked.model_dump() | {"saved_by": by, "revision": secrets.token_hex(16)}
-        said |= {"deployment": None, "base_url": None}
+        said |= {"deployment": None, "base_url": None, "limits": [within.capabilities, within.deployments]}
         checks: dict[str, Callable[[str], str]] = {
             "name": _checked_name,
             "cron": lambda text: checked_cron(text, self._clock()),
@@ -80,7 +87,7 @@ class Schedules:
                 raise InvalidInputs(f"{key}: {fault}", {f"schedule.{key}": fault}) from None
         contract = Job(self._runs, said).contract
         if not isinstance(contract, Program) or needs_default(contract):
-            where = self._runs.deployment(asked.deployment)
+            where = self._runs.deployment_for(within, asked.deployment)
             name, address = self._runs.default  # An address that a deployment's file gives is not copied.
             said |= {
                 "deployment": where.name,
@@ -101,18 +108,21 @@ class Schedules:
         with self._store.transaction() as connection:
             job = self._halted(connection, name, f"{by} paused the schedule.")
             job.change(connection, paused_by=job.row["paused_by"] or by, next_at=None)
+            audit_log.record(connection, "settings", "schedule_paused", by, name)
 
-    def resume(self, name: str) -> None:
+    def resume(self, name: str, by: str) -> None:
         with self._store.transaction() as connection:
             job = Job.locked(self._runs, connection, name)
             if job.row["paused_by"]:
                 job.change(connection, paused_by=None, next_at=job.timing.next_after(self._clock()))
+                audit_log.record(connection, "settings", "schedule_resumed", by, name)
 
     def delete(self, name: str, by: str) -> None:
         """Its times stay on record, so that a schedule which takes its name repeats none of them."""
         with self._store.transaction() as connection:
             self._halted(connection, name, f"{by} deleted the schedule.")
             connection.execute(schedules.delete().where(schedules.c.name == name))
+            audit_log.record(connection, "settings", "schedule_deleted", by, name)
 
     def _halted(self, connection: sa.Connection, name: str, why: str) -> Job:
         job = Job.locked(self._runs, connection, name)
@@ -120,10 +130,15 @@ class Schedules:
         self.due_times.give_up(connection, times.c.schedule == name, why)
         return job
 
-    def all(self) -> list[Schedule]:
+    def all(self, who: Principal | None = None) -> list[Schedule]:
         """Each with only its last time."""
         rows = self._store.rows(sa.select(schedules).order_by(schedules.c.name))
-        return [self._view(Job.stored(self._runs, row), 1) for row in rows]
+        jobs = (Job.stored(self._runs, row) for row in rows)
+        return [self._view(job, 1) for job in jobs if who is None or job.is_within(who)]
+
+    def require_visible(self, who: Principal, name: str) -> None:
+        if not Job.named(self._runs, name).is_within(who):
+            raise no_schedule(name)
 
     def get(self, name: str, limit: int = 20) -> Schedule:
         return self._view(Job.named(self._runs, name), limit)

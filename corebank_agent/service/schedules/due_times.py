@@ -12,8 +12,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from corebank_agent.control import audit_log
 from corebank_agent.errors import CorebankError
-from corebank_agent.service.models import Principal
 from corebank_agent.service.runs import Runs
 from corebank_agent.service.schedules.job import Job
 from corebank_agent.service.schedules.timing import in_utc
@@ -136,6 +136,7 @@ class DueTimes:
                 )
                 if not connection.execute(again.values(message="", announce_at=None, **asked)).rowcount:
                     raise CorebankError("run_ended", f"{name} has already run for {job.timing.words(at)}.")
+            audit_log.record(connection, "settings", "schedule_run_asked", by, name, key=key)
         return key
 
     def _start(self, row: sa.RowMapping) -> None:
@@ -159,7 +160,7 @@ class DueTimes:
                 _require_idle(connection, job.name)
             ticket = {"name": job.name, "due": due, "key": row["key"], "extra": row["extra"]}
             run = job.runs.start(
-                Principal(row["asked_by"] if row["extra"] else job.said["saved_by"], "admin"),
+                job.caller(row["asked_by"] if row["extra"] else None),
                 job.contract.ref,
                 job.inputs_at(due),
                 idempotency_key=row["key"],

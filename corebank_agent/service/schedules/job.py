@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from corebank_agent.capability.contract import Contract
 from corebank_agent.capability.deployment import Deployment, read_deployment_file
 from corebank_agent.errors import CorebankError
+from corebank_agent.service.limits import may_call, may_reach, may_use
 from corebank_agent.service.models import Json, Principal
 from corebank_agent.service.runs import Runs
 from corebank_agent.service.schedules.dates import with_dates
@@ -21,7 +22,10 @@ from corebank_agent.workflow.program import Program
 
 
 class Job:
-    """`said` is the definition, with its `base_url`, `saved_by`, and a `revision` that each save renews."""
+    """`said` is the definition, with its `base_url`, `saved_by`, and a `revision` that each save renews.
+
+    Its `limits` are those of the token that saved it. They hold for any version that it comes to run.
+    """
 
     def __init__(self, runs: Runs, said: Json, row: Mapping[Any, Any] | None = None) -> None:
         self.said, self.row = said, row or {}
@@ -38,7 +42,7 @@ class Job:
     def named(cls, runs: Runs, name: str) -> Job:
         for row in runs.store.rows(sa.select(schedules).where(schedules.c.name == name)):
             return cls.stored(runs, row)
-        raise _no_schedule(name)
+        raise no_schedule(name)
 
     @classmethod
     def locked(cls, runs: Runs, connection: sa.Connection, name: str) -> Job:
@@ -46,7 +50,7 @@ class Job:
         lock = schedules.update().where(schedules.c.name == name).values(next_at=schedules.c.next_at)
         if row := connection.execute(lock.returning(schedules)).mappings().first():
             return cls.stored(runs, row)
-        raise _no_schedule(name)
+        raise no_schedule(name)
 
     def change(self, connection: sa.Connection, **values: Any) -> None:
         connection.execute(schedules.update().where(schedules.c.name == self.name).values(**values))
@@ -54,9 +58,24 @@ class Job:
     def inputs_at(self, due: float) -> Json:
         return with_dates(self.said["inputs"], self.timing.local(due).date())
 
+    def caller(self, name: str | None = None) -> Principal:
+        capabilities, deployments = self.said.get("limits", ((), ()))
+        return Principal(name or self.said["saved_by"], "admin", tuple(capabilities), tuple(deployments))
+
+    def is_within(self, who: Principal) -> bool:
+        has_default = self.said["deployment"] or self.said["base_url"]
+        if not may_call(who, self.said["capability"]) or (
+            has_default and not may_reach(who, self.said["deployment"])
+        ):
+            return False
+        try:
+            return not who.deployments or may_use(who, self.contract)
+        except CorebankError:  # It cannot run now, and where it would is not known.
+            return bool(who.name == self.said["saved_by"])
+
     @cached_property
     def contract(self) -> Contract:
-        return self.runs.capability(Principal(self.said["saved_by"], "admin"), self.said["capability"])
+        return self.runs.capability(self.caller(), self.said["capability"])
 
     @cached_property
     def moves_money(self) -> bool:
@@ -84,5 +103,5 @@ class Job:
         return [deployment.name, deployment.base_url, file.model_dump(mode="json", exclude_defaults=True)]
 
 
-def _no_schedule(name: str) -> CorebankError:
+def no_schedule(name: str) -> CorebankError:
     return CorebankError("schedule_not_found", f"There is no schedule {name[:100]}.")

@@ -10,6 +10,7 @@ from decimal import Decimal
 import sqlalchemy as sa
 
 from corebank_agent.capability.input_tables import amounts_in
+from corebank_agent.control import audit_log
 from corebank_agent.control.approver import Approval, Consent
 from corebank_agent.errors import CorebankError
 from corebank_agent.service.models import Json
@@ -43,6 +44,8 @@ class Standing:
             signed = {"by": by, "signed_at": self._clock(), "capability": job.contract.ref}
             signed |= {"fingerprint": fingerprint, **limits.model_dump(mode="json")}
             job.change(connection, standing=self._store.vault.seal(signed))
+            about = {"capability": job.contract.ref, **limits.model_dump(mode="json")}
+            audit_log.record(connection, "approval", "standing_approval_signed", by, name, **about)
 
     def _fault(self, job: Job, limits: Limits) -> str | None:
         today, ref = job.timing.local(self._clock()).date(), job.contract.ref
@@ -58,9 +61,11 @@ class Standing:
             )
         return None
 
-    def withdraw(self, name: str) -> None:
+    def withdraw(self, name: str, by: str) -> None:
         with self._store.transaction() as connection:
-            Job.locked(self._runs, connection, name).change(connection, standing=None)
+            if (job := Job.locked(self._runs, connection, name)).row["standing"]:
+                job.change(connection, standing=None)
+                audit_log.record(connection, "approval", "standing_approval_withdrawn", by, name)
 
     def of(self, job: Job) -> StandingApproval | None:
         if not job.row["standing"]:
@@ -105,6 +110,9 @@ class Standing:
             others = connection.scalars(sa.select(standing_writes.c.amount).where(of_this_time))
             _require_within(signed, [*(Decimal(vault.open(each)) for each in others), amount])
             connection.execute(standing_writes.insert().values(amount=vault.seal(amount), **mine))
+            audit_log.record(
+                connection, "approval", "standing_approval_used", signed.by, job.name, key=ticket["key"]
+            )
         note = f"The standing approval of {job.name}, signed {signed.signed_at:%Y-%m-%d %H:%M} UTC."
         return Consent("approved", (signed.by,), note)
 

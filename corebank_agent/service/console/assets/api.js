@@ -9,6 +9,9 @@ export const toasts = h(".toasts", { role: "status" });
 // `me` is whoever is signed in, once the first pulse has come.
 export const session = { me: null };
 export const isViewer = () => session.me?.role === "viewer";
+// A person who has signed in through the provider keeps the mark at the end of their name, whatever they are called.
+const identity = (name) => name?.match(/ \((sso:[0-9a-f]{12})\)$/)?.[1] ?? name;
+export const isMe = (name) => identity(name) === identity(session.me.name);
 
 export class Refusal extends Error {
   constructor({ code, message, fields = {} }) {
@@ -17,9 +20,9 @@ export class Refusal extends Error {
   }
 }
 
-// With a body, it is a POST.
-export async function api(path, body, headers = {}) {
-  const post = { method: "POST", body: JSON.stringify(body), headers: { "Content-Type": "application/json", ...headers } };
+// With a body, it is a POST unless `method` says otherwise.
+export async function api(path, body, headers = {}, method = "POST") {
+  const post = { method, body: JSON.stringify(body), headers: { "Content-Type": "application/json", ...headers } };
   const response = await fetch(path, body ? post : { headers }).catch(() => null);
   const answer = await response?.json().catch(() => null);
   if (response?.ok) return answer;

@@ -1,12 +1,14 @@
-// The shell: sign-in, navigation, the background tray, and the one loop that keeps every page current.
+// The shell: navigation, the background tray, and the one loop that keeps every page current.
 
+import { access } from "./access.js";
 import { api, bus, moveRun, session, toast, toasts } from "./api.js";
+import { auditLog } from "./audit-log.js";
 import { capabilityPage, catalog } from "./catalog.js";
 import { confirmStop } from "./dialogs.js";
 import { discoveries } from "./discoveries.js";
 import { discoveryPage } from "./discovery.js";
-import { button, draw, empty, fill, h } from "./dom.js";
-import { action, field, form } from "./forms.js";
+import { button, draw, fill, h } from "./dom.js";
+import { action } from "./forms.js";
 import { interventions } from "./interventions.js";
 import { lists } from "./lists.js";
 import { overview } from "./overview.js";
@@ -14,9 +16,10 @@ import { runPage } from "./run.js";
 import { runs } from "./runs.js";
 import { schedulePage, schedules } from "./schedules.js";
 import { setupPage } from "./setup.js";
+import { brand, showSignIn, signedIn, signOut, whySignedOut } from "./sign-in.js";
 import { ignoreStrayClicks } from "./steady.js";
 import { loadTerms, subjectOf, termsOf } from "./terms.js";
-import { OWNERS, resultWords, turnChip, turnWords, when } from "./words.js";
+import { OWNERS, resultWords, turnChip, turnWords } from "./words.js";
 
 const SECTIONS = {
   "": ["Overview", overview],
@@ -27,7 +30,10 @@ const SECTIONS = {
   lists: ["Lists", lists],
   discoveries: ["Discoveries", discoveries, discoveryPage],
   setup: ["Set-up", setupPage],
+  access: ["Access", access],
+  "audit-log": ["Audit log", auditLog],
 };
+const isFor = (me, name) => ({ access: me.role === "admin", "audit-log": !me.limited })[name] ?? true;
 const [PULSE_MS, HURRIED_MS] = [1000, 300];
 const COUNTED = { ...OWNERS, unknown: "Unknown effect" };
 const THEMES = ["system", "light", "dark"];
@@ -35,7 +41,6 @@ const THEMES = ["system", "light", "dark"];
 const [links, owners, tray, account] = [h("ul.links"), h("ul.owners"), h(".tray"), h(".account")];
 const [faultLine, content] = [h("p.trouble", { role: "alert" }), h(".stack")];
 const main = h("main", { tabindex: -1 }, faultLine, content);
-const brand = () => h(".brand", h("img", { src: "/assets/icon.svg", alt: "", width: 24, height: 24 }), "Corebank");
 let page = null;
 let section = "";
 let wake = () => {};
@@ -62,7 +67,7 @@ function hurry() {
 }
 
 function drawShell(pulse) {
-  draw(links, [section, pulse.cards.length], () => Object.entries(SECTIONS).map(([name, [title]]) =>
+  draw(links, [section, pulse.cards.length, pulse.me], () => Object.entries(SECTIONS).filter(([name]) => isFor(pulse.me, name)).map(([name, [title]]) =>
     h("li", h("a", { href: `#/${name}`, "aria-current": name === section && "page" }, title,
       name === "interventions" && pulse.cards.length > 0 && h("span.count", String(pulse.cards.length))))));
   draw(owners, { ...pulse.owners, unknown: pulse.unknown }, (counts) => Object.entries(COUNTED).map(([turn, words]) =>
@@ -71,7 +76,7 @@ function drawShell(pulse) {
   draw(account, [pulse.me, theme()], () => [
     h("span.grow", h("b", pulse.me.name), h("small.id", pulse.me.role)),
     button(`Theme: ${theme()}`, () => setTheme(THEMES[(THEMES.indexOf(theme()) + 1) % THEMES.length]), "quiet"),
-    button("Sign out", () => api("/console/signout", {}).then(() => location.reload()), "quiet"),
+    button("Sign out", () => signOut().catch((refusal) => toast(refusal.message)), "quiet"),
   ]);
 }
 
@@ -133,6 +138,7 @@ async function keepCurrent() {
 }
 
 function showConsole() {
+  signedIn();
   const skip = h("button.skip", { type: "button", onclick: () => main.focus() }, "Skip to the content");
   fill(document.body, h(".shell", h("nav", { "aria-label": "Console" }, skip, brand(), links, owners, tray, account), main), toasts);
   ignoreStrayClicks();
@@ -142,31 +148,16 @@ function showConsole() {
   keepCurrent();
 }
 
-function showSignIn(fault) {
-  const token = h("input", { type: "password", required: true, autocomplete: "off" });
-  const signIn = () => api("/signin", { token: token.value }).then(showConsole);
-  document.title = "Sign in · Corebank";
-  fill(document.body, h("main.sign-in", h("section.panel.padded", brand(), h("h1", "Sign in"), fault && h("p.fault", fault),
-    form(signIn, field("Token", token), h(".actions", h("button.primary", "Sign in"))),
-    empty(["Make one with ", h("code", "corebank token create NAME --role operator")]))));
-  token.focus();
-}
-
-async function whySignedOut() {
-  const lapsed = await api("/signin/lapsed").catch(() => null);
-  const cause = lapsed?.name ? [`the token of ${lapsed.name} was revoked (`, when(lapsed.revoked_at), ")"] : "your token has been revoked or replaced";
-  return lapsed && ["You are signed out because ", cause, ". Ask an admin for a new sign-in link."];
-}
-
 // A sign-in link is /signin#TOKEN, and may go on with the page to open.
 async function start() {
   document.documentElement.dataset.theme = theme();
   const [token, ...rest] = location.pathname === "/signin" ? location.hash.slice(1).split("/") : [];
   if (location.pathname === "/signin") history.replaceState(null, "", `/#/${rest.join("/")}`);
   try {
+    if (location.search.includes("failed=")) return await showSignIn(await whySignedOut(), showConsole);
     await (token ? api("/signin", { token }) : api("/console/pulse"));
   } catch (refusal) {
-    return showSignIn(token || refusal.code !== "unauthenticated" ? refusal.message : await whySignedOut());
+    return showSignIn(token || refusal.code !== "unauthenticated" ? refusal.message : await whySignedOut(), showConsole);
   }
   showConsole();
 }

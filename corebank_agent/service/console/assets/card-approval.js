@@ -1,6 +1,6 @@
 // The card of a write that waits for approval.
 
-import { answerCard, session, toast } from "./api.js";
+import { answerCard, isMe, session, toast } from "./api.js";
 import { showDialog } from "./dialogs.js";
 import { button, h } from "./dom.js";
 import { field, form, inputFields } from "./forms.js";
@@ -36,8 +36,9 @@ export function approval(card, { terms }) {
 
   function update({ answers, needed }) {
     const approvers = answers.map((answer) => answer.by);
-    const barred = card.caller === session.me.name && !detail.caller_may_approve ? "You asked for this write, so someone else must approve it."
-      : approvers.includes(session.me.name) ? "Someone else must approve it too." : "";
+    const barred = isMe(card.caller) && !detail.caller_may_approve ? "You asked for this write, so someone else must approve it."
+      : approvers.some(isMe) ? "Someone else must approve it too."
+        : !session.me.approves && session.me.role !== "viewer" ? "A token cannot approve here. Sign in through the provider." : "";
     const count = needed > 1 ? `${approvers.length} of ${needed} approvals${approvers.length ? `, by ${approvers.join(" and ")}` : ""}. ` : "";
     [approve.disabled, standing.textContent] = [Boolean(barred), count + barred];
     standing.hidden = !standing.textContent;

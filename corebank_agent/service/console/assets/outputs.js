@@ -1,6 +1,6 @@
 // What can be taken away from a run that has ended: its files, its tables, its rows' results, and what is sensitive.
 
-import { api, session, toast } from "./api.js";
+import { api, isMe, toast } from "./api.js";
 import { showDialog } from "./dialogs.js";
 import { button, draw, facts, h, panel } from "./dom.js";
 import { action } from "./forms.js";
@@ -27,7 +27,7 @@ export function outputsView(id, { withValues = false, revealed = () => {} } = {}
       hasRows && link(`${base}/results`, "Download the results"),
       ...all.map(([name, value]) => (value?.sha256 ? fileLink(name, value)
         : value?.rows && link(`${base}/tables/${name}`, `Export ${label(name).toLowerCase()} as CSV${value.truncated ? " (not all of its pages)" : ""}`))),
-      sensitive && (run.caller === session.me.name ? action("Reveal sensitive outputs", () => reveal(specs))
+      sensitive && (isMe(run.caller) ? action("Reveal sensitive outputs", () => reveal(specs))
         : h("span.muted", `Only ${run.caller}, who asked for this run, can reveal what is hidden.`)),
       times > 0 && h("span.muted", `${run.caller} has revealed them ${count(times, "time")}.`),
     ].filter(Boolean);
