@@ -5,7 +5,7 @@ from datetime import datetime
 import pytest
 from openpyxl import Workbook
 
-from corebank_agent.batch import rows, text, workbook
+from corebank_agent.batch import rows, text
 from corebank_agent.batch.rows import ListSpec, read_rows
 from corebank_agent.capability.schema import InputSpec
 from corebank_agent.errors import CorebankError
@@ -176,7 +176,7 @@ def test_a_sensitive_value_stays_out_of_messages():
     ],
 )
 def test_the_limit_on_rows_is_exact(monkeypatch, make):
-    for module in (rows, text, workbook):
+    for module in (rows, text):
         monkeypatch.setattr(module, "MAX_ROWS", 5)
     inputs = {"name": InputSpec()}
     assert len(read(make(5), inputs).rows) == 5

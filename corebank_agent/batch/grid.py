@@ -35,6 +35,18 @@ class PercentCell(DamagedCell):
     __slots__ = ()
 
 
+class FormattedCell(str):
+    """What a workbook's cell holds, where its format shows something else, as 123 is shown as ACC00123.
+
+    An input that is text takes `shown`, which is None if it cannot be told. A key is what the cell holds, so
+    that restyling a column does not make its writes new.
+    """
+
+    __slots__ = ("shown", "style")
+    shown: str | None
+    style: str
+
+
 def damaged(text: str, cause: str) -> DamagedCell:
     cell = DamagedCell(text)
     cell.cause = cause

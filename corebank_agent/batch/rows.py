@@ -14,6 +14,7 @@ from corebank_agent.batch.grid import (
     MAX_BYTES,
     MAX_ROWS,
     DamagedCell,
+    FormattedCell,
     Grid,
     Line,
     NestedCell,
@@ -23,12 +24,14 @@ from corebank_agent.batch.grid import (
     unreadable,
 )
 from corebank_agent.batch.text import read_text
+from corebank_agent.capability.matching import SlowPattern
 from corebank_agent.capability.schema import InputSpec
 from corebank_agent.capability.values import canonical_input
 from corebank_agent.errors import CorebankError
 
 KEY = "idempotency_key"
 INVALID = "input_validation_failed"
+MOST_SLOW_ROWS = 10
 
 _DECIMAL_COMMA = re.compile(r"(-?[0-9]+|-?[1-9][0-9]{0,2}(?:[. '][0-9]{3})+),([0-9]{1,2})")
 _SPACED = re.compile(r"-?[1-9][0-9]{0,2}([ '][0-9]{3})+(\.[0-9]+)?")
@@ -102,7 +105,8 @@ def read_rows(source: BinaryIO, wanted: ListSpec) -> ParsedList:
     if len(lines) > most:
         raise too_long(wanted.max_rows)
     first_use: dict[str, int] = {}
-    rows = [_row(line, layout, wanted, first_use) for line in lines]
+    slow: list[int] = []
+    rows = [_row(line, layout, wanted, first_use, slow) for line in lines]
     notes = list(layout.grid.notes)
     if absent := [name for name in wanted.names if name not in layout.places]:
         notes.append(f"No column gives the optional {', '.join(absent)}.")
@@ -201,7 +205,7 @@ def _header_like(name: str, near: list[_Layout]) -> str | None:
     return next((cells[key] for key in get_close_matches(header_key(name), cells, n=1)), None)
 
 
-def _row(line: Line, layout: _Layout, wanted: ListSpec, first_use: dict[str, int]) -> Row:
+def _row(line: Line, layout: _Layout, wanted: ListSpec, first_use: dict[str, int], slow: list[int]) -> Row:
     def refused(cause: str, name: str | None = None, code: str = INVALID) -> Row:
         column = f', column "{layout.header.cells[layout.places[name][0]]}"' if name else ""
         fault = CorebankError(code, f"Row {line.number}{column}: {cause.removesuffix('.')}.")
@@ -214,7 +218,7 @@ def _row(line: Line, layout: _Layout, wanted: ListSpec, first_use: dict[str, int
             f"it has {len(line.cells)} cells and the header has {len(layout.header.cells)}. "
             f"Put quotation marks around any value that holds {layout.grid.delimiter!r}"
         )
-    inputs, key = {}, None
+    inputs, key, cells = {}, None, list(line.cells)
     for name, (place,) in layout.places.items():
         cell = line.cells[place] if place < len(line.cells) else ""
         spec = wanted.inputs.get(name)
@@ -227,16 +231,24 @@ def _row(line: Line, layout: _Layout, wanted: ListSpec, first_use: dict[str, int
                 return refused("it is empty", name)
             continue
         if name == KEY and wanted.keyed:
-            key = cell
+            key = str(cell)
         if spec:
             try:
+                cell = _as_shown(cell, spec)
+                cells[place] = key if key and name == KEY else cell
                 if text := canonical_input(_plain_number(cell, spec, layout.grid.delimiter), spec):
                     inputs[name] = text
+            except SlowPattern as fault:
+                slow.append(line.number)
+                if len(slow) >= MOST_SLOW_ROWS:
+                    message = f"{len(slow)} rows could not be checked, so none was run. Row {line.number}"
+                    raise CorebankError(INVALID, f"{message}, input {name}: {fault}.") from None
+                return refused(str(fault), name)
             except ValueError as fault:
                 return refused(str(fault), name)
     if key and (first := first_use.setdefault(key, line.number)) != line.number:
         return refused(f"row {first} has the same key. Give each row its own", KEY, "idempotency_key_reused")
-    return Row(line.number, line.cells, inputs, key)
+    return Row(line.number, tuple(cells), inputs, key)
 
 
 def _has_extra_cells(line: Line, layout: _Layout) -> bool:
@@ -247,6 +259,19 @@ def _has_extra_cells(line: Line, layout: _Layout) -> bool:
     # A blank surplus is a trailing delimiter, unless a number such as 1,250.00 was cut in two before it.
     halves = (",".join(line.cells[place : place + 2]) for (place,) in layout.places.values())
     return any(surplus) or (layout.grid.delimiter == "," and any(map(_SPLIT_NUMBER.fullmatch, halves)))
+
+
+def _as_shown(cell: str, spec: InputSpec) -> str:
+    if not isinstance(cell, FormattedCell):
+        return cell
+    if spec.type not in ("string", "enum", "file"):
+        return str(cell)
+    if not cell.shown:
+        raise ValueError(
+            f"its number format, {cell.style[:60]}, may show something other than the number that it holds. "
+            "Format it as text and retype it"
+        )
+    return cell.shown
 
 
 def _plain_number(cell: str, spec: InputSpec, delimiter: str | None) -> str:

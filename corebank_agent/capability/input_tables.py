@@ -10,6 +10,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
 
+from corebank_agent.capability.matching import SlowPattern
 from corebank_agent.capability.schema import InputSpec
 from corebank_agent.errors import did_you_mean
 
@@ -39,6 +40,8 @@ def canonical_table(value: object, spec: InputSpec, canonical: Callable[[object,
         for name, column in columns(spec).items():
             try:
                 row[name] = canonical(cells.get(name), column)
+            except SlowPattern as error:  # each further cell might take as long
+                raise SlowPattern(f"row {number}, column {name}: {error}") from None
             except ValueError as error:
                 faults.append(f"row {number}, column {name}: {error}")
         if len(faults) == before and not any(row.values()):

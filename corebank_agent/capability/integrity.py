@@ -12,6 +12,7 @@ from corebank_agent.capability.carried import Carried
 from corebank_agent.capability.confirmation import Confirmation, Echo, Said, parts
 from corebank_agent.capability.dates import check_date_format
 from corebank_agent.capability.locales import check_locale
+from corebank_agent.capability.matching import pattern_fault
 from corebank_agent.capability.schema import Capability, ColumnSpec, InputSpec, OutputSpec, Step
 from corebank_agent.capability.times import TIMES, check_time_format
 from corebank_agent.errors import did_you_mean
@@ -85,11 +86,8 @@ def spec_faults(place: KeyPath, specs: Mapping[str, InputSpec | ColumnSpec]) -> 
     for name, spec in specs.items():
         if (spec.type == "enum") != bool(spec.values):
             yield (*place, name), "`type: enum` and a list of `values` go together."
-        if isinstance(spec, InputSpec) and spec.pattern:
-            try:
-                re.compile(spec.pattern)
-            except (re.error, OverflowError) as error:
-                yield (*place, name, "pattern"), f"not a regular expression: {error}."
+        if isinstance(spec, InputSpec) and spec.pattern and (fault := pattern_fault(spec.pattern)):
+            yield (*place, name, "pattern"), f"{fault}."
         for key in ("currency", "negative"):
             if getattr(spec, key, None) is not None and spec.type not in ("money", "decimal"):
                 yield (*place, name, key), "this goes with `type: money` or `type: decimal`."

@@ -76,7 +76,7 @@ def _clock(hours: str, minutes: str, seconds: str, fraction: str, half: str, zon
 
 def _day(text: str, locale: str) -> date:
     """The date in what is left of a date-time. A weekday before it must agree with it."""
-    text = re.sub(r"(?<=[0-9])T$|,? at$|[, ]+$|^[, ]+", "", text)
+    text = re.sub(r"(?<=[0-9])T$|,? at$|(?<![, ])[, ]+$|^[, ]+", "", text)
     first, _, rest = text.partition(" ")
     named = [n for n, each in enumerate(_WEEKDAYS) if first.rstrip(",.").casefold() in (each, each[:3])]
     day = read_date(rest if named else text, None, locale)

@@ -14,6 +14,7 @@ from corebank_agent.capability.currencies import other_currency
 from corebank_agent.capability.dates import date_format, read_date, write_date
 from corebank_agent.capability.input_tables import canonical_table
 from corebank_agent.capability.locales import conventions
+from corebank_agent.capability.matching import fits
 from corebank_agent.capability.numbers import money_text, read_amount, read_percent
 from corebank_agent.capability.pattern_words import pattern_in_words
 from corebank_agent.capability.schema import ColumnSpec, InputSpec
@@ -119,7 +120,7 @@ def canonical_input(value: object, spec: InputSpec) -> str:
         text = str(typed).lower() if isinstance(typed, bool) else str(typed)
     if spec.type in TIMES:
         check_typable(spec.type, text, spec.format)
-    if spec.pattern and not re.fullmatch(spec.pattern, text):
+    if spec.pattern and not fits(spec.pattern, text):
         raise ValueError(f"{_shown(text, spec)} {_MISMATCH} {spec.pattern}")
     return text
 

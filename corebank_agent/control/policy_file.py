@@ -5,10 +5,10 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import inspect
-import re
 import sys
 from collections.abc import Mapping
 from decimal import Decimal
+from fnmatch import fnmatchcase
 from pathlib import Path
 from types import ModuleType
 from typing import Annotated, Any, Literal
@@ -34,7 +34,7 @@ def _origin(text: str) -> str:
 def _matches(pattern: str, text: str) -> bool:
     """Match the whole text, ignoring case and spacing, with `*` for any text."""
     wanted, found = (" ".join(each.casefold().split()) for each in (pattern, text))
-    return re.fullmatch(".*".join(map(re.escape, wanted.split("*"))), found) is not None
+    return fnmatchcase(found, wanted.replace("[", "[[]").replace("?", "[?]"))
 
 
 class _Scoped(Model):

@@ -25,8 +25,17 @@ def request_pattern(template: str) -> str:
 
 
 def _pattern(template: str) -> str:
-    anything = f"(?:(?!{CALLS})[^/])*"
-    return "".join(re.escape(text) if kind == "text" else anything for kind, text in pieces(template))
+    stretches = [""]
+    for kind, text in pieces(template):
+        if kind == "text":
+            stretches[-1] += re.escape(text)
+        elif stretches[-1] or len(stretches) == 1:
+            stretches.append("")
+    first, *rest = stretches
+    # A stretch between two wildcards is taken where it is first found. Going back over them would take for
+    # ever on a long address. A page uses these patterns too, and JavaScript has no atomic groups.
+    ends = [*(f"{CALLS}|{each}" for each in rest[:-1]), CALLS]
+    return first + "".join(f"(?:(?!{end})[^/])*{each}" for end, each in zip(ends, rest, strict=False))
 
 
 def matcher(

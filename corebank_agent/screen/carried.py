@@ -28,7 +28,7 @@ CONTEXT = 3  # characters that are kept on each side of a value that is only a p
 SHORTEST_TELLING = 3  # a shorter value may stand in some other field by chance
 DATE_PARTS = ("%Y", "%m", "%d")
 _ORDERS = (("%Y", "%m", "%d"), ("%m", "%d", "%Y"), ("%d", "%m", "%Y"), ("%m", "%d", "%y"), ("%d", "%m", "%y"))
-_BREAK = re.compile(r"</?(?:br|p|div|li)\b[^>]*>", re.IGNORECASE)
+_BREAK = re.compile(r"</?(?:br|p|div|li)\b[^<>]*>", re.IGNORECASE)
 _NUMBERS, _TEXTS = ("number", "local_number", "cents"), ("text", "markup", "characters")
 _SPELLINGS = {
     "file": ("file",),
@@ -250,7 +250,7 @@ def _parts(carried: Carried, text: str) -> list[str]:
 
 def _without_markup(text: str) -> str:
     """A line break in markup is only a space. It is tags that break lines."""
-    return html.unescape(re.sub(r"<[^>]*>", "", _BREAK.sub("\n", " ".join(text.split()))))
+    return html.unescape(re.sub(r"<[^<>]*>", "", _BREAK.sub("\n", " ".join(text.split()))))
 
 
 def _same_text(text: str, value: str) -> bool:

@@ -39,7 +39,7 @@ _ACTION_NAME = re.compile(
     re.IGNORECASE,
 )
 _CENTS = re.compile(r"[.,]\d\d\)?$")
-_LEADER = re.compile(r"(?: ?\.){2,} ?:$")
+_LEADER = re.compile(r"(?<!\.)(?<!\. )(?: ?\.){2,} ?:$")
 _COL = attrgetter("col")
 
 

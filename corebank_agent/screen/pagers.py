@@ -123,7 +123,7 @@ class PageLink:
 def _with(url: str, field: str, value: int) -> str:
     parts = urlsplit(url)
     if field == "/":
-        return parts._replace(path=re.sub(r"\d+(?=/?$)", str(value), parts.path)).geturl()
+        return parts._replace(path=re.sub(r"(?<!\d)\d+(?=/?$)", str(value), parts.path)).geturl()
     query = parse_qsl(parts.query, keep_blank_values=True, encoding="latin-1")
     changed = [(name, str(value) if name == field else text) for name, text in query]
     return parts._replace(query=urlencode(changed, encoding="latin-1")).geturl()
@@ -173,7 +173,8 @@ class PagerArea:
     def kind(self, node: Node) -> str:
         """Identify a control across records. A link goes by its address, since its name may be data."""
         if url := address(node):
-            return f"{re.sub(r'[^/]*[0-9][^/]*', '*', urlsplit(url).path)}?{'&'.join(sorted(_fields(url)))}"
+            path = re.sub(r"(?<![^/])[^/]*[0-9][^/]*", "*", urlsplit(url).path)
+            return f"{path}?{'&'.join(sorted(_fields(url)))}"
         return self.mark(node)
 
     def _number(self, node: Node) -> int | None:

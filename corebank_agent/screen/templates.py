@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from corebank_agent.capability.matching import find_all, fullmatch
 from corebank_agent.capability.schema import InputSpec
 from corebank_agent.capability.times import TIME
 from corebank_agent.capability.values import same_value
@@ -132,15 +133,14 @@ class Bindings:
         """What stands for `{value}` in `text`, or "" if the template has none. None if it does not match."""
         text = _without_colon(text)
         shown = tuple(self._shown(name, text) for name in inputs_in(template))
-        found = _pattern(template, shown).fullmatch(text)
+        found = fullmatch(_pattern(template, shown), text, re.IGNORECASE)
         return None if found is None else found.groupdict().get(CAPTURE, "")
 
     def names_another(self, template: str, text: str) -> bool:
         """Whether `text` has the template's shape, but with some other number in an input's place."""
         numbers = tuple(_ANY_NUMBER for _ in inputs_in(template))
-        return bool(_pattern(template, numbers).fullmatch(_without_colon(text))) and not self.matches(
-            template, text
-        )
+        shaped = fullmatch(_pattern(template, numbers), _without_colon(text), re.IGNORECASE)
+        return bool(shaped) and not self.matches(template, text)
 
     def exact_text(self, template: str) -> str | None:
         """The text that matches the template, or None if several could."""
@@ -167,7 +167,7 @@ class Bindings:
         for name in self.inputs:
             if self.type_of(name) in ("boolean", "file", "table"):
                 continue
-            for found in re.finditer(self._token(name), text, re.IGNORECASE):
+            for found in find_all(self._token(name), text, re.IGNORECASE):
                 if self.is_input(name, found[0]):
                     yield found.start(), found.end(), name
 
@@ -183,13 +183,13 @@ class Bindings:
             return f"(?P<{CAPTURE}>.+?)" if name == CAPTURE else "(?!)"
         if self._shape(name) is None:
             return self._token(name)
-        forms = {found[0] for found in re.finditer(self._token(name), text)}
+        forms = {found[0] for found in find_all(self._token(name), text)}
         same = sorted(re.escape(form) for form in forms if self.is_input(name, form))
         return f"{_STARTS}(?:{'|'.join(same) or '(?!)'}){_ENDS}"
 
 
 @lru_cache(maxsize=1024)
-def _pattern(template: str, inputs: tuple[str, ...]) -> re.Pattern[str]:
+def _pattern(template: str, inputs: tuple[str, ...]) -> str:
     parts, shown = pieces(_without_colon(template)), iter(inputs)
     stretches = [""]
     for kind, text in parts:
@@ -201,7 +201,7 @@ def _pattern(template: str, inputs: tuple[str, ...]) -> re.Pattern[str]:
     # Each stretch is taken where it is first found. Going back over them would take for ever on a long text.
     later = [f"(?>.*?{each})" for each in rest[:-1]] + [f".*?{each}" for each in rest[-1:]]
     ending = "" if parts[-1:] == (("input", CAPTURE),) else r"(?: ?\*)?"
-    return re.compile(first + "".join(later) + ending, re.IGNORECASE)
+    return first + "".join(later) + ending
 
 
 def tidy(text: str) -> str:

@@ -22,7 +22,7 @@ _ADD: dict[str, Any] = {
     "sqlite": sqlite.insert(run_terms).on_conflict_do_nothing().returning(run_terms.c.run_id),
     "postgresql": postgresql.insert(run_terms).on_conflict_do_nothing().returning(run_terms.c.run_id),
 }
-_AMOUNT = re.compile(r"(-?(?:\d{1,3}(?:,\d{3})+|\d+))(?:\.(\d*?)0*)?")
+_AMOUNT = re.compile(r"(-?(?:\d{1,3}(?:,\d{3})+|\d+))(?:\.(\d*[^\D0])?0*)?")
 _START_OF_AN_ID = re.compile(rf"(?:{'|'.join(RUN_KINDS)})-[0-9a-f]+")
 
 

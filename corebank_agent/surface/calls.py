@@ -21,11 +21,11 @@ DISPATCHING_FIELDS = ("action", "op", "operation", "cmd", "command")
 _POSTBACK_TARGETS = ("__CALLBACKID", "__EVENTTARGET", "javax.faces.source", "jakarta.faces.source")
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w.:/$-]*")
 _XML_CALL = re.compile(
-    r"<methodName>\s*([^<\s]+)|<(?:[\w.-]+:)?Body\b[^>]*>\s*(?:<!--.*?-->\s*)*<(?:[\w.-]+:)?([\w.-]+)",
+    r"<methodName>\s*([^<\s]+)|<(?:[\w.-]+:)?Body\b[^<>]*>\s*(?><!--.*?(?:-->|\Z)\s*)*+<(?:[\w.-]+:)?([\w.-]+)",
     re.DOTALL,
 )
 _GRAPHQL_FIELDS = {"query", "operationName", "variables", "extensions", "id", "documentId"}
-_GRAPHQL_NOISE = re.compile(r'""".*?"""|"(?:[^"\\]|\\.)*"|#[^\n]*', re.DOTALL)
+_GRAPHQL_NOISE = re.compile(r'""".*?(?:"""|\Z)|"(?:[^"\\]|\\.)*+"?|#[^\n]*', re.DOTALL)
 _GRAPHQL_HEAD = re.compile(r"\s*(?:(query|mutation|subscription|fragment)\b\s*(\w*).*)?", re.DOTALL)
 
 Fields = Mapping[str, Any]
@@ -115,7 +115,7 @@ def _graphql(fields: Fields) -> str | None:
     if not isinstance(document, str):
         return wanted  # the server has stored the document
     for head, selection in _definitions(_GRAPHQL_NOISE.sub(" ", document)):
-        about, first = _GRAPHQL_HEAD.fullmatch(head), re.match(r"\s*(?:\w+\s*:|\.\.\.)?\s*(\w+)", selection)
+        about, first = _GRAPHQL_HEAD.fullmatch(head), re.match(r"\s*+(?:\w+\s*:|\.\.\.)?\s*(\w+)", selection)
         if not (about and first):
             return None
         if about[1] != "fragment" and wanted in (None, about[2]):

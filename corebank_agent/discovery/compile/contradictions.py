@@ -56,7 +56,7 @@ def _names_another(message: str, label: str, name: str, known: RunHistory) -> bo
     value = known.bindings.inputs[name]
     if known.bindings.type_of(name) == "money":
         # Its digits, with the point elsewhere.
-        figures = re.findall(r"\d[\d.,]*[.,]\d\d(?!\d)", message)
+        figures = re.findall(r"\d[\d.,]{0,60}[.,]\d\d(?!\d)", message)
         digits = Decimal(value).normalize().as_tuple().digits
         return any(
             Decimal(re.sub(r"\D", "", each)).normalize().as_tuple().digits == digits for each in figures

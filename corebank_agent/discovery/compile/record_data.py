@@ -113,7 +113,7 @@ def shown_by(seen: ScreenSample) -> set[str]:
 def _worded(text: str, bindings: Bindings) -> Iterator[str]:
     """Yield the runs of words in a value, without its inputs and numbers."""
     for kind, words in pieces(bindings.template_of(text)) if len(text) <= LONGEST_VALUE else ():
-        for part in re.split(r"\S*\d\S*", words) if kind == "text" else ():
+        for part in re.split(r"(?<!\S)\S*\d\S*", words) if kind == "text" else ():
             if re.search(r"[^\W\d]{3}|[^\W\d\x00-\u024f]{2}", part):
                 yield part.strip(_EDGES)
 
@@ -151,5 +151,5 @@ def _in_its_links(frame: Frame, bindings: Bindings) -> Iterator[str]:
 
 def _kind(node: Node) -> object:
     """Equal for controls that have the same style, and the same address apart from ids."""
-    address = re.sub(r"\w*\d\w*", "", node.extra.get("href", ""))
+    address = re.sub(r"\b\w*\d\w*", "", node.extra.get("href", ""))
     return node.role, node.look, address, any(map(str.isdigit, node.name))

@@ -167,7 +167,7 @@ def _in_messages(state: SearchState, frame: Frame, name: str, spec: TaskOutput) 
             if node.name.endswith((".", "!")) or state.holds_input(node.name):
                 yield Candidate(IN_A_MESSAGE, state.move("read", node, output=name), said, node.name)
         else:
-            numbers = list(filterfalse(state.holds_input, re.findall(r"[\w-]*\d[\w-]*", node.name)))
+            numbers = list(filterfalse(state.holds_input, re.findall(r"(?<![\w-])[\w-]*\d[\w-]*", node.name)))
             if len(numbers) == 1 and words(name) & words(node.name):
                 yield Candidate(IN_A_MESSAGE, state.move("read", node, numbers[0], output=name), said)
 

@@ -57,7 +57,7 @@ _TAKES_A_CHOICE = re.compile(r"select|option|choice|command|function|=>", re.IGN
 _FILE = re.compile(r"\b(attach\w*|browse|files?|upload)\b", re.IGNORECASE)
 _ANY_TEXT = re.compile(r"search|find|keyword|\btext\b|query", re.IGNORECASE)
 _HINTED_TEXT = re.compile(r'["`]([^"`]+)["`]|(\S+)')
-_CODE = re.compile(r"[\w/-]*\d[\w/-]*")
+_CODE = re.compile(r"(?=\D*\d)[\w/-]+")
 _PREFIX = re.compile(r"[#@!~^%]|\S*=")
 
 Choice = dict[str, tuple[float, Node]]

@@ -24,10 +24,10 @@ LOOKUP_WORDS = words(
     "search find lookup look inquiry inquire enquiry query view detail show list report select open browse"
 )
 BACKWARD = re.compile(r"\b(cancel|back|reset|clear|previous|help|print|home|no)\b", re.IGNORECASE)
-_PATH_SEPARATOR = re.compile(r"\s*(?:->|>|→|»| / |, then|,| then )\s*")
+_PATH_SEPARATOR = re.compile(r"(?:(?<!\s)\s+)?(?:->|>|→|»| / |, then|,| then )\s*")
 _REMOVES = re.compile(r"\b(delet|remov|eras|purg|drop|void|revers)\w*", re.IGNORECASE)
 _GOAL_REMOVES = re.compile(rf"(^|,|\band|\bthen)\s*{_REMOVES.pattern}", re.IGNORECASE)
-_POSSESSIVE = re.compile(r"(\w+)['’]s\b")
+_POSSESSIVE = re.compile(r"\b(\w+)['’]s\b")
 LONGEST_TEXT = 300
 
 
