@@ -16,6 +16,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m mockapp", description=__doc__)
     option = parser.add_argument
     option("--port", type=int, default=DEFAULT_PORT, help="default %(default)s; 0 takes a free one")
+    option("--host", default="127.0.0.1", help="the address to listen on; default %(default)s")
     option("--tenant", choices=get_args(Tenant), default="riverbend", help="whose skin and labels")
     option("--totp", action="store_true", help="ask for a one-time code after the password")
     option("--rename", action="append", default=[], metavar="OLD=NEW", help="rename a label or button")
@@ -50,7 +51,7 @@ def main() -> None:
         parser.error("--port takes a number from 0 to 65535")
     try:
         server = create_server(_switches(args))
-        listener, url = listen(args.port)
+        listener, url = listen(args.port, args.host)
     except ValidationError as error:
         parser.error(
             "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())

@@ -80,10 +80,10 @@ class _Protocol(H11Protocol):
         transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 
-def listen(port: int) -> tuple[socket.socket, str]:
-    """A loopback listener and its URL. Port 0 takes a free one."""
-    listener = socket.create_server(("127.0.0.1", port))
-    return listener, f"http://127.0.0.1:{listener.getsockname()[1]}"
+def listen(port: int, host: str = "127.0.0.1") -> tuple[socket.socket, str]:
+    """A listener and its URL. Port 0 takes a free one."""
+    listener = socket.create_server((host, port))
+    return listener, f"http://{host}:{listener.getsockname()[1]}"
 
 
 def create_server(switches: Switches) -> uvicorn.Server:

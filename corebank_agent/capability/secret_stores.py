@@ -128,7 +128,11 @@ def _from_file(path: Path) -> str:
         raise _Unavailable(f"{path}: {error.strerror}. Make it a file that this user can read.") from None
     except UnicodeError:
         raise _Unavailable(f"{path} is not UTF-8 text. Save it as that.") from None
-    return _one_line(text, str(path))
+    if (secret := _one_line(text, str(path))) != secret.strip():  # Windows's `echo X > FILE` adds one.
+        raise _Unavailable(
+            f"{path} has a space before or after the secret. Remove it, or use another source."
+        )
+    return secret
 
 
 def _lacks(extra: str) -> _Unavailable:

@@ -78,7 +78,7 @@ def close(engine: sa.Engine) -> None:
 def migrate(engine: sa.Engine, component: str, steps: Sequence[Migration]) -> None:
     """Apply the steps that this database lacks, all or none. Steps are only ever added, at the end."""
     with translated_errors(), engine.connect() as connection:
-        if _version(connection, component) == len(steps):
+        if schema_version(connection, component) == len(steps):
             return
         connection.rollback()
         if engine.dialect.name == "sqlite":
@@ -86,7 +86,7 @@ def migrate(engine: sa.Engine, component: str, steps: Sequence[Migration]) -> No
         else:
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
         _versions.create(connection, checkfirst=True)
-        version = _version(connection, component)
+        version = schema_version(connection, component)
         if version > len(steps):
             raise CorebankError(
                 "store_too_new",
@@ -158,7 +158,7 @@ def _prepare_sqlite(connection: Any, _record: object) -> None:
             return
 
 
-def _version(connection: sa.Connection, component: str) -> int:
+def schema_version(connection: sa.Connection, component: str) -> int:
     if not sa.inspect(connection).has_table(_versions.name):
         return 0
     return connection.scalar(sa.select(_versions.c.version).where(_versions.c.component == component)) or 0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from urllib.parse import urlsplit
 
-from corebank_agent.capability.deployment import load_deployment
+from corebank_agent.capability.deployment import Deployment, load_deployment
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.policy import load_policy
 from corebank_agent.control.requests import EveryRequest
@@ -26,6 +26,12 @@ async def open_page(
     parts = urlsplit(url)
     origin = f"{parts.scheme}://{parts.netloc}" if parts.netloc else url
     deployment = load_deployment(settings, deployment_name, None if deployment_name else origin)
+    return await look_at(settings, deployment, url, launcher)
+
+
+async def look_at(
+    settings: Settings, deployment: Deployment, url: str, launcher: Launcher
+) -> tuple[Snapshot, str]:
     deployment = await deployment.with_secrets()
     policy, run = load_policy(settings), Run(settings, new_run_id("dis"), "view")
     context = run.context(deployment, run.redact(Bindings(), deployment), policy, Supervisor())
@@ -35,6 +41,7 @@ async def open_page(
         guarded = GuardedSession(session, ledger, context, EveryRequest(), actor="planner")
         done = await guarded.go("enter", url)
         if done.snapshot.frames[0].status == 0:
+            origin = "/".join(url.split("/")[:3])
             why = session.network.connection_error(url)
             raise CorebankError("unreachable", f"Nothing answered at {origin}{f': {why}' if why else ''}.")
         guarded.store(done.snapshot)

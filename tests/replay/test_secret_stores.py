@@ -101,7 +101,8 @@ def test_a_refused_http_password_is_tried_again_once_it_is_changed(bench):
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
-        (b" 007 \n", " 007 "),
+        (b"007 x\n", "007 x"),
+        (b"hunter2 \r\n", "has a space"),
         ("pässword\r\n".encode("utf-8-sig"), "pässword"),
         ("pässword\r\n".encode("utf-16"), "pässword"),
         ("pässword".encode("cp1252"), "is not UTF-8 text"),

@@ -17,6 +17,7 @@ COMMANDS = {
     "tools": ("catalog:tools", "Print the approved capabilities as OpenAI functions."),
     "schema": ("catalog:schema", "Print the JSON Schema of a kind of file."),
     "demo": ("demo:demo", "Discover a task on the demo application, and replay it."),
+    "doctor": ("doctor:doctor", "Check the browser, the store, the secrets and each application."),
     "discover": ("discover:discover", "Work a task out once, prove it, and seal a capability."),
     "repair": ("repair:repair", "Fix a capability that broke, and save it as a draft."),
     "check": ("repair:check", "Replay each capability's examples, without writing."),

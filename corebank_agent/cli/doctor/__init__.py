@@ -1,0 +1,1 @@
+"""The checks of `corebank doctor`. None signs on, migrates a database or makes a key."""
