@@ -137,28 +137,52 @@ class Cluster(ExitStack):
         return process
 
 
+class Postgres(ExitStack):
+    """A private PostgreSQL, from the binaries on the PATH or where Debian puts them."""
+
+    def __init__(self, disk=None):
+        super().__init__()
+        found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+        if found is None:
+            raise FileNotFoundError("PostgreSQL is not installed: initdb was not found.")
+        self._programs = Path(found).resolve().parent
+        self._owner = {"user": "postgres"} if os.getuid() == 0 else {}  # It refuses to run as root.
+        self._disk = disk
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self._port = probe.getsockname()[1]
+        self.url = f"postgresql://corebank@127.0.0.1:{self._port}/postgres"
+
+    def __enter__(self):
+        self._data = self.enter_context(tempfile.TemporaryDirectory(dir=self._disk))
+        self._log = self.enter_context(tempfile.TemporaryDirectory())
+        for folder in (self._data, self._log) if self._owner else ():
+            shutil.chown(folder, "postgres")
+        options = ["--username", "corebank", "--auth", "trust", "--encoding", "UTF8", "--no-sync"]
+        # With short segments, the write-ahead log soon needs new space too.
+        self._run("initdb", *options, *(["--wal-segsize=1"] if self._disk else [])).check_returncode()
+        self.callback(self.stop, "immediate")
+        assert self.start(), Path(self._log, "log").read_text()
+        return self
+
+    def start(self):
+        options = f"-c port={self._port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+        return not self._run(
+            "pg_ctl", "start", "--wait", "--log", f"{self._log}/log", "-o", options
+        ).returncode
+
+    def stop(self, mode="fast"):
+        self._run("pg_ctl", "stop", "--mode", mode)
+
+    def is_running(self):
+        return not self._run("pg_ctl", "status").returncode
+
+    def _run(self, program, *arguments):
+        command = [self._programs / program, "--pgdata", self._data, *arguments]
+        return subprocess.run(command, check=False, stdout=subprocess.DEVNULL, cwd=self._data, **self._owner)
+
+
 @contextmanager
 def postgres():
-    """A private PostgreSQL, from the binaries on the PATH or where Debian puts them. Yields its URL."""
-    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    if found is None:
-        raise FileNotFoundError("PostgreSQL is not installed: initdb was not found.")
-    programs = Path(found).resolve().parent
-    owner = {"user": "postgres"} if os.getuid() == 0 else {}  # It refuses to run as root.
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory() as data:
-        if owner:
-            shutil.chown(data, "postgres")
-
-        def run(program, *arguments):
-            command = [programs / program, "--pgdata", data, *arguments]
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL, cwd=data, **owner)
-
-        run("initdb", "--username", "corebank", "--auth", "trust", "--encoding", "UTF8", "--no-sync")
-        options = f"-c port={port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
-        run("pg_ctl", "start", "--wait", "--log", f"{data}/log", "--options", options)
-        try:
-            yield f"postgresql://corebank@127.0.0.1:{port}/postgres"
-        finally:
-            run("pg_ctl", "stop", "--mode", "immediate")
+    """Yields the URL of a private PostgreSQL."""
+    with Postgres() as server:
+        yield server.url

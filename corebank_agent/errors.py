@@ -67,9 +67,15 @@ def failing_as(code: str, what: str, *also: type[Exception]) -> Iterator[None]:
 
 
 class Stop(Exception):
-    """Someone must look. A run that meets one ends as `needs_human`. The advice defaults to the code's."""
+    """Someone must look. A run that meets one ends as `needs_human`. The advice defaults to the code's.
 
-    def __init__(self, code: str, wanted: str, found: str, advice: str | None = None) -> None:
+    `outage` is set if the application did not answer. It says how, such as "HTTP 503", with no page's text.
+    """
+
+    def __init__(
+        self, code: str, wanted: str, found: str, advice: str | None = None, *, outage: str = ""
+    ) -> None:
+        self.outage = outage
         self.code = code
         self.wanted = wanted
         self.found = found

@@ -27,6 +27,7 @@ class Settings(BaseSettings):
     trusted_keys: Annotated[list[str], NoDecode] = []
     database_url: str | None = Field(None, repr=False)
     hold_seconds: float = Field(900, ge=0)
+    outage_retries: int = Field(120, ge=0)
     call_wait_seconds: float = Field(30, ge=0)
     webhook_url: str | None = Field(None, repr=False)
     webhook_secret: str | None = Field(None, repr=False)

@@ -22,6 +22,8 @@ class Claim:
         self._write = write
         self.warnings: list[str] = []
         self._intents = 0
+        self._in_doubt = False
+        """Whether the journal may have an intent that this run was never told of, and so never acted on."""
         self._note: dict[str, Any] = {}
         self._store = store
         self._check = check
@@ -42,6 +44,7 @@ class Claim:
         """
         merged = self._note | (note or {})
         values = {"intent_step": step, "effect": "unknown", "note": self._store.vault.seal(merged)}
+        self._in_doubt = not self._intents
         if not self._store.change(self._held.where(~writes.c.fenced).values(values)):
             message = "This run no longer holds its idempotency key, so it did not send the write."
             raise CorebankError("fenced", message)
@@ -51,7 +54,7 @@ class Claim:
             except CorebankError:
                 self._forget_intent()
                 raise
-        self._intents += 1
+        self._intents, self._in_doubt = self._intents + 1, False
         self._note = merged
         checkpoint(self._store.engine)
 
@@ -72,6 +75,8 @@ class Claim:
     def finish(self, result: dict[str, Any]) -> None:
         """Keep the result for the key if an intent was made; otherwise free the key."""
         try:
+            if self._in_doubt:
+                self._forget_intent()
             if self._store.change(writes.delete().where(self._row, ~INTENDED)):
                 return
             effect = result["effect"] if result.get("effect") in ("verified", "refused") else "unknown"

@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+import asyncio
+from collections.abc import Callable
+from typing import Any, TypeVar
+
 from corebank_agent.control.approver import Approval, Approver, Consent
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.errors import Stop
+
+_T = TypeVar("_T")
 
 
 class Supervisor(Approver):
@@ -19,6 +25,10 @@ class Supervisor(Approver):
 
     async def finished(self) -> None:
         """The run is about to give up its session, which nobody may watch or touch afterwards."""
+
+    async def use_store(self, step: Callable[..., _T], *arguments: Any) -> _T:
+        """Take a blocking step on the database that may be repeated. The service waits out an outage."""
+        return await asyncio.to_thread(step, *arguments)
 
 
 class Preapproved(Supervisor):

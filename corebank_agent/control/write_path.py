@@ -179,7 +179,7 @@ class WritePath:
             found = (
                 f"that the application was not reached: {why}" if write else "that the page sent no request"
             )
-            attempt.failure = Stop("write_not_sent", "to send the write", found)
+            attempt.failure = Stop("write_not_sent", "to send the write", found, outage=why if write else "")
         if write not in self.made:
             self._blocking_all = True  # a page that tries again later is not approved either
             if not self.made and (intents := self._context.intents) and not self._context.dry_run:

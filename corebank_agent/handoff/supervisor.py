@@ -37,6 +37,9 @@ class HandoffSupervisor(Supervisor, ABC):
         self.ending = False
         """True once the run has been cancelled or taken from this process."""
         self.open_sessions = 0
+        self.holding = False
+        self.gave_way = False
+        """True if the latest hold was ended early, for the sake of other runs."""
         self._changed = asyncio.Event()
         self._asked: tuple[str, Approval | Question] | None = None
         self._reply: Consent | tuple[str, str | None] | None = None
@@ -84,6 +87,12 @@ class HandoffSupervisor(Supervisor, ABC):
         for guarded in self.sessions:
             guarded.cancel()
         self.wake()
+
+    def give_way(self) -> None:
+        """End the hold as if its time were up, unless a person has the session."""
+        if self.holding and not (self.live and self.live.person):
+            self.gave_way = True
+            self.wake()
 
     def wake(self) -> None:
         self._changed.set()
@@ -208,11 +217,18 @@ class HandoffSupervisor(Supervisor, ABC):
         live = self.live
         assert live is not None
         await self.report_owner()
-        while True:
-            await self.until(lambda: condition() or self.ending or live.person, self.hold_seconds)
-            if condition() or self.ending or not live.person:
-                return
-            await self.until(lambda: condition() or self.ending or not live.person, None)
+        self.holding = True
+        try:
+            while True:
+                self.gave_way = False
+                await self.until(
+                    lambda: condition() or self.ending or live.person or self.gave_way, self.hold_seconds
+                )
+                if condition() or self.ending or not live.person:
+                    return
+                await self.until(lambda: condition() or self.ending or not live.person, None)
+        finally:
+            self.holding = False
 
     def _owner_changed(self) -> None:
         self.wake()

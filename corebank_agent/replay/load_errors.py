@@ -25,7 +25,8 @@ def failed_load(snapshot: Snapshot, focus: Focus | None = None) -> Stop | None:
     present = {frame.name for frame in snapshot.frames}
     for frame in snapshot.frames:
         if frame.status in TRANSIENT and not (focus and focus.is_aside(frame.name, present)):
-            return Stop("transient_load", f'frame "{frame.name}" to load', _status(frame.status))
+            found = _status(frame.status)
+            return Stop("transient_load", f'frame "{frame.name}" to load', found, outage=found)
     return None
 
 
@@ -35,7 +36,8 @@ def failed_request(failures: Sequence[tuple[str, int]]) -> Stop | None:
         return None
     request, status = failures[0]
     codes = dict.fromkeys(TRANSIENT, "transient_load") | {401: "session_expired"}
-    return Stop(codes.get(status, "request_failed"), f"an answer to {request}", _status(status), _ADVICE)
+    code, found = codes.get(status, "request_failed"), _status(status)
+    return Stop(code, f"an answer to {request}", found, _ADVICE, outage=found if status in TRANSIENT else "")
 
 
 def asks_for_password(snapshot: Snapshot) -> bool:

@@ -116,12 +116,14 @@ class Replayer:
         With `settling`, the run only reads back that earlier write."""
         run_id = request.run_id or new_run_id("rep")
         run = Run(self.settings, run_id, request.capability, lambda: self.journal)
+        supervisor = supervisor or Supervisor()
+        run.use_store = supervisor.use_store
         hidden: list[str] = []
         try:
             capability = draft or self.catalog.get(request.capability)
             hidden += [name for name, spec in capability.outputs.items() if sensitive.is_sensitive(spec)]
             run.record |= {"proof": True} if draft else {}
-            result = await self._replay(run, request, capability, supervisor or Supervisor(), settling)
+            result = await self._replay(run, request, capability, supervisor, settling)
         except (Stop, CorebankError) as cause:
             result = run.stopped(cause)
         except Exception as bug:  # noqa: BLE001 - the edge of a run: a write's effect must still be reported
@@ -201,7 +203,7 @@ class Replayer:
         """Claim the idempotency key for this run, or return the result that the key already has."""
         from corebank_agent.control.journal import Busy, Finished, Unsettled  # as in `journal`
 
-        while isinstance(held := await asyncio.to_thread(run.try_claim, key), Busy):
+        while isinstance(held := await run.use_store(run.try_claim, key), Busy):
             if time.monotonic() - run.started > LONGEST_KEY_WAIT_SECONDS:
                 stop = Stop("key_in_use", "the idempotency key", f"that run {held.run_id} still holds it")
                 return run.stopped(stop).model_copy(update={"effect": "unknown"})

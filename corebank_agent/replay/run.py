@@ -8,7 +8,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, cast
 
@@ -51,6 +51,7 @@ class Run:
     step: str | None = None
     warnings: list[str] = field(default_factory=list)
     rungs: dict[str, tuple[Rung, Rung]] = field(default_factory=dict)
+    use_store: Callable[..., Awaitable[Any]] = asyncio.to_thread
 
     def redact(self, bindings: Bindings, deployment: Deployment, secrets: Iterable[str] = ()) -> Bindings:
         """Keep the secrets and the sensitive inputs out of everything that the run records."""
@@ -140,7 +141,7 @@ class Run:
         if result:
             stored = result.model_dump(mode="json")
             if self.claim:
-                await asyncio.to_thread(self.claim.finish, stored)
+                await self.use_store(self.claim.finish, stored)
             outputs = stored["outputs"] and stored["outputs"] | dict.fromkeys(hidden, "[sensitive]")
             record["result"] = stored | {"outputs": outputs}
         if self.ledger:

@@ -100,7 +100,10 @@ class SealedSteps:
         used = self.recoveries[rule.id]
         if used >= rule.max_attempts:
             wanted = f"the recovery rule {rule.id} to get past it within {rule.max_attempts} attempts"
-            raise Stop("recovery_exhausted", wanted, f"{found} after {used} of {rule.max_attempts}")
+            outage = found if rule.when == "transient_load" else ""
+            raise Stop(
+                "recovery_exhausted", wanted, f"{found} after {used} of {rule.max_attempts}", outage=outage
+            )
         self.recoveries[rule.id] += 1
         self.guarded.row("recovery", step=self.current, rule=rule.id, attempt=used + 1, found=found)
         await asyncio.sleep(rule.backoff_ms / 1000 * 2**used)

@@ -6,8 +6,9 @@ import asyncio
 import logging
 import time
 from abc import abstractmethod
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
 
 from corebank_agent.control.approver import Approval, Consent
 from corebank_agent.control.guarded_session import GuardedSession
@@ -20,6 +21,7 @@ from corebank_agent.service.store import Store
 from corebank_agent.settings import Settings
 
 _log = logging.getLogger(__name__)
+_T = TypeVar("_T")
 
 # Most look-ups end sooner than this, and are then spared every query between their start and their end.
 _FIRST_SYNC_SECONDS = 0.5
@@ -35,6 +37,10 @@ class Attempt(HandoffSupervisor):
         self.run = store.view(row)
         self.call: Json = store.vault.open(row["call"])
         self.sync_from = time.monotonic() + _FIRST_SYNC_SECONDS
+        self.active_at = time.monotonic()
+        """When the run last recorded anything."""
+        self.is_trial = False
+        """Whether it was let through a paused queue, to see if the application answers."""
         self._trace: list[Json] = []
         self._saving = asyncio.Lock()
         self._stopped_by: str | None = None
@@ -66,9 +72,13 @@ class Attempt(HandoffSupervisor):
 
     def on_row(self, row: Json) -> None:
         self._trace.append(row)
+        self.active_at = time.monotonic()
+
+    async def use_store(self, step: Callable[..., _T], *arguments: Any) -> _T:
+        return await self.store.retried(step, *arguments)
 
     async def before_write(self) -> None:
-        run = await asyncio.to_thread(self.store.run, self.run.run_id)
+        run = await self.store.retried(self.store.run, self.run.run_id)
         if run.attempt != self.run.attempt or run.worker is None:
             raise CorebankError("fenced", "This worker no longer holds the run. The write was not sent.")
         if run.cancelled_by:
@@ -105,16 +115,28 @@ class Attempt(HandoffSupervisor):
                     self.decide(found.id, Consent("declined", (last.by,), last.note))
 
     def save_progress(self, update: RunUpdate) -> None:
-        """Store the trace's new rows as events. They are stored in batches, so that no step waits."""
-        count = len(self._trace)
-        for row in self._trace[:count]:
-            update.event("ledger", **row)
-        del self._trace[:count]
+        """Store whatever a kind of run keeps besides its trace."""
+
+    @contextmanager
+    def saving(self, *, synced: bool) -> Iterator[RunUpdate]:
+        """Lock the run, and store the trace's new rows as events: in batches, so that no step waits."""
+        rows: list[Json] = []
+        try:
+            with self.store.update(self.run.run_id, self.run.attempt, synced=synced) as update:
+                rows = self._trace[:]
+                del self._trace[: len(rows)]
+                for row in rows:
+                    update.event("ledger", **row)
+                self.save_progress(update)
+                yield update
+        except CorebankError:
+            self._trace[:0] = rows
+            raise
 
     async def _save(self) -> None:
         def save() -> None:
-            with self.store.update(self.run.run_id, self.run.attempt, synced=False) as update:
-                self.save_progress(update)
+            with self.saving(synced=False):
+                pass
 
         async with self._saving:
             try:

@@ -55,11 +55,10 @@ class ChildAttempt(ReplayAttempt):
         return await (self._person.ask(question) if self._person else super().ask(question))
 
     async def stopped(self, guarded: GuardedSession, stop: Stop, step: str | None) -> bool:
-        if self._person or not (
-            (self.live and self.live.was_taken) or await asyncio.to_thread(self._may_hold, guarded)
-        ):
-            return False
-        return await super().stopped(guarded, stop, step)
+        return not self._person and await super().stopped(guarded, stop, step)
+
+    async def may_hold(self, guarded: GuardedSession) -> bool:
+        return await asyncio.to_thread(self._may_hold, guarded)
 
     def _may_hold(self, guarded: GuardedSession) -> bool:
         """A held session keeps its place in the queue, so only one call of a workflow may hold one.

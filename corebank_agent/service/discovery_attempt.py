@@ -198,7 +198,6 @@ class DiscoveryAttempt(Attempt):
         return None
 
     def save_progress(self, update: RunUpdate) -> None:
-        super().save_progress(update)
         update.set(call=self.store.vault.seal(self.call | {"driver": self._mover, "log": self._log}))
 
     def say(self, line: str) -> None:

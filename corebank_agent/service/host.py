@@ -97,8 +97,7 @@ class Host:
         # No other node can redo a pinned run, so its result must survive a power cut. A workflow's call
         # reaches the disk with the next write's intent or the workflow's result, whichever comes first.
         synced = run.run_id in self.pinned and not run.parent
-        with self.store.update(run.run_id, run.attempt, synced=synced) as update:
-            attempt.save_progress(update)
+        with attempt.saving(synced=synced) as update:
             attempt.conclude(update, result)
         return update.result
 
@@ -132,23 +131,23 @@ class Host:
 
     async def _run_pinned(self, run_id: str, taken: Json | None, new_attempt: NewAttempt) -> Result:
         """A run that has waited for approval without its session takes a further attempt."""
-        retrying = self.store.retrying
+        retried = self.store.retried
         while True:
             if taken:
                 attempt = new_attempt(taken)
                 result = await self.execute(attempt)
                 try:
-                    if stored := await asyncio.to_thread(retrying, self.conclude, attempt, result):
+                    if stored := await retried(self.conclude, attempt, result):
                         return stored
                 except CorebankError as error:
                     return results.warned(result, error.message)
             else:
                 await self.store.changed(run_id)
-            run, taken = await asyncio.to_thread(retrying, self.store.run, run_id), None
+            run, taken = await retried(self.store.run, run_id), None
             if run.result:
                 return run.result
             if run.state == "queued":
-                taken = await asyncio.to_thread(retrying, self.take, run_id, run.attempt)
+                taken = await retried(self.take, run_id, run.attempt)
 
     async def cancel_pinned(self) -> None:
         """Cancel every pinned run, and wait for them to end."""

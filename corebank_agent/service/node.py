@@ -16,6 +16,7 @@ from corebank_agent.errors import CorebankError
 from corebank_agent.replay.replayer import Replayer
 from corebank_agent.service.child_attempt import ChildAttempt
 from corebank_agent.service.decisions import Decisions
+from corebank_agent.service.held_sessions import HeldSessions
 from corebank_agent.service.host import Host
 from corebank_agent.service.models import Json
 from corebank_agent.service.older_runs import OlderRuns
@@ -88,11 +89,16 @@ class Node:
     async def _open_queues(self, stack: AsyncExitStack) -> None:
         workflow = partial(WorkflowAttempt, self.parts)
         self._worker = Worker(self.host, self.queues, {"replay": self.new_replay, "workflow": workflow})
-        await asyncio.to_thread(self.queues.open, self._worker.work if self.host.works else None)
+        intake, works = self._worker.intake, self.host.works
+        await asyncio.to_thread(
+            self.queues.open, self._worker.work if works else None, intake.claim if works else None
+        )
         stack.push_async_callback(asyncio.to_thread, self.queues.close)
         stack.push_async_callback(self.drain)
         await asyncio.to_thread(self._prepare_queues)
-        await stack.enter_async_context(repeating(Recovery(self.queues, self._journal, self.host).sweep, 1))
+        recovery = Recovery(self.queues, self._journal, self.host, intake)
+        await stack.enter_async_context(repeating(recovery.sweep, 1))
+        await stack.enter_async_context(repeating(HeldSessions(self.host, self.queues).make_room, 1))
         await stack.enter_async_context(repeating(self._adopt_settlements, 2))
         await stack.enter_async_context(repeating(self._prune, 300))
         await stack.enter_async_context(repeating(OlderRuns(self.store).index_some, 1))

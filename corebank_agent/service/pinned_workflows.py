@@ -30,7 +30,7 @@ class PinnedWorkflows:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         self._loop = asyncio.get_running_loop()
-        await asyncio.to_thread(self._queues.open, self._attempt, takes=False)
+        await asyncio.to_thread(self._queues.open, self._attempt)
         try:
             await asyncio.to_thread(self._queues.forget_history)
             yield

@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import contextvars
 import logging
+import random
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
@@ -19,15 +21,17 @@ from dbos import (
     DBOSConfig,
     DBOSPortableJSONSerializer,
     EnqueueOptions,
+    Queue,
     SetWorkflowID,
     WorkflowStatus,
 )
+from dbos._sys_db import SystemDatabase
 
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.control.database import translated_errors
 from corebank_agent.service.models import Json
 from corebank_agent.service.run_update import RunUpdate
-from corebank_agent.service.store import UnsyncedSqlite
+from corebank_agent.service.store import UnsyncedSqlite, limit_waits
 from corebank_agent.service.tables import PINNED
 from corebank_agent.settings import Settings
 
@@ -36,11 +40,16 @@ _WORKFLOW = "attempt"
 # Workers of different releases share the queues for as long as this stays the same.
 _PROTOCOL = "1"
 _POLL_SECONDS = 0.1
-_WORKFLOWS = "workflows"
+WORKFLOWS = "workflows"
 _WORKFLOWS_A_WORKER = 100
 _HISTORY = timedelta(hours=1)
 
+_LOCK_SECONDS = 5
+_DEQUEUE = SystemDatabase.start_queued_workflows
+
 AttemptKey = tuple[str, int]
+Claim = Callable[[str, Callable[[int | None], list[AttemptKey]]], None]
+"""Is given a queue's name, and a function that claims up to so many of its attempts."""
 
 
 class Queues:
@@ -53,8 +62,8 @@ class Queues:
         self._limits: dict[str, tuple[int, int | None]] = {}
         self._taking = False
 
-    def open(self, work: Callable[[str, int], None] | None, *, takes: bool = True) -> None:
-        """With `work`, this process `takes` attempts from the queues, or only those given to `run_here`."""
+    def open(self, work: Callable[[str, int], None] | None, claim: Claim | None = None) -> None:
+        """`work` is given the attempts that `claim` takes from the queues, and those of `run_here`."""
         config: DBOSConfig = {
             "name": _APPLICATION,
             "system_database_url": self._url,
@@ -70,8 +79,10 @@ class Queues:
             config["db_engine_kwargs"] = {"connect_args": {"factory": UnsyncedSqlite}, "pool_pre_ping": False}
         with translated_errors():
             DBOS(config=config)
-            self._taking = takes and work is not None
-            if not self._taking:
+            self._taking = claim is not None
+            if claim:
+                _claim_through(claim)
+            else:
                 DBOS.listen_queues([])
             if work is not None:
 
@@ -84,12 +95,23 @@ class Queues:
             DBOS.launch()
             self._client = DBOSClient(
                 system_database_url=self._url,
+                system_database_engine=self._client_engine,
                 serializer=DBOSPortableJSONSerializer(),
                 application_name=_APPLICATION,
                 system_database_pool_size=2,
                 retry_connection_errors=False,
-                sys_db_idle_transaction_timeout_sec=self._settings.worker_silence_seconds,
             )
+
+    @cached_property
+    def _client_engine(self) -> sa.Engine | None:
+        """DBOS's own would wait for ever for a lock, and so would the sweep that uses it."""
+        if self._url.startswith("sqlite"):
+            return None
+        waits = {"connect_timeout": sa.make_url(self._url).query.get("connect_timeout", 10)}
+        engine = sa.create_engine(self._url, pool_size=2, pool_pre_ping=True, connect_args=waits)
+        idle = self._settings.worker_silence_seconds
+        sa.event.listen(engine, "begin", lambda connection: limit_waits(connection, idle, _LOCK_SECONDS))
+        return engine
 
     def run_here(self, run_id: str, number: int) -> None:
         """Run an attempt at a pinned run, which no queue holds, until it ends."""
@@ -105,6 +127,8 @@ class Queues:
 
     def close(self) -> None:
         self._client.destroy()
+        if self._client_engine:
+            self._client_engine.dispose()
 
     def prepare(self, deployment: Deployment) -> str:
         """The name of the deployment's queue, whose limits follow the deployment's file."""
@@ -124,13 +148,19 @@ class Queues:
 
     def prepare_workflows(self) -> str:
         """A workflow's own run opens no session, so its queue has no part in a deployment's limits."""
-        if _WORKFLOWS not in self._limits:
+        if WORKFLOWS not in self._limits:
             with translated_errors():
                 self._client.register_queue(
-                    _WORKFLOWS, worker_concurrency=_WORKFLOWS_A_WORKER, polling_interval_sec=3 * _POLL_SECONDS
+                    WORKFLOWS, worker_concurrency=_WORKFLOWS_A_WORKER, polling_interval_sec=3 * _POLL_SECONDS
                 )
-            self._limits[_WORKFLOWS] = (_WORKFLOWS_A_WORKER, None)
-        return _WORKFLOWS
+            self._limits[WORKFLOWS] = (_WORKFLOWS_A_WORKER, None)
+        return WORKFLOWS
+
+    def concurrency(self, queue: str) -> float:
+        """How many of the queue's attempts all workers together may have."""
+        with translated_errors():
+            found = self._client.retrieve_queue(queue)
+            return (found and found.global_concurrency) or float("inf")
 
     def enqueue(self, update: RunUpdate) -> None:
         """Queue the run's next attempt. The host of a pinned run notices this by itself."""
@@ -158,16 +188,16 @@ class Queues:
     def wake(self) -> None:
         """Look at the queues now, instead of at the next poll."""
         if self._taking:
-            for name in tuple(self._limits):
+            names = list(self._limits)
+            random.shuffle(names)  # The first to look gets a free session.
+            for name in names:
                 DBOS.wake_queue(name)
 
     def unfinished(self) -> dict[AttemptKey, str | None]:
         """Each attempt that is queued or under way, and the node that has taken it."""
         found = self._attempts(status=["ENQUEUED", "PENDING"])
         return {
-            (run_id, int(number)): flow.executor_id if flow.status == "PENDING" else None
-            for flow in found
-            for run_id, _, number in [flow.workflow_id.rpartition("/")]
+            _key(flow.workflow_id): flow.executor_id if flow.status == "PENDING" else None for flow in found
         }
 
     def drop(self, attempt: AttemptKey) -> None:
@@ -184,3 +214,32 @@ class Queues:
     def _attempts(self, **filters: Any) -> list[WorkflowStatus]:
         with translated_errors():
             return self._client.list_workflows(load_input=False, load_output=False, **filters)
+
+
+def _key(workflow_id: str) -> AttemptKey:
+    run_id, _, number = workflow_id.rpartition("/")
+    return run_id, int(number)
+
+
+def _claim_through(claim: Claim) -> None:
+    """DBOS limits a worker in each queue by itself, and cannot pause one. So its claims pass `claim`.
+
+    It has no public hook for that, which is why pyproject.toml allows only one minor version of it.
+    """
+
+    def dequeue(database: SystemDatabase, queue: Queue, *arguments: Any, **options: Any) -> Any:
+        limit = queue._worker_concurrency
+        if limit is None:  # One of DBOS's own queues.
+            return _DEQUEUE(database, queue, *arguments, **options)
+        executor, version, partition, running = arguments
+        taken: list[str] = []
+
+        def take(most: int | None) -> list[AttemptKey]:
+            load = running if most is None else max(running, limit - most)
+            taken.extend(_DEQUEUE(database, queue, executor, version, partition, load, **options)[0])
+            return [*map(_key, taken)]
+
+        claim(queue.name, take)
+        return taken, None
+
+    SystemDatabase.start_queued_workflows = dequeue  # type: ignore[method-assign, assignment]

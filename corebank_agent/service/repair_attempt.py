@@ -99,5 +99,4 @@ class RepairAttempt(Attempt):
         return {"driver": self._request.person, "log": self._log, "turn": None}
 
     def save_progress(self, update: RunUpdate) -> None:
-        super().save_progress(update)
         update.set(call=self.store.vault.seal(self.call | {"log": self._log}))

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import time
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from corebank_agent.control.approver import Approval, Consent
 from corebank_agent.control.guarded_session import GuardedSession
@@ -17,9 +19,11 @@ from corebank_agent.service import results
 from corebank_agent.service.attempt import Attempt
 from corebank_agent.service.calls import remove_uploads, request_for
 from corebank_agent.service.models import Json, Principal
+from corebank_agent.service.outages import Outages
 from corebank_agent.service.run_update import RunUpdate
 from corebank_agent.service.runs import Runs
 from corebank_agent.service.schedules.standing import NotCovered, Standing
+from corebank_agent.service.tables import PINNED
 
 MAX_LOSSES = 5
 _JUST_CHECKED_SECONDS = 1
@@ -32,6 +36,10 @@ class ReplayAttempt(Attempt):
         self._replayer = replayer
         self._journal = journal
         self._losses: int = row["losses"]
+        self._queue: str = row["queue"]
+        self._pinned = self._queue.startswith(PINNED)
+        self._outage: Stop | None = None
+        """Set if the application did not answer before the run's own steps began."""
         self._pending: Approval | None = None
         self._complaints: Complaints | None = None
         """Set while an operator's edit is being tried."""
@@ -42,9 +50,12 @@ class ReplayAttempt(Attempt):
         is_new = time.time() - run.created_at.timestamp() < _JUST_CHECKED_SECONDS
         result = None
         if self._losses or run.cancelled_by or not is_new:
-            result = await asyncio.to_thread(self.store.retrying, self._result_without_running)
+            result = await self.store.retried(self._result_without_running)
         if result is None:
-            return await self._replayer.run(request_for(self.settings, run.run_id, self.call), self)
+            result = await self._replayer.run(request_for(self.settings, run.run_id, self.call), self)
+            if self.sessions and (result.error is None or self._pending or result.effect != "none"):
+                await self._application_answered()
+            return result
         if result.effect == "unknown":
             result = await self._replayer.read_back(result)
             if result.effect != "unknown":
@@ -83,9 +94,32 @@ class ReplayAttempt(Attempt):
         await super().started(guarded)
 
     async def stopped(self, guarded: GuardedSession, stop: Stop, step: str | None) -> bool:
-        if self._complaints and not (self.live and self.live.was_taken):
-            return False  # The card comes back instead.
+        if not (self.live and self.live.was_taken):
+            if not self._pinned and (stop.outage or (stop.code == "timeout" and step in (None, "enter"))):
+                at_the_start = not guarded.wrote and await asyncio.to_thread(self._is_at_the_start, step)
+                self._outage = stop if at_the_start else None
+                if not at_the_start:
+                    await self._application_answered()
+                return False  # A person could do nothing in this session.
+            await self._application_answered()
+            if not await self.may_hold(guarded):
+                return False
         return await super().stopped(guarded, stop, step)
+
+    async def may_hold(self, guarded: GuardedSession) -> bool:
+        return not self._complaints  # After an edit, the card comes back instead.
+
+    def _is_at_the_start(self, step: str | None) -> bool:
+        """A page that fails further on may be the only one that does, which must not pause other runs."""
+        capability = self._runs.catalog.get(self.run.capability)
+        first = [each for each in capability.steps[:1] if each.fills and not each.loads]
+        return step in (None, "enter", *(each.id for each in (*capability.sign_on, *first)))
+
+    async def _application_answered(self) -> None:
+        if self.is_trial:
+            self.is_trial = False
+            with suppress(CorebankError):  # The next trial does it.
+                await asyncio.to_thread(Outages(self.store).resume, self._queue)
 
     async def finished(self) -> None:
         if self._complaints:
@@ -97,17 +131,15 @@ class ReplayAttempt(Attempt):
 
     async def wait_for_approval(self, approval: Approval) -> Consent:
         """Only the latest approval counts, and only for the same screen and inputs that it showed."""
-        latest = await asyncio.to_thread(
-            self.store.interventions, run_id=self.run.run_id, kind="approval", limit=1
-        )
-        for each in latest:
+        latest = partial(self.store.interventions, run_id=self.run.run_id, kind="approval", limit=1)
+        for each in await self.store.retried(latest):
             enough = len(each.approvers) >= max(approval.approvers, each.needed)
             if enough and each.detail["digest"] == approval.digest:
                 return Consent("approved", each.approvers, each.notes)
         if self.call.get("schedule") and self.call["idempotency_key"]:
             try:
                 consent = Standing(self._runs).consent
-                return await asyncio.to_thread(self.store.retrying, consent, self.call, approval)
+                return await self.store.retried(consent, self.call, approval)
             except NotCovered as why:
                 approval = replace(approval, reason=f"{approval.reason} {why}")
         self._pending = approval
@@ -125,20 +157,35 @@ class ReplayAttempt(Attempt):
                 self._leave_waiting(update, self._pending, result)
         elif code and not cancelled and self._was_interrupted(code):
             self._runs.queues.requeue_lost(update, run.worker)
+        elif code and not cancelled and self._outage and self._may_wait_for_the_application():
+            self._wait_for_the_application(update, self._outage)
         elif self._complaints and not cancelled and result.effect == "none" and result.status != "success":
             self._undo_edit(update, result)
         else:
-            update.finish(result)
+            note = "The session was not held any longer, because other runs were waiting for one."
+            update.finish(results.warned(result, note) if self.gave_way else result)
+
+    def _may_wait_for_the_application(self) -> bool:
+        return bool(self.call.get("outages", 0) < self.settings.outage_retries)
+
+    def _wait_for_the_application(self, update: RunUpdate, stop: Stop) -> None:
+        cause = stop.outage or "no answer in time"
+        update.set(call=self.store.vault.seal(self.call | {"outages": self.call.get("outages", 0) + 1}))
+        update.event("outage", attempt=self.run.attempt, cause=cause)
+        Outages(self.store).pause(update.connection, update.row, cause)
+        self._runs.queues.enqueue(update)
 
     def _was_interrupted(self, code: str) -> bool:
-        """By a shutdown, or by the last actions of the lost worker that this attempt replaces."""
+        """By a shutdown, the database, or the last actions of the lost worker that this attempt replaces."""
+        if code == "store_unavailable" and not self._pinned and self._losses < MAX_LOSSES:
+            return True
         return self.ending or (code_info(code).retry == "service" and 0 < self._losses < MAX_LOSSES)
 
     def _leave_waiting(self, update: RunUpdate, approval: Approval, result: Result) -> None:
         """Store all that an approver is shown, so that it is the same after a restart."""
         detail = self.approval_detail(approval) | {"inputs": result.inputs or self.run.inputs}
-        if self.call.pop("before_edit", None):
-            update.set(call=self.store.vault.seal(self.call))
+        if "before_edit" in self.call:
+            update.set(call=self.store.vault.seal({k: v for k, v in self.call.items() if k != "before_edit"}))
         update.release()
         update.open_intervention(
             "approval", detail, step=approval.step, picture=approval.picture, needed=approval.approvers

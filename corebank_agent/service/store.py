@@ -25,6 +25,7 @@ from corebank_agent.settings import Settings
 from corebank_agent.vault import Vault
 
 POLL_SECONDS = 0.1
+LOCK_SECONDS = 30
 NO_PARENT = "none"
 """As the filter `parent`, it leaves out the calls that workflows have made."""
 
@@ -71,23 +72,31 @@ class Store:
             options = {"factory": UnsyncedSqlite, "timeout": 30}
             self._unsynced = sa.create_engine(self.engine.url, hide_parameters=True, connect_args=options)
         self._silence_seconds = settings.worker_silence_seconds
+        self.patience = settings.worker_silence_seconds
+        """For how many seconds `retried` waits for the database."""
         self._watchers: dict[str, set[Watcher]] = {}
 
     @contextmanager
-    def transaction(self, *, synced: bool = True) -> Iterator[sa.Connection]:
+    def transaction(
+        self, *, synced: bool = True, lock_seconds: float = LOCK_SECONDS
+    ) -> Iterator[sa.Connection]:
         """A worker's own progress need not be `synced`: losing it is the same as losing the worker."""
         with translated_errors(), (self.engine if synced else self._unsynced).begin() as connection:
             if self.engine.dialect.name == "postgresql":
-                # A worker that freezes in a transaction must lose its locks along with its runs.
-                connection.exec_driver_sql(
-                    f"SET LOCAL idle_in_transaction_session_timeout = {int(self._silence_seconds * 1000)}"
-                )
+                limit_waits(connection, self._silence_seconds, lock_seconds)
             yield connection
 
     @contextmanager
-    def update(self, run_id: str, attempt: int | None = None, *, synced: bool = True) -> Iterator[RunUpdate]:
+    def update(
+        self,
+        run_id: str,
+        attempt: int | None = None,
+        *,
+        synced: bool = True,
+        lock_seconds: float = LOCK_SECONDS,
+    ) -> Iterator[RunUpdate]:
         """Lock a run for one transaction. With `attempt`, refuse a worker that no longer holds the run."""
-        with self.transaction(synced=synced) as connection:
+        with self.transaction(synced=synced, lock_seconds=lock_seconds) as connection:
             row = connection.execute(_LOCK, {"id": run_id}).mappings().first()
             if row is None:
                 raise no_run(run_id)
@@ -101,16 +110,19 @@ class Store:
         for loop, rows in tuple(self._watchers.get(run_id, ())):
             loop.call_soon_threadsafe(rows.put_nowait, update.row)
 
-    def retrying(self, step: Callable[..., _T], *arguments: Any) -> _T:
-        """Repeat a step through a short outage of the database, so that no result is dropped."""
-        deadline = time.monotonic() + self._silence_seconds
+    async def retried(self, step: Callable[..., _T], *arguments: Any) -> _T:
+        """Repeat a blocking step through an outage of the database, so that no result is dropped.
+
+        It keeps no thread between tries, since heartbeats and requests need the same few.
+        """
+        started = time.monotonic()
         while True:
             try:
-                return step(*arguments)
+                return await asyncio.to_thread(step, *arguments)
             except CorebankError as error:
-                if error.code != "store_unavailable" or time.monotonic() > deadline:
+                if error.code != "store_unavailable" or time.monotonic() - started > self.patience:
                     raise
-            time.sleep(0.5)
+            await asyncio.sleep(0.5)
 
     def add_run(self, connection: sa.Connection, row: Json) -> Json | None:
         """Insert a run as queued for its first attempt. Returns None if another run holds its `claim`."""
@@ -263,8 +275,17 @@ class Store:
         upsert = _INSERT[self.engine.dialect.name](workers).values(id=worker_id, **values)
         self.change(upsert.on_conflict_do_update(index_elements=["id"], set_=values), synced=False)
 
-    def forget_worker(self, worker_id: str) -> None:
-        self.change(workers.delete().where(workers.c.id == worker_id))
+    def forget_worker(self, worker_id: str, lock_seconds: float = LOCK_SECONDS) -> None:
+        with self.transaction(lock_seconds=lock_seconds) as connection:
+            connection.execute(workers.delete().where(workers.c.id == worker_id))
+
+
+def limit_waits(connection: sa.Connection, idle_seconds: float, lock_seconds: float) -> None:
+    """On PostgreSQL, a worker that freezes in a transaction must lose its locks along with its runs."""
+    connection.exec_driver_sql(
+        f"SET LOCAL idle_in_transaction_session_timeout = {int(idle_seconds * 1000)}; "
+        f"SET LOCAL lock_timeout = {int(lock_seconds * 1000)}"
+    )
 
 
 def _matching(table: sa.Table, equal: dict[str, str | None]) -> list[sa.ColumnElement[bool]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
@@ -114,8 +114,8 @@ class WorkflowAttempt(Attempt):
             walk.stop(walk.error.step, CorebankError("cancelled", message))
         effect = "unknown"
         with suppress(CorebankError):
-            await self._save_rows()
-            effect = await asyncio.to_thread(self.store.retrying, self._records.effect)
+            await self._save_rows(self.store.retried)
+            effect = await self.store.retried(self._records.effect)
         result = result_of(self._interpreter, walk, self._listed).model_copy(
             update={"capability": run.capability, "run_id": run.run_id, "effect": effect}
             | {
@@ -287,10 +287,10 @@ class WorkflowAttempt(Attempt):
         self._unsaved.append(ending)
         self._report_row(ending)
 
-    async def _save_rows(self) -> None:
+    async def _save_rows(self, through: Callable[..., Awaitable[None]] = asyncio.to_thread) -> None:
         async with self._saving:
             if (count := len(self._unsaved)) and not (self._children and self._children.abandoned):
-                await asyncio.to_thread(self._records.end_rows, self._unsaved[:count])
+                await through(self._records.end_rows, self._unsaved[:count])
                 del self._unsaved[:count]
 
     async def _report_waiting(self, waits: bool) -> None:
@@ -304,7 +304,7 @@ class WorkflowAttempt(Attempt):
 
         if waits != self._waits:
             self._waits = waits
-            await asyncio.to_thread(self.store.retrying, report)
+            await self.store.retried(report)
 
     async def sync(self, stored: Any) -> None:
         if stored["attempt"] != self.run.attempt or stored["worker"] is None:

@@ -243,4 +243,4 @@ class Children:
         return run
 
     async def _blocking(self, step: Callable[..., _T], *arguments: Any) -> _T:
-        return await asyncio.to_thread(self._store.retrying, step, *arguments)
+        return await self._store.retried(step, *arguments)

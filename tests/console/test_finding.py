@@ -139,16 +139,14 @@ def test_the_live_view_zooms_fills_the_screen_uploads_and_copies(page, service):
     with worker(service, hold_seconds=900):
         held = start(service, BALANCE, "12345", deployment="odd")
         card_for(service.operator, held)
+        page.goto(f"/#/runs/{held}")
+        press(page, "Take over")  # A hold that nobody has would give way to the next run.
+        expect(picture).to_be_visible()
         behind = start(service, BALANCE, "67890", deployment="odd")
-        page.goto(f"/#/runs/{behind}")
-        expect(
-            page.get_by_text("a free session: its deployment allows 1 at once, and a person")
-        ).to_be_visible()
+        listed = service.operator.get(f"{service.url}/console/runs").text
+        assert "a free session: its deployment allows 1 at once, and a person" in listed
         service.operator.post(f"/runs/{behind}/cancel")
 
-        page.goto(f"/#/runs/{held}")
-        press(page, "Take over")
-        expect(picture).to_be_visible()
         fitted = picture.bounding_box()["width"]
         press(page, "Full screen")
         page.wait_for_function("() => document.fullscreenElement")

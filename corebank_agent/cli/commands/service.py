@@ -52,9 +52,9 @@ def mcp(
 
 
 def _node(deployment: str | None, base_url: str | None, *, works: bool = True, attended: bool = True) -> Node:
-    """Unless it is `attended`, no run on the node is held for a person."""
+    """Unless it is `attended`, no run on the node is held for a person, or waits out an outage."""
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    settings = load_settings(hold_seconds=None if attended else 0)
+    settings = load_settings() if attended else load_settings(hold_seconds=0, outage_retries=0)
     node = Node(settings, deployment=deployment, base_url=base_url, works=works, listens=attended)
     warnings = list(idle_rules(settings, settings.policy)) if settings.policy else []
     if not (offered := node.runs.catalog.offered()):
