@@ -11,6 +11,7 @@ import typer
 from corebank_agent.cli.options import Json
 from corebank_agent.cli.shell import whoami
 from corebank_agent.cli.terminal import say, say_json, say_table
+from corebank_agent.control.audit_log import AuditLog
 from corebank_agent.control.backup import back_up
 from corebank_agent.control.backup import restore as restore_backup
 from corebank_agent.control.journal import Journal
@@ -42,6 +43,7 @@ def restore(
 ) -> None:
     settings = load_settings()
     done = restore_backup(settings, file, force=force)
+    AuditLog(settings).record("settings", "backup_restored", whoami(), str(file))
     missing = [write.run_id for write in Journal(settings).check.missing()]
     if as_json:
         replaced = done.replaced and str(done.replaced)

@@ -57,6 +57,7 @@ def setup(
         "approved": [entry.ref for entry in entries if entry.state == "approved"],
         "has_answered": bool(node.store.rows(_ANSWERED.limit(1))),
         "one_run": node.one_run,
+        "has_provider": node.settings.oidc_issuer is not None,
         "works": node.host.works,
     }
 

@@ -58,7 +58,8 @@ export function setupPage() {
     }
     draw(adding, [isAdmin, setup.deployments.length], () => panel("Add a deployment",
       isAdmin ? h(".padded", addForm()) : empty("Only an admin can add a deployment or give its secrets.")));
-    draw(people, isAdmin, () => isAdmin && panel("Add a colleague", h(".padded.stack", colleagueForm())));
+    draw(people, isAdmin, () => isAdmin && panel("Add a colleague", setup.has_provider
+      ? empty("Add them to one of this console's groups at your identity provider. They can then sign in.") : h(".padded.stack", colleagueForm())));
   }
 
   return { title: "Set-up", update, element: [h("header.heading", h("h1", "Set-up")), steps, all, adding, people] };

@@ -1,7 +1,7 @@
 // The sign-in page, and signing out.
 
 import { api } from "./api.js";
-import { empty, fill, h } from "./dom.js";
+import { button, empty, fill, h } from "./dom.js";
 import { field, form } from "./forms.js";
 import { when } from "./words.js";
 
@@ -31,8 +31,8 @@ export async function showSignIn(fault, then) {
     form(() => api("/signin", { token: token.value }).then(then), field("Token", token), h(".actions", h(provider ? "button" : "button.primary", "Sign in"))),
     !provider && empty(["Make one with ", h("code", "corebank token create NAME --role operator")]),
   ];
-  const query = new URLSearchParams({ page: location.hash.replace(/^#\/?/, ""), again: ASK_AGAIN in localStorage });
-  const withProvider = provider && h("a.button.primary", { href: `/signin/provider?${query}` }, `Sign in with ${provider}`);
+  const query = () => new URLSearchParams({ page: location.hash.replace(/^#\/?/, ""), again: ASK_AGAIN in localStorage });
+  const withProvider = provider && button(`Sign in with ${provider}`, () => location.assign(`/signin/provider?${query()}`), "primary");
   document.title = "Sign in · Corebank";
   fill(document.body, h("main.sign-in", h("section.panel.padded", brand(), h("h1", "Sign in"), fault && h("p.fault", fault),
     provider ? [withProvider, h("details", h("summary", "Use a token"), withToken)] : withToken)));
