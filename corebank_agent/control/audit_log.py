@@ -133,6 +133,7 @@ def matching(
 
 def _row(kind: Kind, action: str, actor: str, subject: str, detail: dict[str, Any]) -> dict[str, Any]:
     texts = {"actor": actor, "source": CLIENT.get() or _this_process(), "subject": subject}
+    detail = json.loads(json.dumps(detail, ensure_ascii=False).encode(errors="replace"))  # no lone surrogate
     row = {"at": time.time(), "kind": kind, "action": action, "detail": detail}
     return row | {name: _plain(text) for name, text in texts.items()}
 

@@ -123,7 +123,9 @@ class Provider:
             raise SignInFailed(
                 "no_role", f"The provider sent no claim {self._settings.oidc_groups_claim}.", name
             )
-        about = {key: texts[key][:255] for key in ("sub", "preferred_username", "email") if key in texts}
+        about: Json = {
+            key: texts[key][:255] for key in ("sub", "preferred_username", "email") if key in texts
+        }
         return Person(name, groups, about)
 
     def _groups(self, claims: Json) -> list[str] | None:

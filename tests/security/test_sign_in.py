@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import socket
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -9,12 +10,13 @@ import pytest
 from benchmarks.cluster import TRANSFER, transfer_of
 from corebank_agent.control.identity import identity, person_name
 from corebank_agent.errors import CorebankError
-from corebank_agent.service.oidc import provider_for
+from corebank_agent.service.oidc import SignInFailed, provider_for
 from corebank_agent.service.sessions import Sessions
 from corebank_agent.service.tables import sessions
 from corebank_agent.settings import load_settings
 from tests.security.conftest import GROUPS, ask_for_approval, logged
 from tests.service.steps import refusal
+from tests.service.test_mcp import run
 
 at_the_provider = pytest.mark.skipif(not shutil.which("glewlwyd"), reason="Glewlwyd is not installed")
 
@@ -131,6 +133,20 @@ def test_approvals_go_by_who_a_person_is_and_not_by_what_they_are_called(service
     assert [(e["action"], e["actor"], e["subject"]) for e in entries] == [
         ("request_approved", name, run_id) for name in names
     ]
+
+
+@at_the_provider
+def test_a_provider_that_is_down_or_goes_by_another_name_is_not_used(service, provider):
+    def failure(issuer):
+        known = provider_for(service.settings.model_copy(update={"oidc_issuer": issuer}), service.store.vault)
+        with pytest.raises(SignInFailed) as caught:
+            run(known.begin(f"{service.url}/signin/callback", "", ask_again=False))
+        return caught.value
+
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        assert failure(f"http://127.0.0.1:{deaf.getsockname()[1]}").cause == "unreachable"
+    assert "does not match" in failure(provider.issuer.replace("localhost", "127.0.0.1")).why
 
 
 def test_no_name_can_hold_another_persons_mark(service):

@@ -1,6 +1,6 @@
 // Tokens, and who is signed in. Only an admin has this page.
 
-import { api, toast } from "./api.js";
+import { api } from "./api.js";
 import { showDialog } from "./dialogs.js";
 import { button, chip, draw, empty, h, panel, table } from "./dom.js";
 import { field, form, select } from "./forms.js";
@@ -38,7 +38,6 @@ function confirming(verb, name, effect, send) {
   return button(verb, () => showDialog(`${verb} ${name}?`, (close) => form(async () => {
     await send();
     close();
-    toast(`Done: ${verb.toLowerCase()} ${name}.`);
   }, h("p", effect), h(".actions", h("button.danger", verb), button("Cancel", close)))), "quiet");
 }
 
