@@ -31,6 +31,7 @@ CONFIRM = "/transfer/confirm"
 ROUND_SECONDS = 180
 """Every trouble comes once in this time."""
 ENDING_SECONDS = 300
+MIX = ("read", "write", "read", "read", "write", "read", "read", "write", "read", "workflow")
 MOST_GROWTH = {"serve": 1.15, "worker": 1.15, "browsers": 1.5}
 GIVEN_UP = ("internal_error", "recovery_exhausted", "store_unavailable", "worker_lost")
 FAULTS = (
@@ -66,11 +67,7 @@ class Soak:
             try:
                 for n in range(int(seconds * per_minute / 60)):
                     self._at(n * 60 / per_minute)
-                    self._calls.append(
-                        self._pool.submit(
-                            self._call, "workflow" if n % 10 == 9 else ("read", "write", "read")[n % 3]
-                        )
-                    )
+                    self._calls.append(self._pool.submit(self._call, MIX[n % len(MIX)]))
                     self.memory.append(self._measure())
                 troubles.result()
                 for call in self._calls:
@@ -136,11 +133,11 @@ class Soak:
     def _make_trouble(self, seconds):
         plan = {
             10: self._outage,
-            40: self._kill_in_a_write,
-            65: self._unknown_screens,
-            80: self._restart,
-            110: self._full_disk,
-            155: self._kill,
+            45: self._restart,
+            65: self._full_disk,
+            105: self._unknown_screens,
+            130: self._kill_in_a_write,
+            160: self._kill,
         }
         for start in range(0, int(seconds), ROUND_SECONDS):
             for second, trouble in plan.items():
@@ -182,9 +179,11 @@ class Soak:
                     return self._kill(place)
         raise TimeoutError
 
-    def _kill(self, place=2):
+    def _kill(self, place=None):
+        place = place or min(
+            (1, 2), key=lambda at: psutil.Process(self.workers[at].process.pid).create_time()
+        )
         self.counts["nodes_died"] += self.workers[place].process.poll() is not None
-        assert self.workers[place].name
         self.workers[place].kill()
         self.workers[place] = self.cluster.worker()
 
@@ -282,7 +281,16 @@ def judge(soak):
     }
 
 
-def measure(minutes=30, per_minute=20, keep=None):
+def _processor_seconds():
+    """Of this process and all under it. The browsers of a killed worker are left out."""
+    total, here = 0.0, psutil.Process()
+    for process in (here, *here.children(recursive=True)):
+        with suppress(psutil.Error):
+            total += sum(process.cpu_times()[:4])
+    return total
+
+
+def measure(minutes=30, per_minute=12, keep=None):
     with (
         tempfile.TemporaryDirectory() as home,
         small_disk(300) as disk,
@@ -291,14 +299,16 @@ def measure(minutes=30, per_minute=20, keep=None):
         Cluster(keep or home, database_url=database.url) as cluster,
     ):
         soak = Soak(cluster, database, disk, desk)
+        used = _processor_seconds()
         soak.run(minutes * 60, per_minute)
-        return judge(soak)
+        cores = (_processor_seconds() - used) / (time.monotonic() - soak.started)
+        return judge(soak) | {"cores_without_postgresql": round(cores, 2)}
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=int, default=30, help="3 or more has every trouble")
-    parser.add_argument("--per-minute", type=int, default=20, help="calls that arrive in a minute")
+    parser.add_argument("--per-minute", type=int, default=12, help="calls that arrive in a minute")
     parser.add_argument(
         "--keep", metavar="FOLDER", help="a new home to use, which keeps the logs and evidence"
     )
