@@ -31,6 +31,7 @@ from corebank_agent.source import misnamed, read_yaml
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
 _CONCURRENCY = 4
+_QUIET_SECONDS = 1.5
 _FILES = ("ca_file", "client_certificate", "client_key")
 # A desktop program has no address of its own, so it is known by `desktop://NAME`, after its deployment.
 DESKTOP = "desktop://"
@@ -99,6 +100,12 @@ class DeploymentFile(Model):
     attach: str | None = Field(
         None, min_length=1, description="The name of a running desktop program, to use in place of `command`."
     )
+    quiet_seconds: float = Field(
+        _QUIET_SECONDS,
+        ge=0,
+        le=120,
+        description="How long a desktop program must hold still before a list counts as complete.",
+    )
     base_url: Annotated[str, AfterValidator(check_url)] | None = None
     identity_provider: Annotated[str, AfterValidator(check_url)] | None = Field(
         None, description="The address of the site where users sign on, if that is not the application."
@@ -135,8 +142,8 @@ class DeploymentFile(Model):
     @model_validator(mode="after")
     def _fits_its_surface(self) -> Self:
         if self.surface == "browser":
-            if self.command or self.attach:
-                raise ValueError(f"`{'command' if self.command else 'attach'}` needs `surface: desktop`")
+            if unused := sorted(self.model_fields_set & {"command", "attach", "quiet_seconds"}):
+                raise ValueError(f"`{unused[0]}` needs `surface: desktop`")
         elif bool(self.command) == bool(self.attach):
             raise ValueError("a desktop deployment takes one of `command` and `attach`")
         elif unused := [key for key in _BROWSER_KEYS if getattr(self, key)]:
@@ -151,6 +158,7 @@ class Deployment:
     surface: Literal["browser", "desktop"] = "browser"
     command: tuple[str, ...] = ()
     attach: str | None = None
+    quiet_seconds: float = _QUIET_SECONDS
     identity_provider: str | None = None
     one_session: bool = False
     sign_off: str | None = None

@@ -81,7 +81,8 @@ def _step(step: Step) -> tuple[str, ...]:
 
 
 def outcome_in_words(outcome: Outcome) -> str:
-    when = "once the write is sent" if outcome.after_write else f"after the step {outcome.after}"
+    when = f"after the step {outcome.after}" if outcome.after else "before the first step"
+    when = "once the write is sent" if outcome.after_write else when
     meaning = f"{outcome.description.rstrip('.')}. " if outcome.description else ""
     return f"{meaning}It is the answer if the screen {outcome.screen} shows {when}."
 

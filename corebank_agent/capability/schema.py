@@ -398,7 +398,9 @@ class Step(Model):
 
 class Outcome(Model):
     description: str = ""
-    after: Name = Field(description="The step after which it can show.")
+    after: Name | None = Field(
+        None, description="The step after which it can show. Without one, it shows before the first step."
+    )
     screen: Name
     after_write: bool = False
 

@@ -28,7 +28,8 @@ def describe(capability: Capability, state: str) -> Iterator[str]:
         yield "\nOutcomes"
     for code, outcome in capability.outcomes.items():
         screen = capability.screens[outcome.screen]
-        yield f"  {code}: after {outcome.after}, {_checks([*screen.shows, *screen.record])}"
+        when = f"after {outcome.after}" if outcome.after else "at the start"
+        yield f"  {code}: {when}, {_checks([*screen.shows, *screen.record])}"
     if capability.recovery:
         yield "\nRecovery"
     for rule in capability.recovery:

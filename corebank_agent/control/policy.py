@@ -32,6 +32,11 @@ class Policy:
     allowed_origins: tuple[str, ...] = ()
     workflow_caps: tuple[WorkflowCap, ...] = ()
 
+    @property
+    def limits_amounts(self) -> bool:
+        named = any(name.startswith(("ceilings[", "second_approver[")) for name, _ in self.rules)
+        return named or bool(self.workflow_caps)
+
     def decide(self, event: GateEvent, ledger: Ledger, epoch: int = 1) -> Decision:
         """Apply the rules in order. The first denial wins, or else the ask for the most approvers."""
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 
@@ -52,6 +52,11 @@ class Requests:
     def by_person(self, request: Held, gesture: Gesture) -> ByPerson | None:
         """None if a person's request is known not to write. Raises `Stop` if it must not leave."""
         return None if request.is_read else ByPerson()
+
+    def by_hand(self, gesture: Gesture, made: Collection[str]) -> str | None:
+        """Where no request can be held: the step whose write this gesture of a person's may be. `made` are
+        those that have been sent. Raises `Stop` if it must not be made."""
+        return None
 
 
 class EveryRequest(Requests):

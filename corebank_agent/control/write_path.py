@@ -6,18 +6,22 @@ Every request that the surface holds is ruled on here.
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from corebank_agent.capability.shortcuts import only_moves
 from corebank_agent.control.consent import HeldWrite
 from corebank_agent.control.lease import Ticket
-from corebank_agent.control.requests import Requests, payload_of
+from corebank_agent.control.requests import ByPerson, Requests, payload_of
 from corebank_agent.control.run_context import RunContext
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.screen.carried import RequestInputs
+from corebank_agent.screen.places import is_notice
+from corebank_agent.screen.snapshot import GUESSED_ROLE
 from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.protocol import Surface
 from corebank_agent.surface.requests import Held, Ruling
@@ -26,6 +30,7 @@ Effect = Literal["none", "verified", "refused", "unknown"]
 Approve = Callable[[HeldWrite | None], Awaitable[None]]
 # A GET waits this long for the write's own request, which is the one that the approver should see.
 WAIT_FOR_THE_WRITE_SECONDS = 0.3
+_EDITS = re.compile(r"(Control\+|Shift\+)*(Backspace|Delete|Home|End|Arrow\w+)|Control\+[avxz]")
 
 
 @dataclass
@@ -131,6 +136,8 @@ class WritePath:
             self._attempt = None
         if not gesture.continues:
             self.requests.begin(gesture)
+        if ticket.is_person and gesture.raw and not self._holds_requests and _may_commit(gesture):
+            self._by_hand(gesture, ticket)
 
     async def prepare(self, approve: Approve | None) -> None:
         """Before a click that is not approved yet, hold every request, including images and scripts."""
@@ -242,7 +249,29 @@ class WritePath:
         sending = self._attempt.write if self._attempt else None
         if found is None or (sending and found.step == sending.step):
             return "write" if sending and request.kind != "resource" else "pass"
-        context, wanted = self._context, f"to let {request.named} go"
+        self._admit(found, gesture, ticket, request.named, request.url, self._shown(request, gesture))
+        return "write"
+
+    def _by_hand(self, gesture: Gesture, ticket: Ticket) -> None:
+        """With no request to hold, a person's write is known only by the screen that it is made on."""
+        said = (
+            f"the key {gesture.text}"
+            if gesture.kind == "press"
+            else f'the click on "{gesture.control or ""}"'
+        )
+        if step := self.requests.by_hand(gesture, [each.step for each in self.made]):
+            self._admit(ByPerson(step), gesture, ticket, said, "", {})
+        elif self._context.policy.limits_amounts and not (gesture.frame and is_notice(gesture.frame)):
+            found = f"that {said} may send an amount, which cannot be seen on this kind of application"
+            raise Stop(
+                "policy_denied", "to enforce the policy's limits on amounts", found, "It was not sent."
+            )
+
+    def _admit(
+        self, found: ByPerson, gesture: Gesture, ticket: Ticket, named: str, url: str, sent: dict[str, str]
+    ) -> None:
+        """Journal a person's write, or raise `Stop` if it may not be made."""
+        context, wanted = self._context, f"to let {named} go"
         if context.dry_run or context.intents is None:
             why = "that this is a dry run" if context.dry_run else "that this run may not write"
             raise Stop("unexpected_write", wanted, why)
@@ -262,10 +291,9 @@ class WritePath:
             raise Stop("approval_required", wanted, why, advice)
         self._intend(gesture.step)
         self._network.begin_write()
-        self._attempt = attempt = _OpenWrite(gesture, ticket, automated=False, url=request.url)
-        attempt.write = Write(gesture.step, ticket.actor, request.named, of_task=found.step is not None)
-        self._record(attempt.write, ticket, sent=self._shown(request, gesture))
-        return "write"
+        self._attempt = attempt = _OpenWrite(gesture, ticket, automated=False, url=url)
+        attempt.write = Write(gesture.step, ticket.actor, named, of_task=found.step is not None)
+        self._record(attempt.write, ticket, sent=sent)
 
     def _shown(self, request: Held, gesture: Gesture) -> dict[str, str]:
         return RequestInputs(self._context.bindings).shown(payload_of(request, gesture))
@@ -290,3 +318,15 @@ class WritePath:
     def _remove(self, write: Write) -> None:
         self.made.remove(write)
         self._ledger.row("effect", actor=write.by, step=write.step, effect="none")
+
+
+def _may_commit(gesture: Gesture) -> bool:
+    """Whether it uses a button, or is a key that does more than move about or edit a field."""
+    node, key = gesture.node, gesture.text or ""
+    on_a_button = node is None or (node.role == "button" and not node.has(GUESSED_ROLE))
+    if gesture.kind == "type":
+        return node is not None and on_a_button  # a space presses it
+    if gesture.kind == "press":
+        edits = node is not None and node.role == "textbox" and _EDITS.fullmatch(key) is not None
+        return not (edits or only_moves(key) or key == "Control+c")
+    return gesture.kind == "click" and on_a_button

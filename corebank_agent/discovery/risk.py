@@ -192,7 +192,7 @@ def may_be_the_write(planned: Planned, node: Node | None, task: Task, trail: Seq
         return all_placed(task, trail, planned) or not opens_the_form(node, task, trail)
     secrets = (taken.node for taken in trail if taken.node and taken.planned.secret)
     signing_on = not placed(trail) and any(each.frame.document == node.frame.document for each in secrets)
-    submits = is_button(node) or (isinstance(action, Press) and not shortcuts.only_moves(action.key))
+    submits = not shortcuts.only_moves(action.key) if isinstance(action, Press) else is_button(node)
     if runs_a_script(node) and (goes_on(node) or suggests_write(node.name)):
         led_up = any(taken.step.fills or taken.step.action.type == "right_click" for taken in trail[-1:])
         submits |= led_up or has_written(trail)

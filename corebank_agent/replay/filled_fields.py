@@ -24,6 +24,8 @@ class Filled:
     text: str
     node: Node
     checked: bool = False
+    written: bool = False
+    """A write has been made since, after which its form may be made ready for the next."""
 
     def now(self, snapshot: Snapshot) -> Node | None:
         """The same field in a later snapshot, even if the server has drawn the form again."""
@@ -39,6 +41,7 @@ class FilledFields:
     """The lists that tables have gone into, by the step that entered each."""
     unsent: set[str] = field(default_factory=set)
     """The steps whose lists have not been submitted yet."""
+    holds_requests: bool = True
 
     def note(self, step: Step, node: Node, text: str) -> None:
         """Take account of a step that has been taken."""
@@ -48,7 +51,7 @@ class FilledFields:
             self.fields.append(Filled(action, text, node, checked=action.picks is not None))
         elif isinstance(action, Click | Press):
             for each in self.fields:
-                each.checked = True
+                each.checked, each.written = True, each.written or step.writes
             self.unsent = self.unsent if step.risk == "safe" else set()
 
     def check(self, step: Step, control: Node, snapshot: Snapshot, bindings: Bindings) -> None:
@@ -57,7 +60,9 @@ class FilledFields:
         for name in self.unsent & self.lists.keys() if sends else ():
             self.lists[name].check_if_shown(snapshot)
         for each in self.fields:
-            if each.checked and not (sends and _form_of(each.node) == _form_of(control)):
+            # Where no request can be checked, a write may send any field of its window, as a menu's does.
+            unseen = not self.holds_requests and each.node.frame.document == control.frame.document
+            if each.checked and not (sends and (unseen or _form_of(each.node) == _form_of(control))):
                 continue
             nodes, _ = candidates(each.action.target, snapshot, bindings, ())
             if each.action.target.blank and (used := each.now(snapshot)):
@@ -68,6 +73,12 @@ class FilledFields:
                 frames = [frame for frame in snapshot.frames if frame.document == was.frame.document]
                 there = [node for frame in frames for node in frame.nodes[was.index :][:1]]
                 nodes = [node for node in there if (node.extra, node.role) == (was.extra, was.role)]
+            if (
+                nodes
+                and each.written
+                and (nodes[0].value, nodes[0].flags) == (each.node.value, each.node.flags)
+            ):
+                continue
             if nodes:
                 check_kept(each.action, each.text, nodes[0], bindings)
             elif not each.checked:

@@ -8,6 +8,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from corebank_agent.capability.deployment import Deployment
@@ -18,6 +19,7 @@ from corebank_agent.surface.protocol import ScreenChanged, Surface
 
 if TYPE_CHECKING:
     from corebank_agent.control.holds import Holds
+    from corebank_agent.control.presence import Presence
 
 HELD_SECONDS, POLL_SECONDS, LONGEST_WAIT_SECONDS = 30.0, 0.2, 600
 SIGN_OFF_SECONDS = 10.0
@@ -80,11 +82,15 @@ class SessionHold:
         self._settings, self._deployment = settings, deployment
         self._holder = secrets.token_hex(8)
         self._renewing: asyncio.Task[None] | None = None
+        self._presence: Presence | None = None
 
     async def take(self) -> None:
         if not self._deployment.one_session:
             return
+        from corebank_agent.control.presence import Presence  # as in `_holds`
+
         deadline = time.monotonic() + LONGEST_WAIT_SECONDS
+        self._presence = self._presence or Presence(self._folder / self._holder, lambda: None)
         while not await asyncio.to_thread(self._try):
             if time.monotonic() > deadline:
                 raise Stop("session_in_use", "this user's one session", "that another run still has it")
@@ -97,6 +103,9 @@ class SessionHold:
             self._renewing = None
             with suppress(CorebankError):  # it then lapses by itself
                 await asyncio.to_thread(self._holds.release, self._name, self._holder)
+        if self._presence:
+            self._presence.end()
+            self._presence = None
 
     async def _renew(self) -> None:
         while True:
@@ -105,8 +114,20 @@ class SessionHold:
                 await asyncio.to_thread(self._try)
 
     def _try(self) -> bool:
+        from corebank_agent.control.presence import is_present  # as in `_holds`
+
         now = time.time()
-        return self._holds.take(self._name, self._holder, now, now + HELD_SECONDS)
+        if self._holds.take(self._name, self._holder, now, now + HELD_SECONDS):
+            return True
+        # A holder on this machine that was killed need not be waited out.
+        for path in self._folder.glob("*"):
+            if not is_present(path):
+                self._holds.release(self._name, path.name)
+        return False
+
+    @property
+    def _folder(self) -> Path:
+        return self._settings.state_dir / "sessions" / self._name[:16]
 
     @cached_property
     def _holds(self) -> Holds:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from decimal import Decimal
 from itertools import takewhile
 
@@ -11,6 +11,7 @@ from corebank_agent.capability.carried import Carried
 from corebank_agent.capability.schema import Capability, Fill, InputRef, Screen, Step
 from corebank_agent.control.requests import ByPerson, Requests, payload_of
 from corebank_agent.errors import Stop
+from corebank_agent.replay.by_hand import own_write
 from corebank_agent.replay.request_patterns import matcher
 from corebank_agent.replay.step_inputs import inputs_of
 from corebank_agent.screen.carried import Entered, RequestInputs
@@ -167,6 +168,11 @@ class SealedRequests(Requests):
         if not _amounts(payload) and (signs_on or (frame is not None and is_notice(frame))):
             return None
         return ByPerson(amounts=_amounts(payload))
+
+    def by_hand(self, gesture: Gesture, made: Collection[str]) -> str | None:
+        step = own_write(self._capability, gesture, self._screen(), self._given.bindings, made)
+        self.before_write = self._screen() if step else self.before_write
+        return step.id if step else None
 
     def _own_write(self, request: Held, gesture: Gesture, payload: Payload) -> Step | None:
         """Where one address serves reads and the write alike, only the control tells them apart."""

@@ -31,6 +31,8 @@ from corebank_agent.replay.step_runner import Performed, StepRunner
 from corebank_agent.screen import reading
 from corebank_agent.screen.snapshot import Snapshot
 
+_START = "(start)"  # what leads to the first screen. No step can have this id
+
 
 class OutcomeReached(Exception):
     """The screen is one of the capability's declared outcomes, such as "no such member"."""
@@ -94,6 +96,13 @@ class SealedSteps:
             if pictured and (picture := await guarded.picture()):
                 name = guarded.ledger.file(f"{step.id}.png", picture)
                 guarded.row("picture", step=step.id, screenshot=name)
+
+    async def check_start(self) -> None:
+        """Raises `OutcomeReached` if the first screen is an outcome's, as a list without the record is."""
+        first = self.capability.steps[0]
+        if any(each.after is None for each in self.capability.outcomes.values()):
+            self.current = first.id
+            await self._check_arrival(first.replace(id=_START, expect=first.screen, risk="safe"), first)
 
     async def count_recovery(self, rule: Recovery, found: str) -> None:
         """Use one of the rule's attempts and wait out its backoff. Raises `Stop` if none is left."""
@@ -167,7 +176,8 @@ class SealedSteps:
                 self.guarded.row("read", step=step.id, output=output, value={**kept, "path": None})
 
     def _outcomes_after(self, step: Step) -> dict[str, str]:
-        return {code: each.screen for code, each in self.capability.outcomes.items() if each.after == step.id}
+        outcomes = self.capability.outcomes.items()
+        return {code: each.screen for code, each in outcomes if (each.after or _START) == step.id}
 
     def _reached(self, step: Step, code: str, snapshot: Snapshot) -> OutcomeReached:
         self.guarded.row("outcome", step=step.id, code=code, snapshot=self.guarded.store(snapshot))

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import nullcontext
 
+from corebank_agent.capability.deployment import DESKTOP
 from corebank_agent.capability.schema import CodeRef, Step
 from corebank_agent.errors import Stop
 from corebank_agent.replay import load_errors
@@ -60,7 +61,7 @@ class SignOn:
         for frame in session.hide_used(home):
             if frame.name in first.loads and frame.handle != home.frames[0].handle:
                 continue
-            if not addresses.get(frame.handle, "").startswith("http"):
+            if not addresses.get(frame.handle, "").startswith(("http", DESKTOP)):
                 return False
             await self._guarded.go("enter", addresses[frame.handle], frame.handle, self._steps.runner.ticket)
         snapshot = await self._guarded.look()

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from decimal import Decimal
+
 from corebank_agent.capability.schema import (
     Click,
     CodeRef,
@@ -67,6 +70,8 @@ def is_kept(action: Fill, sent: str, node: Node, bindings: Bindings) -> bool:
         return sorted(node.extra["chosen"]) == sorted(sent.split("\n"))
     if "\n" in sent:
         return [*map(normalize, lines_of(node.value))] == [*map(normalize, lines_of(sent))]
+    if "number" in node.extra and re.fullmatch(r"-?\d+(\.\d+)?", sent):
+        return Decimal(node.extra["number"]) == Decimal(sent)
     name = action.value.input if isinstance(action.value, InputRef) else ""
     masked = node.role == "textbox" and bindings.type_of(name) == "string" and is_masked(shown, sent)
     return masked or bindings.is_input(name, shown) or normalize(shown) == normalize(sent)

@@ -109,7 +109,7 @@ class StepRunner:
     ) -> None:
         self.guarded = guarded
         self.ticket = guarded.lease.ticket
-        self.filled = FilledFields()
+        self.filled = FilledFields(holds_requests=guarded.session.guarantees.holds_requests)
         self.rungs: dict[str, tuple[Rung, Rung]] = {}
         self.last_search: tuple[WantedRow, SearchResult] | None = None
         self._hooks, self._outputs, self._writes = hooks, outputs, writes

@@ -19,7 +19,7 @@ from corebank_agent.screen import layout
 from corebank_agent.screen.grids import Grid
 from corebank_agent.screen.joined_lines import with_lines_joined
 from corebank_agent.screen.places import places
-from corebank_agent.screen.resolver import Search, innermost
+from corebank_agent.screen.resolver import Search, behind_a_dialog, innermost
 from corebank_agent.screen.snapshot import CONTROLS, FIELDS, Frame, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in, literal, normalize
 from corebank_agent.screen.wording import describe_frames, listed
@@ -186,4 +186,5 @@ def mismatch(screen: Screen, snapshot: Snapshot, bindings: Bindings) -> Stop | N
             if checks is screen.shows and not screen.seen_once and any(map(_heads_the_page, same)):
                 continue
             return Stop(code, describe_check(check, bindings), _in_its_place(check, search, snapshot))
-    return None
+    named = {check.frame for check in (*screen.shows, *screen.record)}
+    return behind_a_dialog([frame for frame in snapshot.frames if frame.name in named], snapshot)

@@ -11,7 +11,7 @@ from corebank_agent.capability.values import means_blank, parse
 from corebank_agent.errors import Stop
 from corebank_agent.screen import layout, records
 from corebank_agent.screen.grids import Grid, grids_with, signed_text
-from corebank_agent.screen.resolver import Search
+from corebank_agent.screen.resolver import Search, behind_a_dialog
 from corebank_agent.screen.snapshot import FIELDS, GUESSED_ROLE, PASSWORD, Node, Snapshot
 from corebank_agent.screen.templates import CAPTURE, Bindings, inputs_in
 from corebank_agent.screen.wording import describe_frames, describe_target, describe_twins, listed
@@ -126,6 +126,8 @@ def find_grid(
                 found[header] = (grid, {name: each[0] for name, each in headers.items()})
     kept = search.contained(list(found), action.scope.container)
     if len({header.parent for header in kept}) == 1:
+        if stop := behind_a_dialog([kept[0].frame], snapshot):
+            raise stop
         return [found[header] for header in kept]
     wanted = f'one table with the columns {listed(action.columns.values())} in frame "{action.scope.frame}"'
     if kept:

@@ -16,7 +16,7 @@ from corebank_agent.screen.pairs import Pairing
 from corebank_agent.screen.sections import sections_around
 from corebank_agent.screen.snapshot import CONTROLS, FIELDS, PART, Frame, Node, Snapshot
 from corebank_agent.screen.templates import CAPTURE, Bindings, escape, inputs_in, literal
-from corebank_agent.screen.wording import describe_found, describe_target, describe_twins
+from corebank_agent.screen.wording import describe_found, describe_target, describe_twins, listed
 
 
 @dataclass(frozen=True)
@@ -244,9 +244,21 @@ def _without_repeats(found: list[Node]) -> list[Node]:
     return found[:1] if same and found[0].page else found
 
 
+def behind_a_dialog(frames: Sequence[Frame], snapshot: Snapshot) -> Stop | None:
+    """A dialog that nobody expected may be saying that what shows behind it is wrong."""
+    if not (frames and all(each.blocked for each in frames)):
+        return None
+    front = [each for each in snapshot.frames if not each.blocked]
+    said = listed(node.name for frame in front for node in frame.nodes if node.role == "text" and node.name)
+    found = f"the dialog {listed(each.title for each in front)}{f', which says {said}' if said else ''}"
+    return Stop("unexpected_screen", f'no dialog in front of the window "{frames[0].title}"', found)
+
+
 def resolve(target: Target, snapshot: Snapshot, bindings: Bindings, labels: Collection[str] = ()) -> Resolved:
     found, rung = candidates(target, snapshot, bindings, labels)
     if len(found) == 1:
+        if stop := behind_a_dialog([found[0].frame], snapshot):
+            raise stop
         return Resolved(found[0], rung)
     wanted = f"one {describe_target(target, bindings)}"
     if found:

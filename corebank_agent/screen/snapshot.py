@@ -18,6 +18,7 @@ PAIRED = 2048  # the first of the only two things in some element
 FOOTER = 4096  # a cell of its table's foot
 
 ALERTS = "(alert)"  # the name of a frame
+LEFT_OVER = "\ufffc"  # stands in for a text that the last run left on the screen
 FIELDS = frozenset({"textbox", "combobox", "checkbox", "radio", "file"})
 CONTROLS = FIELDS | {"link", "button"}
 # Shared between nodes, because every extra container slows garbage collection on a long page.
@@ -94,6 +95,8 @@ class Frame:
     revision: int = 0
     activity: Sequence[Mapping[str, Any]] = ()
     memo: dict[Any, Any] = field(default_factory=dict, repr=False)
+    blocked: bool = False
+    """A window behind a modal dialog. It may still say whose record this is, but is not used or read."""
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute something once for this frame, which never changes."""
@@ -156,7 +159,8 @@ class Frame:
     @cached_property
     def stored(self) -> dict[str, Any]:
         stored = {"name": self.name, "url": self.url, "title": self.title, "status": self.status}
-        return stored | {"nodes": self.data} | ({"tools": self.tools} if self.tools else {})
+        rare = {"tools": self.tools, "blocked": self.blocked}
+        return stored | {"nodes": self.data} | {key: value for key, value in rare.items() if value}
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,7 +201,8 @@ class Snapshot:
     def from_stored(cls, stored: Mapping[str, Any]) -> Snapshot:
         frames = (
             Frame(
-                each["name"], each["url"], each["title"], each["status"], each["nodes"], each.get("tools", ())
+                *(each[key] for key in ("name", "url", "title", "status", "nodes")),
+                **{key: each[key] for key in ("tools", "blocked") if key in each},
             )
             for each in stored["frames"]
         )

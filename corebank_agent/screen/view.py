@@ -77,7 +77,9 @@ class View:
         """`left_out` are links of a menu, which are only counted."""
         lines = []
         for frame in self.snapshot.frames:
-            if frame.data or frame.tools or frame.status != 200:
+            if frame.blocked:
+                lines.append(f"frame {self._quoted(frame.name)} (behind a dialog)")
+            elif frame.data or frame.tools or frame.status != 200:
                 status = f" HTTP {frame.status or 'no answer'}" if frame.status != 200 else ""
                 lines.append(f"frame {self._quoted(frame.name)}{status}")
                 lines += [self._tool(tool) for tool in frame.tools]

@@ -20,12 +20,13 @@ def learn_outcomes(compiler: Compiler, rehearsals: dict[str, Rehearsal]) -> dict
     learnt = {}
     for code, (index, seen) in ended.items():
         blocked = next(iter(compiler.steps[rehearsals[code].stopped_at :]), None)
-        seen = _with_alerts(compiler, index - 1, seen)
+        last = compiler.steps[index - 1] if index else None
+        seen = _with_alerts(compiler, index - 1, seen) if last else seen
         others = compiler.samples(index)
         others += [other for name, (at, other) in ended.items() if name != code and at == index]
-        usual = compiler.screens.get(compiler.steps[index - 1].expect or "", Screen())
+        usual = compiler.screens.get((last.expect if last else compiler.steps[0].screen) or "", Screen())
         stopped = rehearsals[code].stop is not None or not all(map(seen.passes, usual.shows))
-        stopped |= _goes_unconfirmed(compiler, code, index - 1, seen)
+        stopped |= bool(last) and _goes_unconfirmed(compiler, code, index - 1, seen)
         data = _data_of(compiler, seen, others)
         screen = outcome_screen(seen, blocked, others, usual.record, compiler.hides, data, stopped)
         if screen is None and blocked and blocked.risk == "irreversible" and not rehearsals[code].stop:
@@ -45,7 +46,7 @@ def learn_outcomes(compiler: Compiler, rehearsals: dict[str, Rehearsal]) -> dict
             )
         said = compiler.task.outcomes[code].model_dump(include={"after_write", "description"})
         name = compiler.name(screen, code) or code
-        learnt[code] = Outcome(after=compiler.steps[index - 1].id, screen=name, **said)
+        learnt[code] = Outcome(after=last.id if last else None, screen=name, **said)
     return learnt
 
 
@@ -83,6 +84,9 @@ def _find_outcome_screen(compiler: Compiler, code: str, rehearsal: Rehearsal) ->
         usual = compiler.screens.get(compiler.steps[index - 1].expect or "")
         if index > first and usual and not all(map(rehearsal.samples[index].passes, usual.shows)):
             return index, rehearsal.samples[index]
+    # An application may open on its list of records.
+    if not reached and rehearsal.stop and rehearsal.stopped_at == 0 and 0 in rehearsal.samples:
+        return 0, rehearsal.samples[0]
     if not reached:
         raise Unproven(f"The example of the outcome {code} could not be entered. {rehearsal.stop or ''}")
     return reached[-1], rehearsal.samples[reached[-1]]
@@ -94,5 +98,6 @@ def _data_of(compiler: Compiler, seen: ScreenSample, others: Samples) -> RecordT
     shown = (each for frame in seen.snapshot.frames for each in places(frame))
     told = [each.text for each in shown if each.label_text not in usual]
     names = compiler.data.common_to([seen]).names().values
-    known = compiler.data.common_to([replace(seen, snapshot=seen.earlier[-1].before)]).values
+    earlier = replace(seen, snapshot=seen.earlier[-1].before) if seen.earlier else seen
+    known = compiler.data.common_to([earlier]).values
     return RecordTexts(names - {name for name in names - known if any(name in each for each in told)})

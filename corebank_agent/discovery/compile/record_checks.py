@@ -106,10 +106,9 @@ def _just_typed(node: Node, sample: ScreenSample) -> bool:
 
 def _listed_from_the_start(check: Check, sample: ScreenSample) -> bool:
     """A row that was listed before any input was entered does not identify the record."""
-    first = before_any_input(sample.earlier)
+    first = before_any_input(sample.earlier) or sample.snapshot
     return (
-        first is not None
-        and isinstance(check, ValueCheck)
+        isinstance(check, ValueCheck)
         and isinstance(check.at, GridAnchor)
         and any(frame.document == sample.frame(check.frame).document for frame in first.frames)
         and holds(check, first, sample.bindings)

@@ -195,7 +195,7 @@ class Repair:
         repairer = StepRepairer(old, loop, self.planner)
         await repairer.repair()
         kept = {step.id for step in repairer.steps}
-        if lost := [code for code, outcome in old.outcomes.items() if outcome.after not in kept]:
+        if lost := [code for code, outcome in old.outcomes.items() if outcome.after not in (None, *kept)]:
             raise Unproven(f"The step that {', '.join(lost)} follows is gone. Discover the task again.")
         signing_on = {step.id for step in old.sign_on}
         main = max((n + 1 for n, step in enumerate(repairer.steps) if step.id in signing_on), default=0)

@@ -48,6 +48,8 @@ class ControlFinder:
     exploring: PagerHints | None
     counts: Counts
     last_row: Sequence[str]
+    holds_requests: bool = True
+    """If not, nothing could stop a control from writing, so only one that looks like a pager is tried."""
 
     def controls(self, named: Sequence[Node], mark: str | None) -> Iterator[Control]:
         """`named` are the step's own `next` controls, and `mark` identifies the pager that worked before."""
@@ -101,6 +103,10 @@ class ControlFinder:
         onward = around.looks_onward(node, self.place)
         if exploring and (exploring.risky(node) or around.kind(node) in exploring.not_pagers):
             return Control(node, "unrelated")
+        if not (self.holds_requests or onward or (exploring and exploring.likely(node, ""))):
+            if self._is_known_not_to_page(node) or node not in around.below or self.counts.ended:
+                return None
+            return Control(node, "unrelated") if exploring or self._is_short() else Control(node, "unsafe")
         if self.counts.more and not self._is_known_not_to_page(node):
             return self._when_more_is_counted(node, onward)
         if self._is_known_not_to_page(node) or not (onward or node in around.below):

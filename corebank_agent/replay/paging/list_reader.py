@@ -204,7 +204,10 @@ class ListReader:
             return []
         named = candidates(source.next, visible.snapshot, self._bindings, ())[0] if source.next else []
         usable = [node for node in named if not node.has(DISABLED) and not around.is_inert(node)]
-        finder = ControlFinder(around, self._place, source.known, source.exploring, counts, visible.last_row)
+        holds = self.guarded.session.guarantees.holds_requests
+        finder = ControlFinder(
+            around, self._place, source.known, source.exploring, counts, visible.last_row, holds
+        )
         may_try, controls = source.tries or counts.more, finder.controls(usable, self._next)
         return [each for each in controls if may_try or each.status != "trial" or address(each.node)]
 
