@@ -22,6 +22,7 @@ from corebank_agent.service.api import (
     errors,
     interventions,
     metrics,
+    ready,
     runs,
     schedules,
     tokens,
@@ -101,7 +102,7 @@ def create_app(node: Node, hosts: Sequence[str] = ()) -> FastAPI:
         description,
     ):
         v1.include_router(module.router)
-    for router in (v1, console.public, console.private):
+    for router in (ready.router, v1, console.public, console.private):
         app.include_router(router)
     for module in (
         sign_in_routes,

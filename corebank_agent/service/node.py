@@ -21,6 +21,7 @@ from corebank_agent.service.host import Host
 from corebank_agent.service.models import Json
 from corebank_agent.service.older_runs import OlderRuns
 from corebank_agent.service.queues import Queues
+from corebank_agent.service.readiness import Readiness
 from corebank_agent.service.recovery import Recovery
 from corebank_agent.service.replay_attempt import ReplayAttempt
 from corebank_agent.service.runs import Runs
@@ -63,6 +64,7 @@ class Node:
         self.host = Host(settings, self.store, works=works, listens=listens)
         self.queues = Queues(settings, self.store.engine, self.host.id)
         self.runs = Runs(settings, self.store, self.queues, deployment, base_url)
+        self.readiness = Readiness(settings, self.store, self.host.id, self.queues.concurrency)
         self.schedules = Schedules(self.runs)
         self._listens = listens
         self._journal = Journal(settings)
@@ -103,6 +105,9 @@ class Node:
         await stack.enter_async_context(repeating(self._prune, 300))
         await stack.enter_async_context(repeating(OlderRuns(self.store).index_some, 1))
         if self._listens:
+            await asyncio.to_thread(self.readiness.check)
+            seconds = self.settings.worker_silence_seconds / 5
+            await stack.enter_async_context(repeating(self.readiness.check, seconds))
             await stack.enter_async_context(repeating(self.schedules.due_times.tick, 1))
         if self._webhook:
             await stack.enter_async_context(repeating(self._webhook.deliver_due, 0.5))

@@ -17,7 +17,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from corebank_agent.control.database import engine_for, migrate, translated_errors
 from corebank_agent.errors import CorebankError
 from corebank_agent.replay.sensitive import MASK
-from corebank_agent.service import run_search, tables
+from corebank_agent.service import logs, run_search, tables
 from corebank_agent.service.models import RUN_KINDS, Event, Intervention, Json, NodeInfo, Owner, Run, kind_of
 from corebank_agent.service.run_update import RunUpdate
 from corebank_agent.service.tables import events, interventions, runs, workers
@@ -107,6 +107,7 @@ class Store:
             update.save()
             if update.row["call"] != row["call"] and kind_of(run_id) == "replay":  # It may have been edited.
                 run_search.index(connection, self.vault, [update.row])
+        logs.run_changed(row, update.row, update.result)
         for loop, rows in tuple(self._watchers.get(run_id, ())):
             loop.call_soon_threadsafe(rows.put_nowait, update.row)
 

@@ -32,7 +32,7 @@ def nobody(service):
 def test_every_route_but_health_refuses_a_missing_token_and_a_lesser_role(nobody, agent, operator, admin):
     paths = admin.get("/openapi.json").json()["paths"]
     assert nobody.get("/v1/health").json() == {"status": "ok"}
-    del paths["/v1/health"]
+    del paths["/v1/health"], paths["/v1/ready"]
     routes = [(method, re.sub(r"\{\w+\}", "x", path)) for path in paths for method in paths[path]]
     assert len(routes) > 20
     lesser = {"agent": [], "operator": [agent], "admin": [agent, operator]}

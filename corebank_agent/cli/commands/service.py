@@ -11,7 +11,7 @@ import typer
 from corebank_agent.cli.options import BaseUrl, DeploymentName
 from corebank_agent.cli.terminal import say
 from corebank_agent.cli.validation import idle_rules, missing_secrets
-from corebank_agent.service import processes
+from corebank_agent.service import logs, processes
 from corebank_agent.service.api.access import sign_in_link
 from corebank_agent.service.node import Node
 from corebank_agent.settings import load_settings
@@ -53,8 +53,8 @@ def mcp(
 
 def _node(deployment: str | None, base_url: str | None, *, works: bool = True, attended: bool = True) -> Node:
     """Unless it is `attended`, no run on the node is held for a person, or waits out an outage."""
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     settings = load_settings() if attended else load_settings(hold_seconds=0, outage_retries=0)
+    logs.configure(settings)
     node = Node(settings, deployment=deployment, base_url=base_url, works=works, listens=attended)
     warnings = list(idle_rules(settings, settings.policy)) if settings.policy else []
     if not (offered := node.runs.catalog.offered()):
@@ -62,5 +62,8 @@ def _node(deployment: str | None, base_url: str | None, *, works: bool = True, a
     if works and (deployment or base_url):
         warnings += missing_secrets(offered, node.runs.deployment(None))
     for warning in warnings:
-        say(f"Warning: {warning}", err=True)
+        if settings.log_format == "json":
+            logging.getLogger(__name__).warning("%s", warning)
+        else:
+            say(f"Warning: {warning}", err=True)
     return node

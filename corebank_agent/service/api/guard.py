@@ -13,6 +13,7 @@ from corebank_agent.service.api.errors import refusal
 
 MAX_BODY_BYTES = 1024 * 1024
 HEALTH = "/v1/health"
+READY = "/v1/ready"
 
 # An uploaded list comes as base64, which is a third longer than its file.
 _LARGER = dict.fromkeys(("/console/lists", "/console/lists/check"), 8 * MAX_BODY_BYTES)
@@ -26,7 +27,7 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # A load balancer asks for the health by address, and learns nothing by it.
-        if scope["type"] != "lifespan" and scope["path"] != HEALTH:
+        if scope["type"] != "lifespan" and scope["path"] not in (HEALTH, READY):
             headers = Headers(scope=scope)
             try:
                 self._check_source(headers)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, get_args
 
@@ -14,8 +14,11 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
 from corebank_agent.replay.result import Status
+from corebank_agent.service import readiness
 from corebank_agent.service.api.access import CurrentNode, require_viewer
 from corebank_agent.service.models import Kind
+from corebank_agent.service.node import Node
+from corebank_agent.service.outages import Outages
 from corebank_agent.service.store import Store
 from corebank_agent.service.tables import ENDED_REPLAY, UNFINISHED, interventions, runs
 
@@ -28,11 +31,19 @@ _COUNT = sa.func.count().label("n")
 
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(node: CurrentNode) -> PlainTextResponse:
-    return PlainTextResponse(generate_latest(_Collector(node.store)), media_type=CONTENT_TYPE_LATEST)
+    return PlainTextResponse(generate_latest(_Collector(node, node.store)), media_type=CONTENT_TYPE_LATEST)
+
+
+def _labelled(name: str, text: str, label: str, values: Mapping[Any, float]) -> Metric:
+    gauge = GaugeMetricFamily(name, text, labels=[label])
+    for key, value in values.items():
+        gauge.add_metric([key], float(value))
+    return gauge
 
 
 @dataclass
 class _Collector:
+    node: Node
     store: Store
 
     def collect(self) -> Iterator[Metric]:
@@ -51,15 +62,36 @@ class _Collector:
         age = time.time() - since if since else 0
         yield GaugeMetricFamily("corebank_queue_age_seconds", "How long the oldest new run has waited", age)
         yield GaugeMetricFamily("corebank_workers", "Workers that are alive", len(self.store.workers()))
+        yield from self._troubles()
+
+    def _troubles(self) -> Iterator[Metric]:
+        node, now = self.node, time.time()
+        reasons = node.readiness.reasons(draining=node.draining)
+        holding = {each: each in reasons for each in readiness.MESSAGES}
+        yield _labelled("corebank_not_ready", "Why a call could not run", "reason", holding)
+        paused = {each.deployment: now - each.since for each in Outages(self.store).all()}
+        yield _labelled(
+            "corebank_deployment_paused_seconds", "How long a queue has been paused", "deployment", paused
+        )
+        free = {row["node"]: row["free_bytes"] for row in self.store.rows(readiness.LIVE_DISKS)}
+        yield _labelled("corebank_evidence_free_bytes", "The room on a node's disk", "node", free)
+        total, held = readiness.sessions(node.settings, self.store)
+        yield GaugeMetricFamily("corebank_sessions", "Sessions that the workers may open", total)
+        yield GaugeMetricFamily("corebank_sessions_held", "Sessions that are held for a person", held)
+        kind = interventions.c.kind
+        oldest = sa.select(kind, sa.func.min(interventions.c.created_at).label("at")).group_by(kind)
+        ages = dict.fromkeys(get_args(Kind), 0.0)
+        ages |= {
+            row["kind"]: now - row["at"]
+            for row in self.store.rows(oldest.where(interventions.c.state == "open"))
+        }
+        yield _labelled("corebank_intervention_age_seconds", "How long the oldest has waited", "kind", ages)
 
     def _gauge(self, name: str, text: str, by: sa.Column[str], test: Any, values: tuple[str, ...]) -> Metric:
         counts = {
             row[by]: row["n"] for row in self.store.rows(sa.select(by, _COUNT).where(test).group_by(by))
         }
-        gauge = GaugeMetricFamily(name, text, labels=[by.name])
-        for value in values:
-            gauge.add_metric([value], counts.get(value, 0))
-        return gauge
+        return _labelled(name, text, by.name, {value: counts.get(value, 0) for value in values})
 
     def _ended(self) -> list[Metric]:
         labels = ["capability", "deployment"]

@@ -1,0 +1,2 @@
+# The deployment of docker-compose.demo.yml.
+base_url: http://memberdesk:8811
