@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 from corebank_agent.capability.shortcuts import only_moves
 from corebank_agent.control.consent import HeldWrite
+from corebank_agent.control.identity import identity
 from corebank_agent.control.lease import Ticket
 from corebank_agent.control.requests import ByPerson, Requests, payload_of
 from corebank_agent.control.run_context import RunContext
@@ -278,7 +279,7 @@ class WritePath:
         if found.step and any(each.step == found.step for each in self.made):
             raise Stop("repeated_write", wanted, "that this run has sent it already")
         advice = "It was stopped before it left."
-        if found.step and ticket.actor in self.may_not_write:
+        if found.step and identity(ticket.actor) in map(identity, self.may_not_write):
             why = "that you asked for this run, so someone else must approve its write"
             raise Stop("approval_required", wanted, why, advice)
         gesture = replace(gesture, risk="irreversible", step=found.step or gesture.step)

@@ -142,4 +142,7 @@ def test_the_console_records_and_a_viewer_exports(service):
     exported = viewer.get("/audit-log/export").text
     assert [*map(json.loads, exported.splitlines())] == paged[::-1]
     assert "never-in-the-log" not in exported and "a-secret-for-the-provider" not in exported
+    assert [json.loads(line)["subject"] for line in exported.splitlines() if "deployment_files" in line] == [
+        "corebank serve"
+    ]
     assert len(viewer.get("/audit-log/export", params={"format": "csv"}).text.splitlines()) == len(paged) + 1

@@ -14,6 +14,7 @@ from corebank_agent.cli.validation import idle_rules, missing_secrets
 from corebank_agent.service import logs, processes
 from corebank_agent.service.api.access import sign_in_link
 from corebank_agent.service.node import Node
+from corebank_agent.service.settings_seen import record_start
 from corebank_agent.settings import load_settings
 
 
@@ -24,7 +25,7 @@ def serve(
     deployment: DeploymentName = None,
     worker: Annotated[bool, typer.Option(help="Also take runs from the queues.")] = True,
 ) -> None:
-    node = _node(deployment, base_url, works=worker)
+    node = _node("serve", deployment, base_url, works=worker)
 
     def ready(url: str) -> None:
         say(f"Serving on {url}")
@@ -37,7 +38,7 @@ def serve(
 
 def worker() -> None:
     """Start any number, on the same database and home."""
-    node = _node(None, None)
+    node = _node("worker", None, None)
     asyncio.run(processes.work(node, lambda: say(f"Worker {node.host.id} is ready.")))
 
 
@@ -48,14 +49,19 @@ def mcp(
         bool, typer.Option("--discovery", help="Also offer the tools that work a new task out.")
     ] = False,
 ) -> None:
-    asyncio.run(processes.serve_stdio(_node(deployment, base_url, attended=False), discovery=discovery))
+    asyncio.run(
+        processes.serve_stdio(_node("mcp", deployment, base_url, attended=False), discovery=discovery)
+    )
 
 
-def _node(deployment: str | None, base_url: str | None, *, works: bool = True, attended: bool = True) -> Node:
+def _node(
+    command: str, deployment: str | None, base_url: str | None, *, works: bool = True, attended: bool = True
+) -> Node:
     """Unless it is `attended`, no run on the node is held for a person, or waits out an outage."""
     settings = load_settings() if attended else load_settings(hold_seconds=0, outage_retries=0)
     logs.configure(settings)
     node = Node(settings, deployment=deployment, base_url=base_url, works=works, listens=attended)
+    record_start(settings, node.store, command)
     warnings = list(idle_rules(settings, settings.policy)) if settings.policy else []
     if not (offered := node.runs.catalog.offered()):
         warnings.append(f"No capability in {settings.capabilities_dir} is approved, so none is offered yet.")
