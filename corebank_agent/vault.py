@@ -29,20 +29,27 @@ class Vault:
         self._digest_key = hmac.digest(key, b"digest", "sha256")
 
     def seal(self, value: Any) -> str:
-        nonce = secrets.token_bytes(_NONCE_BYTES)
-        sealed = self._cipher.encrypt(nonce, json.dumps(value, default=str).encode(), _PREFIX.encode())
-        return _PREFIX + base64.urlsafe_b64encode(nonce + sealed).decode()
+        sealed = self.seal_bytes(json.dumps(value, default=str).encode(), _PREFIX)
+        return _PREFIX + base64.urlsafe_b64encode(sealed).decode()
 
     def open(self, sealed: str) -> Any:
         try:
-            raw = base64.urlsafe_b64decode(sealed.removeprefix(_PREFIX))
-            return json.loads(self._cipher.decrypt(raw[:_NONCE_BYTES], raw[_NONCE_BYTES:], _PREFIX.encode()))
+            return json.loads(
+                self.open_bytes(base64.urlsafe_b64decode(sealed.removeprefix(_PREFIX)), _PREFIX)
+            )
+        except ValueError:
+            raise _unreadable() from None
+
+    def seal_bytes(self, data: bytes, place: str) -> bytes:
+        """The result opens only with the same `place`, so it cannot be passed off as something else."""
+        nonce = secrets.token_bytes(_NONCE_BYTES)
+        return nonce + self._cipher.encrypt(nonce, data, place.encode())
+
+    def open_bytes(self, sealed: bytes, place: str) -> bytes:
+        try:
+            return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], place.encode())
         except (InvalidTag, ValueError):
-            raise CorebankError(
-                "vault_unreadable",
-                "A stored value cannot be decrypted: it is damaged, or was sealed with another key. "
-                f"Every node needs the same {_VARIABLE}.",
-            ) from None
+            raise _unreadable() from None
 
     def digest(self, value: Any) -> str:
         """A keyed hash: equal for equal values, and no help in guessing one without the key."""
@@ -52,6 +59,14 @@ class Vault:
 
 def key_in_environment() -> str:
     return os.environ.get(_VARIABLE, "").strip()
+
+
+def _unreadable() -> CorebankError:
+    return CorebankError(
+        "vault_unreadable",
+        "A stored value cannot be decrypted: it is damaged, or was sealed with another key. "
+        f"Every node needs the same {_VARIABLE}.",
+    )
 
 
 def _master_key(settings: Settings) -> bytes:

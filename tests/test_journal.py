@@ -177,6 +177,18 @@ def test_another_node_judges_by_the_heartbeat(journal, settings, monkeypatch):
     assert code_of(held.intent, "pay") == "fenced"
 
 
+def test_another_node_gives_up_sooner_on_a_writer_whose_worker_was_lost(journal, settings, monkeypatch):
+    other = Journal(settings)
+    other._place = "another host"
+    monkeypatch.setattr(presence, "SILENT_SECONDS", 3600)
+    monkeypatch.setattr(presence, "FENCED_SILENT_SECONDS", -1)
+    held = claim(journal, "rep-1")
+    held.intent("pay")
+    assert other.entry("rep-1").running
+    assert other.fence("rep-1")
+    assert (other.entry("rep-1").running, journal.entry("rep-1").running) == (False, True)
+
+
 def test_a_holder_keeps_beating(journal, settings, monkeypatch):
     monkeypatch.setattr(presence, "BEAT_SECONDS", 0.01)
     held, engine = claim(journal, "rep-1"), engine_for(settings)

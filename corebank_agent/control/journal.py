@@ -235,7 +235,8 @@ class Journal:
         if row.place == self._place:
             with translated_errors():
                 return presence.is_present(self._store.locks / row.token)
-        return bool(row.now - row.beat_at < presence.SILENT_SECONDS)
+        limit = presence.FENCED_SILENT_SECONDS if row.fenced else presence.SILENT_SECONDS
+        return bool(row.now - row.beat_at < limit)
 
     def _entry(self, row: Any) -> Entry:
         settlement = self._vault.open(row.settlement) if row.settlement else {}

@@ -14,6 +14,8 @@ from corebank_agent.control.periodic import repeat_until
 
 BEAT_SECONDS = 3.0
 SILENT_SECONDS = 30.0
+FENCED_SILENT_SECONDS = 3 * BEAT_SECONDS
+"""For a run whose worker has been given up. Its write is read back next, which must not find it running."""
 
 
 class Presence:
