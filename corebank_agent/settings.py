@@ -22,6 +22,9 @@ class Settings(BaseSettings):
     home: Path = Field(default_factory=Path.cwd)
     browser: Path | None = None
     headed: bool = False
+    browser_sandbox: bool = True
+    download_limit_mb: int = Field(500, ge=1)
+    evidence_limit_mb: int = Field(500, ge=1)
     step_timeout: float = Field(20, gt=0)
     policy: Path | None = None
     trusted_keys: Annotated[list[str], NoDecode] = []

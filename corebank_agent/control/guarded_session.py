@@ -23,6 +23,9 @@ from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.protocol import Aimed, Events, ScreenChanged, Surface
 from corebank_agent.surface.requests import Blocked, origin_of
 
+# A page can cause any number of requests and reports. This many of each are recorded for one action.
+MOST_RECORDED = 100
+
 FindSensitive = Callable[[Snapshot], Iterable[tuple[str, str]]]
 """Lists the texts on a screen that must stay out of the evidence, each with the name that replaces it."""
 
@@ -63,7 +66,7 @@ class GuardedSession:
         self.session = session
         self.ledger = ledger
         self.context = context
-        self.lease = Lease(ledger, actor)
+        self.lease = Lease(ledger, actor, lambda owner: session.set_quiet(owner == "nobody"))
         self.writes = WritePath(session, ledger, context, requests or Requests())
         self.cancelled = False
         self.untyped_code: str | None = None
@@ -74,6 +77,7 @@ class GuardedSession:
         self._unexpected: list[tuple[str, str]] = []
         self._stops = 0
         self._turn = asyncio.Lock()
+        session.start_run()
         session.take_events()
 
     @property
@@ -123,6 +127,8 @@ class GuardedSession:
         """Raises `ScreenChanged`, with nothing sent, if the gesture was chosen on an earlier screen."""
         self._check_turn(ticket)
         self._check_usable(gesture)
+        if not self.wrote:  # a write is seen to its end
+            self.ledger.check_size()
         typed = gesture.text if gesture.kind == "type" and not (gesture.secret or gesture.continues) else None
         policy = self.context.policy
         decision = policy.decide(
@@ -233,7 +239,7 @@ class GuardedSession:
             events = session.take_events()
             if snapshot is not before:
                 self.ledger.row("changed", **about, loaded=loaded, sent=network.sent)
-            for entry in events.activity:
+            for entry in events.activity[:MOST_RECORDED]:
                 self.ledger.row("activity", **about, entry=entry)
             self.ledger.row("done", **about)
             self.check_events(events)
@@ -256,7 +262,7 @@ class GuardedSession:
         network = self.session.network
         blocked, network.blocked = network.blocked, []
         unexpected, self._unexpected = self._unexpected, []
-        for each in blocked:
+        for each in blocked[:MOST_RECORDED]:
             self.row("gate", moment="before_action", rule=each.why, verdict="deny", reason=each.request)
         for each in blocked:
             # A poll that is new is held back too, but no step sent it, so no step has failed.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -29,8 +30,11 @@ class Ticket:
 
 
 class Lease:
-    def __init__(self, ledger: Ledger, actor: str = "automation") -> None:
+    def __init__(
+        self, ledger: Ledger, actor: str = "automation", passed: Callable[[Owner], None] = lambda _: None
+    ) -> None:
         self._ledger = ledger
+        self._passed = passed
         self._automation = actor
         self.owner: Owner = "automation"
         self.ticket = Ticket(actor, 1)
@@ -63,5 +67,6 @@ class Lease:
 
     def _pass(self, owner: Owner, actor: str, change: str) -> Ticket:
         self.owner, self.ticket = owner, Ticket(actor, self.ticket.epoch + 1)
+        self._passed(owner)
         self._ledger.row("lease", actor=actor, epoch=self.ticket.epoch, owner=owner, change=change)
         return self.ticket

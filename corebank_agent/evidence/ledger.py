@@ -67,6 +67,7 @@ class Ledger:
         self._snapshots_from = 0
         self._redacted_at: dict[str, int] = {}
         self._unsynced: set[str] = set()
+        self._beside_the_trace = 0
         with self._writing():
             self.folder.mkdir(parents=True, exist_ok=True)
             self._trace = (self.folder / layout.TRACE).open("ab", buffering=0)
@@ -116,9 +117,16 @@ class Ledger:
                 data = self._redacted_text(data)
                 self._redacted_at[name] = self.redactor.revision
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(data)
+            self._beside_the_trace += path.write_bytes(data)
         self._unsynced.add(name)
         return name
+
+    def check_size(self) -> None:
+        """Asked before each action, and not of each row, so that a run can always record how it ended."""
+        limit = self.settings.evidence_limit_mb
+        if self._size + self._beside_the_trace > limit * 2**20:
+            message = f"The run's evidence is over {limit:,} MB. Raise `evidence_limit_mb` if it needs more."
+            raise CorebankError("evidence_too_large", message)
 
     def flush(self) -> None:
         """Redact and write the queued snapshots."""
@@ -126,7 +134,7 @@ class Ledger:
             self._check_trace()
             if lines := self._snapshots.drain(self.redactor):
                 with (self.folder / layout.SNAPSHOTS).open("ab") as stored:
-                    stored.write(lines)
+                    self._beside_the_trace += stored.write(lines)
                 self._redacted_at.setdefault(layout.SNAPSHOTS, self.redactor.revision)
                 self._unsynced.add(layout.SNAPSHOTS)
 

@@ -70,6 +70,7 @@ class HandoffSupervisor(Supervisor, ABC):
     async def started(self, guarded: GuardedSession) -> None:
         if self.viewable and not self.live:
             self.live = LiveSession(guarded, self._owner_changed, watch_only=self.watch_only)
+            guarded.session.on_over_limit = self.wake
         self.sessions.append(guarded)
         self.open_sessions += 1
         if self.ending:
@@ -187,6 +188,9 @@ class HandoffSupervisor(Supervisor, ABC):
                 await self.close_intervention(opened, live.handed_back, "handed_back")
         if self.ending and taken_over:
             raise CorebankError("cancelled", "The run was cancelled.")
+        if limit := guarded.session.over_limit:
+            ended = f"The hold ended early, since a page may cause {limit.wanted}."
+            raise Stop(stop.code, stop.wanted, stop.found, f"{stop.advice} {ended}".strip())
         if self.ending or (live.handed_back is None and live.person is None):
             raise stop
         if live.person:  # It was taken over again while the intervention was being closed.
@@ -217,16 +221,18 @@ class HandoffSupervisor(Supervisor, ABC):
         live = self.live
         assert live is not None
         await self.report_owner()
+
+        def is_over() -> object:
+            return condition() or self.ending or live.guarded.session.over_limit
+
         self.holding = True
         try:
             while True:
                 self.gave_way = False
-                await self.until(
-                    lambda: condition() or self.ending or live.person or self.gave_way, self.hold_seconds
-                )
-                if condition() or self.ending or not live.person:
+                await self.until(lambda: is_over() or live.person or self.gave_way, self.hold_seconds)
+                if is_over() or not live.person:
                     return
-                await self.until(lambda: condition() or self.ending or not live.person, None)
+                await self.until(lambda: is_over() or not live.person, None)
         finally:
             self.holding = False
 

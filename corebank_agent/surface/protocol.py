@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from corebank_agent.capability.deployment import Deployment
+from corebank_agent.errors import Stop
 from corebank_agent.screen.snapshot import Frame, Snapshot
 from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.live import LiveView
@@ -91,6 +92,9 @@ class Surface(ABC):
     on_dialog: DialogHandler
     focus = Focus()
     crashed = False
+    over_limit: Stop | None = None
+    """Why the session closed itself, if its program did too much. It then counts as crashed."""
+    on_over_limit: Callable[[], None] | None = None
 
     # Observe
 
@@ -142,7 +146,15 @@ class Surface(ABC):
     def set_focus(self, focus: Focus) -> None:
         self.focus = focus
 
+    def set_quiet(self, quiet: bool) -> None:
+        """While it is nobody's turn, nothing is downloaded and no dialog reaches `on_dialog`."""
+        return
+
     # Between runs
+
+    def start_run(self) -> None:
+        """Delete the downloads that earlier runs did not keep, and count afresh."""
+        return
 
     @abstractmethod
     def hide_used(self, home: Snapshot) -> list[Frame]:

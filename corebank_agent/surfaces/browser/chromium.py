@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import logging
+import os
+import re
 from collections import Counter, defaultdict
 from contextlib import suppress
 
@@ -16,6 +19,8 @@ from corebank_agent.surfaces.browser.install import MISSING, named_browser
 from corebank_agent.surfaces.browser.route import Route
 from corebank_agent.surfaces.browser.session import Session
 from corebank_agent.surfaces.browser.tls import pin
+
+_log = logging.getLogger(__name__)
 
 DISABLED_FEATURES = ",".join(
     [
@@ -41,13 +46,21 @@ ARGUMENTS = [
     "--disable-gpu",
     "--disable-software-rasterizer",
     "--in-process-gpu",
-    "--no-zygote",
     "--num-raster-threads=1",
     # All of a window's frames then share one process, and so one ordered stream of events.
     "--disable-site-isolation-trials",
     f"--disable-features={DISABLED_FEATURES}",
     "--enable-features=WebMCP,NetworkServiceInProcess2",
 ]
+# A session's requests go to its tunnel, which looks their hosts up. Any other is the browser's own, such as a
+# check for updates, and cannot leave with no proxy and no host's address. The headless shell would take the
+# environment's proxy in spite of --no-proxy-server.
+NO_OWN_REQUESTS = ["--proxy-server=direct://", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+# The zygote is a process that only the sandbox needs.
+WITHOUT_SANDBOX = ["--no-zygote"]
+_NO_SANDBOX_HERE = re.compile(
+    r"sandboxing failed|usable sandbox|SUID sandbox|new namespace|sandbox/linux/|zygote_host"
+)
 
 
 class Chromium(Launcher):
@@ -57,16 +70,19 @@ class Chromium(Launcher):
         self._idle: dict[bool, list[Browser]] = defaultdict(list)  # by whether it is pinned
         self._runs: Counter[Browser] = Counter()
         self._starting = asyncio.Lock()
+        # Chromium refuses to give root a sandbox.
+        self.sandboxed = settings.browser_sandbox and not (hasattr(os, "geteuid") and os.geteuid() == 0)
 
     async def open(self, deployment: Deployment, allowed_origins: tuple[str, ...] = ()) -> Session:
         route, pinned = Route(deployment), deployment.has_own_tls
+        download_mb = self._settings.download_limit_mb
         while self._idle[pinned]:
             browser = self._idle[pinned].pop()
             with suppress(Error):
-                return await Session.open(browser, route, allowed_origins)
+                return await Session.open(browser, route, allowed_origins, download_mb)
             await self._retire(browser)
         try:
-            return await Session.open(await self._launch(pinned), route, allowed_origins)
+            return await Session.open(await self._launch(pinned), route, allowed_origins, download_mb)
         except Error as error:
             missing = "Executable doesn't exist" in error.message
             message = MISSING if missing else f"The browser did not start: {error.message.splitlines()[0]}"
@@ -96,15 +112,33 @@ class Chromium(Launcher):
             await playwright.stop()
 
     async def _launch(self, pinned: bool) -> Browser:
+        if self.sandboxed:
+            try:
+                return await self._start(pinned, sandboxed=True)
+            except Error as error:
+                if not _NO_SANDBOX_HERE.search(error.message):
+                    raise
+        browser = await self._start(pinned, sandboxed=False)
+        if self.sandboxed:
+            self.sandboxed = False
+            _log.warning(
+                "This machine cannot give Chromium a sandbox, so it runs without one. Allow unprivileged "
+                "user namespaces or install chromium-sandbox, or set COREBANK_BROWSER_SANDBOX=false."
+            )
+        return browser
+
+    async def _start(self, pinned: bool, sandboxed: bool) -> Browser:
         """A pinned browser takes the tunnel's key for any host, since the tunnel has verified that host."""
         path = named_browser(self._settings.browser, self._settings.headed)
         async with self._starting:
             self._playwright = self._playwright or await async_playwright().start()
+        arguments = [*ARGUMENTS, *NO_OWN_REQUESTS, *([] if sandboxed else WITHOUT_SANDBOX)]
         # Signals are the caller's to handle: a write in flight must be seen to its end.
         return await self._playwright.chromium.launch(
             executable_path=path,
             headless=not self._settings.headed,
-            args=[*ARGUMENTS, f"--ignore-certificate-errors-spki-list={pin()}"] if pinned else ARGUMENTS,
+            args=[*arguments, f"--ignore-certificate-errors-spki-list={pin()}"] if pinned else arguments,
+            chromium_sandbox=sandboxed,
             handle_sigint=False,
             handle_sigterm=False,
         )

@@ -201,7 +201,7 @@ class Observer(Surface):
 
     def _check_health(self) -> None:
         if self.crashed:
-            raise Stop("browser_crashed", "a running browser", "that it has gone")
+            raise self.over_limit or Stop("browser_crashed", "a running browser", "that it has gone")
         if limit := self._too_large:
             self._too_large = 0
             raise Stop("page_too_large", f"a page of at most {limit:,} nodes", "more")

@@ -5,16 +5,19 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from typing import Any
 
 from playwright.async_api import Browser, BrowserContext, CDPSession, Dialog, Download, Error, Page
 
 from corebank_agent.capability.deployment import Deployment
+from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.screen.snapshot import Frame, Snapshot
 from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.protocol import Aimed, Events, Guarantees, dismiss
 from corebank_agent.surfaces.browser import mouse_and_keys
 from corebank_agent.surfaces.browser.live import BrowserLiveView
 from corebank_agent.surfaces.browser.observer import Observer
+from corebank_agent.surfaces.browser.page_limits import PageLimits
 from corebank_agent.surfaces.browser.picture import masked_picture
 from corebank_agent.surfaces.browser.route import Address, Route
 from corebank_agent.surfaces.browser.script import page_script
@@ -40,6 +43,7 @@ class Session(Observer):
         tunnel: Tunnel,
         deployment: Deployment,
         origins: tuple[str, ...],
+        download_mb: int,
     ) -> None:
         super().__init__()
         self.browser = browser
@@ -52,9 +56,14 @@ class Session(Observer):
         self.on_dialog = dismiss
         self._arrivals: dict[str, asyncio.Event] = {}
         self._abandoned_before: int | None = None
+        self._limits = PageLimits(download_mb, self._shut)
+        self._downloads: list[Download] = []
+        self._quiet = False
 
     @classmethod
-    async def open(cls, browser: Browser, route: Route, allowed_origins: tuple[str, ...]) -> Session:
+    async def open(
+        cls, browser: Browser, route: Route, allowed_origins: tuple[str, ...], download_mb: int
+    ) -> Session:
         deployment = route.deployment
         origins = (deployment.base_url, deployment.identity_provider or deployment.base_url, *allowed_origins)
         tunnel = Tunnel(route, set(map(Address.of, origins)) if allowed_origins else None)
@@ -68,8 +77,10 @@ class Session(Observer):
                 ),
                 browser.new_browser_cdp_session(),
             )
-            session = cls(browser, context, cdp, tunnel, deployment, allowed_origins)
-            await asyncio.gather(context.add_init_script(page_script()), session.network.watch())
+            session = cls(browser, context, cdp, tunnel, deployment, allowed_origins, download_mb)
+            await asyncio.gather(
+                context.add_init_script(page_script()), session.network.watch(), session._watch_downloads()
+            )
             await session._follow(await context.new_page(), is_popup=False)
             unless_opened.pop_all()
         context.on("page", lambda page: session.spawn(session._popup(page), "a new window"))
@@ -83,6 +94,42 @@ class Session(Observer):
             with suppress(Error):
                 await closing()
         self._tunnel.close()
+
+    def start_run(self) -> None:
+        self._quiet, self.on_over_limit = False, None
+        self._limits.start_run()
+        earlier, self._downloads = self._downloads, []
+        for download in earlier:
+            self.spawn(_discard(download))
+
+    def set_quiet(self, quiet: bool) -> None:
+        async def cancel_downloads() -> None:
+            for download in self._downloads.copy():
+                if self._quiet:  # not if the turn has passed straight on to a person
+                    await download.cancel()
+
+        self._quiet = quiet
+        if quiet:
+            self.spawn(cancel_downloads())
+
+    def _shut(self, why: Stop) -> None:
+        """Closing the context ends its scripts, windows and downloads, and deletes their files."""
+        if not self.crashed:
+            self.over_limit = why
+            self._crash()
+            self.spawn(self.context.close())
+            if self.on_over_limit:
+                self.on_over_limit()
+
+    async def _watch_downloads(self) -> None:
+        def progressed(event: dict[str, Any]) -> None:
+            size = max(event["receivedBytes"], event["totalBytes"])
+            self._limits.downloaded(event["guid"], 0 if event["state"] == "canceled" else size)
+
+        self._cdp.on("Browser.downloadWillBegin", lambda _: self._limits.count("downloads"))
+        self._cdp.on("Browser.downloadProgress", progressed)
+        # The behaviour is that of the default context, which has no pages. The events are of every context.
+        await self._cdp.send("Browser.setDownloadBehavior", {"behavior": "deny", "eventsEnabled": True})
 
     async def sign_off(self) -> None:
         with suppress(Error):
@@ -105,6 +152,8 @@ class Session(Observer):
         at = await mouse_and_keys.aim(self.live(node.frame), node, gesture) if node else None
 
         def send() -> None:
+            self._quiet = False
+            self._limits.start_action()
             self._abandoned_before = None if gesture.raw else self._abandoned_loads()
             self.spawn(self._perform(gesture, at), "the action to be taken")
 
@@ -197,6 +246,8 @@ class Session(Observer):
 
     async def _popup(self, page: Page) -> None:
         self._arrived("a window to open")
+        self._limits.count("new windows")
+        self._limits.windows_open(len(self.context.pages))
         if not page.url:  # it became a download, and the headless shell would leave it open and empty
             await page.close()
             return
@@ -217,12 +268,21 @@ class Session(Observer):
         async def keep() -> None:
             self._events.downloads.append((download.suggested_filename, await download.path()))
 
-        self.spawn(keep(), "a download to end")
+        self._downloads.append(download)
+        if self._quiet:
+            self.spawn(_discard(download))
+        else:
+            self.spawn(keep(), "a download to end")
         self._arrived("a window to open", "a download")
 
     async def _dialog(self, dialog: Dialog) -> None:
-        leaving = dialog.type == "beforeunload" and self.windows[0].is_leaving
-        answer = "" if leaving else await self.on_dialog(dialog.type, dialog.message)
+        self._limits.count("dialogs")
+        answer = None
+        if dialog.type == "beforeunload" and self.windows[0].is_leaving:
+            answer = ""
+        elif not (self._quiet or self.crashed):
+            with suppress(CorebankError):  # it could not be recorded, which the run's next row finds too
+                answer = await self.on_dialog(dialog.type, dialog.message)
         with suppress(Error):
             await (dialog.dismiss() if answer is None else dialog.accept(answer))
 
@@ -237,3 +297,8 @@ class Session(Observer):
                     return frame.parent is not None and not frame.url.startswith("http")
             await asyncio.sleep(0.01)
         return False
+
+
+async def _discard(download: Download) -> None:
+    await download.cancel()
+    await download.delete()
