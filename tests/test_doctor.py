@@ -142,3 +142,10 @@ def test_the_database_and_its_journal(doctor, tmp_path, monkeypatch, closed_port
         assert database.execute(
             "SELECT version FROM corebank_schema WHERE component = 'service'"
         ).fetchone() == (1,)
+
+
+def test_a_desktop_program_needs_no_browser(doctor, tmp_path):
+    deploy(tmp_path, books="surface: desktop\ncommand: [no-such-program]")
+    code, checks = doctor()
+    assert (code, said(checks, "browser")) == (1, "")
+    assert "no-such-program was not found" in said(checks, "reach", "books")

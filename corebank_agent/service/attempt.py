@@ -143,7 +143,7 @@ class Attempt(HandoffSupervisor):
                 if self._trace:
                     await asyncio.to_thread(save)
             except CorebankError as error:
-                _log.info("%s: %s", self.run.run_id, error.message)
+                _log.debug("%s: %s", self.run.run_id, error.message)
 
     async def open_intervention(
         self, kind: Wait, step: str | None, detail: Json, picture: bytes | None, needed: int = 1

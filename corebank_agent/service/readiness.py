@@ -111,7 +111,8 @@ class Readiness:
             yield "no_worker", None
         elif held >= total:
             yield "sessions_held", f"{held} of {total}"
-        for (queue, deployment), count in Counter(tuple(row.values()) for row in store.rows(_HELD)).items():
+        by_queue = Counter((row["queue"], row["deployment"]) for row in store.rows(_HELD))
+        for (queue, deployment), count in by_queue.items():
             if count >= self._concurrency(queue):
                 yield "sessions_held", f"All {count} that {deployment} allows"
         if paused := Outages(store).all():

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 import httpx2
@@ -16,7 +17,8 @@ import sqlalchemy as sa
 from prometheus_client.parser import text_string_to_metric_families
 from starlette.testclient import TestClient
 
-from benchmarks.cluster import Cluster, until
+from benchmarks.cluster import Cluster, Postgres, until
+from benchmarks.troubles import CannotMount, full, small_disk
 from corebank_agent.capability.deployment import load_deployment
 from corebank_agent.replay.result import Result
 from corebank_agent.service import logs, readiness
@@ -149,6 +151,29 @@ def test_postgresql_that_takes_no_write_or_no_connection(postgresql, tmp_path):
     become("RESET ALL")
     assert watched.reasons() == []
     watched.store.engine.dispose()
+
+
+@pytest.mark.campaign
+def test_a_disk_that_is_really_full(postgresql, tmp_path):
+    with ExitStack() as stack:
+        try:
+            disk = stack.enter_context(small_disk(4))
+        except CannotMount as why:
+            pytest.skip(str(why))
+        # Only its temporary files are on that disk, since a full write-ahead log may stop the server.
+        url = stack.enter_context(Postgres()).url
+        (disk / "space").mkdir()
+        shutil.chown(disk / "space", "postgres")
+        with psycopg.connect(url, autocommit=True) as server:
+            server.execute(f"CREATE TABLESPACE small LOCATION '{disk}/space'")
+            server.execute("ALTER DATABASE postgres SET temp_tablespaces = small")
+        (tmp_path / "evidence").symlink_to(disk)
+        watched = Watched(tmp_path, database_url=url, min_free_mb=0)
+        stack.callback(watched.store.engine.dispose)
+        assert watched.reasons() == []
+        with full(disk):
+            assert watched.reasons() == ["database_full", "evidence_unwritable"]
+        assert watched.reasons() == []
 
 
 def test_a_database_that_hangs(watched, monkeypatch):

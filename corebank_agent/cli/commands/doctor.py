@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 
 import typer
 
-from corebank_agent.capability.deployment import list_deployments, load_deployment
+from corebank_agent.capability.deployment import Deployment, list_deployments, load_deployment
 from corebank_agent.cli.doctor import home, reach
 from corebank_agent.cli.doctor.finding import Finding, failed
 from corebank_agent.cli.options import BaseUrl, DeploymentName, Json
@@ -69,31 +69,35 @@ async def _findings(name: str | None, base_url: str | None) -> AsyncIterator[Fin
         except OSError as error:
             fix = "Run this as the home's owner."
             yield Finding(check, "failed", f"{error.filename} cannot be read: {error.strerror}.", fix)
+    deployments: list[Deployment] = []
     names: list[str | None] = [name] if name or base_url else [*list_deployments(settings)]
-    async with Chromium(settings) as chromium:
-        starts = True
-        async for found in reach.browser(settings, chromium):
-            starts = starts and found.status != "failed"
-            yield found
-        for each in names:
-            async for found in _of_deployment(settings, each, base_url, chromium if starts else None):
-                yield replace(found, deployment=each)
+    for each in names:
+        try:
+            deployments.append(load_deployment(settings, each, base_url))
+        except CorebankError as error:
+            yield replace(failed("deployment", error), deployment=each)
     if not names:
         fix = f"Give --base-url URL, or describe one in {settings.home / 'deployments' / 'NAME.yaml'}."
         yield Finding("deployment", "warning", "There is none, so no application was checked.", fix)
+    async with Chromium(settings) as chromium:
+        starts = False
+        if {each.surface for each in deployments} != {"desktop"}:
+            async for found in reach.browser(settings, chromium):
+                starts = starts or found.status == "ok"
+                yield found
+        for deployment in deployments:
+            async for found in _of_deployment(settings, deployment, chromium if starts else None):
+                yield replace(found, deployment=deployment.name)
 
 
 async def _of_deployment(
-    settings: Settings, name: str | None, base_url: str | None, chromium: Chromium | None
+    settings: Settings, deployment: Deployment, chromium: Chromium | None
 ) -> AsyncIterator[Finding]:
-    try:
-        deployment = load_deployment(settings, name, base_url)
-    except CorebankError as error:
-        yield failed("deployment", error)
-        return
     for found in await asyncio.to_thread(list, reach.secrets(settings, deployment)):
         yield found
-    if chromium:
+    if deployment.surface == "desktop":
+        yield await reach.desktop(settings, deployment)
+    elif chromium:
         yield await reach.application(settings, deployment, chromium)
     else:
         yield Finding("reach", "warning", "It was not checked, since no browser starts.", "Mend the browser.")

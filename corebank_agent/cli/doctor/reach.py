@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import shutil
 import tempfile
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
@@ -16,6 +18,7 @@ from corebank_agent.replay.open_page import look_at
 from corebank_agent.settings import Settings
 from corebank_agent.surfaces.browser.chromium import Chromium
 from corebank_agent.surfaces.browser.install import named_browser
+from corebank_agent.surfaces.launch import new_launcher
 
 _KEY_PASSWORD = "client_key_password"
 _ADDRESS_KEYS = "Start the application, or correct `base_url`, `proxy` or `ca_file`."
@@ -88,3 +91,22 @@ async def application(settings: Settings, deployment: Deployment, chromium: Chro
     if status >= 400 and status != 401:
         return Finding("reach", "warning", message, "Check `base_url`, unless tasks start at another path.")
     return Finding("reach", "ok", message)
+
+
+async def desktop(settings: Settings, deployment: Deployment) -> Finding:
+    """The display and its bus are opened as for a run. The program is not, since it may change files."""
+    program = next(iter(deployment.command), None)
+    if program and not shutil.which(settings.home / program if os.sep in program else program):
+        message = f"The program {program} was not found, or may not be run."
+        return Finding("reach", "failed", message, "Install it, or correct `command`.")
+    try:
+        async with new_launcher(settings) as launcher:
+            await launcher.release(await launcher.open(deployment))
+    except CorebankError as error:
+        return failed("reach", error)
+    about = (
+        f"{program} is installed, and was not started"
+        if program
+        else f"{deployment.attach} was not looked for"
+    )
+    return Finding("reach", "ok", f"A display and its accessibility bus answer. {about}.")
