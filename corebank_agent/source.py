@@ -118,7 +118,8 @@ class Source:
         if kind == "literal_error":
             return place, f"expected {context['expected']}."
         if kind == "string_pattern_mismatch" and context["pattern"].startswith("^[a-z][a-z0-9_]*"):
-            return place, "a name takes lower-case letters, digits and _, and starts with a letter."
+            parts = " Dots may join several names." if r"\." in context["pattern"] else ""
+            return place, f"a name takes lower-case letters, digits and _, and starts with a letter.{parts}"
         text = _FIXES.get(kind) or detail["msg"].removeprefix("Value error, ")
         return place, text[0].lower() + text[1:] + ("" if text[-1] in ".?" else ".")
 

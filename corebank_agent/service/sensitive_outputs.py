@@ -43,6 +43,8 @@ def _hidden(value: Any, spec: OutputSpec | None) -> Any:
     if spec.type != "table":
         return value
     masks = {name: MASK for name, column in spec.columns.items() if column.sensitive}
+    if isinstance(value, list):  # A discovery gives a table as bare rows.
+        return [row | masks for row in value]
     return value | {"rows": [row | masks for row in value["rows"]]}
 
 

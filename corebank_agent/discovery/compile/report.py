@@ -28,7 +28,8 @@ def report(
     for (inputs, outcome), result in proofs:
         ending = "the write, which was not sent" if result.would_send else "success"
         ending = f"the outcome {outcome}" if outcome else ending
-        facts.append(f"Replay with {dict(inputs)} reached {ending} ({result.run_id}).")
+        given = ", ".join(f"{name}={value}" for name, value in inputs.items()) or "no inputs"
+        facts.append(f"Replay with {given} reached {ending} ({result.run_id}).")
     supposed = list(capability.provenance.warnings)
     supposed += [
         f"The screen {name} was seen once, after the write. No proof has confirmed it."

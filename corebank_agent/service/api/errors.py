@@ -16,6 +16,7 @@ from corebank_agent.capability.values import InvalidInputs
 from corebank_agent.errors import CorebankError, code_info
 
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "5"}}
+_MISSPELT = "It has a character that is not allowed there, such as a space or a capital letter."
 
 
 class Cause(BaseModel):
@@ -54,7 +55,16 @@ def install(app: FastAPI) -> None:
         faults = [_explained(fault, invokes) for fault in error.errors()[:10]]
         if isinstance(error.body, bytes):
             faults = ["The body must be JSON, sent with `Content-Type: application/json`."]
-        return refusal(CorebankError("input_validation_failed", " ".join(faults)))
+        misspelt = [each["loc"] for each in error.errors()[:10] if each["type"] == "string_pattern_mismatch"]
+        fields = {
+            str(place[-1])[:100]: _MISSPELT
+            for place in misspelt
+            if place[0] == "body" and place[-1] != "[key]"
+        }
+        message = " ".join(faults)
+        return refusal(
+            InvalidInputs(message, fields) if fields else CorebankError("input_validation_failed", message)
+        )
 
     @app.exception_handler(HTTPException)
     async def unrouted(connection: HTTPConnection, error: HTTPException) -> Response:

@@ -61,7 +61,11 @@ def find_runs(
 @router.get("/answered")
 def answered(node: CurrentNode, who: Viewer) -> list[Json]:
     """The latest cards that have closed, with or without an answer."""
-    cards = node.store.interventions(interventions.c.state != "open", *visible(who), limit=_MOST_CARDS)
+    closed = sa.select(interventions.c.id).join(runs, runs.c.run_id == interventions.c.run_id)
+    closed = closed.where(interventions.c.state != "open", *visible(who))
+    latest = closed.order_by(interventions.c.closed_at.desc()).limit(_MOST_CARDS)
+    ids = [row["id"] for row in node.store.rows(latest)]
+    cards = sorted(node.store.interventions(interventions.c.id.in_(ids)), key=lambda card: ids.index(card.id))
     theirs = runs.c.run_id.in_([card.run_id for card in cards])
     stops = node.store.rows(sa.select(*runs.c["run_id", "cancelled_by"]).where(theirs))
     by = {row["run_id"]: row["cancelled_by"] for row in stops}

@@ -74,6 +74,22 @@ _SENTENCES = {
     "wait": "Waited {seconds} s {reason}",
     "picture": "Took a picture",
     "gate": "The rule {rule} said {verdict}: {reason}",
+    "repeat": "Gave the result of {first} again, and sent nothing",
+    "dry_run": "Stopped before the write, since this is a dry run",
+    "loaded_again": "Loaded the page again",
+    "searched": "Looked through a page of the list",
+    "looked": "Looked at the records that would show the write",
+}
+_EFFECTS = {
+    "verified": "Verified the write",
+    "refused": "Saw that the application refused the write",
+    "none": "Found that nothing was written",
+    "unknown": "Could not tell whether the write was made",
+}
+_PROOFS = {
+    "confirmation": " by the application's confirmation",
+    "read_back": " by reading it back",
+    "screen": " by the screen that followed it",
 }
 _SETTLED = {
     "verified": "Settled the write as made",
@@ -172,8 +188,13 @@ def _moments(rows: list[Row]) -> list[Row]:
     moments: list[Row] = []
     gates: list[Row] = []
     snapshot, target = None, {}
+    under_way: Row | None = None
     for row in rows:
         kind = row.get("kind")
+        if kind == "approval" and under_way:  # Alone, the click would read as a write with no approval.
+            under_way["text"] += ", and held its request back for approval"
+        if kind in ("approval", "intent", "done", "stop", "run_started"):
+            under_way = None
         snapshot = row.get("snapshot") or snapshot
         if kind == "resolved":
             target = _only(row, "node", "rung", "recorded")
@@ -201,6 +222,8 @@ def _moments(rows: list[Row]) -> list[Row]:
         if moments and row.get("action") in ("type", "scroll") and _same(moments[-1], moment):
             continue
         moments.append(moment)
+        if kind == "started":
+            under_way = moment
     return moments
 
 
@@ -229,6 +252,8 @@ def _sentence(row: Row) -> str:
         return "Edited " + ", ".join(f"{name} from {old} to {new}" for name, old, new in row["changes"])
     if kind == "settled" and row.get("effect") in _SETTLED:
         return f"{_SETTLED[row['effect']]}, and did not send it again. {row.get('reason') or ''}".strip()
+    if kind == "effect" and row.get("effect") in _EFFECTS:
+        return _EFFECTS[row["effect"]] + _PROOFS.get(str(row.get("verified_by")), "")
     if kind == "outcome":
         row = row | {"code": f'"{str(row.get("code")).replace("_", " ")}"'}
     if kind in _SENTENCES:

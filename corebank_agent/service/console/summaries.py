@@ -10,7 +10,7 @@ from corebank_agent.capability import contract
 from corebank_agent.capability.catalog import Entry
 from corebank_agent.capability.diff_words import rule_in_words
 from corebank_agent.capability.schema import Capability, Step
-from corebank_agent.capability.words import step_in_words, write_in_words
+from corebank_agent.capability.words import check_in_words, step_in_words, write_in_words
 from corebank_agent.service.models import Json
 from corebank_agent.service.store import Store
 from corebank_agent.service.tables import ENDED_REPLAY, runs
@@ -58,6 +58,7 @@ def _described(capability: Capability) -> Json:
         "sign_on": [*map(_step, capability.sign_on)],
         "steps": [*map(_step, capability.steps)],
         "rules": [*map(rule_in_words, capability.recovery)],
+        "answers": {code: _signs(capability, code) for code in capability.outcomes},
         "secrets": capability.secrets,
     }
 
@@ -69,6 +70,14 @@ def terms(capability: contract.Contract) -> Json:
         "outputs": {name: spec.model_dump() for name, spec in capability.outputs.items()},
         "outcomes": {code: outcome.description for code, outcome in capability.outcomes.items()},
     }
+
+
+def _signs(capability: Capability, code: str) -> str:
+    """What a run must see before it gives this outcome."""
+    outcome = capability.outcomes[code]
+    screen = capability.screens[outcome.screen]
+    when = "Once the write is sent" if outcome.after_write else f"After the step {outcome.after}"
+    return f"{when}, {' and '.join(map(check_in_words, (*screen.shows, *screen.record)))}."
 
 
 def _step(step: Step) -> Json:

@@ -20,13 +20,16 @@ export class Refusal extends Error {
   }
 }
 
+const FAULT = { code: "internal_error", message: "The service failed on this request. Its log says why." };
+const UNREACHABLE = { code: "unreachable", message: "The service does not answer." };
+
 // With a body, it is a POST unless `method` says otherwise.
 export async function api(path, body, headers = {}, method = "POST") {
   const post = { method, body: JSON.stringify(body), headers: { "Content-Type": "application/json", ...headers } };
   const response = await fetch(path, body ? post : { headers }).catch(() => null);
   const answer = await response?.json().catch(() => null);
   if (response?.ok) return answer;
-  throw new Refusal(answer?.error || { code: "unreachable", message: "The service does not answer." });
+  throw new Refusal(answer?.error || (response?.status === 500 ? FAULT : UNREACHABLE));
 }
 
 export function toast(content, { lasting = false } = {}) {

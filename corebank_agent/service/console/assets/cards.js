@@ -79,6 +79,7 @@ async function cardView(card, onRunPage) {
 
 function verdictView(card, run) {
   const given = card.state === "answered" ? card.answers.filter(({ by, answer }) => by !== "automation" || answer !== "unanswered") : [];
-  if (given.length) return given.map((each) => h("p", h("b", answerWords(card, each)), " · ", when(each.at), each.note && ` · ${each.note}`));
+  if (given.length) return given.map((each) => h("p", h("b", answerWords(card, each)), " · ", when(each.at), each.note && ` · ${each.note}`,
+    each.answer === "edited" && " · It asks again on a new card, at the bottom"));
   return h("p", h("b", lapseWords(card, run.cancelled_by)), " · ", when(card.closed_at));
 }

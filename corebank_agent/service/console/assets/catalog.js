@@ -24,7 +24,7 @@ export function catalog() {
     await workflows.update();
   }
 
-  return { title: "Catalog", update, element: [h("header.heading", h("h1", "Catalog")), h(".stack.versions", list, workflows.element)] };
+  return { title: "Catalog", update, element: [h("header.heading", h("h1", "Catalog")), h(".stack.stacking", list, workflows.element)] };
 }
 
 export function capabilityPage(query, ref) {

@@ -106,7 +106,8 @@ export function form(submit, ...children) {
       await submit(event.submitter?.value);
     } catch (refusal) {
       const [first, ...more] = markFields(element, refusal.fields ?? {});
-      fault.textContent = first ? `Correct the marked field${more.length ? "s" : ""}.` : refusal.message;
+      const inWords = Object.entries(refusal.fields ?? {}).map(([name, text]) => `${label(name)}: ${text}`).join(" ");
+      fault.textContent = first ? `Correct the marked field${more.length ? "s" : ""}.` : inWords || refusal.message;
       (first?.querySelector("input,select") ?? first)?.focus();
     }
     busy = false;

@@ -2,7 +2,7 @@ import { api } from "./api.js";
 import { cardList, headline } from "./cards.js";
 import { draw, h, panel, table } from "./dom.js";
 import { loadTerms } from "./terms.js";
-import { answerWords, lapseWords, pageOf, when } from "./words.js";
+import { answerWords, lapseWords, pageOf, sourceWords, when } from "./words.js";
 
 export function interventions() {
   const cards = cardList({ onRunPage: false });
@@ -22,7 +22,7 @@ export function interventions() {
 
 export function answeredTable(cards, stoppedBy) {
   return panel("Answered", table("Answered", ["What was wanted", "Asked by", "Answer", "When"], cards.map((card) => [
-    [h("a", { href: pageOf(card) }, headline(card)), h("small.id", card.capability)],
+    [h("a", { href: pageOf(card) }, headline(card)), h("small.id", sourceWords(card))],
     card.caller,
     [card.answers.map((answer) => h("div", answerWords(card, answer), answer.note && h("small.id", answer.note))),
       card.state === "withdrawn" && lapseWords(card, card.stopped_by ?? stoppedBy)],

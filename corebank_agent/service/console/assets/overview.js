@@ -3,7 +3,8 @@ import { headline } from "./cards.js";
 import { chip, draw, empty, h, panel, table } from "./dom.js";
 import { runsTable } from "./runs.js";
 import { gettingStarted } from "./setup.js";
-import { KINDS, OWNERS, pageOf, STATUSES, turnChip, when } from "./words.js";
+import { KINDS, OWNERS, pageOf, sourceWords, STATUSES, turnChip, when } from "./words.js";
+import { workflowLink } from "./workflows.js";
 
 const HISTORY_MS = 5000;
 const CHART = { width: 560, height: 170, left: 40, top: 10, bottom: 24 };
@@ -11,7 +12,7 @@ const total = (day) => Object.values(day.statuses).reduce((sum, count) => sum + 
 const dayName = (day) => new Date((day.start + 43_200) * 1000).toLocaleDateString([], { month: "short", day: "numeric" });
 
 export function overview() {
-  const [tiles, waiting, running, charts] = [h(".tiles"), h("div"), h("div"), h(".columns")];
+  const [tiles, waiting, drafts, running, charts] = [h(".tiles"), h(".stacking"), h("div"), h(".stacking"), h(".columns")];
   const start = gettingStarted();
   let days = [];
   let fetched = -Infinity;
@@ -20,6 +21,8 @@ export function overview() {
     await start.update();
     if (performance.now() - fetched > HISTORY_MS) {
       days = await api(`/console/history?east=${-new Date().getTimezoneOffset()}`);
+      const [capabilities, workflows] = await Promise.all([api("/console/catalog"), api("/console/workflows")]);
+      draw(drafts, [...newestDrafts(capabilities, (ref) => `#/catalog/${ref}`), ...newestDrafts(workflows, workflowLink)], (all) => all.length > 0 && draftsTable(all));
       fetched = performance.now();
     }
     const all = days.reduce((sum, day) => sum + total(day), 0);
@@ -38,7 +41,7 @@ export function overview() {
     ]);
   }
 
-  return { title: "Overview", update, element: [h("header.heading", h("h1", "Overview")), start.element, tiles, waiting, running, charts] };
+  return { title: "Overview", update, element: [h("header.heading", h("h1", "Overview")), start.element, tiles, waiting, drafts, running, charts] };
 }
 
 const tile = (href, name, value, note, tone) => h(`a.tile.${tone || ""}`, { href }, h("span", name), h("b", String(value)), h("small", note));
@@ -47,8 +50,19 @@ function cardsTable({ cards, runs }) {
   return table("Waiting", ["What is wanted", "Whose turn", "Capability", "Asked by", "Since"], cards.toReversed().map((card) => {
     const run = runs.find((each) => each.run_id === card.run_id);
     const turn = run ? turnChip(run) : chip(KINDS[card.kind], "bad");
-    return [h("a", { href: pageOf(card) }, headline(card)), turn, card.capability, card.caller, when(card.created_at)];
+    return [h("a", { href: pageOf(card) }, headline(card)), turn, sourceWords(card), card.caller, when(card.created_at)];
   }));
+}
+
+// A draft that a later version has overtaken waits for nobody. Entries come oldest first.
+function newestDrafts({ entries }, linkTo) {
+  const newest = new Map(entries.map((entry) => [entry.id, entry]));
+  return [...newest.values()].filter((entry) => entry.state === "draft").map(({ ref, description }) => [linkTo(ref), ref, description]);
+}
+
+function draftsTable(drafts) {
+  return panel(["Drafts to review", h("span.muted", "An admin approves each before callers get it")],
+    table("Drafts to review", ["Draft", "What it does"], drafts.map(([href, ref, description]) => [h("a", { href }, ref), description])));
 }
 
 // `marks` draws on axes that run from 0 to `most`, given the place of each day and of each value.

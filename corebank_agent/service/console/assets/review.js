@@ -20,6 +20,7 @@ function stepsView(entry) {
   const section = (title, items, tag) => items.length > 0 && [h("h3.padded", title), h(`${tag}.words`, items)];
   const sentences = (all) => all.map((each) => h("li", each));
   return panel("What it does", section("To sign on", entry.sign_on.map(item), "ol"), section("The task", entry.steps.map(item), "ol"),
+    section("Negative answers", Object.entries(entry.answers).map(([code, signs]) => h("li", h("b", label(code)), `. ${signs}`)), "ul"),
     section("If something is in the way", sentences(entry.rules), "ul"));
 }
 
@@ -37,11 +38,11 @@ function changesView(entry, others, routes = "/console") {
     const found = await api(`${routes}/diff?${new URLSearchParams({ old: from.ref, new: to.ref })}`).catch((refusal) => refusal);
     if (other.ref !== versions.value) return;
     if (found instanceof Error) return fill(body, empty(found.message));
-    const side = (said) => said.map((each) => h("div", each));
-    const row = (change) => [[h("div.strong", change.where), chip(label(change.kind), KIND_TONES[change.kind])], side(change.old), side(change.new)];
+    const side = (said, { version }) => said.map((each) => h("div", { "data-version": version }, each));
+    const row = (change) => [[h("div.strong", change.where), chip(label(change.kind), KIND_TONES[change.kind])], side(change.old, from), side(change.new, to)];
     fill(body,
       h("p.padded", found.breaks.length ? [chip("The contract is broken", "bad"), ` ${found.breaks.join("; ")}.`] : chip("The contract holds", "good")),
-      found.changes.length ? h(".changes-table", table("Changes", ["What", from.version, to.version], found.changes.map(row))) : empty("No change of meaning."));
+      found.changes.length ? h(".changes-table.stacking", table("Changes", ["What", from.version, to.version], found.changes.map(row))) : empty("No change of meaning."));
   }
 
   show();

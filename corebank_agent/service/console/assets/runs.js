@@ -2,7 +2,7 @@ import { api, refresh } from "./api.js";
 import { draw, empty, h, table } from "./dom.js";
 import { field, select } from "./forms.js";
 import { loadTerms, termsOf } from "./terms.js";
-import { count, duration, OWNERS, pairs, resultWords, STATUSES, turnChip, when } from "./words.js";
+import { count, duration, OWNERS, pairs, resultWords, sourceWords, STATUSES, turnChip, when } from "./words.js";
 
 // A run that is done also belongs to nobody, so that filter asks for the state too.
 const TURNS = { nobody: { owner: "nobody", state: "waiting" }, person: { owner: "person" }, automation: { owner: "automation" }, unknown: { effect: "unknown" } };
@@ -13,18 +13,18 @@ let sought = "";
 
 export function runsTable(runs) {
   return table("Runs", ["Capability", "State", "Inputs", "Result", "Asked by", "Started", "Took"], runs.map((run) => [
-    [h("a", { href: `#/runs/${run.run_id}` }, run.capability), h("small.id", run.run_id, run.parent && [" · ", h("a", { href: `#/runs/${run.parent}` }, "part of a larger run")], run.background && " · background")],
+    [h("a", { href: `#/runs/${run.run_id}` }, sourceWords(run)), h("small.id", run.run_id, run.parent && [" · ", h("a", { href: `#/runs/${run.parent}` }, "part of a larger run")], run.background && " · background")],
     [turnChip(run), run.waits && h("small.id", run.waits)],
     h("span.clip", pairs(run.inputs, termsOf(run.capability)?.inputs)),
     run.result && h("span.clip", resultWords(run.result, termsOf(run.capability))),
     run.caller,
     when(run.created_at),
-    h("span.nowrap", duration(run.result?.duration_ms)),
+    h("span.nowrap", duration(run.result?.duration_ms || null)),
   ]));
 }
 
 export function runs(query) {
-  const list = h("section.panel");
+  const list = h("section.panel.stacking");
   const change = (event) => {
     if (event.target === find) sought = find.value.trim();
     else query.set(event.target.name, event.target.value.trim());
@@ -36,7 +36,7 @@ export function runs(query) {
   const states = [["", "Any"], ...Object.entries(OWNERS), ...Object.entries(STATUSES).map(([status, [words]]) => [status, words]), ["unknown", "Unknown effect"]];
   const capabilities = h("span");
   if (!query.has("searching")) sought = "";
-  const find = h("input", { type: "search", value: sought, maxlength: 300, autocomplete: "off", placeholder: "Run id, caller or a value", oninput: (event) => find.value || change(event) });
+  const find = h("input", { type: "search", value: sought, maxlength: 300, autocomplete: "off", placeholder: "Run id, caller or input", oninput: (event) => find.value || change(event) });
   const filters = h(".filters", { role: "search", onchange: change },
     field("Search", find),
     field("State", select({ name: "turn" }, states, query.get("turn"))),
@@ -60,7 +60,7 @@ export function runs(query) {
     const link = (from, text) => h("a.button", { href: `#/runs?${new URLSearchParams({ ...Object.fromEntries(query), before: from })}` }, text);
     draw(list, [page, String(query), sought], () => [
       page.unsearched > 0 && h("p.padded.muted", `This search leaves out ${count(page.unsearched, "older run")}, not yet indexed.`),
-      page.runs.length ? runsTable(page.runs) : empty(page.fault || (sought ? "No run matches. A caller or a value must be given whole." : asked.length ? "No run matches these filters." : "There are no runs yet. Start one from the catalog.")),
+      page.runs.length ? runsTable(page.runs) : empty(page.fault || (sought ? "No run matches. Give the whole of a caller's name or an input's value. Results are not searched." : asked.length ? "No run matches these filters." : "There are no runs yet. Start one from the catalog.")),
       (page.next || before) && h("footer.actions", before && link("", "Newest"), page.next && link(page.next, "Older")),
     ]);
   }

@@ -94,7 +94,7 @@ export function showing(view, post, tell) {
     surface.hidden = !turn;
     if (!turn) closeSheet();
     draw(feedback, turn?.feedback || "", (text) => text);
-    const shows = mine && now.state !== "ended" && (turn || now.planner === "human");
+    const shows = mine && now.state !== "ended" && (turn || (now.planner === "human" && !now.repairs));
     const simply = (verb) => () => tell("move", { view: turn.view, moves: [{ do: verb }] });
     draw(controls, [Boolean(shows), turn?.popup], () => shows && [
       turn?.popup && button("Close the pop-up", () => tell("close_popup")), button("Go back", simply("back")),

@@ -32,7 +32,7 @@ function resultView(result, seal, terms) {
       ["Would send", result.would_send?.action],
       ["Warnings", result.warnings?.length > 0 && result.warnings.map((each) => h("div", each))],
       ["Effect", effectWords(result.effect)],
-      ["Took", `${duration(result.duration_ms)}, with a drift of ${result.drift.score.toFixed(2)}`],
+      ["Took", result.duration_ms > 0 && `${duration(result.duration_ms)}, with a drift of ${result.drift.score.toFixed(2)}`],
       ["Evidence", seal?.damage.length ? h("b.fault", sealWords) : sealWords],
     ]),
     tables.map(([name, { rows }]) => table(label(name), Object.keys(rows[0]).map(label), rows.map((row) =>

@@ -45,6 +45,8 @@ export const pairs = (values, specs) => Object.entries(values || {}).map(([name,
 export const inputFacts = (inputs, terms) => Object.entries(inputs || {}).map(([name, value]) => [label(name), h("b", valueWords(value, terms?.inputs?.[name]))]);
 export const outcomeWords = (code, terms) => terms?.outcomes?.[code] || label(code);
 export const isDiscovery = ({ run_id: id }) => id.startsWith("dis");
+// A discovery's example must not be taken for a caller's request.
+export const sourceWords = (each) => (isDiscovery(each) ? `Discovery of ${each.capability}` : each.capability);
 export const pageOf = (each) => `#/${isDiscovery(each) ? "discoveries" : "runs"}/${each.run_id}`;
 
 export const SETTLEMENTS = { verified: "written", refused: "refused", none: "not written" };
