@@ -29,6 +29,10 @@ class Settings(BaseSettings):
     policy: Path | None = None
     trusted_keys: Annotated[list[str], NoDecode] = []
     database_url: str | None = Field(None, repr=False)
+    storage_url: str | None = Field(None, repr=False)
+    storage_region: str = "us-east-1"
+    storage_access_key: str | None = Field(None, repr=False)
+    storage_secret_key: str | None = Field(None, repr=False)
     hold_seconds: float = Field(900, ge=0)
     outage_retries: int = Field(120, ge=0)
     call_wait_seconds: float = Field(30, ge=0)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from corebank_agent.cli.terminal import say, say_table
 from corebank_agent.evidence.explain import Section, details, summary
-from corebank_agent.evidence.layout import KINDS, TRACE
-from corebank_agent.evidence.reader import Run, load_run, stored_runs
+from corebank_agent.evidence.layout import KINDS
+from corebank_agent.evidence.reader import Run, current_run, load_run, newest_runs
 from corebank_agent.settings import Settings
 
 
@@ -31,24 +30,16 @@ def listed_runs(settings: Settings, capability: str | None, unsettled: bool) -> 
 
         lost = [entry for entry in reversed(Journal(settings).unsettled()) if not entry.running]
         found: Iterable[Listed] = (
-            _listed(Run(settings.evidence_dir / "replay" / entry.run_id))._replace(
+            _listed(current_run(settings, entry.run_id))._replace(
                 capability=entry.context.get("capability", entry.capability_id), effect="unknown"
             )
             for entry in lost
         )
     else:
-        stored = (run.folder for kind in KINDS.values() for run in stored_runs(settings, kind))
-        found = (_listed(Run(folder)) for folder in sorted(stored, key=_last_written, reverse=True))
+        found = map(_listed, newest_runs(settings, *KINDS.values()))
     for run in found:
         if capability in (None, run.capability, (run.capability or "").partition("@")[0]):
             yield run
-
-
-def _last_written(folder: Path) -> float:
-    try:
-        return (folder / TRACE).stat().st_mtime
-    except OSError:
-        return 0
 
 
 def _listed(run: Run) -> Listed:

@@ -52,7 +52,9 @@ def approval_for(gesture: Gesture, ask: Ask, context: RunContext) -> Approval:
         # The application versions its own offer, and the rest of its screen may change all the while.
         screen = dict(gesture.tool.arguments)
         shown |= {name: str(value) for name, value in gesture.tool.arguments.items()}
-    bound = json.dumps([context.content_hash, gesture.step, gesture.control, sorted(inputs.items()), screen])
+    files = [name for name in inputs if context.local_folder and context.bindings.specs[name].type == "file"]
+    given = {**inputs, **{name: inputs[name].removeprefix(context.local_folder) for name in files}}
+    bound = json.dumps([context.content_hash, gesture.step, gesture.control, sorted(given.items()), screen])
     digest = hashlib.sha256(_CLOCK.sub("", bound).encode()).hexdigest()
     shown = shown | dict(_rows_shown(context))
     action = f'{verb} "{gesture.control}"' if gesture.control else verb

@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
@@ -17,6 +17,10 @@ from corebank_agent.control.journal_store import JournalStore
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.write_log import Position, Write, WriteLog, writes_in_traces
 from corebank_agent.settings import Settings
+from corebank_agent.sharing import shared
+
+if TYPE_CHECKING:
+    from corebank_agent.sharing.writes import StoredWrites
 
 # The journal remembers how much of the log it has been checked against, so an older copy remembers less.
 RECHECKED_BYTES = 16_384
@@ -37,6 +41,8 @@ class JournalCheck:
         self._store = store
         self._log = WriteLog(settings)
         self._file = file_identity(store.engine)
+        self._stored = machines.writes if (machines := shared(settings)) else None
+        self._learnt: set[str] = set()
         self.vault_name = store.vault.digest("write log")[:16]
 
     def log_intent(self, write: Write) -> None:
@@ -63,7 +69,7 @@ class JournalCheck:
                 "The write journal's file was removed or replaced while this process had it open, so this "
                 "write was not sent. Start the process again.",
             )
-        if not (lost := self.missing()):
+        if not (lost := self.missing(through_outage=True)):
             return
         used = ""
         if ours := [write.run_id for write in lost if {write.key_digest, write.key_hash} & set(key_forms)]:
@@ -76,9 +82,18 @@ class JournalCheck:
             "COREBANK_DATABASE_URL. If there is no newer one, run `corebank accept-journal`.",
         )
 
-    def missing(self) -> list[Write]:
-        """The writes that the evidence shows and the journal lacks, oldest first."""
+    def missing(self, *, through_outage: bool = False) -> list[Write]:
+        """The writes that the evidence shows and the journal lacks, oldest first.
+
+        With `through_outage`, this home's log must do while the storage does not answer.
+        """
         self._start_log()
+        if self._stored and not (through_outage and self._stored.just_failed):
+            try:
+                self._learn_from(self._stored)
+            except CorebankError as error:
+                if not (through_outage and error.code == "store_unavailable"):
+                    raise
         if not (first := {write.run_id for write in self._compare()}):
             return []
         # An intent may have been withdrawn between the reading of the log and that of the journal.
@@ -110,17 +125,32 @@ class JournalCheck:
         checkpoint(self._store.engine)
         return recovered
 
+    def write_of(self, run_id: str) -> Write | None:
+        """A run's write as the journal has it."""
+        for row in self._store.rows(writes.c.run_id == run_id, INTENDED)[-1:]:
+            ref = str(self._store.vault.open(row.request)["context"].get("capability", ""))
+            return self._write_in(row, ref if ref.startswith(f"{row.capability_id}@") else row.capability_id)
+        return None
+
+    def _learn_from(self, stored: StoredWrites) -> None:
+        """Add to this home's log the writes of other machines that the journal lacks."""
+        if self._news_among(stored.latest()):
+            for run_id in self._news_among(list(stored.run_ids())):
+                self._log.add("intent", **stored.get(run_id))
+                self._learnt.add(run_id)
+
+    def _news_among(self, run_ids: list[str]) -> list[str]:
+        with self._store.connect() as connection:
+            return _lacking(connection, [run_id for run_id in run_ids if run_id not in self._learnt])
+
     def _compare(self) -> list[Write]:
         name = self._log.name()
         with self._store.connect() as connection:
             row = connection.execute(sa.select(checked).where(checked.c.log == name)).first()
             start = Position(row.size, row.tail) if row else Position()
             logged, end = self._log.since(start)
-            known: set[str] = set()
-            for some in _in_parts([write.run_id for write in logged]):
-                query = sa.select(writes.c.run_id).where(writes.c.run_id.in_(some), INTENDED)
-                known.update(connection.scalars(query))
-            lost = [write for write in logged if write.run_id not in known]
+            lacking = set(_lacking(connection, [write.run_id for write in logged]))
+            lost = [write for write in logged if write.run_id in lacking]
             if not lost and abs(end.size - start.size) > RECHECKED_BYTES:
                 insert = self._store.insert(checked).values(log=name, **vars(end))
                 connection.execute(insert.on_conflict_do_update(index_elements=["log"], set_=vars(end)))
@@ -135,13 +165,13 @@ class JournalCheck:
             traced = found.pop(row.run_id, None)
             if not traced and row.beat_at is not None and not row.fenced:
                 continue  # Another home may yet withdraw it, and would say so only in its own log.
-            capability = traced.capability if traced else row.capability_id
-            hashed = row.key_digest if row.key_digest.startswith("sha256:") else ""
-            digests = self.vault_name, row.key_digest, row.inputs_digest, hashed
-            found[row.run_id] = Write(
-                row.run_id, capability, row.scope, row.intent_step, row.effect, *digests
-            )
+            found[row.run_id] = self._write_in(row, traced.capability if traced else row.capability_id)
         self._log.start(found.values())
+
+    def _write_in(self, row: Any, capability: str) -> Write:
+        hashed = row.key_digest if row.key_digest.startswith("sha256:") else ""
+        digests = self.vault_name, row.key_digest, row.inputs_digest, hashed
+        return Write(row.run_id, capability, row.scope, row.intent_step, row.effect, *digests)
 
     def _key_of(self, write: Write) -> str:
         return write.key_digest if write.vault == self.vault_name else write.key_hash
@@ -166,6 +196,15 @@ class JournalCheck:
             "effect": write.effect if known else "unknown",
             "result": self._store.vault.seal(result) if known else None,
         }
+
+
+def _lacking(connection: sa.Connection, run_ids: list[str]) -> list[str]:
+    known: set[str] = set()
+    for some in _in_parts(run_ids):
+        known.update(
+            connection.scalars(sa.select(writes.c.run_id).where(writes.c.run_id.in_(some), INTENDED))
+        )
+    return [run_id for run_id in run_ids if run_id not in known]
 
 
 def _in_parts(values: list[str]) -> Iterator[list[str]]:

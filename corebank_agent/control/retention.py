@@ -12,8 +12,9 @@ from pathlib import Path
 from corebank_agent.control.journal import Journal
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence import layout
-from corebank_agent.evidence.reader import Run
+from corebank_agent.evidence.reader import Run, current_run
 from corebank_agent.settings import Settings
+from corebank_agent.sharing import shared
 
 _DAY = 86_400
 
@@ -29,12 +30,29 @@ class Pruning:
 def prune(settings: Settings, days: int, *, dry_run: bool = False, unfinished: Iterable[str] = ()) -> Pruning:
     """A run's age counts from the last time that any of its files was written."""
     cutoff = time.time() - days * _DAY
-    journal = Journal(settings)
+    journal, machines = Journal(settings), shared(settings)
+    if machines:
+        machines.definitions.follow(settings)
+    in_storage = machines.runs.everything() if machines else {}
     needed = dict.fromkeys(_discoveries_in_use(settings), "a capability refers to it")
     needed |= dict.fromkeys(unfinished, "it has not ended")
     pruning = Pruning()
     try:
+        for run_id, (written_at, size) in sorted(in_storage.items()):
+            if not machines or written_at > cutoff or not layout.RUN_ID.fullmatch(run_id):
+                continue
+            # The database keeps the evidence of a run whose effect is unknown, so no other need be fetched.
+            evidence = current_run(settings, run_id) if machines.bundles.is_in_database(run_id) else None
+            if reason := needed.get(run_id) or _unsettled_reason(journal, run_id, evidence):
+                pruning.kept[run_id] = reason
+                continue
+            if not dry_run:
+                machines.runs.remove(run_id)
+            pruning.dropped.append(run_id)
+            pruning.size += size
         for run_id, folders in sorted(_folders_by_run(settings).items()):
+            if run_id in in_storage:
+                continue
             files = [path.lstat() for folder in folders for path in layout.files_in(folder).values()]
             if max(each.st_mtime for each in files or [folders[0].stat()]) > cutoff:
                 continue
@@ -53,10 +71,12 @@ def prune(settings: Settings, days: int, *, dry_run: bool = False, unfinished: I
     return pruning
 
 
-def _unsettled_reason(journal: Journal, run_id: str, run: Run) -> str | None:
+def _unsettled_reason(journal: Journal, run_id: str, run: Run | None) -> str | None:
     """A write that the journal does not know, such as a discovery's, is judged by its own evidence."""
     if entry := journal.entry(run_id):
         in_doubt = entry.effect == "unknown" or entry.running
+    elif run is None:
+        in_doubt = False
     elif run.result:
         in_doubt = run.result.get("effect") == "unknown"
     else:

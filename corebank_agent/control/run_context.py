@@ -39,6 +39,8 @@ class RunContext:
     intents: Intents | None = None
     writes: bool = False
     dry_run: bool = False
+    local_folder: str = ""
+    """The start of an uploaded file's path, if the next attempt may be on a machine with another home."""
 
     def amounts(self) -> Mapping[str, Decimal]:
         return amounts_in(self.bindings.inputs, self.bindings.specs)

@@ -22,6 +22,7 @@ from corebank_agent.evidence.snapshots import SnapshotQueue, entries_in, redacte
 from corebank_agent.evidence.verify import damage_before_resuming
 from corebank_agent.files import sync, write_atomically
 from corebank_agent.settings import Settings
+from corebank_agent.sharing import shared
 
 _log = logging.getLogger(__name__)
 
@@ -67,6 +68,7 @@ class Ledger:
         self._snapshots_from = 0
         self._redacted_at: dict[str, int] = {}
         self._unsynced: set[str] = set()
+        self._shared = machines.runs.open(run_id) if (machines := shared(settings)) else None
         self._beside_the_trace = 0
         with self._writing():
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -74,6 +76,8 @@ class Ledger:
             self._size = os.fstat(self._trace.fileno()).st_size
             if self._size or (self.folder / layout.SEAL).exists():
                 self._resume()
+        if self._shared and self._seq:
+            self._shared.send()  # This shuts out an earlier writer on another machine.
 
     def row(self, kind: str, /, *, actor: str = "automation", epoch: int = 1, **fields: Any) -> None:
         """Append a row to the trace. A field with a reserved name, such as `seq`, gets a trailing `_`."""
@@ -145,6 +149,8 @@ class Ledger:
             files = {self.folder / name for name in self._unsynced}
             sync(*files | {file.parent for file in files} | {self.folder, self.folder.parent})
         self._unsynced.clear()
+        if self._shared:
+            self._shared.send()
 
     def close(self, record: dict[str, Any]) -> None:
         """Write the run's record, and sign the end of the chain together with the hash of every file."""
@@ -160,6 +166,11 @@ class Ledger:
         finally:
             self._failure = self._failure or "it has been closed"
             self._trace.close()
+            if self._shared:
+                self._shared.close()
+        if self._shared and self._shared.taken_over:
+            message = f"Cannot add to the evidence of {self.run_id}: another machine has gone on with it."
+            raise CorebankError("evidence_unwritable", message)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -179,7 +190,7 @@ class Ledger:
         status = os.fstat(self._trace.fileno())
         if not status.st_nlink:
             raise OSError("the trace has been removed")
-        if status.st_size != self._size:
+        if status.st_size != self._size or (self._shared and self._shared.taken_over):
             raise OSError("another process has taken over the trace")
 
     def _resume(self) -> None:

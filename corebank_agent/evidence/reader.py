@@ -12,6 +12,7 @@ from corebank_agent.errors import CorebankError, failing_as
 from corebank_agent.evidence import layout
 from corebank_agent.evidence.snapshots import assemble, entries_in
 from corebank_agent.settings import Settings
+from corebank_agent.sharing import shared
 
 
 class Run:
@@ -96,6 +97,8 @@ def load_run(settings: Settings, run: str | Path) -> Run:
     """Find a run by its id or by its folder. A committed sample is found by its id as well."""
     name = str(run)
     by_id = layout.RUN_ID.fullmatch(name) is not None
+    if layout.RUN_ID.fullmatch(run_id := Path(name).name) and (machines := shared(settings)):
+        machines.runs.fetch(run_id)
     folders = [settings.evidence_dir / layout.KINDS[name[:3]] / name] if by_id else []
     for folder in (*folders, Path(run), settings.home / run):
         if _holds_a_run(folder):
@@ -108,10 +111,35 @@ def load_run(settings: Settings, run: str | Path) -> Run:
 
 
 def stored_runs(settings: Settings, kind: str) -> Iterator[Run]:
-    """Every `replay` or `discovery` run except the samples, in no particular order."""
+    """Every `replay` or `discovery` run in this home except the samples, in no particular order."""
     for folder in (settings.evidence_dir / kind).glob("*"):
         if layout.RUN_ID.fullmatch(folder.name) and folder.is_dir():
             yield Run(folder)
+
+
+def newest_runs(settings: Settings, *kinds: str) -> Iterator[Run]:
+    """These runs and those of other machines, newest first. Each is fetched only when it is reached."""
+    times = {
+        run.folder.name: _last_written(run.folder) for kind in kinds for run in stored_runs(settings, kind)
+    }
+    if machines := shared(settings):
+        times |= {name: at for name, at in machines.runs.times().items() if layout.KINDS[name[:3]] in kinds}
+    for run_id in sorted(times, key=times.__getitem__, reverse=True):
+        yield current_run(settings, run_id)
+
+
+def current_run(settings: Settings, run_id: str) -> Run:
+    """Unlike `load_run`, this gives an empty run for one that has no evidence."""
+    if machines := shared(settings):
+        machines.runs.fetch(run_id)
+    return Run(settings.evidence_dir / layout.KINDS[run_id[:3]] / run_id)
+
+
+def _last_written(folder: Path) -> float:
+    try:
+        return (folder / layout.TRACE).stat().st_mtime
+    except OSError:
+        return 0
 
 
 def _holds_a_run(folder: Path) -> bool:

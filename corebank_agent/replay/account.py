@@ -8,6 +8,7 @@ from pathlib import Path
 from corebank_agent.errors import CorebankError
 from corebank_agent.replay.one_session import Turns
 from corebank_agent.settings import Settings
+from corebank_agent.sharing import shared
 
 
 class Account:
@@ -25,13 +26,20 @@ class Account:
         return refusals(self._settings) / Vault(self._settings).digest(self._identity).rpartition(":")[2]
 
     def check(self) -> None:
-        if refusals(self._settings).exists() and self._marker().exists():
+        if machines := shared(self._settings):
+            refused = machines.is_refused(self._marker().name)
+        else:
+            refused = refusals(self._settings).exists() and self._marker().exists()
+        if refused:
             raise self._refusal("refused these credentials before")
 
     def refused(self) -> CorebankError:
         self.accepted = False
-        refusals(self._settings).mkdir(parents=True, exist_ok=True)
-        self._marker().touch()
+        if machines := shared(self._settings):
+            machines.refuse(self._marker().name)
+        else:
+            refusals(self._settings).mkdir(parents=True, exist_ok=True)
+            self._marker().touch()
         return self._refusal("refused the credentials")
 
     @staticmethod

@@ -28,6 +28,7 @@ from corebank_agent.replay.run import Run
 from corebank_agent.screen.confirmation import weak_confirmation
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.settings import Settings
+from corebank_agent.sharing import shared
 from corebank_agent.surface.protocol import Launcher
 
 if TYPE_CHECKING:  # a look-up starts sooner without the journal
@@ -44,6 +45,7 @@ class Replayer:
         self.settings = settings
         self.catalog = Catalog(settings)
         self._launcher = launcher
+        self._policy: tuple[object, Policy] | None = None
         self._pool = SessionPool(settings, launcher, sessions)
 
     async def __aenter__(self) -> Self:
@@ -56,9 +58,14 @@ class Replayer:
             await self._pool.drain()
         await self._launcher.__aexit__()
 
-    @cached_property
+    @property
     def policy(self) -> Policy:
-        return load_policy(self.settings)
+        """It is read once. With storage it is read again whenever the service's has changed."""
+        machines = shared(self.settings)
+        version = machines and (machines.definitions.policy_version, self.settings.policy)
+        if self._policy is None or self._policy[0] != version:
+            self._policy = version, load_policy(self.settings)
+        return self._policy[1]
 
     @cached_property
     def journal(self) -> Journal:
@@ -120,6 +127,8 @@ class Replayer:
         run.use_store = supervisor.use_store
         hidden: list[str] = []
         try:
+            if machines := shared(self.settings):
+                await asyncio.to_thread(machines.definitions.follow, self.settings)
             capability = draft or self.catalog.get(request.capability)
             hidden += [name for name, spec in capability.outputs.items() if sensitive.is_sensitive(spec)]
             run.record |= {"proof": True} if draft else {}

@@ -81,7 +81,9 @@ class Run:
             "deployment": deployment.name,
         }
         intents, timeout = self if self.journal else None, self.settings.step_timeout
-        return RunContext(self.ref, content_hash, bindings, policy, supervisor, timeout, intents)
+        context = RunContext(self.ref, content_hash, bindings, policy, supervisor, timeout, intents)
+        context.local_folder = str(self.settings.state_dir) if self.settings.storage_url else ""
+        return context
 
     def try_claim(self, key: str | None) -> object:
         """Ask the journal for the key. The answer is a `Claim`, or says who has had the key."""
@@ -144,5 +146,7 @@ class Run:
                 await self.use_store(self.claim.finish, stored)
             outputs = stored["outputs"] and stored["outputs"] | dict.fromkeys(hidden, "[sensitive]")
             record["result"] = stored | {"outputs": outputs}
-        if self.ledger:
+        if self.ledger and self.settings.storage_url:  # A large download takes long to share.
+            await asyncio.to_thread(self.ledger.close, record)
+        elif self.ledger:
             self.ledger.close(record)

@@ -31,6 +31,7 @@ from corebank_agent.service.api import (
 from corebank_agent.service.api.access import identify
 from corebank_agent.service.api.guard import HEALTH, Guard
 from corebank_agent.service.api.parameters import no_stray_parameters
+from corebank_agent.service.api.publishing import Publishing
 from corebank_agent.service.console import (
     discovery_routes,
     discovery_start,
@@ -73,6 +74,8 @@ def create_app(node: Node, hosts: Sequence[str] = ()) -> FastAPI:
     app.state.sessions = Sessions(node.settings, node.store, node.tokens)
     app.state.provider = None if node.one_run else provider_for(node.settings, node.store.vault)
     app.state.discovery_page_seen = time.monotonic()
+    if node.machines.is_service:
+        app.add_middleware(Publishing, publish=node.machines.publish)
     app.add_middleware(Guard, hosts=[*hosts, *node.settings.allowed_hosts])
     errors.install(app)
 

@@ -28,6 +28,7 @@ from corebank_agent.service.models import Json, Run
 from corebank_agent.service.store import Store
 from corebank_agent.service.tables import NOT_A_WORKER, PINNED, runs
 from corebank_agent.settings import Settings
+from corebank_agent.sharing import shared
 
 NewAttempt = Callable[[Json], Attempt]
 """Makes an attempt from the run's row."""
@@ -86,6 +87,8 @@ class Host:
         run_id = attempt.run.run_id
         self.live[run_id] = attempt
         try:
+            if machines := shared(self.settings):
+                await self.store.retried(machines.definitions.follow, self.settings)
             return await attempt.execute()
         finally:
             if self.live.get(run_id) is attempt:

@@ -18,6 +18,7 @@ from corebank_agent.service.child_attempt import ChildAttempt
 from corebank_agent.service.decisions import Decisions
 from corebank_agent.service.held_sessions import HeldSessions
 from corebank_agent.service.host import Host
+from corebank_agent.service.machines import Machines
 from corebank_agent.service.models import Json
 from corebank_agent.service.older_runs import OlderRuns
 from corebank_agent.service.queues import Queues
@@ -55,6 +56,7 @@ class Node:
         one_run: bool = False,
         launcher: Launcher | None = None,
     ) -> None:
+        self.machines = Machines(settings)
         load_policy(settings)  # A faulty policy should stop the start, not every run.
         self.settings = settings
         self.one_run = one_run
@@ -89,6 +91,7 @@ class Node:
             yield self
 
     async def _open_queues(self, stack: AsyncExitStack) -> None:
+        await self.machines.start(stack, self._journal)
         workflow = partial(WorkflowAttempt, self.parts)
         self._worker = Worker(self.host, self.queues, {"replay": self.new_replay, "workflow": workflow})
         intake, works = self._worker.intake, self.host.works
@@ -104,7 +107,7 @@ class Node:
         await stack.enter_async_context(repeating(self._adopt_settlements, 2))
         await stack.enter_async_context(repeating(self._prune, 300))
         await stack.enter_async_context(repeating(OlderRuns(self.store).index_some, 1))
-        if self._listens:
+        if self._listens and not self.machines.follows:
             await asyncio.to_thread(self.readiness.check)
             seconds = self.settings.worker_silence_seconds / 5
             await stack.enter_async_context(repeating(self.readiness.check, seconds))

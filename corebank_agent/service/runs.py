@@ -15,6 +15,7 @@ from corebank_agent.capability.catalog import Catalog, is_path
 from corebank_agent.capability.contract import Contract, tool_name
 from corebank_agent.capability.deployment import Deployment, list_deployments, load_deployment
 from corebank_agent.errors import CorebankError, did_you_mean
+from corebank_agent.evidence.layout import RUN_ID
 from corebank_agent.evidence.ledger import new_run_id
 from corebank_agent.service import results
 from corebank_agent.service.calls import MAX_KEY_LENGTH, checked_inputs, new_row, shown_inputs
@@ -25,6 +26,7 @@ from corebank_agent.service.store import POLL_SECONDS, Store, no_run
 from corebank_agent.service.tables import runs
 from corebank_agent.service.workflow_calls import is_complete, needs_default, reopen, workflow_row
 from corebank_agent.settings import Settings
+from corebank_agent.sharing import shared
 from corebank_agent.workflow.catalog import Workflows
 from corebank_agent.workflow.program import Program
 
@@ -256,6 +258,10 @@ class Runs:
         value = ((result and result.outputs) or {}).get(output)
         if isinstance(value, dict) and "path" in value:
             path = (self.settings.home / str(value["path"])).resolve()
+            owner, *inside = Path(str(value["path"])).parts[-3:]
+            if (machines := shared(self.settings)) and RUN_ID.fullmatch(owner):
+                machines.runs.fetch(owner)  # The path is in the home of the machine that made the run.
+                path = self.settings.state_dir.joinpath("downloads", owner, *inside).resolve()
             if path.is_relative_to((self.settings.state_dir / "downloads").resolve()) and path.is_file():
                 return path
         raise CorebankError("file_not_found", f"{run_id} has no file as its output {output!r}, or no longer.")

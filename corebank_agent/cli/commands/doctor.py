@@ -21,6 +21,7 @@ from corebank_agent.surfaces.browser.chromium import Chromium
 _OF_THE_HOME = {
     "home": home.disk,
     "database": home.database,
+    "storage": home.storage,
     "policy": home.policy,
     "capabilities": home.capabilities,
 }

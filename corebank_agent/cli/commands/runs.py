@@ -13,7 +13,7 @@ from corebank_agent.cli.terminal import say, say_json, say_table
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.drift import drifting_steps
 from corebank_agent.evidence.explain import why as explain
-from corebank_agent.evidence.reader import load_run, stored_runs
+from corebank_agent.evidence.reader import load_run, newest_runs
 from corebank_agent.evidence.verify import verify as check_evidence
 from corebank_agent.evidence.verify_live import verify_live as check_live
 from corebank_agent.settings import load_settings
@@ -86,7 +86,7 @@ def drift(
 ) -> None:
     records = [
         record
-        for run in stored_runs(load_settings(), "replay")
+        for run in newest_runs(load_settings(), "replay")
         if (ref := (record := run.record).get("capability"))
         and capability in (None, ref, ref.partition("@")[0])
     ]

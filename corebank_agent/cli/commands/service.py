@@ -11,7 +11,7 @@ import typer
 from corebank_agent.cli.options import BaseUrl, DeploymentName
 from corebank_agent.cli.terminal import say
 from corebank_agent.cli.validation import idle_rules, missing_secrets
-from corebank_agent.service import logs, processes
+from corebank_agent.service import logs, machines, processes
 from corebank_agent.service.api.access import sign_in_link
 from corebank_agent.service.node import Node
 from corebank_agent.service.settings_seen import record_start
@@ -24,7 +24,14 @@ def serve(
     base_url: BaseUrl = None,
     deployment: DeploymentName = None,
     worker: Annotated[bool, typer.Option(help="Also take runs from the queues.")] = True,
+    take_over: Annotated[
+        bool,
+        typer.Option(
+            "--take-over", help="With storage: make this the service's home, in place of a lost one."
+        ),
+    ] = False,
 ) -> None:
+    machines.lead(load_settings(), take_over=take_over)
     node = _node("serve", deployment, base_url, works=worker)
 
     def ready(url: str) -> None:
@@ -37,7 +44,10 @@ def serve(
 
 
 def worker() -> None:
-    """Start any number, on the same database and home."""
+    """Start any number, on the same database. Each needs the service's home, or storage and an empty home."""
+    machines.wait_for_service(
+        load_settings(), lambda: say("Waiting for `corebank serve` to start.", err=True)
+    )
     node = _node("worker", None, None)
     asyncio.run(processes.work(node, lambda: say(f"Worker {node.host.id} is ready.")))
 

@@ -17,7 +17,9 @@ from corebank_agent.control.room import room_in, why_full
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.write_log import WriteLog
 from corebank_agent.service import tables
+from corebank_agent.service.machines import refuse_a_shared_database
 from corebank_agent.settings import Settings
+from corebank_agent.sharing import shared
 from corebank_agent.vault import key_in_environment
 
 _SCHEMAS = {"journal": len(journal_schema.MIGRATIONS), "service": len(tables.MIGRATIONS)}
@@ -32,6 +34,17 @@ def disk(settings: Settings) -> Iterator[Finding]:
         yield Finding("home", "warning", f"{settings.home} does not exist yet.", "Check COREBANK_HOME.")
     else:
         yield Finding("home", "ok", f"{settings.home} has {rooms[0].free_bytes / 1e9:.1f} GB free.")
+
+
+def storage(settings: Settings) -> Iterator[Finding]:
+    """In a worker's home this fetches the service's definitions, for the checks that follow."""
+    if (machines := shared(settings)) is None:
+        refuse_a_shared_database(settings)
+        return
+    machines.definitions.follow(settings)
+    machines.check_storage()
+    next(machines.storage.objects("check"), None)  # A bucket that does not exist only fails to be listed.
+    yield Finding("storage", "ok", f"{machines.storage.address} answers.")
 
 
 def policy(settings: Settings) -> Iterator[Finding]:

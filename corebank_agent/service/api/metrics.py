@@ -63,6 +63,8 @@ class _Collector:
         yield GaugeMetricFamily("corebank_queue_age_seconds", "How long the oldest new run has waited", age)
         yield GaugeMetricFamily("corebank_workers", "Workers that are alive", len(self.store.workers()))
         yield from self._troubles()
+        if (backlog := self.node.machines.backlog()) is not None:
+            yield GaugeMetricFamily("corebank_storage_backlog", "Ended runs that the storage lacks", backlog)
 
     def _troubles(self) -> Iterator[Metric]:
         node, now = self.node, time.time()
