@@ -59,8 +59,9 @@ def closed_port():
 
 @pytest.mark.browser
 def test_each_application_is_loaded_with_no_password_and_the_home_is_not_changed(
-    doctor, tmp_path, closed_port
+    doctor, tmp_path, closed_port, monkeypatch
 ):
+    monkeypatch.setenv("COREBANK_BROWSER_SANDBOX", "false")
     challenge = Reply("Who are you?", 401, {"WWW-Authenticate": 'Basic realm="desk"'})
     (tmp_path / "password").write_text(PASSWORD)
     with (
@@ -80,6 +81,7 @@ def test_each_application_is_loaded_with_no_password_and_the_home_is_not_changed
         assert (code, set(tmp_path.rglob("*"))) == (1, before)
         assert doctor("--deployment", "up", browser=True)[0] == 0
     assert "starts. Its version is" in said(checks, "browser")
+    assert "because browser_sandbox is off" in said(checks, "sandbox")
     assert said(checks, "secrets", "up").startswith("ok: Can be read: username, password.")
     assert said(checks, "reach", "up").startswith("ok")
     assert not any(each.headers["Authorization"] for each in site.asked)
@@ -149,3 +151,8 @@ def test_a_desktop_program_needs_no_browser(doctor, tmp_path):
     code, checks = doctor()
     assert (code, said(checks, "browser")) == (1, "")
     assert "no-such-program was not found" in said(checks, "reach", "books")
+
+
+def test_a_driver_that_does_not_start(doctor, monkeypatch):
+    monkeypatch.setenv("PLAYWRIGHT_NODEJS_PATH", shutil.which("false"))
+    assert "driver did not start" in said(doctor(browser=True)[1], "browser")

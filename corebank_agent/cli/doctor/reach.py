@@ -29,14 +29,24 @@ async def browser(settings: Settings, chromium: Chromium) -> AsyncIterator[Findi
         session = await chromium.open(Deployment(base_url="http://127.0.0.1"))  # It loads nothing.
     except CorebankError as error:
         fix = "Install Chromium, or name a working one in COREBANK_BROWSER."
-        yield failed(
-            "browser", error, f"{fix} With no display, unset COREBANK_HEADED." if settings.headed else fix
-        )
+        fix += " With no display, unset COREBANK_HEADED." * settings.headed
+        yield Finding("browser", "failed", error.message, fix)
         return
     version = session.browser.version
     await chromium.release(session)
     program = named_browser(settings.browser, settings.headed) or "Playwright's Chromium"
     yield Finding("browser", "ok", f"{program} starts. Its version is {version}.")
+    if chromium.sandboxed:
+        yield Finding("sandbox", "ok", "The browser runs in its sandbox.")
+        return
+    if not settings.browser_sandbox:
+        why, fix = "browser_sandbox is off", "Remove that setting."
+    elif hasattr(os, "geteuid") and os.geteuid() == 0:
+        why, fix = "this is root", "Run corebank as another user."
+    else:
+        why = "this machine cannot give one"
+        fix = "Allow unprivileged user namespaces, or install the chromium-sandbox package."
+    yield Finding("sandbox", "warning", f"The browser has no sandbox, because {why}.", fix)
 
 
 def secrets(settings: Settings, deployment: Deployment) -> Iterator[Finding]:

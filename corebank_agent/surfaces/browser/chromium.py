@@ -63,6 +63,15 @@ _NO_SANDBOX_HERE = re.compile(
 )
 
 
+async def _driver() -> Playwright:
+    try:
+        return await async_playwright().start()
+    except Exception:  # noqa: BLE001 - Playwright raises a plain Exception when its driver exits
+        cause = "Playwright's driver did not start, and its error is on standard error."
+        fix = "Install any library that it names, such as Debian's libatomic1."
+        raise CorebankError("browser_failed", f"{cause} {fix}") from None
+
+
 class Chromium(Launcher):
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -131,7 +140,7 @@ class Chromium(Launcher):
         """A pinned browser takes the tunnel's key for any host, since the tunnel has verified that host."""
         path = named_browser(self._settings.browser, self._settings.headed)
         async with self._starting:
-            self._playwright = self._playwright or await async_playwright().start()
+            self._playwright = self._playwright or await _driver()
         arguments = [*ARGUMENTS, *NO_OWN_REQUESTS, *([] if sandboxed else WITHOUT_SANDBOX)]
         # Signals are the caller's to handle: a write in flight must be seen to its end.
         return await self._playwright.chromium.launch(
