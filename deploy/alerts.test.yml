@@ -11,6 +11,7 @@ tests:
   - {series: 'corebank_intervention_age_seconds{kind="approval"}', values: 0+60x15}
   - {series: 'corebank_deployment_paused_seconds{deployment="north"}', values: 20x15}
   - {series: 'corebank_evidence_free_bytes{node="a"}', values: 50000000000x15}
+  - {series: corebank_storage_backlog, values: 0x13 50 50}
   - {series: corebank_queue_age_seconds, values: 2x15}
   - {series: 'corebank_runs_total{capability="a",deployment="north",status="success"}', values: 0+50x15}
   - {series: 'corebank_runs_total{capability="a",deployment="north",status="failed"}', values: 900+1x7 800+1x7}
@@ -26,6 +27,7 @@ tests:
   - {series: 'corebank_intervention_age_seconds{kind="approval"}', values: 3000+60x15}
   - {series: 'corebank_deployment_paused_seconds{deployment="north"}', values: 0+60x15}
   - {series: 'corebank_evidence_free_bytes{node="a"}', values: 900000000x15}
+  - {series: corebank_storage_backlog, values: 0+10x15}
   - {series: corebank_queue_age_seconds, values: 0+60x15}
   - {series: 'corebank_runs_total{capability="a",deployment="north",status="success"}', values: 0+5x15}
   - {series: 'corebank_runs_total{capability="a",deployment="north",status="needs_human"}', values: 0+2x15}
@@ -33,4 +35,4 @@ tests:
   promql_expr_test:
   - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
     eval_time: 15m
-    exp_samples: [{labels: "{}", value: 9}]
+    exp_samples: [{labels: "{}", value: 10}]

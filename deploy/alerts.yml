@@ -26,6 +26,10 @@ groups:
     for: 5m
     labels: {severity: warning}
     annotations: {summary: "{{ $labels.node }} has less than 2 GB for evidence."}
+  - alert: CorebankStorageBehind
+    expr: min_over_time(corebank_storage_backlog[10m]) > 20
+    labels: {severity: warning}
+    annotations: {summary: Evidence is not reaching the storage and is filling the database.}
   - alert: CorebankQueueSlow
     expr: corebank_queue_age_seconds > 600
     labels: {severity: warning}

@@ -107,10 +107,11 @@ class Node:
         await stack.enter_async_context(repeating(self._adopt_settlements, 2))
         await stack.enter_async_context(repeating(self._prune, 300))
         await stack.enter_async_context(repeating(OlderRuns(self.store).index_some, 1))
-        if self._listens and not self.machines.follows:
+        if self._listens:
             await asyncio.to_thread(self.readiness.check)
             seconds = self.settings.worker_silence_seconds / 5
             await stack.enter_async_context(repeating(self.readiness.check, seconds))
+        if self._listens and not self.machines.follows:
             await stack.enter_async_context(repeating(self.schedules.due_times.tick, 1))
         if self._webhook:
             await stack.enter_async_context(repeating(self._webhook.deliver_due, 0.5))

@@ -192,6 +192,7 @@ def test_a_database_that_hangs(watched, monkeypatch):
 
 def test_the_alert_rules_use_only_metrics_and_labels_that_exist(watched):
     watched.store.beat(watched.node.host.id, None)
+    watched.node.machines.backlog = lambda: 0  # as with storage
     with watched.store.transaction() as connection:
         Outages(watched.store).pause(connection, {"queue": "north", "deployment": "north"}, "HTTP 503")
     watched.add_run("rep-1")
