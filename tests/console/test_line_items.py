@@ -40,10 +40,10 @@ def test_a_person_shows_the_list_and_fills_in_the_grid(page, service, app):
     def choose(node):
         listed = page.get_by_label("On this screen")
         listed.locator("option", has_text=node).first.wait_for(state="attached")
-        page.get_by_text("Without a pointer").click()
         listed.select_option(label=node)
         press(page, "Choose a move")
 
+    page.get_by_text("Without a pointer").click()
     choose("Account Number (textbox)")
     press(page, "Fill in and press Enter")
     choose("Item (textbox)")
@@ -60,7 +60,7 @@ def test_a_person_shows_the_list_and_fills_in_the_grid(page, service, app):
     page.get_by_label("On this screen").locator("option", has_text="R-7001").first.wait_for(state="attached")
     press(page, "Done: prove it")
     press(page, "Approve the capability")
-    page.get_by_text("Approved by ann").wait_for()
+    page.locator("footer").get_by_text("Approved by ann").wait_for()
     assert app.stored == [[("Fuel", "25.00"), ("Ink", "3.00")]]
 
     page.goto("/#/catalog/bills.shown@1.0.0")
@@ -72,7 +72,7 @@ def test_a_person_shows_the_list_and_fills_in_the_grid(page, service, app):
     press(page, "Remove row 1")
     page.get_by_label("Dry run").check()
     press(page, "Start run")
-    expect(page.locator("form .fault")).to_contain_text("row 2, column amount")
+    expect(page.get_by_text("Row 2, column amount")).to_be_visible()
     inspect(page, "catalog-rows")
     page.get_by_label("Amount, row 2").fill("4")
     press(page, "Start run")
