@@ -7,7 +7,6 @@ with `python -m benchmarks.soak`, as root on Linux, since the database's disk is
 import argparse
 import json
 import shutil
-import statistics
 import sys
 import tempfile
 import threading
@@ -22,6 +21,7 @@ import psutil
 
 from benchmarks.cluster import BALANCE, ROOT, TRANSFER, Cluster, Postgres, transfer_of, until
 from benchmarks.troubles import CannotMount, StoppableDesk, full, small_disk
+from corebank_agent.capability.input_tables import rows_of
 from corebank_agent.errors import CorebankError
 from corebank_agent.service.outages import Outages
 from corebank_agent.workflow.catalog import Workflows
@@ -32,7 +32,7 @@ ROUND_SECONDS = 180
 """Every trouble comes once in this time."""
 ENDING_SECONDS = 300
 MIX = ("read", "write", "read", "read", "write", "read", "read", "write", "read", "workflow")
-MOST_GROWTH = {"serve": 1.15, "worker": 1.15, "browsers": 1.5}
+MOST_GROWTH = {"serve_mb": 1.15, "worker_mb": 1.15, "largest_browser_mb": 1.5, "browser_processes": 2.5}
 GIVEN_UP = ("internal_error", "recovery_exhausted", "store_unavailable", "worker_lost")
 FAULTS = (
     "lost", "stuck", "doubled", "false_effects", "unreported", "unknown_without_card", "wrong_balances",
@@ -199,7 +199,8 @@ class Soak:
         refused = self.counts["calls_repeated"]
         with full(self.disk):
             self._over.wait(20)
-            until(lambda: self.counts["calls_repeated"] > refused)
+            # PostgreSQL may have room in its files. The first time, the disk stays full until it has none.
+            until(lambda: self.counts["calls_repeated"] > refused or self.troubles["full_disk"])
         until(self._database_answers)
 
     def _database_answers(self):
@@ -207,27 +208,28 @@ class Soak:
             return self.cluster.store.nodes()
 
     def _measure(self):
-        """Resident megabytes of the two processes that live throughout, and of that worker's browsers."""
-        sizes = dict.fromkeys(MOST_GROWTH, 0.0)
-        with suppress(psutil.Error):
-            server, worker = (psutil.Process(each.process.pid) for each in (self.server, self.workers[0]))
-            named = [("serve", server), ("worker", worker)]
-            for name, process in named + [("browsers", each) for each in worker.children(recursive=True)]:
-                with suppress(psutil.Error):
-                    sizes[name] += process.memory_info().rss / 2**20
-        return sizes
+        """The resident memory of the two nodes that live throughout, and of that worker's browsers."""
+        server, worker = (psutil.Process(each.process.pid) for each in (self.server, self.workers[0]))
+        browsers = [*map(_megabytes, worker.children(recursive=True))]
+        return {
+            "serve_mb": _megabytes(server),
+            "worker_mb": _megabytes(worker),
+            "largest_browser_mb": max(browsers, default=0),
+            "browser_processes": len(browsers),
+        }
+
+
+def _megabytes(process):
+    with suppress(psutil.Error):
+        return process.memory_info().rss / 2**20
+    return 0
 
 
 def _memory(samples):
-    """The second fifth of the soak against its last. Browsers come and go, so their peak is what counts."""
+    """The peak in the second fifth of the soak, and in its last. A worker may have one browser or two."""
     fifth = len(samples) // 5
-    return {
-        name: [
-            round((max if name == "browsers" else statistics.median)(each[name] for each in part))
-            for part in (samples[fifth : 2 * fifth], samples[-fifth:])
-        ]
-        for name in MOST_GROWTH
-    }
+    parts = samples[fifth : 2 * fifth], samples[-fifth:]
+    return {name: [round(max(each[name] for each in part)) for part in parts] for name in MOST_GROWTH}
 
 
 def judge(soak):
@@ -254,7 +256,7 @@ def judge(soak):
             if e.type in ("attempt_lost", "outage")
         )
         inputs = store.call(run.run_id)["inputs"]
-        if amount := inputs["members"][0]["amount"] if run.kind == "workflow" else inputs.get("amount"):
+        if amount := (rows_of(inputs["members"])[0] if run.kind == "workflow" else inputs).get("amount"):
             if result.effect == "unknown":
                 counts["unknown_without_card"] += run.kind == "replay" and run.run_id not in carded
             else:
@@ -277,7 +279,7 @@ def judge(soak):
         **counts,
         "troubles": dict(soak.troubles),
         "endings": dict(endings),
-        "megabytes_early_and_late": memory,
+        "memory_early_and_late": memory,
     }
 
 
