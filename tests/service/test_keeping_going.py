@@ -174,7 +174,9 @@ def test_runs_under_way_end_by_themselves_after_a_full_disk(tmp_path, desk, disk
 def test_a_restart_of_postgresql_and_a_locked_row_stop_nothing(tmp_path, desk):
     with (
         Postgres() as database,
-        Cluster(tmp_path, IN_MEMORY, database_url=database.url, worker_silence_seconds=3, step_timeout=120) as cluster,
+        Cluster(
+            tmp_path, IN_MEMORY, database_url=database.url, worker_silence_seconds=3, step_timeout=120
+        ) as cluster,
     ):
         worker = cluster.worker()
         cluster.environment["COREBANK_WORKER_SILENCE_SECONDS"] = "10"  # A busy machine must not look dead.
