@@ -12,6 +12,7 @@ import time
 import hvac
 import keyring
 import pytest
+import trustme
 from keyring.backend import KeyringBackend
 from keyring.backends import fail
 
@@ -223,15 +224,19 @@ def vault(tmp_path, monkeypatch):
     monkeypatch.delenv("VAULT_TOKEN", raising=False)
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "server.pem")
     (tmp_path / "server.hcl").write_text(
-        f'storage "inmem" {{}}\nlistener "tcp" {{\naddress = "{address}"\ntls_disable = true\n}}\n'
-        f'api_addr = "http://{address}"\ndisable_clustering = true\ndisable_mlock = true\n'
+        f'storage "inmem" {{}}\nlistener "tcp" {{\naddress = "{address}"\n'
+        'tls_cert_file = "server.pem"\ntls_key_file = "server.pem"\n}\n'
+        f'api_addr = "https://{address}"\ndisable_clustering = true\ndisable_mlock = true\n'
     )
     command = [program, "server", "-config=server.hcl", "-log-level=error"]
     alone = {"HOME": str(tmp_path), "DBUS_SESSION_BUS_ADDRESS": "disabled:"}
     with subprocess.Popen(command, cwd=tmp_path, env=alone, stdout=subprocess.DEVNULL) as server:
         try:
-            admin = hvac.Client(f"http://{address}", "")
+            admin = hvac.Client(f"https://{address}", "", verify=str(tmp_path / "ca.pem"))
             until(admin.sys.is_initialized)
             keys = admin.sys.initialize(1, 1)
             admin.token = keys["root_token"]
@@ -248,8 +253,8 @@ def test_a_real_vault(read, vault, tmp_path, monkeypatch):
     def put(path, **values):
         until(lambda: admin.secrets.kv.v2.create_or_update_secret(path, values, mount_point="bank/kv"))
 
-    def get(reference="vault: bank/kv/north", login="token_file: ../token"):
-        return read(f"secrets: {{password: {{{reference}}}}}\nvault: {{url: '{admin.url}', {login}}}")
+    def get(reference="vault: bank/kv/north", login="token_file: ../token", ca="ca_file: ../ca.pem,"):
+        return read(f"secrets: {{password: {{{reference}}}}}\nvault: {{url: '{admin.url}', {ca} {login}}}")
 
     put("north", password=PASSWORD, pin=4071, more={"a": 1})
     put("south", password="another bank's")
@@ -261,6 +266,7 @@ def test_a_real_vault(read, vault, tmp_path, monkeypatch):
     (tmp_path / "token").write_text(token)
 
     assert get() == PASSWORD
+    assert "cannot be reached (SSLError)" in get(ca="")
     put("north", password=NEW, pin=4071, more={"a": 1})
     assert get() == NEW
     assert get("vault: bank/kv/north, key: pin") == "4071"
