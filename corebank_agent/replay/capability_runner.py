@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+
 from corebank_agent.capability.schema import CallTool, Capability, Click, EnterRows, Hover, ReadTable
 from corebank_agent.control.supervisor import Supervisor
 from corebank_agent.errors import Stop, code_info
@@ -10,9 +12,10 @@ from corebank_agent.replay.read_back import Comparison
 from corebank_agent.replay.recovery import Recoverer
 from corebank_agent.replay.request_patterns import ignored_patterns, matcher, unawaited
 from corebank_agent.replay.resume_point import find_resume_point
-from corebank_agent.replay.sealed_steps import SealedSteps
+from corebank_agent.replay.sealed_steps import OutcomeReached, SealedSteps
 from corebank_agent.replay.sign_on import SignOn
 from corebank_agent.replay.write_verifier import WriteVerifier
+from corebank_agent.screen.snapshot import LEFT_OVER
 from corebank_agent.surface.protocol import Focus
 
 
@@ -26,7 +29,10 @@ class CapabilityRunner:
         # A capability that was sealed without the key does not say which errors are harmless.
         usual = steps.capability.usual_errors
         is_usual_error = (lambda _: True) if usual is None else matcher(usual)
-        pooled.session.set_focus(Focus(_essential_frames(steps.capability), ignored, is_usual_error))
+        only_reads = all(step.risk == "safe" for step in steps.capability.steps)
+        pooled.session.set_focus(
+            Focus(_essential_frames(steps.capability), ignored, is_usual_error, only_reads)
+        )
 
     async def run(self, supervisor: Supervisor) -> None:
         """Raises `OutcomeReached` for a declared outcome, and `Stop` if someone must look."""
@@ -50,11 +56,36 @@ class CapabilityRunner:
                 if start is None:
                     looked = await self.verifier.look_before(warm)
                     await self._sign_on.enter(steps[0] if warm or looked else None)
+                    await self.steps.check_start()
                 await self.steps.take(steps, start or 0, self.verifier.before_write)
-                return
+                if not self._starts_afresh(answered=True):
+                    return
+            except OutcomeReached:
+                if not self._starts_afresh(answered=False):
+                    raise
             except Stop as stop:
-                await self._recoverer.recover(stop)
-                start, warm = None, False
+                if not self._starts_afresh(answered=False):
+                    await self._recoverer.recover(stop)
+            start, warm = None, False
+
+    def _starts_afresh(self, answered: bool) -> bool:
+        """Whether a look-up's ending may rest on what the last run left, so that a new start must give it.
+
+        That happens once at most, since a session that has been started afresh has nothing left over.
+        """
+        steps, left = self.steps, self._guarded.session.left_over
+        if not left or (
+            left == "texts"
+            and answered
+            and LEFT_OVER not in json.dumps(steps.outputs, ensure_ascii=False, default=str)
+        ):
+            return False
+        found = "the last run's text still on the screen"
+        self._guarded.row("recovery", step=steps.current, rule="start_afresh", attempt=1, found=found)
+        steps.runner.filled.fields.clear()
+        steps.outputs.clear()
+        self._sign_on.forget_home()
+        return True
 
     async def _hand_over(self, stop: Stop, supervisor: Supervisor) -> int | None:
         """Hold the session for a person. Returns where to go on once they have handed it back."""

@@ -75,6 +75,7 @@ class WriteVerifier:
                 url = read_back.address(sealed.start, base_url, runner.bindings)
                 await self._guarded.go("read_back", url, ticket=runner.ticket)
             await self._steps.take(sealed.steps)
+            await self._guarded.session.outwait()
             return await read_back.read_screen(self._capability, runner, before)
         finally:
             runner.filled.fields.clear()
@@ -93,7 +94,7 @@ class WriteVerifier:
             self._unseen = stop = self._recoverer.diagnose(stop)
             passing = any(rule.when == stop.code for rule in self._capability.recovery)
             needed = any(map(_needs_a_read_back, self._capability.steps))
-            if stop.code == "browser_crashed" or (passing and needed):
+            if stop.code in ("browser_crashed", "program_crashed") or (passing and needed):
                 raise stop from None
             if self._capability.read_back and self._capability.read_back.by_screen:
                 self._unseen = None
@@ -121,7 +122,8 @@ class WriteVerifier:
                 writes.settle("verified", "read_back")
             elif not (judged_by_screen and finding.already_so):
                 raise read_back.stop_for(finding)
-        if judged_by_screen:
+        # Where no request was seen to leave, the screen that follows is no sign that anything was sent.
+        if judged_by_screen and self._guarded.session.guarantees.holds_requests:
             writes.settle("verified", "screen")
         if writes.effect != "verified":
             advice = "Give the task a `read_back`, or settle this run with `corebank reconcile`."

@@ -29,6 +29,9 @@ DialogHandler = Callable[[str, str], Awaitable[str | None]]
 Detail = Literal["around", "pastOf", "hiddenNear"]
 """What lies around a list (its scroll area and nearby controls), what a value showed before, or the hidden
 values near a field."""
+LeftOver = Literal["texts", "state"] | None
+"""What a screen that cannot be loaded again still has of the last run: only texts, which snapshots give as
+`LEFT_OVER`, or also what may change an answer, such as a filter."""
 
 
 async def dismiss(kind: str, text: str) -> None:
@@ -56,6 +59,7 @@ class Focus:
     ignored: Sequence[str] = ()
     is_usual_error: Callable[[str], bool] = lambda _: False
     """Whether an error in this request's reply is no failure."""
+    only_reads: bool = False
 
     def is_aside(self, name: str, present: Collection[str]) -> bool:
         """Whether the run does not need that frame. If a needed one is missing, any may be it, renamed."""
@@ -139,6 +143,11 @@ class Surface(ABC):
     async def changes(self, seconds: float) -> bool:
         """Wait for any activity since the last `settle`. False if there was none in time."""
 
+    async def outwait(self, briefly: bool = False) -> bool:
+        """Give work that `settle` cannot see its time to show, before something is taken to be absent.
+        Returns whether the screen changed."""
+        return False
+
     async def pending(self) -> list[str]:
         """What `settle` is waiting for."""
         return []
@@ -160,6 +169,11 @@ class Surface(ABC):
     def hide_used(self, home: Snapshot) -> list[Frame]:
         """Blank each frame that differs from `home` until it loads again, so that no run sees the last
         one's record. Returns the outermost of them."""
+
+    @property
+    def left_over(self) -> LeftOver:
+        """A run that does more than read is never given any."""
+        return None
 
     async def forget_storage(self) -> None:
         """Forget what pages have stored, apart from cookies. A client may keep its session there."""

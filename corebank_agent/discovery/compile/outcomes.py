@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from corebank_agent.capability.schema import Outcome, Screen
+from corebank_agent.capability.schema import NoRowCheck, Outcome, Screen
 from corebank_agent.discovery.compile.compiler import Compiler, Unproven, keeps_the_screen
 from corebank_agent.discovery.compile.generalize import generalized_dialog
 from corebank_agent.discovery.compile.outcome_screen import outcome_screen
 from corebank_agent.discovery.compile.record_data import RecordTexts
 from corebank_agent.discovery.compile.rehearsal import Rehearsal
 from corebank_agent.discovery.sample import Samples, ScreenSample
+from corebank_agent.discovery.trail import sign_on_length
 from corebank_agent.screen.confirmation import unconfirmed
 from corebank_agent.screen.places import places
 
@@ -46,6 +47,9 @@ def learn_outcomes(compiler: Compiler, rehearsals: dict[str, Rehearsal]) -> dict
             )
         said = compiler.task.outcomes[code].model_dump(include={"after_write", "description"})
         name = compiler.name(screen, code) or code
+        # A list that shows on sign-on is searched by the first step, in a session that is reused too.
+        listed = any(isinstance(check, NoRowCheck) for check in screen.shows)
+        last = None if listed and index == sign_on_length(compiler.trail) else last
         learnt[code] = Outcome(after=last.id if last else None, screen=name, **said)
     return learnt
 

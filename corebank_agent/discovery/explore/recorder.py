@@ -32,7 +32,13 @@ from corebank_agent.surface.protocol import Surface
 
 # Screens that share this much of their controls are the same, since a greeting may add one or two.
 SAME_SCREEN = 0.9
-_NOT_WAITED_OUT = ("table_incomplete", "target_ambiguous", "browser_crashed", "policy_denied")
+_NOT_WAITED_OUT = (
+    "table_incomplete",
+    "target_ambiguous",
+    "browser_crashed",
+    "program_crashed",
+    "policy_denied",
+)
 
 
 class Recorder:
@@ -96,6 +102,7 @@ class Recorder:
 
     async def look(self) -> Snapshot:
         """The settled screen, with any declared interstitial out of the way."""
+        await self.guarded.session.outwait(briefly=True)
         snapshot = await self.guarded.look()
         for _ in range(3):
             showing = [
@@ -180,6 +187,8 @@ class Recorder:
             except LeftTheList:
                 await self._start_over(trail)
             except Stop as stop:
+                if stop.code not in _NOT_WAITED_OUT and await self.guarded.session.outwait():
+                    continue
                 if not planned.awaited or stop.code in _NOT_WAITED_OUT or time.monotonic() > deadline:
                     raise
                 await self.guarded.session.changes(LOOK_AGAIN_SECONDS)

@@ -111,6 +111,9 @@ async def search(
     """
     bindings = guarded.context.bindings
     lists = wanted.lists(snapshot, bindings)
+    if lists and not any(_hits(each.rows) for each in lists) and await guarded.session.outwait():
+        snapshot = await guarded.look()  # the list was still filling
+        lists = wanted.lists(snapshot, bindings)
     having = [number for number, visible in enumerate(lists) if _hits(visible.rows)]
 
     async def look(number: int) -> VisibleRows:

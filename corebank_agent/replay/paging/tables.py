@@ -57,6 +57,7 @@ async def read_table(
         value = f"{rows} rows"
         guarded.row("read", step=step.id, output=action.output, snapshot=reference, page=page, value=value)
 
+    await guarded.session.outwait()  # the table may still be filling
     first, _ = await see(judge)
     if not first.grids:
         note(first, 1, 0)

@@ -1,0 +1,129 @@
+"""A small teller's program in Qt, for the system's own Python. Its one argument is a folder.
+
+It reads `members.json` there, and appends each deposit to `deposits.jsonl`. What `mood` holds when a button
+is pressed makes it answer `late`, `crash`, `hang`, or raise an `alarm` over its answer.
+"""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+from PyQt5 import QtCore
+from PyQt5 import QtWidgets as Qt
+
+FOLDER = Path(sys.argv[1])
+
+
+def mood():
+    return (FOLDER / "mood").read_text() if (FOLDER / "mood").exists() else ""
+
+
+def deposits():
+    return [json.loads(line) for line in (FOLDER / "deposits.jsonl").read_text().splitlines()]
+
+
+def form(parent, **fields):
+    rows = Qt.QFormLayout(parent)
+    for label, widget in fields.items():
+        rows.addRow(label.replace("_", " ") + ":", widget)
+    return rows
+
+
+def button(name, action):
+    made = Qt.QPushButton(name)
+    made.clicked.connect(lambda _checked: action())
+    return made
+
+
+def sign_on():
+    dialog, user, password, said = Qt.QDialog(), Qt.QLineEdit(), Qt.QLineEdit(), Qt.QLabel()
+    dialog.setWindowTitle("Sign on")
+    password.setEchoMode(Qt.QLineEdit.Password)
+
+    def check():
+        if (user.text(), password.text()) == ("teller1", "Tr0ub4dor"):
+            dialog.accept()
+        else:
+            said.setText("That is the wrong password.")
+
+    rows = form(dialog, User=user, Password=password)
+    rows.addRow(said)
+    rows.addRow(button("Sign on", check))
+    return dialog.exec()
+
+
+class Teller(Qt.QMainWindow):
+    def __init__(self):
+        super().__init__(windowTitle="Teller")
+        self.number, self.message, self.member = Qt.QLineEdit(), Qt.QLabel(), None
+        self.shown = {name: Qt.QLabel() for name in ("Member", "Name", "Status", "Balance")}
+        self.history = Qt.QTableWidget(0, 3)
+        self.history.setHorizontalHeaderLabels(["Entry", "Memo", "Amount"])
+        self.history.setEditTriggers(Qt.QTableWidget.NoEditTriggers)
+        self.menuBar().addMenu("&Transactions").addAction("&Deposit...", self.deposit)
+        summary, tabs, page = Qt.QWidget(), Qt.QTabWidget(), Qt.QWidget()
+        form(summary, **self.shown)
+        tabs.addTab(summary, "Summary")
+        tabs.addTab(self.history, "History")
+        tabs.addTab(self.branches(), "Branches")
+        rows = form(page, Member_number=self.number)
+        for widget in (button("Find", self.find), self.message, tabs):
+            rows.addRow(widget)
+        self.setCentralWidget(page)
+        self.resize(520, 420)
+
+    def branches(self):
+        page, tree, manager = Qt.QWidget(), Qt.QTreeWidget(headerHidden=True), Qt.QLabel()
+        north = Qt.QTreeWidgetItem(tree, ["North"])
+        for number in range(1, 41):
+            Qt.QTreeWidgetItem(north, [f"Branch {number}"])
+        tree.itemClicked.connect(lambda item: manager.setText(f"M-{item.text(0)[7:]}"))
+        form(page, Manager=manager).addRow(tree)
+        return page
+
+    def find(self):
+        if mood() == "crash":
+            os._exit(1)
+        time.sleep(3600 if mood() == "hang" else 0)
+        QtCore.QTimer.singleShot(700 if mood() == "late" else 0, self.answer)
+
+    def answer(self):
+        number = self.number.text()
+        self.member = json.loads((FOLDER / "members.json").read_text()).get(number)
+        self.message.setText("" if self.member else "There is no such member.")
+        member = self.member or {"name": "", "status": "", "entries": 0}
+        own = [(each["memo"], each["amount"]) for each in deposits() if each["member"] == number]
+        entries = [("Dividend", 1.0)] * member["entries"] + own
+        said = (number, member["name"], member["status"], f"${sum(amount for _, amount in entries):,.2f}")
+        for label, text in zip(self.shown.values(), said, strict=True):
+            label.setText(text if self.member else "")
+        self.history.setRowCount(0)
+        self.history.setRowCount(len(entries))
+        for row, (memo, amount) in enumerate(entries):
+            for column, text in enumerate((f"E{row + 1}", memo, f"${amount:,.2f}")):
+                self.history.setItem(row, column, Qt.QTableWidgetItem(text))
+        if mood() == "alarm":
+            Qt.QMessageBox.warning(self, "Host", "The host is down, so these figures are old.")
+
+    def deposit(self):
+        dialog, number = Qt.QDialog(self, windowTitle="Deposit"), self.shown["Member"].text()
+        account, amount, memo = Qt.QComboBox(), Qt.QDoubleSpinBox(maximum=9999), Qt.QLineEdit()
+        account.addItems(["Checking", "Savings", "Holiday Club"])
+        rows = form(dialog, Member=Qt.QLabel(number), Account=account, Amount=amount, Memo=memo)
+        rows.addRow(button("Post", dialog.accept))
+        if dialog.exec():
+            entry = {"account": account.currentText(), "amount": amount.value(), "memo": memo.text()}
+            with (FOLDER / "deposits.jsonl").open("a") as file:
+                print(json.dumps({"member": number, **entry}), file=file)
+            if mood() == "crash after posting":
+                os._exit(1)
+            Qt.QMessageBox.information(self, "Posted", f"The deposit was posted as D{len(deposits()):04}.")
+
+
+application = Qt.QApplication(["teller"])
+if "--signed-on" in sys.argv or sign_on():
+    window = Teller()
+    window.show()
+    application.exec()
