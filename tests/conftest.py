@@ -15,13 +15,26 @@ from tests import surface
 
 def pytest_addoption(parser):
     parser.addoption("--all-in-browser", action="store_true", help="run no test on the in-memory surface")
+    parser.addoption("--no-repeats", action="store_true", help="skip what `make test` runs in the browser")
+
+
+def _needs_a_browser(item):
+    marked = item.get_closest_marker("browser")
+    return bool(marked and (not marked.args or item.callspec.id in marked.args))
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_a_repeat(item):
+        in_browser = _needs_a_browser(item) or "browser_name" in item.fixturenames
+        return in_browser and not item.get_closest_marker("campaign")
+
+    if config.getoption("no_repeats"):
+        items[:] = [item for item in items if not is_a_repeat(item)]
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    marked = item.get_closest_marker("browser")
-    needs_one = marked and (not marked.args or item.callspec.id in marked.args)
-    surface.in_browser = bool(needs_one or item.config.getoption("all_in_browser"))
+    surface.in_browser = _needs_a_browser(item) or item.config.getoption("all_in_browser")
 
 
 @pytest.fixture(scope="session")
