@@ -92,7 +92,7 @@ class JournalCheck:
             try:
                 self._learn_from(self._stored)
             except CorebankError as error:
-                if not (through_outage and error.code == "store_unavailable"):
+                if not (through_outage and error.code == "storage_unavailable"):
                     raise
         if not (first := {write.run_id for write in self._compare()}):
             return []

@@ -39,7 +39,7 @@ def lead(settings: Settings, *, take_over: bool) -> None:
     """Call before the service's node is made."""
     if (ours := shared(settings)) is None:
         if take_over:
-            raise CorebankError("settings_invalid", "--take-over needs COREBANK_STORAGE_URL.")
+            raise CorebankError("storage_invalid", "--take-over needs COREBANK_STORAGE_URL.")
         return
     Journal(settings)  # It refuses another vault key than the one that an earlier release used.
     ours.definitions.claim(settings, take_over=take_over)
@@ -59,7 +59,7 @@ def wait_for_service(settings: Settings, waiting: Callable[[], None]) -> None:
     ours.check_key()
     if ours.definitions.are_kept_here():  # A copy of the service's home would never be brought up to date.
         raise CorebankError(
-            "settings_invalid",
+            "home_conflict",
             f"{settings.home} is the service's home, or a copy of it. With storage, a worker keeps its own: "
             "set COREBANK_HOME to an empty folder.",
         )
@@ -80,7 +80,7 @@ class Machines:
         try:
             self._shared.check_storage()
         except CorebankError as error:
-            if error.code != "store_unavailable":
+            if error.code != "storage_unavailable":
                 raise
             _log.warning("%s Evidence stays in the database until it is back.", error.message)
 
@@ -144,4 +144,4 @@ def refuse_a_shared_database(settings: Settings) -> None:
     with translated_errors(), engine_for(settings).connect() as connection:
         if sa.inspect(connection).has_table(service.name) and connection.scalar(sa.select(service.c.id)):
             message = "This database's service uses storage. Give this node the same COREBANK_STORAGE_URL."
-            raise CorebankError("settings_invalid", message)
+            raise CorebankError("storage_invalid", message)

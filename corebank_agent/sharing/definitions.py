@@ -104,13 +104,13 @@ class Definitions:
             if copy.version() != self._bundles.version(DEFINITIONS):
                 if not copy.note.exists() and (own := sorted(copy.files())):
                     raise CorebankError(
-                        "settings_invalid",
+                        "home_conflict",
                         f"{self._home} has files of its own, such as {own[0]}, and this database takes its "
                         f"definitions from {self._elsewhere()}. Set COREBANK_HOME to an empty folder.",
                     )
                 if (bundle := self._bundles.get(DEFINITIONS)) is None:
                     message = "The service has not published its definitions yet. Start `corebank serve`."
-                    raise CorebankError("settings_invalid", message)
+                    raise CorebankError("home_conflict", message)
                 copy.remember(copy.known()[0], writing=False)  # A fetch that is cut off can be repeated.
                 copy.fetch(bundle, mode=0o600)
             if not own_keys:
@@ -128,7 +128,7 @@ class Definitions:
     def _require_kept_here(self) -> None:
         if place := self._elsewhere():
             raise CorebankError(
-                "settings_invalid",
+                "home_conflict",
                 f"The service's home is {place}, and `corebank serve` must run there. If that home is gone, "
                 "run `corebank serve --take-over` once, in an empty one.",
             )

@@ -25,7 +25,7 @@ class Shared:
     def __init__(self, settings: Settings) -> None:
         if not (settings.database_url or "").startswith("postgres"):
             message = "COREBANK_STORAGE_URL needs PostgreSQL. Set COREBANK_DATABASE_URL too."
-            raise CorebankError("settings_invalid", message)
+            raise CorebankError("storage_invalid", message)
         if not (key_in_environment() or (settings.state_dir / "vault.key").exists()):
             raise CorebankError(
                 "vault_key_invalid",
@@ -56,11 +56,11 @@ class Shared:
             if error.code != "vault_unreadable":
                 raise
             message = f"The storage at {address} is in use under another vault key. Choose another."
-            raise CorebankError("settings_invalid", message) from None
+            raise CorebankError("storage_invalid", message) from None
         if any(row.storage_marked for row in self.bundles.rows(sa.select(service))):
             if not found:
                 raise CorebankError(
-                    "settings_invalid",
+                    "storage_invalid",
                     f"The storage at {address} is not the one that holds this database's runs: it lacks "
                     f"{_MARK}. Check COREBANK_STORAGE_URL, and that the folder is mounted.",
                 )

@@ -22,7 +22,7 @@ try:
     from obstore.store import LocalStore, S3Store
 except ImportError:
     raise CorebankError(
-        "settings_invalid", 'COREBANK_STORAGE_URL needs the extra `storage`: pip install ".[storage]"'
+        "storage_invalid", 'COREBANK_STORAGE_URL needs the extra `storage`: pip install ".[storage]"'
     ) from None
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ _FORMS = (
 
 
 class Storage:
-    """Every method blocks, and raises `store_unavailable` if the storage does not answer."""
+    """Every method blocks, and raises `storage_unavailable` if the storage does not answer."""
 
     def __init__(self, settings: Settings, vault: Vault) -> None:
         self.address = settings.storage_url or ""
@@ -88,7 +88,7 @@ class Storage:
         except (BaseError, OSError) as error:
             self.failed_at = time.monotonic()
             message = f"The storage at {self.address} cannot be used: {_cause(error)}."
-            raise CorebankError("store_unavailable", message) from None
+            raise CorebankError("storage_unavailable", message) from None
         self.failed_at = None
 
 
@@ -97,16 +97,16 @@ def _bucket(settings: Settings, address: str) -> S3Store:
         parts = urlsplit(address)
         plain = parts.hostname and parts.port != 0 and not re.search(r"[@?#\s]", address)
     except ValueError:
-        raise CorebankError("settings_invalid", _FORMS) from None
+        raise CorebankError("storage_invalid", _FORMS) from None
     if not (plain and parts.scheme in ("http", "https") and (path := _BUCKET.fullmatch(parts.path))):
-        raise CorebankError("settings_invalid", _FORMS)
+        raise CorebankError("storage_invalid", _FORMS)
     key, secret = (settings.storage_access_key or "").strip(), (settings.storage_secret_key or "").strip()
     # Without them, the library would ask the cloud's metadata address for credentials.
     if not (re.fullmatch(r"[!-~]+", key) and secret):
         message = "A bucket needs COREBANK_STORAGE_ACCESS_KEY and COREBANK_STORAGE_SECRET_KEY."
-        raise CorebankError("settings_invalid", message)
+        raise CorebankError("storage_invalid", message)
     if not re.fullmatch(r"[\w-]+", settings.storage_region, re.ASCII):
-        raise CorebankError("settings_invalid", "COREBANK_STORAGE_REGION must be a name such as us-east-1.")
+        raise CorebankError("storage_invalid", "COREBANK_STORAGE_REGION must be a name such as us-east-1.")
     given: S3Credential = {"access_key_id": key, "secret_access_key": secret, "expires_at": None}
     endpoint = f"{parts.scheme}://{parts.netloc}"
     return S3Store(

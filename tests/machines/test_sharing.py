@@ -168,7 +168,7 @@ def test_an_outage_changes_no_write_and_loses_no_evidence(service, machine, desk
     with outage(storage):
         result = transfer(worker, desk, "2.01")
         assert (result.effect, [text for text in result.warnings if "storage" in text]) == ("verified", [])
-        with refused("store_unavailable", "no such folder"):
+        with refused("storage_unavailable", "no such folder"):
             move(service)
         assert Machines(service).backlog() == 1
         shutil.rmtree(worker.home)
@@ -178,7 +178,7 @@ def test_an_outage_changes_no_write_and_loses_no_evidence(service, machine, desk
     move(service)
     assert set(sql(service, "SELECT bundle FROM shared_parts")) == {"definitions"}
     reader = followed(machine("reader"))
-    with outage(storage), refused("store_unavailable"):
+    with outage(storage), refused("storage_unavailable"):
         load_run(reader, result.run_id)
     assert [(run.run_id, run.effect) for run in listed_runs(reader, None, False)] == [
         (result.run_id, "verified")
@@ -292,21 +292,21 @@ def test_a_refused_password_is_tried_on_no_other_machine(service, machine):
 def test_a_node_that_would_not_share_the_same_refuses_to_start(service, machine, tmp_path, monkeypatch):
     Machines(service)
     (empty := tmp_path / "not-mounted").mkdir()
-    with refused("settings_invalid", "is not the one that holds this database's runs"):
+    with refused("storage_invalid", "is not the one that holds this database's runs"):
         Machines(machine("elsewhere", storage_url=str(empty)))
-    with refused("settings_invalid", "Give this node the same COREBANK_STORAGE_URL"):
+    with refused("storage_invalid", "Give this node the same COREBANK_STORAGE_URL"):
         Machines(machine("without", storage_url=None))
-    with refused("settings_invalid", "needs PostgreSQL"):
+    with refused("storage_invalid", "needs PostgreSQL"):
         Machines(machine("sqlite", database_url=None))
     for address in ("s3://bucket", "relative", "http://127.0.0.1:1", "http://key:secret@127.0.0.1:1/bucket"):
-        with refused("settings_invalid", "https://HOST/BUCKET"):
+        with refused("storage_invalid", "https://HOST/BUCKET"):
             Machines(machine("malformed", storage_url=address))
 
     shutil.copytree(service.home, tmp_path / "clone")
-    with refused("settings_invalid", "or a copy of it"):
+    with refused("home_conflict", "or a copy of it"):
         wait_for_service(machine("clone"), pytest.fail)
     shutil.copytree(service.capabilities_dir, tmp_path / "checkout/capabilities")
-    with refused("settings_invalid", "has files of its own"):
+    with refused("home_conflict", "has files of its own"):
         Machines(machine("checkout"))
 
     monkeypatch.setenv("COREBANK_VAULT_KEY", "1" * 64)
@@ -318,9 +318,9 @@ def test_a_node_that_would_not_share_the_same_refuses_to_start(service, machine,
 
 
 def test_only_a_take_over_moves_the_service_to_another_home(service, machine):
-    with refused("settings_invalid", "--take-over"):
+    with refused("home_conflict", "--take-over"):
         lead(machine("new"), take_over=False)
     lead(machine("new"), take_over=True)
     assert [each.id for each in Catalog(followed(machine("worker"))).offered()] == [BALANCE, TRANSFER]
-    with refused("settings_invalid", str(machine("new").home)):
+    with refused("home_conflict", str(machine("new").home)):
         publish(service)
