@@ -18,10 +18,8 @@ _PORTS = [f"{server}.port{kind}" for server in ("master", "volume", "filer", "s3
 
 
 def program():
-    """From the PATH, or where .ci/run puts it. None if it is not installed."""
-    return shutil.which("weed") or shutil.which(
-        "weed", path=Path(__file__).parents[1] / ".venv/seaweedfs/bin"
-    )
+    """None if it is not installed."""
+    return shutil.which("weed")
 
 
 class Seaweed:
