@@ -14,8 +14,8 @@ import pytest
 import sqlalchemy as sa
 
 from corebank_agent.control import presence
-from corebank_agent.control.database import engine_for, migrate
 from corebank_agent.control.journal import Busy, Claim, Finished, Journal, Unsettled
+from corebank_agent.database import engine_for, migrate
 from corebank_agent.errors import CorebankError
 from corebank_agent.replay.result import Result
 from corebank_agent.settings import Settings

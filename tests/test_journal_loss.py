@@ -17,9 +17,9 @@ from corebank_agent.capability.keys import public_key
 from corebank_agent.cli import run
 from corebank_agent.cli.shell import whoami
 from corebank_agent.control import journal_check
-from corebank_agent.control.database import close, engine_for
 from corebank_agent.control.journal import Claim, Finished, Journal, Unsettled
 from corebank_agent.control.retention import prune
+from corebank_agent.database import close, engine_for
 from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.evidence.redaction import Redactor
 from corebank_agent.evidence.write_log import WriteLog

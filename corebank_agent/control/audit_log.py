@@ -18,8 +18,8 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from corebank_agent.control.database import engine_for, migrate, translated_errors
 from corebank_agent.control.journal_schema import INSERTS
+from corebank_agent.database import engine_for, migrate, translated_errors
 from corebank_agent.settings import Settings
 
 Kind = Literal["sign_in", "token", "approval", "settings"]

@@ -13,8 +13,8 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from corebank_agent.control.database import close, engine_for, sqlite_file
 from corebank_agent.control.journal import Journal
+from corebank_agent.database import close, engine_for, sqlite_file
 from corebank_agent.errors import CorebankError, failing_as
 from corebank_agent.files import sync
 from corebank_agent.settings import Settings

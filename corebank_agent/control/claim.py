@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 from corebank_agent.control import presence
-from corebank_agent.control.database import checkpoint, translated_errors
 from corebank_agent.control.journal_check import JournalCheck
 from corebank_agent.control.journal_schema import INTENDED, writes
 from corebank_agent.control.journal_store import JournalStore
+from corebank_agent.database import checkpoint, translated_errors
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.write_log import Write
 

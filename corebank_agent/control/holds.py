@@ -6,8 +6,8 @@ import time
 
 import sqlalchemy as sa
 
-from corebank_agent.control.database import engine_for, migrate, translated_errors
 from corebank_agent.control.journal_schema import INSERTS
+from corebank_agent.database import engine_for, migrate, translated_errors
 from corebank_agent.settings import Settings
 
 _KEPT_SECONDS = 24 * 3600

@@ -16,11 +16,11 @@ import sqlalchemy as sa
 from corebank_agent.control import presence
 from corebank_agent.control.audit_log import AuditLog
 from corebank_agent.control.claim import Claim
-from corebank_agent.control.database import translated_errors
 from corebank_agent.control.journal_check import JournalCheck
 from corebank_agent.control.journal_entry import Entry, Settled, lost_result, settled_result
 from corebank_agent.control.journal_schema import INTENDED, writes
 from corebank_agent.control.journal_store import JournalStore
+from corebank_agent.database import translated_errors
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.write_log import Write, key_hash
 from corebank_agent.settings import Settings

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from corebank_agent.control.database import checkpoint, file_identity, translated_errors
 from corebank_agent.control.journal_entry import lost_result
 from corebank_agent.control.journal_schema import INTENDED, checked, writes
 from corebank_agent.control.journal_store import JournalStore
+from corebank_agent.database import checkpoint, file_identity, translated_errors
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.write_log import Position, Write, WriteLog, writes_in_traces
 from corebank_agent.settings import Settings

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from corebank_agent.control.database import Migration
+from corebank_agent.database import Migration
 
 INSERTS: dict[str, Callable[[sa.TableClause], sqlite.Insert | postgresql.Insert]] = {
     "sqlite": sqlite.insert,

@@ -8,8 +8,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from corebank_agent.control.database import engine_for, migrate, translated_errors
 from corebank_agent.control.journal_schema import CLOCKS, INSERTS, MIGRATIONS, vault, writes
+from corebank_agent.database import engine_for, migrate, translated_errors
 from corebank_agent.errors import CorebankError
 from corebank_agent.settings import Settings
 from corebank_agent.vault import Vault

@@ -10,7 +10,7 @@ from pathlib import Path
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
-from corebank_agent.control.database import sqlite_file, translated_errors
+from corebank_agent.database import sqlite_file, translated_errors
 from corebank_agent.settings import Settings
 
 _MB = 1_000_000

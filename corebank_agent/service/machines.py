@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from corebank_agent.control.database import engine_for, translated_errors
 from corebank_agent.control.journal import Journal
 from corebank_agent.control.periodic import repeating
+from corebank_agent.database import engine_for, translated_errors
 from corebank_agent.errors import CorebankError
 from corebank_agent.service.store import Store
 from corebank_agent.service.tables import UNFINISHED, runs

@@ -12,7 +12,7 @@ from contextlib import suppress
 
 import uvicorn
 
-from corebank_agent.control.database import checkpoint
+from corebank_agent.database import checkpoint
 from corebank_agent.errors import CorebankError
 from corebank_agent.service.app import create_app
 from corebank_agent.service.mcp_server import Tools

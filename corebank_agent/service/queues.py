@@ -28,7 +28,7 @@ from dbos import (
 from dbos._sys_db import SystemDatabase
 
 from corebank_agent.capability.deployment import Deployment
-from corebank_agent.control.database import translated_errors
+from corebank_agent.database import translated_errors
 from corebank_agent.service.models import Json
 from corebank_agent.service.run_update import RunUpdate
 from corebank_agent.service.store import UnsyncedSqlite, limit_waits

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from corebank_agent.control.database import engine_for, migrate, translated_errors
+from corebank_agent.database import engine_for, migrate, translated_errors
 from corebank_agent.errors import CorebankError
 from corebank_agent.replay.sensitive import MASK
 from corebank_agent.service import logs, run_search, tables

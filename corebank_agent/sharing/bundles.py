@@ -19,7 +19,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from corebank_agent.control.database import translated_errors
+from corebank_agent.database import translated_errors
 from corebank_agent.errors import CorebankError
 from corebank_agent.sharing.storage import Storage
 from corebank_agent.sharing.tables import bundles, parts

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from corebank_agent.control.database import engine_for, migrate
+from corebank_agent.database import engine_for, migrate
 from corebank_agent.errors import CorebankError
 from corebank_agent.settings import Settings
 from corebank_agent.sharing.bundles import Bundles

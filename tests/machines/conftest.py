@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.cluster import BALANCE, ROOT, SECRETS, TRANSFER
 from corebank_agent.capability.catalog import Catalog
-from corebank_agent.control.database import engine_for
+from corebank_agent.database import engine_for
 from corebank_agent.service.machines import lead
 from corebank_agent.settings import load_settings
 from mockapp.testing import serve

@@ -18,12 +18,12 @@ from corebank_agent.capability.stored_secrets import StoredSecret
 from corebank_agent.cli.run_view import listed_runs
 from corebank_agent.control.approver import Consent
 from corebank_agent.control.consent import approval_for
-from corebank_agent.control.database import engine_for
 from corebank_agent.control.gates import Ask
 from corebank_agent.control.journal import Journal
 from corebank_agent.control.policy import Policy
 from corebank_agent.control.retention import prune
 from corebank_agent.control.supervisor import Supervisor
+from corebank_agent.database import engine_for
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.evidence.reader import load_run

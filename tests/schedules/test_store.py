@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from benchmarks.cluster import ROOT, TRANSFER, Cluster, transfer_of
 from corebank_agent import cli
-from corebank_agent.control.database import engine_for
+from corebank_agent.database import engine_for
 from corebank_agent.service import tables
 from corebank_agent.settings import load_settings
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from benchmarks.cluster import ROOT
 from corebank_agent.capability.deployment import load_deployment
-from corebank_agent.control.database import engine_for
+from corebank_agent.database import engine_for
 from corebank_agent.service import run_search, tables
 from corebank_agent.service.calls import new_row
 from corebank_agent.service.older_runs import OlderRuns, not_indexed

@@ -10,10 +10,10 @@ import sqlalchemy as sa
 from corebank_agent.capability.catalog import Catalog
 from corebank_agent.cli.doctor.finding import Finding, failed
 from corebank_agent.control import journal_schema
-from corebank_agent.control.database import engine_for, schema_version, sqlite_file, translated_errors
 from corebank_agent.control.journal import Journal
 from corebank_agent.control.policy import load_policy
 from corebank_agent.control.room import room_in, why_full
+from corebank_agent.database import engine_for, schema_version, sqlite_file, translated_errors
 from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.write_log import WriteLog
 from corebank_agent.service import tables
