@@ -106,7 +106,8 @@ class ControlFinder:
         if not (self.holds_requests or onward or (exploring and exploring.likely(node, ""))):
             if self._is_known_not_to_page(node) or node not in around.below or self.counts.ended:
                 return None
-            return Control(node, "unrelated") if exploring or self._is_short() else Control(node, "unsafe")
+            is_new = self.known is not None and not (exploring or self._is_short())
+            return Control(node, "unsafe" if is_new else "unrelated")
         if self.counts.more and not self._is_known_not_to_page(node):
             return self._when_more_is_counted(node, onward)
         if self._is_known_not_to_page(node) or not (onward or node in around.below):

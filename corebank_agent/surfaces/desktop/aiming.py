@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from functools import reduce
 
 from corebank_agent.errors import Stop
 from corebank_agent.surface.protocol import ScreenChanged
@@ -86,7 +87,20 @@ class Aimer:
         if answer is None:
             self._observer.distrust()
             raise ScreenChanged(widget.name)
-        return box_in(answer)
+        return self._in_its_menu(widget, box_in(answer)) if widget.in_a_menu else box_in(answer)
+
+    def _in_its_menu(self, item: Widget, box: Box) -> Box:
+        """One toolkit places a menu's entries as if the menu lay over its own title."""
+        for menu in (each for each in self._observer.widgets() if each.role == "popup"):
+            if item.ref in [each.ref for each in menu.children] and not menu.box.is_empty:
+                entries = reduce(
+                    Box.with_, (each.box for each in menu.children if each.role in MENU_ITEMS), box
+                )
+                fits = entries.width <= menu.box.width and entries.height <= menu.box.height
+                if fits and entries.within(menu.box) != entries:
+                    (x, y), (from_x, from_y) = menu.box.middle, entries.middle
+                    return box._replace(x=box.x + x - from_x, y=box.y + y - from_y)
+        return box
 
     async def _view_of(self, widget: Widget) -> Box:
         """The part of the screen in which it can show."""

@@ -96,7 +96,7 @@ class TreeReader:
         widget.role, widget.interfaces, widget.tip = await self._kind(ref)
         await self._describe(widget)
         widget.box = box_in(await extents)
-        if "Table" in widget.interfaces and widget.box.is_empty:
+        if "Table" in widget.interfaces and widget.box.width <= 0:
             return None  # one toolkit says that a table is showing even on a tab that is not
         if deep:
             await self.read_within(widget)

@@ -222,7 +222,10 @@ def _cell(column: str, text: str, written: WrittenValues, wanted: set[Item]) -> 
     if written.hides(template) or not (output or items or inputs_in(template) or fixed):
         return None
     shows = template.replace(describe.PLACEHOLDER, f"{{{CAPTURE}}}")
-    return Cell(column=column, shows=shows, negated=items is other, output=output), items
+    # A choice such as "Debit" may show only by the column that the amount stands in.
+    headed = _shown(column, wanted, written.bindings)[1] if items else set()
+    chosen = {each for each in headed if isinstance(each, Constant)}
+    return Cell(column=column, shows=shows, negated=items is other, output=output), items | chosen
 
 
 def gains(
@@ -230,7 +233,7 @@ def gains(
 ) -> Iterator[tuple[ListChange, Grid]]:
     """Yield each list in which one row, or a debit and credit pair, shows all that is `needed`."""
     for frame in snapshot.frames:
-        for grid in grids(frame):
+        for grid in () if frame.blocked else grids(frame):
             rows, legs = _rows(grid), list[Leg]()
             for number, row in enumerate(rows):
                 cells = [each for name, text in row.items() if (each := _cell(name, text, written, wanted))]

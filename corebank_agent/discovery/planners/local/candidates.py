@@ -29,6 +29,7 @@ MIN_FIT = 0.6
 EACH_LONGER_NAME, IN_THE_GOAL, DESCRIPTION = -0.02, 0.1, 0.95
 A_DOWNLOAD, IN_A_MESSAGE = 0.6, 0.62
 MAX_ROWS, MAX_COLUMN_MAPPINGS = 200, 6
+ONLY_ITS_KIND, _BALANCE = 0.62, words("balance")
 _MESSAGES = words("message confirmation notice result")
 _MESSAGE_NAME = _MESSAGES | words("success text")
 
@@ -79,6 +80,10 @@ def output_fit(state: SearchState, name: str, label: str) -> float:
     label_fit, implied = state.similarity.label_fit, state.record_words
     described = label_fit(state.task.outputs[name].description, label, implied)
     fit = max(label_fit(name, label, implied), DESCRIPTION * described)
+    # In a window's narrow columns, a balance is often labelled only by its kind, such as "Cleared".
+    is_money = state.task.outputs[name].type == "money"
+    if state.is_desktop and is_money and words(label) and words(name) - words(label) == _BALANCE:
+        fit = max(fit, ONLY_ITS_KIND * (words(label) < words(name)))
     in_the_goal = MIN_FIT <= fit <= EXTRA_WORDS and words(name) < words(label) <= words(state.task.goal)
     return fit + IN_THE_GOAL * in_the_goal
 

@@ -54,7 +54,12 @@ class LocalRanker:
         self, task: Task, view: View, trail: Trail, bindings: Bindings, site_map: SiteMap
     ) -> Iterable[Suggestion]:
         state = SearchState(task, view, trail, bindings, self._similarity, partial(route_bonus, site_map))
-        return [*reads(state), *forms(state), *lists(state), *clicks(state), *gestures(state), *edits(state)]
+        found = (each for kind in (reads, forms, lists, clicks, gestures, edits) for each in kind(state))
+        return [each for each in found if not _is_behind_a_dialog(each, view)]
+
+
+def _is_behind_a_dialog(suggestion: Suggestion, view: View) -> bool:
+    return any((node := view.node(move.node or "")) and node.frame.blocked for move in suggestion.moves)
 
 
 def route_bonus(site_map: SiteMap, state: SearchState, control: Node) -> float:

@@ -39,7 +39,9 @@ def reads(state: SearchState) -> Iterator[Suggestion]:
     fit = sum(max(each.fit, MIN_FIT) for each in best.values()) / len(best)
     # Without a search box, opening the record would need the same row as reading it does.
     has_a_box = any(node.role == "textbox" for node in state.view.snapshot.nodes())
-    settled = whole and all(each.agrees for each in best.values()) and not has_a_box
+    # A desktop program opens on its records, where a site's first page has only a few recent ones.
+    opens_on_it = not state.route and state.is_desktop
+    settled = whole and (opens_on_it or all(each.agrees for each in best.values())) and not has_a_box
     score = ALL_OUTPUTS + fit if whole else SOME_OUTPUTS * fit
     score += ONLY_LISTED if state.unplaced and not settled else 0
     chosen = sorted(best.values(), key=lambda each: each.move.do == "click")

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
+from corebank_agent.capability.deployment import DESKTOP
 from corebank_agent.capability.schema import Click, Fill, Press
 from corebank_agent.discovery import risk
 from corebank_agent.discovery.moves import Move
@@ -40,6 +41,10 @@ class SearchState:
     similarity: Similarity
     route_bonus: Callable[[SearchState, Node], float] = lambda _state, _node: 0.0
     """What the site map adds to the score of a control."""
+
+    @property
+    def is_desktop(self) -> bool:
+        return any(frame.url.startswith(DESKTOP) for frame in self.view.snapshot.frames)
 
     @cached_property
     def unplaced(self) -> list[str]:

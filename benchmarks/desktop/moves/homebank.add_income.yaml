@@ -1,0 +1,9 @@
+- double_click <"Saving account">
+- click <button "Add"#2>
+- click <radio "Income">
+- type <textbox "Amount"> {amount}
+- type <textbox "Memo"> {memo}
+- click <button "Add">
+- press <button "Close"> Escape
+- click <button "Save">
+- done

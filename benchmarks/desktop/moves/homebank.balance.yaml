@@ -1,0 +1,2 @@
+- read <"66,93 €"> reconciled_balance
+- done

@@ -1,0 +1,3 @@
+- double_click <"Saving account">
+- read <table:#3> transactions
+- done
