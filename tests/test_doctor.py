@@ -12,6 +12,7 @@ import pytest
 
 from corebank_agent.cli import run
 from corebank_agent.control.journal import Journal
+from corebank_agent.replay.account import Account
 from corebank_agent.settings import load_settings
 from tests.replay.site import PASSWORD, Reply, page, serve
 
@@ -113,6 +114,22 @@ def test_one_fault_hides_no_other(doctor, tmp_path, monkeypatch):
     assert said(checks, "deployment", "south").startswith("failed")
     monkeypatch.setenv("COREBANK_STEP_TIMEOUT", "soon")
     assert "COREBANK_STEP_TIMEOUT" in said(doctor()[1], "settings")
+
+
+def test_a_password_that_was_refused_fails_until_it_is_changed(doctor, tmp_path):
+    (tmp_path / "capabilities").mkdir()
+    shutil.copy(BALANCE, tmp_path / "capabilities")
+    (tmp_path / "user").write_text("ada")
+    (tmp_path / "password").write_text(PASSWORD)
+    secrets = "secrets: {username: {file: ../user}, password: {file: ../password}}"
+    deploy(tmp_path, north=f"base_url: http://127.0.0.1:1\n{secrets}")
+    deploy(tmp_path, south=f"base_url: http://127.0.0.1:2\n{secrets}")
+    Account(load_settings(), ("http://127.0.0.1:1", PASSWORD, "ada")).refused()
+    checks = doctor()[1]
+    assert said(checks, "secrets", "north").startswith("failed: The application has refused these")
+    assert said(checks, "secrets", "south").startswith("ok")
+    (tmp_path / "password").write_text("another")
+    assert said(doctor()[1], "secrets", "north").startswith("ok")
 
 
 def test_the_database_and_its_journal(doctor, tmp_path, monkeypatch, closed_port):

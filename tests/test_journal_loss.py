@@ -17,6 +17,7 @@ from corebank_agent.capability.keys import public_key
 from corebank_agent.cli import run
 from corebank_agent.cli.shell import whoami
 from corebank_agent.control import journal_check
+from corebank_agent.control.audit_log import AuditLog
 from corebank_agent.control.journal import Claim, Finished, Journal, Unsettled
 from corebank_agent.control.retention import prune
 from corebank_agent.database import close, engine_for
@@ -123,6 +124,8 @@ def test_a_lost_journal_writes_nothing_until_accepted_and_then_holds_its_keys(ho
     Journal(home).settle("rep-lost", "none", "ann", "Not in the books.")
     assert all(isinstance(again(home, key), Claim) for key in ("lost", "freed", "new"))
     assert corebank("accept-journal") == {"recovered": []}
+    audited = [each for each in AuditLog(home).newest(limit=50) if each.action == "journal_accepted"]
+    assert [(each.actor, each.detail) for each in audited] == [(whoami(), {"writes": len(recovered)})]
 
 
 def test_a_recovered_key_never_calls_other_inputs_a_success(home):

@@ -143,10 +143,14 @@ def _check_integrity(database: Path) -> None:
 def _database_of(settings: Settings) -> Path:
     if path := sqlite_file(engine_for(settings)):
         return path
+    kept = f"{' and '.join(_KEYS)} from {settings.state_dir}"
+    if settings.storage_url:
+        kept = "the service's home and of the storage"
     raise CorebankError(
         "backup_unsupported",
         "This home's journal is in PostgreSQL. Back it up with `pg_dump --format=custom` and restore it with "
-        f"`pg_restore`, and keep a copy of {' and '.join(_KEYS)} from {settings.state_dir} with each dump.",
+        f"`pg_restore`, and keep a copy of {kept} with each dump. "
+        "If you set COREBANK_VAULT_KEY, keep that too.",
     )
 
 

@@ -25,6 +25,11 @@ def _values(deployment: Deployment, names: Iterable[str]) -> list[str]:
     return [deployment.secret(name) for name in sorted(names) if deployment.has_secret(name)]
 
 
+def credentials(capability: Capability, deployment: Deployment) -> tuple[str, ...]:
+    """The user name and password may answer an HTTP challenge, though the capability types neither."""
+    return (deployment.base_url, *_values(deployment, {*capability.secrets, "username", "password"}))
+
+
 def _changeable(deployment: Deployment) -> list[str]:
     """The secrets that can change while this process runs."""
     return _values(deployment, {*deployment.stored_secrets, *deployment.fetched_secrets})
@@ -60,8 +65,7 @@ class SessionPool:
     async def session(
         self, capability: Capability, deployment: Deployment, origins: tuple[str, ...]
     ) -> AsyncIterator[PooledSession]:
-        # The user name and password may answer an HTTP challenge, though the capability types neither.
-        identity = (deployment.base_url, *_values(deployment, {*capability.secrets, "username", "password"}))
+        identity = credentials(capability, deployment)
         account = self._accounts.setdefault(identity, Account(self._settings, identity))
         account.check()
         typed = [str(step.action.value) for step in capability.sign_on if isinstance(step.action, Fill)]

@@ -16,7 +16,7 @@ from corebank_agent.errors import CorebankError
 from corebank_agent.service import logs
 from corebank_agent.service.outages import Outages
 from corebank_agent.service.store import Store
-from corebank_agent.service.tables import PINNED, disks, runs, workers
+from corebank_agent.service.tables import ENDED_REPLAY, PINNED, disks, runs, workers
 from corebank_agent.settings import Settings
 
 _log = logging.getLogger(__name__)
@@ -29,6 +29,7 @@ Reason = Literal[
     "no_worker",
     "sessions_held",
     "deployment_paused",
+    "credentials_failing",
 ]
 # Anyone may read these, so they name nothing.
 MESSAGES: dict[Reason, str] = {
@@ -39,15 +40,33 @@ MESSAGES: dict[Reason, str] = {
     "no_worker": "No worker is running. Start `corebank worker`.",
     "sessions_held": "Every session of the workers or of a deployment is held for a person. See the console.",
     "deployment_paused": "An application does not answer, so its queue is paused. The log names it.",
+    "credentials_failing": "A deployment's credentials were refused, or cannot be read. The log names it.",
 }
-_ASKED_LAST = ("no_worker", "sessions_held", "deployment_paused")
+_ASKED_LAST = ("no_worker", "sessions_held", "deployment_paused", "credentials_failing")
 STALE_SECONDS = 30
+# Only a run shows that credentials work again, so with no calls a failure must lapse.
+RECENT_SECONDS = 15 * 60
+_OF_CREDENTIALS = ("sign_on_refused", "secret_unavailable")
 LIVE_DISKS = sa.select(disks).where(disks.c.node.in_(sa.select(workers.c.id)))
 _HELD = sa.select(runs.c.queue, runs.c.deployment).where(
     runs.c.state == "waiting",
     runs.c.run_id.startswith("rep"),
     runs.c.worker.in_(sa.select(workers.c.id)),
     ~runs.c.queue.startswith(PINNED),
+)
+_RECENT = ENDED_REPLAY & (runs.c.created_at > sa.bindparam("since"))
+_ANSWERED = (
+    sa.select(runs.c.queue, sa.func.max(runs.c.finished_at).label("at"))
+    .where(_RECENT, runs.c.status.in_(("success", "business_outcome")))
+    .group_by(runs.c.queue)
+    .subquery()
+)
+_FAILED_SINCE_AN_ANSWER = (
+    sa.select(runs.c.deployment, runs.c.result)
+    .outerjoin(_ANSWERED, _ANSWERED.c.queue == runs.c.queue)
+    .where(_RECENT, runs.c.status == "failed", runs.c.finished_at > sa.func.coalesce(_ANSWERED.c.at, 0))
+    .order_by(runs.c.finished_at.desc())
+    .limit(50)
 )
 
 _Found = Iterator[tuple[Reason, str | None]]
@@ -117,6 +136,14 @@ class Readiness:
                 yield "sessions_held", f"All {count} that {deployment} allows"
         if paused := Outages(store).all():
             yield "deployment_paused", ", ".join(each.deployment for each in paused)
+        if failing := self._failing_credentials():
+            yield "credentials_failing", ", ".join(failing)
+
+    def _failing_credentials(self) -> list[str]:
+        """Each deployment where a run has failed for its credentials, and none has got an answer since."""
+        rows = self._store.rows(_FAILED_SINCE_AN_ANSWER, since=time.time() - RECENT_SECONDS)
+        errors = ((row["deployment"], self._store.vault.open(row["result"])["error"]) for row in rows)
+        return sorted({f"{name}: {e['code']}" for name, e in errors if e and e["code"] in _OF_CREDENTIALS})
 
     def _report(self, room: Room) -> None:
         """Tell the other nodes of this one's disk. That also shows that the database takes a write."""

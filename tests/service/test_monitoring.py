@@ -114,6 +114,34 @@ def test_each_reason_comes_and_goes_and_is_logged_once(watched, caplog):
     assert {"event": "not_ready", "reason": "deployment_paused", "detail": "north"} in logged
 
 
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_failing_credentials_last_until_that_deployment_answers(database, tmp_path, request, caplog):
+    def end(run_id, status, code=None, **values):
+        watched.add_run(run_id, **values)
+        error = code and {"code": code, "message": "No."}
+        with watched.store.update(run_id) as update:
+            update.finish(Result(status=status, capability="site.rate", run_id=run_id, error=error))
+        return watched.reasons()
+
+    settings = {}
+    if database == "postgresql":
+        url = request.getfixturevalue("postgresql")
+        with psycopg.connect(url, autocommit=True) as server:
+            server.execute("CREATE DATABASE credentials_test")
+        settings["database_url"] = url.removesuffix("postgres") + "credentials_test"
+    watched = Watched(tmp_path, **settings)
+    assert end("rep-1", "failed", "sign_on_refused", created_at=1) == []
+    assert end("rep-2", "failed", "policy_denied") == []
+    assert end("rep-3", "failed", "sign_on_refused") == ["credentials_failing"]
+    assert end("rep-4", "failed", "policy_denied") == ["credentials_failing"]
+    assert end("rep-5", "success", queue="south") == ["credentials_failing"]
+    assert end("rep-6", "business_outcome") == []
+    assert end("rep-7", "failed", "secret_unavailable") == ["credentials_failing"]
+    assert watched.metrics()["corebank_not_ready", "credentials_failing"] == 1
+    details = [each.fields.get("detail") for each in caplog.records if each.name == readiness.__name__]
+    assert details == ["north: sign_on_refused", None, "north: secret_unavailable"]
+
+
 def test_a_full_disk_here_or_on_a_worker_with_a_home_of_its_own(watched, tmp_path):
     settings = watched.node.settings
     settings.min_free_mb = 10**12

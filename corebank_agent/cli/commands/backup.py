@@ -68,13 +68,16 @@ def accept_journal(
     as_json: Json = False,
 ) -> None:
     """Used keys stay blocked."""
-    check = Journal(load_settings()).check
+    settings = load_settings()
+    check = Journal(settings).check
     if reason is None and (lost := check.missing()):
         listed = [f"{write.run_id}  {write.capability}  {write.effect}" for write in lost[-_MOST_LISTED:]]
         lines = [f"The journal lacks {len(lost)} of the writes that the evidence shows. The latest:", *listed]
         advice = "If no newer journal can be restored, run this again with --reason."
         raise CorebankError("journal_behind", "\n".join([*lines, advice]))
     recovered = [] if reason is None else check.accept(whoami(), reason)
+    if recovered:
+        AuditLog(settings).record("settings", "journal_accepted", whoami(), writes=len(recovered))
     if as_json:
         say_json({"recovered": [asdict(write) for write in recovered]})
         return
@@ -83,7 +86,8 @@ def accept_journal(
         return
     rows = [(w.run_id, w.capability, w.effect, "held" if w.key_held else "NOT HELD") for w in recovered]
     say_table([("RUN", "CAPABILITY", "EFFECT", "KEY"), *rows])
-    say(f"Accepted by {whoami()}. Writes may be sent again.")
+    say(f"Accepted by {whoami()}. New writes are allowed again.")
+    say("If the database is an older copy, revoke again any tokens that you have revoked since.")
     if any(write.effect == "unknown" for write in recovered):
         say("Settle each unknown effect with `corebank reconcile RUN --effect EFFECT --reason REASON`.")
     if not all(write.key_held for write in recovered):

@@ -14,11 +14,14 @@ from corebank_agent.capability.deployment import Deployment
 from corebank_agent.cli.doctor.finding import Finding, failed
 from corebank_agent.discovery.explore.move_steps import is_code
 from corebank_agent.errors import CorebankError, Stop, code_info
+from corebank_agent.replay.account import Account
 from corebank_agent.replay.open_page import look_at
+from corebank_agent.replay.pool import credentials
 from corebank_agent.settings import Settings
 from corebank_agent.surfaces.browser.chromium import Chromium
 from corebank_agent.surfaces.browser.install import named_browser
 from corebank_agent.surfaces.launch import new_launcher
+from corebank_agent.vault import key_in_environment
 
 _KEY_PASSWORD = "client_key_password"
 _ADDRESS_KEYS = "Start the application, or correct `base_url`, `proxy` or `ca_file`."
@@ -67,8 +70,25 @@ def secrets(settings: Settings, deployment: Deployment) -> Iterator[Finding]:
                 yield Finding("secrets", "warning", f"A capability uses {name}, which is not set here.", fix)
         else:
             found.append(name)
-    if found:
+    if found and _were_refused(settings, deployment):
+        message = "The application has refused these credentials, so no run tries them."
+        fix = "Correct the secrets or, if they are right, run `corebank unlock`."
+        yield Finding("secrets", "failed", message, fix)
+    elif found:
         yield Finding("secrets", "ok", f"Can be read: {', '.join(found)}.")
+
+
+def _were_refused(settings: Settings, deployment: Deployment) -> bool:
+    if not (key_in_environment() or (settings.state_dir / "vault.key").exists()):
+        return False  # Refusals are kept under that key, and looking for one would make it.
+    try:
+        deployment = deployment.with_secrets_blocking()
+        for entry in Catalog(settings).entries():
+            if entry.capability:
+                Account(settings, credentials(entry.capability, deployment)).check()
+    except CorebankError as error:  # Any other fault has a finding of its own.
+        return error.code == "sign_on_refused"
+    return False
 
 
 def _with_only(deployment: Deployment, name: str) -> Deployment:
