@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +10,8 @@ from functools import partial
 from itertools import takewhile
 from typing import TypeVar
 
-from corebank_agent.capability.confirmation import Confirmation
+from corebank_agent.capability.confirmation import Confirmation, Wording
+from corebank_agent.capability.deployment import DESKTOP
 from corebank_agent.capability.schema import (
     Check,
     Click,
@@ -49,6 +51,7 @@ from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings, escape
 
 Spec = TypeVar("Spec", bound=ColumnSpec)
+_WORDS = re.compile(r"[^\W\d_]+")
 TRANSIENT_LOAD = Recovery(id="transient_load", when="transient_load", max_attempts=3, backoff_ms=250)
 SESSION_EXPIRED = Recovery(id="session_expired", when="session_expired", max_attempts=2, backoff_ms=0)
 
@@ -62,6 +65,16 @@ class Unproven(CorebankError):
 
 def keeps_the_screen(planned: Planned) -> bool:
     return planned.reads or (planned.step.fills and not planned.step.loads)
+
+
+def _only_shows_the_record(wording: Wording, earlier: Sequence[Snapshot]) -> bool:
+    """A desktop program shows a new record before it has stored it, so only new words confirm it."""
+    frames = [frame for snapshot in earlier for frame in snapshot.frames]
+    if not any(frame.url.startswith(DESKTOP) for frame in frames):
+        return False
+    seen = set(_WORDS.findall(" ".join(node.name for frame in frames for node in frame.nodes).casefold()))
+    said = (re.sub(r"\{.*?\}", " ", each.text).casefold() for each in wording.says)
+    return not any(each.label for each in wording.says) and seen.issuperset(_WORDS.findall(" ".join(said)))
 
 
 def _with_column_id(step: Step) -> Step:
@@ -237,7 +250,7 @@ class Compiler:
                     f"The screen after the write contradicts an input: {wrong}. "
                     "Check in the application what was written."
                 )
-            if wording := learner.wording():
+            if (wording := learner.wording()) and not _only_shows_the_record(wording, known.screens):
                 sealed = Confirmation(**dict(wording), after=self.steps[index].id if later else None)
                 if unconfirmed(sealed, known.screens, after, self.bindings):
                     self.warnings.append(

@@ -19,6 +19,7 @@ MOST_LINES = 200  # of one text
 _LABEL_AND_VALUE = re.compile(r"([^:\d]{1,40}:)(?:[ :]* |(?=[$€£(\d]))([^ :].*)")
 _PLAIN_NUMBER = re.compile(r"-?\d+([.,](?!\d{3}$)\d+)?")
 _TEXT, _LABEL, _FIELD, _BUTTON, _HEADER, _CELL, _ITEM, _TAB, _MENU = range(1, 10)  # how nodes look
+_MANY = 100
 _ROW_GESTURES = ["double_click"]
 
 
@@ -51,6 +52,8 @@ class Layout:
                 lines += self._arrange(each.children) if each.role in MENU_ITEMS else self._lines(each)
         for row, line in enumerate(lines):
             for column, piece in enumerate(line):
+                # A row of tabs or buttons that all looked alike would pass for a table's header.
+                piece.look += _MANY * column * (piece.look in (_TAB, _BUTTON))
                 index = self._add(piece, -1, row, column)
                 if piece.widget.rows and piece.role == "table":
                     self._add_cells(piece.widget.rows, index)

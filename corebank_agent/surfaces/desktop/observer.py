@@ -141,6 +141,8 @@ class Observer:
         for root in roots:
             if (window := self.window_of(root, drawn)) and window.modal and root.role in ("frame", "dialog"):
                 root.states |= 1 << State.MODAL  # one toolkit tells only the display
+            elif root.role == "dialog" and not _is_drawn(root, drawn):
+                root.states |= 1 << State.MODAL  # it is on its way there, and may be
         windows, popups = _sorted(roots, [*known], drawn)
         modal = max((n for n, each in enumerate(windows) if each.has(State.MODAL)), default=0)
         # A table behind a modal dialog cannot be read from, so it is left as it was last seen.
@@ -221,6 +223,10 @@ def _sorted(roots: list[Widget], known: list[Ref], drawn: list[Window]) -> tuple
     windows = [each for each in roots if not pops_up(each)]
     windows.sort(key=lambda each: (age.get(each.ref, len(age)), each.has(State.MODAL)))
     return windows, [each for each in roots if pops_up(each) and each.role != "tool tip"]
+
+
+def _is_drawn(root: Widget, drawn: list[Window]) -> bool:
+    return any(each.box == root.box or squeeze(each.title) == squeeze(root.name) for each in drawn)
 
 
 def _cells_of(table: Widget) -> list[tuple[Ref, str]]:

@@ -38,6 +38,7 @@ from corebank_agent.surfaces.desktop.program import Program
 from corebank_agent.surfaces.desktop.surroundings import Surroundings
 
 POLL_SECONDS = 0.02
+_CALM_POLLS = 5
 _BRIEFLY = 0.25  # of the deployment's `quiet_seconds`
 _NOTHING = Snapshot(0, ())
 
@@ -57,7 +58,7 @@ class DesktopSession(Surface):
         self.actions: Actions | None = None
         self._home, self._timeout, self._writes = home, timeout, writes
         self._work: asyncio.Future[None] | None = None
-        self._failed = self._used = False
+        self._failed = self._used = self._may_be_saving = False
         self._writes_seen = 0
         self._first_windows: set[Ref] = set()
         self._first_screen: FirstScreen | None = None
@@ -122,7 +123,9 @@ class DesktopSession(Surface):
     def _send(self, send: Send | None, gesture: Gesture) -> None:
         assert self.observer is not None
         self._used = True
-        self._writes[0] += gesture.risk == "irreversible" or gesture.raw is not None
+        writes = gesture.risk == "irreversible" or gesture.raw is not None
+        self._writes[0] += writes
+        self._may_be_saving |= writes
         self.observer.note_input()
         with suppress(*LOST):  # the next look reports it
             if send and (rest := send()):
@@ -286,9 +289,20 @@ class DesktopSession(Surface):
             with suppress(Stop):
                 async with self._within(self._timeout):
                     await self._close_others()
+        await self._let_it_save()
         observer, self.observer, self.actions = self.observer, None, None
         if observer:
             await observer.program.end()
+
+    async def _let_it_save(self) -> None:
+        """A program may store a write a moment after it has shown it, by a timer or in another thread."""
+        saving, self._may_be_saving = self._may_be_saving, False
+        if saving and self.observer and not (self.crashed or self.deployment.attach):
+            await asyncio.sleep(self._quiet_at(1.0) - time.monotonic())
+            deadline, calm = time.monotonic() + self._timeout, 0
+            while calm < _CALM_POLLS and time.monotonic() < deadline and self.observer:
+                calm = 0 if self.observer.program.is_at_work else calm + 1
+                await asyncio.sleep(POLL_SECONDS)
 
     async def close(self) -> None:
         if self._work:

@@ -26,7 +26,8 @@ async def read_rows(bus: Bus, table: Widget, first: int) -> Rows:
     count, columns = max(count or 0, 0), range(min(width or 0, MOST_COLUMNS))
     first = max(min(first, count - MOST_ROWS), 0)
     end = min(first + MOST_ROWS, count)
-    headers = await asyncio.gather(*(_header(bus, table, column) for column in columns))
+    # One at a time, since a toolkit may use one object for every header, and give it the latest one's name.
+    headers = [await _header(bus, table, column) for column in columns]
     # A column that is hidden keeps its place, with no width.
     drawn = [column for column in columns if headers[column].box.width > 0]
     shown = drawn or list(columns)

@@ -1,0 +1,312 @@
+"""Discovers and replays tasks on a real Qt program, each session on a display of its own."""
+
+import asyncio
+import io
+import json
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import psutil
+import pytest
+from PIL import Image
+
+from benchmarks.desktop.scripted import discover
+from corebank_agent.capability.deployment import load_deployment
+from corebank_agent.control.supervisor import Preapproved
+from corebank_agent.discovery.task import Task
+from corebank_agent.errors import CorebankError, Stop
+from corebank_agent.handoff import messages
+from corebank_agent.handoff.person_input import PersonInput
+from corebank_agent.replay.replayer import Replayer
+from corebank_agent.replay.request import Request
+from corebank_agent.settings import load_settings
+from corebank_agent.surface.gestures import Gesture
+from corebank_agent.surfaces.launch import new_launcher
+
+PYTHON, PASSWORD = "/usr/bin/python3", "Tr0ub4dor"
+PROGRAM = str(Path(__file__).with_name("teller.py"))
+MEMBERS = {
+    "1001": {"name": "Ann Ek", "status": "Active", "entries": 3},
+    "1002": {"name": "Bo Li", "status": "Dormant", "entries": 5},
+    "1003": {"name": "Cy Oz", "status": "Active", "entries": 620},
+}
+SIGN_ON = [
+    'type <textbox "User"> {username}',
+    'type <textbox "Password"> {password}',
+    'click <button "Sign on">',
+]
+FIND = ['type <textbox "Member number"> {member}', 'click <button "Find">']
+DEPOSIT = {"member": "1002", "account": "Holiday Club", "amount": "1234.50", "memo": "Żółć 日本"}
+TASKS = {
+    "balance": (
+        {"inputs": {"member": "1001"}, "outputs": {"status": "string", "balance": "money"}}
+        | {"check_with": [{"member": "1002"}], "outcomes": {"no_member": {"member": "9"}}},
+        ['read <"Status":> status', 'read <"Balance":> balance'],
+    ),
+    "history": (
+        {"inputs": {"member": "1001"}, "outputs": {"entries": "table"}},
+        ['click <button "History">', "read <table:> entries"],
+    ),
+    "deposit": (
+        {
+            "inputs": {
+                "member": "1001",
+                "account": "Savings",
+                "memo": "Gift",
+                "amount": {"example": "12.50", "type": "money"},
+            }
+        }
+        | {"writes": True, "outputs": {"receipt": "string"}, "check_with": [DEPOSIT]},
+        [
+            'click <button "Transactions">',
+            'click <button "Deposit...">',
+            'select <combobox "Account"> {account}',
+            'type <textbox "Amount"> {amount}',
+            'type <textbox "Memo"> {memo}',
+            'click <button "Post">',
+            'read <text "The deposit was posted as D0001."> receipt D0001',
+        ],
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def sealed():
+    """Each task is discovered once, and its file is kept for the other tests."""
+    has_qt = Path(PYTHON).exists() and not subprocess.run([PYTHON, "-c", "import PyQt5.QtWidgets"]).returncode
+    if not (has_qt and shutil.which("Xvfb") and shutil.which("dbus-daemon")):
+        pytest.skip("This needs the packages xvfb, dbus-daemon, at-spi2-core and python3-pyqt5.")
+    return {}
+
+
+@pytest.fixture
+def teller(sealed, tmp_path, monkeypatch):
+    monkeypatch.setenv("COREBANK_SECRET_USERNAME", "teller1")
+    monkeypatch.setenv("COREBANK_SECRET_PASSWORD", PASSWORD)
+    for folder in ("deployments", "capabilities"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "members.json").write_text(json.dumps(MEMBERS))
+    deposits = tmp_path / "deposits.jsonl"
+    deposits.touch()
+    command = json.dumps([PYTHON, PROGRAM, str(tmp_path)])
+    (tmp_path / "deployments/desk.yaml").write_text(
+        f"surface: desktop\ncommand: {command}\nquiet_seconds: 0.3\n"
+    )
+    settings = load_settings(home=tmp_path, step_timeout=90)
+
+    def know(name):
+        path = tmp_path / f"capabilities/teller.{name}@1.0.0.yaml"
+        if name not in sealed:
+            said, moves = TASKS[name]
+            task = Task.model_validate(
+                {"id": f"teller.{name}", "goal": name, "secrets": ["username", "password"]} | said
+            )
+            result = asyncio.run(discover(settings, task, "desk", [*SIGN_ON, *FIND, *moves, "done"]))
+            assert result.status == "success", result.error
+            sealed[name] = path.read_text()
+            deposits.write_text("")
+        path.write_text(sealed[name])
+
+    def replay(name, *runs, supervisor=None, **changes):
+        """Each run is its inputs, with the program's `mood` and the idempotency `key` among them."""
+        know(name)
+
+        async def all_runs():
+            own, results = settings.model_copy(update=changes), []
+            async with Replayer(own, new_launcher(own)) as replayer:
+                for inputs in map(dict, runs):
+                    (tmp_path / "mood").write_text(inputs.pop("mood", ""))
+                    key = inputs.pop("key", None)
+                    request = Request(f"teller.{name}", inputs, deployment="desk", idempotency_key=key)
+                    results.append(await replayer.run(request, supervisor or Preapproved("test")))
+            return results
+
+        return asyncio.run(all_runs())
+
+    def running():
+        return [p for p in psutil.process_iter(["cmdline"]) if str(tmp_path) in (p.info["cmdline"] or ())]
+
+    def posted():
+        return [json.loads(line) for line in deposits.read_text().splitlines()]
+
+    yield SimpleNamespace(
+        home=tmp_path, settings=settings, know=know, replay=replay, running=running, posted=posted
+    )
+    assert not running()
+
+
+def test_a_look_up_gives_each_members_own_answer_and_stops_on_a_crash(teller):
+    first, second, missing, crashed = teller.replay(
+        "balance",
+        {"member": "1002"},
+        {"member": "1003"},
+        {"member": "77"},
+        {"member": "1001", "mood": "crash"},
+    )
+    assert first.outputs == {"status": "Dormant", "balance": "5.00"}
+    assert second.outputs == {"status": "Active", "balance": "620.00"}
+    assert missing.outcome.code == "no_member"
+    assert crashed.error.code == "program_crashed"
+    kept = [path.read_bytes() for path in (teller.home / "evidence").rglob("*") if path.is_file()]
+    assert not any(PASSWORD.encode() in each for each in kept)
+
+
+@pytest.mark.campaign
+def test_a_late_answer_is_never_the_last_runs(teller):
+    members = ("77", "1001", "1003", "1002")
+    missing, *found = teller.replay("balance", *({"member": each, "mood": "late"} for each in members))
+    # A slow machine may stop on a late answer, and must never give another member's.
+    assert missing.status != "success"
+    wanted = [{"status": MEMBERS[n]["status"], "balance": f"{MEMBERS[n]['entries']}.00"} for n in members[1:]]
+    for result, outputs in zip(found, wanted, strict=True):
+        assert result.status == "needs_human" or result.outputs == outputs
+
+
+@pytest.mark.campaign
+def test_nothing_is_read_behind_an_unknown_dialog(teller):
+    (result,) = teller.replay("balance", {"member": "1001", "mood": "alarm"})
+    assert result.error.code == "unexpected_screen"
+    assert "The host is down" in result.error.message
+
+
+@pytest.mark.campaign
+def test_a_program_that_hangs_is_a_stop(teller):
+    (result,) = teller.replay("balance", {"member": "1001", "mood": "hang"}, step_timeout=3)
+    assert result.error.code == "program_crashed"
+
+
+@pytest.mark.campaign
+def test_a_long_table_is_read_whole(teller):
+    (result,) = teller.replay("history", {"member": "1003"})
+    assert [row["entry"] for row in result.outputs["entries"]["rows"]] == [f"E{n}" for n in range(1, 621)]
+    assert not result.outputs["entries"]["truncated"]
+
+
+@pytest.mark.campaign
+def test_a_write_is_made_once_even_if_the_program_then_crashes(teller):
+    crashing = DEPOSIT | {"key": "b", "memo": "Rent"}
+    made, lost, again = teller.replay(
+        "deposit", DEPOSIT, crashing | {"mood": "crash after posting"}, crashing
+    )
+    assert (made.effect, made.verified_by, made.outputs) == ("verified", "confirmation", {"receipt": "D0001"})
+    assert (lost.effect, again.effect) == ("unknown", "unknown")
+    assert teller.posted() == [DEPOSIT | {"amount": 1234.5}, DEPOSIT | {"amount": 1234.5, "memo": "Rent"}]
+
+
+class Person(Preapproved):
+    """Takes over at the write, which is not approved, and clicks its button in the live view."""
+
+    async def approve(self, approval):
+        raise Stop("unexpected_screen", "a person", "none")
+
+    async def stopped(self, guarded, stop, step):
+        if hasattr(self, "pictures"):
+            return False
+        self.pictures, view = [], guarded.session.live_view()
+        await view.stream(self.pictures.append, lambda: not self.pictures, guarded.ledger.redactor)
+        button = next(each for each in guarded.session.observer.widgets() if each.name == "Post")
+        person = PersonInput(guarded, view, guarded.lease.take("pat"), lambda _: None, lambda: None)
+        person.put(messages.Click(type="click", at=button.box.middle))
+        await person.finish()
+        guarded.lease.release(person.ticket)
+        return True
+
+
+@pytest.mark.campaign
+def test_a_write_that_a_person_makes_by_hand_is_not_made_again(teller):
+    (result,) = teller.replay("deposit", DEPOSIT, supervisor=(person := Person("test")))
+    assert len(teller.posted()) == 1
+    assert [(each.by, each.effect) for each in result.writes] == [("person:pat", "verified")]
+    assert person.pictures[0].popup
+
+
+class Onlooker(Preapproved):
+    async def started(self, guarded):
+        await guarded.go("enter", guarded.session.deployment.base_url)
+        picture = Image.open(io.BytesIO(await guarded.picture()))
+        fields = {each.role: each.box for each in guarded.session.observer.widgets()}
+        self.colours = {role: picture.getpixel(fields[role].middle) for role in ("field", "password")}
+        self.program = psutil.Process(*guarded.session.observer.program.names.values()).environ()
+
+
+@pytest.mark.campaign
+def test_a_password_field_is_covered_and_the_program_is_not_given_the_secrets(teller):
+    teller.replay("balance", {"member": "1001"}, supervisor=(onlooker := Onlooker("test")))
+    assert onlooker.colours == {"field": (255, 255, 255), "password": (17, 17, 17)}
+    assert PASSWORD not in onlooker.program.values()
+
+
+@pytest.mark.campaign
+def test_nothing_outlives_a_killed_run(teller, monkeypatch):
+    teller.know("balance")
+    monkeypatch.setenv("COREBANK_HOME", str(teller.home))
+    (teller.home / "mood").write_text("hang")
+    command = ["replay", "teller.balance", "--deployment", "desk", "--input", "member=1001"]
+    run = psutil.Popen(
+        [sys.executable, "-c", "from corebank_agent.cli import main; main()", *command], cwd=teller.home
+    )
+    while len(teller.running()) < 2 and run.poll() is None:
+        time.sleep(0.05)
+    started = run.children(recursive=True)
+    run.kill()
+    run.wait()
+    deadline = time.monotonic() + 120
+    while (alive := [*filter(_is_alive, started)]) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert len(started) > 5
+    assert not alive
+
+
+def _is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_a_policy_that_cannot_be_enforced_refuses_the_run(teller):
+    (policy := teller.home / "policy.yaml").write_text("allowed_origins:\n- https://core.example\n")
+    (result,) = teller.replay("balance", {"member": "1001"}, policy=policy)
+    assert result.error.code == "policy_denied"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("surface: desktop\ncommand: teller --test", "no shell runs it, so give a list"),
+        ("command: [teller]", "`command` needs `surface: desktop`"),
+        ("surface: desktop\ncommand: [teller]\nattach: teller", "one of `command` and `attach`"),
+        ("surface: desktop\nattach: teller\nproxy: http://127.0.0.1:1", "`proxy` is for a browser"),
+    ],
+)
+def test_a_deployment_that_mixes_its_surfaces_is_refused(tmp_path, text, message):
+    (tmp_path / "deployments").mkdir()
+    (tmp_path / "deployments/desk.yaml").write_text(text)
+    with pytest.raises(CorebankError, match=message):
+        load_deployment(load_settings(home=tmp_path), "desk", None)
+
+
+@pytest.mark.campaign
+def test_a_running_program_can_be_attached_to(teller, monkeypatch):
+    teller.know("balance")
+    (teller.home / "deployments/own.yaml").write_text("surface: desktop\nattach: teller\n")
+
+    async def beside_a_user():
+        async with new_launcher(teller.settings) as users, Replayer(teller.settings, users) as replayer:
+            user = await users.open(load_deployment(teller.settings, "desk", None))
+            (await user.aim(Gesture("go", "enter"))).send()
+            await user.settle(90)
+            for name in ("DISPLAY", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS"):
+                monkeypatch.setenv(name, user.desk.environment[name])
+            request = Request("teller.balance", {"member": "1002"}, deployment="own")
+            result = await replayer.run(request, Preapproved("test"))
+            user.observer.distrust()
+            return result, [node.name for node in (await user.settle(90)).nodes()]
+
+    result, on_the_users_screen = asyncio.run(beside_a_user())
+    assert result.outputs == {"status": "Dormant", "balance": "5.00"}
+    assert "Bo Li" in on_the_users_screen
