@@ -25,6 +25,7 @@ from corebank_agent.service.queues import Queues
 from corebank_agent.service.readiness import Readiness
 from corebank_agent.service.recovery import Recovery
 from corebank_agent.service.replay_attempt import ReplayAttempt
+from corebank_agent.service.restored_runs import catch_up
 from corebank_agent.service.runs import Runs
 from corebank_agent.service.schedules.book import Schedules
 from corebank_agent.service.store import Store
@@ -91,6 +92,7 @@ class Node:
             yield self
 
     async def _open_queues(self, stack: AsyncExitStack) -> None:
+        await asyncio.to_thread(catch_up, self.settings, self.store)
         await self.machines.start(stack, self._journal)
         workflow = partial(WorkflowAttempt, self.parts)
         self._worker = Worker(self.host, self.queues, {"replay": self.new_replay, "workflow": workflow})

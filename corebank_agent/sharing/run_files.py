@@ -83,6 +83,15 @@ class RunFiles:
             if not (self._fetch(copy) or copy.files()) and (bundle := self._bundles.in_storage(run_id)):
                 copy.fetch(bundle)
 
+    def take_back(self, run_id: str) -> None:
+        """If the storage has more of a run than a restored database, go on from that, or it would be lost."""
+        copy = self._copy(run_id)
+        with copy.locked():
+            moved, held = self._bundles.in_storage(run_id), self._bundles.get(run_id)
+            if moved and not (held and (held.version == moved.version or held.changed_at > moved.changed_at)):
+                copy.fetch(moved)
+                copy.send(regardless=True)
+
     def send_leftovers(self) -> None:
         """Send what a killed process, or an outage of the database, has left unsent."""
         in_hand = {run.run_id for run in self._opened()}
