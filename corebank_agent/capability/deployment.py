@@ -106,6 +106,9 @@ class DeploymentFile(Model):
         le=120,
         description="How long a desktop program must hold still before a list counts as complete.",
     )
+    usual_texts: list[str] = Field(
+        [], description="Texts of a desktop program that mean neither that it is at work nor that it failed."
+    )
     base_url: Annotated[str, AfterValidator(check_url)] | None = None
     identity_provider: Annotated[str, AfterValidator(check_url)] | None = Field(
         None, description="The address of the site where users sign on, if that is not the application."
@@ -142,7 +145,9 @@ class DeploymentFile(Model):
     @model_validator(mode="after")
     def _fits_its_surface(self) -> Self:
         if self.surface == "browser":
-            if unused := sorted(self.model_fields_set & {"command", "attach", "quiet_seconds"}):
+            if unused := sorted(
+                self.model_fields_set & {"command", "attach", "quiet_seconds", "usual_texts"}
+            ):
                 raise ValueError(f"`{unused[0]}` needs `surface: desktop`")
         elif bool(self.command) == bool(self.attach):
             raise ValueError("a desktop deployment takes one of `command` and `attach`")
@@ -159,6 +164,7 @@ class Deployment:
     command: tuple[str, ...] = ()
     attach: str | None = None
     quiet_seconds: float = _QUIET_SECONDS
+    usual_texts: list[str] = field(default_factory=list, hash=False)
     identity_provider: str | None = None
     one_session: bool = False
     sign_off: str | None = None

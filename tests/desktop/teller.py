@@ -1,7 +1,8 @@
 """A small teller's program in Qt, for the system's own Python. Its one argument is a folder.
 
 It reads `members.json` there, and appends each deposit to `deposits.jsonl`. What `mood` holds when a button
-is pressed makes it answer `late`, `crash`, `hang`, or raise an `alarm` over its answer.
+is pressed makes it answer `late`, `crash`, `hang`, or raise an `alarm` over its answer. Other moods are
+named where they act.
 """
 
 import json
@@ -62,6 +63,7 @@ class Teller(Qt.QMainWindow):
         self.history = Qt.QTableWidget(0, 3)
         self.history.setHorizontalHeaderLabels(["Entry", "Memo", "Amount"])
         self.history.setEditTriggers(Qt.QTableWidget.NoEditTriggers)
+        self.history.verticalScrollBar().valueChanged.connect(self.scrolled)
         self.menuBar().addMenu("&Transactions").addAction("&Deposit...", self.deposit)
         summary, tabs, page = Qt.QWidget(), Qt.QTabWidget(), Qt.QWidget()
         form(summary, **self.shown)
@@ -87,7 +89,22 @@ class Teller(Qt.QMainWindow):
         if mood() == "crash":
             os._exit(1)
         time.sleep(3600 if mood() == "hang" else 0)
-        QtCore.QTimer.singleShot(700 if mood() == "late" else 0, self.answer)
+        said = {"searching": "Searching...", "stuck": "Searching...", "down": "The host is down."}
+        if mood() in said:
+            self.message.setText(said[mood()])
+        if mood() not in ("stuck", "down"):
+            delay = {"late": 700, "later": 2200, "searching": 2200}.get(mood(), 0)
+            QtCore.QTimer.singleShot(delay, self.answer)
+
+    def scrolled(self, at):
+        if mood() == "in parts" and at == self.history.verticalScrollBar().maximum():
+            QtCore.QTimer.singleShot(500, lambda: self.list_entries(self.entries))
+
+    def list_entries(self, entries):
+        self.history.setRowCount(len(entries))
+        for row, (memo, amount) in enumerate(entries):
+            for column, text in enumerate((f"E{row + 1}", memo, f"${amount:,.2f}")):
+                self.history.setItem(row, column, Qt.QTableWidgetItem(text))
 
     def answer(self):
         number = self.number.text()
@@ -100,10 +117,8 @@ class Teller(Qt.QMainWindow):
         for label, text in zip(self.shown.values(), said, strict=True):
             label.setText(text if self.member else "")
         self.history.setRowCount(0)
-        self.history.setRowCount(len(entries))
-        for row, (memo, amount) in enumerate(entries):
-            for column, text in enumerate((f"E{row + 1}", memo, f"${amount:,.2f}")):
-                self.history.setItem(row, column, Qt.QTableWidgetItem(text))
+        self.entries = entries
+        self.list_entries(entries[:30] if mood() == "in parts" else entries)
         if mood() == "alarm":
             Qt.QMessageBox.warning(self, "Host", "The host is down, so these figures are old.")
 
@@ -113,7 +128,12 @@ class Teller(Qt.QMainWindow):
         account.addItems(["Checking", "Savings", "Holiday Club"])
         rows = form(dialog, Member=Qt.QLabel(number), Account=account, Amount=amount, Memo=memo)
         rows.addRow(button("Post", dialog.accept))
-        if dialog.exec():
+        accepted = dialog.exec()
+        if accepted and mood() == "takes it back":
+            box = Qt.QMessageBox(Qt.QMessageBox.Information, "Posted", "The deposit was posted as D0001.")
+            QtCore.QTimer.singleShot(1000, lambda: box.setText("The host has refused the deposit."))
+            box.exec()
+        elif accepted:
             entry = {"account": account.currentText(), "amount": amount.value(), "memo": memo.text()}
             with (FOLDER / "deposits.jsonl").open("a") as file:
                 print(json.dumps({"member": number, **entry}), file=file)

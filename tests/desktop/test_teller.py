@@ -33,6 +33,8 @@ MEMBERS = {
     "1001": {"name": "Ann Ek", "status": "Active", "entries": 3},
     "1002": {"name": "Bo Li", "status": "Dormant", "entries": 5},
     "1003": {"name": "Cy Oz", "status": "Active", "entries": 620},
+    "1004": {"name": "Di Wu", "status": "Active", "entries": 40},
+    "1005": {"name": "Ed Ng", "status": "Active", "entries": 0},
 }
 SIGN_ON = [
     'type <textbox "User"> {username}',
@@ -92,10 +94,6 @@ def teller(sealed, tmp_path, monkeypatch):
     (tmp_path / "members.json").write_text(json.dumps(MEMBERS))
     deposits = tmp_path / "deposits.jsonl"
     deposits.touch()
-    command = json.dumps([PYTHON, PROGRAM, str(tmp_path)])
-    (tmp_path / "deployments/desk.yaml").write_text(
-        f"surface: desktop\ncommand: {command}\nquiet_seconds: 0.3\n"
-    )
     settings = load_settings(home=tmp_path, step_timeout=90)
 
     def know(name):
@@ -127,6 +125,13 @@ def teller(sealed, tmp_path, monkeypatch):
 
         return asyncio.run(all_runs())
 
+    def deploy(*lines, arguments=()):
+        command = json.dumps([PYTHON, PROGRAM, str(tmp_path), *arguments])
+        text = "\n".join(["surface: desktop", f"command: {command}", *lines])
+        (tmp_path / "deployments/desk.yaml").write_text(text)
+
+    deploy("quiet_seconds: 0.3")
+
     def running():
         return [p for p in psutil.process_iter(["cmdline"]) if str(tmp_path) in (p.info["cmdline"] or ())]
 
@@ -134,7 +139,13 @@ def teller(sealed, tmp_path, monkeypatch):
         return [json.loads(line) for line in deposits.read_text().splitlines()]
 
     yield SimpleNamespace(
-        home=tmp_path, settings=settings, know=know, replay=replay, running=running, posted=posted
+        home=tmp_path,
+        settings=settings,
+        know=know,
+        replay=replay,
+        running=running,
+        posted=posted,
+        deploy=deploy,
     )
     assert not running()
 
@@ -184,6 +195,60 @@ def test_a_long_table_is_read_whole(teller):
     (result,) = teller.replay("history", {"member": "1003"})
     assert [row["entry"] for row in result.outputs["entries"]["rows"]] == [f"E{n}" for n in range(1, 621)]
     assert not result.outputs["entries"]["truncated"]
+
+
+@pytest.mark.campaign
+def test_a_table_is_not_read_while_the_program_says_that_it_is_at_work(teller):
+    (result,) = teller.replay("history", {"member": "1002", "mood": "searching"})
+    assert len(result.outputs["entries"]["rows"]) == 5
+    (result,) = teller.replay("history", {"member": "1002", "mood": "stuck"}, step_timeout=3)
+    assert result.error.code in ("timeout", "program_crashed")  # a slow machine may not answer in that time
+
+
+@pytest.mark.campaign
+def test_an_empty_table_beside_a_new_message_is_a_stop_unless_that_is_usual(teller):
+    empty, down = teller.replay("history", {"member": "1005"}, {"member": "1002", "mood": "down"})
+    assert empty.outputs["entries"]["rows"] == []
+    assert down.error.code == "table_incomplete"
+    assert "The host is down." in down.error.message
+    teller.deploy("quiet_seconds: 0.3", "usual_texts: [The host is down.]")
+    (usual,) = teller.replay("history", {"member": "1005", "mood": "down"})
+    assert usual.outputs["entries"]["rows"] == []
+
+
+@pytest.mark.campaign
+def test_rows_that_are_fetched_at_the_tables_end_are_waited_for(teller):
+    teller.know("history")
+    teller.deploy("quiet_seconds: 4")
+    (result,) = teller.replay("history", {"member": "1004", "mood": "in parts"})
+    assert len(result.outputs["entries"]["rows"]) == 40
+
+
+@pytest.mark.campaign
+def test_a_confirmation_that_is_taken_back_verifies_nothing(teller):
+    teller.know("deposit")
+    teller.deploy("quiet_seconds: 4")
+    (result,) = teller.replay("deposit", DEPOSIT | {"mood": "takes it back"})
+    assert (result.effect, teller.posted()) == ("unknown", [])
+    assert "The host has refused the deposit." in result.error.message
+
+
+@pytest.mark.campaign
+def test_discovery_gives_a_click_the_whole_time_to_be_answered(teller):
+    teller.deploy("quiet_seconds: 7", arguments=["--signed-on"])
+    (teller.home / "mood").write_text("later")
+
+    async def find_nobody():
+        async with new_launcher(teller.settings) as launcher:
+            session = await launcher.open(load_deployment(teller.settings, "desk", None))
+            (await session.aim(Gesture("go", "enter"))).send()
+            find = next(node for node in (await session.settle(90)).nodes() if node.name == "Find")
+            (await session.aim(Gesture("click", "find", find))).send()
+            await session.settle(90)
+            await session.outwait(briefly=True)
+            return [node.name for node in session.current().nodes()]
+
+    assert "There is no such member." in asyncio.run(find_nobody())
 
 
 @pytest.mark.campaign

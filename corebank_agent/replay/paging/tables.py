@@ -80,5 +80,7 @@ async def read_table(
             ):
                 raise
             return replace(table, truncated=True)
+        if not (turned or pages.rows or exploring):
+            pages.check_is_empty()
         if not turned or pages.count > spec.max_pages:
             return replace(table, truncated=turned and len(pages.rows) > len(table.texts))

@@ -15,6 +15,7 @@ from corebank_agent.surfaces.desktop.widgets import MENU_ITEMS, Widget, box_in, 
 MOST_SCROLLS = 60
 _ANYWHERE = 6
 _FAR = 10**9
+_NOTCHES = 50  # of the wheel at a time. Each moves a list by a row or more
 _SCROLL_BAR = 18  # pixels at a table's foot that a bar may take, though the tree does not list one
 # A second click on a row within this time would count as a double click.
 _DOUBLE_CLICK_SECONDS = 0.5
@@ -167,7 +168,17 @@ class Aimer:
         """Some tables fetch more rows only once their last has come into sight."""
         if table.rows and table.rows.cells:
             await self.bring_to_front(table)
-            await self._into_sight(table.rows.cells[-1][0], is_last=True)
+            last = table.rows.cells[-1][0]
+            await self._into_sight(last, is_last=True)
+            # A scroll bar that hides itself is not in the tree, and the very edge may lie past the last row.
+            middle = (await self._view_of(last)).middle
+            for _ in range(0, table.rows.count + _NOTCHES, _NOTCHES):
+                arrived = await self.is_in_sight(last)
+                self._display.click(middle, "down", 3 if arrived else _NOTCHES)
+                self._observer.note_input()
+                await self._observer.idle()
+                if arrived:
+                    break
 
     async def is_in_sight(self, cell: Widget) -> bool:
         return not (await self._place(cell)).within(await self._view_of(cell)).is_empty

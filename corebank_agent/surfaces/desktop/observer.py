@@ -37,6 +37,8 @@ class Shown:
     root: Widget
     frame: Frame
     widgets: list[Widget]
+    first_texts: frozenset[str]
+    """What it said when it came up."""
 
 
 class Observer:
@@ -185,12 +187,13 @@ class Observer:
                 self.left_over.pop(widget.ref, None)
         name = "top" if n == 0 else "popup" if n == 1 else f"popup{n}"
         old = was.frame if was else None
+        first = was.first_texts if was else frozenset(node[1] for node in layout.nodes if node[0] == "text")
         if old and (old.name, old.title, old.blocked, old.data) == (name, title, blocked, layout.nodes):
-            return Shown(root, old, layout.widgets)
+            return Shown(root, old, layout.widgets, first)
         number = old.document if old else next(_numbers)
         frame = Frame(name, self._address, title, data=layout.nodes, handle=str(number), document=number)
         frame.blocked = blocked
-        return Shown(root, frame, layout.widgets)
+        return Shown(root, frame, layout.widgets, first)
 
     def _keep(self, shown: list[Shown], popups: list[Widget]) -> None:
         frames = tuple(each.frame for each in shown)

@@ -35,11 +35,14 @@ from corebank_agent.surfaces.desktop.live import DesktopLiveView
 from corebank_agent.surfaces.desktop.observer import Observer
 from corebank_agent.surfaces.desktop.pictures import safe_picture
 from corebank_agent.surfaces.desktop.program import Program
+from corebank_agent.surfaces.desktop.remarks import ADVICE, Remarks
 from corebank_agent.surfaces.desktop.surroundings import Surroundings
+from corebank_agent.surfaces.desktop.widgets import Widget
 
 POLL_SECONDS = 0.02
 _CALM_POLLS = 5
 _BRIEFLY = 0.25  # of the deployment's `quiet_seconds`
+_ASKS_NOTHING = ("go", "type", "hover")
 _NOTHING = Snapshot(0, ())
 
 
@@ -63,6 +66,9 @@ class DesktopSession(Surface):
         self._first_windows: set[Ref] = set()
         self._first_screen: FirstScreen | None = None
         self._seen = _NOTHING
+        self._last_kind = "go"
+        self._awaits_quiet = False  # what the last action shows first may not be its last word
+        self._said_at_work = 0.0
 
     @property
     def crashed(self) -> bool:  # type: ignore[override]
@@ -85,7 +91,11 @@ class DesktopSession(Surface):
                 working = self._quiet_at(1.0) > time.monotonic()
                 past = {"earlier": earlier[-1] if earlier else "", "times": len(earlier)}
                 return past | {"working": working, "failed": False}
-            return await self._surroundings.of(frame, *nodes) if detail == "around" else {}
+            if detail != "around":
+                return {}
+            news = self._remarks.news_in(frame)
+            said = {"message": (news, ADVICE)} if news else {}
+            return await self._surroundings.of(frame, *nodes) | said
 
     async def picture(self, hides: Callable[[str], bool]) -> bytes | None:
         with suppress(Stop, CorebankError, TimeoutError, *LOST):
@@ -101,6 +111,7 @@ class DesktopSession(Surface):
     # Act
 
     async def aim(self, gesture: Gesture) -> Aimed:
+        self._last_kind = gesture.kind
         if gesture.kind == "go":
             return Aimed(lambda: self._begin(self._go_back() if gesture.into else self._start_over()))
         if not (self.observer and self.actions):
@@ -110,7 +121,7 @@ class DesktopSession(Surface):
         assert gesture.node is not None
         if gesture.kind == "scroll":
             table = self.observer.widget_of(gesture.node).parent
-            return Aimed(lambda: self._begin(self._surroundings.scroll(table, float(gesture.text or 0))))
+            return Aimed(lambda: self._begin(self._scroll(table, float(gesture.text or 0))))
         async with self._within(self._timeout):
             send, point = await self.actions.aim(gesture)
             if gesture.risk == "irreversible":
@@ -120,12 +131,18 @@ class DesktopSession(Surface):
                 self.observer.widget_of(gesture.node)
         return Aimed(lambda: self._send(send, gesture), point)
 
+    async def _scroll(self, table: Widget | None, to: float) -> None:
+        self._awaits_quiet = await self._surroundings.scroll(table, to)
+
     def _send(self, send: Send | None, gesture: Gesture) -> None:
         assert self.observer is not None
         self._used = True
         writes = gesture.risk == "irreversible" or gesture.raw is not None
         self._writes[0] += writes
         self._may_be_saving |= writes
+        self._awaits_quiet = gesture.risk == "irreversible" and not gesture.raw
+        if gesture.raw:  # a person does not wait for the program's leave
+            self._remarks.accept()
         self.observer.note_input()
         with suppress(*LOST):  # the next look reports it
             if send and (rest := send()):
@@ -143,6 +160,25 @@ class DesktopSession(Surface):
     # Wait until done
 
     async def settle(self, seconds: float) -> Snapshot:
+        snapshot = await self._look(seconds)
+        deadline = time.monotonic() + seconds
+        while self.observer:
+            if text := self._remarks.at_work():
+                self._said_at_work = time.monotonic()
+                if self._said_at_work > deadline:
+                    wanted = f"{self.observer.program.title} to finish within {seconds:g} s"
+                    raise Stop("timeout", wanted, f'that it still says "{text}"', ADVICE)
+            elif not self._awaits_quiet:
+                break
+            elif time.monotonic() >= self._quiet_at(1.0):
+                self.observer.distrust()
+                await self._look(seconds)  # a change that was not announced starts the time again
+                self._awaits_quiet = time.monotonic() < self._quiet_at(1.0)
+            await asyncio.sleep(POLL_SECONDS)
+            snapshot = await self._look(seconds)
+        return snapshot
+
+    async def _look(self, seconds: float) -> Snapshot:
         starting = self.observer is None or not self.observer.shown
         if work := self._work:
             await asyncio.wait([work], timeout=seconds)
@@ -194,8 +230,9 @@ class DesktopSession(Surface):
         return False
 
     async def outwait(self, briefly: bool = False) -> bool:
-        before = self.current()
-        while self.observer and (left := self._quiet_at(_BRIEFLY if briefly else 1.0) - time.monotonic()) > 0:
+        # A click or a key may have asked a server, and discovery must not seal the screen before its answer.
+        before, share = self.current(), _BRIEFLY if briefly and self._last_kind in _ASKS_NOTHING else 1.0
+        while self.observer and (left := self._quiet_at(share) - time.monotonic()) > 0:
             await asyncio.sleep(left)
             self.observer.distrust()
             await self.settle(self._timeout)
@@ -205,7 +242,10 @@ class DesktopSession(Surface):
         """When the screen will have been still for long enough. A clock on it must not prevent that."""
         if self.observer is None:
             return 0.0
-        quiet, since = share * self.deployment.quiet_seconds, self.observer.last_input
+        quiet, since = (
+            share * self.deployment.quiet_seconds,
+            max(self.observer.last_input, self._said_at_work),
+        )
         return min(max(since, self.observer.last_change), since + 3 * quiet) + quiet
 
     # Between runs
@@ -271,6 +311,7 @@ class DesktopSession(Surface):
         self.observer = observer = Observer(self.desk, program, self.deployment.base_url + "/")
         self.actions = Actions(observer)
         self._surroundings = Surroundings(observer, self.actions.aimer)
+        self._remarks, self._awaits_quiet = Remarks(observer, self.deployment.usual_texts), False
         seconds = max(START_SECONDS, self._timeout)
         try:
             async with asyncio.timeout(seconds):
@@ -280,6 +321,7 @@ class DesktopSession(Surface):
             raise program.never_came_up(seconds) from None
         if not self.deployment.attach:
             observer.last_input = time.monotonic()
+        self._remarks.accept()
         self._first_windows = {each.root.ref for each in observer.shown}
         return None
 

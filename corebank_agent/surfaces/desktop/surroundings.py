@@ -46,12 +46,14 @@ class Surroundings:
             facts["scroll"] = place | {"left": 2 * left, "height": MOST_ROWS, "own": True}
         return facts
 
-    async def scroll(self, table: Widget | None, to: float) -> None:
+    async def scroll(self, table: Widget | None, to: float) -> bool:
+        """True if it went to the table's end, where the program may fetch more rows."""
         if table is None or table.rows is None:
-            return
+            return False
         rows = table.rows
-        if to > rows.first and rows.end == rows.count:
+        if to_its_end := to > rows.first and rows.end == rows.count:
             await self._aimer.scroll_to_end(table)
             self._ends_seen[table.ref] = rows.count
         self._observer.first_rows[table.ref] = int(to)
         self._observer.distrust()
+        return to_its_end
