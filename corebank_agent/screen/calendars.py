@@ -18,6 +18,7 @@ from corebank_agent.screen.templates import tidy
 
 FEWEST_DAYS = 28
 _YEAR = re.compile(r"(?<!\d)[12]\d{3}(?!\d)")
+_DAY_WORD_YEAR = re.compile(r"(?<!\d)[0-3]?\d\.? ([^\W\d]+)\.? [12]\d{3}(?!\d)")
 
 
 def month_number(day: date) -> int:
@@ -121,6 +122,16 @@ def _month_among(texts: dict[Node, str], locale: str) -> tuple[int, Node] | None
             if len(numbers) == 1 and 1 <= int(numbers[0]) <= 12:
                 return int(numbers[0]), node
     return None
+
+
+def without_dates(text: str, locale: str) -> str:
+    """The text with each date such as "1 Dec 2026" blanked, which would otherwise read like "1 of 2026"."""
+
+    def blanked(found: re.Match[str]) -> str:
+        names = (pattern for language in (locale, "en_US") for pattern, _ in _month_names(language))
+        return "_" if any(name.fullmatch(found[1].casefold()) for name in names) else found[0]
+
+    return _DAY_WORD_YEAR.sub(blanked, text)
 
 
 def _languages(locale: str) -> Iterator[str]:

@@ -12,10 +12,11 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from corebank_agent.screen import counters, layout
+from corebank_agent.screen.calendars import without_dates
 from corebank_agent.screen.counters import ListPosition
 from corebank_agent.screen.grids import Grid, grids_in
 from corebank_agent.screen.snapshot import CONTROLS, DISABLED, PART, Node
-from corebank_agent.screen.templates import normalize
+from corebank_agent.screen.templates import Bindings, normalize
 
 MOST_AROUND = 120  # nodes, on each side
 NEAR = 120  # pixels
@@ -137,11 +138,11 @@ class PagerArea:
         above: Sequence[Node],
         below: Sequence[Node],
         facts: Sequence[Mapping[str, Any]],
-        inputs: Collection[str],
+        bindings: Bindings,
     ) -> None:
         self.facts = dict(zip([*above, *below], facts, strict=True))
         self.below = frozenset(below)
-        self.inputs = inputs
+        self.inputs, self._locale = set(bindings.inputs.values()), bindings.locale
         # A pager under the list is the likelier to be its own, and may be the only one that works.
         self.nodes = [node for node in (*below, *above) if self.facts[node]["gap"] < 1e6]
         self.controls = [
@@ -163,7 +164,8 @@ class PagerArea:
             line = layout.row_of(box) if node.role not in CONTROLS else []
             held = (layout.holder(each) for each in line)
             found.append(" ".join(layout.text_of(each) for each in held if each and each.role in _WORDED))
-        return [text for text in dict.fromkeys(found) if counters.numbers(text)]
+        undated = (without_dates(text, self._locale) for text in dict.fromkeys(found))
+        return [text for text in undated if counters.numbers(text)]
 
     def mark(self, node: Node) -> str:
         """Identify a control across pages, by its name without numbers or else by its icon."""

@@ -45,7 +45,7 @@ def desk(bench, running, monkeypatch):
 
 
 def repair(bench, result, url, outcome=None):
-    """With one example, since each costs a fresh browser."""
+    """With one example, since each costs a fresh session."""
     run, inputs = load_run(bench.settings, result.run_id), {}
     if not outcome:
         inputs = Catalog(bench.settings).get(result.capability).examples[0]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from corebank_agent.screen.calendars import without_dates
 from corebank_agent.screen.counters import ListPosition, counter, starts_later
 
 FIRST = ListPosition(page=1, before=0, rows=10)
@@ -47,3 +48,18 @@ def test_other_numbers_are_no_count(text):
 def test_a_range_tells_that_the_list_began_earlier():
     assert starts_later("11-20 of 56", rows=10)
     assert not starts_later("1-10 of 56", rows=10)
+
+
+@pytest.mark.parametrize(
+    ("text", "locale", "left"),
+    [
+        ("As at 1 Dec 2026", "en_US", None),
+        ("1 déc. 2026", "fr_FR", None),
+        ("1 May 2026", "de_DE", None),
+        ("Page 1 of 2026", "en_US", 2025),
+        ("1 déc. 2026, page 1 sur 3", "fr_FR", 2),
+    ],
+)
+def test_a_date_with_its_month_in_words_is_no_count(text, locale, left):
+    found = counter(without_dates(text, locale), FIRST, ())
+    assert (found and found.left) == left

@@ -1,4 +1,4 @@
-"""Replays a draft in a fresh browser. Only a capability that passes is sealed."""
+"""Replays a draft in a fresh session. Only a capability that passes is sealed."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class Prover:
 
     async def prove(self, draft: Capability, trials: list[Trial]) -> list[tuple[Trial, Result]]:
         """Raises `Unproven` unless each trial ends as it should. A write is never sent."""
-        self.say("Proving it by replay in a fresh browser")
+        self.say("Proving it by replay in a fresh session")
         results = []
         # The later trials reuse the session, so they need no sign-on and also prove a warm start.
         async with self.making_way(), Replayer(self.settings, self.launcher) as replayer:

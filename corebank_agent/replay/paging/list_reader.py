@@ -172,7 +172,7 @@ class ListReader:
         ends = [cells[0] for cells in (*visible.records[:1], *visible.records[-1:])] or [header, header]
         rows, near = ([node.index for node in each] for each in ([header, *ends], [*above, *below]))
         self._facts = await self.guarded.session.inspect(header.frame, "around", rows, near)
-        self._around = PagerArea(above, below, self._facts["near"], set(self._bindings.inputs.values()))
+        self._around = PagerArea(above, below, self._facts["near"], self._bindings)
         self._surveyed = visible
 
     async def _try_next(self, returning: bool) -> bool | None:
