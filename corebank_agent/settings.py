@@ -13,6 +13,7 @@ from corebank_agent.errors import CorebankError
 from corebank_agent.source import misnamed, read_source
 
 SETTINGS_FILE = "corebank.yaml"
+STATE_FOLDER = ".corebank"
 DEFAULT_MODEL = "gpt-6.1-sol"
 
 
@@ -109,7 +110,7 @@ class Settings(BaseSettings):
     @property
     def state_dir(self) -> Path:
         """Keys, journals and tokens. It is made on first use, for its owner alone."""
-        path = self.home / ".corebank"
+        path = self.home / STATE_FOLDER
         try:
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:

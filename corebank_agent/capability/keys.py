@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from corebank_agent.errors import CorebankError
 from corebank_agent.files import write_whole
-from corebank_agent.settings import Settings
+from corebank_agent.settings import STATE_FOLDER, Settings
 
 _FILE = "signing.key"
 _PREFIX = "ed25519:"
@@ -37,7 +37,7 @@ def sign(settings: Settings, data: bytes) -> Signature:
 def is_trusted(settings: Settings, data: bytes, signature: Signature) -> bool:
     """Whether `data` was signed by this home's key or one in `trusted_keys`. This never creates a key."""
     if signature.key not in settings.trusted_keys:
-        has_key = (settings.home / ".corebank" / _FILE).exists()
+        has_key = (settings.home / STATE_FOLDER / _FILE).exists()
         if not has_key or signature.key != public_key(settings):
             return False
     try:

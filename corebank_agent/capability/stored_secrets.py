@@ -8,7 +8,7 @@ from pathlib import Path
 
 from corebank_agent.errors import CorebankError, failing_as
 from corebank_agent.files import write_whole
-from corebank_agent.settings import Settings
+from corebank_agent.settings import STATE_FOLDER, Settings
 from corebank_agent.vault import Vault
 
 
@@ -28,7 +28,7 @@ class StoredSecrets:
 
     def __init__(self, settings: Settings, place: tuple[str | None, ...]) -> None:
         self._settings = settings
-        self._root = settings.home / ".corebank" / "secrets"
+        self._root = settings.home / STATE_FOLDER / "secrets"
         self.place = place
 
     def all(self) -> dict[str, StoredSecret]:

@@ -1,5 +1,7 @@
 """A table gives its records and nothing else, whatever their shape and language."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from corebank_agent.capability.schema import ColumnSpec, Reading, ReadTable, Step, Target
@@ -9,6 +11,7 @@ from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.errors import Stop
 from corebank_agent.screen import describe, reading
 from corebank_agent.screen.places import grids, places
+from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings
 from tests.screen.recorded import BINDINGS, cell, read
 
@@ -168,7 +171,8 @@ def test_the_seal_says_which_links_are_no_part_of_a_value(see):
 
 def test_a_list_is_tied_to_its_input_by_its_own_rows_and_not_by_a_list_beside_it(see):
     lists = table("^Karte|Konto", "K-1|20455") + table("^Beleg|Zahler", "B-1|20455", "B-2|20455")
-    seen = ScreenSample(see(f"<h2>Konto 20455</h2>{lists}"), BINDINGS, ())
+    searched = SimpleNamespace(planned=SimpleNamespace(inputs={"k"}), before=Snapshot(0, []), node=None)
+    seen = ScreenSample(see(f"<h2>Konto 20455</h2>{lists}"), BINDINGS, [searched])
     step = Step(id="read", action=ReadTable(type="read_table", output="t", columns={"id": "Beleg"}))
     found = record_checks_for_reads([step], [seen], lambda _: False, None)
     assert {check.at.column for check in found if hasattr(check, "at")} == {"Zahler"}

@@ -17,7 +17,7 @@ COMMANDS = {
     "tools": ("catalog:tools", "Print the approved capabilities as OpenAI functions."),
     "schema": ("catalog:schema", "Print the JSON Schema of a kind of file."),
     "demo": ("demo:demo", "Discover a task on the demo application, and replay it."),
-    "doctor": ("doctor:doctor", "Check the browser, the store, the secrets and each application."),
+    "doctor": ("doctor:doctor", "Check the browser, store, secrets and applications."),
     "discover": ("discover:discover", "Work a task out once, prove it, and seal a capability."),
     "repair": ("repair:repair", "Fix a capability that broke, and save it as a draft."),
     "check": ("repair:check", "Replay each capability's examples, without writing."),
@@ -37,6 +37,6 @@ COMMANDS = {
     "mcp": ("service:mcp", "Offer the approved capabilities as MCP tools, over stdio."),
     "agent": ("agent:agent", "Make the moves of a `discover --planner agent`."),
     "schedule": ("schedule:schedule", "Run a workflow or capability at set times."),
-    "audit-log": ("audit_log:audit_log", "List or export the sign-ins, tokens, approvals and settings."),
+    "audit-log": ("audit_log:audit_log", "List or export the audit log."),
     "token": ("token:token", "Manage the service's tokens, and who is signed in."),
 }

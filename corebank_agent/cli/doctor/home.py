@@ -18,7 +18,7 @@ from corebank_agent.errors import CorebankError
 from corebank_agent.evidence.write_log import WriteLog
 from corebank_agent.service import tables
 from corebank_agent.service.machines import refuse_a_shared_database
-from corebank_agent.settings import Settings
+from corebank_agent.settings import STATE_FOLDER, Settings
 from corebank_agent.sharing import shared
 from corebank_agent.vault import key_in_environment
 
@@ -26,7 +26,7 @@ _SCHEMAS = {"journal": len(journal_schema.MIGRATIONS), "service": len(tables.MIG
 
 
 def disk(settings: Settings) -> Iterator[Finding]:
-    rooms = [room_in(folder, settings) for folder in (settings.evidence_dir, settings.home / ".corebank")]
+    rooms = [room_in(folder, settings) for folder in (settings.evidence_dir, settings.home / STATE_FOLDER)]
     if fault := next((room.fault for room in rooms if room.fault), None):
         fix = "Make room, as with `corebank prune`, or give the folder to the user that runs corebank."
         yield Finding("home", "failed", fault, fix)
@@ -68,7 +68,7 @@ def capabilities(settings: Settings) -> Iterator[Finding]:
 
 
 def database(settings: Settings) -> Iterator[Finding]:
-    if not (settings.database_url or (settings.home / ".corebank" / "corebank.db").exists()):
+    if not (settings.database_url or (settings.home / STATE_FOLDER / "corebank.db").exists()):
         yield Finding("database", "ok", "SQLite. Its file is made when it is first needed.")
         yield from _no_journal(settings)
         return
@@ -113,7 +113,7 @@ def _no_journal(settings: Settings) -> Iterator[Finding]:
 
 
 def _journal(settings: Settings) -> Finding:
-    if not (key_in_environment() or (settings.home / ".corebank" / "vault.key").exists()):
+    if not (key_in_environment() or (settings.home / STATE_FOLDER / "vault.key").exists()):
         fix = "Restore .corebank/vault.key, or set COREBANK_VAULT_KEY as on the other nodes."
         return Finding("journal", "failed", "The database is in use, and this home lacks its key.", fix)
     try:

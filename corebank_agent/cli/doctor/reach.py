@@ -17,7 +17,7 @@ from corebank_agent.errors import CorebankError, Stop, code_info
 from corebank_agent.replay.account import Account
 from corebank_agent.replay.open_page import look_at
 from corebank_agent.replay.pool import credentials
-from corebank_agent.settings import Settings
+from corebank_agent.settings import STATE_FOLDER, Settings
 from corebank_agent.surfaces.browser.chromium import Chromium
 from corebank_agent.surfaces.browser.install import named_browser
 from corebank_agent.surfaces.launch import new_launcher
@@ -79,7 +79,7 @@ def secrets(settings: Settings, deployment: Deployment) -> Iterator[Finding]:
 
 
 def _were_refused(settings: Settings, deployment: Deployment) -> bool:
-    if not (key_in_environment() or (settings.state_dir / "vault.key").exists()):
+    if not (key_in_environment() or (settings.home / STATE_FOLDER / "vault.key").exists()):
         return False  # Refusals are kept under that key, and looking for one would make it.
     try:
         deployment = deployment.with_secrets_blocking()
