@@ -24,7 +24,8 @@ CHANGE_NOTHING = {"/signin", "/console/signout"}
 
 
 def everything_stored(service):
-    kept = [table for table in tables.metadata.tables.values() if table is not tables.workers]
+    heartbeats = {tables.workers.name, tables.disks.name}
+    kept = [table for table in tables.metadata.tables.values() if table.name not in heartbeats]
     files = [path for path in service.home.rglob("*.*") if path.suffix in (".yaml", ".json", ".jsonl")]
     rows = {table.name: [*map(dict, service.store.rows(sa.select(table)))] for table in kept}
     return rows, {path: path.read_bytes() for path in files}
