@@ -124,6 +124,7 @@ def test_schemathesis_finds_no_server_error(tmp_path):
             "--exclude-name",
             "GET /v1/runs/{run_id}/events",
         ]
+        command += ["--exclude-name", "GET /v1/ready"]  # With no worker, it rightly answers 503.
         fuzzed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert fuzzed.returncode == 0, fuzzed.stdout
         assert client.get("/runs").json()["runs"]
