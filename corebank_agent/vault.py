@@ -29,10 +29,8 @@ class Vault:
         self._digest_key = hmac.digest(key, b"digest", "sha256")
 
     def seal(self, value: Any) -> str:
-        return self.seal_json(json.dumps(value, default=str))
-
-    def seal_json(self, text: str) -> str:
-        return _PREFIX + base64.urlsafe_b64encode(self.seal_bytes(text.encode(), _PREFIX)).decode()
+        sealed = self.seal_bytes(json.dumps(value, default=str).encode(), _PREFIX)
+        return _PREFIX + base64.urlsafe_b64encode(sealed).decode()
 
     def open(self, sealed: str) -> Any:
         try:

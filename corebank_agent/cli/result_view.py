@@ -7,9 +7,9 @@ from typing import NoReturn
 
 import typer
 
-from corebank_agent.cli.terminal import say, say_table
+from corebank_agent.cli.terminal import say, say_json, say_table
 from corebank_agent.cli.workflow_view import show_rows, show_write_list
-from corebank_agent.replay.result import EXIT_CODES, Result, json_text
+from corebank_agent.replay.result import EXIT_CODES, Result
 
 
 def show_result(result: Result) -> None:
@@ -56,7 +56,7 @@ def _show_values(values: dict[str, object]) -> None:
 
 def end_with(result: Result, as_json: bool) -> NoReturn:
     if as_json:
-        print(json_text(result), flush=True)
+        say_json(result.model_dump(mode="json"))
     else:
         show_result(result)
     raise typer.Exit(EXIT_CODES[result.status])

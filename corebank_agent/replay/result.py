@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -81,10 +80,3 @@ class Result(_Part):
     # Only a workflow's result has these: its rows, and the run of each step outside a for_each.
     rows: list[RowEnding] | None = Field(default=None, exclude_if=lambda rows: rows is None)
     runs: dict[str, str] | None = Field(default=None, exclude_if=lambda runs: runs is None)
-
-
-def json_text(result: Result) -> str:
-    """Rows and writes are converted one at a time, since a workflow has thousands of each."""
-    fields = result.model_copy(update={"writes": [], "rows": result.rows and []}).model_dump(mode="json")
-    fields |= {name: getattr(result, name) for name in ("writes", "rows") if name in fields}
-    return json.dumps(fields, default=lambda part: part.model_dump(mode="json"))

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from corebank_agent.control import audit_log
 from corebank_agent.control.identity import identity
 from corebank_agent.errors import CorebankError
-from corebank_agent.replay.result import Result, json_text
+from corebank_agent.replay.result import Result
 from corebank_agent.service.models import Kind, Owner, State, kind_of
 from corebank_agent.service.tables import events, interventions, runs
 from corebank_agent.vault import Vault
@@ -90,7 +90,7 @@ class RunUpdate:
     def set_result(self, result: Result) -> None:
         result = self.result = self._with_what_people_did(result)
         self.set(
-            result=self.vault.seal_json(json_text(result)),
+            result=self.vault.seal(result.model_dump(mode="json")),
             status=result.status,
             effect=result.effect,
             drift=result.drift.score,
