@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -30,7 +31,8 @@ def doctor(tmp_path, monkeypatch, capsys):
         with monkeypatch.context() as patch:
             if not browser:
                 patch.setenv("COREBANK_BROWSER", "no-such-browser")
-            code = run(["doctor", "--json", *arguments])
+            with ThreadPoolExecutor(1) as pool:  # Other tests' browser fixtures may leave a loop here.
+                code = pool.submit(run, ["doctor", "--json", *arguments]).result()
         said = capsys.readouterr()
         assert PASSWORD not in said.out + said.err
         checks = json.loads(said.out)["checks"]
