@@ -68,8 +68,10 @@ phone.oninput = () => phone.value = phone.value.replace(/\\D/g, '').slice(0, 7).
 document.forms[0].onsubmit = () => { html.value = note.innerHTML };
 browse.onclick = () => {
   const input = Object.assign(document.createElement('input'), {type: 'file', name: 'scan', hidden: true});
-  input.onchange = () => document.forms[0].append(input);
+  input.onchange = ({target}) => document.forms[0].append(target);
   input.click();
+  // Nothing holds the field now, and this much garbage has the browser collect it.
+  setTimeout(() => { for (let n = 0; n < 40; n++) new ArrayBuffer(2 ** 25) });
 };
 """
 MOVES = [

@@ -309,7 +309,7 @@ def test_a_table_is_read_across_pages_and_a_step_may_be_conditional(bench):
 def test_a_page_that_asks_one_address_for_everything_and_says_no_by_status(bench):
     script = (
         "const call = (body) => fetch('/api', {method: 'POST', body}); call('hello=1');"
-        "setInterval(() => call('ping=1'), 150);"
+        "setInterval(() => call('ping=1'), 150); setTimeout(() => {}, 200);"  # it polls before it is ready
         "go.onclick = async () => { out.innerHTML = `ROWS`; await call('note=1');"
         " const reply = await fetch('/record?n=' + n.value);"
         " if (!reply.ok) out.innerHTML = '<p>No such account.</p>';"

@@ -13,7 +13,7 @@ from typing import Any
 from corebank_agent.screen.snapshot import Frame
 from corebank_agent.surface.live import FileChooser, Picture, Piece, Point, Secrets, Spot
 from corebank_agent.surface.protocol import ScreenChanged
-from corebank_agent.surfaces.browser.live_files import FileChoosers
+from corebank_agent.surfaces.browser.file_choosers import FileChoosers
 from corebank_agent.surfaces.browser.live_secrets import SecretCovers
 from corebank_agent.surfaces.browser.observer import Observer
 from corebank_agent.surfaces.browser.windows import LiveFrame, Window

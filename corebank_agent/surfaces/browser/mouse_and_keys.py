@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import asyncio
-import mimetypes
-from base64 import b64encode
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from playwright.async_api import FilePayload
-
 from corebank_agent.errors import Stop
 from corebank_agent.screen.snapshot import CHECKED, PASSWORD, Node
 from corebank_agent.surface.gestures import Gesture
+from corebank_agent.surface.live import FileChooser
 from corebank_agent.surface.protocol import ScreenChanged
+from corebank_agent.surfaces.browser.file_choosers import FileChoosers, for_the_page
 from corebank_agent.surfaces.browser.windows import LiveFrame
 
 # Of a longer text, only the end is typed key by key.
 MOST_KEYS = 200
-CHOOSER_MS = 5000
+CHOOSER_SECONDS = 5.0
 # A page takes a press for a drag only once the pointer has moved some pixels, and over several events.
 DRAG_START, DRAG_STEPS, DRAG_AIMS = 6, 4, 3
 ALT = 1  # among the protocol's modifiers
@@ -74,7 +72,7 @@ async def _climb(inner: LiveFrame, x: float, y: float) -> dict[str, Any]:
 
 
 async def perform(at: Aim, gesture: Gesture) -> None:
-    """Raises Playwright's `TimeoutError` if a button that was to ask for a file does not."""
+    """Raises `TimeoutError` if a button that was to ask for a file does not."""
     window, index, text = at.frame.window, at.node.index, gesture.text or ""
 
     def mouse(kind: str, **more: Any) -> Any:
@@ -85,9 +83,15 @@ async def perform(at: Aim, gesture: Gesture) -> None:
 
     match _means(gesture):
         case "click" if gesture.kind == "upload":
-            async with window.page.expect_file_chooser(timeout=CHOOSER_MS) as asked:
-                await window.page.mouse.click(at.x, at.y)  # by Playwright, so that it is listening by then
-            await (await asked.value).set_files(await _file(text))
+            asked: asyncio.Queue[FileChooser] = asyncio.Queue()
+            choosers = FileChoosers()
+            await choosers.catch(window, asked.put_nowait)
+            try:
+                await asyncio.gather(*click("left", 1))
+                chooser = await asyncio.wait_for(asked.get(), CHOOSER_SECONDS)
+            finally:
+                choosers.stop()
+            await chooser.give([await _file(text)])
         case "click" | "expand":
             await asyncio.gather(*click("left", 1))
         case "double_click":
@@ -110,18 +114,14 @@ async def perform(at: Aim, gesture: Gesture) -> None:
         case "scroll":
             await window.call(at.frame, "scrollList", index, float(text))
         case "upload":
-            file = await _file(text)
-            content = b64encode(file["buffer"]).decode()
-            await window.call(at.frame, "attach", index, file["name"], file["mimeType"], content)
+            await window.call(at.frame, "attach", index, for_the_page([await _file(text)]))
     if gesture.then_key:
         await window.page.keyboard.press(gesture.then_key)
 
 
-async def _file(location: str) -> FilePayload:
-    """A file is given by its contents, since the browser leaves a file on disk out of a held request."""
+async def _file(location: str) -> tuple[str, bytes]:
     path = Path(location)
-    kind = mimetypes.guess_type(path.name)[0] or "application/octet-stream"
-    return {"name": path.name, "mimeType": kind, "buffer": await asyncio.to_thread(path.read_bytes)}
+    return path.name, await asyncio.to_thread(path.read_bytes)
 
 
 def _means(gesture: Gesture) -> str:

@@ -170,8 +170,9 @@ class Session(Observer):
         elif at is None:
             self.go(gesture.text or "", gesture.into)
         else:
-            await mouse_and_keys.perform(at, gesture)
-            self._events.attached = gesture.kind == "upload"
+            with suppress(TimeoutError):
+                await mouse_and_keys.perform(at, gesture)
+                self._events.attached = gesture.kind == "upload"
             if gesture.kind == "leave" or (gesture.kind, gesture.manner) in LEAVES_THE_FIELD:
                 self.leave_field = at.frame  # as a person would, so that the field's handlers run
 

@@ -169,8 +169,8 @@ const api = {
     fire(element, "input", "change");
   },
 
-  attach(index, name, type, base64) {
-    forAPerson.giveFiles(seen.elements[index], [[name, type, base64]]);
+  attach(index, files) {
+    forAPerson.giveFiles(seen.elements[index], files);
   },
 
   ...forAPerson,

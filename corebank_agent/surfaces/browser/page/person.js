@@ -2,6 +2,17 @@
 
 const SECRET_FIELDS = "input[type=password],input[autocomplete=one-time-code]";
 
+// A file field that a script makes only to open it is in no document. Unless something holds it, the browser
+// may collect it before it is given its files.
+const asking = {};
+for (const [kind, name] of [[HTMLElement, "click"], [HTMLInputElement, "showPicker"]]) {
+  const open = kind.prototype[name];
+  kind.prototype[name] = function () {
+    if (this.type === "file") asking.field = this;
+    return open.call(this);
+  };
+}
+
 function blockOf(element) {
   while (element.parentElement && /^(inline|contents)/.test(getComputedStyle(element).display)) element = element.parentElement;
   return element;

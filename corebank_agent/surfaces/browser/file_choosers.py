@@ -1,4 +1,4 @@
-"""Catches the file choosers that a person opens in the live view, and gives them the person's files."""
+"""Catches the file choosers that a step or a person opens, and gives them their files."""
 
 from __future__ import annotations
 
@@ -10,6 +10,14 @@ from typing import Any
 from corebank_agent.surface.live import FileChooser
 from corebank_agent.surface.protocol import ScreenChanged
 from corebank_agent.surfaces.browser.windows import LiveFrame, Window
+
+
+def for_the_page(files: Sequence[tuple[str, bytes]]) -> list[tuple[str, str, str]]:
+    """Files are given by their contents, since the browser leaves a file on disk out of a held request."""
+    return [
+        (name, mimetypes.guess_type(name)[0] or "application/octet-stream", b64encode(data).decode())
+        for name, data in files
+    ]
 
 
 class FileChoosers:
@@ -42,16 +50,12 @@ class _Chooser:
         await self._handle()
 
     async def give(self, files: Sequence[tuple[str, bytes]]) -> None:
-        """By their contents, since the browser leaves a file on disk out of a held request."""
-        given = [
-            [name, mimetypes.guess_type(name)[0] or "", b64encode(data).decode()] for name, data in files
-        ]
         self._frame.dirty = True
         await self._frame.window.send(
             "Runtime.callFunctionOn",
             objectId=await self._handle(),
             functionDeclaration="function (files) { __corebank.giveFiles(this, files); }",
-            arguments=[{"value": given}],
+            arguments=[{"value": for_the_page(files)}],
         )
 
     async def _handle(self) -> str:
