@@ -35,6 +35,7 @@ def doctor(tmp_path, monkeypatch, capsys):
                 code = pool.submit(run, ["doctor", "--json", *arguments]).result()
         said = capsys.readouterr()
         assert PASSWORD not in said.out + said.err
+        assert "Traceback" not in said.err, said.err
         checks = json.loads(said.out)["checks"]
         assert all(each["fix"] for each in checks if each["status"] != "ok")
         return code, checks

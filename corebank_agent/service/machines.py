@@ -21,7 +21,7 @@ from corebank_agent.sharing import shared
 from corebank_agent.sharing.tables import DEFINITIONS, bundles, service
 
 if TYPE_CHECKING:
-    from corebank_agent.sharing.shared import Shared
+    from corebank_agent.sharing.access import Shared
 
 _log = logging.getLogger(__name__)
 

@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING
 from corebank_agent.settings import Settings
 
 if TYPE_CHECKING:
-    from corebank_agent.sharing.shared import Shared
+    from corebank_agent.sharing.access import Shared
 
 
 def shared(settings: Settings) -> Shared | None:
     """One for each home in a process. Without storage, none of this package's libraries is imported."""
     if not settings.storage_url:
         return None
-    from corebank_agent.sharing.shared import Shared
+    from corebank_agent.sharing.access import Shared
 
     with _lock:
         key = (settings.home, settings.database_url, settings.storage_url)

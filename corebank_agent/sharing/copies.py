@@ -17,13 +17,14 @@ from portalocker import Lock, LockException
 
 from corebank_agent.errors import CorebankError, failing_as
 from corebank_agent.files import write_atomically
+from corebank_agent.settings import STATE_FOLDER
 from corebank_agent.sharing.bundles import Bundle, Bundles, Files
 
 _log = logging.getLogger(__name__)
 
-NOTES = Path(".corebank", "shared")
+NOTES = Path(STATE_FOLDER, "shared")
 WRITING = NOTES / "writing"
-SET_ASIDE = Path(".corebank", "set-aside")
+SET_ASIDE = Path(STATE_FOLDER, "set-aside")
 _LOCKS = 64
 _LOCK_SECONDS = 60
 _TRIES = 5
