@@ -88,7 +88,11 @@ def outcome_in_words(outcome: Outcome) -> str:
 
 
 def rule_in_words(rule: Recovery) -> str:
-    cause = {"transient_load": "a page fails to load", "session_expired": "the session expires"}
+    cause = {
+        "transient_load": "a page fails to load",
+        "session_expired": "the session expires",
+        "left_over": "the last run's text is still there",
+    }
     when = cause.get(rule.when, f"the screen {rule.screen} shows")
     then = " ".join(map(step_in_words, rule.steps)) or "Start over."
     return f"If {when}: {then} At most {'once' if rule.max_attempts == 1 else f'{rule.max_attempts} times'}."

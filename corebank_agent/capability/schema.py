@@ -406,10 +406,10 @@ class Outcome(Model):
 
 
 class Recovery(Model):
-    """`transient_load` and `session_expired` start over. `screen` dismisses a known interstitial."""
+    """`screen` dismisses a known interstitial, and the others start over."""
 
     id: Name
-    when: Literal["transient_load", "session_expired", "screen"]
+    when: Literal["transient_load", "session_expired", "left_over", "screen"]
     screen: Name | None = None
     steps: list[Step] = []
     max_attempts: int = Field(ge=1, le=10)
@@ -510,6 +510,10 @@ class Capability(Model):
         default=None,
         description="Requests whose reply reported an error at discovery, to no harm. If this is given, "
         "an error in the reply to any other request stops the run.",
+    )
+    usual_remarks: list[str] = Field(
+        default=[],
+        description="What a desktop program showed beside a finished list. With anything else, none is read.",
     )
     examples: list[dict[Name, str]] = Field(
         default=[], description="The inputs it was proven with, unless one is sensitive."

@@ -232,7 +232,7 @@ class Discovery:
         walk.raised, walk.guesses = loop.raised, loop.guesses
         learnt = recorder.background
         walk.background, walk.unawaited, walk.may_fail = learnt.requests, learnt.unawaited, learnt.may_fail
-        walk.usual_errors = learnt.usual_errors
+        walk.usual_errors, walk.usual_remarks = learnt.usual_errors, set(recorder.remarks.templates)
         walk.dismissed, walk.dismissal_sends = recorder.dismissed, recorder.dismissal_sends
         saved_walk.save(self.settings, self.run_id, walk)
         if self.resume and wrote:

@@ -68,6 +68,7 @@ async def resume_walk(loop: Loop, walk: Walk, trail: Trail) -> Trail | None:
     recorder.background.unawaited |= walk.unawaited
     recorder.background.may_fail |= walk.may_fail
     recorder.background.usual_errors |= walk.usual_errors
+    recorder.remarks.templates += walk.usual_remarks
     recorder.dismissed |= walk.dismissed
     recorder.dismissal_sends |= walk.dismissal_sends
     await _take_again(loop, trail[: sign_on_length(trail)] if wrote else trail)

@@ -31,7 +31,7 @@ KEPT_DAYS = 7
 Json = dict[str, Any]
 _PLANNED = TypeAdapter(Planned)
 _PLAIN = ("task", "inputs", "planner", "model", "dismissal_sends")
-_SETS = ("raised", "guesses", "background", "unawaited", "may_fail", "usual_errors")
+_SETS = ("raised", "guesses", "background", "unawaited", "may_fail", "usual_errors", "usual_remarks")
 
 
 def _path(settings: Settings, run_id: str) -> Path:

@@ -30,8 +30,10 @@ class CapabilityRunner:
         usual = steps.capability.usual_errors
         is_usual_error = (lambda _: True) if usual is None else matcher(usual)
         only_reads = all(step.risk == "safe" for step in steps.capability.steps)
+        self._afresh = next((each for each in steps.capability.recovery if each.when == "left_over"), None)
+        may_start_afresh = only_reads and self._afresh is not None
         pooled.session.set_focus(
-            Focus(_essential_frames(steps.capability), ignored, is_usual_error, only_reads)
+            Focus(_essential_frames(steps.capability), ignored, is_usual_error, may_start_afresh)
         )
 
     async def run(self, supervisor: Supervisor) -> None:
@@ -58,30 +60,25 @@ class CapabilityRunner:
                     await self._sign_on.enter(steps[0] if warm or looked else None)
                     await self.steps.check_start()
                 await self.steps.take(steps, start or 0, self.verifier.before_write)
-                if not self._starts_afresh(answered=True):
+                if not await self._starts_afresh(answered=True):
                     return
             except OutcomeReached:
-                if not self._starts_afresh(answered=False):
+                if not await self._starts_afresh(answered=False):
                     raise
             except Stop as stop:
-                if not self._starts_afresh(answered=False):
+                if not await self._starts_afresh(answered=False):
                     await self._recoverer.recover(stop)
             start, warm = None, False
 
-    def _starts_afresh(self, answered: bool) -> bool:
-        """Whether a look-up's ending may rest on what the last run left, so that a new start must give it.
-
-        That happens once at most, since a session that has been started afresh has nothing left over.
-        """
+    async def _starts_afresh(self, answered: bool) -> bool:
+        """Whether a look-up's ending may rest on what the last run left, so that a new start must give it."""
         steps, left = self.steps, self._guarded.session.left_over
-        if not left or (
-            left == "texts"
-            and answered
-            and LEFT_OVER not in json.dumps(steps.outputs, ensure_ascii=False, default=str)
-        ):
+        if self._afresh is None:
             return False
-        found = "the last run's text still on the screen"
-        self._guarded.row("recovery", step=steps.current, rule="start_afresh", attempt=1, found=found)
+        was_read = LEFT_OVER in json.dumps(steps.outputs, ensure_ascii=False, default=str)
+        if not (was_read or left == "state" or (left and not answered)):
+            return False
+        await steps.count_recovery(self._afresh, "the last run's text still on the screen")
         steps.runner.filled.fields.clear()
         steps.outputs.clear()
         self._sign_on.forget_home()

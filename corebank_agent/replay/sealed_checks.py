@@ -9,6 +9,7 @@ from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.errors import Stop
 from corebank_agent.replay import load_errors
 from corebank_agent.replay.confirmations import Confirmations
+from corebank_agent.replay.paging.usual_remarks import UsualRemarks
 from corebank_agent.replay.request_patterns import matcher, unawaited
 from corebank_agent.replay.step_runner import StepHooks
 from corebank_agent.screen import empty, reading
@@ -30,6 +31,7 @@ class SealedChecks(StepHooks):
     def __init__(self, capability: Capability, guarded: GuardedSession, confirmations: Confirmations) -> None:
         self._capability, self._guarded, self._confirmations = capability, guarded, confirmations
         self._bindings = guarded.context.bindings
+        self.remarks = UsualRemarks(capability.usual_remarks)
         self._may_fail = matcher(
             [*unawaited(capability.background, capability.unawaited), *capability.may_fail]
         )

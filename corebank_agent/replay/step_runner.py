@@ -40,6 +40,7 @@ from corebank_agent.replay.late_values import final_value
 from corebank_agent.replay.paging.controls import PagerHints
 from corebank_agent.replay.paging.search import SearchResult, WantedRow, search
 from corebank_agent.replay.paging.tables import Table, read_table
+from corebank_agent.replay.paging.usual_remarks import UsualRemarks
 from corebank_agent.replay.row_steps import Choose, RowSteps
 from corebank_agent.replay.step_inputs import check_kept
 from corebank_agent.screen import entries, layout, reading
@@ -59,6 +60,7 @@ Check = Callable[[Snapshot], Stop | None]
 class StepHooks:
     """What replay or discovery adds to a step. Replay checks the seal, and discovery records."""
 
+    remarks: UsualRemarks
     patience = 0.0
     """How many seconds a wrong screen that may still change is given to become the right one."""
     exploring: PagerHints | None = None
@@ -151,8 +153,10 @@ class StepRunner:
     ) -> SearchResult | None:
         """Turn to the page of a list that has the row. `check` says why a page is not of this list."""
         unsent = isinstance(step.action, Fill) or any(not each.checked for each in self.filled.fields)
-        see = partial(self.see, check=check)
-        found = await search(self.guarded, step, wanted, snapshot, see, self._hooks.exploring, not unsent)
+        see, hooks = partial(self.see, check=check), self._hooks
+        found = await search(
+            self.guarded, step, wanted, snapshot, see, hooks.exploring, hooks.remarks, not unsent
+        )
         self.last_search = (wanted, found) if found else None
         return found
 
@@ -162,8 +166,9 @@ class StepRunner:
         if isinstance(action, Read):
             return await self._read(step, action)
         if isinstance(action, ReadTable):
-            see = partial(self.see, check=partial(self._hooks.mismatch, step.screen))
-            table = await read_table(guarded, step, self._outputs[action.output], see, self._hooks.exploring)
+            hooks, spec = self._hooks, self._outputs[action.output]
+            see = partial(self.see, check=partial(hooks.mismatch, step.screen))
+            table = await read_table(guarded, step, spec, see, hooks.exploring, hooks.remarks)
             return Performed(guarded.session.current(), table=table)
         if isinstance(action, EnterRows):
             return await self._enter_rows(step, action)

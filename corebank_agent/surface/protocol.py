@@ -14,7 +14,7 @@ from typing import Any, Literal, Self
 
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.errors import Stop
-from corebank_agent.screen.snapshot import Frame, Snapshot
+from corebank_agent.screen.snapshot import Frame, Node, Snapshot
 from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.live import LiveView
 from corebank_agent.surface.requests import Network
@@ -23,6 +23,7 @@ from corebank_agent.surface.requests import Network
 MOST_RUNS = 250
 # The status of a failure that only the reply's body reports.
 ERROR_REPLY = 200
+USUAL_TEXTS = "If the program says so when all is well, add the text to the deployment's `usual_texts`."
 
 DialogHandler = Callable[[str, str], Awaitable[str | None]]
 """Given a dialog's kind and text, returns the text to accept it with, or None to dismiss it."""
@@ -49,6 +50,8 @@ class Guarantees:
     before its click, what it carries is not checked, and `allowed_origins` refuses the run."""
     masks_pictures: bool
     """Secrets can be painted over. Without this, no picture is taken."""
+    loads_again: bool = True
+    """A screen can be loaded again. Without this, a run may find what the last one left."""
 
 
 @dataclass(frozen=True)
@@ -59,12 +62,22 @@ class Focus:
     ignored: Sequence[str] = ()
     is_usual_error: Callable[[str], bool] = lambda _: False
     """Whether an error in this request's reply is no failure."""
-    only_reads: bool = False
+    may_start_afresh: bool = False
+    """The run only reads, and may be taken again if its ending could rest on what the last one left."""
 
     def is_aside(self, name: str, present: Collection[str]) -> bool:
         """Whether the run does not need that frame. If a needed one is missing, any may be it, renamed."""
         known = all(each in present or each.startswith("popup") for each in self.frames)
         return bool(self.frames) and known and name not in self.frames
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A message, or words for another sign such as a progress bar, that a list may be unfinished."""
+
+    text: str
+    is_message: bool = False
+    is_work: bool = False
 
 
 @dataclass
@@ -148,6 +161,11 @@ class Surface(ABC):
         Returns whether the screen changed."""
         return False
 
+    async def remarks(self, header: Node | None) -> list[Remark] | None:
+        """Wait until the list with this header has come to rest, and give what the program then shows of its
+        own work. None if `settle` sees that work end, so that nothing more is needed."""
+        return None
+
     async def pending(self) -> list[str]:
         """What `settle` is waiting for."""
         return []
@@ -172,7 +190,7 @@ class Surface(ABC):
 
     @property
     def left_over(self) -> LeftOver:
-        """A run that does more than read is never given any."""
+        """Only a run that `may_start_afresh` is given any."""
         return None
 
     async def forget_storage(self) -> None:

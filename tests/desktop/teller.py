@@ -7,7 +7,9 @@ named where they act.
 
 import json
 import os
+import socket
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -56,6 +58,8 @@ def sign_on():
 
 
 class Teller(Qt.QMainWindow):
+    fetched = QtCore.pyqtSignal()
+
     def __init__(self):
         super().__init__(windowTitle="Teller")
         self.number, self.message, self.member = Qt.QLineEdit(), Qt.QLabel(), None
@@ -71,8 +75,11 @@ class Teller(Qt.QMainWindow):
         tabs.addTab(self.history, "History")
         tabs.addTab(self.branches(), "Branches")
         rows = form(page, Member_number=self.number)
-        for widget in (button("Find", self.find), self.message, tabs):
+        self.finder, self.bar = button("Find", self.find), Qt.QProgressBar(maximum=0)
+        for widget in (self.finder, self.message, self.bar, tabs):
             rows.addRow(widget)
+        self.bar.hide()
+        self.fetched.connect(self.finish)
         self.setCentralWidget(page)
         self.resize(520, 420)
 
@@ -118,9 +125,41 @@ class Teller(Qt.QMainWindow):
             label.setText(text if self.member else "")
         self.history.setRowCount(0)
         self.entries = entries
-        self.list_entries(entries[:30] if mood() == "in parts" else entries)
+        self.list_entries(entries[:30] if mood().startswith("in parts") else entries)
+        self.go_on(mood().removeprefix("in parts, "))
         if mood() == "alarm":
             Qt.QMessageBox.warning(self, "Host", "The host is down, so these figures are old.")
+
+    def go_on(self, sign):
+        """The rest of the entries come after 3 s, and until then only this sign tells of them."""
+        signs = {
+            "bar": self.bar.show,
+            "words": lambda: self.message.setText("Daten werden geladen"),
+            "button": lambda: self.finder.setEnabled(False),
+        }
+        if sign in signs:
+            signs[sign]()
+            QtCore.QTimer.singleShot(3000, self.finish)
+        elif sign == "call":
+            threading.Thread(target=self.call_the_host).start()
+        elif sign == "growing" and (count := self.history.rowCount()) < len(self.entries):
+            self.list_entries(self.entries[: count + 1])
+            QtCore.QTimer.singleShot(500, lambda: self.go_on(sign))
+        elif sign == "cut off":
+            self.message.setText("The line dropped after 30 entries")
+
+    def call_the_host(self):
+        with socket.create_server(("127.0.0.1", 0)) as host, socket.socket() as line:
+            line.connect(host.getsockname())
+            line.send(b"more")
+            time.sleep(3)
+            self.fetched.emit()
+
+    def finish(self):
+        self.list_entries(self.entries)
+        self.bar.hide()
+        self.message.clear()
+        self.finder.setEnabled(True)
 
     def deposit(self):
         dialog, number = Qt.QDialog(self, windowTitle="Deposit"), self.shown["Member"].text()

@@ -78,14 +78,32 @@ def test_a_table_is_not_read_while_the_program_says_that_it_is_at_work(teller):
 
 
 @pytest.mark.campaign
-def test_an_empty_table_beside_a_new_message_is_a_stop_unless_that_is_usual(teller):
-    empty, down = teller.replay("history", {"member": "1005"}, {"member": "1002", "mood": "down"})
+def test_a_table_beside_a_message_that_discovery_did_not_see_is_a_stop_unless_that_is_usual(teller):
+    (empty,) = teller.replay("history", {"member": "1005"})
     assert empty.outputs["entries"]["rows"] == []
-    assert down.error.code == "table_incomplete"
-    assert "The host is down." in down.error.message
+    for member, mood, said in ("1002", "down", "host is down"), ("1004", "in parts, cut off", "line dropped"):
+        (result,) = teller.replay("history", {"member": member, "mood": mood}, step_timeout=8)
+        assert (result.error.code, said in result.error.message) == ("table_incomplete", True)
     teller.deploy("quiet_seconds: 0.3", "usual_texts: [The host is down.]")
     (usual,) = teller.replay("history", {"member": "1005", "mood": "down"})
     assert usual.outputs["entries"]["rows"] == []
+
+
+@pytest.mark.campaign
+@pytest.mark.parametrize("sign", ["bar", "words", "button", "call", "growing"])
+def test_a_table_is_not_read_while_anything_shows_that_more_is_coming(teller, sign):
+    teller.know("history")
+    teller.deploy("quiet_seconds: 1" if sign == "growing" else "quiet_seconds: 0.3")
+    (result,) = teller.replay("history", {"member": "1004", "mood": f"in parts, {sign}"})
+    assert len(result.outputs["entries"]["rows"]) == 40
+
+
+@pytest.mark.campaign
+def test_silence_is_not_taken_for_an_empty_table(teller):
+    teller.know("history")
+    teller.deploy("quiet_seconds: 1")
+    (result,) = teller.replay("history", {"member": "1002", "mood": "later"})
+    assert len(result.outputs["entries"]["rows"]) == 5
 
 
 @pytest.mark.campaign

@@ -73,7 +73,10 @@ class CapabilityBuilder:
         check_answers(task, 0, read)
         plan, rehearsals = await self._rehearsed(trail)
         unwritten = self.walk.unwritten or ()
-        compiler = Compiler(task, recorder.bindings, trail, plan, rehearsals, hides, unwritten=unwritten)
+        guarantees = recorder.guarded.session.guarantees
+        compiler = Compiler(
+            task, recorder.bindings, trail, plan, rehearsals, hides, guarantees, unwritten=unwritten
+        )
         compiler.compile_steps()
         others = [
             values_of(each.trail, task, self.bindings(inputs))
@@ -250,6 +253,7 @@ class CapabilityBuilder:
                 "unawaited": sorted(recorder.background.unawaited),
                 "may_fail": sorted(recorder.background.may_fail),
                 "usual_errors": usual_errors,
+                "usual_remarks": sorted(recorder.remarks.templates),
                 "examples": examples,
                 "provenance": {"discovered_by": author, "transcript_ref": self.ledger.relative},
             }

@@ -11,7 +11,6 @@ from itertools import takewhile
 from typing import TypeVar
 
 from corebank_agent.capability.confirmation import Confirmation, Wording
-from corebank_agent.capability.deployment import DESKTOP
 from corebank_agent.capability.schema import (
     Check,
     Click,
@@ -49,11 +48,14 @@ from corebank_agent.screen.joined_lines import once_joined, with_lines_joined
 from corebank_agent.screen.sentences import RunHistory
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings, escape
+from corebank_agent.surface.protocol import Guarantees
 
 Spec = TypeVar("Spec", bound=ColumnSpec)
+
 _WORDS = re.compile(r"[^\W\d_]+")
 TRANSIENT_LOAD = Recovery(id="transient_load", when="transient_load", max_attempts=3, backoff_ms=250)
 SESSION_EXPIRED = Recovery(id="session_expired", when="session_expired", max_attempts=2, backoff_ms=0)
+START_AFRESH = Recovery(id="start_afresh", when="left_over", max_attempts=1, backoff_ms=0)
 
 
 class Unproven(CorebankError):
@@ -68,10 +70,9 @@ def keeps_the_screen(planned: Planned) -> bool:
 
 
 def _only_shows_the_record(wording: Wording, earlier: Sequence[Snapshot]) -> bool:
-    """A desktop program shows a new record before it has stored it, so only new words confirm it."""
+    """Where no request is seen to be answered, a new record may show before it is stored, so only new words
+    confirm it."""
     frames = [frame for snapshot in earlier for frame in snapshot.frames]
-    if not any(frame.url.startswith(DESKTOP) for frame in frames):
-        return False
     seen = set(_WORDS.findall(" ".join(node.name for frame in frames for node in frame.nodes).casefold()))
     said = (re.sub(r"\{.*?\}", " ", each.text).casefold() for each in wording.says)
     return not any(each.label for each in wording.says) and seen.issuperset(_WORDS.findall(" ".join(said)))
@@ -96,6 +97,7 @@ class Compiler:
     plan: Sequence[Planned]
     rehearsals: Sequence[Rehearsal]
     hides: Callable[[str], bool]
+    guarantees: Guarantees
     screens: dict[str, Screen] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
@@ -250,7 +252,8 @@ class Compiler:
                     f"The screen after the write contradicts an input: {wrong}. "
                     "Check in the application what was written."
                 )
-            if (wording := learner.wording()) and not _only_shows_the_record(wording, known.screens):
+            wording, sees_the_reply = learner.wording(), self.guarantees.holds_requests
+            if wording and (sees_the_reply or not _only_shows_the_record(wording, known.screens)):
                 sealed = Confirmation(**dict(wording), after=self.steps[index].id if later else None)
                 if unconfirmed(sealed, known.screens, after, self.bindings):
                     self.warnings.append(
@@ -318,6 +321,8 @@ class Compiler:
 
     def recovery(self, dismissed: dict[str, Target], sent: dict[str, list[str]]) -> list[Recovery]:
         rules = [TRANSIENT_LOAD, SESSION_EXPIRED] if sign_on_length(self.trail) else [TRANSIENT_LOAD]
+        if not self.guarantees.loads_again and all(step.risk == "safe" for step in self.steps):
+            rules.append(START_AFRESH)
         frame = self.plan[-1].frame
         for each in self.task.interstitials:
             target = dismissed.get(each.text) or Target(

@@ -33,6 +33,7 @@ class Walk:
     unawaited: set[str] = field(default_factory=set)
     may_fail: set[str] = field(default_factory=set)
     usual_errors: set[str] = field(default_factory=set)
+    usual_remarks: set[str] = field(default_factory=set)
     dismissed: dict[str, Target] = field(default_factory=dict)
     dismissal_sends: dict[str, list[str]] = field(default_factory=dict)
     unwritten: list[Snapshot] | None = None

@@ -47,7 +47,7 @@ class Recorder:
         self.dismissed: dict[str, Target] = {}
         self.dismissal_sends: dict[str, list[str]] = {}
         self._recording = StepRecording(session, ledger, context, task)
-        self.background = self._recording.background
+        self.background, self.remarks = self._recording.background, self._recording.remarks
         self.guarded, self.request_template = self._recording.guarded, self._recording.request_template
         self._sign_on: Trail = ()
         self._stays_signed_on = True

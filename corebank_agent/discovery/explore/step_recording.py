@@ -20,6 +20,7 @@ from corebank_agent.discovery.trail import Planned, Taken
 from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.replay import downloads, gestures
 from corebank_agent.replay.late_values import placeholder_of
+from corebank_agent.replay.paging.usual_remarks import UsualRemarks
 from corebank_agent.replay.step_runner import Performed, StepHooks, StepRunner
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.places import places
@@ -42,6 +43,7 @@ class StepRecording(StepHooks):
         self.guarded = GuardedSession(
             session, ledger, context, self.requests, self._find_sensitive, "planner"
         )
+        self.remarks = UsualRemarks(learns=True)
         self.runner = StepRunner(self.guarded, self, task.outputs, task.writes)
         self.exploring = lists.exploring(task, lambda: self.guarded.wrote)
         self._sensitive: dict[str, Target] = {}

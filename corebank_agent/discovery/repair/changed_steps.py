@@ -206,6 +206,7 @@ class StepRepairer:
             [taken.planned for taken in self._trail],
             [],
             self._recorder.guarded.ledger.redactor.hides,
+            self._recorder.guarded.session.guarantees,
             self.screens,
         )
         compiler.compile_steps()

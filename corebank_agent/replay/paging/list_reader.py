@@ -102,12 +102,6 @@ class ListReader:
         scrolls = scroll and scroll["own"] and scroll["left"] > 1
         return bool(self._controls() or self._counts.more or scrolls)
 
-    def check_is_empty(self) -> None:
-        """Where a failed request cannot be seen, a new message beside an empty list may tell of one."""
-        if message := self._facts.get("message"):
-            text, advice = message
-            raise incomplete("a list that is known to be empty", f'no rows, and the message "{text}"', advice)
-
     async def bookmark(self) -> tuple[int, float | None]:
         """The page's number and the scroll offset, for `return_to`."""
         await self._survey()

@@ -21,6 +21,7 @@ from corebank_agent.replay.paging.controls import PagerHints
 from corebank_agent.replay.paging.list_reader import ListReader
 from corebank_agent.replay.paging.pager_actions import PagedList
 from corebank_agent.replay.paging.tables import See
+from corebank_agent.replay.paging.usual_remarks import UsualRemarks
 from corebank_agent.replay.paging.visible_rows import VisibleRows, incomplete
 from corebank_agent.screen.grids import Grid, grids_with, keyed_rows
 from corebank_agent.screen.resolver import Search, candidates
@@ -103,6 +104,7 @@ async def search(
     snapshot: Snapshot,
     see: See,
     exploring: PagerHints | None,
+    remarks: UsualRemarks,
     may_leave: bool,
 ) -> SearchResult | None:
     """Turn to the page that has the row. Returns None if the screen has no such list.
@@ -111,12 +113,8 @@ async def search(
     """
     bindings = guarded.context.bindings
     lists = wanted.lists(snapshot, bindings)
-    if lists and not any(_hits(each.rows) for each in lists) and await guarded.session.outwait():
-        snapshot = await guarded.look()  # the list was still filling
-        lists = wanted.lists(snapshot, bindings)
-    having = [number for number, visible in enumerate(lists) if _hits(visible.rows)]
 
-    async def look(number: int) -> VisibleRows:
+    async def glance(number: int) -> VisibleRows:
         def judge(snapshot: Snapshot) -> VisibleRows:
             if len(now := wanted.lists(snapshot, bindings)) != len(lists):
                 raise Stop(
@@ -125,9 +123,21 @@ async def search(
             return now[number]
 
         visible: VisibleRows = (await see(judge))[0]
+        return visible
+
+    async def look(number: int) -> VisibleRows:
+        visible = await remarks.finished(guarded, step.id, partial(glance, number))
         guarded.row("searched", step=step.id, snapshot=guarded.store(visible.snapshot))
         return visible
 
+    if lists and not (any(_hits(each.rows) for each in lists) or guarded.session.guarantees.holds_requests):
+
+        async def as_it_is() -> VisibleRows:
+            now = await guarded.look()
+            return next(iter(wanted.lists(now, bindings)), VisibleRows(now, [], []))
+
+        lists = wanted.lists((await remarks.finished(guarded, step.id, as_it_is)).snapshot, bindings)
+    having = [number for number, visible in enumerate(lists) if _hits(visible.rows)]
     searched = None
     for number in having[:1] or range(len(lists)):
         source = PagedList(step.id, partial(look, number), None, step.paging, step.sends, exploring)

@@ -14,6 +14,7 @@ from corebank_agent.replay import sensitive
 from corebank_agent.replay.paging.controls import PagerHints
 from corebank_agent.replay.paging.list_reader import LeftTheList, ListReader
 from corebank_agent.replay.paging.pager_actions import PagedList
+from corebank_agent.replay.paging.usual_remarks import UsualRemarks
 from corebank_agent.replay.paging.visible_rows import VisibleRows, incomplete
 from corebank_agent.screen import empty, reading
 from corebank_agent.screen.snapshot import Snapshot
@@ -31,7 +32,12 @@ class Table:
 
 
 async def read_table(
-    guarded: GuardedSession, step: Step, spec: OutputSpec, see: See, exploring: PagerHints | None
+    guarded: GuardedSession,
+    step: Step,
+    spec: OutputSpec,
+    see: See,
+    exploring: PagerHints | None,
+    remarks: UsualRemarks,
 ) -> Table:
     action, bindings = step.action, guarded.context.bindings
     assert isinstance(action, ReadTable)
@@ -45,8 +51,12 @@ async def read_table(
             guarded.ledger.redactor.add(text, name)
         return visible
 
-    async def look() -> VisibleRows:
+    async def glance() -> VisibleRows:
         visible: VisibleRows = (await see(judge))[0]
+        return visible
+
+    async def look() -> VisibleRows:
+        visible = await remarks.finished(guarded, step.id, glance)
         if not visible.grids:
             raise incomplete("the next page of the list", "no list at all")
         return visible
@@ -57,8 +67,7 @@ async def read_table(
         value = f"{rows} rows"
         guarded.row("read", step=step.id, output=action.output, snapshot=reference, page=page, value=value)
 
-    await guarded.session.outwait()  # the table may still be filling
-    first, _ = await see(judge)
+    first = await remarks.finished(guarded, step.id, glance)
     if not first.grids:
         note(first, 1, 0)
         return Table([], False, 1, None)
@@ -80,7 +89,5 @@ async def read_table(
             ):
                 raise
             return replace(table, truncated=True)
-        if not (turned or pages.rows or exploring):
-            pages.check_is_empty()
         if not turned or pages.count > spec.max_pages:
             return replace(table, truncated=turned and len(pages.rows) > len(table.texts))

@@ -34,6 +34,10 @@ class VisibleRows:
         return [[cell.name for cell in cells] for cells in self.records]
 
     @property
+    def header(self) -> Node | None:
+        return self.grids[0].headers()[0] if self.grids else None
+
+    @property
     def selected(self) -> int:
         """The number of the one row whose first cell is ticked, or 0."""
         firsts = (cells[0] for cells in self.records)

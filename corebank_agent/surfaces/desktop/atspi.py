@@ -34,10 +34,10 @@ _EVENTS = (
 )  # fmt: skip
 
 _ROLES = {
-    2: "dialog", 3: "image", 7: "checkbox", 8: "check item", 10: "header", 11: "combobox", 12: "field",
+    2: "dialog", 3: "spinner", 7: "checkbox", 8: "check item", 10: "header", 11: "combobox", 12: "field",
     16: "dialog", 19: "dialog", 23: "frame", 26: "image", 27: "image", 28: "group", 29: "label", 31: "list",
     32: "item", 33: "menu", 34: "menu bar", 35: "menu item", 37: "tab", 38: "tabs", 39: "group",
-    40: "password", 41: "popup", 42: "ornament", 43: "button", 44: "radio", 45: "radio item",
+    40: "password", 41: "popup", 42: "progress bar", 43: "button", 44: "radio", 45: "radio item",
     48: "scroll bar", 49: "scroll pane", 50: "ornament", 51: "ornament", 52: "field", 54: "status bar",
     55: "table", 56: "cell", 57: "header", 59: "ornament", 60: "label", 61: "field", 62: "toggle",
     63: "tool bar", 64: "tool tip", 65: "list", 66: "table", 68: "viewport", 69: "window", 73: "label",

@@ -37,8 +37,6 @@ class Shown:
     root: Widget
     frame: Frame
     widgets: list[Widget]
-    first_texts: frozenset[str]
-    """What it said when it came up."""
 
 
 class Observer:
@@ -55,9 +53,9 @@ class Observer:
         """What each widget has shown before its present text."""
         self.left_over: dict[Ref, Widget] = {}
         """What still shows the last run's text. It is blanked until the program or this run sets it."""
-        self.last_input = self.last_change = self._last_event = time.monotonic()
+        self.last_input = self.last_change = self.last_growth = self._last_event = time.monotonic()
         self._kinds: dict[Ref, Any] = {}
-        self._read_at = self._took = 0.0
+        self.read_at = self._took = 0.0
         self._touched: set[Ref] = set()
         self._reading = asyncio.Lock()
         desk.bus.on_event = self._note_event
@@ -70,14 +68,14 @@ class Observer:
                 self.left_over.pop(about, None)
 
     def note_input(self) -> None:
-        self.last_input, self._read_at = time.monotonic(), 0.0
+        self.last_input, self.read_at = time.monotonic(), 0.0
 
     def distrust(self) -> None:
-        self._read_at = 0.0
+        self.read_at = 0.0
 
     @property
     def is_current(self) -> bool:
-        recent = time.monotonic() - self._read_at < max(TRUSTED_SECONDS, TRUSTED_READS * self._took)
+        recent = time.monotonic() - self.read_at < max(TRUSTED_SECONDS, TRUSTED_READS * self._took)
         return recent and not self._touched and not self.program.has_ended
 
     def widget_of(self, node: Node) -> Widget:
@@ -122,7 +120,7 @@ class Observer:
             reads = 0
             while not self.is_current:
                 await self.program.look_for_it()
-                if max(self.last_input, self._last_event) > self._read_at or self.program.is_at_work:
+                if max(self.last_input, self._last_event) > self.read_at or self.program.is_at_work:
                     await self.idle()
                 before, reads = self.snapshot, reads + 1
                 if not await self._read():
@@ -164,7 +162,7 @@ class Observer:
         self._kinds = reader.kinds
         self._keep(shown, popups)
         self._took = time.monotonic() - began
-        self._read_at = time.monotonic() if self.last_input < began else 0.0
+        self.read_at = time.monotonic() if self.last_input < began else 0.0
         return True
 
     async def _read_all(self, reader: TreeReader, root: Widget, kept: dict[Ref, Rows]) -> None:
@@ -187,18 +185,20 @@ class Observer:
                 self.left_over.pop(widget.ref, None)
         name = "top" if n == 0 else "popup" if n == 1 else f"popup{n}"
         old = was.frame if was else None
-        first = was.first_texts if was else frozenset(node[1] for node in layout.nodes if node[0] == "text")
         if old and (old.name, old.title, old.blocked, old.data) == (name, title, blocked, layout.nodes):
-            return Shown(root, old, layout.widgets, first)
+            return Shown(root, old, layout.widgets)
         number = old.document if old else next(_numbers)
         frame = Frame(name, self._address, title, data=layout.nodes, handle=str(number), document=number)
         frame.blocked = blocked
-        return Shown(root, frame, layout.widgets, first)
+        return Shown(root, frame, layout.widgets)
 
     def _keep(self, shown: list[Shown], popups: list[Widget]) -> None:
         frames = tuple(each.frame for each in shown)
         before = {each.ref: each.text or each.name for each in self.widgets()}
+        counts = {each.ref: each.rows.count for each in self.widgets() if each.rows}
         self.shown, self.popups = shown, popups
+        if any(each.rows and each.rows.count > counts.get(each.ref, 0) for each in self.widgets()):
+            self.last_growth = time.monotonic()
         # A toolkit makes a cell's object when it is first asked for, and announces that as a change.
         cells = (part for each in self.widgets() if each.role == "cell" for part in each.within())
         self._touched -= {each.ref for each in cells if each.ref not in before}

@@ -103,6 +103,9 @@ class Program:
         why = why or f"showed no window with a control in it within {seconds:g} s."
         return CorebankError("program_failed", f"{self.title} {why}")
 
+    def pids(self) -> list[int]:
+        return self._process.pids() if self._process else [*self.names.values()]
+
     @property
     def is_at_work(self) -> bool:
         return at_work([*self.names.values(), *self._desk.pids])

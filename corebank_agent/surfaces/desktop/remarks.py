@@ -1,26 +1,38 @@
-"""What a program says of its own work, which is all that shows of its calls to a server."""
+"""What a program shows of its own work: its messages, progress bars and spinners, and its open calls."""
 
 from __future__ import annotations
 
+import asyncio
 import re
-from collections import Counter
+import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
-from corebank_agent.screen.snapshot import PART, Frame
+from Xlib.error import XError
+
+from corebank_agent.screen.snapshot import PART, Node
 from corebank_agent.screen.templates import normalize
-from corebank_agent.surfaces.desktop.atspi import Ref
+from corebank_agent.surface.protocol import Remark
+from corebank_agent.surfaces.desktop.atspi import Ref, State
+from corebank_agent.surfaces.desktop.calls import unanswered_calls
 from corebank_agent.surfaces.desktop.observer import Observer, Shown
-from corebank_agent.surfaces.desktop.widgets import squeeze
+from corebank_agent.surfaces.desktop.question import Question
+from corebank_agent.surfaces.desktop.widgets import Widget, squeeze
 
-ADVICE = "If the program says so when all is well, add the text to the deployment's `usual_texts`."
 _TRAILS_OFF = re.compile(r"[^\W\d].{0,80}(?:\.\.\.|…)")
-_COUNTS_NONE = re.compile(r"(?<!\S)0 [^\W\d]")
+_CALL = Remark("an unanswered call to a server", is_work=True)
 
 
 class Remarks:
     def __init__(self, observer: Observer, usual: Iterable[str]) -> None:
         self._observer, self._usual = observer, set(map(normalize, usual))
         self._standing: set[tuple[Ref, str]] = set()
+        self._at_start: set[str] = set()
+
+    def note_start(self) -> None:
+        """What the first screen says is no remark on anything that a run has asked."""
+        self._at_start = {text for shown in self._observer.shown for text in _messages(shown)}
+        self.accept()
 
     def at_work(self) -> str | None:
         """A text such as "Searching...", in a window that is not behind a dialog."""
@@ -32,16 +44,35 @@ class Remarks:
         """What shows now is no sign of work, for as long as it stays."""
         self._standing = set(self._trailing_off())
 
-    def news_in(self, frame: Frame) -> str | None:
-        """A message that the window did not have when it came up. A value beside its label is none."""
-        shown = next(each for each in self._observer.shown if each.frame is frame)
-        in_line = Counter(node.row for node in frame.root.children if node.name or node.role != "text")
-        for node in frame.root.children:
-            text = node.name
-            is_message = node.role == "text" and (in_line[node.row] == 1 or node.extra.get("live"))
-            is_new = text not in shown.first_texts and normalize(text) not in self._usual
-            if is_message and is_new and any(map(str.isalpha, text)) and not _COUNTS_NONE.search(text):
-                return text
+    async def all(self, question: Question) -> list[Remark]:
+        observer = self._observer
+        in_front = [each for each in observer.shown if not each.frame.blocked]
+        texts = [text for shown in in_front for text in _messages(shown) if text not in self._at_start]
+        found = [Remark(text, is_message=True) for text in texts]
+        for widget in (each for shown in in_front for each in shown.root.within()):
+            found += filter(None, [await self._sign_of_work(widget, question.pressed)])
+        if question.asked_at is not None:
+            pids, seconds = observer.program.pids(), time.monotonic() - question.began_at
+            with suppress(OSError):  # some sandboxes do not give the counts
+                found += [_CALL] * await asyncio.to_thread(unanswered_calls, pids, seconds)
+        return [each for each in found if normalize(each.text) not in self._usual]
+
+    async def _sign_of_work(self, widget: Widget, pressed: Ref | None) -> Remark | None:
+        desk = self._observer.desk
+        if widget.role == "progress bar":
+            names = ("MinimumValue", "CurrentValue", "MaximumValue")
+            low, at, high = [await desk.bus.get(widget.ref, f"Value.{each}") or 0 for each in names]
+            if low < high and not low < at < high and not widget.has(State.BUSY):
+                return Remark("a full progress bar" if at >= high else "an empty progress bar")
+            return Remark("a progress bar under way", is_work=True)
+        if widget.role == "spinner" and widget.box.width > 0:
+            with suppress(XError):  # it lies off the screen
+                if desk.display.pixels(widget.box).getcolors(1):
+                    return None  # one that has stopped keeps its place, and draws nothing
+        if widget.role == "spinner" or widget.has(State.BUSY):
+            return Remark("a busy indicator", is_work=True)
+        if widget.ref == pressed and not widget.has(State.ENABLED, State.SENSITIVE):
+            return Remark("the button that was pressed is disabled", is_work=True)
         return None
 
     def _trailing_off(self) -> Iterator[tuple[Ref, str]]:
@@ -49,6 +80,20 @@ class Remarks:
             for ref, text in () if shown.frame.blocked else _labels(shown):
                 if _TRAILS_OFF.fullmatch(text) and normalize(text) not in self._usual:
                     yield ref, text
+
+
+def _messages(shown: Shown) -> Iterator[str]:
+    """The texts that are neither a label nor the value beside one."""
+    lines: dict[int, list[Node]] = {}
+    for node in shown.frame.root.children:
+        if not node.has(PART) and (node.name or node.role != "text"):
+            lines.setdefault(node.row, []).append(node)
+    for line in lines.values():
+        alone = line[-1:] if sum(each.role == "text" for each in line[-2:]) == 1 else []
+        for node in line:
+            said = node.role == "text" and any(map(str.isalpha, node.name)) and not node.name.endswith(":")
+            if said and (node in alone or node.extra.get("live")):
+                yield node.name
 
 
 def _labels(shown: Shown) -> Iterator[tuple[Ref, str]]:

@@ -12,15 +12,17 @@ from typing import Any
 
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.errors import CorebankError, Stop
-from corebank_agent.screen.snapshot import Frame, Snapshot
+from corebank_agent.screen.snapshot import Frame, Node, Snapshot
 from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.live import LiveView
 from corebank_agent.surface.protocol import (
+    USUAL_TEXTS,
     Aimed,
     Detail,
     Events,
     Guarantees,
     LeftOver,
+    Remark,
     ScreenChanged,
     Surface,
     dismiss,
@@ -35,13 +37,15 @@ from corebank_agent.surfaces.desktop.live import DesktopLiveView
 from corebank_agent.surfaces.desktop.observer import Observer
 from corebank_agent.surfaces.desktop.pictures import safe_picture
 from corebank_agent.surfaces.desktop.program import Program
-from corebank_agent.surfaces.desktop.remarks import ADVICE, Remarks
+from corebank_agent.surfaces.desktop.question import Question
+from corebank_agent.surfaces.desktop.remarks import Remarks
 from corebank_agent.surfaces.desktop.surroundings import Surroundings
 from corebank_agent.surfaces.desktop.widgets import Widget
 
 POLL_SECONDS = 0.02
 _CALM_POLLS = 5
-_BRIEFLY = 0.25  # of the deployment's `quiet_seconds`
+_BRIEFLY, _UNANSWERED = 0.25, 10  # times the deployment's `quiet_seconds`
+_LOOK_AGAIN_SECONDS = 0.2
 _ASKS_NOTHING = ("go", "type", "hover")
 _NOTHING = Snapshot(0, ())
 
@@ -49,7 +53,7 @@ _NOTHING = Snapshot(0, ())
 class DesktopSession(Surface):
     """`writes` counts the writes of all of the deployment's sessions."""
 
-    guarantees = Guarantees(holds_requests=False, masks_pictures=True)
+    guarantees = Guarantees(holds_requests=False, masks_pictures=True, loads_again=False)
 
     def __init__(
         self, deployment: Deployment, desk: Desk, home: Path, timeout: float, writes: list[int]
@@ -69,6 +73,7 @@ class DesktopSession(Surface):
         self._last_kind = "go"
         self._awaits_quiet = False  # what the last action shows first may not be its last word
         self._said_at_work = 0.0
+        self._last_remarks: list[Remark] = []
 
     @property
     def crashed(self) -> bool:  # type: ignore[override]
@@ -91,11 +96,7 @@ class DesktopSession(Surface):
                 working = self._quiet_at(1.0) > time.monotonic()
                 past = {"earlier": earlier[-1] if earlier else "", "times": len(earlier)}
                 return past | {"working": working, "failed": False}
-            if detail != "around":
-                return {}
-            news = self._remarks.news_in(frame)
-            said = {"message": (news, ADVICE)} if news else {}
-            return await self._surroundings.of(frame, *nodes) | said
+            return await self._surroundings.of(frame, *nodes) if detail == "around" else {}
 
     async def picture(self, hides: Callable[[str], bool]) -> bytes | None:
         with suppress(Stop, CorebankError, TimeoutError, *LOST):
@@ -119,9 +120,9 @@ class DesktopSession(Surface):
         if gesture.raw:
             return Aimed(lambda: self._send(gesture.raw, gesture), gesture.at)
         assert gesture.node is not None
+        widget = self.observer.widget_of(gesture.node)
         if gesture.kind == "scroll":
-            table = self.observer.widget_of(gesture.node).parent
-            return Aimed(lambda: self._begin(self._scroll(table, float(gesture.text or 0))))
+            return Aimed(lambda: self._begin(self._scroll(widget.parent, float(gesture.text or 0))))
         async with self._within(self._timeout):
             send, point = await self.actions.aim(gesture)
             if gesture.risk == "irreversible":
@@ -129,14 +130,16 @@ class DesktopSession(Surface):
                 self.observer.distrust()
                 await self.observer.look()
                 self.observer.widget_of(gesture.node)
-        return Aimed(lambda: self._send(send, gesture), point)
+        return Aimed(lambda: self._send(send, gesture, widget), point)
 
     async def _scroll(self, table: Widget | None, to: float) -> None:
         self._awaits_quiet = await self._surroundings.scroll(table, to)
 
-    def _send(self, send: Send | None, gesture: Gesture) -> None:
+    def _send(self, send: Send | None, gesture: Gesture, widget: Widget | None = None) -> None:
         assert self.observer is not None
-        self._used = True
+        if widget:
+            self._question.note(gesture.kind, widget)
+        self._used, self._last_remarks = True, []
         writes = gesture.risk == "irreversible" or gesture.raw is not None
         self._writes[0] += writes
         self._may_be_saving |= writes
@@ -167,7 +170,7 @@ class DesktopSession(Surface):
                 self._said_at_work = time.monotonic()
                 if self._said_at_work > deadline:
                     wanted = f"{self.observer.program.title} to finish within {seconds:g} s"
-                    raise Stop("timeout", wanted, f'that it still says "{text}"', ADVICE)
+                    raise Stop("timeout", wanted, f'that it still says "{text}"', USUAL_TEXTS)
             elif not self._awaits_quiet:
                 break
             elif time.monotonic() >= self._quiet_at(1.0):
@@ -238,6 +241,32 @@ class DesktopSession(Surface):
             await self.settle(self._timeout)
         return self.current() is not before
 
+    async def remarks(self, header: Node | None) -> list[Remark]:
+        observer, question, table = self.observer, self._question, None
+        assert observer is not None
+        with suppress(ScreenChanged):
+            table = observer.widget_of(header).parent if header else None
+        deadline = time.monotonic() + self._timeout
+        silence = min(_UNANSWERED * self.deployment.quiet_seconds, self._timeout)
+        while True:
+            rests_at = max(self._quiet_at(1.0), observer.last_growth + self.deployment.quiet_seconds)
+            if observer.last_growth > deadline:
+                wanted = f"the list to be finished within {self._timeout:g} s"
+                raise Stop("table_incomplete", wanted, "that it is still growing")
+            async with self._within(self._timeout):
+                if not await question.is_answered(table.ref if table and table.rows else None):
+                    rests_at = max(rests_at, (question.asked_at or 0) + silence)
+                if observer.read_at >= rests_at:
+                    earlier, self._last_remarks = self._last_remarks, await self._remarks.all(question)
+                    if set(earlier) <= set(self._last_remarks):
+                        question.list_was_read = True
+                        return self._last_remarks
+                    self._said_at_work = time.monotonic()  # rows may follow the end of a sign of work
+            await asyncio.sleep(min(rests_at - time.monotonic(), _LOOK_AGAIN_SECONDS))
+            if time.monotonic() >= rests_at:
+                observer.distrust()
+            await self.settle(self._timeout)
+
     def _quiet_at(self, share: float) -> float:
         """When the screen will have been still for long enough. A clock on it must not prevent that."""
         if self.observer is None:
@@ -277,9 +306,10 @@ class DesktopSession(Surface):
         if self.observer is None or self.deployment.attach:
             return None
         used = self._first_screen.used(self.observer) if self._first_screen else None
-        if used is None or (used and not self.focus.only_reads):
+        if used is None or (used and not self.focus.may_start_afresh):
             return await self._start_over()
         self.observer.left_over |= used
+        self._question = Question(self.observer)
         self.observer.distrust()
         return None
 
@@ -311,6 +341,7 @@ class DesktopSession(Surface):
         self.observer = observer = Observer(self.desk, program, self.deployment.base_url + "/")
         self.actions = Actions(observer)
         self._surroundings = Surroundings(observer, self.actions.aimer)
+        self._question = Question(observer)
         self._remarks, self._awaits_quiet = Remarks(observer, self.deployment.usual_texts), False
         seconds = max(START_SECONDS, self._timeout)
         try:
@@ -321,7 +352,7 @@ class DesktopSession(Surface):
             raise program.never_came_up(seconds) from None
         if not self.deployment.attach:
             observer.last_input = time.monotonic()
-        self._remarks.accept()
+        self._remarks.note_start()
         self._first_windows = {each.root.ref for each in observer.shown}
         return None
 

@@ -16,7 +16,7 @@ DEEPEST = 80
 MENU_ITEMS = ("menu", "menu item", "check item", "radio item")
 FIELDS = ("field", "password", "combobox")
 BUTTONS = ("button", "toggle", "checkbox", "radio")
-_LEAVES = ("image", "ornament", "scroll bar", "tool tip")
+_LEAVES = ("image", "ornament", "spinner", "progress bar", "scroll bar", "tool tip")
 _HOLDERS = ("box", "viewport", "scroll pane", "menu bar", "tool bar", "tabs", "popup", "window")
 
 

@@ -1,0 +1,107 @@
+"""Tells when a list is finished, on a surface that cannot see the requests that fill it.
+
+It is finished when the program says nothing but what it said of finished lists at discovery. So a progress
+bar, "Searching" or an error keeps it from being read, in any language.
+"""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from itertools import takewhile
+
+from corebank_agent.control.guarded_session import GuardedSession
+from corebank_agent.replay.paging.visible_rows import VisibleRows, incomplete
+from corebank_agent.screen import counters
+from corebank_agent.screen.describe import loose_template
+from corebank_agent.screen.templates import Bindings
+from corebank_agent.surface.protocol import USUAL_TEXTS, Remark
+
+# How long discovery gives a new message to go away, before it takes it for a usual one.
+PASSING_SECONDS = 5.0
+LOOK_AGAIN_SECONDS = 0.25
+_COUNTS_NONE = re.compile(r"(?<!\S)0 [^\W\d]")
+
+
+class UsualRemarks:
+    """`templates` is sealed as a capability's `usual_remarks`. Each accounts for one remark at a time."""
+
+    def __init__(self, templates: Iterable[str] = (), learns: bool = False) -> None:
+        self.templates, self._learns = list(templates), learns
+        self._with_rows: dict[str, list[str]] = {}
+
+    async def finished(
+        self, guarded: GuardedSession, step: str, look: Callable[[], Awaitable[VisibleRows]]
+    ) -> VisibleRows:
+        """What `look` gives once its list is finished. Raises `Stop` if that is not so in time."""
+        session, visible, since = guarded.session, await look(), None
+        while (remarks := await session.remarks(visible.header)) is not None:
+            visible, since = await look(), since or time.monotonic()
+            unusual = self._unusual(remarks, guarded.context.bindings, len(visible.records))
+            if not unusual:
+                break
+            passing = self._learns and not any(each.is_work for each in unusual)
+            patience = min(PASSING_SECONDS, guarded.context.timeout) if passing else guarded.context.timeout
+            if time.monotonic() - since < patience:
+                await session.changes(LOOK_AGAIN_SECONDS)
+            elif self._learns:
+                self._learn(guarded, step, remarks, unusual, bool(visible.records))
+                break
+            else:
+                found = f'{len(visible.records)} rows, and "{unusual[0].text}", which discovery did not see'
+                raise incomplete("a list that is finished", found, USUAL_TEXTS)
+        return visible
+
+    def _unusual(self, remarks: Sequence[Remark], bindings: Bindings, rows: int) -> list[Remark]:
+        left = [each for each in remarks if rows or not _COUNTS_NONE.search(each.text)]
+        for template in sorted(self.templates, key=len, reverse=True):
+            fitting = (each for each in left if _fits(template, each, bindings))
+            if remark := next(fitting, None):
+                left.remove(remark)
+        return left
+
+    def _learn(
+        self,
+        guarded: GuardedSession,
+        step: str,
+        remarks: Sequence[Remark],
+        unusual: Sequence[Remark],
+        has_rows: bool,
+    ) -> None:
+        """If one message has taken another's place beside the same list's rows, what differs is data."""
+        bindings, hides = guarded.context.bindings, guarded.ledger.redactor.hides
+        own = self._with_rows.setdefault(step, []) if has_rows else []
+        gone = [each for each in own if not any(_fits(each, remark, bindings) for remark in remarks)]
+        for remark in unusual:
+            template = "*" if hides(remark.text) else loose_template(remark.text, bindings)
+            if remark.is_message and gone and (old := gone.pop(0)) in self.templates:
+                template = _in_common(old, template)
+                self.templates.remove(old)
+                own.remove(old)
+            self.templates.append(template)
+            own += [template] * remark.is_message
+
+
+def _fits(template: str, remark: Remark, bindings: Bindings) -> bool:
+    """A count of one may be worded otherwise, as "1 entry" is."""
+    if not remark.is_message:
+        return template == remark.text
+    words, usual = remark.text.split(), template.split()
+    is_one = counters.numbers(remark.text) == [1] and len(words) == len(usual)
+    in_place = is_one and all((word == "1") == (was == "*") for word, was in zip(words, usual, strict=True))
+    return in_place or bindings.matches(template, remark.text)
+
+
+def _in_common(one: str, other: str) -> str:
+    """The words that both start and end with, around a `*`."""
+
+    def leading(first: Sequence[str], second: Sequence[str]) -> list[str]:
+        return [
+            word for word, _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False))
+        ]
+
+    first, second = one.split(), other.split()
+    start = leading(first, second)
+    end = leading(first[len(start) :][::-1], second[len(start) :][::-1])
+    return " ".join([*start, "*", *end[::-1]])

@@ -1,0 +1,80 @@
+"""What a run last asked of a program, and whether the program has shown any answer to it."""
+
+from __future__ import annotations
+
+import re
+import time
+
+from corebank_agent.surfaces.desktop.atspi import Ref
+from corebank_agent.surfaces.desktop.observer import Observer
+from corebank_agent.surfaces.desktop.tables import name_of
+from corebank_agent.surfaces.desktop.widgets import Widget, squeeze
+
+_TIME_OF_DAY = re.compile(r"\d+:\d\d(:\d\d)?")
+_COUNTS_NONE = re.compile(r"(?<!\S)0 [^\W\d]")
+_ROWS = ("cell", "item")
+
+
+class Question:
+    """Each value that is entered and each row that is picked asks anew. So does a button, unless what was
+    entered has changed a table by itself. A tab or a menu only leads to where the answer is."""
+
+    def __init__(self, observer: Observer) -> None:
+        self._observer = observer
+        self.asked_at: float | None = None
+        self.began_at = 0.0
+        self.pressed: Ref | None = None
+        self._texts: dict[Ref, str] = {}
+        self._tables: dict[Ref, object] = {}
+        self._windows: set[Ref] = set()
+        self._changed_tabs = self.list_was_read = False
+
+    def note(self, kind: str, widget: Widget) -> None:
+        """Call just before a gesture on this widget."""
+        self._changed_tabs |= widget.role == "tab"
+        if kind in ("hover", "leave", "expand") or widget.role in ("tab", "menu"):
+            return
+        self.pressed = widget.ref if widget.role == "button" else None
+        enters = kind in ("type", "select", "check") or widget.role in _ROWS
+        tables = self._tables_now()
+        filtered = any(self._tables.get(ref, rows) != rows for ref, rows in tables.items())
+        if enters or self.asked_at is None or self.list_was_read or not filtered:
+            self._texts, self._tables = self._texts_now(), tables
+            self._changed_tabs = self.list_was_read = False
+            self._windows = {each.root.ref for each in self._observer.shown}
+        self.began_at = time.monotonic() if self.asked_at is None else self.began_at
+        self.asked_at = time.monotonic()
+
+    async def is_answered(self, table: Ref | None) -> bool:
+        """Whether the table has other rows than before, or a text has changed. An empty table is no answer,
+        since a program may clear it, or open its window, long before the rows come."""
+        if self.asked_at is None:
+            return True
+        now = next((each for each in self._observer.widgets() if each.ref == table), None)
+        if now and now.rows and now.rows.count and self._tables.get(now.ref) != _content(now):
+            return True
+        texts = self._texts_now()
+        for ref in self._texts.keys() - texts.keys() if self._changed_tabs else ():
+            hidden = _TIME_OF_DAY.sub("", await name_of(self._observer.desk.bus, ref))
+            texts[ref] = "" if hidden in self._texts.values() else hidden  # a blank may take its label's name
+        return any(text and self._is_news(ref, text, table is None) for ref, text in texts.items())
+
+    def _is_news(self, ref: Ref, text: str, list_is_text: bool) -> bool:
+        if ref in self._texts:
+            return self._texts[ref] != text
+        if list_is_text or ref in self._observer.earlier or _COUNTS_NONE.search(text):
+            return True
+        old = (shown.root for shown in self._observer.shown if shown.root.ref in self._windows)
+        return not self._changed_tabs and any(each.ref == ref for root in old for each in root.within())
+
+    def _texts_now(self) -> dict[Ref, str]:
+        labels = (each for each in self._observer.widgets() if each.role in ("label", "status bar"))
+        return {each.ref: _TIME_OF_DAY.sub("", squeeze(each.name or each.text)) for each in labels}
+
+    def _tables_now(self) -> dict[Ref, object]:
+        return {each.ref: _content(each) for each in self._observer.widgets() if each.rows}
+
+
+def _content(table: Widget) -> object:
+    assert table.rows is not None
+    return table.rows.count, [[cell.name for cell in cells] for cells in table.rows.cells]
