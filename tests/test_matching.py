@@ -4,15 +4,19 @@ import re
 import subprocess
 import sys
 import warnings
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corebank_agent.capability import matching
-from corebank_agent.capability.schema import InputSpec
+from corebank_agent.capability.confirmation import parts
+from corebank_agent.capability.schema import InputRef, InputSpec
 from corebank_agent.capability.values import InvalidInputs, validate_inputs
 from corebank_agent.control.policy_file import _matches
+from corebank_agent.discovery.explore.move_steps import _NAMES, option_value
+from corebank_agent.discovery.explore.row_moves import template_for
 from corebank_agent.errors import CorebankError
 from corebank_agent.replay.request_patterns import matcher
 from corebank_agent.screen import carried, layout
@@ -127,3 +131,17 @@ def test_a_long_text_does_not_hang_the_fixed_patterns():
     assert normalised("$1,250.500") == "1250.5"
     assert carried._without_markup("<p " * many).startswith("<p <p")
     assert not layout._LEADER.search("." * many)
+
+
+def test_a_text_of_signs_that_never_close_is_read_in_one_pass():
+    """Each of these takes many minutes if the rest of the text is searched again from every sign."""
+    many = 100_000
+    assert parts("{a}" + "{" * many)[:2] == (("a", ""), ("", "{"))
+    assert parts("{a|" * many)[-1] == ("", "a|")
+    assert _NAMES.sub("*", "«Ann»" + "«" * many) == "«*»" + "«" * many
+
+    bindings, option = Bindings({"code": "A1"}, {"code": InputSpec(type="string")}), "A1 " + "}" * many
+    template = bindings.template_of(option)
+    chooser = SimpleNamespace(extra={"options": [option]})
+    assert option_value(InputRef.model_validate({"$input": "code"}), chooser, bindings) == template
+    assert template_for("code", [option, "A1"], [bindings]) == "{code}"

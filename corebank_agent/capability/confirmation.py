@@ -14,7 +14,8 @@ from pydantic import Field
 
 from corebank_agent.capability.model import Model, Name
 
-_BLANK = re.compile(r"\\(.)|\{((?:\\.|[^\\|}])+)(?:\|((?:\\.|[^\\}])*))?\}|([^\\{]+|.)", re.DOTALL)
+# A blank holds no bare `{`, so one that is never closed is searched only as far as the next.
+_BLANK = re.compile(r"\\(.)|\{((?:\\.|[^\\|{}])+)(?:\|((?:\\.|[^\\{}])*))?\}|([^\\{]+|.)", re.DOTALL)
 
 
 def escape(text: str) -> str:

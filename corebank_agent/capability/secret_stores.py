@@ -29,8 +29,16 @@ _stuck: dict[str, list[Future[dict[str, str]]]] = {}
 _approle_tokens: dict[VaultServer, str] = {}
 
 
+class SecretStoreDown(CorebankError):
+    """The store did not answer, so the same read may succeed later with nothing changed."""
+
+
 class _Unavailable(Exception):
     """Its text says why, and how to mend that."""
+
+    def __init__(self, why: str, *, down: bool = False) -> None:
+        super().__init__(why)
+        self.down = down
 
 
 def read(scope: str, references: Mapping[str, Reference], server: VaultServer | None) -> dict[str, str]:
@@ -80,7 +88,7 @@ def _given_up(scope: str, reading: Future[dict[str, str]]) -> CorebankError:
 def _no_answer(scope: str) -> CorebankError:
     message = f"The secrets of {scope} were not given within {WAIT_SECONDS:g} s."
     advice = "See whether their keyring is locked, or their server or disk is down."
-    return CorebankError("secret_unavailable", f"{message} {advice}")
+    return SecretStoreDown("secret_unavailable", f"{message} {advice}")
 
 
 def _read_each(references: Mapping[str, Reference], server: VaultServer | None) -> dict[str, str]:
@@ -101,7 +109,8 @@ def _read_each(references: Mapping[str, Reference], server: VaultServer | None) 
                     raise _Unavailable(f"{path} in Vault has no key {key}. Add it, or correct `key`.")
                 found[name] = _one_line(paths[path][key], f"the key {key} of {path} in Vault")
         except _Unavailable as why:
-            raise CorebankError("secret_unavailable", f"The secret {name} cannot be read: {why}") from None
+            kind = SecretStoreDown if why.down else CorebankError
+            raise kind("secret_unavailable", f"The secret {name} cannot be read: {why}") from None
     return found
 
 
@@ -180,11 +189,20 @@ def _from_vault(server: VaultServer, path: str) -> dict[str, Any]:
     except refused.InvalidPath:
         why = f"{at} has nothing at {path}. Give the path as `vault kv get` takes it."
     except refused.VaultDown:
-        why = f"{at} is sealed or down. Unseal it."
+        raise _Unavailable(f"{at} is sealed or down. Unseal it.", down=True) from None
+    except (
+        refused.InternalServerError,
+        refused.BadGateway,
+        refused.RateLimitExceeded,
+        refused.UnexpectedError,  # such as a proxy's 504
+    ) as error:
+        why = f"{at} is failing ({type(error).__name__}). See its log, and check `url` under `vault`."
+        raise _Unavailable(why, down=True) from None
     except (refused.VaultError, LookupError, TypeError, ValueError) as error:
         why = f"{at} gave no secret ({type(error).__name__}). Check `url` and `namespace` under `vault`."
     except OSError as error:
         why = f"{at} cannot be reached ({type(error).__name__}). Check `url` and `ca_file` under `vault`."
+        raise _Unavailable(why, down=True) from None
     finally:
         client.adapter.close()
     raise _Unavailable(why)

@@ -125,17 +125,24 @@ class JournalCheck:
         checkpoint(self._store.engine)
         return recovered
 
+    def put_back(self) -> list[tuple[Write, float]]:
+        """Each write that `accept` has put back, and when, unless it has been settled as not made."""
+        rows = self._store.rows(writes.c.place == "", writes.c.effect != "none")
+        return [(self._with_version(row), row.claimed_at) for row in rows]
+
     def write_of(self, run_id: str) -> Write | None:
         """A run's write as the journal has it."""
-        for row in self._store.rows(writes.c.run_id == run_id, INTENDED)[-1:]:
-            ref = str(self._store.vault.open(row.request)["context"].get("capability", ""))
-            return self._write_in(row, ref if ref.startswith(f"{row.capability_id}@") else row.capability_id)
-        return None
+        rows = self._store.rows(writes.c.run_id == run_id, INTENDED)
+        return self._with_version(rows[-1]) if rows else None
+
+    def _with_version(self, row: Any) -> Write:
+        ref = str(self._store.vault.open(row.request)["context"].get("capability", ""))
+        return self._write_in(row, ref if ref.startswith(f"{row.capability_id}@") else row.capability_id)
 
     def _learn_from(self, stored: StoredWrites) -> None:
         """Add to this home's log the writes of other machines that the journal lacks."""
         if self._news_among(stored.latest()):
-            for run_id in self._news_among(list(stored.run_ids())):
+            for run_id in self._news_among(stored.run_ids()):
                 self._log.add("intent", **stored.get(run_id))
                 self._learnt.add(run_id)
 

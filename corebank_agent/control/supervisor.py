@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from corebank_agent.capability.deployment import Deployment
 from corebank_agent.control.approver import Approval, Approver, Consent
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.errors import Stop
@@ -25,6 +26,10 @@ class Supervisor(Approver):
 
     async def finished(self) -> None:
         """The run is about to give up its session, which nobody may watch or touch afterwards."""
+
+    async def read_secrets(self, deployment: Deployment) -> Deployment:
+        """The service waits out an outage of their store."""
+        return await deployment.with_secrets()
 
     async def use_store(self, step: Callable[..., _T], *arguments: Any) -> _T:
         """Take a blocking step on the database that may be repeated. The service waits out an outage."""

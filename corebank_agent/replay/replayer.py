@@ -170,7 +170,7 @@ class Replayer:
                 outputs=with_aliases(capability.outputs, aliases),
             )
             validate_inputs(capability.inputs, request.inputs)  # a currency may be foreign here
-        deployment = await deployment.with_secrets()
+        deployment = await supervisor.read_secrets(deployment)
         for step in capability.every_step():
             if isinstance(value := getattr(step.action, "value", None), SecretRef):
                 deployment.secret(value.secret)

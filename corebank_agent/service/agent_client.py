@@ -17,6 +17,7 @@ from corebank_agent.discovery.planners.agent_messages import Ask, Reply
 from corebank_agent.errors import CorebankError
 from corebank_agent.service import node_link, results
 from corebank_agent.service.models import Json, Run
+from corebank_agent.service.restored_runs import RestoredRuns
 from corebank_agent.service.store import POLL_SECONDS, Store
 from corebank_agent.settings import Settings
 
@@ -124,4 +125,6 @@ def _end_if_silent(settings: Settings, store: Store, run_id: str) -> None:
     """`recovery` does this too, but there may be no service running in this home."""
     node = store.node(store.run(run_id).worker)
     if node is None or time.time() - node.seen_at.timestamp() > settings.worker_silence_seconds:
-        results.end_lost(settings, store, Journal(settings), run_id)
+        journal = Journal(settings)
+        RestoredRuns(settings, store, journal).catch_up()
+        results.end_lost(settings, store, journal, run_id)

@@ -14,6 +14,7 @@ from corebank_agent.control.periodic import repeating
 from corebank_agent.control.policy import load_policy
 from corebank_agent.errors import CorebankError
 from corebank_agent.replay.replayer import Replayer
+from corebank_agent.service import revocations
 from corebank_agent.service.child_attempt import ChildAttempt
 from corebank_agent.service.decisions import Decisions
 from corebank_agent.service.held_sessions import HeldSessions
@@ -25,7 +26,7 @@ from corebank_agent.service.queues import Queues
 from corebank_agent.service.readiness import Readiness
 from corebank_agent.service.recovery import Recovery
 from corebank_agent.service.replay_attempt import ReplayAttempt
-from corebank_agent.service.restored_runs import catch_up
+from corebank_agent.service.restored_runs import RestoredRuns
 from corebank_agent.service.runs import Runs
 from corebank_agent.service.schedules.book import Schedules
 from corebank_agent.service.store import Store
@@ -92,7 +93,10 @@ class Node:
             yield self
 
     async def _open_queues(self, stack: AsyncExitStack) -> None:
-        await asyncio.to_thread(catch_up, self.settings, self.store)
+        await asyncio.to_thread(revocations.repeat, self.store)
+        restored = RestoredRuns(self.settings, self.store, self._journal)
+        await asyncio.to_thread(restored.catch_up)
+        await stack.enter_async_context(repeating(restored.catch_up, 2))
         await self.machines.start(stack, self._journal)
         workflow = partial(WorkflowAttempt, self.parts)
         self._worker = Worker(self.host, self.queues, {"replay": self.new_replay, "workflow": workflow})

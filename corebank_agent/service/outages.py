@@ -24,6 +24,11 @@ LONGEST_PAUSE_SECONDS = 30
 _OF_QUEUE = sa.select(outages).where(outages.c.queue == sa.bindparam("name"))
 
 
+def pause_after(seconds: float) -> float:
+    """The pause between trials grows with the outage."""
+    return min(max(seconds / 4, SHORTEST_PAUSE_SECONDS), LONGEST_PAUSE_SECONDS)
+
+
 @dataclass(frozen=True)
 class Outage:
     """`deployment` is its name, or `default`. Times are seconds since the epoch."""
@@ -48,14 +53,13 @@ class Outages:
         return next((Outage(**row) for row in self._store.rows(_OF_QUEUE, name=queue)), None)
 
     def pause(self, connection: sa.Connection, run: Json, cause: str) -> None:
-        """Pause the queue of this run's row. The pause between trials grows with the outage."""
+        """Pause the queue of this run's row."""
         now, this = time.time(), outages.c.queue == run["queue"]
         first = {"queue": run["queue"], "deployment": run["deployment"], "since": now, "trial_at": now}
         insert = INSERTS[connection.dialect.name](outages).values(**first, cause=cause)
         upsert = insert.on_conflict_do_update(index_elements=["queue"], set_={"cause": cause})
         since = connection.execute(upsert.returning(outages.c.since)).scalar_one()
-        pause = min(max((now - since) / 4, SHORTEST_PAUSE_SECONDS), LONGEST_PAUSE_SECONDS)
-        connection.execute(outages.update().where(this).values(trial_at=now + pause))
+        connection.execute(outages.update().where(this).values(trial_at=now + pause_after(now - since)))
         if since == now:
             name = run["deployment"]
             _log.warning("The deployment %s does not answer (%s). Its queue is paused.", name, cause)

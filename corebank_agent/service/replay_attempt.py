@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import time
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from corebank_agent.capability.deployment import Deployment
+from corebank_agent.capability.secret_stores import SecretStoreDown
 from corebank_agent.control.approver import Approval, Consent
 from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.control.journal import Journal
@@ -25,6 +28,8 @@ from corebank_agent.service.runs import Runs
 from corebank_agent.service.schedules.standing import NotCovered, Standing
 from corebank_agent.service.tables import PINNED
 
+_log = logging.getLogger(__name__)
+
 MAX_LOSSES = 5
 _JUST_CHECKED_SECONDS = 1
 
@@ -38,8 +43,8 @@ class ReplayAttempt(Attempt):
         self._losses: int = row["losses"]
         self._queue: str = row["queue"]
         self._pinned = self._queue.startswith(PINNED)
-        self._outage: Stop | None = None
-        """Set if the application did not answer before the run's own steps began."""
+        self._outage = ""
+        """Says how, if the application or the secret store did not answer before the run's own steps."""
         self._pending: Approval | None = None
         self._complaints: Complaints | None = None
         """Set while an operator's edit is being tried."""
@@ -88,6 +93,15 @@ class ReplayAttempt(Attempt):
                 return None
         return results.put_in_evidence(self.settings, result, "abandoned", "automation")
 
+    async def read_secrets(self, deployment: Deployment) -> Deployment:
+        try:
+            return await super().read_secrets(deployment)
+        except SecretStoreDown as error:
+            if not self._pinned:
+                _log.info("%s: %s", self.run.run_id, error.message)
+                self._outage = "its secret store is down"
+            raise
+
     async def started(self, guarded: GuardedSession) -> None:
         if "before_edit" in self.call:
             self._complaints = Complaints(guarded)
@@ -97,7 +111,7 @@ class ReplayAttempt(Attempt):
         if not (self.live and self.live.was_taken):
             if not self._pinned and (stop.outage or (stop.code == "timeout" and step in (None, "enter"))):
                 at_the_start = not guarded.wrote and await asyncio.to_thread(self._is_at_the_start, step)
-                self._outage = stop if at_the_start else None
+                self._outage = (stop.outage or "no answer in time") if at_the_start else ""
                 if not at_the_start:
                     await self._application_answered()
                 return False  # A person could do nothing in this session.
@@ -168,8 +182,7 @@ class ReplayAttempt(Attempt):
     def _may_wait_for_the_application(self) -> bool:
         return bool(self.call.get("outages", 0) < self.settings.outage_retries)
 
-    def _wait_for_the_application(self, update: RunUpdate, stop: Stop) -> None:
-        cause = stop.outage or "no answer in time"
+    def _wait_for_the_application(self, update: RunUpdate, cause: str) -> None:
         update.set(call=self.store.vault.seal(self.call | {"outages": self.call.get("outages", 0) + 1}))
         update.event("outage", attempt=self.run.attempt, cause=cause)
         Outages(self.store).pause(update.connection, update.row, cause)

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from corebank_agent.control import audit_log
 from corebank_agent.control.identity import identity
 from corebank_agent.errors import CorebankError
+from corebank_agent.service import revocations
 from corebank_agent.service.models import Json, Principal, Role
 from corebank_agent.service.store import Store
 from corebank_agent.service.tables import sessions
@@ -116,18 +117,21 @@ class Sessions:
                 sessions.update().where(sessions.c.digest == digest_of(key)).values(ended_by=by)
             )
             audit_log.record(connection, "sign_in", "signed_out", by)
+        revocations.remember(self._store, [digest_of(key)])
 
     def end(self, name: str, by: str) -> int:
         """End someone's sessions in every browser. A person can also be named by their mark alone."""
         theirs = [row for row in self._open() if identity(row["name"]) == identity(name)]
         if not theirs:
             raise CorebankError("token_not_found", f"Nobody called {name[:200]} is signed in.")
-        ended = sessions.update().where(sessions.c.digest.in_([row["digest"] for row in theirs]))
+        digests = [row["digest"] for row in theirs]
+        ended = sessions.update().where(sessions.c.digest.in_(digests))
         with self._store.transaction() as connection:
             connection.execute(ended.values(ended_by=by))
             audit_log.record(
                 connection, "sign_in", "sessions_ended", by, theirs[0]["name"], sessions=len(theirs)
             )
+        revocations.remember(self._store, digests)
         return len(theirs)
 
     def all(self) -> list[SessionInfo]:

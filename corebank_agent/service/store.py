@@ -65,6 +65,7 @@ class Store:
     """Its methods block, so async code calls them through `asyncio.to_thread`."""
 
     def __init__(self, settings: Settings) -> None:
+        self.settings = settings
         self.engine = self._unsynced = engine_for(settings)
         self.vault = Vault(settings)
         migrate(self.engine, "service", tables.MIGRATIONS)

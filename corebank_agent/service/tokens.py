@@ -15,6 +15,7 @@ from pydantic import BaseModel
 
 from corebank_agent.control import audit_log
 from corebank_agent.errors import CorebankError
+from corebank_agent.service import revocations
 from corebank_agent.service.models import Principal, Role
 from corebank_agent.service.store import Store
 from corebank_agent.service.tables import tokens
@@ -93,10 +94,12 @@ class Tokens:
 
     def revoke(self, name: str, *, by: str = "") -> None:
         live = (tokens.c.name == name) & tokens.c.revoked_at.is_(None)
+        revoke = tokens.update().where(live).values(revoked_at=time.time()).returning(tokens.c.digest)
         with self._store.transaction() as connection:
-            if not connection.execute(tokens.update().where(live).values(revoked_at=time.time())).rowcount:
+            if not (digests := connection.scalars(revoke).all()):
                 raise CorebankError("token_not_found", f"There is no live token named {name}.")
             audit_log.record(connection, "token", "token_revoked", by, name)
+        revocations.remember(self._store, digests)
 
     def all(self) -> list[TokenInfo]:
         return [*map(_info, self._store.rows(sa.select(tokens).order_by(tokens.c.name)))]

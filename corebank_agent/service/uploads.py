@@ -101,7 +101,12 @@ class Upload:
             rows = {listed.write_key(step, row_key(row)): row for row in self._sound}
             used = journal.holders(where[step].scope, listed.program.capabilities[step].id, list(rows))
             for row, entry in ((rows[key], entry) for key, entry in used.items()):
-                if isinstance(self._tool, Program) or entry.inputs == row.inputs:
+                # A write that was put back after a restore has no inputs, and a new key would repeat it.
+                if (
+                    isinstance(self._tool, Program)
+                    or "recovered" in entry.context
+                    or entry.inputs == row.inputs
+                ):
                     self._made.add(row.number)
                 else:
                     faults[row.number] = (

@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any
 
 from corebank_agent.capability.schema import SecretRef
+from corebank_agent.capability.secret_stores import SecretStoreDown
 from corebank_agent.control.approver import Approval, Approver
 from corebank_agent.control.journal import Journal
 from corebank_agent.errors import CorebankError, Stop, code_info
@@ -25,9 +26,10 @@ from corebank_agent.service import results
 from corebank_agent.service.attempt import Attempt
 from corebank_agent.service.child_attempt import ChildAttempt
 from corebank_agent.service.decisions import Decisions
-from corebank_agent.service.host import Host
+from corebank_agent.service.host import SYNC_SECONDS, Host
 from corebank_agent.service.list_children import ListChildren, uploaded_list
 from corebank_agent.service.models import Json, Principal
+from corebank_agent.service.outages import pause_after
 from corebank_agent.service.pinned_workflows import PinnedWorkflows
 from corebank_agent.service.run_update import RunUpdate
 from corebank_agent.service.runs import Runs
@@ -160,7 +162,7 @@ class WorkflowAttempt(Attempt):
 
     async def _walk(self, ledger: Ledger) -> Walk:
         call = self.call
-        program, children = await asyncio.to_thread(self._prepare, ledger)
+        program, children = await self._prepared(ledger)
         self._children = children
         children.cancelled_by, children.abandoned = self._cancelled_by, self.ending and not self._cancelled_by
         if call["dry_run"]:
@@ -176,6 +178,24 @@ class WorkflowAttempt(Attempt):
             self._listed = None
         self._interpreter = Interpreter(program, children, at_once=call.get("at_once"))
         return await self._interpreter.run(call["inputs"])
+
+    async def _prepared(self, ledger: Ledger) -> tuple[Program, Children]:
+        """All workflows share a queue and this holds no session, so it waits for a secret store here."""
+        since = time.monotonic()
+        for tries in range(0 if self._pinned else self.settings.outage_retries):
+            try:
+                return await asyncio.to_thread(self._prepare, ledger)
+            except SecretStoreDown as error:
+                if not tries:
+                    _log.warning("%s waits for a secret store. %s", self.run.run_id, error.message)
+                again = time.monotonic() + pause_after(time.monotonic() - since)
+                while time.monotonic() < again:
+                    if self._cancelled_by:
+                        raise
+                    if self.ending:
+                        raise CorebankError("fenced", "This worker no longer holds the run.") from None
+                    await asyncio.sleep(SYNC_SECONDS)
+        return await asyncio.to_thread(self._prepare, ledger)
 
     def _prepare(self, ledger: Ledger) -> tuple[Program, Children]:
         """Whatever would stop a later step is found now, before an earlier one has written."""

@@ -39,7 +39,7 @@ def adopt_settled_calls(settings: Settings, store: Store, update: RunUpdate) -> 
         return
     new = old.model_copy(update={"rows": old.rows and rows, "effect": effect})
     in_doubt = [_last(row.runs) for row in old.rows or () if row.effect == "unknown"]
-    if old.error and old.runs and old.error.step in old.runs:
+    if old.error and old.runs and old.error.step in old.runs and _last(old.runs)[1] in calls:
         in_doubt.append(_last(old.runs))
         if (call := calls[in_doubt[-1][1]]).effect != "unknown":
             new = new.model_copy(update={"error": _error(old.error, call)})

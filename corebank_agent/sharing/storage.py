@@ -73,7 +73,9 @@ class Storage:
                 yield from ((each["path"], each["last_modified"].timestamp(), each["size"]) for each in page)
 
     def remove(self, prefix: str) -> None:
-        keys = [key for key, _, _ in self.objects(prefix)]
+        self.delete(*(key for key, _, _ in self.objects(prefix)))
+
+    def delete(self, *keys: str) -> None:
         with self._using() as store:
             for key in keys:
                 with suppress(FileNotFoundError):

@@ -6,13 +6,13 @@ Like `evidence/writes.jsonl`, it holds only digests, and is never pruned.
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
 
 from corebank_agent.sharing.storage import Storage
 
 _WRITES = "writes"
 # A journal that was rolled back lacks the latest writes, so the rest are read only then.
-_LATEST = "latest-writes"
+# Each has an empty object of its own here, since nodes could not add to one list without a lock.
+_LATEST = "latest"
 _LATEST_KEPT = 100
 _PAUSE_SECONDS = 15
 
@@ -28,22 +28,23 @@ class StoredWrites:
         return failed_at is not None and time.monotonic() - failed_at < _PAUSE_SECONDS
 
     def add(self, write: dict[str, str]) -> None:
-        run_id, latest = write["run_id"], self.latest()
+        run_id = write["run_id"]
         self._storage.put_json(f"{_WRITES}/{run_id}", write)
         if write["effect"] == "none":
-            wanted = [each for each in latest if each != run_id]
+            self._storage.delete(f"{_LATEST}/{run_id}")
         else:
-            wanted = list(dict.fromkeys([*latest, run_id]))[-_LATEST_KEPT:]
-        if wanted != latest:
-            self._storage.put_json(_LATEST, wanted)
+            self._storage.put(f"{_LATEST}/{run_id}", b"")
+            self._storage.delete(*(f"{_LATEST}/{each}" for each in self.latest()[:-_LATEST_KEPT]))
 
     def latest(self) -> list[str]:
-        return list(self._storage.get_json(_LATEST) or ())
+        return self._oldest_first(_LATEST)
 
-    def run_ids(self) -> Iterator[str]:
-        """Oldest first."""
-        found = sorted(self._storage.objects(_WRITES), key=lambda each: each[1])
-        return (key.rpartition("/")[2] for key, _, _ in found)
+    def run_ids(self) -> list[str]:
+        return self._oldest_first(_WRITES)
+
+    def _oldest_first(self, prefix: str) -> list[str]:
+        found = sorted(self._storage.objects(prefix), key=lambda each: each[1])
+        return [key.rpartition("/")[2] for key, _, _ in found]
 
     def get(self, run_id: str) -> dict[str, str]:
         return dict(self._storage.get_json(f"{_WRITES}/{run_id}") or {})

@@ -1,14 +1,17 @@
 """Outages of the application and the database, and holds: the service goes on with nobody's help."""
 
+import json
 import shutil
 import sys
+import threading
 import time
 from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import sqlalchemy as sa
 
-from benchmarks.cluster import BALANCE, ROOT, Cluster, Postgres, until
+from benchmarks.cluster import BALANCE, ROOT, SECRETS, Cluster, Postgres, until
 from benchmarks.troubles import CannotMount, StoppableDesk, full, small_disk
 from corebank_agent.service.outages import Outages
 from corebank_agent.service.tables import runs
@@ -58,8 +61,8 @@ def start(agent, deployment=None):
     return answer.raise_for_status().json()["run_id"]
 
 
-def sweep(agent, amount):
-    body = {"inputs": {"members": [{"number": "67890", "amount": amount}]}}
+def sweep(agent, amount, **where):
+    body = {"inputs": {"members": [{"number": "67890", "amount": amount}]}, **where}
     path, key = "/capabilities/memberdesk.sweep/invoke", {"Idempotency-Key": amount}
     return agent.post(path, json=body, headers=key, params={"wait": 0}).raise_for_status().json()["run_id"]
 
@@ -86,6 +89,42 @@ def test_an_outage_pauses_its_queue_alone_and_holds_nothing(tmp_path, desk):
         decide(operator, workflow).raise_for_status()
         assert (ending(cluster, workflow).effect, posted(desk, "7.01")) == ("verified", 1)
         assert not Outages(cluster.store).all()
+
+
+def test_an_outage_of_the_secret_store_is_waited_out_and_a_refusal_is_not(tmp_path, desk):
+    class Vault(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(vault.status)
+            self.end_headers()
+            self.wfile.write(json.dumps({"data": {"password": SECRETS["COREBANK_SECRET_PASSWORD"]}}).encode())
+
+        def log_message(self, *_):
+            pass
+
+    with Cluster(tmp_path, IN_MEMORY) as cluster, ThreadingHTTPServer(("127.0.0.1", 0), Vault) as vault:
+        threading.Thread(target=vault.serve_forever, daemon=True).start()
+        add_deployment(cluster, desk, "north")
+        (tmp_path / "token").write_text("a-token")
+        with (tmp_path / "deployments/north.yaml").open("a") as file:
+            file.write("secrets: {password: {vault: secret/north}}\n")
+            file.write(f"vault: {{url: 'http://127.0.0.1:{vault.server_port}', token_file: ../token}}\n")
+        agent, operator = serving(cluster, desk)
+        try:
+            vault.status = 403
+            assert ending(cluster, start(agent, "north")).error.code == "secret_unavailable"
+            vault.status = 503
+            asked, workflow = start(agent, "north"), sweep(agent, "7.09", deployment="north")
+            until(lambda: cluster.store.run(asked).result or Outages(cluster.store).all())
+            assert [each.cause for each in Outages(cluster.store).all()] == ["its secret store is down"]
+            until(lambda: f"{workflow} waits" in cluster.server.log.read_text())
+            assert ending(cluster, start(agent)).status == "success"
+            vault.status = 200
+            assert ending(cluster, asked).status == "success"
+            decide(operator, workflow).raise_for_status()
+            assert (ending(cluster, workflow).effect, posted(desk, "7.09")) == ("verified", 1)
+            assert not Outages(cluster.store).all()
+        finally:
+            vault.shutdown()
 
 
 @pytest.mark.browser

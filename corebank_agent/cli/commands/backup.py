@@ -20,6 +20,10 @@ from corebank_agent.settings import load_settings
 from corebank_agent.vault import key_in_environment
 
 _MOST_LISTED = 20
+_TOKENS = (
+    "Tokens that were revoked in this home are revoked again when the service starts. "
+    "If evidence/ is an older copy too, check `corebank token list`."
+)
 
 
 def backup(
@@ -52,7 +56,7 @@ def restore(
     say(f"Restored {', '.join(done.files)}. Writes in the journal: {done.writes}.")
     if done.replaced:
         say(f"What was there before is in {done.replaced}.")
-    say("Tokens are as they were at the backup. Revoke again any that you have revoked since.")
+    say(_TOKENS)
     if missing:
         say(
             f"Warning: the backup lacks {len(missing)} of the writes that the evidence shows. No write is "
@@ -87,7 +91,7 @@ def accept_journal(
     rows = [(w.run_id, w.capability, w.effect, "held" if w.key_held else "NOT HELD") for w in recovered]
     say_table([("RUN", "CAPABILITY", "EFFECT", "KEY"), *rows])
     say(f"Accepted by {whoami()}. New writes are allowed again.")
-    say("If the database is an older copy, revoke again any tokens that you have revoked since.")
+    say(_TOKENS)
     if any(write.effect == "unknown" for write in recovered):
         say("Settle each unknown effect with `corebank reconcile RUN --effect EFFECT --reason REASON`.")
     if not all(write.key_held for write in recovered):

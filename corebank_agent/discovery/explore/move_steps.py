@@ -48,7 +48,7 @@ ROLES = {
     "upload": ("file", "link", "button"),
 }
 # Quoted text, or text capitalised in mid-sentence, is usually record data, so it becomes a wildcard.
-_NAMES = re.compile(r"(?<=[\"“«])[^\"”»{}]+(?=[\"”»])|(?<=[a-z] )[A-Z][\w'’-]*(?: [A-Z][\w'’-]*)*")
+_NAMES = re.compile(r"(?<=[\"“«])[^\"“”«»{}]+(?=[\"”»])|(?<=[a-z] )[A-Z][\w'’-]*(?: [A-Z][\w'’-]*)*")
 
 
 def slug(text: str, fallback: str) -> str:
@@ -125,9 +125,9 @@ def option_value(value: Value, node: Node, bindings: Bindings) -> Value:
     if len(found) != 1:
         raise IllegalMove(f"That value fits {len(found)} options. Give one of: {', '.join(options[:30])}.")
     template = bindings.template_of(found[0])
-    if not re.search(r"\}.*\w", template):
+    if not re.search(r"\w", template.partition("}")[2]):
         return template
-    return re.sub(r"(\}\W*).*?(\W?)$", r"\1*\2", describe.without_numbers(template), count=1)
+    return re.sub(r"(?s)(\}\W*).*?(\W?)$", r"\1*\2", describe.without_numbers(template), count=1)
 
 
 def plan(move: Move, view: View, task: Task, bindings: Bindings) -> tuple[Planned, Node | None]:

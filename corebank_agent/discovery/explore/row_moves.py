@@ -133,7 +133,7 @@ def template_for(column: str, texts: Sequence[str], rows: Sequence[Bindings]) ->
     forms = [own]
     for template in (having[0].template_of(text) for text in texts if text):
         if column in inputs_in(template):
-            trimmed = re.sub(r"(\}\W*)\w.*?(\W?)$", r"\1*\2", describe.without_numbers(template), count=1)
+            trimmed = re.sub(r"(?s)^([^}]*\}\W*)\w.*?(\W?)$", r"\1*\2", describe.without_numbers(template))
             # Any text may stand around a code. Around a word, that would take "Ann Lee" for "Ann".
             is_code = all(any(map(str.isdigit, row.inputs[column])) for row in having)
             forms += [trimmed, *[describe.around_inputs(template)] * is_code]
