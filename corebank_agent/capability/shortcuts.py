@@ -9,6 +9,7 @@ _NAMED = (
     "Enter", "Tab", "Escape", "Space", "Backspace", "Delete", "Insert", "Home", "End", "PageUp", "PageDown",
     "ArrowUp", "ArrowDown", "ArrowLeft", "ArrowRight",
 )  # fmt: skip
+CLOSE_WINDOW = "Alt+F4"  # of a desktop program
 _MOVING = re.compile(r"(Shift\+)?Tab|Escape|Home|End|Page(Up|Down)|Arrow\w+")
 _HELD = "".join(rf"({name}\+)?" for name in _MODIFIERS)
 KEY_PATTERN = rf"^{_HELD}({'|'.join(_NAMED)}|F([1-9]|1[0-2])|[a-z0-9,./;=-])$"

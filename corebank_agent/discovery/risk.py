@@ -188,6 +188,8 @@ def may_be_the_write(planned: Planned, node: Node | None, task: Task, trail: Seq
         return task.writes and all_placed(task, trail, planned)
     if node is None or not isinstance(action, Click | Press) or action.type in ("right_click", "expand"):
         return False
+    if isinstance(action, Press) and action.key == shortcuts.CLOSE_WINDOW and node.frame.is_desktop:
+        return False  # the node only says which window
     if looks_like_write(pressed_control(planned, node), task):
         return all_placed(task, trail, planned) or not opens_the_form(node, task, trail)
     secrets = (taken.node for taken in trail if taken.node and taken.planned.secret)

@@ -27,6 +27,9 @@ def own_write(
         usable = [node for node in found if not (node.frame.blocked or node.has(DISABLED))]
         if not any(gesture.frame is None or node.frame.document == gesture.frame.document for node in usable):
             continue
+        if gesture.kind == "click" and gesture.node is None:
+            found_there = "none that the program names, on a screen where a click could make the write"
+            raise Stop("target_not_found", "a control under the pointer", found_there, "It was not sent.")
         surely = gesture.kind != "click" or any(_is_same(node, gesture.node) for node in usable)
         try:
             if step.id not in made:
@@ -43,8 +46,8 @@ def own_write(
 
 
 def _is_same(node: Node, other: Node | None) -> bool:
-    """A menu's entry and a button that have one name do one thing. An unknown control may be either."""
-    return other is None or (node.role, node.name) == (other.role, other.name)
+    """A menu's entry and a button that have one name do one thing."""
+    return other is not None and (node.role, node.name) == (other.role, other.name)
 
 
 def _check_inputs(capability: Capability, write: Step, snapshot: Snapshot, bindings: Bindings) -> None:

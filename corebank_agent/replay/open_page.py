@@ -20,13 +20,17 @@ from corebank_agent.surface.protocol import Launcher
 
 
 async def open_page(
-    settings: Settings, url: str, deployment_name: str | None, launcher: Launcher
+    settings: Settings, url: str | None, deployment_name: str | None, launcher: Launcher
 ) -> tuple[Snapshot, str]:
-    """Return the screen without secrets or personal data, and the text that a planner would be shown."""
-    parts = urlsplit(url)
+    """Return the screen without secrets or personal data, and the text that a planner would be shown.
+    With no address, it is the deployment's first screen."""
+    parts = urlsplit(url or "")
     origin = f"{parts.scheme}://{parts.netloc}" if parts.netloc else url
     deployment = load_deployment(settings, deployment_name, None if deployment_name else origin)
-    return await look_at(settings, deployment, url, launcher)
+    if url and deployment.surface == "desktop":
+        message = f"The deployment {deployment_name} is a desktop program, which has no address."
+        raise CorebankError("deployment_invalid", f"{message} Leave out the URL.")
+    return await look_at(settings, deployment, url or f"{deployment.base_url}/", launcher)
 
 
 async def look_at(

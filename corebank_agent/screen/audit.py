@@ -14,6 +14,7 @@ from corebank_agent.screen.templates import Bindings, normalize
 
 Kind = Literal["no_name", "no_role", "inferred_name", "duplicate", "unnamed_frame", "declared_tool"]
 Severity = Literal["problem", "warning", "note"]
+_NAME_IT = "Give it an accessible name or a label, in the program's toolkit."
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ def _controls(frame: Frame) -> Iterator[Finding]:
             fix = "Give it text, an aria-label, or alt text on its image."
             if node.role in FIELDS:
                 fix = "Give it a <label for> or an aria-label."
+            fix = _NAME_IT if frame.is_desktop else fix
             yield _about(node, "no_name", "problem", message, fix)
         elif not node.name and (label := layout.label_of(node)):
             where = "beside" if label[0] == "row_of" else "above"
@@ -58,8 +60,9 @@ def _controls(frame: Frame) -> Iterator[Finding]:
                 f'This {node.role} has no name of its own. It was inferred from the text "{name}" {where} it.'
             )
             fix = f'Give the field an id, and put "{name}" in a <label for> that id.'
+            fix = f'Make "{name}" its accessible label.' if frame.is_desktop else fix
             yield _about(node, "inferred_name", "warning", message, fix)
-        if node.has(GUESSED_ROLE):
+        if node.has(GUESSED_ROLE) and not frame.is_desktop:  # there it marks a menu, a tab or a list's item
             message = f'"{name}" reacts to the mouse but has no role, so it was guessed to be a button.'
             fix = 'Make it a <button> or <a href>, or add role="button" and tabindex="0".'
             yield _about(node, "no_role", "warning", message, fix)
@@ -80,6 +83,7 @@ def _duplicates(frame: Frame, snapshot: Snapshot) -> Iterator[Finding]:
         if told_apart:
             how = "Their row or section tells them apart."
         fix = "Give each its own aria-label, or a section with a heading, a legend or a data-ui name."
+        fix = "Give each its own accessible name, or a titled group." if frame.is_desktop else fix
         message = (
             f'{len(nodes)} controls with the role {first.role} are named "{layout.name_of(first)}". {how}'
         )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
+from corebank_agent.capability.deployment import DESKTOP
 from corebank_agent.screen.templates import normalize
 
 T = TypeVar("T")
@@ -98,6 +99,11 @@ class Frame:
     blocked: bool = False
     """A window behind a modal dialog. It may still say whose record this is, but is not used or read."""
 
+    @property
+    def is_desktop(self) -> bool:
+        """Whether it is a window of a desktop program."""
+        return self.url.startswith(DESKTOP)
+
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute something once for this frame, which never changes."""
         if key not in self.memo:
@@ -171,6 +177,10 @@ class Snapshot:
     def nodes(self) -> Iterator[Node]:
         for frame in self.frames:
             yield from frame.nodes
+
+    @property
+    def is_desktop(self) -> bool:
+        return any(frame.is_desktop for frame in self.frames)
 
     def since(self, before: Snapshot | None) -> list[Frame]:
         """The frames that have changed since `before`."""

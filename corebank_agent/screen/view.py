@@ -77,11 +77,14 @@ class View:
         """`left_out` are links of a menu, which are only counted."""
         lines = []
         for frame in self.snapshot.frames:
+            # A window's title is often all that says what it is for, or whose record it shows.
+            named = f"frame {self._quoted(frame.name)}"
+            named += f" titled {self._quoted(frame.title)}" if frame.is_desktop and frame.title else ""
             if frame.blocked:
-                lines.append(f"frame {self._quoted(frame.name)} (behind a dialog)")
+                lines.append(f"{named} (behind a dialog)")
             elif frame.data or frame.tools or frame.status != 200:
                 status = f" HTTP {frame.status or 'no answer'}" if frame.status != 200 else ""
-                lines.append(f"frame {self._quoted(frame.name)}{status}")
+                lines.append(named + status)
                 lines += [self._tool(tool) for tool in frame.tools]
                 for row in frame.activity:
                     said = (row.get(key) for key in ("actor", "action", "invocation", "effect", "reason"))

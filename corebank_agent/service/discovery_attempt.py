@@ -190,7 +190,7 @@ class DiscoveryAttempt(Attempt):
             case "scroll":
                 await human.scroll(message["at"], message["by"])
             case "close_popup":
-                await human.close_popup()
+                await human.close_popup(person)
             case "hand_back":
                 if self.discovery.planner is human:
                     raise CorebankError("bad_request", "There is no other planner to hand back to.")

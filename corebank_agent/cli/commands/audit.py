@@ -17,24 +17,27 @@ from corebank_agent.screen.snapshot import CONTROLS, Snapshot
 from corebank_agent.settings import load_settings
 from corebank_agent.surfaces.launch import new_launcher
 
-Url = Annotated[str, typer.Argument(metavar="URL")]
+Url = Annotated[str | None, typer.Argument(metavar="[URL]", help="Default: the deployment's first screen.")]
 
 
-async def _visit(url: str, deployment: str | None) -> tuple[Snapshot, str]:
-    if not url.lower().startswith(("http://", "https://")):
+async def _visit(url: str | None, deployment: str | None) -> tuple[Snapshot, str]:
+    if not (url or deployment):
+        raise typer.BadParameter("give an address, or --deployment NAME.", param_hint="URL")
+    if url is not None and not url.lower().startswith(("http://", "https://")):
         raise typer.BadParameter("the address must start with http:// or https://.", param_hint="URL")
     settings = load_settings()
     async with new_launcher(settings) as launcher:
         return await open_page(settings, url, deployment, launcher)
 
 
-def audit(url: Url, deployment: DeploymentName = None, as_json: Json = False) -> None:
+def audit(url: Url = None, deployment: DeploymentName = None, as_json: Json = False) -> None:
     snapshot, _ = asyncio.run(_visit(url, deployment))
     findings = findings_in(snapshot)
     controls = sum(node.role in CONTROLS for node in snapshot.nodes())
     frames = [{"name": frame.name, "status": frame.status} for frame in snapshot.frames]
     if as_json:
         listed = [asdict(each) for each in findings]
+        url = url or snapshot.frames[0].url
         say_json({"url": url, "frames": frames, "controls": controls, "findings": listed})
         return
     for each in findings:
@@ -50,5 +53,5 @@ def audit(url: Url, deployment: DeploymentName = None, as_json: Json = False) ->
     say(f"{controls} controls in {len(frames)} frame(s): {counts}, {tools} declared tools.")
 
 
-def view(url: Url, deployment: DeploymentName = None) -> None:
+def view(url: Url = None, deployment: DeploymentName = None) -> None:
     say(asyncio.run(_visit(url, deployment))[1])

@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
+from corebank_agent.capability.shortcuts import CLOSE_WINDOW
 from corebank_agent.control.approver import Approval, Question
 from corebank_agent.discovery import answers
 from corebank_agent.discovery.explore import row_moves
@@ -104,7 +105,8 @@ def left_to_do(loop: Loop) -> str:
 
 
 def legal_moves(loop: Loop) -> str:
-    nodes, kinds = list(loop.view.snapshot.nodes()), {spec.type for spec in loop.task.outputs.values()}
+    snapshot, kinds = loop.view.snapshot, {spec.type for spec in loop.task.outputs.values()}
+    nodes = [node for node in snapshot.nodes() if not node.frame.blocked]
     roles = {node.role for node in nodes}
     forms = {form: True for role, form in _FOR_ROLE.items() if role in roles} | {
         "click NODE risk=irreversible": loop.task.writes,
@@ -117,6 +119,7 @@ def legal_moves(loop: Loop) -> str:
         "double_click NODE | right_click NODE | drag NODE ONTO": True,
         "type CELL VALUE": "cell" in roles and loop.task.writes,
         "press NODE KEY": "textbox" not in roles,
+        f"press NODE {CLOSE_WINDOW} (closes its window)": snapshot.is_desktop and len(snapshot.frames) > 1,
         "read NODE OUTPUT [PART OF A SENTENCE]": bool(kinds - {"table", "file"}),
         "read TABLE OUTPUT [COLUMN=HEADER]... [next=NODE]": "table" in kinds,
         "click NODE output=OUTPUT": "file" in kinds,

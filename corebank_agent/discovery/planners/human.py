@@ -9,14 +9,17 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
+from corebank_agent.capability.shortcuts import CLOSE_WINDOW
 from corebank_agent.discovery.explore import move_steps, row_moves
 from corebank_agent.discovery.explore.loop import Decision, Loop, Traits
 from corebank_agent.discovery.moves import Move
+from corebank_agent.discovery.risk import signs_off
 from corebank_agent.discovery.trail import outputs_read, placed
 from corebank_agent.errors import CorebankError
 from corebank_agent.screen import layout
 from corebank_agent.screen.icons import icon_words
-from corebank_agent.screen.snapshot import CHECKED, CONTROLS, GUESSED_ROLE, PASSWORD, Node
+from corebank_agent.screen.snapshot import CHECKED, CONTROLS, DISABLED, GUESSED_ROLE, PASSWORD, Node, Snapshot
+from corebank_agent.screen.spots import spot_targets
 from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.live import LiveWindow, Point
 from corebank_agent.surface.protocol import ScreenChanged
@@ -61,8 +64,7 @@ class HumanPlanner:
         task, redact = loop.task, loop.recorder.guarded.ledger.redactor.text
         used, read = placed(loop.trail), outputs_read(loop.trail)
         values = {each.planned.output: redact(str(each.value)) for each in loop.trail if each.planned.reads}
-        named = [node for node in loop.view.snapshot.nodes() if node.role in CONTROLS or _is_text(node)]
-        del named[MOST_LISTED:]
+        named = _worth_listing(loop.view.snapshot)
         return {
             "view": loop.view.snapshot.version,
             "goal": redact(task.goal),
@@ -139,11 +141,15 @@ class HumanPlanner:
                 loop, Gesture("scroll", "look", raw=partial(window.wheel, at, by), at=at)
             )
 
-    async def close_popup(self) -> None:
-        """This records no step, because replay can use a window that lies behind another."""
+    async def close_popup(self, person: str) -> None:
+        """A browser's pop-up needs no step, because replay can use a window that lies behind another.
+        A program's dialog blocks those behind it, and may act as it closes."""
         async with self._their_turn() as loop:
-            window = _front(loop)
-            if window.is_popup:
+            window, snapshot = _front(loop), loop.view.snapshot
+            if window.is_popup and snapshot.is_desktop:
+                close = Move(do="press", node=loop.view.id_of(_landmark(loop)), value=CLOSE_WINDOW)
+                self.interrupt(Decision(f"Shown by {person}.", [close], snapshot.version))
+            elif window.is_popup:
                 await _act_without_recording(loop, Gesture("close", "look", raw=window.close))
 
     @asynccontextmanager
@@ -165,6 +171,29 @@ async def _act_without_recording(loop: Loop, gesture: Gesture) -> None:
     guarded = loop.recorder.guarded
     await guarded.act(gesture, guarded.lease.ticket)
     await loop.look_again()
+
+
+def _landmark(loop: Loop) -> Node:
+    """A node by which replay can tell the newest window: a control if it has one, as texts may be data."""
+    snapshot, bindings = loop.view.snapshot, loop.recorder.bindings
+    nodes = [each for each in snapshot.frames[-1].root.children if each.name and not each.has(DISABLED)]
+    for node in sorted(nodes, key=lambda each: each.role not in CONTROLS):
+        if not signs_off(node) and spot_targets(node, snapshot, bindings):
+            return node
+    raise CorebankError(
+        "bad_request", "Replay could not tell that window again, as nothing in it has a name."
+    )
+
+
+def _worth_listing(snapshot: Snapshot) -> list[Node]:
+    """In the screen's order. If there are too many, the rows of long tables are left out first."""
+    usable = (node for node in snapshot.nodes() if not node.frame.blocked)
+    nodes = [node for node in usable if node.role in CONTROLS or _is_text(node)]
+    deep = {
+        node: max((each.row for each in node.outward() if each.role == "cell"), default=0) for node in nodes
+    }
+    kept = set(sorted(nodes, key=deep.__getitem__)[:MOST_LISTED])
+    return [node for node in nodes if node in kept]
 
 
 def _takes_a_table(loop: Loop) -> bool:

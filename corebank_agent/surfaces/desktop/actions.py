@@ -6,9 +6,11 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 
+from corebank_agent.capability.shortcuts import CLOSE_WINDOW
 from corebank_agent.errors import Stop
 from corebank_agent.screen.snapshot import CHECKED
 from corebank_agent.surface.gestures import Gesture
+from corebank_agent.surface.protocol import ScreenChanged
 from corebank_agent.surfaces.desktop.aiming import Aimer
 from corebank_agent.surfaces.desktop.atspi import State
 from corebank_agent.surfaces.desktop.observer import Observer
@@ -46,6 +48,8 @@ class Actions:
         if kind == "press" and text == "Escape" and self._observer.popups:
             return (lambda: display.press(text)), None
         await self.aimer.bring_to_front(widget)
+        if kind == "press" and text == CLOSE_WINDOW:
+            return self._closing(widget), None
         if kind == "press" and _is_a_shortcut(text) and widget.role not in (*FIELDS, "cell", "item"):
             return (lambda: display.press(text)), None
         at = await self.aimer.point_on(widget, name)
@@ -66,6 +70,16 @@ class Actions:
         if kind == "expand" and node.extra.get("tree"):
             return (lambda: self._expand(widget, at)), at
         return (lambda: display.click(at, *_CLICKS.get(kind, _CLICKS["click"]))), at
+
+    def _closing(self, widget: Widget) -> Send:
+        """The key is a window manager's, and a session's own display has none."""
+        observer = self._observer
+        if widget.window.ref == observer.shown[0].root.ref:
+            found = "that it is the program's first, which would end it"
+            raise Stop("target_disabled", "to close the window", found, "Leave it open.")
+        if (window := observer.window_of(widget, self._display.windows())) is None:
+            raise ScreenChanged(widget.name)
+        return lambda: self._display.ask_to_close(window)
 
     async def _done(self) -> None:
         self._observer.note_input()

@@ -83,7 +83,7 @@ class Aimer:
                 self._observer.distrust()
                 raise ScreenChanged(widget.name)
 
-    async def _place(self, widget: Widget) -> Box:
+    async def place(self, widget: Widget) -> Box:
         answer = await self._bus.call(widget.ref, "Component.GetExtents", "u", 0)
         if answer is None:
             self._observer.distrust()
@@ -108,7 +108,7 @@ class Aimer:
         view = self._display.box
         around = [] if widget.in_a_menu else [*widget.outward()][1:]
         holders = [each for each in around if each.role not in ("tab", "tabs", "item", "label")]
-        for each, box in zip(holders, await asyncio.gather(*map(self._place, holders)), strict=True):
+        for each, box in zip(holders, await asyncio.gather(*map(self.place, holders)), strict=True):
             view = view.within(box) if box.is_placed and not box.is_empty else view
             heads = [h.box for h in each.rows.headers if h.box.is_placed] if each.rows else []
             if heads and widget.role != "header":
@@ -121,7 +121,7 @@ class Aimer:
         asks = [] if is_last else [("ScrollTo", "u", [_ANYWHERE]), ("GrabFocus", "", [])]
         last = None
         for _ in range(MOST_SCROLLS):
-            box, view = await self._place(widget), await self._view_of(widget)
+            box, view = await self.place(widget), await self._view_of(widget)
             seen = box.within(view)
             clear = view.bottom - box.middle[1] > _SCROLL_BAR or widget.role not in ("cell", "item")
             if not seen.is_empty and clear and 2 * seen.height > min(box.height, view.height):
@@ -181,7 +181,7 @@ class Aimer:
                     break
 
     async def is_in_sight(self, cell: Widget) -> bool:
-        return not (await self._place(cell)).within(await self._view_of(cell)).is_empty
+        return not (await self.place(cell)).within(await self._view_of(cell)).is_empty
 
 
 def _is_listed(widget: Widget) -> bool:

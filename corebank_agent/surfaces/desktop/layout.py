@@ -201,7 +201,12 @@ class Layout:
             return [[_Piece(widget, role, name, "", flags | _ticked(widget), look)]]
         # What only opens a menu is not taken for a button that may write.
         opens = widget.role == "menu" or (widget.parent is not None and widget.parent.role == "menu bar")
-        extra = {"expanded": bool(widget.children)} if opens else {}
+        extra: dict[str, Any] = {"expanded": bool(widget.children)} if opens else {}
+        # Its menu tells an entry from the tool bar's button of the same name.
+        if over := [squeeze(each.name) for each in widget.outward() if each.role in MENU_ITEMS and each.name][
+            1:
+        ]:
+            extra["regions"] = over
         return [[_Piece(widget, "button", name, "", flags | flag.GUESSED_ROLE * opens, look, extra)]]
 
 

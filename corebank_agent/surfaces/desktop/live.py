@@ -5,10 +5,11 @@ from __future__ import annotations
 import asyncio
 import base64
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Protocol
 
+from corebank_agent.capability.shortcuts import CLOSE_WINDOW
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.screen.snapshot import PART, Node
 from corebank_agent.surface.live import FileChooser, Picture, Piece, Point, Secrets, Spot
@@ -18,11 +19,12 @@ from corebank_agent.surfaces.desktop.atspi import State
 from corebank_agent.surfaces.desktop.display import LOST
 from corebank_agent.surfaces.desktop.observer import Observer, Shown
 from corebank_agent.surfaces.desktop.pictures import raw_picture, safe_picture
-from corebank_agent.surfaces.desktop.widgets import Widget, box_in
+from corebank_agent.surfaces.desktop.widgets import Rows, Widget
 
 FRAME_SECONDS = 0.15
 ANSWER_SECONDS = 10.0
 _NOTCH = 60  # pixels
+_LISTS, _CLIPS = ("list", "menu", "popup"), ("scroll pane", "viewport", "list")
 
 
 class Watched(Protocol):
@@ -112,20 +114,21 @@ class DesktopWindow:
     async def _found(self, shown: Shown, at: Point | None) -> tuple[Node | None, Widget | None]:
         pairs = [each for each in zip(shown.frame.nodes, shown.widgets, strict=True) if not each[0].has(PART)]
         pairs = [each for each in pairs if each[0].role not in ("table", "heading")]
-        if at is None:
+        observer, actions = self._observer, self._session.actions
+        popups = observer.open_popups()
+        floats = bool(popups) and (at is None or any(each.box.holds(at) for each in popups))
+        # An open list stands for its combo box, and never for what lies under it.
+        listing = [each for each in shown.root.within() if floats and _has_its_list_open(each)]
+        if listing:
+            return next((each for each in pairs if listing[0] in each[1].outward()), (None, None))
+        if at is None or actions is None:
             return next((each for each in pairs[::-1] if each[1].has(State.FOCUSED)), (None, None))
-        hits = [each for each in pairs if each[1].role != "cell" and each[1].box.holds(at)]
-        for table in (each for each in shown.widgets if each.rows and each.box.holds(at) and not hits):
-            assert table.rows is not None
-            row = next(
-                (cells for cells in table.rows.cells if 0 <= at[1] - cells[0].box.y < cells[0].box.height), []
-            )
-            for cell in row:
-                if box_in(await self._observer.desk.bus.call(cell.ref, "Component.GetExtents", "u", 0)).holds(
-                    at
-                ):
-                    hits += [each for each in pairs if each[1] is cell]
-        return hits[-1] if hits else (None, None)  # an open menu comes last
+        pairs = [each for each in pairs if actions.aimer.floats(each[1]) == floats]
+        level = _cells_level_with(at, (each.rows for each in observer.widgets() if each.rows))
+        for node, widget in pairs[::-1]:
+            if _may_show_at(widget, at, level) and (await actions.aimer.place(widget)).holds(at):
+                return node, widget
+        return None, None
 
     async def move(self, to: Point) -> None:
         self._observer.desk.display.move(to)
@@ -151,7 +154,10 @@ class DesktopWindow:
                 self._observer.desk.display.click(at, ways[distance > 0], notches)
 
     async def press(self, key: str) -> None:
-        self._observer.desk.display.press(key)
+        if key == CLOSE_WINDOW:
+            await self.close()
+        else:
+            self._observer.desk.display.press(key)
 
     async def write(self, text: str, pasted: bool) -> None:
         """A line break or a tab in pasted text would act as a key, so it becomes a space."""
@@ -173,6 +179,33 @@ class DesktopWindow:
         observer, display = self._observer, self._observer.desk.display
         if self.is_popup and (window := observer.window_of(observer.shown[-1].root, display.windows())):
             display.ask_to_close(window)
+
+
+def _has_its_list_open(widget: Widget) -> bool:
+    return widget.role == "combobox" and any(each.role in _LISTS for each in widget.children)
+
+
+def _cells_level_with(at: Point, tables: Iterable[Rows]) -> set[Widget]:
+    """A row that is scrolled up under the headers does not count."""
+    return {
+        cell
+        for rows in tables
+        if not any(each.box.holds(at) for each in rows.headers)
+        for cells in rows.cells
+        if 0 <= at[1] - cells[0].box.y < cells[0].box.height
+        for cell in cells
+    }
+
+
+def _may_show_at(widget: Widget, at: Point, level: set[Widget]) -> bool:
+    """Of a table's cells only the first of each row has a box, and a menu's entry may have a wrong one."""
+    around = [*widget.outward()][1:]
+    frames = (each.box for each in around if (each.rows or each.role in _CLIPS) and not each.box.is_empty)
+    if not (widget.in_a_menu or all(box.holds(at) for box in frames)):
+        return False
+    if widget.role == "cell" and around[0].rows:
+        return widget in level
+    return widget.in_a_menu or widget.box.holds(at)
 
 
 async def _unread() -> list[str]:

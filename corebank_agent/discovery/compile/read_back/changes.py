@@ -246,6 +246,14 @@ def gains(
                 yield ListChange(scope=Scope(frame=frame.name), gains=found, newest_first=first), grid
 
 
+def most_in_one_row(snapshot: Snapshot, written: WrittenValues, wanted: set[Item]) -> set[Item]:
+    """The items that the fullest row of any list shows."""
+    rows = (row for frame in snapshot.frames for grid in grids(frame) for row in _rows(grid))
+    cells = ([_cell(name, text, written, wanted) for name, text in row.items()] for row in rows)
+    shown = ({item for cell in row if cell for item in cell[1]} for row in cells)
+    return max(shown, key=len, default=set())
+
+
 def _legs_of_the_write(legs: Sequence[Leg], needed: set[Item]) -> Sequence[Leg]:
     """Prefer the rows with the write's reference number, then the fewest rows that show it all."""
     numbered = [leg for leg in legs if any(cell.output for cell in leg[1]) and leg[2] & needed]

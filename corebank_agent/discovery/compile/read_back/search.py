@@ -227,7 +227,10 @@ class ReadBackSearch:
         values = changes.values(snapshot, written, wanted - route.inputs)
         texts = changes.texts(snapshot, written, wanted - values.keys() - route.inputs)
         checks = list(dict.fromkeys(check for each in values.values() for check in each))
-        self._lacking.append(wanted - values.keys() - texts.keys())
+        unlabelled = wanted - values.keys() - texts.keys()
+        self._lacking.append(
+            unlabelled - changes.most_in_one_row(snapshot, written, unlabelled) or unlabelled
+        )
         if wanted and wanted == values.keys():
             yield blank.replace(values=checks), None
         everything = wanted | written.inputs

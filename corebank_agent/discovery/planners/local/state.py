@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from corebank_agent.capability.deployment import DESKTOP
 from corebank_agent.capability.schema import Click, Fill, Press
 from corebank_agent.discovery import risk
 from corebank_agent.discovery.moves import Move
@@ -44,7 +43,7 @@ class SearchState:
 
     @property
     def is_desktop(self) -> bool:
-        return any(frame.url.startswith(DESKTOP) for frame in self.view.snapshot.frames)
+        return self.view.snapshot.is_desktop
 
     @cached_property
     def unplaced(self) -> list[str]:
