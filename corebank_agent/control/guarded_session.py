@@ -185,7 +185,14 @@ class GuardedSession:
             approval = replace(approval, picture=await self.picture())
 
         async def approve(sent: HeldWrite | None) -> None:
-            await get_consent(approval, sent, halt, context, self.ledger, ticket)
+            try:
+                await get_consent(approval, sent, halt, context, self.ledger, ticket)
+            except Stop as stop:
+                if not any(each.step != gesture.step for each in self.writes.of_task):
+                    raise
+                note = stop.advice if stop.code == "approval_declined" else ""
+                advice = f"{note} That was not sent, but an earlier write of this run was.".strip()
+                raise Stop(stop.code, stop.wanted, stop.found, advice) from None
             self._check_turn(ticket)
 
         if writes and self.writes.can_hold(gesture):

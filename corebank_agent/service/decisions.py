@@ -44,6 +44,8 @@ class Decisions:
             raise CorebankError("intervention_mismatch", "Only the inputs of a replay can be edited.")
         if self._store.run(asked.run_id).parent:
             raise CorebankError("intervention_mismatch", "This call's inputs come from its workflow.")
+        if asked.detail.get("hold_seconds"):
+            raise CorebankError("intervention_mismatch", "This run has written, so its inputs cannot change.")
         capability = self._runs.capability_of(who, self._store.call(asked.run_id))
         with self._store.update(asked.run_id) as update:
             call = self._store.vault.open(update.row["call"])

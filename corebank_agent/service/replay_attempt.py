@@ -1,4 +1,4 @@
-"""An attempt at a replay. While its write waits for approval, the run gives up its session."""
+"""An attempt at a replay. While its first write waits for approval, the run gives up its session."""
 
 from __future__ import annotations
 
@@ -32,6 +32,7 @@ _log = logging.getLogger(__name__)
 
 MAX_LOSSES = 5
 _JUST_CHECKED_SECONDS = 1
+_LEAST_WAIT_BETWEEN_WRITES = 300.0  # seconds
 
 
 class ReplayAttempt(Attempt):
@@ -156,8 +157,20 @@ class ReplayAttempt(Attempt):
                 return await self.store.retried(consent, self.call, approval)
             except NotCovered as why:
                 approval = replace(approval, reason=f"{approval.reason} {why}")
+        if self._has_written:
+            self.hold_seconds = max(self.hold_seconds, _LEAST_WAIT_BETWEEN_WRITES)
+            return await super().wait_for_approval(approval)
         self._pending = approval
         return Consent("pending")
+
+    @property
+    def _has_written(self) -> bool:
+        """Such a run cannot start over, so it keeps its session while its next write waits."""
+        return any(each.wrote for each in self.sessions)
+
+    def approval_detail(self, approval: Approval) -> Json:
+        why = "An earlier write of this run has been sent. Without this one, the run ends half done."
+        return super().approval_detail(approval) | ({"why": why} if self._has_written else {})
 
     def conclude(self, update: RunUpdate, result: Result) -> None:
         run = self.run

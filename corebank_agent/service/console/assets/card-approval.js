@@ -19,7 +19,7 @@ export function approval(card, { terms }) {
 
   async function decide(choice) {
     const after = await answerCard(card, choice, { note: note.value });
-    const next = choice === "decline" ? "Nothing was sent." : after.state === "open" ? "It needs another approver as well."
+    const next = choice === "decline" ? (detail.hold_seconds ? "It was not sent." : "Nothing was sent.") : after.state === "open" ? "It needs another approver as well."
       : detail.hold_seconds ? "It is being sent." : "The run checks the screen again, then sends the write.";
     toast([h("b", `${choice === "decline" ? "Declined" : "Approved"}: ${subjectOf(card)}`), h("div", next)]);
   }
