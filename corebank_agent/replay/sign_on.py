@@ -86,6 +86,8 @@ class SignOn:
             raise stop
         steps = capability.sign_on
         may_be_signed_on = self._pooled.home is not None or self._steps.recoveries or runner.ticket.epoch > 1
+        # A program that was running is signed on by its user, or by an earlier run.
+        may_be_signed_on = may_be_signed_on or session.deployment.attach is not None
         return bool(steps) and (not may_be_signed_on or self._steps.can_take(steps[0], done.snapshot))
 
     async def _take_the_steps(self) -> None:

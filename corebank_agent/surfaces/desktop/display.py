@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -25,6 +25,7 @@ _KEYS = {
     "Control": "Control_L", "Shift": "Shift_L", "Alt": "Alt_L", "Meta": "Super_L", "ContextMenu": "Menu",
     "\n": "Return", "\t": "Tab",
 }  # fmt: skip
+_OTHER_LAYOUT = 0x6000  # the bits of the keyboard's state that number its layout
 _connecting = threading.Lock()
 
 
@@ -75,6 +76,16 @@ class Display:
                 if attributes.map_state == X.IsViewable and attributes.win_class == X.InputOutput:
                     found.append(self._describe(outer, bool(attributes.override_redirect)))
         return [each for each in found if each.box.width > 1]
+
+    def out_of_sight(self, pids: Collection[int]) -> list[Window]:
+        """The windows of these processes that a window manager has minimised, or has on another workspace."""
+        found = []
+        for number in self._property(self._root, "_NET_CLIENT_LIST") or ():
+            with suppress(error.XError):
+                window = self._x.create_resource_object("window", number)
+                if window.get_attributes().map_state != X.IsViewable:
+                    found.append(self._describe(window, False))
+        return [each for each in found if each.pid in pids]
 
     def _describe(self, outer: Any, popup: bool) -> Window:
         window = self._client_in(outer) or outer if self._is_managed and not popup else outer
@@ -159,8 +170,20 @@ class Display:
     def press(self, key: str) -> None:
         """`key` is spelt as in a capability, such as `Control+s`."""
         held, _, last = key[:-1].rpartition("+")
-        with self.holding(held.split("+") if held else ()):
-            self._tap(_symbol(last + key[-1]))
+        with self._caps_lock_off(), self.holding(held.split("+") if held else ()):
+            self._tap(_symbol(last + key[-1]), self._codes)
+
+    @contextmanager
+    def _caps_lock_off(self) -> Iterator[None]:
+        """A user's keyboard may have it on, which would change a password unseen."""
+        is_on = self._root.query_pointer().mask & X.LockMask
+        codes = [*filter(None, self._x.get_modifier_mapping()[X.LockMapIndex])][:1] if is_on else []
+        self._strike(codes)
+        try:
+            yield
+        finally:
+            self._strike(codes)
+            self._flush()
 
     @contextmanager
     def holding(self, modifiers: Collection[str]) -> Iterator[None]:
@@ -177,13 +200,15 @@ class Display:
     def write(self, text: str) -> str:
         """Type text, and return the rest if it needs more keys than the keyboard has to spare. The program
         must have read these before the rest is typed, as the same keys then stand for other characters."""
-        lacking = list(dict.fromkeys(each for each in text if _symbol(each) not in self._codes))
+        # The keys are known only as the first of a user's layouts has them.
+        keys = {} if self._root.query_pointer().mask & _OTHER_LAYOUT else self._codes
+        lacking = list(dict.fromkeys(each for each in text if _symbol(each) not in keys))
         lent = lacking[: len(self._spare)]
         end = text.index(lacking[len(lent)]) if 0 < len(lent) < len(lacking) else len(text)
         self._lend([*map(_symbol, lent)])
-        for character in text[:end]:
-            self._tap(_symbol(character))
-        self._flush()
+        with self._caps_lock_off():
+            for character in text[:end]:
+                self._tap(_symbol(character), keys)
         return text[end:]
 
     def _lend(self, symbols: Sequence[int]) -> None:
@@ -193,10 +218,13 @@ class Display:
             for symbol, code in self._lent.items():
                 self._x.change_keyboard_mapping(code, [(symbol, symbol)])
 
-    def _tap(self, symbol: int) -> None:
-        code, shifted = self._codes.get(symbol) or (self._lent.get(symbol, 0), 0)
-        codes = [self._codes[_symbol("Shift")][0], code] if shifted else [code]
-        for kind, order in ((X.KeyPress, codes), (X.KeyRelease, codes[::-1])) if symbol and code else ():
+    def _tap(self, symbol: int, keys: Mapping[int, tuple[int, int]]) -> None:
+        code, shifted = keys.get(symbol) or (self._lent.get(symbol, 0), 0)
+        if symbol and code:
+            self._strike([self._codes[_symbol("Shift")][0], code] if shifted else [code])
+
+    def _strike(self, codes: Sequence[int]) -> None:
+        for kind, order in ((X.KeyPress, codes), (X.KeyRelease, codes[::-1])):
             for each in order:
                 xtest.fake_input(self._x, kind, each)
 

@@ -63,6 +63,18 @@ class Program:
             known = sorted(filter(None, set(titles.values())))
             fix = did_you_mean(wanted, known) if known else "No program on this desktop offers its tree."
             raise CorebankError("program_failed", f"No running program is called {wanted}. {fix}")
+        await self._bring_into_sight()
+
+    async def _bring_into_sight(self) -> None:
+        display, pids = self._desk.display, self.names.values()
+        for window in display.out_of_sight(pids):
+            display.activate(window)
+        deadline = time.monotonic() + _CHANGEOVER_SECONDS
+        while hidden := display.out_of_sight(pids):
+            if time.monotonic() > deadline:
+                message = f'The window "{hidden[0].title}" is minimised or on another workspace. Bring it up.'
+                raise CorebankError("program_failed", message)
+            await asyncio.sleep(0.05)
 
     async def end(self) -> None:
         if self._process:
