@@ -63,6 +63,12 @@ class Search:
             layout.label_box(node) for node in self.texts(anchor.text) if node.role not in FIELDS
         )
         values = {label: pairings[label.frame].values(label, anchor.relation) for label in labels}
+        # In a row of buttons, none is the label of the next.
+        values = {
+            label: found
+            for label, found in values.items()
+            if not (found and all(_is_a_button(each) for each in (label, *found)))
+        } or values
         # A duplicate label in the same style makes the target ambiguous, even if it has no clear value.
         looks = {(label.frame, label.look) for label, found in values.items() if found}
         twins = [
@@ -190,6 +196,10 @@ class Search:
         # Among lines, a bold value looks like a subtitle, so only a table or a box separates duplicates.
         lines = {node.parent for node in nearest if node.parent and node.parent.role != "table"}
         return [node for node, depth in depths.items() if depth == 0 or node.parent in lines or not nearest]
+
+
+def _is_a_button(slot: Node) -> bool:
+    return any(each.name == layout.slot_text(slot) for each in slot.find("button"))
 
 
 def _stands_alone(node: Node) -> bool:

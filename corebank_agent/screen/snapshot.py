@@ -81,6 +81,9 @@ class Node:
             node = node.parent
 
 
+_ROOT = ("frame", "", "", 0, -1, 0, 0, 1, 1, 0, 0)
+
+
 @dataclass(eq=False)
 class Frame:
     """One document. The surface sets `handle` to identify the frame, and `document` to identify the load."""
@@ -113,12 +116,13 @@ class Frame:
 
     @cached_property
     def root(self) -> Node:
-        return Node(self, -1, None, ("frame", "", "", 0, -1, 0, 0, 1, 1, 0, 0))
+        parent = self.nodes[0].parent if self.nodes else None
+        return parent or Node(self, -1, None, _ROOT)
 
     @cached_property
     def nodes(self) -> list[Node]:
         nodes: list[Node] = []
-        root = self.root
+        root = Node(self, -1, None, _ROOT)
         for index, data in enumerate(self.data):
             parent = nodes[data[4]] if data[4] >= 0 else root
             node = Node(self, index, parent, data)

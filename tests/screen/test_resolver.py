@@ -285,3 +285,13 @@ def test_the_words_of_each_stop(see):
 def test_a_stored_snapshot_resolves_as_the_live_one_did(see):
     stored = see(results(GRIDS["table"], ["204551", "20455"])).stored()
     assert which(Snapshot.from_stored(stored), VIEW) == "1"
+
+
+def test_a_button_beside_another_is_not_its_label(see):
+    buttons = table("<button>Cleared</button>|<button>Void</button>")
+    assert read(see(table("Cleared:|$5.00") + buttons), cell("Cleared")) == "$5.00"
+
+
+def test_a_frame_that_nobody_has_looked_into_has_its_nodes_under_its_root(see):
+    frame = Frame("top", data=see("<p>One</p><p>Two</p>").frames[0].data)
+    assert [node.name for node in frame.root.children] == ["One", "Two"]

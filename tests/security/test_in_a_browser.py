@@ -3,8 +3,10 @@
 import csv
 import re
 import shutil
+from contextlib import suppress
 
 import pytest
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 from benchmarks.cluster import Cluster
@@ -43,10 +45,18 @@ def service(tmp_path_factory):
 def sign_in(page, service, login):
     service.provider.grant(login).close()
     press(page, "Sign in with localhost")
-    page.locator("#username").fill(login)
-    page.locator("#password").fill(PASSWORD)
-    page.locator("#password").press("Enter")
-    page.get_by_role("button", name="Continue").click()
+    # The provider's page draws itself again as its settings arrive, which can lose what was typed.
+    for _ in range(3):
+        page.locator("#username").wait_for()
+        page.wait_for_load_state("networkidle")
+        page.locator("#username").fill(login)
+        page.locator("#password").fill(PASSWORD)
+        page.locator("#password").press("Enter")
+        with suppress(PlaywrightTimeout):
+            return page.get_by_role("button", name="Continue").click(timeout=15_000)
+        page.context.clear_cookies(domain="localhost")
+        page.reload()
+    pytest.fail(f"The provider did not sign {login} in. It shows: {page.locator('body').inner_text()}")
 
 
 def test_two_people_sign_in_and_approve_a_write_under_their_own_names(service, chromium):  # noqa: F811

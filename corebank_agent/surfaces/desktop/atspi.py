@@ -33,6 +33,10 @@ _EVENTS = (
     "object:property-change:accessible-value", *(f"object:state-changed:{each}" for each in _STATES),
 )  # fmt: skip
 
+# The calls whose answers say what a window holds, but not where.
+_CONTENT = ("Get", "GetState", "GetChildren", "GetText", "GetColumnHeader", "GetSelectedChild")
+Asked = list[tuple[tuple[Any, ...], asyncio.Future[Any]]]
+
 _ROLES = {
     2: "dialog", 3: "spinner", 7: "checkbox", 8: "check item", 10: "header", 11: "combobox", 12: "field",
     16: "dialog", 19: "dialog", 23: "frame", 26: "image", 27: "image", 28: "group", 29: "label", 31: "list",
@@ -80,6 +84,8 @@ class Bus:
     def __init__(self, connection: MessageBus) -> None:
         self.on_event: Callable[[Ref, bool], None] = lambda *_: None
         """Is told of each event's object, and whether its text was set."""
+        self.asked: Asked | None = None
+        """If this is a list, each call for a window's content is added to it, with its answer."""
         self._connection = connection
         self._gone: set[str] = set()
         self._waiting: dict[int, asyncio.Future[Any]] = {}
@@ -114,6 +120,8 @@ class Bus:
 
     def send(self, to: Ref, interface: str, method: str, types: str = "", *body: Any) -> asyncio.Future[Any]:
         answer: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+        if self.asked is not None and method in _CONTENT and "Description" not in body:
+            self.asked.append(((to, interface, method, types, *body), answer))
         if self.has_gone(to[0]):
             answer.set_result(None)
             return answer
@@ -125,6 +133,14 @@ class Bus:
         self._unsent.append(message)
         self._send_more()
         return answer
+
+    async def answers_alike(self, asked: Asked) -> bool:
+        """Make the calls again, in their order and all at once."""
+        again = [self.send(*call) for call, _ in asked]
+        for (_, was), now in zip(asked, again, strict=True):
+            if not was.done() or was.cancelled() or await now != was.result():
+                return False
+        return True
 
     def _send_more(self) -> None:
         while self._unsent and len(self._waiting) - len(self._unsent) < MOST_UNANSWERED:

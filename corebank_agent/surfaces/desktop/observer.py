@@ -11,7 +11,7 @@ from typing import Any
 
 from corebank_agent.screen.snapshot import CONTROLS, LEFT_OVER, Frame, Node, Snapshot
 from corebank_agent.surface.protocol import ScreenChanged
-from corebank_agent.surfaces.desktop.atspi import ROOT, Ref, State
+from corebank_agent.surfaces.desktop.atspi import ROOT, Asked, Ref, State
 from corebank_agent.surfaces.desktop.desk import Desk
 from corebank_agent.surfaces.desktop.display import Window
 from corebank_agent.surfaces.desktop.layout import Layout
@@ -57,6 +57,8 @@ class Observer:
         self._kinds: dict[Ref, Any] = {}
         self.read_at = self._took = 0.0
         self._touched: set[Ref] = set()
+        self._asked: Asked = []
+        self._drawn: list[Window] = []
         self._reading = asyncio.Lock()
         desk.bus.on_event = self._note_event
 
@@ -120,6 +122,8 @@ class Observer:
             reads = 0
             while not self.is_current:
                 await self.program.look_for_it()
+                if await self._is_unchanged():
+                    continue
                 if max(self.last_input, self._last_event) > self.read_at or self.program.is_at_work:
                     await self.idle()
                 before, reads = self.snapshot, reads + 1
@@ -129,15 +133,35 @@ class Observer:
                     self._touched.clear()  # it is sending events that change nothing, or never stops
             return self.snapshot
 
+    async def _is_unchanged(self) -> bool:
+        """A snapshot that has only grown old is checked, which is quicker than walking the tree again."""
+        was_read_at, asked, self._asked = self.read_at, self._asked, []
+        if self._touched or not (was_read_at and asked) or self.desk.display.windows() != self._drawn:
+            return False
+        if not await self.desk.bus.answers_alike(asked) or self.read_at != was_read_at or self._touched:
+            return False
+        self.read_at, self._asked = time.monotonic(), asked
+        return True
+
     async def _read(self) -> bool:
         """False if there is no window to work in, or the program left while it was read."""
+        asked: Asked = []
+        self.desk.bus.asked = asked
+        try:
+            complete = await self._walk()
+        finally:
+            self.desk.bus.asked = None
+        self._asked = asked if complete else []
+        return complete
+
+    async def _walk(self) -> bool:
         bus, began = self.desk.bus, time.monotonic()
         self._touched.clear()
         reader = TreeReader(bus, self._kinds, bool(self.open_popups()))
         refs = [ref for name in self.program.names for ref in await bus.children((name, ROOT))]
         roots = [each for each in await asyncio.gather(*(reader.read(r, deep=False) for r in refs)) if each]
         known = {each.root.ref: each for each in self.shown}
-        drawn = self.desk.display.windows()
+        drawn = self._drawn = self.desk.display.windows()
         for root in roots:
             if (window := self.window_of(root, drawn)) and window.modal and root.role in ("frame", "dialog"):
                 root.states |= 1 << State.MODAL  # one toolkit tells only the display

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from Xlib.error import XError
 
-from corebank_agent.screen.snapshot import PART, Node
+from corebank_agent.screen.snapshot import FIELDS, PART, Node
 from corebank_agent.screen.templates import normalize
 from corebank_agent.surface.protocol import Remark
 from corebank_agent.surfaces.desktop.atspi import Ref, State
@@ -89,10 +89,12 @@ def _messages(shown: Shown) -> Iterator[str]:
         if not node.has(PART) and (node.name or node.role != "text"):
             lines.setdefault(node.row, []).append(node)
     for line in lines.values():
-        alone = line[-1:] if sum(each.role == "text" for each in line[-2:]) == 1 else []
-        for node in line:
-            said = node.role == "text" and any(map(str.isalpha, node.name)) and not node.name.endswith(":")
-            if said and (node in alone or node.extra.get("live")):
+        is_a_pair = [each.role for each in line] == ["text", "text"]
+        for before, node, after in zip([None, *line], line, [*line[1:], None], strict=False):
+            is_a_label = node.name.endswith(":") or (after and after.role in FIELDS)
+            is_a_value = before and before.role == "text" and before.name.endswith(":")
+            paired = is_a_label or is_a_value or (is_a_pair and not node.extra.get("live"))
+            if node.role == "text" and not paired and any(map(str.isalpha, node.name)):
                 yield node.name
 
 

@@ -310,7 +310,8 @@ class DesktopSession(Surface):
             return await self._start_over()
         self.observer.left_over |= used
         self._question = Question(self.observer)
-        self.observer.distrust()
+        if used:
+            self.observer.distrust()
         return None
 
     async def _close_others(self) -> None:

@@ -1,0 +1,3 @@
+- double_click <"Saving account">
+- read <"Cleared":> balance
+- done
