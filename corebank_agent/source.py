@@ -150,15 +150,18 @@ def read_yaml(path: Path | str, model: type[M], kind: str) -> M:
     return source.validate(model)
 
 
-def read_source(path: Path, code: str) -> Source:
-    """Parse `path`, whose top level must be a mapping. Every refusal carries `code`."""
+def read_source(path: Path, code: str, pure: bool = False) -> Source:
+    """Parse `path`, whose top level must be a mapping. Every refusal carries `code`.
+
+    The fast parser refuses a colon between brackets, as in `[http://host]`. The `pure` one takes it.
+    """
     from ruamel.yaml import YAML  # A home with no YAML file to read need not wait for these.
     from ruamel.yaml.error import MarkedYAMLError
 
     source = Source(path, code)
     text = _decode(source)
     try:
-        _Builder(source, YAML(typ="safe").parse(text)).run()
+        _Builder(source, YAML(typ="safe", pure=pure).parse(text)).run()
     except MarkedYAMLError as error:
         unclosed = error.context_mark and re.search("flow|quoted|simple key", error.context or "")
         line = (error.context_mark if unclosed else error.problem_mark).line + 1
@@ -166,6 +169,8 @@ def read_source(path: Path, code: str) -> Source:
         fix = (
             "Check the indentation, brackets and quotes; quote text that holds ': ' or starts with a symbol."
         )
+        if error.problem == "found unexpected ':'" and "{" not in row and not pure:
+            return read_source(path, code, pure=True)
         if row.lstrip(" ").startswith("\t"):
             fix = "Indent with spaces, not tabs."
         elif re.search(r"[{,]\s*\$?\w+:\w", row):

@@ -265,3 +265,11 @@ def test_a_running_program_can_be_attached_to(teller, monkeypatch):
     result, on_the_users_screen = asyncio.run(beside_a_user())
     assert result.outputs == {"status": "Dormant", "balance": "5.00"}
     assert "Bo Li" in on_the_users_screen
+
+
+def test_a_commands_arguments_may_hold_colons_without_quotes(tmp_path):
+    (tmp_path / "deployments").mkdir()
+    text = "surface: desktop\ncommand: [java, -cp, /a:/b, Teller, http://127.0.0.1:80]"
+    (tmp_path / "deployments/desk.yaml").write_text(text)
+    command = load_deployment(load_settings(home=tmp_path), "desk", None).command
+    assert list(command) == ["java", "-cp", "/a:/b", "Teller", "http://127.0.0.1:80"]
