@@ -70,6 +70,7 @@ class AsyncCorebank:
     async def close(self) -> None:
         await self._open.aclose()
         self._local = None
+        await self._replayer.end_sessions()
         await self._launcher.close()
 
     def tools(self) -> list[Tool]:

@@ -158,6 +158,13 @@ def signature(snapshot: Snapshot) -> int:
     return hash(tuple(map(frame_signature, snapshot.frames)))
 
 
+def is_same_screen(one: Snapshot, other: Snapshot) -> bool:
+    """A window shows its answer in place, where a site loads a page, so there the texts count too."""
+    if one.is_desktop and [each.name for each in one.nodes()] != [each.name for each in other.nodes()]:
+        return False
+    return signature(one) == signature(other)
+
+
 def frame_signature(frame: Frame) -> int:
     if "signature" not in frame.memo:
         titles = tuple(title.name for title in layout.titles(frame))
@@ -209,7 +216,7 @@ def _undone(earlier: Sequence[Taken], taken: Taken) -> bool:
     if any(each.planned.secret for each in earlier):
         return False
     start = earlier[0].before
-    if any(each.step.loads for each in earlier) and signature(start) == signature(taken.before):
+    if any(each.step.loads for each in earlier) and is_same_screen(start, taken.before):
         return not placed(earlier) or taken.planned.inputs >= placed(earlier)
     reloaded = {name for each in earlier for name in each.step.loads}
     same_menu = (

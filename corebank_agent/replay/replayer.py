@@ -53,10 +53,13 @@ class Replayer:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        # Otherwise the sessions end with the launcher, which is quicker.
+        await self.end_sessions()
+        await self._launcher.__aexit__()
+
+    async def end_sessions(self) -> None:
+        """Call before the launcher is closed. Sessions that can end with it are left to do so."""
         if self._launcher.users > 1 or self._pool.owes_a_sign_off:
             await self._pool.drain()
-        await self._launcher.__aexit__()
 
     @property
     def policy(self) -> Policy:

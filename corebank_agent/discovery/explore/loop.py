@@ -16,7 +16,7 @@ from corebank_agent.discovery.explore.setbacks import Attempt, Setbacks
 from corebank_agent.discovery.explore.site_map import SiteMap
 from corebank_agent.discovery.moves import WITHOUT_A_NODE, IllegalMove, Move
 from corebank_agent.discovery.task import Task
-from corebank_agent.discovery.trail import Trail, has_written, outputs_read, placed, signature
+from corebank_agent.discovery.trail import Trail, has_written, is_same_screen, outputs_read, placed
 from corebank_agent.errors import CorebankError, Stop, code_info
 from corebank_agent.evidence.ledger import Ledger
 from corebank_agent.screen.view import View
@@ -288,4 +288,4 @@ def _changed_nothing(moves: Sequence[Move], before: View, after: View) -> bool:
         return False
     if verbs & {"wait", "drag"}:  # what is waited for, or moved, may be only a text
         return texts_of(before) == texts_of(after)
-    return signature(before.snapshot) == signature(after.snapshot)
+    return is_same_screen(before.snapshot, after.snapshot)
