@@ -73,10 +73,10 @@ class View:
                 return frame.nodes[number - first]
         return None
 
-    def lines(self, left_out: Collection[Node] = ()) -> list[str]:
+    def lines(self, left_out: Collection[Node] = (), last_first: bool = False) -> list[str]:
         """`left_out` are links of a menu, which are only counted."""
         lines = []
-        for frame in self.snapshot.frames:
+        for frame in self.snapshot.frames[:: -1 if last_first else 1]:
             # A window's title is often all that says what it is for, or whose record it shows.
             named = f"frame {self._quoted(frame.name)}"
             named += f" titled {self._quoted(frame.title)}" if frame.is_desktop and frame.title else ""
@@ -95,10 +95,10 @@ class View:
         return lines
 
     def pages(self, tokens: int, left_out: Collection[Node] = ()) -> list[str]:
-        """The view in parts of about that many tokens."""
+        """The view in parts of about that many tokens. A window that has just come up is on the first."""
         pages: list[list[str]] = [[]]
         room = tokens * CHARACTERS_PER_TOKEN
-        for line in self.lines(left_out):
+        for line in self.lines(left_out, last_first=self.snapshot.is_desktop):
             if len(line) > room and pages[-1]:
                 pages.append([])
                 room = tokens * CHARACTERS_PER_TOKEN

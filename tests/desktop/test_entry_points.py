@@ -22,6 +22,8 @@ from corebank_agent.handoff import messages
 from corebank_agent.handoff.person_input import PersonInput
 from corebank_agent.replay.replayer import Replayer
 from corebank_agent.replay.request import Request
+from corebank_agent.screen.snapshot import Frame, Snapshot
+from corebank_agent.screen.view import View
 from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surfaces.launch import new_launcher
 from tests.desktop.conftest import DEPOSIT, FIND, PASSWORD
@@ -80,6 +82,12 @@ def test_a_model_is_told_of_windows_and_never_of_a_secret(teller, monkeypatch):
     assert "a desktop program" in told and 'frame "top" titled "Teller"' in told
     for untold in ("web application", "desktop://", "did not change", "teller1", PASSWORD):
         assert untold not in told
+
+
+def test_the_newest_window_is_on_the_first_page_of_a_view():
+    lines = [("text", f"Entry {n}", "", 0, -1, n, 0, 1, 1, 0, 0) for n in range(200)]
+    frames = tuple(Frame(name, "desktop://desk/", data=lines) for name in ("top", "popup"))
+    assert View(Snapshot(1, frames)).pages(100)[0].startswith('frame "popup"')
 
 
 def test_an_agent_discovers_over_mcp(teller):

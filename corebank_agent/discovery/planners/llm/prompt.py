@@ -37,8 +37,9 @@ read too. Read by the label that means the output, on the record that was asked 
 Add "mark":"conditional" to a move on a screen that only sometimes shows."""
 _OPENING = "You work out a task in a {}. Your moves are replayed later with other inputs."
 _DESKTOP = (
-    "Each frame is a window. Click a menu to see its entries, and double_click a row to open it. "
-    f"To close a window, press {CLOSE_WINDOW} on any node in it. A dialog blocks the windows behind it."
+    "Each frame is a window, the newest first. Click a menu to see its entries, and double_click a row "
+    f"to open it. To close a window, press {CLOSE_WINDOW} on any node in it. "
+    "A dialog blocks the windows behind it."
 )
 _SAVES = (
     "If the program keeps the change only once its file is saved, save it afterwards, with the same mark."
