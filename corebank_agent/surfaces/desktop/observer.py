@@ -75,6 +75,12 @@ class Observer:
     def distrust(self) -> None:
         self.read_at = 0.0
 
+    def blank(self, used: dict[Ref, Widget]) -> None:
+        """Add to `left_over`. The windows are laid out again, with no call to the program."""
+        self.left_over |= used
+        roots = [each.root for each in self.shown]
+        self._keep(self._lay_out_all(roots, self.popups), self.popups)
+
     @property
     def is_current(self) -> bool:
         recent = time.monotonic() - self.read_at < max(TRUSTED_SECONDS, TRUSTED_READS * self._took)
@@ -168,17 +174,13 @@ class Observer:
             elif root.role == "dialog" and not _is_drawn(root, drawn):
                 root.states |= 1 << State.MODAL  # it is on its way there, and may be
         windows, popups = _sorted(roots, [*known], drawn)
-        modal = max((n for n, each in enumerate(windows) if each.has(State.MODAL)), default=0)
         # A table behind a modal dialog cannot be read from, so it is left as it was last seen.
-        behind = (known[each.ref] for each in windows[:modal] if each.ref in known)
+        behind = (known[each.ref] for each in windows[: _blocked(windows)] if each.ref in known)
         kept = {each.ref: each.rows for shown in behind for each in shown.root.within() if each.rows}
         await asyncio.gather(*(self._read_all(reader, each, kept) for each in (*windows, *popups)))
         if any(map(bus.has_gone, self.program.names)) or not windows:
             return False
-        shown = [
-            self._lay_out(root, n, popups * (root is windows[-1]), known.get(root.ref), n < modal)
-            for n, root in enumerate(windows)
-        ]
+        shown = self._lay_out_all(windows, popups)
         if not (
             self.shown or any(node.role in (*CONTROLS, "table") for s in shown for node in s.frame.nodes)
         ):
@@ -195,6 +197,13 @@ class Observer:
             if not any(each.role == "combobox" for each in table.outward()):
                 first = self.first_rows.get(table.ref, 0)
                 table.rows = kept.get(table.ref) or await read_rows(self.desk.bus, table, first)
+
+    def _lay_out_all(self, windows: list[Widget], popups: list[Widget]) -> list[Shown]:
+        known, blocked = {each.root.ref: each for each in self.shown}, _blocked(windows)
+        return [
+            self._lay_out(root, n, popups * (root is windows[-1]), known.get(root.ref), n < blocked)
+            for n, root in enumerate(windows)
+        ]
 
     def _lay_out(self, root: Widget, n: int, popups: list[Widget], was: Shown | None, blocked: bool) -> Shown:
         layout, title = Layout(root, popups), squeeze(root.name)
@@ -250,6 +259,11 @@ def _sorted(roots: list[Widget], known: list[Ref], drawn: list[Window]) -> tuple
     windows = [each for each in roots if not pops_up(each)]
     windows.sort(key=lambda each: (age.get(each.ref, len(age)), each.has(State.MODAL)))
     return windows, [each for each in roots if pops_up(each) and each.role != "tool tip"]
+
+
+def _blocked(windows: list[Widget]) -> int:
+    """How many of the windows lie behind a modal dialog."""
+    return max((n for n, each in enumerate(windows) if each.has(State.MODAL)), default=0)
 
 
 def _is_drawn(root: Widget, drawn: list[Window]) -> bool:

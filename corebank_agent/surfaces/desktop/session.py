@@ -114,7 +114,8 @@ class DesktopSession(Surface):
     async def aim(self, gesture: Gesture) -> Aimed:
         self._last_kind = gesture.kind
         if gesture.kind == "go":
-            return Aimed(lambda: self._begin(self._go_back() if gesture.into else self._start_over()))
+            go = self._go_back if gesture.into else self._start_over
+            return Aimed(lambda: self._begin(go(), ends_with_input=False))
         if not (self.observer and self.actions):
             raise ScreenChanged(gesture.step)
         if gesture.raw:
@@ -151,11 +152,11 @@ class DesktopSession(Surface):
             if send and (rest := send()):
                 self._begin(rest)
 
-    def _begin(self, work: Awaitable[None]) -> None:
+    def _begin(self, work: Awaitable[None], ends_with_input: bool = True) -> None:
         async def to_its_end() -> None:
             with suppress(ScreenChanged):
                 await work
-            if self.observer and self._used:
+            if self.observer and self._used and ends_with_input:
                 self.observer.note_input()
 
         self._work = asyncio.ensure_future(to_its_end())
@@ -308,10 +309,8 @@ class DesktopSession(Surface):
         used = self._first_screen.used(self.observer) if self._first_screen else None
         if used is None or (used and not self.focus.may_start_afresh):
             return await self._start_over()
-        self.observer.left_over |= used
+        self.observer.blank(used)
         self._question = Question(self.observer)
-        if used:
-            self.observer.distrust()
         return None
 
     async def _close_others(self) -> None:
