@@ -46,6 +46,11 @@ async def final_value(
     final: str | None = None
     while True:
         result, node, text = await read()
+        try:
+            if await session.outwait_old_value(node, where, guarded.context.bindings):
+                continue
+        except ScreenChanged:
+            continue
         sealed = placeholder is not None and normalize(text) == normalize(placeholder)
         loading = session.may_change and len(text) < 40 and _TRAILS_OFF.fullmatch(text)
         if text == final or not (sealed or loading):

@@ -15,6 +15,7 @@ from typing import Any, Literal, Self
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.errors import Stop
 from corebank_agent.screen.snapshot import Frame, Node, Snapshot
+from corebank_agent.screen.templates import Bindings
 from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.live import LiveView
 from corebank_agent.surface.requests import Network
@@ -159,6 +160,11 @@ class Surface(ABC):
     async def outwait(self, briefly: bool = False) -> bool:
         """Give work that `settle` cannot see its time to show, before something is taken to be absent.
         Returns whether the screen changed."""
+        return False
+
+    async def outwait_old_value(self, node: Node, where: str, bindings: Bindings) -> bool:
+        """Wait a little if this value was there before the run asked for its record, and may yet give way.
+        Returns whether it must be read again."""
         return False
 
     async def remarks(self, header: Node | None) -> list[Remark] | None:

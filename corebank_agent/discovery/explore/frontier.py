@@ -37,7 +37,10 @@ class Frontier:
     def ranked(self, view: View, trail: Trail, suggest: Callable[[], Iterable[Suggestion]]) -> list[Option]:
         """`suggest` is called only for a screen that has not been seen at this stage of the task."""
         here = signature(view.snapshot)
-        if (state := (here, achieved(trail))) not in self._expanded:
+        # A step that loads nothing may fill a pane in place, which changes only the texts.
+        in_place = trail and not trail[-1].step.loads
+        texts = hash(tuple(node.name for node in view.snapshot.nodes())) if in_place else None
+        if (state := (here, achieved(trail), texts)) not in self._expanded:
             self._expanded.add(state)
             moved = sum(isinstance(taken.step.action, Click | Hover | Press) for taken in trail)
             self._options += [Option(each, each.score - STEP_COST * moved, view, trail) for each in suggest()]

@@ -56,6 +56,9 @@ class Aimer:
 
     async def point_on(self, widget: Widget, name: str) -> tuple[int, int]:
         """Raises `ScreenChanged` if it has gone, and `Stop` if it cannot be reached."""
+        if self._observer.is_misplaced(widget):
+            found = "that the program does not know where its window lies"
+            raise Stop("target_covered", f'to use "{name}"', found, "Run it on a display of its own.")
         box = await self._into_sight(widget)
         if box.is_empty:
             raise Stop("target_covered", f'to reach "{name}"', "that it cannot be scrolled into sight")

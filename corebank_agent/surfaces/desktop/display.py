@@ -12,7 +12,7 @@ from typing import Any
 from PIL import Image
 from Xlib import XK, X, display, error
 from Xlib.ext import xtest
-from Xlib.protocol.event import ClientMessage
+from Xlib.protocol.event import ClientMessage, ConfigureNotify
 
 from corebank_agent.errors import CorebankError
 from corebank_agent.surfaces.desktop.geometry import Box
@@ -125,6 +125,14 @@ class Display:
             handle.set_input_focus(X.RevertToPointerRoot, X.CurrentTime)
             if self._x.get_atom("WM_TAKE_FOCUS") in (self._property(handle, "WM_PROTOCOLS") or ()):
                 handle.send_event(self._message(handle, "WM_PROTOCOLS", self._x.get_atom("WM_TAKE_FOCUS")))
+        self._flush()
+
+    def tell_place(self, window: Window) -> None:
+        """Tell a window where it lies, as a window manager would. A toolkit may heed only a move."""
+        handle = self._x.create_resource_object("window", window.id)
+        rest = {"window": handle, "event": handle, "above_sibling": X.NONE, "border_width": 0, "override": 0}
+        for box in (window.box._replace(x=window.box.x + 1), window.box):
+            handle.send_event(ConfigureNotify(**box._asdict(), **rest), event_mask=X.StructureNotifyMask)
         self._flush()
 
     def has_keyboard(self, window: Window) -> bool:

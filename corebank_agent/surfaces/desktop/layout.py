@@ -131,6 +131,8 @@ class Layout:
             return listed
         if role in ("label", "heading", "cell") or (role == "status bar" and not widget.children):
             return self._text(widget)
+        if role == "status bar":
+            return self._status_bar(widget, name)
         if role == "group" and name:
             title = _Piece(widget, "heading", name, "", flag.STRONG, _HEADER, {"level": _depth(widget)})
             rest = (each for each in widget.children if each.role != "label" or squeeze(each.name) != name)
@@ -138,6 +140,12 @@ class Layout:
         if role == "list":
             return [line for each in widget.children for line in self._lines(each)]
         return self._arrange(widget.children)
+
+    def _status_bar(self, bar: Widget, message: str) -> _Lines:
+        """It may draw its message itself, beside the parts that it holds."""
+        parts = self._arrange(bar.children)
+        is_a_part = message and any(piece.name == message for line in parts for piece in line)
+        return parts if is_a_part else self._text(bar) + parts
 
     def _listed(self, widget: Widget) -> _Lines | None:
         """An entry of a list or a tree, with its branches. None if it is no entry, or holds controls."""

@@ -18,6 +18,7 @@ from corebank_agent.surfaces.desktop.layout import Layout
 from corebank_agent.surfaces.desktop.program import Program
 from corebank_agent.surfaces.desktop.tables import read_rows
 from corebank_agent.surfaces.desktop.widgets import Rows, TreeReader, Widget, squeeze
+from corebank_agent.surfaces.desktop.windows import count_blocked, in_order, is_drawn, misplaced
 
 # Toolkits lay a window out at its next frame, by a timer that nothing outside can see.
 FRAME_SECONDS = 0.025
@@ -27,6 +28,7 @@ RESTLESS_SECONDS = 5.0
 # Toolkits leave some changes unannounced, so a snapshot is trusted only for a time: longer, if it took long.
 TRUSTED_SECONDS, TRUSTED_READS = 0.25, 4
 MOST_READS = 3
+_SHOW_VALUES = ("label", "heading", "status bar", "field", "combobox")
 _numbers = count(1)
 
 
@@ -51,6 +53,10 @@ class Observer:
         """Where to start reading each table that is too long to be read at once."""
         self.earlier: dict[Ref, list[str]] = {}
         """What each widget has shown before its present text."""
+        self.last_texts: dict[Ref, str] = {}
+        """What each label and field showed when it was last seen, even if its window has been closed."""
+        self.set_anew: set[Ref] = set()
+        """The widgets whose text the program has set since this was last emptied."""
         self.left_over: dict[Ref, Widget] = {}
         """What still shows the last run's text. It is blanked until the program or this run sets it."""
         self.last_input = self.last_change = self.last_growth = self._last_event = time.monotonic()
@@ -59,6 +65,7 @@ class Observer:
         self._touched: set[Ref] = set()
         self._asked: Asked = []
         self._drawn: list[Window] = []
+        self._told: set[Window] = set()
         self._reading = asyncio.Lock()
         desk.bus.on_event = self._note_event
 
@@ -68,6 +75,7 @@ class Observer:
             self._touched.add(about)
             if text_set:
                 self.left_over.pop(about, None)
+                self.set_anew.add(about)
 
     def note_input(self) -> None:
         self.last_input, self.read_at = time.monotonic(), 0.0
@@ -103,6 +111,10 @@ class Observer:
         framed = [each for each in windows if not each.popup and each.pid in (None, *own)]
         titled = [each for each in framed if squeeze(each.title) == squeeze(root.name)]
         return min(titled or framed, key=lambda each: each.box.distance(root.box), default=None)
+
+    def is_misplaced(self, widget: Widget) -> bool:
+        """Whether the program is wrong about where this widget's window lies."""
+        return bool(misplaced(widget.window, self._drawn))
 
     def open_popups(self) -> list[Window]:
         own = (None, *self.program.names.values())
@@ -150,7 +162,7 @@ class Observer:
         return True
 
     async def _read(self) -> bool:
-        """False if there is no window to work in, or the program left while it was read."""
+        """False if there is no window to work in yet, or the program left while it was read."""
         asked: Asked = []
         self.desk.bus.asked = asked
         try:
@@ -171,14 +183,14 @@ class Observer:
         for root in roots:
             if (window := self.window_of(root, drawn)) and window.modal and root.role in ("frame", "dialog"):
                 root.states |= 1 << State.MODAL  # one toolkit tells only the display
-            elif root.role == "dialog" and not _is_drawn(root, drawn):
+            elif root.role == "dialog" and not is_drawn(root, drawn):
                 root.states |= 1 << State.MODAL  # it is on its way there, and may be
-        windows, popups = _sorted(roots, [*known], drawn)
+        windows, popups = in_order(roots, [*known], drawn)
         # A table behind a modal dialog cannot be read from, so it is left as it was last seen.
-        behind = (known[each.ref] for each in windows[: _blocked(windows)] if each.ref in known)
+        behind = (known[each.ref] for each in windows[: count_blocked(windows)] if each.ref in known)
         kept = {each.ref: each.rows for shown in behind for each in shown.root.within() if each.rows}
         await asyncio.gather(*(self._read_all(reader, each, kept) for each in (*windows, *popups)))
-        if any(map(bus.has_gone, self.program.names)) or not windows:
+        if any(map(bus.has_gone, self.program.names)) or not windows or self._tell_places(windows):
             return False
         shown = self._lay_out_all(windows, popups)
         if not (
@@ -191,6 +203,15 @@ class Observer:
         self.read_at = time.monotonic() if self.last_input < began else 0.0
         return True
 
+    def _tell_places(self, windows: list[Widget]) -> bool:
+        """With no window manager, a toolkit may lose track of a window. Returns whether one was told."""
+        lost = {window for root in windows for window in misplaced(root, self._drawn)}
+        untold, self._told = lost - self._told, lost
+        for window in untold:
+            self.desk.display.tell_place(window)
+            self.note_input()
+        return bool(untold)
+
     async def _read_all(self, reader: TreeReader, root: Widget, kept: dict[Ref, Rows]) -> None:
         await reader.read_within(root)
         for table in [each for each in root.within() if "Table" in each.interfaces]:
@@ -199,7 +220,7 @@ class Observer:
                 table.rows = kept.get(table.ref) or await read_rows(self.desk.bus, table, first)
 
     def _lay_out_all(self, windows: list[Widget], popups: list[Widget]) -> list[Shown]:
-        known, blocked = {each.root.ref: each for each in self.shown}, _blocked(windows)
+        known, blocked = {each.root.ref: each for each in self.shown}, count_blocked(windows)
         return [
             self._lay_out(root, n, popups * (root is windows[-1]), known.get(root.ref), n < blocked)
             for n, root in enumerate(windows)
@@ -230,6 +251,7 @@ class Observer:
         before = {each.ref: each.text or each.name for each in self.widgets()}
         counts = {each.ref: each.rows.count for each in self.widgets() if each.rows}
         self.shown, self.popups = shown, popups
+        self.last_texts |= {each.ref: each.shows for each in self.widgets() if each.role in _SHOW_VALUES}
         if any(each.rows and each.rows.count > counts.get(each.ref, 0) for each in self.widgets()):
             self.last_growth = time.monotonic()
         # A toolkit makes a cell's object when it is first asked for, and announces that as a change.
@@ -246,28 +268,6 @@ class Observer:
         for each in self.widgets():
             if before.get(each.ref, each.text or each.name) != (each.text or each.name):
                 self.earlier[each.ref] = [*self.earlier.get(each.ref, ())[-2:], squeeze(before[each.ref])]
-
-
-def _sorted(roots: list[Widget], known: list[Ref], drawn: list[Window]) -> tuple[list[Widget], list[Widget]]:
-    """The windows in the order in which they came up, and then what has popped up over them."""
-
-    def pops_up(root: Widget) -> bool:
-        framed = root.role in ("frame", "dialog") or any(w.box == root.box and not w.popup for w in drawn)
-        return root.role in ("popup", "tool tip", "window") or not framed
-
-    age = {ref: n for n, ref in enumerate(known)}
-    windows = [each for each in roots if not pops_up(each)]
-    windows.sort(key=lambda each: (age.get(each.ref, len(age)), each.has(State.MODAL)))
-    return windows, [each for each in roots if pops_up(each) and each.role != "tool tip"]
-
-
-def _blocked(windows: list[Widget]) -> int:
-    """How many of the windows lie behind a modal dialog."""
-    return max((n for n, each in enumerate(windows) if each.has(State.MODAL)), default=0)
-
-
-def _is_drawn(root: Widget, drawn: list[Window]) -> bool:
-    return any(each.box == root.box or squeeze(each.title) == squeeze(root.name) for each in drawn)
 
 
 def _cells_of(table: Widget) -> list[tuple[Ref, str]]:

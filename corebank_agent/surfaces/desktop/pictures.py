@@ -36,9 +36,12 @@ def raw_picture(observer: Observer) -> Image.Image:
 
 
 async def safe_picture(observer: Observer, hides: Callable[[str], bool]) -> Image.Image | None:
-    """The covers are those of the screen just before the picture and just after. None if it kept changing."""
+    """The covers are those of the screen just before the picture and just after. None if it kept changing,
+    or if the covers would lie in the wrong place."""
     for _ in range(3):
         before = await observer.look()
+        if any(observer.is_misplaced(each.root) for each in observer.shown):
+            return None
         covers = await _covers(observer, hides)
         picture = raw_picture(observer)
         observer.distrust()

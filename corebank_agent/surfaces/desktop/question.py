@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 import time
 
+from corebank_agent.screen.templates import Bindings
 from corebank_agent.surfaces.desktop.atspi import Ref
 from corebank_agent.surfaces.desktop.observer import Observer
+from corebank_agent.surfaces.desktop.old_values import OldValues
 from corebank_agent.surfaces.desktop.tables import name_of
 from corebank_agent.surfaces.desktop.widgets import Widget, squeeze
 
@@ -26,12 +28,13 @@ class Question:
         self.pressed: Ref | None = None
         self._texts: dict[Ref, str] = {}
         self._tables: dict[Ref, object] = {}
-        self._windows: set[Ref] = set()
-        self._changed_tabs = self.list_was_read = False
+        self._changed_tabs = self.list_was_read = self._wrote = False
+        self.old_values = OldValues(observer)
 
-    def note(self, kind: str, widget: Widget) -> None:
+    def note(self, kind: str, widget: Widget, writes: bool) -> None:
         """Call just before a gesture on this widget."""
         self._changed_tabs |= widget.role == "tab"
+        self._wrote |= writes
         if kind in ("hover", "leave", "expand") or widget.role in ("tab", "menu"):
             return
         self.pressed = widget.ref if widget.role == "button" else None
@@ -41,13 +44,18 @@ class Question:
         if enters or self.asked_at is None or self.list_was_read or not filtered:
             self._texts, self._tables = self._texts_now(), tables
             self._changed_tabs = self.list_was_read = False
-            self._windows = {each.root.ref for each in self._observer.shown}
+            self.old_values.note_question(widget)
         self.began_at = time.monotonic() if self.asked_at is None else self.began_at
         self.asked_at = time.monotonic()
 
+    def patience(self, value: Widget, bindings: Bindings) -> int:
+        """How many times `quiet_seconds` a value must stand. A write leaves most values as they were."""
+        return 0 if self._wrote else self.old_values.patience(value, self._changed_tabs, bindings)
+
     async def is_answered(self, table: Ref | None) -> bool:
-        """Whether the table has other rows than before, or a text has changed. An empty table is no answer,
-        since a program may clear it, or open its window, long before the rows come."""
+        """Whether the table has other rows than before, or a new text counts none. An empty table is no
+        answer, since a program may clear it, or show the rest of the record, long before the rows come.
+        Where the list is no table, any new text is the answer."""
         if self.asked_at is None:
             return True
         now = next((each for each in self._observer.widgets() if each.ref == table), None)
@@ -57,15 +65,8 @@ class Question:
         for ref in self._texts.keys() - texts.keys() if self._changed_tabs else ():
             hidden = _TIME_OF_DAY.sub("", await name_of(self._observer.desk.bus, ref))
             texts[ref] = "" if hidden in self._texts.values() else hidden  # a blank may take its label's name
-        return any(text and self._is_news(ref, text, table is None) for ref, text in texts.items())
-
-    def _is_news(self, ref: Ref, text: str, list_is_text: bool) -> bool:
-        if ref in self._texts:
-            return self._texts[ref] != text
-        if list_is_text or ref in self._observer.earlier or _COUNTS_NONE.search(text):
-            return True
-        old = (shown.root for shown in self._observer.shown if shown.root.ref in self._windows)
-        return not self._changed_tabs and any(each.ref == ref for root in old for each in root.within())
+        news = [text for ref, text in texts.items() if text and self._texts.get(ref) != text]
+        return bool(news) if table is None else any(map(_COUNTS_NONE.search, news))
 
     def _texts_now(self) -> dict[Ref, str]:
         labels = (each for each in self._observer.widgets() if each.role in ("label", "status bar"))

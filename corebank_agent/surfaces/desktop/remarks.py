@@ -11,7 +11,7 @@ from contextlib import suppress
 from Xlib.error import XError
 
 from corebank_agent.screen.snapshot import FIELDS, PART, Node
-from corebank_agent.screen.templates import normalize
+from corebank_agent.screen.templates import Bindings, escape
 from corebank_agent.surface.protocol import Remark
 from corebank_agent.surfaces.desktop.atspi import Ref, State
 from corebank_agent.surfaces.desktop.calls import unanswered_calls
@@ -25,7 +25,8 @@ _CALL = Remark("an unanswered call to a server", is_work=True)
 
 class Remarks:
     def __init__(self, observer: Observer, usual: Iterable[str]) -> None:
-        self._observer, self._usual = observer, set(map(normalize, usual))
+        self._observer = observer
+        self._usual = [escape(each).replace(escape("*"), "*") for each in usual]
         self._standing: set[tuple[Ref, str]] = set()
         self._at_start: set[str] = set()
 
@@ -55,7 +56,10 @@ class Remarks:
             pids, seconds = observer.program.pids(), time.monotonic() - question.began_at
             with suppress(OSError):  # some sandboxes do not give the counts
                 found += [_CALL] * await asyncio.to_thread(unanswered_calls, pids, seconds)
-        return [each for each in found if normalize(each.text) not in self._usual]
+        return [each for each in found if not self._is_usual(each.text)]
+
+    def _is_usual(self, text: str) -> bool:
+        return any(Bindings().matches(each, text) for each in self._usual)
 
     async def _sign_of_work(self, widget: Widget, pressed: Ref | None) -> Remark | None:
         desk = self._observer.desk
@@ -78,7 +82,7 @@ class Remarks:
     def _trailing_off(self) -> Iterator[tuple[Ref, str]]:
         for shown in self._observer.shown:
             for ref, text in () if shown.frame.blocked else _labels(shown):
-                if _TRAILS_OFF.fullmatch(text) and normalize(text) not in self._usual:
+                if _TRAILS_OFF.fullmatch(text) and not self._is_usual(text):
                     yield ref, text
 
 

@@ -13,6 +13,7 @@ from typing import Any
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.errors import CorebankError, Stop
 from corebank_agent.screen.snapshot import Frame, Node, Snapshot
+from corebank_agent.screen.templates import Bindings
 from corebank_agent.surface.gestures import Gesture
 from corebank_agent.surface.live import LiveView
 from corebank_agent.surface.protocol import (
@@ -29,6 +30,7 @@ from corebank_agent.surface.protocol import (
 )
 from corebank_agent.surface.requests import Network
 from corebank_agent.surfaces.desktop.actions import Actions, Send
+from corebank_agent.surfaces.desktop.answers import Answers
 from corebank_agent.surfaces.desktop.atspi import Ref
 from corebank_agent.surfaces.desktop.desk import START_SECONDS, Desk
 from corebank_agent.surfaces.desktop.display import LOST
@@ -38,14 +40,12 @@ from corebank_agent.surfaces.desktop.observer import Observer
 from corebank_agent.surfaces.desktop.pictures import safe_picture
 from corebank_agent.surfaces.desktop.program import Program
 from corebank_agent.surfaces.desktop.question import Question
-from corebank_agent.surfaces.desktop.remarks import Remarks
 from corebank_agent.surfaces.desktop.surroundings import Surroundings
 from corebank_agent.surfaces.desktop.widgets import Widget
 
 POLL_SECONDS = 0.02
 _CALM_POLLS = 5
-_BRIEFLY, _UNANSWERED = 0.25, 10  # times the deployment's `quiet_seconds`
-_LOOK_AGAIN_SECONDS = 0.2
+_BRIEFLY = 0.25  # times the deployment's `quiet_seconds`
 _ASKS_NOTHING = ("go", "type", "hover")
 _NOTHING = Snapshot(0, ())
 
@@ -72,8 +72,6 @@ class DesktopSession(Surface):
         self._seen = _NOTHING
         self._last_kind = "go"
         self._awaits_quiet = False  # what the last action shows first may not be its last word
-        self._said_at_work = 0.0
-        self._last_remarks: list[Remark] = []
 
     @property
     def crashed(self) -> bool:  # type: ignore[override]
@@ -93,7 +91,7 @@ class DesktopSession(Surface):
                 raise ScreenChanged(frame.name)
             if detail == "pastOf":
                 earlier = self.observer.earlier.get(self.observer.widget_of(frame.nodes[nodes[0]]).ref, [])
-                working = self._quiet_at(1.0) > time.monotonic()
+                working = self._answers.quiet_at() > time.monotonic()
                 past = {"earlier": earlier[-1] if earlier else "", "times": len(earlier)}
                 return past | {"working": working, "failed": False}
             return await self._surroundings.of(frame, *nodes) if detail == "around" else {}
@@ -139,14 +137,14 @@ class DesktopSession(Surface):
     def _send(self, send: Send | None, gesture: Gesture, widget: Widget | None = None) -> None:
         assert self.observer is not None
         if widget:
-            self._question.note(gesture.kind, widget)
-        self._used, self._last_remarks = True, []
+            self._answers.question.note(gesture.kind, widget, gesture.risk == "irreversible")
+        self._used, self._answers.last_remarks = True, []
         writes = gesture.risk == "irreversible" or gesture.raw is not None
         self._writes[0] += writes
         self._may_be_saving |= writes
         self._awaits_quiet = gesture.risk == "irreversible" and not gesture.raw
         if gesture.raw:  # a person does not wait for the program's leave
-            self._remarks.accept()
+            self._answers.remarks.accept()
         self.observer.note_input()
         with suppress(*LOST):  # the next look reports it
             if send and (rest := send()):
@@ -167,17 +165,17 @@ class DesktopSession(Surface):
         snapshot = await self._look(seconds)
         deadline = time.monotonic() + seconds
         while self.observer:
-            if text := self._remarks.at_work():
-                self._said_at_work = time.monotonic()
-                if self._said_at_work > deadline:
+            if text := self._answers.remarks.at_work():
+                self._answers.said_at_work = time.monotonic()
+                if self._answers.said_at_work > deadline:
                     wanted = f"{self.observer.program.title} to finish within {seconds:g} s"
                     raise Stop("timeout", wanted, f'that it still says "{text}"', USUAL_TEXTS)
             elif not self._awaits_quiet:
                 break
-            elif time.monotonic() >= self._quiet_at(1.0):
+            elif time.monotonic() >= self._answers.quiet_at():
                 self.observer.distrust()
                 await self._look(seconds)  # a change that was not announced starts the time again
-                self._awaits_quiet = time.monotonic() < self._quiet_at(1.0)
+                self._awaits_quiet = time.monotonic() < self._answers.quiet_at()
             await asyncio.sleep(POLL_SECONDS)
             snapshot = await self._look(seconds)
         return snapshot
@@ -226,7 +224,7 @@ class DesktopSession(Surface):
     async def changes(self, seconds: float) -> bool:
         deadline, seen = time.monotonic() + seconds, self._seen
         if self.left_over:  # starting afresh is surer than a long wait
-            deadline = min(deadline, self._quiet_at(1.0))
+            deadline = min(deadline, self._answers.quiet_at())
         while self.observer and time.monotonic() < deadline:
             await asyncio.sleep(POLL_SECONDS)
             if await self.settle(self._timeout) is not seen:
@@ -236,47 +234,17 @@ class DesktopSession(Surface):
     async def outwait(self, briefly: bool = False) -> bool:
         # A click or a key may have asked a server, and discovery must not seal the screen before its answer.
         before, share = self.current(), _BRIEFLY if briefly and self._last_kind in _ASKS_NOTHING else 1.0
-        while self.observer and (left := self._quiet_at(share) - time.monotonic()) > 0:
+        while self.observer and (left := self._answers.quiet_at(share) - time.monotonic()) > 0:
             await asyncio.sleep(left)
             self.observer.distrust()
             await self.settle(self._timeout)
         return self.current() is not before
 
-    async def remarks(self, header: Node | None) -> list[Remark]:
-        observer, question, table = self.observer, self._question, None
-        assert observer is not None
-        with suppress(ScreenChanged):
-            table = observer.widget_of(header).parent if header else None
-        deadline = time.monotonic() + self._timeout
-        silence = min(_UNANSWERED * self.deployment.quiet_seconds, self._timeout)
-        while True:
-            rests_at = max(self._quiet_at(1.0), observer.last_growth + self.deployment.quiet_seconds)
-            if observer.last_growth > deadline:
-                wanted = f"the list to be finished within {self._timeout:g} s"
-                raise Stop("table_incomplete", wanted, "that it is still growing")
-            async with self._within(self._timeout):
-                if not await question.is_answered(table.ref if table and table.rows else None):
-                    rests_at = max(rests_at, (question.asked_at or 0) + silence)
-                if observer.read_at >= rests_at:
-                    earlier, self._last_remarks = self._last_remarks, await self._remarks.all(question)
-                    if set(earlier) <= set(self._last_remarks):
-                        question.list_was_read = True
-                        return self._last_remarks
-                    self._said_at_work = time.monotonic()  # rows may follow the end of a sign of work
-            await asyncio.sleep(min(rests_at - time.monotonic(), _LOOK_AGAIN_SECONDS))
-            if time.monotonic() >= rests_at:
-                observer.distrust()
-            await self.settle(self._timeout)
+    async def outwait_old_value(self, node: Node, where: str, bindings: Bindings) -> bool:
+        return await self._answers.outwait_old_value(node, where, bindings)
 
-    def _quiet_at(self, share: float) -> float:
-        """When the screen will have been still for long enough. A clock on it must not prevent that."""
-        if self.observer is None:
-            return 0.0
-        quiet, since = (
-            share * self.deployment.quiet_seconds,
-            max(self.observer.last_input, self._said_at_work),
-        )
-        return min(max(since, self.observer.last_change), since + 3 * quiet) + quiet
+    async def remarks(self, header: Node | None) -> list[Remark]:
+        return await self._answers.list_at_rest(header)
 
     # Between runs
 
@@ -310,11 +278,11 @@ class DesktopSession(Surface):
         if used is None or (used and not self.focus.may_start_afresh):
             return await self._start_over()
         self.observer.blank(used)
-        self._question = Question(self.observer)
         return None
 
     async def _close_others(self) -> None:
-        observer = self.observer
+        if observer := self.observer:
+            self._answers.question = Question(observer)
         for _ in range(10) if observer and self.actions else ():
             assert observer is not None and self.actions is not None
             await observer.look()
@@ -341,8 +309,8 @@ class DesktopSession(Surface):
         self.observer = observer = Observer(self.desk, program, self.deployment.base_url + "/")
         self.actions = Actions(observer)
         self._surroundings = Surroundings(observer, self.actions.aimer)
-        self._question = Question(observer)
-        self._remarks, self._awaits_quiet = Remarks(observer, self.deployment.usual_texts), False
+        self._answers = Answers(observer, self.deployment, self._timeout, self.settle, self._within)
+        self._awaits_quiet = False
         seconds = max(START_SECONDS, self._timeout)
         try:
             async with asyncio.timeout(seconds):
@@ -352,7 +320,7 @@ class DesktopSession(Surface):
             raise program.never_came_up(seconds) from None
         if not self.deployment.attach:
             observer.last_input = time.monotonic()
-        self._remarks.note_start()
+        self._answers.remarks.note_start()
         self._first_windows = {each.root.ref for each in observer.shown}
         return None
 
@@ -371,7 +339,7 @@ class DesktopSession(Surface):
         """A program may store a write a moment after it has shown it, by a timer or in another thread."""
         saving, self._may_be_saving = self._may_be_saving, False
         if saving and self.observer and not (self.crashed or self.deployment.attach):
-            await asyncio.sleep(self._quiet_at(1.0) - time.monotonic())
+            await asyncio.sleep(self._answers.quiet_at() - time.monotonic())
             deadline, calm = time.monotonic() + self._timeout, 0
             while calm < _CALM_POLLS and time.monotonic() < deadline and self.observer:
                 calm = 0 if self.observer.program.is_at_work else calm + 1

@@ -53,6 +53,10 @@ class Widget:
             widget = widget.parent
 
     @property
+    def shows(self) -> str:
+        return squeeze(self.text if self.role in FIELDS else self.text or self.name)
+
+    @property
     def window(self) -> Widget:
         return [*self.outward()][-1]
 
