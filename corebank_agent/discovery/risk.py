@@ -13,6 +13,7 @@ from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, Taken, has_written, placed, sign_on_length
 from corebank_agent.replay.grid_cells import edits_a_cell
 from corebank_agent.screen import describe, layout
+from corebank_agent.screen.buttons import LOOKS_UP, closes_a_notice
 from corebank_agent.screen.entered_rows import row_bindings
 from corebank_agent.screen.grids import grid_around
 from corebank_agent.screen.icons import icon_words
@@ -65,10 +66,6 @@ _NOT_YET = re.compile(r"\b(nothing|not|yet|until|once|after|if|when)\b|^no\b", r
 _WARNS = re.compile(r"\b(sure|really|undone|permanent\w*)\b", re.IGNORECASE)
 _HARMLESS = re.compile(r"\b(leave|search|view|open|display|show)\b", re.IGNORECASE)
 _OPENING = words("new make add create funds line row")
-LOOKS_UP = re.compile(
-    r"\b(search|find|look ?up|show|view|display|list|[ie]nquir[ey]|query|retrieve|fetch|get|filter|locate)\b",
-    re.IGNORECASE,
-)
 _EDITS = re.compile(r"\b(edit\w*|modify|amend|new|add|create|register|rename|store|set)\b", re.IGNORECASE)
 _DATE = re.compile(r"\w{1,4}([-./])\w{1,3}\1\w{2,4}")
 SIGN_OFF = re.compile(r"\b(sign|log)[ -]?(off|out)\b|^\W*(exit|quit)\b", re.IGNORECASE)
@@ -190,6 +187,8 @@ def may_be_the_write(planned: Planned, node: Node | None, task: Task, trail: Seq
         return False
     if isinstance(action, Press) and action.key == shortcuts.CLOSE_WINDOW and node.frame.is_desktop:
         return False  # the node only says which window
+    if has_written(trail) and closes_a_notice(node) and not looks_like_write(node, task):
+        return False
     if looks_like_write(pressed_control(planned, node), task):
         return all_placed(task, trail, planned) or not opens_the_form(node, task, trail)
     secrets = (taken.node for taken in trail if taken.node and taken.planned.secret)

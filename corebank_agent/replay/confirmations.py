@@ -6,9 +6,11 @@ from contextlib import suppress
 
 from corebank_agent.capability.schema import Capability, Step
 from corebank_agent.control.guarded_session import GuardedSession
+from corebank_agent.control.write_path import Write
 from corebank_agent.errors import Stop
+from corebank_agent.screen.buttons import closes_a_notice
 from corebank_agent.screen.confirmation import unconfirmed
-from corebank_agent.screen.snapshot import Snapshot
+from corebank_agent.screen.snapshot import Node, Snapshot
 
 
 class Confirmations:
@@ -17,11 +19,13 @@ class Confirmations:
         """What alerts have said since the latest write's click."""
         self._guarded = guarded
         self._writes = {step.id: step for step in capability.steps if step.risk == "irreversible"}
+        self._closes_a_notice: str | None = None
         self._seen: list[Snapshot] = []
         self._earlier: list[Snapshot] = []
 
-    def before(self, step: Step, snapshot: Snapshot) -> None:
+    def before(self, step: Step, snapshot: Snapshot, node: Node | None) -> None:
         """Remember the screen that a step is about to act on."""
+        self._closes_a_notice = step.id if node and closes_a_notice(node) else None
         if self._writes and snapshot not in self._seen[-1:]:
             self._seen.append(snapshot)
         if step.id in self._writes:
@@ -68,9 +72,20 @@ class Confirmations:
         """Set a write back to unknown if its request was unreadable. Only a read-back shows what it wrote."""
         for write in self._guarded.writes.of_task:
             step = self._writes.get(write.step)
-            if step and step.opaque and write.verified_by == "confirmation":
-                write.effect, write.verified_by = "unknown", None
-                self._guarded.row("effect", step=write.step, effect="unknown")
+            if step and step.opaque:
+                self._reopen(write)
+
+    def note_stop(self, step: str) -> None:
+        """A program that ends or shows something unknown as its notice closes may have lost the write."""
+        writes = self._guarded.writes.of_task if step == self._closes_a_notice else []
+        for write in writes:
+            if write is writes[-1] or not ((own := self._writes.get(write.step)) and own.confirmation):
+                self._reopen(write)
+
+    def _reopen(self, write: Write) -> None:
+        if write.verified_by == "confirmation":
+            write.effect, write.verified_by = "unknown", None
+            self._guarded.row("effect", step=write.step, effect="unknown")
 
     def _unsettled(self) -> Step | None:
         latest = self._guarded.writes.of_task[-1:]

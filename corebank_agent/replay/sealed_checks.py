@@ -68,5 +68,5 @@ class SealedChecks(StepHooks):
         reading.typed(text, self._capability.outputs[output], self._bindings.locale, where)
 
     def before_action(self, step: Step, gesture: Gesture, snapshot: Snapshot) -> Gesture:
-        self._confirmations.before(step, snapshot)
+        self._confirmations.before(step, snapshot, gesture.node)
         return gesture

@@ -92,6 +92,9 @@ class SealedSteps:
                     break
                 except Interrupted as interrupted:
                     await self._dismiss(interrupted.rule, step)
+                except Stop:
+                    self.confirmations.note_stop(step.id)
+                    raise
             pictured = self._screenshots and not step.fills
             if pictured and (picture := await guarded.picture()):
                 name = guarded.ledger.file(f"{step.id}.png", picture)

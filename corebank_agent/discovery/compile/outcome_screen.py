@@ -19,6 +19,7 @@ from corebank_agent.capability.schema import (
 from corebank_agent.discovery.compile import screens
 from corebank_agent.discovery.compile.record_data import RecordTexts
 from corebank_agent.discovery.sample import Samples, ScreenSample, passes_any
+from corebank_agent.discovery.trail import before_any_input
 from corebank_agent.screen import layout
 from corebank_agent.screen.conditions import holds
 from corebank_agent.screen.describe import loose_template
@@ -119,6 +120,9 @@ def outcome_screen(
     record's data. `ended` is False if the usual steps could continue from this screen.
     """
     checks = _candidates(seen, blocked, others, data or RecordTexts(), ended)
+    # A program that has not answered yet still shows what it showed before it was asked.
+    if seen.snapshot.is_desktop and (unasked := before_any_input(seen.earlier)):
+        checks = (c for c in checks if isinstance(c, NoRowCheck) or not holds(c, unasked, seen.bindings))
     sign = next((check for check in checks if screens.distinguishes(check, [seen], others, hides)), None)
     if sign is None:
         return None

@@ -264,6 +264,9 @@ class Loop(Navigator):
             elif lacks := self.is_done(self.trail) if self.is_done else unfinished(self.task, self.trail):
                 raise IllegalMove(f"The task is not done: {lacks}")
             else:
+                if self.is_done is None:
+                    await self.look_again()
+                    await self.close_notice()
                 return True
         return False
 

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field, replace
 
 from corebank_agent.capability.schema import CallTool, Click, EnterRows, Press
 from corebank_agent.capability.words import step_in_words
-from corebank_agent.discovery.explore import move_checks
+from corebank_agent.discovery import risk
+from corebank_agent.discovery.explore import move_checks, move_steps, write_inputs
 from corebank_agent.discovery.explore.options import Option
 from corebank_agent.discovery.explore.recorder import Recorder
 from corebank_agent.discovery.explore.row_trials import AddTrial
-from corebank_agent.discovery.moves import IllegalMove
+from corebank_agent.discovery.moves import IllegalMove, Move
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import (
     Planned,
@@ -26,6 +27,7 @@ from corebank_agent.discovery.trail import (
     sign_on_length,
 )
 from corebank_agent.errors import Stop, code_info
+from corebank_agent.screen.buttons import closes_a_notice
 from corebank_agent.screen.snapshot import Node
 from corebank_agent.screen.view import View
 
@@ -59,6 +61,8 @@ class Navigator:
         tool_writes = move_checks.tool_may_write(planned, self.view.snapshot, self.task, trusts_page)
         planned = move_checks.allowed(planned, node, self.task, self.trail, tool_writes)
         planned = replace(planned, awaited=planned.awaited or self._waited)
+        if planned.step.writes and node and node.frame.is_desktop:
+            write_inputs.check_searches(node, self.view.snapshot, self.trail, self.recorder.bindings)
         if marked:
             self.raised.add(self.decisions)
         words = guarded.ledger.redactor.text(step_in_words(planned.step))
@@ -95,6 +99,16 @@ class Navigator:
             if not code_info(stop.code).ends_discovery:
                 await start_over()
             raise
+
+    async def close_notice(self) -> None:
+        """A program may store a write, or fail to, only once its notice of that write has been closed."""
+        frames = self.view.snapshot.frames
+        if has_written(self.trail) and all(each.blocked for each in frames[:-1]):
+            for node in filter(closes_a_notice, frames[-1].nodes):
+                move = Move(do="click", node=self.view.id_of(node))
+                planned, _ = move_steps.plan(move, self.view, self.task, self.recorder.bindings)
+                if not risk.may_be_the_write(planned, node, self.task, self.trail):
+                    await self.take(planned, node)
 
     async def wait(self, seconds: str | None) -> None:
         """Poll until the screen's text changes, because no event says that a page is about to refresh."""

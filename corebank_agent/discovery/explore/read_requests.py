@@ -11,6 +11,7 @@ from corebank_agent.discovery import risk
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, Taken, Trail, placed, sign_on_length
 from corebank_agent.screen import layout
+from corebank_agent.screen.buttons import LOOKS_UP
 from corebank_agent.screen.payload import Payload
 from corebank_agent.screen.places import is_notice
 from corebank_agent.screen.snapshot import FIELDS, PASSWORD, SUBMIT, Node, Snapshot
@@ -104,7 +105,7 @@ class ReadClassifier:
         form = tuple(each.extra.get("css") or layout.name_of(each) for each in members)
         rivals = {each.name for each in members if each.has(SUBMIT)} - {name}
         asked = set(self._search_buttons.values())
-        if risk.LOOKS_UP.search(name) or risk.goes_on(control):
+        if LOOKS_UP.search(name) or risk.goes_on(control):
             doubtful = False
         elif move.task.writes:
             doubtful = default is not None and default.name != name

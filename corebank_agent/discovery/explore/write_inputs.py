@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from corebank_agent.capability.carried import Carried
 from corebank_agent.capability.schema import Click, EnterRows, Fill, Press
+from corebank_agent.discovery import risk
 from corebank_agent.discovery.explore.read_requests import NextStep
 from corebank_agent.discovery.trail import Taken
 from corebank_agent.errors import Stop
@@ -45,6 +46,21 @@ def check(write: NextStep, carries: Sequence[Carried], bindings: Bindings) -> No
         if not (carried or _sent_earlier(name, write.node, screen, trail[at:], bindings)):
             found = "it neither in the request nor on a screen that the application drew from it"
             raise Stop("input_not_sent", f'the write to carry {name}, which was entered in "{label}"', found)
+
+
+def check_searches(write: Node, screen: Snapshot, trail: Sequence[Taken], bindings: Bindings) -> None:
+    """With no request to look into, an input that went into a search box must have brought up its record."""
+    for name in bindings.inputs:
+        at = max((n for n, taken in enumerate(trail) if name in taken.planned.inputs), default=None)
+        if at is None or (box := trail[at].node) is None or not isinstance(trail[at].step.action, Fill):
+            continue
+        form, later = risk.form_of(box), trail[at + 1 :]
+        apart = box.frame.document != write.frame.document or write.extra.get("form") != box.extra.get("form")
+        buttons = {each.name for each in form if each.role == "button"}
+        sent = any(isinstance(t.step.action, Press) or (t.node and t.node.name in buttons) for t in later)
+        if apart and risk.is_search(box) and not (sent or _is_shown(name, screen, bindings)):
+            wanted = f'the record that {name} names, which was entered in "{layout.name_of(box)}"'
+            raise Stop("input_not_sent", wanted, "that the search has not been made", "Nothing was sent.")
 
 
 def _check_table(entry: ListEntry, carries: Sequence[Carried], since: Sequence[Taken]) -> None:

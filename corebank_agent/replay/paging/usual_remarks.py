@@ -54,7 +54,7 @@ class UsualRemarks:
         return visible
 
     def _unusual(self, remarks: Sequence[Remark], bindings: Bindings, rows: int) -> list[Remark]:
-        left = [each for each in remarks if rows or not _COUNTS_NONE.search(each.text)]
+        left = [each for each in remarks if rows or self._learns or not _COUNTS_NONE.search(each.text)]
         for template in sorted(self.templates, key=len, reverse=True):
             fitting = (each for each in left if _fits(template, each, bindings))
             if remark := next(fitting, None):

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from corebank_agent.screen import snapshot as flag
+from corebank_agent.screen.buttons import LOOKS_UP
 from corebank_agent.surfaces.desktop.atspi import Ref, State
 from corebank_agent.surfaces.desktop.geometry import Box
 from corebank_agent.surfaces.desktop.widgets import BUTTONS, FIELDS, MENU_ITEMS, Rows, Widget, squeeze
@@ -50,10 +51,11 @@ class Layout:
         for over in (self._menus, popups):
             for each in over:
                 lines += self._arrange(each.children) if each.role in MENU_ITEMS else self._lines(each)
+        _set_the_search_apart(lines)
         for row, line in enumerate(lines):
             for column, piece in enumerate(line):
-                # A row of tabs or buttons that all looked alike would pass for a table's header.
-                piece.look += _MANY * column * (piece.look in (_TAB, _BUTTON))
+                # A row of tabs, menus or buttons that all looked alike would pass for a table's header.
+                piece.look += _MANY * column * (piece.look in (_TAB, _BUTTON) or piece.look >= _MENU)
                 index = self._add(piece, -1, row, column)
                 if piece.widget.rows and piece.role == "table":
                     self._add_cells(piece.widget.rows, index)
@@ -216,6 +218,15 @@ class Layout:
         ]:
             extra["regions"] = over
         return [[_Piece(widget, "button", name, "", flags | flag.GUESSED_ROLE * opens, look, extra)]]
+
+
+def _set_the_search_apart(lines: _Lines) -> None:
+    """A window is one form, except that its first line of fields may be a search with a button of its own."""
+    first, *others = [line for line in lines if any(each.look == _FIELD for each in line)] or [[]]
+    own = [each for each in first if "form" in each.extra]
+    if others and any(each.role == "button" and LOOKS_UP.match(each.name) for each in own):
+        for each in own:
+            each.extra = each.extra | {"form": 1}
 
 
 def _from_the_top(lines: list[list[tuple[Box, _Lines]]]) -> list[list[tuple[Box, _Lines]]]:

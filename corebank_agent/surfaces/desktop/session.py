@@ -12,6 +12,7 @@ from typing import Any
 
 from corebank_agent.capability.deployment import Deployment
 from corebank_agent.errors import CorebankError, Stop
+from corebank_agent.screen.buttons import closes_a_notice
 from corebank_agent.screen.snapshot import Frame, Node, Snapshot
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.surface.gestures import Gesture
@@ -142,7 +143,8 @@ class DesktopSession(Surface):
         writes = gesture.risk == "irreversible" or gesture.raw is not None
         self._writes[0] += writes
         self._may_be_saving |= writes
-        self._awaits_quiet = gesture.risk == "irreversible" and not gesture.raw
+        closes = self._may_be_saving and gesture.node is not None and closes_a_notice(gesture.node)
+        self._awaits_quiet = (gesture.risk == "irreversible" or closes) and not gesture.raw
         if gesture.raw:  # a person does not wait for the program's leave
             self._answers.remarks.accept()
         self.observer.note_input()

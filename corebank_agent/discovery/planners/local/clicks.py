@@ -13,6 +13,7 @@ from corebank_agent.discovery.planners.local.state import BACKWARD, LOOKUP_WORDS
 from corebank_agent.discovery.stemming import words
 from corebank_agent.discovery.trail import has_written, placed
 from corebank_agent.screen import describe, layout
+from corebank_agent.screen.buttons import LOOKS_UP
 from corebank_agent.screen.grids import grid_around, is_header
 from corebank_agent.screen.places import grids, places
 from corebank_agent.screen.snapshot import (
@@ -129,7 +130,7 @@ def _score(state: SearchState, node: Node) -> float | None:
 def _has_unknown_effect(state: SearchState, node: Node) -> bool:
     """A button that posts, or a link named like a command, is never clicked just to see what it does."""
     known = state.expected_words | _PARTS_OF_A_RECORD
-    if words(node.name) <= known or risk.LOOKS_UP.match(node.name) or state.holds_input(node.name):
+    if words(node.name) <= known or LOOKS_UP.match(node.name) or state.holds_input(node.name):
         return False
     if not (node.has(SUBMIT) and node.extra.get("method") == "post"):
         return _COMMAND.match(node.name) is not None
@@ -214,7 +215,7 @@ def _relevance(state: SearchState, node: Node) -> float:
         borrowed += [INHERITED * _name_relevance(state, each.name) for each in above if each]
     # "Search" shares a word with many goals, which says nothing of where it leads.
     searches = 0.0
-    if risk.LOOKS_UP.search(node.name) and not _has_a_search_box(node):
+    if LOOKS_UP.search(node.name) and not _has_a_search_box(node):
         listed = state.is_new(node) and not placed(state.trail) and state.lists_an_input
         searches = SEARCHES_THE_RIGHT_LIST if listed else SEARCHES
     return LOOKUP + searches + max([state.relevance(node.name) / 2, *borrowed])

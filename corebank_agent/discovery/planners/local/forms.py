@@ -14,6 +14,7 @@ from corebank_agent.discovery.planners.local.state import BACKWARD, LOOKUP_WORDS
 from corebank_agent.discovery.stemming import words
 from corebank_agent.discovery.trail import has_written
 from corebank_agent.screen import describe, layout
+from corebank_agent.screen.buttons import LOOKS_UP
 from corebank_agent.screen.key_legends import key_legend
 from corebank_agent.screen.menus import numbered_entries
 from corebank_agent.screen.popups import several
@@ -183,7 +184,7 @@ def _search_box_fit(state: SearchState, name: str, field: Node) -> float:
         return SEARCH_BOX if _ANY_TEXT.search(said) and not field.value else 0.0
     markup = field.extra.get("css", "").partition("=")[2]
     clues = [" ".join(sorted(words(text) - LOOKUP_WORDS)) for text in (*buttons, markup)]
-    searches = (any(map(risk.LOOKS_UP.search, buttons)) or is_search_box(field)) and not field.value
+    searches = (any(map(LOOKS_UP.search, buttons)) or is_search_box(field)) and not field.value
     named = INDIRECT * max(input_fit(state, name, clue) for clue in clues)
     return max(named, SEARCH_BOX if searches else LONE_BOX)
 
@@ -317,7 +318,7 @@ def _sends(state: SearchState, used: list[Node], writing: bool) -> list[Send]:
 def _function_keys(state: SearchState, field: Node, writing: bool) -> list[Send]:
     """The key that the screen lists for saving or searching, unless it lists Enter too."""
     legend = key_legend(field.frame)
-    sends = _SAVES.fullmatch if writing else risk.LOOKS_UP.match
+    sends = _SAVES.fullmatch if writing else LOOKS_UP.match
     keys = [key for key, name in legend.items() if sends(name) and "Enter" not in legend]
     return [(state.move("press", field, key), SENDING_NAME, f"press {key}") for key in keys]
 
@@ -342,7 +343,7 @@ def _send_bonus(state: SearchState, node: Node, writing: bool) -> float:
     bonus = RELEVANT_NAME * state.relevance(node.name)
     bonus += SENDING_NAME * bool(_SENDS.search(node.name)) + HINTED * state.hinted(node.name)
     bonus += SUBMITS if node.has(SUBMIT) else NO_SUBMIT
-    if writing and _SAVES.fullmatch(node.name):
+    if writing and (_SAVES.fullmatch(node.name) or (state.is_desktop and risk.goes_on(node))):
         bonus += PLAIN_SAVE
     if writing and _OTHER_COMMAND.search(node.name) and not words(node.name) <= words(state.task.goal):
         bonus += OTHER_COMMAND

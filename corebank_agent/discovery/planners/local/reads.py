@@ -38,7 +38,7 @@ def reads(state: SearchState) -> Iterator[Suggestion]:
         return
     fit = sum(max(each.fit, MIN_FIT) for each in best.values()) / len(best)
     # Without a search box, opening the record would need the same row as reading it does.
-    has_a_box = any(node.role == "textbox" for node in state.view.snapshot.nodes())
+    has_a_box = any(node.role == "textbox" and not node.frame.blocked for node in state.view.snapshot.nodes())
     # A desktop program opens on its records, where a site's first page has only a few recent ones.
     opens_on_it = not state.route and state.is_desktop
     settled = whole and (opens_on_it or all(each.agrees for each in best.values())) and not has_a_box

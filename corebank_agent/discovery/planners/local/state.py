@@ -15,6 +15,7 @@ from corebank_agent.discovery.stemming import words
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Trail, outputs_read, placed, sign_on_length
 from corebank_agent.screen import layout
+from corebank_agent.screen.buttons import LOOKS_UP
 from corebank_agent.screen.snapshot import FIELDS, Frame, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, inputs_in, normalize
 from corebank_agent.screen.view import View
@@ -146,7 +147,7 @@ class SearchState:
 
 def is_search_box(field: Node) -> bool:
     """Whether a field is alone in its form, and has a label such as "Search"."""
-    return risk.form_of(field) == [field] and bool(risk.LOOKS_UP.search(layout.name_of(field)))
+    return risk.form_of(field) == [field] and bool(LOOKS_UP.search(layout.name_of(field)))
 
 
 def _is_new(control: Node, before: Snapshot) -> bool:
