@@ -212,9 +212,31 @@ def _without_page_turns(trail: Sequence[Taken]) -> list[Taken]:
     return kept
 
 
+def opens_a_menu(node: Node) -> bool:
+    return node.frame.is_desktop and "expanded" in node.extra and "tree" not in node.extra
+
+
+def _only_looked_in(first: Taken, taken: Taken) -> bool:
+    """Whether a click opened a window's menu or tab, which the next step closed without using it."""
+    opened, used = first.node, taken.node
+    if not (opened and used and opened.frame.is_desktop) or first.step.action.type != "click":
+        return False
+    was_there = any(each.named(used.name) for each in first.before.frames if each.name == used.frame.name)
+    if first.planned.inputs or first.step.loads or "regions" in used.extra or not was_there:
+        return False
+
+    def is_selected(snapshot: Snapshot) -> bool:
+        return any(each.extra.get("selected") for each in snapshot.nodes() if each.name == opened.name)
+
+    is_next_door = used.row == opened.row and is_selected(first.after) and not is_selected(taken.after)
+    return opens_a_menu(opened) or is_next_door
+
+
 def _undone(earlier: Sequence[Taken], taken: Taken) -> bool:
     if any(each.planned.secret for each in earlier):
         return False
+    if len(earlier) == 1 and _only_looked_in(earlier[0], taken):
+        return True
     start = earlier[0].before
     if any(each.step.loads for each in earlier) and is_same_screen(start, taken.before):
         return not placed(earlier) or taken.planned.inputs >= placed(earlier)

@@ -12,6 +12,7 @@ from corebank_agent.discovery.trail import (
     achieved,
     frame_signature,
     has_written,
+    opens_a_menu,
     sign_on_length,
     signature,
 )
@@ -85,11 +86,13 @@ class Frontier:
 
 
 def _key(option: Option) -> object:
-    """The same link, or the same form filled the same way, is tried once wherever it is offered."""
+    """The same link or menu, or the same form filled the same way, is tried once wherever it is offered."""
     nodes = [option.view.node(move.node or "") for move in option.suggestion.moves]
     link = len(nodes) == 1 and nodes[0] and nodes[0].extra.get("href", "")
     if link and link.startswith("http") and "#" not in link:
         return link, option.suggestion.words, achieved(option.trail)
+    if len(nodes) == 1 and nodes[0] and opens_a_menu(nodes[0]):
+        return nodes[0].frame.title, option.suggestion.words, achieved(option.trail)
     frames = tuple(dict.fromkeys(node.frame for node in nodes if node))
     where = tuple(map(frame_signature, frames)) if frames else id(option.trail)
     offsets = tuple(node.index for node in nodes if node)

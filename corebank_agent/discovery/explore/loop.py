@@ -174,7 +174,8 @@ class Loop(Navigator):
             if self.moves >= self.settings.discovery_max_moves:
                 raise self.stuck(f"Discovery used up its {self.moves} moves (COREBANK_DISCOVERY_MAX_MOVES).")
             late = time.monotonic() - self._started > self.settings.discovery_max_seconds
-            if late and planner.traits.timed:
+            # A write that has been sent is followed to its end, so that it need not be made again.
+            if late and planner.traits.timed and not has_written(self.trail):
                 raise self.stuck("Discovery ran out of time (COREBANK_DISCOVERY_MAX_SECONDS).")
             if not planner.traits.is_person and (why := self._setbacks.hopeless(self._searching)):
                 raise self.stuck(why)

@@ -258,7 +258,8 @@ def _item(widget: Widget, name: str) -> _Piece:
 
 
 def _tab(widget: Widget) -> _Piece:
-    extra = {"selected": True} if widget.has(State.SELECTED) else {}
+    # One toolkit marks the open tab only as having the focus.
+    extra = {"selected": True} if widget.has(State.SELECTED, State.FOCUSED) else {}
     return _Piece(widget, "button", squeeze(widget.name) or widget.tip, "", flag.GUESSED_ROLE, _TAB, extra)
 
 

@@ -229,8 +229,10 @@ def _has_a_search_box(link: Node) -> bool:
 
 def _context_score(state: SearchState, node: Node) -> float:
     """What a control's position and kind add to its score."""
-    score = NEW if state.is_new(node) or not state.route else SEEN_BEFORE
-    if not state.is_new(node) and placed(state.trail) and not risk.is_button(node):
+    # A site's menu leads away from the record. A window's menus and tabs act on it.
+    stays = state.is_new(node) or (state.is_desktop and bool(placed(state.trail)))
+    score = NEW if stays or not state.route else SEEN_BEFORE
+    if not stays and placed(state.trail) and not risk.is_button(node):
         score += AFTER_THE_SEARCH
     if not state.is_new(node) and any(taken.node and taken.node.name == node.name for taken in state.route):
         score += CLICKED_BEFORE

@@ -18,6 +18,7 @@ from corebank_agent.discovery.planners.local.lists import lists
 from corebank_agent.discovery.planners.local.reads import reads
 from corebank_agent.discovery.planners.local.similarity import Similarity, embedder
 from corebank_agent.discovery.planners.local.state import SearchState
+from corebank_agent.discovery.planners.local.windows import in_a_window
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Trail, placed
 from corebank_agent.screen.snapshot import Node
@@ -55,11 +56,7 @@ class LocalRanker:
     ) -> Iterable[Suggestion]:
         state = SearchState(task, view, trail, bindings, self._similarity, partial(route_bonus, site_map))
         found = (each for kind in (reads, forms, lists, clicks, gestures, edits) for each in kind(state))
-        return [each for each in found if not _is_behind_a_dialog(each, view)]
-
-
-def _is_behind_a_dialog(suggestion: Suggestion, view: View) -> bool:
-    return any((node := view.node(move.node or "")) and node.frame.blocked for move in suggestion.moves)
+        return list(in_a_window(state, found) if state.is_desktop else found)
 
 
 def route_bonus(site_map: SiteMap, state: SearchState, control: Node) -> float:
