@@ -12,6 +12,7 @@ from corebank_agent.discovery.trail import (
     achieved,
     frame_signature,
     has_written,
+    is_same_screen,
     opens_a_menu,
     sign_on_length,
     signature,
@@ -37,11 +38,10 @@ class Frontier:
 
     def ranked(self, view: View, trail: Trail, suggest: Callable[[], Iterable[Suggestion]]) -> list[Option]:
         """`suggest` is called only for a screen that has not been seen at this stage of the task."""
-        here = signature(view.snapshot)
         # A step that loads nothing may fill a pane in place, which changes only the texts.
         in_place = trail and not trail[-1].step.loads
         texts = hash(tuple(node.name for node in view.snapshot.nodes())) if in_place else None
-        if (state := (here, achieved(trail), texts)) not in self._expanded:
+        if (state := (signature(view.snapshot), _stage(trail), texts)) not in self._expanded:
             self._expanded.add(state)
             moved = sum(isinstance(taken.step.action, Click | Hover | Press) for taken in trail)
             self._options += [Option(each, each.score - STEP_COST * moved, view, trail) for each in suggest()]
@@ -56,12 +56,14 @@ class Frontier:
             and each.suggestion.words not in self.blocked
             and (not wrote or each.trail is trail)
         ]
-        onward = any(each.score >= PROMISING and signature(each.view.snapshot) == here for each in untried)
+        shown = {each.view.snapshot for each in untried}
+        same = [each for each in shown if is_same_screen(each, view.snapshot)]
+        onward = any(each.score >= PROMISING and each.view.snapshot in same for each in untried)
 
         def from_here(option: Option) -> Option:
-            if signature(option.view.snapshot) == here:
+            if option.view.snapshot in same:
                 return option
-            behind = onward and achieved(option.trail) < achieved(trail)
+            behind = onward and _stage(option.trail) < _stage(trail)
             cost = BACKTRACK_COST + USED_HINT_COST * option.suggestion.hinted + REDO_COST * behind
             return replace(option, score=option.score - cost)
 
@@ -85,15 +87,21 @@ class Frontier:
             self._options = [each for each in self._options if (each.view, each.suggestion.moves) != hover]
 
 
+def _stage(trail: Trail) -> frozenset[str]:
+    """What has been achieved. In a window, picking the record's row counts, as the menus then act on it."""
+    picks = (each for each in trail if each.before.is_desktop and isinstance(each.step.action, Click))
+    return achieved(trail) | {f"row {name}" for each in picks for name in each.planned.inputs}
+
+
 def _key(option: Option) -> object:
     """The same link or menu, or the same form filled the same way, is tried once wherever it is offered."""
     nodes = [option.view.node(move.node or "") for move in option.suggestion.moves]
     link = len(nodes) == 1 and nodes[0] and nodes[0].extra.get("href", "")
     if link and link.startswith("http") and "#" not in link:
-        return link, option.suggestion.words, achieved(option.trail)
+        return link, option.suggestion.words, _stage(option.trail)
     if len(nodes) == 1 and nodes[0] and opens_a_menu(nodes[0]):
-        return nodes[0].frame.title, option.suggestion.words, achieved(option.trail)
+        return nodes[0].frame.title, option.suggestion.words, _stage(option.trail)
     frames = tuple(dict.fromkeys(node.frame for node in nodes if node))
     where = tuple(map(frame_signature, frames)) if frames else id(option.trail)
     offsets = tuple(node.index for node in nodes if node)
-    return where, offsets, option.suggestion.words, achieved(option.trail)
+    return where, offsets, option.suggestion.words, _stage(option.trail)

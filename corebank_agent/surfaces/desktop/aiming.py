@@ -110,6 +110,10 @@ class Aimer:
         """The part of the screen in which it can show."""
         view = self._display.box
         around = [] if widget.in_a_menu else [*widget.outward()][1:]
+        # One toolkit gives a dialog the wrong place, though not what is in it.
+        if around and not self.floats(widget):
+            window = self._observer.window_of(around.pop(), self._display.windows())
+            view = view.within(window.box) if window else view
         holders = [each for each in around if each.role not in ("tab", "tabs", "item", "label")]
         for each, box in zip(holders, await asyncio.gather(*map(self.place, holders)), strict=True):
             view = view.within(box) if box.is_placed and not box.is_empty else view

@@ -18,7 +18,7 @@ from corebank_agent.surfaces.desktop.layout import Layout
 from corebank_agent.surfaces.desktop.program import Program
 from corebank_agent.surfaces.desktop.tables import read_rows
 from corebank_agent.surfaces.desktop.widgets import Rows, TreeReader, Widget, squeeze
-from corebank_agent.surfaces.desktop.windows import count_blocked, in_order, is_drawn, misplaced
+from corebank_agent.surfaces.desktop.windows import content_of, count_blocked, in_order, is_drawn, misplaced
 
 # Toolkits lay a window out at its next frame, by a timer that nothing outside can see.
 FRAME_SECONDS = 0.025
@@ -110,7 +110,9 @@ class Observer:
         root, own = widget.window, self.program.names.values()
         framed = [each for each in windows if not each.popup and each.pid in (None, *own)]
         titled = [each for each in framed if squeeze(each.title) == squeeze(root.name)]
-        return min(titled or framed, key=lambda each: each.box.distance(root.box), default=None)
+        return min(
+            titled or framed, key=lambda each: each.box.distance(content_of(root) or root.box), default=None
+        )
 
     def is_misplaced(self, widget: Widget) -> bool:
         """Whether the program is wrong about where this widget's window lies."""

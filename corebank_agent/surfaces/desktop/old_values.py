@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.surfaces.desktop.atspi import Ref, State
 from corebank_agent.surfaces.desktop.observer import Observer
@@ -51,7 +53,7 @@ class OldValues:
     def said_against(self, value: Widget, bindings: Bindings) -> set[str]:
         """The new texts that could say why the program has left another record's value standing."""
         is_old = value.ref in self._before and not self._came_with_the_record(value, bindings)
-        return self._changed() if is_old else set()
+        return {text for text in self._changed() if is_old and not _heads_the_record(text, bindings)}
 
     def _came_with_the_record(self, value: Widget, bindings: Bindings) -> bool:
         """Whether every input has been on show for as long as the value has."""
@@ -60,3 +62,11 @@ class OldValues:
         fixed = (each for each in self._observer.widgets() if not each.has(State.EDITABLE))
         texts = [each.shows for each in fixed if then.get(each.ref) == each.shows]
         return bool(bindings.inputs) and {*bindings.inputs} <= {*map(bindings.input_of, texts)}
+
+
+def _heads_the_record(text: str, bindings: Bindings) -> bool:
+    """Such as "Loan 1001" or "1001 - Ann Ek": at most one word, an input, and then only names."""
+    return any(
+        len(text[:start].split()) < 2 and all(map(str.istitle, re.findall(r"[^\W\d]+", text[end:])))
+        for start, end, _ in bindings.occurrences(text)
+    )

@@ -136,15 +136,13 @@ class TreeReader:
             await self._read_options(widget, inner)
 
     async def _kind(self, ref: Ref) -> _Kind:
-        kind = self._known.get(ref)
-        if kind is None or kind.role == "field":  # a field may come to take a password
-            role, offered, tip = await asyncio.gather(
-                self._bus.call(ref, "Accessible.GetRole"),
-                self._bus.call(ref, "Accessible.GetInterfaces"),
-                self._bus.get(ref, "Accessible.Description"),
+        """The role is always asked, since a toolkit may give a new object the path of one that has gone."""
+        kind, role = self._known.get(ref), role_named(await self._bus.call(ref, "Accessible.GetRole"))
+        if kind is None or kind.role != role:
+            offered, tip = await asyncio.gather(
+                self._bus.call(ref, "Accessible.GetInterfaces"), self._bus.get(ref, "Accessible.Description")
             )
-            interfaces = frozenset(each.rpartition(".")[2] for each in offered or ())
-            kind = _Kind(role_named(role), interfaces, squeeze(tip))
+            kind = _Kind(role, frozenset(each.rpartition(".")[2] for each in offered or ()), squeeze(tip))
         self.kinds[ref] = kind
         return kind
 

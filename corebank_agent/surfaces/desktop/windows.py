@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from functools import reduce
+
 from corebank_agent.surfaces.desktop.atspi import Ref, State
 from corebank_agent.surfaces.desktop.display import Window
+from corebank_agent.surfaces.desktop.geometry import Box
 from corebank_agent.surfaces.desktop.widgets import Widget, squeeze
 
 
@@ -29,11 +32,14 @@ def is_drawn(root: Widget, drawn: list[Window]) -> bool:
     return any(each.box == root.box or squeeze(each.title) == squeeze(root.name) for each in drawn)
 
 
+def content_of(root: Widget) -> Box | None:
+    """Where the program says that the parts of a window lie."""
+    boxes = [each.box for each in root.children if each.box.is_placed and each.role != "popup"]
+    return reduce(Box.with_, boxes) if boxes else None
+
+
 def misplaced(root: Widget, drawn: list[Window]) -> list[Window]:
     """The windows of this title, if the program says that what is in it begins outside all of them."""
-    boxes = [each.box for each in root.children if each.box.is_placed and each.role != "popup"]
     titled = [each for each in drawn if not each.popup and squeeze(each.title) == squeeze(root.name)]
-    if not boxes:
-        return []
-    corner = min(each.x for each in boxes), min(each.y for each in boxes)
-    return [] if any(each.box.holds(corner) for each in titled) else titled
+    content = content_of(root)
+    return [] if content is None or any(each.box.holds(content[:2]) for each in titled) else titled

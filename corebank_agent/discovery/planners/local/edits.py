@@ -47,7 +47,8 @@ def _cells(state: SearchState) -> Iterator[Suggestion]:
                     key=lambda each: each[0],
                 )
                 cell = grid.cell(row, header)
-                if fit >= CLOSE_FIT and cell and not any(cell.find("link", *FIELDS)):
+                is_free = cell and key not in _named_in(state, cell) and not any(cell.find("link", *FIELDS))
+                if fit >= CLOSE_FIT and cell and is_free:
                     said = f'Put {{{name}}} in the cell under "{grid.header_text(header)}"'
                     score = SETS_A_CELL * fit + BESIDE_A_LINK * opens
                     yield Suggestion((state.move("type", cell, f"{{{name}}}"),), score, said)

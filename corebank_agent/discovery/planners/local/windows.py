@@ -9,6 +9,7 @@ from corebank_agent.discovery import risk
 from corebank_agent.discovery.explore.options import Suggestion
 from corebank_agent.discovery.planners.local.forms import input_fit
 from corebank_agent.discovery.planners.local.state import SearchState
+from corebank_agent.discovery.stemming import words
 from corebank_agent.discovery.trail import opens_a_menu, placed
 from corebank_agent.screen import layout
 from corebank_agent.screen.buttons import LOOKS_UP
@@ -50,7 +51,5 @@ def _changes_nothing(state: SearchState, suggestion: Suggestion, node: Node) -> 
 def _looks_the_record_up(state: SearchState, suggestion: Suggestion, box: Node) -> bool:
     if placed(state.trail) or box.role != "textbox" or not risk.is_search(box):
         return False
-    names = inputs_in(suggestion.moves[0].value or "")
-    return any(
-        input_fit(state, name, layout.name_of(box)) >= CLEAR_FIT for name in names if name in state.unplaced
-    )
+    label, names = layout.name_of(box), set(inputs_in(suggestion.moves[0].value or "")) & {*state.unplaced}
+    return any(words(name) <= words(label) or input_fit(state, name, label) >= CLEAR_FIT for name in names)
