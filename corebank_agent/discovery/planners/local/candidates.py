@@ -30,6 +30,7 @@ EACH_LONGER_NAME, IN_THE_GOAL, DESCRIPTION = -0.02, 0.1, 0.95
 A_DOWNLOAD, IN_A_MESSAGE = 0.6, 0.62
 MAX_ROWS, MAX_COLUMN_MAPPINGS = 200, 6
 ONLY_ITS_KIND, _BALANCE = 0.62, words("balance")
+_NUMBER = re.compile(r"(?<![\w-])[\w-]*\d[\w-]*(?:[.,]\d+)*")
 _MESSAGES = words("message confirmation notice result")
 _MESSAGE_NAME = _MESSAGES | words("success text")
 
@@ -172,7 +173,7 @@ def _in_messages(state: SearchState, frame: Frame, name: str, spec: TaskOutput) 
             if node.name.endswith((".", "!")) or state.holds_input(node.name):
                 yield Candidate(IN_A_MESSAGE, state.move("read", node, output=name), said, node.name)
         else:
-            numbers = list(filterfalse(state.holds_input, re.findall(r"(?<![\w-])[\w-]*\d[\w-]*", node.name)))
+            numbers = list(filterfalse(state.holds_input, _NUMBER.findall(node.name)))
             if len(numbers) == 1 and words(name) & words(node.name):
                 yield Candidate(IN_A_MESSAGE, state.move("read", node, numbers[0], output=name), said)
 

@@ -330,7 +330,11 @@ def _sends_by_script(node: Node) -> bool:
 
 
 def _can_send(state: SearchState, node: Node, used: list[Node], writing: bool) -> bool:
-    if node.has(DISABLED) or BACKWARD.search(node.name) or risk.signs_off(node):
+    # A dialog often enables its button only once it has been filled in.
+    will_open = state.is_desktop and (
+        risk.goes_on(node) or _SAVES.fullmatch(node.name) or LOOKS_UP.match(node.name)
+    )
+    if (node.has(DISABLED) and not will_open) or BACKWARD.search(node.name) or risk.signs_off(node):
         return False
     if writing:
         return not (risk.looks_like_write(node, state.task) and state.lacks_removal(node))

@@ -26,6 +26,8 @@ def in_a_window(state: SearchState, suggestions: Iterable[Suggestion]) -> Iterat
     menu_is_open = last is not None and opens_a_menu(last)
     for each in suggestions:
         nodes = [node for move in each.moves if (node := state.view.node(move.node or ""))]
+        if each.moves[-1].do == "done" and _only_opened_a_picker(state):
+            continue
         if not nodes:
             yield each
         elif any(node.frame.blocked for node in nodes) or _changes_nothing(state, each, nodes[0]):
@@ -36,6 +38,16 @@ def in_a_window(state: SearchState, suggestions: Iterable[Suggestion]) -> Iterat
             continue  # it was on offer before the menu was opened
         else:
             yield replace(each, score=each.score + SEARCH_FIRST * _looks_the_record_up(state, each, nodes[0]))
+
+
+def _only_opened_a_picker(state: SearchState) -> bool:
+    """Whether the supposed write, which is not named like one, has left its form open under a new window."""
+    write = next((each for each in reversed(state.trail) if each.step.writes), None)
+    if write is None or write.node is None or write.node.frame.name == "top" or not write.step.loads:
+        return False
+    still_open = any(each.document == write.node.frame.document for each in state.view.snapshot.frames)
+    named = risk.looks_like_write(write.node, state.task) or risk.goes_on(write.node)
+    return still_open and not (named or risk.says_done(write))
 
 
 def _changes_nothing(state: SearchState, suggestion: Suggestion, node: Node) -> bool:
