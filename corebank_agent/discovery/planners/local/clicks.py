@@ -11,7 +11,7 @@ from corebank_agent.discovery.explore.options import Suggestion
 from corebank_agent.discovery.moves import Move
 from corebank_agent.discovery.planners.local.state import BACKWARD, LOOKUP_WORDS, SearchState, is_search_box
 from corebank_agent.discovery.stemming import words
-from corebank_agent.discovery.trail import has_written, placed
+from corebank_agent.discovery.trail import Taken, has_written, placed
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.buttons import LOOKS_UP
 from corebank_agent.screen.grids import grid_around, is_header
@@ -268,6 +268,11 @@ def _box_labels(button: Node) -> list[str]:
     return [layout.name_of(each) for each in nodes if each.role == "textbox" and not each.has(READONLY)]
 
 
+def _came_since(write: Taken, node: Node) -> bool:
+    earlier = (each for each in write.before.frames if each.document == node.frame.document)
+    return not any(each.named(node.name) for each in earlier)
+
+
 def _score_after_submit(state: SearchState, node: Node) -> float | None:
     """After a step that may have been the write, only the next button of a review screen is offered."""
     last = next(taken for taken in reversed(state.trail) if taken.step.risk == "irreversible")
@@ -275,7 +280,15 @@ def _score_after_submit(state: SearchState, node: Node) -> float | None:
     asks = _box_labels(node)
     same_button = last.node is not None and node.name == last.node.name
     same_form = last.node and same_button and (named_a_write or (asks and asks == _box_labels(last.node)))
-    if not state.is_fresh(node.frame) or BACKWARD.search(node.name) or same_form:
+    if (
+        not state.is_fresh(node.frame)
+        or BACKWARD.search(node.name)
+        or same_form
+        or state.removes_unasked(node)
+    ):
+        return None
+    # A window keeps its buttons when a record comes. Of those, only the one that saves its file goes on.
+    if state.is_desktop and not _came_since(last, node) and words(node.name) != words("save"):
         return None
     if risk.goes_on(node) and not _COMMITS.match(node.name) and risk.says_done(last):
         return None

@@ -141,6 +141,9 @@ class SearchState:
         said += [title.name for node in used for title in layout.titles(node.frame)]
         return not any(map(_REMOVES.search, said))
 
+    def removes_unasked(self, control: Node) -> bool:
+        return bool(_REMOVES.search(layout.name_of(control))) and not _REMOVES.search(self.task.goal)
+
     def move(self, do: str, node: Node, value: str | None = None, **more: object) -> Move:
         return Move.model_validate({"do": do, "node": self.view.id_of(node), "value": value, **more})
 
