@@ -155,7 +155,7 @@ class Discovery:
         context.writes = self.task.writes
         policy.decide(context.event("input", "planner", dict(context.bindings.inputs)), ledger)
         async with self.launcher as launcher, AsyncExitStack() as stack:
-            await self._hold.take()
+            await self._hold.take(self.say)
             stack.push_async_callback(self._hold.release)
             session = await launcher.open(self.deployment, policy.allowed_origins)
             stack.push_async_callback(launcher.release, session)

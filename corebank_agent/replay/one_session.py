@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import secrets
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -84,17 +84,20 @@ class SessionHold:
         self._renewing: asyncio.Task[None] | None = None
         self._presence: Presence | None = None
 
-    async def take(self) -> None:
+    async def take(self, say: Callable[[str], None] = lambda _: None) -> None:
         if not self._deployment.one_session:
             return
         from corebank_agent.control.presence import Presence  # as in `_holds`
 
         deadline = time.monotonic() + LONGEST_WAIT_SECONDS
         self._presence = self._presence or Presence(self._folder / self._holder, lambda: None)
-        while not await asyncio.to_thread(self._try):
+        if not (taken := await asyncio.to_thread(self._try)):
+            say(f"Waiting for another run or discovery to finish with the deployment {self._deployment.name}")
+        while not taken:
             if time.monotonic() > deadline:
                 raise Stop("session_in_use", "this user's one session", "that another run still has it")
             await asyncio.sleep(POLL_SECONDS)
+            taken = await asyncio.to_thread(self._try)
         self._renewing = self._renewing or asyncio.create_task(self._renew())
 
     async def release(self) -> None:

@@ -41,6 +41,8 @@ def describe_twins(nodes: Sequence[Node]) -> str:
     places = [f'under "{around[0]}"' if around else "under no title" for around in sections]
     if len({node.frame for node in nodes}) > 1:
         places = [f'in frame "{node.frame.name}"' for node in nodes[:MOST_LISTED]]
+    if set(places) == {"under no title"}:
+        return f"{len(nodes)}, with no title to tell them apart"
     return f"{len(nodes)}: " + (f"all {places[0]}" if len(set(places)) == 1 else ", and ".join(places))
 
 

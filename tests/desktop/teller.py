@@ -11,6 +11,7 @@ import socket
 import sys
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 from PyQt5 import QtCore
@@ -74,14 +75,25 @@ class Teller(Qt.QMainWindow):
         tabs.addTab(summary, "Summary")
         tabs.addTab(self.history, "History")
         tabs.addTab(self.branches(), "Branches")
-        rows = form(page, Member_number=self.number)
         self.finder, self.bar = button("Find", self.find), Qt.QProgressBar(maximum=0)
-        for widget in (self.finder, self.message, self.bar, tabs):
+        if "--contact" in sys.argv:
+            tabs.addTab(self.contact(), "Contact")
+            self.message.setText("No member is open")
+        search = Qt.QHBoxLayout()
+        search.addWidget(self.number)
+        search.addWidget(self.finder)
+        rows = form(page, Member_number=search)
+        rows.labelForField(search).setBuddy(self.number)
+        for widget in (self.message, self.bar, tabs):
             rows.addRow(widget)
         self.bar.hide()
         self.fetched.connect(self.finish)
         self.setCentralWidget(page)
         self.resize(520, 420)
+        self.statusBar()
+        if "--reopens" in sys.argv:
+            for label, text in zip(self.shown.values(), ("1009", "Flo Ra", "Active", "$9.00"), strict=True):
+                label.setText(text)
 
     def branches(self):
         page, tree, manager = Qt.QWidget(), Qt.QTreeWidget(headerHidden=True), Qt.QLabel()
@@ -90,6 +102,22 @@ class Teller(Qt.QMainWindow):
             Qt.QTreeWidgetItem(north, [f"Branch {number}"])
         tree.itemClicked.connect(lambda item: manager.setText(f"M-{item.text(0)[7:]}"))
         form(page, Manager=manager).addRow(tree)
+        return page
+
+    def contact(self):
+        page, phone = Qt.QWidget(), Qt.QLineEdit()
+
+        def change(new):
+            with (FOLDER / "phones.txt").open("a") as file:
+                print(self.shown["Member"].text(), new, file=file)
+            self.statusBar().showMessage("The contact has been saved.")
+
+        save = button("Save", lambda: change(phone.text()))
+        save.setEnabled(False)
+        phone.textChanged.connect(lambda text: save.setEnabled(bool(text)))
+        rows = form(page, Phone=phone)
+        rows.addRow(save)
+        rows.addRow(button("Remove phone", lambda: change("removed")))
         return page
 
     def find(self):
@@ -116,15 +144,28 @@ class Teller(Qt.QMainWindow):
     def answer(self):
         number = self.number.text()
         self.member = json.loads((FOLDER / "members.json").read_text()).get(number)
-        self.message.setText("" if self.member else "There is no such member.")
+        if "--contact" not in sys.argv:
+            self.message.setText("" if self.member else "There is no such member.")
+        elif self.member:
+            self.message.setText(f"Member {number}")
+        else:
+            Qt.QMessageBox.information(self, "Teller", f"Member {number} was not found.")
         member = self.member or {"name": "", "status": "", "entries": 0}
         own = [(each["memo"], each["amount"]) for each in deposits() if each["member"] == number]
         entries = [("Dividend", 1.0)] * member["entries"] + own
         said = (number, member["name"], member["status"], f"${sum(amount for _, amount in entries):,.2f}")
         for label, text in zip(self.shown.values(), said, strict=True):
-            label.setText(text if self.member else "")
+            if label is self.shown["Balance"] and mood() == "late balance":
+                QtCore.QTimer.singleShot(2000, partial(label.setText, text))
+            elif label is self.shown["Balance"] and mood() == "no balance":
+                self.statusBar().showMessage("The ledger did not answer")
+            else:
+                label.setText(text if self.member else "")
         self.history.setRowCount(0)
         self.entries = entries
+        if mood() == "late rows":
+            QtCore.QTimer.singleShot(5000, self.finish)
+            return
         self.list_entries(entries[:30] if mood().startswith("in parts") else entries)
         self.go_on(mood().removeprefix("in parts, "))
         if mood() == "alarm":
@@ -145,6 +186,8 @@ class Teller(Qt.QMainWindow):
         elif sign == "growing" and (count := self.history.rowCount()) < len(self.entries):
             self.list_entries(self.entries[: count + 1])
             QtCore.QTimer.singleShot(500, lambda: self.go_on(sign))
+        elif sign == "fading":
+            self.statusBar().showMessage("The archive did not answer", 9000)
         elif sign == "cut off":
             self.message.setText("The line dropped after 30 entries")
 
@@ -172,6 +215,9 @@ class Teller(Qt.QMainWindow):
             box = Qt.QMessageBox(Qt.QMessageBox.Information, "Posted", "The deposit was posted as D0001.")
             QtCore.QTimer.singleShot(1000, lambda: box.setText("The host has refused the deposit."))
             box.exec()
+        elif accepted and mood() == "fails afterwards":
+            Qt.QMessageBox.information(self, "Posted", "The deposit was posted as D0001.")
+            Qt.QMessageBox.critical(self, "Posted", "The commit has failed.")
         elif accepted:
             entry = {"account": account.currentText(), "amount": amount.value(), "memo": memo.text()}
             with (FOLDER / "deposits.jsonl").open("a") as file:

@@ -124,6 +124,41 @@ def test_a_confirmation_that_is_taken_back_verifies_nothing(teller):
 
 
 @pytest.mark.campaign
+def test_an_error_that_comes_once_the_confirmation_is_closed_verifies_nothing(teller):
+    (result,) = teller.replay("deposit", DEPOSIT | {"mood": "fails afterwards"})
+    assert (result.effect, teller.posted()) == ("unknown", [])
+    assert "The commit has failed." in result.error.message
+
+
+@pytest.mark.campaign
+def test_a_value_of_the_record_that_the_program_opened_on_is_not_the_answer(teller):
+    teller.know("balance")
+    teller.deploy("quiet_seconds: 1", arguments=["--reopens"])
+    (late,) = teller.replay("balance", {"member": "1001", "mood": "late balance"})
+    assert late.outputs == {"status": "Active", "balance": "3.00"}
+    (failed,) = teller.replay("balance", {"member": "1001", "mood": "no balance"})
+    assert (failed.error.code, "ledger did not answer" in failed.error.message) == ("value_pending", True)
+
+
+@pytest.mark.campaign
+def test_the_rest_of_a_record_is_no_sign_that_its_table_is_empty(teller):
+    teller.know("history")
+    teller.deploy("quiet_seconds: 1")
+    (result,) = teller.replay("history", {"member": "1002", "mood": "late rows"})
+    assert len(result.outputs["entries"]["rows"]) == 5
+
+
+@pytest.mark.campaign
+def test_a_message_that_fades_with_no_more_rows_coming_is_a_stop_unless_that_is_usual(teller):
+    cut_short = {"member": "1004", "mood": "in parts, fading"}
+    (result,) = teller.replay("history", cut_short)
+    assert (result.error.code, "archive did not answer" in result.error.message) == ("table_incomplete", True)
+    teller.deploy("quiet_seconds: 0.3", "usual_texts: [The * did not answer]")
+    (result,) = teller.replay("history", cut_short)
+    assert len(result.outputs["entries"]["rows"]) == 30
+
+
+@pytest.mark.campaign
 def test_discovery_gives_a_click_the_whole_time_to_be_answered(teller):
     teller.deploy("quiet_seconds: 7", arguments=["--signed-on"])
     (teller.home / "mood").write_text("later")

@@ -260,7 +260,7 @@ def test_the_words_of_each_stop(see):
     assert mismatch(SCREEN, see(HEADING + table("Loan Number|204551")), BINDINGS).message == (
         'Wanted "20455" beside "Loan Number" in frame "top"; found "204551". '
         "This is not what was asked for, so the run went no further. "
-        "Its effect says whether a write had been sent."
+        "If the task writes, its effect says whether anything had been sent."
     )
     assert mismatch(SCREEN, see("<h2>System Notice</h2>"), BINDINGS).message == (
         'Wanted the text "Loan Detail" in frame "top"; found a screen showing "System Notice". '

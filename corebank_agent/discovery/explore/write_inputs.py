@@ -54,6 +54,7 @@ def check_searches(write: Node, screen: Snapshot, trail: Sequence[Taken], bindin
         at = max((n for n, taken in enumerate(trail) if name in taken.planned.inputs), default=None)
         if at is None or (box := trail[at].node) is None or not isinstance(trail[at].step.action, Fill):
             continue
+        box = next(iter(candidates(trail[at].planned.targets[0], screen, bindings, ())[0]), box)
         form, later = risk.form_of(box), trail[at + 1 :]
         apart = box.frame.document != write.frame.document or write.extra.get("form") != box.extra.get("form")
         buttons = {each.name for each in form if each.role == "button"}

@@ -36,20 +36,25 @@ class UsualRemarks:
     ) -> VisibleRows:
         """What `look` gives once its list is finished. Raises `Stop` if that is not so in time."""
         session, visible, since = guarded.session, await look(), None
+        told: list[Remark] = []
         while (remarks := await session.remarks(visible.header)) is not None:
-            visible, since = await look(), since or time.monotonic()
+            rows_before, visible, since = visible.rows, await look(), since or time.monotonic()
             unusual = self._unusual(remarks, guarded.context.bindings, len(visible.records))
-            if not unusual:
+            # A message that fades, and is followed by no more rows, was about these rows and not about work.
+            faded = told if visible.rows and visible.rows == rows_before and not unusual else []
+            told = [each for each in unusual if each.is_message]
+            if not (unusual or faded):
                 break
             passing = self._learns and not any(each.is_work for each in unusual)
             patience = min(PASSING_SECONDS, guarded.context.timeout) if passing else guarded.context.timeout
-            if time.monotonic() - since < patience:
+            if unusual and time.monotonic() - since < patience:
                 await session.changes(LOOK_AGAIN_SECONDS)
             elif self._learns:
-                self._learn(guarded, step, remarks, unusual, bool(visible.records))
+                self._learn(guarded, step, [*remarks, *faded], unusual or faded, bool(visible.records))
                 break
             else:
-                found = f'{len(visible.records)} rows, and "{unusual[0].text}", which discovery did not see'
+                text = (unusual or faded)[0].text
+                found = f'{len(visible.records)} rows, and "{text}", which discovery did not see'
                 raise incomplete("a list that is finished", found, USUAL_TEXTS)
         return visible
 

@@ -1,0 +1,57 @@
+"""Discovers tasks in a window that has a search above its tabs, and fills them in place."""
+
+import asyncio
+
+import pytest
+
+from benchmarks.desktop.scripted import discover
+from corebank_agent.capability.catalog import Catalog
+from corebank_agent.capability.deployment import load_deployment
+from corebank_agent.control.supervisor import Preapproved
+from corebank_agent.discovery.discover import Discovery
+from corebank_agent.discovery.planners import make_planner
+from corebank_agent.discovery.task import Task
+from corebank_agent.surfaces.launch import new_launcher
+from tests.desktop.conftest import FIND
+
+pytestmark = pytest.mark.campaign
+PHONE = Task.model_validate(
+    {"id": "teller.phone", "goal": "Change the phone of a member's contact.", "writes": True}
+    | {"inputs": {"member": "1001", "phone": "555-0101"}}
+)
+
+
+@pytest.fixture
+def desk(teller):
+    teller.deploy("quiet_seconds: 0.3", arguments=["--signed-on", "--contact"])
+    (teller.home / "phones.txt").touch()
+    return teller
+
+
+def test_the_local_planner_searches_first_and_presses_nothing_after_its_write(desk):
+    settings = desk.settings.model_copy(update={"embedding_model": str(desk.home)})
+    where, planner = load_deployment(settings, "desk", None), make_planner("local", settings)
+    discovery = Discovery(settings, new_launcher(settings), PHONE, where, planner, Preapproved("test"))
+    result = asyncio.run(discovery.run())
+    assert (result.status, result.effect) == ("success", "verified"), result.error
+    assert (desk.home / "phones.txt").read_text() == "1001 555-0101\n"
+    (entry,) = Catalog(settings).entries()
+    steps = ["enter_member", "click_find", "click_contact", "enter_phone", "click_save"]
+    assert [step.id for step in entry.capability.steps] == steps
+
+
+def test_a_write_is_not_made_while_its_record_is_only_typed_into_the_search(desk):
+    moves = [FIND[0], 'click <button "Contact">', 'type <textbox "Phone"> {phone}', 'click <button "Save">']
+    result = asyncio.run(discover(desk.settings, PHONE, "desk", [*moves, "done"]))
+    assert "the search has not been made" in result.error.message
+    assert (desk.home / "phones.txt").read_text() == ""
+
+
+def test_an_outcome_is_not_known_by_what_the_window_said_before_it_was_asked(desk):
+    task = {"id": "teller.status", "goal": "Read a member's status.", "inputs": {"member": "1001"}}
+    task |= {"outputs": {"status": "string"}, "outcomes": {"no_member": {"member": "9999"}}}
+    moves = [*FIND, 'read <"Status":> status', "done"]
+    assert asyncio.run(discover(desk.settings, Task.model_validate(task), "desk", moves)).status == "success"
+    (entry,) = Catalog(desk.settings).entries()
+    screen = entry.capability.screens[entry.capability.outcomes["no_member"].screen]
+    assert [each.text for each in (*screen.shows, *screen.record)] == ["Member {member} was not found."]
