@@ -379,6 +379,9 @@ class Step(Model):
     confirmation: Confirmation | None = Field(
         default=None, description="What the application shows when this write succeeds."
     )
+    ticks: dict[str, bool] = Field(
+        default={}, description="On a desktop, the boxes that no step sets, as they must be for this write."
+    )
     paging: Paging | None = Field(
         default=None, description="How the list that it reads or searches is paged."
     )
@@ -513,7 +516,7 @@ class Capability(Model):
     )
     usual_remarks: list[str] = Field(
         default=[],
-        description="What a desktop program showed beside a finished list. With anything else, none is read.",
+        description="What a desktop program showed beside a finished answer. Anything else is a stop.",
     )
     examples: list[dict[Name, str]] = Field(
         default=[], description="The inputs it was proven with, unless one is sensitive."

@@ -47,7 +47,7 @@ async def final_value(
     while True:
         result, node, text = await read()
         try:
-            if await session.outwait_old_value(node, where, guarded.context.bindings):
+            if await session.outwait_old_value(node, guarded.context.bindings):
                 continue
         except ScreenChanged:
             continue

@@ -15,6 +15,7 @@ from corebank_agent.replay.step_runner import StepHooks
 from corebank_agent.screen import empty, reading
 from corebank_agent.screen.conditions import labels_of
 from corebank_agent.screen.snapshot import Snapshot
+from corebank_agent.screen.ticks import check_ticks
 from corebank_agent.surface.gestures import Gesture
 
 
@@ -68,5 +69,7 @@ class SealedChecks(StepHooks):
         reading.typed(text, self._capability.outputs[output], self._bindings.locale, where)
 
     def before_action(self, step: Step, gesture: Gesture, snapshot: Snapshot) -> Gesture:
+        if gesture.node:
+            check_ticks(step.ticks, gesture.node.frame)
         self._confirmations.before(step, snapshot, gesture.node)
         return gesture

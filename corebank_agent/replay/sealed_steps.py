@@ -41,6 +41,12 @@ class OutcomeReached(Exception):
         self.code = code
 
 
+class _OutcomeShown(OutcomeReached):
+    def __init__(self, code: str, snapshot: Snapshot) -> None:
+        super().__init__(code)
+        self.snapshot = snapshot
+
+
 class SealedSteps:
     def __init__(
         self,
@@ -207,7 +213,7 @@ class SealedSteps:
                 raise Stop("outcome_ambiguous", "at most one outcome", " and ".join(seen))
             if seen and not load_errors.failed_load(snapshot, self.guarded.session.focus):
                 self._rows.check_searched(outcomes[seen[0]], snapshot)
-                raise self._reached(step, seen[0], with_alerts)
+                raise _OutcomeShown(seen[0], with_alerts)
             self.confirmations.judge(step.id, snapshot)
             detour = following and following.conditional and not mismatch(following.screen, snapshot)
             if not detour and (stop := mismatch(step.expect, snapshot)):
@@ -216,6 +222,9 @@ class SealedSteps:
         if outcomes or step.expect or self.confirmations.due(step.id):
             try:
                 await self._rows.judge_on_its_page(step, following, outcomes.values(), judge)
+            except _OutcomeShown as shown:
+                await self.checks.remarks.check_outcome(self.guarded, shown.code)
+                raise self._reached(step, shown.code, shown.snapshot) from None
             finally:
                 self.confirmations.record(step.id)
             self.confirmations.settle(step.id)

@@ -203,7 +203,11 @@ class StepRunner:
             (found, text), snapshot = await self.see(judge)
             return (found, text, snapshot), found.node, text
 
-        found, text, snapshot = await final_value(self.guarded, action.placeholder, where, read)
+        async def read_to_its_end() -> tuple[tuple[Resolved, str, Snapshot], str]:
+            value = await final_value(self.guarded, action.placeholder, where, read)
+            return value, value[1]
+
+        found, text, snapshot = await self._hooks.remarks.final(self.guarded, step.id, where, read_to_its_end)
         if self._outputs[action.output].sensitive:
             self.guarded.ledger.redactor.add(text, action.output)
         self._record_target(step, action.target, found, snapshot)

@@ -97,3 +97,8 @@ def counter(text: str, place: ListPosition, inputs: Collection[str]) -> Counter 
 def starts_later(text: str, rows: int) -> bool:
     """Whether this counts the rows on the page, and says that others come before them."""
     return any(first > 1 and last - first + 1 == rows for first, last, _ in _ranges(text))
+
+
+def is_zero(text: str) -> bool:
+    """Whether it is a figure such as "$0.00", which a program also shows while it has no answer."""
+    return "0" in text and not re.search("[1-9]", text)

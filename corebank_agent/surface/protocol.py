@@ -162,7 +162,7 @@ class Surface(ABC):
         Returns whether the screen changed."""
         return False
 
-    async def outwait_old_value(self, node: Node, where: str, bindings: Bindings) -> bool:
+    async def outwait_old_value(self, node: Node, bindings: Bindings) -> bool:
         """Wait a little if this value was there before the run asked for its record, and may yet give way.
         Returns whether it must be read again."""
         return False
@@ -170,6 +170,10 @@ class Surface(ABC):
     async def remarks(self, header: Node | None) -> list[Remark] | None:
         """Wait until the list with this header has come to rest, and give what the program then shows of its
         own work. None if `settle` sees that work end, so that nothing more is needed."""
+        return None
+
+    async def remarks_on_a_value(self) -> list[Remark] | None:
+        """Like `remarks`, but at once, and without the texts that look like a record's own names."""
         return None
 
     async def pending(self) -> list[str]:

@@ -135,7 +135,7 @@ def test_a_person_shows_a_task_and_closes_a_dialog_on_the_way(teller, service):
 
     show("Member number (textbox)", do="type", value="{member}")
     turn()
-    pointed = (admin.post(f"{page}/point", json={"at": [250, y]}).json() for y in range(0, 400, 8))
+    pointed = (admin.post(f"{page}/point", json={"at": [470, y]}).json() for y in range(0, 400, 8))
     assert any(each.get("name") == "Find" for each in pointed)
     (teller.home / "mood").write_text("alarm")
     show("Find", do="click")

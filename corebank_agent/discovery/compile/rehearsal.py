@@ -37,49 +37,58 @@ async def rehearse(
     outcome: TaskOutcome | None = None,
 ) -> Rehearsal:
     """Halts before the write, unless the `outcome` comes after it. `walk` is the discovery's own trail."""
-    rehearsal, write = Rehearsal(list(plan)), outcome is not None and outcome.after_write
-    trail = rehearsal.trail
-    own = recorder.bindings
+    rehearsal, own = Rehearsal(list(plan)), recorder.bindings
     recorder.bind(bindings)
     try:
-        behind, snapshot = await recorder.restart(plan)
-        trail += behind
-        for index, planned in list(enumerate(plan))[len(behind) :]:
-            rehearsal.stopped_at = index
-            if lacks_an_input(planned.step, bindings):
-                continue
-            # Keep this screen in case the search for the step's row stops.
-            rehearsal.samples[index] = ScreenSample(snapshot, bindings, tuple(trail))
-            planned, snapshot = await recorder.find_row(planned, trail)
-            if _passed_over(recorder, plan, index, snapshot, walk[index].before, outcome is not None):
-                del rehearsal.samples[index]
-                rehearsal.plan[index] = planned.updated(conditional=True)
-                continue
-            rehearsal.samples[index] = ScreenSample(snapshot, bindings, tuple(trail))
-            if planned.step.risk == "irreversible" and not write:
-                rehearsal.plan[index], _ = recorder.locate(planned, snapshot)
-                if planned.step.carries and planned.step.sends:
-                    rehearsal.plan[index] = await recorder.preview(rehearsal.plan[index], trail)
-                return rehearsal
-            taken = await (recorder.take(planned, trail) if outcome else _take(recorder, planned, trail))
-            trail.append(taken)
-            was, now, snapshot = planned.step, taken.step, taken.after
-            carries = [each for each in now.carries if now.risk == "irreversible" or each in was.carries]
-            dialogs = list(dict.fromkeys([*was.dialogs, *now.dialogs]))
-            rehearsal.plan[index] = taken.planned.updated(dialogs=dialogs, loads=was.loads, carries=carries)
-        rehearsal.stopped_at = len(plan)
-        recorder.guarded.store(snapshot)
-        rehearsal.samples[len(plan)] = ScreenSample(snapshot, bindings, tuple(trail))
-    except Stop as stop:
-        if code_info(stop.code).ends_discovery:
-            raise
-        rehearsal.stop = stop
-        if stop.code == "tool_refused":
-            snapshot = await recorder.look()
-            rehearsal.samples[rehearsal.stopped_at + 1] = ScreenSample(snapshot, bindings, tuple(trail))
+        try:
+            await _take_all(recorder, rehearsal, walk, outcome)
+        except Stop as stop:
+            if code_info(stop.code).ends_discovery:
+                raise
+            rehearsal.stop = stop
+            if stop.code == "tool_refused":
+                sample = ScreenSample(await recorder.look(), bindings, tuple(rehearsal.trail))
+                rehearsal.samples[rehearsal.stopped_at + 1] = sample
+        if outcome:
+            await recorder.remarks.check_outcome(recorder.guarded, "")
     finally:
         recorder.bind(own)
     return rehearsal
+
+
+async def _take_all(
+    recorder: Recorder, rehearsal: Rehearsal, walk: Trail, outcome: TaskOutcome | None
+) -> None:
+    plan, trail, bindings = list(rehearsal.plan), rehearsal.trail, recorder.bindings
+    write = outcome is not None and outcome.after_write
+    behind, snapshot = await recorder.restart(plan)
+    trail += behind
+    for index, planned in list(enumerate(plan))[len(behind) :]:
+        rehearsal.stopped_at = index
+        if lacks_an_input(planned.step, bindings):
+            continue
+        # Keep this screen in case the search for the step's row stops.
+        rehearsal.samples[index] = ScreenSample(snapshot, bindings, tuple(trail))
+        planned, snapshot = await recorder.find_row(planned, trail)
+        if _passed_over(recorder, plan, index, snapshot, walk[index].before, outcome is not None):
+            del rehearsal.samples[index]
+            rehearsal.plan[index] = planned.updated(conditional=True)
+            continue
+        rehearsal.samples[index] = ScreenSample(snapshot, bindings, tuple(trail))
+        if planned.step.risk == "irreversible" and not write:
+            rehearsal.plan[index], _ = recorder.locate(planned, snapshot)
+            if planned.step.carries and planned.step.sends:
+                rehearsal.plan[index] = await recorder.preview(rehearsal.plan[index], trail)
+            return
+        taken = await (recorder.take(planned, trail) if outcome else _take(recorder, planned, trail))
+        trail.append(taken)
+        was, now, snapshot = planned.step, taken.step, taken.after
+        carries = [each for each in now.carries if now.risk == "irreversible" or each in was.carries]
+        dialogs = list(dict.fromkeys([*was.dialogs, *now.dialogs]))
+        rehearsal.plan[index] = taken.planned.updated(dialogs=dialogs, loads=was.loads, carries=carries)
+    rehearsal.stopped_at = len(plan)
+    recorder.guarded.store(snapshot)
+    rehearsal.samples[len(plan)] = ScreenSample(snapshot, bindings, tuple(trail))
 
 
 async def _take(recorder: Recorder, planned: Planned, trail: Sequence[Taken]) -> Taken:

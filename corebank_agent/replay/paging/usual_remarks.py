@@ -1,23 +1,26 @@
-"""Tells when a list is finished, on a surface that cannot see the requests that fill it.
+"""Tells when an answer is finished, on a surface that cannot see the requests that bring it.
 
-It is finished when the program says nothing but what it said of finished lists at discovery. So a progress
-bar, "Searching" or an error keeps it from being read, in any language.
+It is finished when the program says nothing but what it said of finished answers at discovery. So a progress
+bar, "Searching" or an error keeps a list or a value from being read, in any language.
 """
 
 from __future__ import annotations
 
 import re
 import time
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence, Sized
 from itertools import takewhile
+from typing import TypeVar
 
 from corebank_agent.control.guarded_session import GuardedSession
+from corebank_agent.errors import Stop
 from corebank_agent.replay.paging.visible_rows import VisibleRows, incomplete
 from corebank_agent.screen import counters
 from corebank_agent.screen.describe import loose_template
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.surface.protocol import USUAL_TEXTS, Remark
 
+T = TypeVar("T")
 # How long discovery gives a new message to go away, before it takes it for a usual one.
 PASSING_SECONDS = 5.0
 LOOK_AGAIN_SECONDS = 0.25
@@ -35,28 +38,75 @@ class UsualRemarks:
         self, guarded: GuardedSession, step: str, look: Callable[[], Awaitable[VisibleRows]]
     ) -> VisibleRows:
         """What `look` gives once its list is finished. Raises `Stop` if that is not so in time."""
-        session, visible, since = guarded.session, await look(), None
-        told: list[Remark] = []
-        while (remarks := await session.remarks(visible.header)) is not None:
-            rows_before, visible, since = visible.rows, await look(), since or time.monotonic()
-            unusual = self._unusual(remarks, guarded.context.bindings, len(visible.records))
-            # A message that fades, and is followed by no more rows, was about these rows and not about work.
-            faded = told if visible.rows and visible.rows == rows_before and not unusual else []
-            told = [each for each in unusual if each.is_message]
+        visible = await look()
+
+        async def rows_and_remarks() -> tuple[Sized, list[Remark] | None]:
+            nonlocal visible
+            if (remarks := await guarded.session.remarks(visible.header)) is not None:
+                visible = await look()
+            return visible.records and visible.rows, remarks
+
+        if remark := await self._lasting(guarded, step, rows_and_remarks):
+            found = f'{len(visible.records)} rows, and "{remark.text}", which discovery did not see'
+            raise incomplete("a list that is finished", found, USUAL_TEXTS)
+        return visible
+
+    async def final(
+        self, guarded: GuardedSession, step: str, where: str, read: Callable[[], Awaitable[tuple[T, str]]]
+    ) -> T:
+        """What `read` gives beside its text, once nothing unusual is said beside that value."""
+        result, text = await read()
+
+        async def text_and_remarks() -> tuple[Sized, list[Remark] | None]:
+            nonlocal result, text
+            if (remarks := await guarded.session.remarks_on_a_value()) is not None:
+                result, text = await read()
+            # A notice that discovery was too slow to see may fade beside any value but a zero.
+            return text * (self._learns or counters.is_zero(text)), remarks
+
+        if remark := await self._lasting(guarded, step, text_and_remarks):
+            found = f'one, and also "{remark.text}", which discovery did not see'
+            raise Stop("value_pending", f"a finished value {where}", found, USUAL_TEXTS)
+        return result
+
+    async def check_outcome(self, guarded: GuardedSession, code: str) -> None:
+        """Raises `Stop` if the program says more than it did of this outcome, as that its host is down."""
+        remarks = await guarded.session.remarks_on_a_value() or ()
+        unusual = self._unusual([each for each in remarks if each.is_message], guarded.context.bindings, 0)
+        if unusual and self._learns:
+            self._learn(guarded, code, unusual, unusual, False)
+        elif unusual:
+            found = f'also "{unusual[0].text}", which discovery did not see'
+            raise Stop("unexpected_screen", f"only the outcome {code}", found, USUAL_TEXTS)
+
+    async def _lasting(
+        self,
+        guarded: GuardedSession,
+        step: str,
+        look: Callable[[], Awaitable[tuple[Sized, list[Remark] | None]]],
+    ) -> Remark | None:
+        """The unusual remark that did not go away in time, if any. `look` gives an answer and its remarks."""
+        since, before, told = None, None, list[Remark]()
+        while True:
+            answer, remarks = await look()
+            if remarks is None:
+                return None
+            since = since or time.monotonic()
+            unusual = self._unusual(remarks, guarded.context.bindings, len(answer))
+            # A message that fades and leaves the answer as it was, was about that answer and not about work.
+            faded: list[Remark] = told if answer and answer == before and not unusual else []
+            before, told = answer, [each for each in unusual if each.is_message]
             if not (unusual or faded):
-                break
+                return None
             passing = self._learns and not any(each.is_work for each in unusual)
             patience = min(PASSING_SECONDS, guarded.context.timeout) if passing else guarded.context.timeout
             if unusual and time.monotonic() - since < patience:
-                await session.changes(LOOK_AGAIN_SECONDS)
+                await guarded.session.changes(LOOK_AGAIN_SECONDS)
             elif self._learns:
-                self._learn(guarded, step, [*remarks, *faded], unusual or faded, bool(visible.records))
-                break
+                self._learn(guarded, step, [*remarks, *faded], unusual or faded, bool(answer))
+                return None
             else:
-                text = (unusual or faded)[0].text
-                found = f'{len(visible.records)} rows, and "{text}", which discovery did not see'
-                raise incomplete("a list that is finished", found, USUAL_TEXTS)
-        return visible
+                return (unusual or faded)[0]
 
     def _unusual(self, remarks: Sequence[Remark], bindings: Bindings, rows: int) -> list[Remark]:
         left = [each for each in remarks if rows or self._learns or not _COUNTS_NONE.search(each.text)]

@@ -11,7 +11,7 @@ from corebank_agent.capability.deployment import Deployment
 from corebank_agent.errors import Stop
 from corebank_agent.screen.snapshot import Node
 from corebank_agent.screen.templates import Bindings
-from corebank_agent.surface.protocol import USUAL_TEXTS, Remark, ScreenChanged
+from corebank_agent.surface.protocol import Remark, ScreenChanged
 from corebank_agent.surfaces.desktop.observer import Observer
 from corebank_agent.surfaces.desktop.old_values import UNANSWERED
 from corebank_agent.surfaces.desktop.question import Question
@@ -63,25 +63,12 @@ class Answers:
                     self.said_at_work = time.monotonic()  # rows may follow the end of a sign of work
             await self._look_again(rests_at)
 
-    async def outwait_old_value(self, node: Node, where: str, bindings: Bindings) -> bool:
-        value, question = self._observer.widget_of(node), self.question
-        if not (patience := question.patience(value, bindings)):
-            return False
+    async def outwait_old_value(self, node: Node, bindings: Bindings) -> bool:
+        patience = self.question.patience(self._observer.widget_of(node), bindings)
         stands_at = max(self.quiet_at(), self._after_the_question(patience))
-        if self._observer.read_at < stands_at:
+        if waits := bool(patience) and self._observer.read_at < stands_at:
             await self._look_again(stands_at)
-            return True
-        async with self._within(self._timeout):
-            remarks = await self.remarks.all(question)
-        work = [each.text for each in remarks if each.is_work]
-        if work and time.monotonic() < (question.asked_at or 0) + self._timeout:
-            await self._look_again(time.monotonic() + _LOOK_AGAIN_SECONDS)
-            return True
-        new = question.old_values.said_against(value, bindings)
-        if against := work or [each.text for each in remarks if each.text in new]:
-            found = f'the one that was there before, and "{against[0]}"'
-            raise Stop("value_pending", f"a new value {where}", found, USUAL_TEXTS)
-        return False
+        return waits
 
     def _after_the_question(self, times_quiet: int) -> float:
         return (self.question.asked_at or 0) + min(times_quiet * self._quiet, self._timeout)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.surfaces.desktop.atspi import Ref, State
 from corebank_agent.surfaces.desktop.observer import Observer
@@ -30,12 +28,9 @@ class OldValues:
         self._windows = {each.root.ref for each in observer.shown}
         observer.set_anew.clear()
 
-    def _changed(self) -> set[str]:
-        """What the labels and fields have come to show since the question."""
-        now = ((each.ref, each.shows) for each in self._observer.widgets() if each.ref != self._used)
-        return {
-            text for ref, text in now if ref in self._observer.last_texts and self._before.get(ref) != text
-        }
+    def _others_changed(self) -> bool:
+        now = (each for each in self._observer.widgets() if each.ref in self._observer.last_texts)
+        return any(each.ref != self._used and self._before.get(each.ref) != each.shows for each in now)
 
     def patience(self, value: Widget, changed_tabs: bool, bindings: Bindings) -> int:
         """How many times `quiet_seconds` it must stand before it is read. 0 if it came after the question."""
@@ -46,14 +41,9 @@ class OldValues:
             return int(changed_tabs and value.role != "cell" and value.window.ref in self._windows)
         if self._before[ref] != text:
             return 0
-        if self._changed() and not self._came_with_the_record(value, bindings):
+        if self._others_changed() and not self._came_with_the_record(value, bindings):
             return UNANSWERED if any(map(str.isdigit, text)) else 1  # records often share a word
         return UNANSWERED if self._before_the_run.get(ref) == text else 1
-
-    def said_against(self, value: Widget, bindings: Bindings) -> set[str]:
-        """The new texts that could say why the program has left another record's value standing."""
-        is_old = value.ref in self._before and not self._came_with_the_record(value, bindings)
-        return {text for text in self._changed() if is_old and not _heads_the_record(text, bindings)}
 
     def _came_with_the_record(self, value: Widget, bindings: Bindings) -> bool:
         """Whether every input has been on show for as long as the value has."""
@@ -62,11 +52,3 @@ class OldValues:
         fixed = (each for each in self._observer.widgets() if not each.has(State.EDITABLE))
         texts = [each.shows for each in fixed if then.get(each.ref) == each.shows]
         return bool(bindings.inputs) and {*bindings.inputs} <= {*map(bindings.input_of, texts)}
-
-
-def _heads_the_record(text: str, bindings: Bindings) -> bool:
-    """Such as "Loan 1001" or "1001 - Ann Ek": at most one word, an input, and then only names."""
-    return any(
-        len(text[:start].split()) < 2 and all(map(str.istitle, re.findall(r"[^\W\d]+", text[end:])))
-        for start, end, _ in bindings.occurrences(text)
-    )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import time
 
+from corebank_agent.screen.counters import is_zero
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.surfaces.desktop.atspi import Ref
 from corebank_agent.surfaces.desktop.observer import Observer
@@ -28,13 +29,13 @@ class Question:
         self.pressed: Ref | None = None
         self._texts: dict[Ref, str] = {}
         self._tables: dict[Ref, object] = {}
-        self._changed_tabs = self.list_was_read = self._wrote = False
-        self.old_values = OldValues(observer)
+        self._changed_tabs = self.list_was_read = self.wrote = False
+        self._old_values = OldValues(observer)
 
     def note(self, kind: str, widget: Widget, writes: bool) -> None:
         """Call just before a gesture on this widget."""
         self._changed_tabs |= widget.role == "tab"
-        self._wrote |= writes
+        self.wrote |= writes
         if kind in ("hover", "leave", "expand") or widget.role in ("tab", "menu"):
             return
         self.pressed = widget.ref if widget.role == "button" else None
@@ -44,13 +45,16 @@ class Question:
         if enters or self.asked_at is None or self.list_was_read or not filtered:
             self._texts, self._tables = self._texts_now(), tables
             self._changed_tabs = self.list_was_read = False
-            self.old_values.note_question(widget)
+            self._old_values.note_question(widget)
         self.began_at = time.monotonic() if self.asked_at is None else self.began_at
         self.asked_at = time.monotonic()
 
     def patience(self, value: Widget, bindings: Bindings) -> int:
         """How many times `quiet_seconds` a value must stand. A write leaves most values as they were."""
-        return 0 if self._wrote else self.old_values.patience(value, self._changed_tabs, bindings)
+        if self.wrote or self.asked_at is None:
+            return 0
+        may_stand_in = is_zero(value.shows) and value.role != "cell"
+        return max(self._old_values.patience(value, self._changed_tabs, bindings), may_stand_in)
 
     async def is_answered(self, table: Ref | None) -> bool:
         """Whether the table has other rows than before, or a new text counts none. An empty table is no

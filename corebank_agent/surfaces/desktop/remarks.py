@@ -45,11 +45,11 @@ class Remarks:
         """What shows now is no sign of work, for as long as it stays."""
         self._standing = set(self._trailing_off())
 
-    async def all(self, question: Question) -> list[Remark]:
+    async def all(self, question: Question, with_names: bool = True) -> list[Remark]:
         observer = self._observer
         in_front = [each for each in observer.shown if not each.frame.blocked]
         texts = [text for shown in in_front for text in _messages(shown) if text not in self._at_start]
-        found = [Remark(text, is_message=True) for text in texts]
+        found = [Remark(text, is_message=True) for text in texts if with_names or not _is_a_name(text)]
         for widget in (each for shown in in_front for each in shown.root.within()):
             found += filter(None, [await self._sign_of_work(widget, question.pressed)])
         if question.asked_at is not None:
@@ -84,6 +84,11 @@ class Remarks:
             for ref, text in () if shown.frame.blocked else _labels(shown):
                 if _TRAILS_OFF.fullmatch(text) and not self._is_usual(text):
                     yield ref, text
+
+
+def _is_a_name(text: str) -> bool:
+    """Such as "Ann Ek" or "Loan 1001"."""
+    return " " in text and text.istitle()
 
 
 def _messages(shown: Shown) -> Iterator[str]:

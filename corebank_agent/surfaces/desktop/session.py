@@ -242,8 +242,16 @@ class DesktopSession(Surface):
             await self.settle(self._timeout)
         return self.current() is not before
 
-    async def outwait_old_value(self, node: Node, where: str, bindings: Bindings) -> bool:
-        return await self._answers.outwait_old_value(node, where, bindings)
+    async def outwait_old_value(self, node: Node, bindings: Bindings) -> bool:
+        return await self._answers.outwait_old_value(node, bindings)
+
+    async def remarks_on_a_value(self) -> list[Remark] | None:
+        """What is said of a write is left to its confirmation."""
+        question = self._answers.question
+        if question.asked_at is None or question.wrote or self.crashed:
+            return None
+        async with self._within(self._timeout):
+            return await self._answers.remarks.all(question, with_names=False)
 
     async def remarks(self, header: Node | None) -> list[Remark]:
         return await self._answers.list_at_rest(header)

@@ -138,7 +138,9 @@ def input_fit(state: SearchState, name: str, label: str) -> float:
     spec, similarity = state.bindings.specs[name], state.similarity
     is_code = spec.type in ("string", "integer") and _CODE.fullmatch(state.bindings.inputs[name])
     alike = max(similarity.same(name, label), INDIRECT * similarity.same(spec.description, label))
-    if not is_code or not words(name) <= state.record_words | IDENTIFIERS:
+    # A later input that is called only `reference` or `code` is not the record's own number.
+    is_later = name != next(iter(state.bindings.inputs)) and words(name) <= IDENTIFIERS
+    if not is_code or is_later or not words(name) <= state.record_words | IDENTIFIERS:
         return alike
     full = " ".join(sorted(words(name) - IDENTIFIERS or state.record_words))
     fits = (similarity.label_fit(f"{full} {each}", label) for each in ("number", "code"))
@@ -148,6 +150,8 @@ def input_fit(state: SearchState, name: str, label: str) -> float:
 def _fit(state: SearchState, name: str, field: Node) -> float:
     kind, label = state.bindings.specs[name].type, layout.name_of(field)
     alike = input_fit(state, name, label)
+    if state.is_desktop and state.was_typed_into(field):
+        return 0.0
     if field.role == "combobox":
         options = field.extra["options"][:MAX_OPTIONS]
         offers = any(name in inputs_in(state.bindings.template_of(each)) for each in options)

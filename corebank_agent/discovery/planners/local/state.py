@@ -121,6 +121,12 @@ class SearchState:
         """Whether a cell already shows an input, which suggests that this is the right list."""
         return any(self.holds_input(node.name) for node in self.view.snapshot.nodes() if node.role == "cell")
 
+    def was_typed_into(self, field: Node) -> bool:
+        """Whether the field still holds an input that an earlier step put there."""
+        fills = (taken for taken in self.trail if taken.step.fills and taken.planned.inputs)
+        typed = {(layout.name_of(taken.node), taken.value) for taken in fills if taken.node}
+        return (layout.name_of(field), field.value) in typed
+
     def holds_input(self, text: str) -> bool:
         return bool(text and inputs_in(self.bindings.template_of(text)))
 
