@@ -55,6 +55,9 @@ class Confirmations:
     def settle(self, step: str) -> None:
         """Mark the write as verified. Call this only after `judge` has passed."""
         if (write := self.due(step)) and write.confirmation:
+            asks = any(said.text.endswith("?") for each in write.confirmation.wordings for said in each.says)
+            if asks and write.id != [*self._writes][-1]:
+                return  # the next write answers that question, and verifies both
             self._guarded.writes.settle("verified", "confirmation")
 
     def handed_back(self, sent_on: Snapshot | None) -> None:

@@ -150,6 +150,8 @@ class Teller(Qt.QMainWindow):
             self.message.setText(f"Member {number}")
         else:
             Qt.QMessageBox.information(self, "Teller", f"Member {number} was not found.")
+        if mood() == "offline":
+            self.statusBar().showMessage("Only this branch was searched")
         member = self.member or {"name": "", "status": "", "entries": 0}
         own = [(each["memo"], each["amount"]) for each in deposits() if each["member"] == number]
         entries = [("Dividend", 1.0)] * member["entries"] + own
@@ -157,6 +159,9 @@ class Teller(Qt.QMainWindow):
         for label, text in zip(self.shown.values(), said, strict=True):
             if label is self.shown["Balance"] and mood() == "late balance":
                 QtCore.QTimer.singleShot(2000, partial(label.setText, text))
+            elif label is self.shown["Balance"] and mood() == "zero first":
+                label.setText("$0.00")
+                QtCore.QTimer.singleShot(500, partial(label.setText, text))
             elif label is self.shown["Balance"] and mood() == "no balance":
                 self.statusBar().showMessage("The ledger did not answer")
             else:
@@ -209,8 +214,11 @@ class Teller(Qt.QMainWindow):
         account, amount, memo = Qt.QComboBox(), Qt.QDoubleSpinBox(maximum=9999), Qt.QLineEdit()
         account.addItems(["Checking", "Savings", "Holiday Club"])
         rows = form(dialog, Member=Qt.QLabel(number), Account=account, Amount=amount, Memo=memo)
+        rows.addRow(Qt.QCheckBox("Reverse", checked=mood() == "ticked"))
         rows.addRow(button("Post", dialog.accept))
         accepted = dialog.exec()
+        if accepted and "--asks" in sys.argv:
+            accepted = Qt.QMessageBox.question(self, "Sure", "Is the cash counted?") == Qt.QMessageBox.Yes
         if accepted and mood() == "takes it back":
             box = Qt.QMessageBox(Qt.QMessageBox.Information, "Posted", "The deposit was posted as D0001.")
             QtCore.QTimer.singleShot(1000, lambda: box.setText("The host has refused the deposit."))

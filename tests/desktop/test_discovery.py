@@ -11,8 +11,11 @@ from corebank_agent.control.supervisor import Preapproved
 from corebank_agent.discovery.discover import Discovery
 from corebank_agent.discovery.planners import make_planner
 from corebank_agent.discovery.task import Task
+from corebank_agent.errors import Stop
+from corebank_agent.replay.replayer import Replayer
+from corebank_agent.replay.request import Request
 from corebank_agent.surfaces.launch import new_launcher
-from tests.desktop.conftest import FIND
+from tests.desktop.conftest import DEPOSIT, FIND, TASKS
 
 pytestmark = pytest.mark.campaign
 PHONE = Task.model_validate(
@@ -55,3 +58,25 @@ def test_an_outcome_is_not_known_by_what_the_window_said_before_it_was_asked(des
     (entry,) = Catalog(desk.settings).entries()
     screen = entry.capability.screens[entry.capability.outcomes["no_member"].screen]
     assert [each.text for each in (*screen.shows, *screen.record)] == ["Member {member} was not found."]
+
+
+class OnlyTheFirst(Preapproved):
+    async def approve(self, approval):
+        if approval.step != "click_post":
+            raise Stop("unexpected_screen", "a person", "none")
+        return await super().approve(approval)
+
+
+def test_a_question_does_not_verify_the_click_that_led_to_it(teller):
+    teller.deploy("quiet_seconds: 0.3", arguments=["--signed-on", "--asks"])
+    said, (*filling, read) = TASKS["deposit"]
+    task = Task.model_validate({"id": "teller.asked", "goal": "Deposit."} | said)
+    moves = [*FIND, *filling, 'click <button "Yes">', read, "done"]
+    assert asyncio.run(discover(teller.settings, task, "desk", moves)).effect == "verified"
+
+    async def replay():
+        async with Replayer(teller.settings, new_launcher(teller.settings)) as replayer:
+            request = Request("teller.asked", DEPOSIT, deployment="desk")
+            return await replayer.run(request, OnlyTheFirst("test"))
+
+    assert (asyncio.run(replay()).effect, len(teller.posted())) == ("unknown", 1)

@@ -136,8 +136,29 @@ def test_a_value_of_the_record_that_the_program_opened_on_is_not_the_answer(tell
     teller.deploy("quiet_seconds: 1", arguments=["--reopens"])
     (late,) = teller.replay("balance", {"member": "1001", "mood": "late balance"})
     assert late.outputs == {"status": "Active", "balance": "3.00"}
-    (failed,) = teller.replay("balance", {"member": "1001", "mood": "no balance"})
+    (failed,) = teller.replay("balance", {"member": "1001", "mood": "no balance"}, step_timeout=12)
     assert (failed.error.code, "ledger did not answer" in failed.error.message) == ("value_pending", True)
+
+
+@pytest.mark.campaign
+def test_a_zero_must_stand_before_it_is_read(teller):
+    teller.know("balance")
+    teller.deploy("quiet_seconds: 3")
+    (result,) = teller.replay("balance", {"member": "1001", "mood": "zero first"})
+    assert result.outputs["balance"] == "3.00"
+
+
+@pytest.mark.campaign
+def test_neither_a_value_nor_an_outcome_is_given_beside_an_unknown_message(teller):
+    for member in ("1001", "77"):
+        (result,) = teller.replay("balance", {"member": member, "mood": "offline"}, step_timeout=8)
+        assert (result.status, "Only this branch" in result.error.message) == ("needs_human", True)
+
+
+@pytest.mark.campaign
+def test_a_write_is_not_made_with_a_box_ticked_that_discovery_left_clear(teller):
+    (result,) = teller.replay("deposit", DEPOSIT | {"mood": "ticked"})
+    assert (result.error.code, result.effect, teller.posted()) == ("value_not_kept", "none", [])
 
 
 @pytest.mark.campaign
