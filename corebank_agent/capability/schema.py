@@ -380,7 +380,7 @@ class Step(Model):
         default=None, description="What the application shows when this write succeeds."
     )
     ticks: dict[str, bool] = Field(
-        default={}, description="On a desktop, the boxes that no step sets, as they must be for this write."
+        default={}, description="On a desktop, the boxes that no step sets, as they must stand."
     )
     paging: Paging | None = Field(
         default=None, description="How the list that it reads or searches is paged."

@@ -75,7 +75,7 @@ def write_in_words(step: Step) -> list[str]:
         lines.append(f"It is sent only if it holds {' and '.join(map(carried_in_words, step.carries))}.")
     if step.ticks:
         boxes = (f'"{name}" is {"ticked" if ticked else "clear"}' for name, ticked in step.ticks.items())
-        lines.append(f"It is made only if {' and '.join(boxes)}.")
+        lines.append(f"It is taken only if {' and '.join(boxes)}.")
     if step.opaque:
         lines.append("Its request cannot be read, so only a read-back shows what was written.")
     if step.silent:

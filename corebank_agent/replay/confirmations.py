@@ -54,10 +54,7 @@ class Confirmations:
 
     def settle(self, step: str) -> None:
         """Mark the write as verified. Call this only after `judge` has passed."""
-        if (write := self.due(step)) and write.confirmation:
-            asks = any(said.text.endswith("?") for each in write.confirmation.wordings for said in each.says)
-            if asks and write.id != [*self._writes][-1]:
-                return  # the next write answers that question, and verifies both
+        if (write := self.due(step)) and self._verifies_itself(write.id):
             self._guarded.writes.settle("verified", "confirmation")
 
     def handed_back(self, sent_on: Snapshot | None) -> None:
@@ -80,10 +77,22 @@ class Confirmations:
 
     def note_stop(self, step: str) -> None:
         """A program that ends or shows something unknown as its notice closes may have lost the write."""
-        writes = self._guarded.writes.of_task if step == self._closes_a_notice else []
+        if step == self._closes_a_notice:
+            self.reopen_latest()
+
+    def reopen_latest(self) -> None:
+        """Set the latest write back to unknown, with those that were verified only through it."""
+        writes = self._guarded.writes.of_task
         for write in writes:
-            if write is writes[-1] or not ((own := self._writes.get(write.step)) and own.confirmation):
+            if write is writes[-1] or not self._verifies_itself(write.step):
                 self._reopen(write)
+
+    def _verifies_itself(self, step: str) -> bool:
+        """A question is no confirmation, if a later write is there to answer it."""
+        if (write := self._writes.get(step)) is None or write.confirmation is None:
+            return False
+        asks = any(said.text.endswith("?") for each in write.confirmation.wordings for said in each.says)
+        return not asks or step == [*self._writes][-1]
 
     def _reopen(self, write: Write) -> None:
         if write.verified_by == "confirmation":

@@ -30,6 +30,7 @@ from corebank_agent.replay.step_inputs import entered_by, entered_in, lacks_an_i
 from corebank_agent.replay.step_runner import Performed, StepRunner
 from corebank_agent.screen import reading
 from corebank_agent.screen.snapshot import Snapshot
+from corebank_agent.screen.ticks import check_ticks
 
 _START = "(start)"  # what leads to the first screen. No step can have this id
 
@@ -164,6 +165,8 @@ class SealedSteps:
             self.outputs[action.output] = value
             self.runner.record_read(step, action.output, performed, value)
         elif isinstance(action, ReadTable) and table:
+            for frame in performed.snapshot.scope(action.scope.frame)[0]:
+                check_ticks(step.ticks, frame)
             columns = specs[action.output].columns
             rows = [reading.typed_row(each, columns, locale, n) for n, each in enumerate(table.texts, 1)]
             self.outputs[action.output] = {"rows": rows, "truncated": table.truncated, "pages": table.count}

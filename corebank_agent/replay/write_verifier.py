@@ -23,7 +23,8 @@ class WriteVerifier:
         self._steps, self._sign_on, self._recoverer = steps, sign_on, recoverer
         self._capability, self._guarded = steps.capability, steps.guarded
         self._comparison = comparison if steps.capability.read_back else None
-        self._unseen: Stop | None = None  # why the look before the write failed
+        self._unseen: Stop | None = None  # why a look at the read-back's screen failed
+        self._saw_it_all = False
         self._sent_on: Snapshot | None = None
         self._answer: Snapshot | None = None
 
@@ -40,7 +41,7 @@ class WriteVerifier:
             except Stop as stop:
                 await self._recoverer.recover(stop)
                 warm = False
-        finding = await comparison.judge(after, known)
+        finding, self._saw_it_all = await comparison.judge(after, known), after.whole
         kind = "read_back" if finding.verified else "not_read_back"
         guarded.row(kind, found=finding.found, snapshot=guarded.store(guarded.session.current()))
         return finding
@@ -107,9 +108,11 @@ class WriteVerifier:
         self._sent_on, self._answer = self._guarded.session.current(), None
 
     async def verify(self) -> None:
-        """A write that its confirmation has verified is not read back as well."""
+        """A write that its confirmation has verified is read back as well only where no reply is seen."""
         writes, steps = self._guarded.writes, self._capability.steps
         if not any(each.effect == "unknown" for each in writes.of_task):
+            if writes.of_task and not self._guarded.session.guarantees.holds_requests:
+                await self._check_that_it_was_stored()
             return
         self.keep_the_answer()
         last = next(step for step in reversed(steps) if step.risk == "irreversible")
@@ -128,6 +131,25 @@ class WriteVerifier:
         if writes.effect != "verified":
             advice = "Give the task a `read_back`, or settle this run with `corebank reconcile`."
             raise Stop("effect_unconfirmed", "a sign that the write was made", "none", advice)
+
+    async def _check_that_it_was_stored(self) -> None:
+        """The confirmation stands unless the whole of the read-back's screen is seen, and lacks the write."""
+        latest = self._guarded.writes.of_task[-1]
+        if not (
+            latest.verified_by == "confirmation"
+            and self._comparison
+            and self._comparison.can_prove(latest.step)
+        ):
+            return
+        self.keep_the_answer()
+        try:
+            finding = await self.read_back(self._steps.outputs)
+        except Stop as stop:
+            self._unseen = stop
+            return
+        if self._saw_it_all and not (finding.verified or finding.already_so):
+            self._steps.confirmations.reopen_latest()
+            raise read_back.stop_for(finding)
 
 
 def _needs_a_read_back(step: Step) -> bool:

@@ -1,4 +1,4 @@
-"""The check boxes and radio buttons of a window, which a write sends whether or not a step has set them."""
+"""The check boxes and radio buttons of a window, which change a write or a list though no step sets them."""
 
 from __future__ import annotations
 
@@ -22,5 +22,5 @@ def check_ticks(sealed: Mapping[str, bool], frame: Frame) -> None:
     for name, ticked in ticks_in(frame).items() if sealed else ():
         if sealed.get(name, ticked) != ticked:
             was, now = ("clear", "ticked") if ticked else ("ticked", "clear")
-            advice = "Nothing was sent. If it may differ, make it an input of the task."
+            advice = "If it may differ, make it an input of the task."
             raise Stop("value_not_kept", f'"{name}" {was}, as at discovery', f"it {now}", advice)

@@ -36,8 +36,8 @@ from corebank_agent.discovery.compile.contradictions import contradiction
 from corebank_agent.discovery.compile.generalize import generalized_dialog
 from corebank_agent.discovery.compile.record_data import RecordData
 from corebank_agent.discovery.compile.rehearsal import Rehearsal
+from corebank_agent.discovery.compile.ticks import usual_ticks
 from corebank_agent.discovery.explore.move_steps import slug
-from corebank_agent.discovery.risk import holds_a_record
 from corebank_agent.discovery.sample import Samples, ScreenSample
 from corebank_agent.discovery.task import Task
 from corebank_agent.discovery.trail import Planned, Trail, is_furniture, sign_on_length
@@ -49,7 +49,6 @@ from corebank_agent.screen.joined_lines import once_joined, with_lines_joined
 from corebank_agent.screen.sentences import RunHistory
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import Bindings, escape
-from corebank_agent.screen.ticks import ticks_in
 from corebank_agent.surface.protocol import Guarantees
 
 Spec = TypeVar("Spec", bound=ColumnSpec)
@@ -176,8 +175,10 @@ class Compiler:
             if step.writes:
                 confirmation = self._confirmation(index)
                 silent = confirmation is None and step.action.type != "tool"
-                self.steps[index] = step.replace(
-                    confirmation=confirmation, silent=silent, ticks=self._ticks(index)
+                self.steps[index] = step.replace(confirmation=confirmation, silent=silent)
+            if not self.guarantees.holds_requests:
+                self.steps[index] = self.steps[index].replace(
+                    ticks=usual_ticks(self.trail, index, self.samples(index), self.hides)
                 )
         self._warn_of_loose_inputs()
         self.warnings += [
@@ -186,22 +187,6 @@ class Compiler:
             for n, taken in enumerate(self.trail)
             if taken.planned.reads and taken.node and is_furniture(taken.node, self.trail[:n])
         ]
-
-    def _ticks(self, write: int) -> dict[str, bool]:
-        """The boxes that were alike for every example. In a record's editor they are the record's own."""
-        button = self.trail[write].node
-        if self.guarantees.holds_requests or button is None:
-            return {}
-        fills = (each.node for each in self.trail[:write] if each.step.fills)
-        filled = [each for each in fills if each and each.frame.document == button.frame.document]
-        if not filled or any(holds_a_record(each) for each in filled[:1]):
-            return {}
-        chosen = {layout.name_of(each) for each in filled}
-        picks_one = any(each.role == "radio" for each in filled)
-        chosen |= {layout.name_of(each) for each in button.frame.root.find("radio") if picks_one}
-        first, *others = (ticks_in(each.frame(button.frame.name)) for each in self.samples(write))
-        alike = (each for each in first.items() if all(each in other.items() for other in others))
-        return {name: ticked for name, ticked in alike if name not in chosen and not self.hides(name)}
 
     def _generalized(self, step: Step) -> Step:
         """Take each example's data out of the step's dialogs."""
