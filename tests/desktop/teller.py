@@ -107,11 +107,17 @@ class Teller(Qt.QMainWindow):
     def contact(self):
         page, phone = Qt.QWidget(), Qt.QLineEdit()
 
+        def load():
+            lines = (FOLDER / "phones.txt").read_text().splitlines()
+            phone.setText(dict(map(str.split, lines)).get(self.number.text(), ""))
+
         def change(new):
-            with (FOLDER / "phones.txt").open("a") as file:
-                print(self.shown["Member"].text(), new, file=file)
+            if mood() != "forgets":
+                with (FOLDER / "phones.txt").open("a") as file:
+                    print(self.shown["Member"].text(), new, file=file)
             self.statusBar().showMessage("The contact has been saved.")
 
+        self.finder.clicked.connect(load)
         save = button("Save", lambda: change(phone.text()))
         save.setEnabled(False)
         phone.textChanged.connect(lambda text: save.setEnabled(bool(text)))

@@ -24,6 +24,14 @@ PHONE = Task.model_validate(
 )
 
 
+def replay(teller, capability, inputs, supervisor):
+    async def once():
+        async with Replayer(teller.settings, new_launcher(teller.settings)) as replayer:
+            return await replayer.run(Request(capability, inputs, deployment="desk"), supervisor)
+
+    return asyncio.run(once())
+
+
 @pytest.fixture
 def desk(teller):
     teller.deploy("quiet_seconds: 0.3", arguments=["--signed-on", "--contact"])
@@ -41,6 +49,16 @@ def test_the_local_planner_searches_first_and_presses_nothing_after_its_write(de
     (entry,) = Catalog(settings).entries()
     steps = ["enter_member", "click_find", "click_contact", "enter_phone", "click_save"]
     assert [step.id for step in entry.capability.steps] == steps
+
+
+def test_a_confirmed_write_that_a_fresh_start_does_not_show_is_not_verified(desk):
+    moves = [*FIND, 'click <button "Contact">', 'type <textbox "Phone"> {phone}', 'click <button "Save">']
+    assert asyncio.run(discover(desk.settings, PHONE, "desk", [*moves, "done"])).status == "success"
+    change = {"member": "1002", "phone": "555-0102"}
+    (desk.home / "mood").write_text("forgets")
+    assert replay(desk, PHONE.id, change, Preapproved("test")).effect == "unknown"
+    (desk.home / "mood").write_text("")
+    assert replay(desk, PHONE.id, change | {"member": "1003"}, Preapproved("test")).effect == "verified"
 
 
 def test_a_write_is_not_made_while_its_record_is_only_typed_into_the_search(desk):
@@ -73,10 +91,5 @@ def test_a_question_does_not_verify_the_click_that_led_to_it(teller):
     task = Task.model_validate({"id": "teller.asked", "goal": "Deposit."} | said)
     moves = [*FIND, *filling, 'click <button "Yes">', read, "done"]
     assert asyncio.run(discover(teller.settings, task, "desk", moves)).effect == "verified"
-
-    async def replay():
-        async with Replayer(teller.settings, new_launcher(teller.settings)) as replayer:
-            request = Request("teller.asked", DEPOSIT, deployment="desk")
-            return await replayer.run(request, OnlyTheFirst("test"))
-
-    assert (asyncio.run(replay()).effect, len(teller.posted())) == ("unknown", 1)
+    result = replay(teller, "teller.asked", DEPOSIT, OnlyTheFirst("test"))
+    assert (result.effect, len(teller.posted())) == ("unknown", 1)
