@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
@@ -103,6 +104,7 @@ def _joined(text: str) -> str:
 
 @lru_cache(maxsize=2)
 def embedder(model: str) -> Callable[[list[str]], Any]:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or the runtime reports to its maker from the moment it loads
     # These take long to import, and only this planner needs them.
     import numpy as np
     import onnxruntime
