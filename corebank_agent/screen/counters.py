@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 LONGEST = 100
+COUNTS_NONE = re.compile(r"(?<!\S)0 [^\W\d]")  # as in "0 entries"
 # A whole number that is no part of a date, an amount, a time or an identifier.
 _NUMBER = re.compile(
     r"(?<![\dA-Za-z$€£#])(?<!\d[.,:])(?<![A-Za-z]-)"

@@ -266,7 +266,6 @@ class Loop(Navigator):
                 raise IllegalMove(f"The task is not done: {lacks}")
             else:
                 if self.is_done is None:
-                    await self.look_again()
                     await self.close_notice()
                 return True
         return False

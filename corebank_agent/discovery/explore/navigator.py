@@ -102,8 +102,11 @@ class Navigator:
 
     async def close_notice(self) -> None:
         """A program may store a write, or fail to, only once its notice of that write has been closed."""
+        if not (self.view.snapshot.is_desktop and has_written(self.trail)):
+            return
+        await self.look_again()
         frames = self.view.snapshot.frames
-        if has_written(self.trail) and all(each.blocked for each in frames[:-1]):
+        if all(each.blocked for each in frames[:-1]):
             for node in filter(closes_a_notice, frames[-1].nodes):
                 move = Move(do="click", node=self.view.id_of(node))
                 planned, _ = move_steps.plan(move, self.view, self.task, self.recorder.bindings)

@@ -26,7 +26,7 @@ def check(write: NextStep, carries: Sequence[Carried], bindings: Bindings) -> No
     """Raises `Stop` for an entered value that neither this request nor an earlier one has delivered."""
     screen, trail = write.before, write.trail
     for name in bindings.inputs:
-        at = max((n for n, taken in enumerate(trail) if name in taken.planned.inputs), default=None)
+        at = _last_use(name, trail)
         if at is None or name in write.planned.inputs or bindings.specs[name].type == "boolean":
             continue
         entry = trail[at]
@@ -51,7 +51,7 @@ def check(write: NextStep, carries: Sequence[Carried], bindings: Bindings) -> No
 def check_searches(write: Node, screen: Snapshot, trail: Sequence[Taken], bindings: Bindings) -> None:
     """With no request to look into, an input that went into a search box must have brought up its record."""
     for name in bindings.inputs:
-        at = max((n for n, taken in enumerate(trail) if name in taken.planned.inputs), default=None)
+        at = _last_use(name, trail)
         if at is None or (box := trail[at].node) is None or not isinstance(trail[at].step.action, Fill):
             continue
         box = next(iter(candidates(trail[at].planned.targets[0], screen, bindings, ())[0]), box)
@@ -62,6 +62,10 @@ def check_searches(write: Node, screen: Snapshot, trail: Sequence[Taken], bindin
         if apart and risk.is_search(box) and not (sent or _is_shown(name, screen, bindings)):
             wanted = f'the record that {name} names, which was entered in "{layout.name_of(box)}"'
             raise Stop("input_not_sent", wanted, "that the search has not been made", "Nothing was sent.")
+
+
+def _last_use(name: str, trail: Sequence[Taken]) -> int | None:
+    return max((n for n, taken in enumerate(trail) if name in taken.planned.inputs), default=None)
 
 
 def _check_table(entry: ListEntry, carries: Sequence[Carried], since: Sequence[Taken]) -> None:

@@ -6,7 +6,6 @@ bar, "Searching" or an error keeps a list or a value from being read, in any lan
 
 from __future__ import annotations
 
-import re
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence, Sized
 from itertools import takewhile
@@ -24,7 +23,6 @@ T = TypeVar("T")
 # How long discovery gives a new message to go away, before it takes it for a usual one.
 PASSING_SECONDS = 5.0
 LOOK_AGAIN_SECONDS = 0.25
-_COUNTS_NONE = re.compile(r"(?<!\S)0 [^\W\d]")
 
 
 class UsualRemarks:
@@ -109,7 +107,9 @@ class UsualRemarks:
                 return (unusual or faded)[0]
 
     def _unusual(self, remarks: Sequence[Remark], bindings: Bindings, rows: int) -> list[Remark]:
-        left = [each for each in remarks if rows or self._learns or not _COUNTS_NONE.search(each.text)]
+        left = [
+            each for each in remarks if rows or self._learns or not counters.COUNTS_NONE.search(each.text)
+        ]
         for template in sorted(self.templates, key=len, reverse=True):
             fitting = (each for each in left if _fits(template, each, bindings))
             if remark := next(fitting, None):

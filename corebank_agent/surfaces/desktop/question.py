@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import time
 
-from corebank_agent.screen.counters import is_zero
+from corebank_agent.screen.counters import COUNTS_NONE, is_zero
 from corebank_agent.screen.templates import Bindings
 from corebank_agent.surfaces.desktop.atspi import Ref
 from corebank_agent.surfaces.desktop.observer import Observer
@@ -14,7 +14,6 @@ from corebank_agent.surfaces.desktop.tables import name_of
 from corebank_agent.surfaces.desktop.widgets import Widget, squeeze
 
 _TIME_OF_DAY = re.compile(r"\d+:\d\d(:\d\d)?")
-_COUNTS_NONE = re.compile(r"(?<!\S)0 [^\W\d]")
 _ROWS = ("cell", "item")
 
 
@@ -70,7 +69,7 @@ class Question:
             hidden = _TIME_OF_DAY.sub("", await name_of(self._observer.desk.bus, ref))
             texts[ref] = "" if hidden in self._texts.values() else hidden  # a blank may take its label's name
         news = [text for ref, text in texts.items() if text and self._texts.get(ref) != text]
-        return bool(news) if table is None else any(map(_COUNTS_NONE.search, news))
+        return bool(news) if table is None else any(map(COUNTS_NONE.search, news))
 
     def _texts_now(self) -> dict[Ref, str]:
         labels = (each for each in self._observer.widgets() if each.role in ("label", "status bar"))
