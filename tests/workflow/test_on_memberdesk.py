@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 from contextlib import ExitStack
@@ -62,7 +63,8 @@ def test_the_examples_from_python(home, desk):
     members = [{"number": number, "amount": "2.00"} for number in ("12345", "99999", "24680")]
     with Corebank(base_url=desk.url, home=home) as bank:
         swept = bank.invoke(SWEEP, {"members": members}, idempotency_key="a", approved_by="pat")
-        assert not any(b"12345" in path.read_bytes() for path in (home / "evidence").rglob("*.json*"))
+        kept = b"\n".join(path.read_bytes() for path in (home / "evidence").rglob("*.json*"))
+        assert b"12345" not in re.sub(rb"[0-9a-f]{64}", b"", kept)  # a digest may hold it by chance
         short = bank.invoke(
             "memberdesk.top_up", {"member_number": "12345", "amount": "9000"}, approved_by="pat"
         )
