@@ -1,6 +1,7 @@
 """The table of error codes agrees with the source and the manual. Run this module to rewrite the manual."""
 
 import ast
+import gc
 import re
 from functools import cache
 from pathlib import Path
@@ -41,7 +42,12 @@ def tables() -> str:
 @cache
 def source() -> list[ast.AST]:
     files = (ROOT / "corebank_agent").rglob("*.py")
-    nodes = (node for path in files for node in ast.walk(ast.parse(path.read_text("utf-8"))))
+    gc.disable()  # Python 3.11's parser fails if a finalizer that runs meanwhile formats a traceback.
+    try:
+        trees = [ast.parse(path.read_text("utf-8")) for path in files]
+    finally:
+        gc.enable()
+    nodes = (node for tree in trees for node in ast.walk(tree))
     return [node for node in nodes if not isinstance(node, ast.Name | ast.Attribute | ast.expr_context)]
 
 

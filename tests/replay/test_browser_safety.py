@@ -54,6 +54,16 @@ def test_another_failure_does_not_cost_the_sandbox(starts):
         starts(user=1000, complaint="Out of memory")
 
 
+def test_a_driver_that_fails_has_ended_before_the_error_is_raised(bench, tmp_path, monkeypatch):
+    driver, ended = tmp_path / "node", tmp_path / "ended"
+    driver.write_text(f"#!/bin/sh\nexec >&-\nsleep 0.2\ntouch {ended}\n")
+    driver.chmod(0o755)
+    monkeypatch.setenv("PLAYWRIGHT_NODEJS_PATH", str(driver))
+    with pytest.raises(CorebankError, match="driver did not start"):
+        bench.wait(Chromium(bench.settings).open(Deployment(base_url="http://127.0.0.1")))
+    assert ended.exists()
+
+
 @pytest.mark.parametrize(("user", "wanted"), [(0, True), (1000, False)])
 def test_root_and_the_setting_do_without(starts, caplog, user, wanted):
     assert starts(user, browser_sandbox=wanted) == ["no", "no"]

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import re
 import sqlite3
 from contextlib import closing
 from datetime import date, timedelta
@@ -81,7 +82,8 @@ def test_a_backup_holds_a_schedule_and_its_standing_approval(home, capsys):
         assert before["standing_approval"]["state"] == "valid"
         assert cli.run(["backup", str(home / "backup.zip")]) == 0
         assert cli.run(["schedule", "delete", "nightly"]) == 0
-        assert b"67890" not in (home / ".corebank/corebank.db").read_bytes()
+        stored = (home / ".corebank/corebank.db").read_bytes()
+        assert not re.search(rb"(?<![0-9a-f])67890(?![0-9a-f])", stored)  # a digest may hold it by chance
     gc.collect()  # Each command's store has connections of its own.
     assert cli.run(["restore", str(home / "backup.zip")]) == 0
     assert shown(capsys) | {"next": None} == before | {"next": None}

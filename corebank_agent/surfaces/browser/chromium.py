@@ -64,9 +64,13 @@ _NO_SANDBOX_HERE = re.compile(
 
 
 async def _driver() -> Playwright:
+    earlier = asyncio.all_tasks()
     try:
         return await async_playwright().start()
     except Exception:  # noqa: BLE001 - Playwright raises a plain Exception when its driver exits
+        # One of its tasks is still collecting the process, whose pipes would otherwise outlive the loop.
+        if started := asyncio.all_tasks() - earlier:
+            await asyncio.wait(started, timeout=5)
         cause = "Playwright's driver did not start, and its error is on standard error."
         fix = "Install any library that it names, such as Debian's libatomic1."
         raise CorebankError("browser_failed", f"{cause} {fix}") from None
