@@ -15,6 +15,8 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 from xml.etree import ElementTree
 
+import webencodings
+
 BODY = "(body)"
 LONGEST_SHOWN = 200
 MOST_SHOWN = 40
@@ -47,8 +49,8 @@ class Payload:
 
 
 def read_payload(url: str, content_type: str, body: bytes | None, charset: str = "utf-8") -> Payload:
-    """`charset` is the one that the page sends its forms in."""
-    address = urlsplit(url)
+    """`charset` is the browser's name for the encoding that the page sends its forms in."""
+    address, charset = urlsplit(url), (webencodings.lookup(charset) or webencodings.UTF8).codec_info.name
     try:
         sent = list(_body(body, content_type, charset)) if body else []
         query = parse_qsl(address.query, keep_blank_values=True, encoding=charset)

@@ -94,6 +94,16 @@ def test_a_letter_that_the_pages_charset_lacks_is_not_sent():
     assert given("string", "Łucja").mismatch(carries, form("cp1252", v="Łucja")).found == '"&#321;ucja"'
 
 
+@pytest.mark.parametrize(
+    ("label", "codec", "text"),
+    [("Shift_JIS", "cp932", "髙橋"), ("EUC-KR", "cp949", "똠방"), ("windows-874", "cp874", "สมชาย")],
+)
+def test_a_charset_is_taken_as_the_browser_means_it(label, codec, text):
+    body = urlencode({"v": text}, encoding=codec).encode()
+    payload = read_payload("http://app/save", "application/x-www-form-urlencoded", body, label)
+    assert payload.fields["v"] == [text]
+
+
 def test_a_local_amount_is_not_taken_for_a_plain_one():
     carries = given("money", "25.50", "de_DE").find("x", plain("25,50"))
     later = given("money", "1250.00", "de_DE")
