@@ -42,7 +42,7 @@ class Move(Model):
     )
     risk: Risk = Field(default="safe", description="A planner may raise a step's risk. It cannot lower it.")
     only_reads: bool = Field(
-        default=False, description="The request that this move was held back for changes no data."
+        default=False, description="This move was refused or held back, but changes no data."
     )
     conditional: bool = Field(default=False, description="This screen does not show on every run.")
 

@@ -134,10 +134,25 @@ def opens_the_form(node: Node, task: Task, trail: Sequence[Taken]) -> bool:
     )
 
 
+def listed_as_reading(name: str, task: Task) -> bool:
+    """Whether the task says that this control changes no data. Where it says both, it is a write."""
+    return normalize(name) in {*map(normalize, task.only_reads)} - {*map(normalize, task.irreversible)}
+
+
+def may_be_called_a_read(control: Node, task: Task) -> bool:
+    """Whether a planner may overrule a name such as "Apply", on a control that posts no form."""
+    name = layout.name_of(control) or icon_words(control)
+    posts = control.has(SUBMIT) and control.extra.get("method") == "post"
+    certain = _WRITING_LINK.search(name) or normalize(name) in map(normalize, task.irreversible)
+    return not (posts or certain or control.frame.is_desktop)
+
+
 def looks_like_write(node: Node, task: Task) -> bool:
     name = layout.name_of(node)
     if normalize(name) in map(normalize, task.irreversible):
         return True
+    if listed_as_reading(name, task):
+        return False
     if not name:
         return any(map(suggests_write if is_button(node) else _WRITING_LINK.search, icon_words(node).split()))
     if is_button(node):
@@ -189,8 +204,12 @@ def may_be_the_write(planned: Planned, node: Node | None, task: Task, trail: Seq
         return False  # the node only says which window
     if has_written(trail) and closes_a_notice(node) and not looks_like_write(node, task):
         return False
-    if looks_like_write(pressed_control(planned, node), task):
-        return all_placed(task, trail, planned) or not opens_the_form(node, task, trail)
+    if looks_like_write(control := pressed_control(planned, node), task):
+        if task.writes and all_placed(task, trail, planned):
+            return True
+        if planned.only_reads and may_be_called_a_read(control, task):
+            return False
+        return not opens_the_form(node, task, trail)
     secrets = (taken.node for taken in trail if taken.node and taken.planned.secret)
     signing_on = not placed(trail) and any(each.frame.document == node.frame.document for each in secrets)
     submits = not shortcuts.only_moves(action.key) if isinstance(action, Press) else is_button(node)
@@ -232,9 +251,11 @@ def is_search(member: Node) -> bool:
     return any(LOOKS_UP.search(each.name) for each in buttons) and not is_editor(member)
 
 
-def may_save(button: Node, filled: Collection[Node]) -> bool:
+def may_save(button: Node, filled: Collection[Node], task: Task) -> bool:
     """Whether this button might save its form. `filled` are the fields typed into, as they were before."""
     if button.extra.get("method") != "post" or LOOKS_UP.search(button.name):
+        return False
+    if listed_as_reading(layout.name_of(button), task):
         return False
     members = form_of(button)
     if any(each.has(PASSWORD) for each in members) and not _changes_something(button.name):

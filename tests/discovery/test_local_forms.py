@@ -19,7 +19,7 @@ def test_a_read_never_posts_an_editor(see, title, button):
         f"<h1>{title}</h1><form method=post>Order Number: <input> <button>{button}</button></form>"
     )
     assert not [words for words in ranked(state_of(snapshot)) if words.startswith("Put")]
-    assert risk.may_save(named(snapshot, button), [named(snapshot, "Order Number:")])
+    assert risk.may_save(named(snapshot, button), [named(snapshot, "Order Number:")], state_of(snapshot).task)
 
 
 def test_a_read_may_post_a_search(see):
@@ -46,7 +46,7 @@ def test_a_form_that_comes_filled_in_is_an_editor_in_any_language(see):
     def saves(first, second):
         fields = pairs(Order="<input>", A=f"<input value='{first}'>", B=f"<input value='{second}'>")
         snapshot = see(f"<form method=post>{fields}<button>Weiter</button></form>")
-        return risk.may_save(named(snapshot, "Weiter"), [named(snapshot, "Order")])
+        return risk.may_save(named(snapshot, "Weiter"), [named(snapshot, "Order")], state_of(snapshot).task)
 
     assert saves("Ann Lee", "Oslo")
     assert not saves("01/01/2027", "12/31/2027")

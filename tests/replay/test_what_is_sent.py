@@ -246,6 +246,23 @@ def test_a_script_that_fetches_a_token_first_is_checked_too(bench):
         assert (ending(result), result.effect, len(site.hits("/save"))) == ("wrong_request", "none", 1)
 
 
+@pytest.mark.parametrize(
+    ("method", "name", "by_planner"),
+    [("get", "Apply", True), ("post", "Update", False), ("get", "Save", False)],
+)
+def test_a_button_that_is_named_like_a_write_can_be_called_a_read(bench, method, name, by_planner):
+    button = f"<form method={method} action=/account>{pairs(Number='<input name=n>')}<button>{name}</button></form>"
+    fill, read = ("type", "Number", "{number}"), ("read", "Holder", "holder")
+    marked = ("click", name, None, {"only_reads": True})
+    with serve(PAGES | {"/": page("Report", button)}) as site:
+        task = READ | {"id": f"read.{name.lower()}"}
+        assert "only_reads" in bench.refused(task, site.url, [fill, ("click", name)])
+        assert ("looks like a write" not in bench.refused(task, site.url, [fill, marked])) == by_planner
+        assert bool(site.hits("/account")) == by_planner
+        listed = bench.discover(task | {"only_reads": [name]}, site.url, [fill, ("click", name), read])
+        assert listed.outputs == {"holder": "Ada Finch"}
+
+
 def test_a_task_can_class_a_control_as_a_read(bench):
     details = form("/details", "<input type=hidden name=n value=1001>", "Einzelheiten")
     pages = PAGES | {"/": PAGES["/find"], "/account": page("Konto", details), "/details": PAGES["/account"]}

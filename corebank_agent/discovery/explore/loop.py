@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 from corebank_agent.capability.words import step_in_words
@@ -251,8 +251,7 @@ class Loop(Navigator):
         for move, step in zip(moves, steps, strict=True):
             self.moves += 1
             if step:
-                planned = replace(step[0], only_reads=True) if by_person else step[0]
-                await self.take(planned, step[1])
+                await self.take(*step, by_person=by_person)
             elif move.do == "back":
                 if lost := ", ".join(sorted(await self.back())):
                     self.feedback = f"Going back has dropped what was read there: {lost}. Read it again."

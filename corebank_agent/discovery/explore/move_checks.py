@@ -26,22 +26,26 @@ def allowed(planned: Planned, node: Node | None, task: Task, trail: Trail, tool_
         raise IllegalMove("That is the site-wide search, which writes nothing. Do not mark it as the write.")
     if (risk.may_be_the_write(planned, node, task, trail) and not looks_up) or tool_writes:
         planned = replace(planned, step=planned.step.model_copy(update={"risk": "irreversible"}))
-    if not task.writes and (planned.step.risk == "irreversible" or _may_save(planned, node, trail)):
-        raise IllegalMove("That looks like a write, but the task lacks `writes: true`. Find another way.")
+    if not task.writes and (planned.step.risk == "irreversible" or _may_save(planned, node, task, trail)):
+        if node and risk.may_be_called_a_read(risk.pressed_control(planned, node), task):
+            way = "If you are sure that it changes no data, make the move again, marked as only_reads."
+        else:
+            way = "Find another way. If it changes no data, the task must list it under `only_reads`."
+        raise IllegalMove(f"That looks like a write, but the task lacks `writes: true`. {way}")
     is_password = node is not None and node.has(PASSWORD)
     if planned.secret and placed(trail) and not (is_password or move_steps.is_code(planned.secret)):
         raise IllegalMove("After sign-on, a secret may be typed only into a password field.")
     return planned
 
 
-def _may_save(planned: Planned, node: Node | None, trail: Trail) -> bool:
+def _may_save(planned: Planned, node: Node | None, task: Task, trail: Trail) -> bool:
     action = planned.step.action
     entered = isinstance(action, Press) and action.key == "Enter"
     button = node and (
         risk.default_button(node) if entered else node if action.type in ("click", "double_click") else None
     )
     filled = [taken.node for taken in trail if taken.node and not taken.planned.reads]
-    return button is not None and risk.may_save(button, filled)
+    return button is not None and risk.may_save(button, filled, task)
 
 
 def tool_may_write(planned: Planned, snapshot: Snapshot, task: Task, trusts_page: bool) -> bool:

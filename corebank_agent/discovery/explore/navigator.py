@@ -54,13 +54,15 @@ class Navigator:
         guarded.store(snapshot)
         self.view = View(snapshot, guarded.ledger.redactor.text)
 
-    async def take(self, planned: Planned, node: Node | None) -> None:
+    async def take(self, planned: Planned, node: Node | None, by_person: bool = False) -> None:
         """Check a step, take it and add it to the trail. Raises `IllegalMove` if it is refused."""
         guarded, marked = self.recorder.guarded, planned.step.risk == "irreversible"
         trusts_page = guarded.session.deployment.trust_page_hints
         tool_writes = move_checks.tool_may_write(planned, self.view.snapshot, self.task, trusts_page)
         planned = move_checks.allowed(planned, node, self.task, self.trail, tool_writes)
-        planned = replace(planned, awaited=planned.awaited or self._waited)
+        planned = replace(
+            planned, awaited=planned.awaited or self._waited, only_reads=planned.only_reads or by_person
+        )
         if planned.step.writes and node and node.frame.is_desktop:
             write_inputs.check_searches(node, self.view.snapshot, self.trail, self.recorder.bindings)
         if marked:

@@ -57,7 +57,7 @@ class ReadClassifier:
         task, planned, node, trail = move.task, move.planned, move.node, move.trail
         action = planned.step.action
         name = action.name if isinstance(action, CallTool) else layout.name_of(node) if node else ""
-        if planned.only_reads or normalize(name) in map(normalize, task.only_reads):
+        if planned.only_reads or risk.listed_as_reading(name, task):
             return True
         may_be_the_write = task.writes and bool(placed(trail)) and risk.all_placed(task, trail, planned)
         if node is None:
@@ -123,7 +123,7 @@ def is_a_query(request: str) -> bool:
 def may_make_its_calls(move: NextStep, request: str) -> bool:
     """A step that only seems to read may not make a call that is named as a write, except to sign on."""
     said = move.planned.only_reads or (
-        move.node is not None and normalize(layout.name_of(move.node)) in map(normalize, move.task.only_reads)
+        move.node is not None and risk.listed_as_reading(layout.name_of(move.node), move.task)
     )
     signs_on = not placed(move.trail) and any(each.planned.secret for each in move.just_filled())
     words = re.findall(r"[A-Z]?[a-z]+", " ".join(split_calls(request)[1]))

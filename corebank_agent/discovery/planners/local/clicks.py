@@ -109,7 +109,8 @@ def _leaves_the_site(node: Node) -> bool:
 def _score(state: SearchState, node: Node) -> float | None:
     writing = state.task.writes and not state.unplaced
     opens = risk.opens_the_form(node, state.task, state.trail)
-    if not (writing or opens) and (risk.looks_like_write(node, state.task) or risk.may_save(node, ())):
+    may_write = risk.looks_like_write(node, state.task) or risk.may_save(node, (), state.task)
+    if may_write and not (writing or opens):
         return None
     if risk.looks_like_write(node, state.task) and state.lacks_removal(node):
         return None

@@ -342,9 +342,11 @@ def _can_send(state: SearchState, node: Node, used: list[Node], writing: bool) -
         return False
     if writing:
         return not (risk.looks_like_write(node, state.task) and state.lacks_removal(node))
+    if risk.listed_as_reading(node.name, state.task):
+        return True
     # An editor's other buttons, such as "Ship To", often save it too.
     edits = not state.task.writes and risk.is_editor(node) and not _SENDS.search(node.name)
-    return not (edits or risk.may_save(node, used) or risk.looks_like_write(node, state.task))
+    return not (edits or risk.may_save(node, used, state.task) or risk.looks_like_write(node, state.task))
 
 
 def _send_bonus(state: SearchState, node: Node, writing: bool) -> float:

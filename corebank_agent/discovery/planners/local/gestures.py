@@ -65,7 +65,7 @@ def _on_the_record(state: SearchState, node: Node) -> Iterator[Suggestion]:
 def _icon(state: SearchState, node: Node) -> Suggestion | None:
     """An icon is tried only if its marks say that it looks something up, or have a word of the task."""
     said = icon_words(node)
-    may_write = any(map(risk.suggests_write, said.split())) or risk.may_save(node, ())
+    may_write = any(map(risk.suggests_write, said.split())) or risk.may_save(node, (), state.task)
     if risk.signs_off(node) or (may_write and (not state.task.writes or state.unplaced)):
         return None
     looks_up, asked = words(said) & LOOKUP_WORDS, words(said) & words(state.task.goal) - state.record_words
