@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from typing import Literal
 
 from pydantic import Field
 
@@ -47,6 +48,17 @@ class Echo(Model):
     input: Name
     decorated: bool = Field(default=False, description="It shows other words with the input.")
     in_field: bool = Field(default=False, description="It is a field of the form, drawn again.")
+    of: Literal["count", "total"] | None = Field(
+        default=None, description="For a table: the number of its rows, or the total of its amounts."
+    )
+
+
+class EchoedRows(Model):
+    """A list in which the confirmation has a line for each row of a table."""
+
+    input: Name
+    columns: dict[Name, str] = Field(min_length=1, description="The header of each column that it repeats.")
+    results: dict[str, str] = Field(default={}, description="What each line must say under these headers.")
 
 
 class Wording(Model):
@@ -54,6 +66,7 @@ class Wording(Model):
     shows: list[Said] = Field(default=[], description="Headings and values that must show with it.")
     allows: list[Said] = Field(default=[], description="Messages that may show with it.")
     echoes: list[Echo] = []
+    lists: list[EchoedRows] = []
     units: dict[str, str] = Field(
         default={}, description="The labels that show a numeric input, each with the word beside its number."
     )

@@ -107,7 +107,7 @@ class DeploymentFile(Model):
         description="How long a desktop program must hold still before a list counts as complete.",
     )
     usual_texts: list[str] = Field(
-        [], description="Texts of a desktop program that mean neither that it is at work nor that it failed."
+        [], description="Texts that mean neither that the application is at work nor that it failed."
     )
     base_url: Annotated[str, AfterValidator(check_url)] | None = None
     identity_provider: Annotated[str, AfterValidator(check_url)] | None = Field(
@@ -145,9 +145,7 @@ class DeploymentFile(Model):
     @model_validator(mode="after")
     def _fits_its_surface(self) -> Self:
         if self.surface == "browser":
-            if unused := sorted(
-                self.model_fields_set & {"command", "attach", "quiet_seconds", "usual_texts"}
-            ):
+            if unused := sorted(self.model_fields_set & {"command", "attach", "quiet_seconds"}):
                 raise ValueError(f"`{unused[0]}` needs `surface: desktop`")
         elif bool(self.command) == bool(self.attach):
             raise ValueError("a desktop deployment takes one of `command` and `attach`")

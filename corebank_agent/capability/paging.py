@@ -13,4 +13,5 @@ class Paging(Model):
     rows: int = Field(
         default=0, ge=0, description="The most rows seen on a page. A shorter page is not full."
     )
+    seen_empty: bool = Field(default=False, description="An example showed how it looks with no rows.")
     total: str | None = Field(default=None, description="The text that gives the number of rows, as `#`.")

@@ -346,6 +346,11 @@ class Screen(Model):
     shows: list[Check] = Field(default=[], description="The checks that identify this screen.")
     record: list[Check] = Field(default=[], description="The checks that it shows the requested record.")
     labels: list[str] = Field(default=[], description="Its labels. None of them is ever taken for a value.")
+    notices: list[str] | None = Field(
+        default=None,
+        description="The sentences that a page showed beside its answer or its write. If this is given, "
+        "a new one may stop the run.",
+    )
     seen_once: bool = Field(
         default=False, description="It comes after a write, so no proof has confirmed it."
     )
@@ -380,7 +385,8 @@ class Step(Model):
         default=None, description="What the application shows when this write succeeds."
     )
     ticks: dict[str, bool] = Field(
-        default={}, description="On a desktop, the boxes that no step sets, as they must stand."
+        default={},
+        description="The boxes that no step sets, as they must stand. `LABEL = OPTION` is a list's choice.",
     )
     paging: Paging | None = Field(
         default=None, description="How the list that it reads or searches is paged."

@@ -74,7 +74,7 @@ def write_in_words(step: Step) -> list[str]:
     if step.carries:
         lines.append(f"It is sent only if it holds {' and '.join(map(carried_in_words, step.carries))}.")
     if step.ticks:
-        boxes = (f'"{name}" is {"ticked" if ticked else "clear"}' for name, ticked in step.ticks.items())
+        boxes = (_tick(name, ticked) for name, ticked in step.ticks.items())
         lines.append(f"It is taken only if {' and '.join(boxes)}.")
     if step.opaque:
         lines.append("Its request cannot be read, so only a read-back shows what was written.")
@@ -83,16 +83,25 @@ def write_in_words(step: Step) -> list[str]:
     return lines + (confirmation_in_words(step.confirmation) if step.confirmation else [])
 
 
+def _tick(name: str, ticked: bool) -> str:
+    label, is_a_choice, option = name.partition(" = ")
+    return f'"{label}" is ' + (f'"{option}"' if is_a_choice else "ticked" if ticked else "clear")
+
+
 def _wording(wording: Wording) -> str:
     words = [f"the application newly says {' and '.join(map(_said, wording.says))}"]
     if wording.shows:
         words.append(f"shows {' and '.join(map(_said, wording.shows))}")
     if wording.echoes:
         echoes = (
-            f'{{{each.input}}} {"among the words " * each.decorated}beside "{each.label}"'
+            f"{f'the {each.of} of ' if each.of else ''}{{{each.input}}} "
+            f'{"among the words " * each.decorated}beside "{each.label}"'
             for each in wording.echoes
         )
         words.append(f"does not contradict {' or '.join(echoes)}")
+    for each in wording.lists:
+        results = "".join(f', with "{text}" under "{header}"' for header, text in each.results.items())
+        words.append(f"lists every row of {{{each.input}}}{results}")
     but = f" but {' or '.join(map(_said, wording.allows))}" if wording.allows else ""
     where = " above or next to that" if wording.amid_data else ""
     labels = " and ".join(f'"{label}"' for label in wording.data)

@@ -51,7 +51,7 @@ class Planned:
 
     @property
     def inputs(self) -> set[str]:
-        """The inputs that this step uses: in a value, or in the name or row of its target."""
+        """The inputs that this step uses: in a value, or in the name, row or label of its target."""
         action = self.step.action
         if isinstance(action, EnterRows):
             return {action.input}
@@ -61,6 +61,7 @@ class Planned:
         templates = [value for value in values if isinstance(value, str) and action.type == "select"]
         for target in (*self.targets[:1], *([action.onto] if isinstance(action, Drag) else [])):
             templates.append(getattr(target.anchor, "key", ""))
+            templates.append(getattr(target.anchor, "text", "") if self.reads else "")
             templates.append(target.name.value if target.name and target.name.match == "template" else "")
         named = {name for value in values for name in inputs_of(value)}
         return named | {name for template in templates for name in inputs_in(template)} - {"value"}

@@ -160,13 +160,15 @@ class SealedSteps:
     def _keep(self, step: Step, performed: Performed) -> None:
         action, done, table = step.action, performed.done, performed.table
         specs, locale = self.capability.outputs, self.runner.bindings.locale
-        if isinstance(action, Read):
+        if isinstance(action, Read) and performed.node:
+            self.checks.notices.check_value(step, performed.node.frame, performed.text)
             value = reading.typed(performed.text, specs[action.output], locale, f"for {action.output}")
             self.outputs[action.output] = value
             self.runner.record_read(step, action.output, performed, value)
         elif isinstance(action, ReadTable) and table:
             for frame in performed.snapshot.scope(action.scope.frame)[0]:
                 check_ticks(step.ticks, frame)
+            self.checks.notices.check_table(step, table, performed.snapshot)
             columns = specs[action.output].columns
             rows = [reading.typed_row(each, columns, locale, n) for n, each in enumerate(table.texts, 1)]
             self.outputs[action.output] = {"rows": rows, "truncated": table.truncated, "pages": table.count}
@@ -205,6 +207,14 @@ class SealedSteps:
         if len(seen) == 1:
             raise self._reached(step, seen[0], snapshot)
 
+    def _check_only_outcome(self, step: Step, code: str, name: str, snapshot: Snapshot) -> None:
+        """Its message may be about another part of the page, or stand beside an error."""
+        self.checks.notices.check_outcome(code, name, snapshot)
+        screen, usual = self.capability.screens[name], self.capability.screens.get(step.expect or "")
+        lacked_the_record = screen.notices is not None and usual and set(usual.record) - set(screen.record)
+        if lacked_the_record and not self.checks.mismatch(step.expect, snapshot):
+            raise Stop("outcome_ambiguous", f"either the outcome {code} or the record", "both")
+
     async def _check_arrival(self, step: Step, following: Step | None) -> None:
         """The step must have led to a declared outcome, or to the screen that it expects."""
         outcomes, mismatch = self._outcomes_after(step), self.checks.mismatch
@@ -216,6 +226,7 @@ class SealedSteps:
                 raise Stop("outcome_ambiguous", "at most one outcome", " and ".join(seen))
             if seen and not load_errors.failed_load(snapshot, self.guarded.session.focus):
                 self._rows.check_searched(outcomes[seen[0]], snapshot)
+                self._check_only_outcome(step, seen[0], outcomes[seen[0]], snapshot)
                 raise _OutcomeShown(seen[0], with_alerts)
             self.confirmations.judge(step.id, snapshot)
             detour = following and following.conditional and not mismatch(following.screen, snapshot)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from corebank_agent.capability.confirmation import Confirmation, Echo, Said, Wording, parts
 from corebank_agent.capability.schema import Capability, Step, TextCheck
 from corebank_agent.errors import Stop
-from corebank_agent.screen import echoes, news
+from corebank_agent.screen import echoed_rows, echoes, news
 from corebank_agent.screen.joined_lines import with_lines_joined
 from corebank_agent.screen.sentences import RunHistory
 from corebank_agent.screen.snapshot import Snapshot
@@ -47,13 +47,22 @@ def _fault(wording: Wording, known: RunHistory, after: Snapshot) -> Stop | None:
             if old:
                 shown = f"{_quoted(old)}, which showed before the write too"
             return Stop("effect_unconfirmed", _wanted(said, known), shown or describe_frames(after.frames))
+        # What was one row at discovery may have become a list, in which another row says otherwise.
+        lists = {each.node.parent for each in found if each.kind == "cell"}
+        column = (each for each in new if each.node.parent in lists and news.has_label(each, said.label))
+        if others := [each for each in column if each.kind == "cell" and not _is(said, each, known)]:
+            return Stop("effect_unconfirmed", f"only {_wanted(said, known)}", f"also {_quoted(others)}")
         sealed += found
     for echo in wording.echoes:
         kind = "field" if echo.in_field else "value"
         shown_back = [each for each in stated if each.kind == kind and news.has_label(each, echo.label)]
-        if shown_back and not any(_agrees(echo, each.text, known.bindings) for each in shown_back):
-            wanted = f'"{known.bindings.inputs[echo.input]}" beside "{echo.label}" on the confirmation'
+        bindings = echoed_rows.summed_up(echo.input, echo.of, known.bindings) if echo.of else known.bindings
+        if shown_back and not any(_agrees(echo, each.text, bindings) for each in shown_back):
+            wanted = f'"{bindings.inputs[echo.input]}" beside "{echo.label}" on the confirmation'
             return Stop("effect_unconfirmed", wanted, _quoted(shown_back))
+    for echoed in wording.lists:
+        if stop := echoed_rows.mismatch(echoed, after, known):
+            return stop
     if unseen := _unseen(wording, sealed, fresh, known) or _qualified(wording, stated, known):
         found_too = f"also {_quoted(unseen)}, which discovery did not see"
         return Stop("effect_unconfirmed", f"only {_wanted(wording.says[0], known)}", found_too)

@@ -27,7 +27,7 @@ _LEAVES = re.compile(r"\bhistory\.|\b(?:close|print|open)\(")
 
 
 def nodes_around(grids: Sequence[Grid], last_record: Sequence[Node]) -> tuple[list[Node], list[Node]]:
-    """What comes before a list and after it, as far as the next title or list."""
+    """What comes before a list and after it, as far as the next list. Past a title, only page links count."""
     first, last = grids[0], grids[-1]
     nodes = first.table.frame.nodes
     start = min(cell.index for cell in layout.rows_of(first.table).rows[first.top])
@@ -44,11 +44,22 @@ def nodes_around(grids: Sequence[Grid], last_record: Sequence[Node]) -> tuple[li
         above.append(node)
         if node.role == "heading":
             break
+    titled = False
     for node in nodes[end + 1 : end + 1 + MOST_AROUND]:
-        if node.role == "heading" or _in_another_list(node, grids):
+        if _in_another_list(node, grids):
             break
-        below.append(node)
+        titled |= node.role == "heading"
+        if not titled or _leads_to_a_later_page(node):
+            below.append(node)
     return _worth_a_look(above[::-1]), _worth_a_look(below)
+
+
+def _leads_to_a_later_page(node: Node) -> bool:
+    """Whether a link is to this very page, with only one number raised by one."""
+    url, here = address(node), _bare(node.frame.url)
+    changed = _changed(here, url) if url and _same_path(here, url) else {}
+    steps = [(_fields(here).get(name, "1"), text) for name, text in changed.items()]
+    return len(steps) == 1 and steps[0][0].isdecimal() and str(int(steps[0][0]) + 1) == steps[0][1]
 
 
 def _in_another_list(node: Node, own: Sequence[Grid]) -> bool:
@@ -154,6 +165,13 @@ class PagerArea:
 
     def is_near(self, node: Node) -> bool:
         return bool(self.facts[node]["gap"] <= NEAR)
+
+    def links_from_above(self, node: Node) -> bool:
+        """Whether this is a link just above the list, to the same page with other parameters, and no tab."""
+        url = address(node)
+        numbered = [each for each in self.controls if self._number(each) is not None]
+        above = node not in self.below and self.is_near(node) and not _counts_a_tab(node, numbered)
+        return above and url is not None and _same_path(_bare(node.frame.url), url)
 
     @cached_property
     def texts(self) -> list[str]:
@@ -343,7 +361,7 @@ class PagerArea:
         facts = self.facts[node]
         held = {*facts.get("sends", ()), *re.findall(r"\d+", facts.get("script", ""))} - set(self.inputs)
         onward = {str(place.page + 1), str(place.read), str(place.read + 1)} - {"1"}
-        return bool(held & onward) or _points(node.name, "RIGHT|GREATER")
+        return bool(held & onward) or points_onward(node.name)
 
 
 def _counts_a_tab(node: Node, numbered: Sequence[Node]) -> bool:
@@ -360,6 +378,10 @@ def _counts_a_tab(node: Node, numbered: Sequence[Node]) -> bool:
 def _points(name: str, way: str) -> bool:
     signs = (each for each in name if not each.isalnum() and each not in "()[]{}\u2018\u2019\u201c\u201d")
     return any(re.search(way, unicodedata.name(each, "")) for each in signs)
+
+
+def points_onward(name: str) -> bool:
+    return _points(name, "RIGHT|GREATER")
 
 
 def _points_back(name: str) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from corebank_agent.capability.schema import LabelAnchor, Relation
 from corebank_agent.screen import layout
 from corebank_agent.screen.grids import Grid, grid_around, grids_in
-from corebank_agent.screen.snapshot import CONTROLS, FIELDS, PART, PASSWORD, STRONG, Frame, Node
+from corebank_agent.screen.snapshot import CONTROLS, FIELDS, GUESSED_ROLE, PART, PASSWORD, STRONG, Frame, Node
 from corebank_agent.screen.templates import escape
 
 _SENTENCE = re.compile(r"\w \w+ \w{4,}[.!]( |$)")
@@ -85,8 +85,8 @@ def _places_in(parent: Node) -> Iterator[Place]:
             if label in taken or not layout.can_label(label) or _is_menu(label) or _holds_places(label):
                 continue
             right = slots[at + 1] if at + 1 < len(slots) else None
-            if right and right.role == "link" and _SENTENCE.search(label.name):
-                continue  # a message, and the link that it offers
+            if right and _is_a_message(label, right):
+                continue
             under = layout.stacked(label)
             if right and _holds_a_value(right) and not layout.is_label(right, label, ()):
                 taken.add(right)
@@ -94,6 +94,16 @@ def _places_in(parent: Node) -> Iterator[Place]:
             elif under and _holds_a_value(under) and _labels_what_is_below(label, under):
                 taken.add(under)
                 yield Place(under, label, "below")
+
+
+def _is_a_message(text: Node, control: Node) -> bool:
+    """A message is followed by the link that it offers, or by the button that closes it."""
+    if control.role == "link":
+        return _SENTENCE.search(text.name) is not None
+    closes = control.role == "button" and not (
+        control.has(GUESSED_ROLE) and any(map(str.isalnum, control.name))
+    )
+    return closes and text.role == "text" and not text.name.endswith(":")
 
 
 def _breaks_the_grid(cells: list[Node]) -> bool:

@@ -68,6 +68,11 @@ def shape(text: str, locale: str) -> tuple[str, ...]:
     return words(_number(locale).sub("0", tidy(text)))
 
 
+def between_numbers(text: str, locale: str) -> list[str]:
+    """The parts of a text that are no figure, reference or date."""
+    return _number(locale).split(text)
+
+
 def own_words(sentence: str) -> list[str]:
     return [word for blank, text in parts(sentence) if not blank for word in words(text) if word.isalpha()]
 

@@ -52,6 +52,11 @@ def escape(text: str) -> str:
     return re.sub(r"([\\{*])", r"\\\1", text)
 
 
+def with_wildcards(text: str) -> str:
+    """The template for a text in which only `*` has a meaning."""
+    return "*".join(map(escape, text.split("*")))
+
+
 @lru_cache(maxsize=4096)
 def pieces(template: str) -> tuple[tuple[str, str], ...]:
     """Split into ("text", words), ("input", name) and ("any", "")."""

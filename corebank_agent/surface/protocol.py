@@ -24,7 +24,7 @@ from corebank_agent.surface.requests import Network
 MOST_RUNS = 250
 # The status of a failure that only the reply's body reports.
 ERROR_REPLY = 200
-USUAL_TEXTS = "If the program says so when all is well, add the text to the deployment's `usual_texts`."
+USUAL_TEXTS = "If it says so when all is well, add the text to the deployment's `usual_texts`."
 
 DialogHandler = Callable[[str, str], Awaitable[str | None]]
 """Given a dialog's kind and text, returns the text to accept it with, or None to dismiss it."""

@@ -251,7 +251,7 @@ def test_a_script_that_fetches_a_token_first_is_checked_too(bench):
     [("get", "Apply", True), ("post", "Update", False), ("get", "Save", False)],
 )
 def test_a_button_that_is_named_like_a_write_can_be_called_a_read(bench, method, name, by_planner):
-    button = f"<form method={method} action=/account>{pairs(Number='<input name=n>')}<button>{name}</button></form>"
+    button = form("/account", pairs(Number="<input name=n>"), name, method)
     fill, read = ("type", "Number", "{number}"), ("read", "Holder", "holder")
     marked = ("click", name, None, {"only_reads": True})
     with serve(PAGES | {"/": page("Report", button)}) as site:

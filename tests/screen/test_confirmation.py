@@ -1,5 +1,7 @@
 """Confirmations are learnt from one write and judged on another, on pages as a browser lays them out."""
 
+import json
+
 import pytest
 
 from corebank_agent.capability.confirmation import Confirmation
@@ -309,3 +311,49 @@ def test_a_return_code_is_no_blank(aftermath, judge, shown, good):
     learnt = aftermath(RESULT + shown(4713, good))
     assert judge(learnt, RESULT + shown(4714, good)) is None
     assert "51" in judge(learnt, RESULT + shown(4714, "51"))
+
+
+def listed(*rows):
+    cells = ("".join(f"<td>{text}</td>" for text in row) for row in rows[1:])
+    head = "".join(f"<th>{text}</th>" for text in rows[0])
+    return f"<table><tr>{head}</tr>{''.join(f'<tr>{each}</tr>' for each in cells)}</table>"
+
+
+def test_a_receipt_of_one_row_gains_a_row_that_says_otherwise(aftermath, judge):
+    head = ("Receipt", "Status")
+    learnt = aftermath(RESULT + listed(head, ("R-7001", "Posted")))
+    assert judge(learnt, RESULT + listed(head, ("R-7002", "Posted"))) is None
+    assert "Reversed" in judge(learnt, RESULT + listed(head, ("R-7002", "Posted"), ("R-7003", "Reversed")))
+
+
+INK, RED_INK, PENS = ("Ink", "3.00"), ("Red Ink", "3.00"), ("Pens", "9.10")
+
+
+def bill(count, total, *rows):
+    lines = [(*row, "Saved")[:3] for row in rows]
+    return pairs(Receipt="R-7001", Lines=count, Total=total) + listed(("Item", "Amount", "Result"), *lines)
+
+
+@pytest.mark.parametrize(
+    ("receipt", "found"),
+    [
+        (bill(3, "$15.10", RED_INK, PENS, INK), None),
+        (bill(2, "$15.10", INK, RED_INK, PENS), '"Lines: 2"'),
+        (bill(3, "$6.00", INK, RED_INK, PENS), '"Total: $6.00"'),
+        (bill(3, "$15.10", RED_INK, PENS), "no such line"),
+        (bill(3, "$15.10", INK, RED_INK, ("Pens", "9.00")), "no such line"),
+        (bill(3, "$15.10", INK, RED_INK, (*PENS, "Abgelehnt")), "Abgelehnt"),
+    ],
+    ids=["whole", "count", "total", "missing", "capped", "rejected"],
+)
+def test_a_receipt_must_bear_out_every_line(see, receipt, found):
+    def lines(*rows):
+        spec = InputSpec(type="table", columns={"item": {}, "amount": {"type": "money"}})
+        given = [{"item": item, "amount": amount} for item, amount in rows]
+        return Bindings({"lines": json.dumps(given)}, {"lines": spec})
+
+    fuel = ("Fuel", "25.00")
+    known = RunHistory(lines(fuel, INK), [see(FORM)])
+    learnt = ConfirmationLearner(known, see(bill(2, "$28.00", fuel, INK)), lambda _: False).wording()
+    stop = unconfirmed(Confirmation(**dict(learnt)), [see(FORM)], see(receipt), lines(INK, RED_INK, PENS))
+    assert found in stop.found if found else stop is None

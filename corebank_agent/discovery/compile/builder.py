@@ -13,6 +13,7 @@ from corebank_agent.discovery.compile.compiler import Compiler, Unproven
 from corebank_agent.discovery.compile.currencies import inputs_with_currencies, outputs_with_currencies
 from corebank_agent.discovery.compile.dead_ends import without_dead_ends
 from corebank_agent.discovery.compile.generalize import generalized_step, leftover_data_warnings
+from corebank_agent.discovery.compile.notices import seal_notices
 from corebank_agent.discovery.compile.outcomes import learn_outcomes
 from corebank_agent.discovery.compile.proof import Prover, Trial, check_answers, values_of
 from corebank_agent.discovery.compile.read_back.search import ReadBackSearch
@@ -96,7 +97,10 @@ class CapabilityBuilder:
         read_back = await self._read_back(compiler) if has_written(trail) else None
         example = len(self.writes.made)
         outcomes = {code: await self._rehearse_outcome(code, plan, trail) for code in task.outcomes}
-        draft = self._draft(compiler, learn_outcomes(compiler, outcomes), read_back)
+        learnt, shown = learn_outcomes(compiler, outcomes)
+        if guarantees.holds_requests:  # a desktop program's remarks are learnt as it is watched
+            seal_notices(compiler, shown)
+        draft = self._draft(compiler, learnt, read_back)
         # No outcome's screen passed for a confirmation, so each of their writes was refused.
         for write in self.writes.made[example:]:
             write.effect = "refused"

@@ -176,10 +176,8 @@ class Compiler:
                 confirmation = self._confirmation(index)
                 silent = confirmation is None and step.action.type != "tool"
                 self.steps[index] = step.replace(confirmation=confirmation, silent=silent)
-            if not self.guarantees.holds_requests:
-                self.steps[index] = self.steps[index].replace(
-                    ticks=usual_ticks(self.trail, index, self.samples(index), self.hides)
-                )
+            if ticks := usual_ticks(self.trail, index, self.samples(index), self.hides):
+                self.steps[index] = self.steps[index].replace(ticks=ticks)
         self._warn_of_loose_inputs()
         self.warnings += [
             f"{taken.planned.output} was on the screen before any input was entered, "

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from corebank_agent.capability.confirmation import Echo, Said, Wording, parts
-from corebank_agent.screen import echoes, layout, news
+from corebank_agent.screen import echoed_rows, echoes, layout, news
 from corebank_agent.screen.sentences import RunHistory, is_a_name, is_short, own_words, shape, words
 from corebank_agent.screen.snapshot import Frame, Node, Snapshot
 from corebank_agent.screen.statements import ENDS_A_SENTENCE, Statement, statements, statements_in
@@ -55,7 +55,8 @@ class ConfirmationLearner:
         its_own = set(loose) - set(news.newly_worded(self.after, self.unwritten, self._locale))
         near = news.around(says)
         allowed = [each for each in loose if each in near or not (each in its_own or each.stamped)]
-        codes = [each for each in values if each not in says and self._is_a_code(each)]
+        sums = self._sums([each for each in values if each not in says])
+        codes = [each for each in values if each not in (*says, *sums) and self._is_a_code(each)]
         labels = [each.label or "" for each in rest if each.kind == "value" and self._is_a_label(each)]
         return Wording(
             says=self._said(says),
@@ -65,7 +66,12 @@ class ConfirmationLearner:
                 *(Said(text=each.text, label=each.label) for each in codes),
             ],
             allows=self._said(allowed),
-            echoes=list(dict.fromkeys(self._echoes(says))),
+            echoes=list(dict.fromkeys([*self._echoes(says), *sums.values()])),
+            lists=[
+                each
+                for each in echoed_rows.echoed_in(self.after, self.known)
+                if not self.hides(" ".join([*each.columns.values(), *each.results, *each.results.values()]))
+            ],
             units={
                 each.label: "".join(echoes.words_beside_number(each.text, self.known.bindings))
                 for each in statements(self.after)
@@ -262,6 +268,17 @@ class ConfirmationLearner:
                 yield Echo(
                     label=each.label, input=names[0], decorated=not exact, in_field=each.kind == "field"
                 )
+
+    def _sums(self, values: Sequence[Statement]) -> dict[Statement, Echo]:
+        """The new values that count a table's rows or add them up. A count of 1 may be any code."""
+        bindings, found = self.known.bindings, {}
+        for name in (name for name in bindings.inputs if bindings.type_of(name) == "table"):
+            for of in ("count", "total"):
+                summed = echoed_rows.summed_up(name, of, bindings)
+                for each in filter(self._is_a_label, values) if summed.inputs[name] != "1" else ():
+                    if each.label and summed.type_of(name) != "table" and summed.is_input(name, each.text):
+                        found[each] = Echo(label=each.label, input=name, of=of)
+        return found
 
     def _is_no_coincidence(self, value: Statement, name: str) -> bool:
         """Whether the other examples agree, or the value is too long to match by chance."""

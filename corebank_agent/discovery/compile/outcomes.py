@@ -16,9 +16,12 @@ from corebank_agent.screen.confirmation import unconfirmed
 from corebank_agent.screen.places import places
 
 
-def learn_outcomes(compiler: Compiler, rehearsals: dict[str, Rehearsal]) -> dict[str, Outcome]:
+def learn_outcomes(
+    compiler: Compiler, rehearsals: dict[str, Rehearsal]
+) -> tuple[dict[str, Outcome], dict[str, ScreenSample]]:
+    """The outcomes by their codes, and what their examples showed, by the name of each one's screen."""
     ended = {code: _find_outcome_screen(compiler, code, rehearsal) for code, rehearsal in rehearsals.items()}
-    learnt = {}
+    learnt, examples = {}, {}
     for code, (index, seen) in ended.items():
         blocked = next(iter(compiler.steps[rehearsals[code].stopped_at :]), None)
         last = compiler.steps[index - 1] if index else None
@@ -51,7 +54,8 @@ def learn_outcomes(compiler: Compiler, rehearsals: dict[str, Rehearsal]) -> dict
         listed = any(isinstance(check, NoRowCheck) for check in screen.shows)
         last = None if listed and index == sign_on_length(compiler.trail) else last
         learnt[code] = Outcome(after=last.id if last else None, screen=name, **said)
-    return learnt
+        examples[name] = seen
+    return learnt, examples
 
 
 def _goes_unconfirmed(compiler: Compiler, code: str, index: int, seen: ScreenSample) -> bool:

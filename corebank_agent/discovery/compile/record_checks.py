@@ -56,6 +56,9 @@ def _shown_in_places(frame: Frame, samples: Samples) -> Iterator[Check]:
             texts = [bindings.template_of(text) for bindings, text in shown]
             shape = generalize(list(filter(inputs_in, texts)) or [template])
             forms = [_up_to_last_input(shape)] if inputs_in(shape) and place else []
+            # One word before a date is most likely its weekday, which another date will not have.
+            dated = re.match(r"[^\W\d]+\.?,? \{(\w+)\}", shape)
+            forms = [] if dated and first.bindings.type_of(dated[1]) in ("date", "datetime") else forms
             checks = (check.replace(shows=form) for form in (*forms, describe.around_inputs(template)))
             if found := next((each for each in checks if passes_all(each, samples)), None):
                 yield found

@@ -100,11 +100,13 @@ class ExploredRequests(Requests):
             self.carries = self.carries or ([] if request.is_read else self._narrowed(move, found))
         if request.is_read:
             return True
-        if (request.named, request.body) in self._writes:
+        known = move is not None and matcher(move.planned.step.sends)(request.named)
+        # A submit that proved to lead only to a review is alike for each record that the session holds.
+        to_a_review = known and move is not None and move.planned.step.risk == "elevated"
+        if (request.named, request.body) in self._writes and not to_a_review:
             return False  # the page is trying a write again, or one that was held back
         # What a new document sends as it loads is no choice of the planner's.
         loaded = any(frame.document not in self._documents for frame in self._session.current().frames)
-        known = move is not None and matcher(move.planned.step.sends)(request.named)
         known = known or self._background.covers(request, payload, bool(found))
         polling = self._session.network.polls.issuperset(each_call(request.named))
         polls = polling and not found and self._background.has_passed(request.named)

@@ -93,7 +93,7 @@ def _wording(
         read += candidates(following.action.target, seen.after, bindings, ())[0]
     elsewhere = [each.history for each in others if each.history.bindings.inputs != bindings.inputs]
     echoes = step.confirmation.echoes if step.confirmation else []
-    if contradiction(seen.history, seen.after, [(each.label, each.input) for each in echoes]):
+    if contradiction(seen.history, seen.after, [(each.label, each.input) for each in echoes if not each.of]):
         return None
     return ConfirmationLearner(seen.history, seen.after, _is_redacted, elsewhere, (), read).wording()
 

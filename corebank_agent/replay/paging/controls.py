@@ -10,7 +10,7 @@ from typing import Literal
 from corebank_agent.capability.paging import Paging
 from corebank_agent.replay.paging.counts import Counts
 from corebank_agent.screen.counters import ListPosition
-from corebank_agent.screen.pagers import PageLink, PagerArea, address
+from corebank_agent.screen.pagers import PageLink, PagerArea, address, points_onward
 from corebank_agent.screen.snapshot import SUBMIT, Node
 
 _SUBMITS = re.compile(r"PostBack|\bsubmit\w*\(", re.IGNORECASE)
@@ -86,8 +86,10 @@ class ControlFinder:
             around.follows_a_count(node, self.place) or not (flag or self._is_known_not_to_page(node))
         ):
             return Control(node, "pager")
-        if node not in around.below or self._is_known_not_to_page(node):
+        if self._is_known_not_to_page(node):
             return None
+        if node not in around.below:
+            return self._from_above(node, link.alone and not flag)
         if self.exploring:
             worth_trying = self.exploring.likely(node, "") or (link.alone and not flag)
             return Control(node, "trial" if worth_trying and not self.exploring.risky(node) else "unrelated")
@@ -97,6 +99,17 @@ class ControlFinder:
             return None
         suspect = self.known or not flag or self._is_round() or around.looks_onward(node, self.place)
         return Control(node, "unsafe") if suspect and (link.alone or around.is_near(node)) else None
+
+    def _from_above(self, node: Node, advances: bool) -> Control | None:
+        """Above a list, a link with the next number may as well be a tab with another account's rows."""
+        around, exploring = self.around, self.exploring
+        if not around.links_from_above(node) or self.place.page > 1 or self.counts.ended:
+            return None
+        if advances and (points_onward(node.name) or (exploring and exploring.likely(node, ""))):
+            return Control(node, "trial")
+        if exploring:
+            return Control(node, "unrelated")
+        return Control(node, "unsafe") if self.known and self.place.rows and not self._is_short() else None
 
     def _by_appearance(self, node: Node) -> Control | None:
         around, exploring = self.around, self.exploring
@@ -110,8 +123,10 @@ class ControlFinder:
             return Control(node, "unsafe" if is_new else "unrelated")
         if self.counts.more and not self._is_known_not_to_page(node):
             return self._when_more_is_counted(node, onward)
-        if self._is_known_not_to_page(node) or not (onward or node in around.below):
+        if self._is_known_not_to_page(node):
             return None
+        if not (onward or node in around.below):
+            return self._from_above(node, False)
         likely = onward or bool(exploring and exploring.likely(node, around.facts[node].get("script", "")))
         cursor = around.is_cursor(node, self.last_row)
         if exploring and not (likely or cursor) and (address(node) or self._posts(node)):

@@ -249,6 +249,9 @@ class ListReader:
         again = [number for number, each in enumerate(self._seen, 1) if new.same_as(each) and new.rows]
         if again and not counted_on:
             raise incomplete("a new page of the list", f"page {again[0]} again")
+        if not new.extends(old) and (moved := new.pushed_on_from(old)):
+            found = f'"{moved}" on two pages'
+            raise incomplete("a list that holds still while it is read", found, "Try again.")
         self.sent += turn.posted
         if not control.numbered:
             self._next = around.mark(control.node)

@@ -9,7 +9,10 @@ from typing import Any
 
 from corebank_agent.errors import Stop
 from corebank_agent.screen.grids import Grid
+from corebank_agent.screen.records import kind
 from corebank_agent.screen.snapshot import CHECKED, Node, Snapshot
+
+FEWEST_KEYED = 3  # rows, to show that a column tells them apart
 
 
 def incomplete(wanted: str, found: str, advice: str = "Part of a list is never given as the whole.") -> Stop:
@@ -55,6 +58,18 @@ class VisibleRows:
         count = len(earlier.rows)
         starts_alike = self.rows[:count] == earlier.rows and self.texts[:count] == earlier.texts[:count]
         return 0 < count < len(self.rows) and starts_alike
+
+    def pushed_on_from(self, earlier: VisibleRows) -> str | None:
+        """The reference of a first row that was on the earlier page too, as after a new row has come in.
+
+        Rows may be equal in fact, but not if each has a reference of its own.
+        """
+        if not self.texts or self.texts[0] not in earlier.texts or len(earlier.texts) < FEWEST_KEYED:
+            return None
+        for column, cell in zip(zip(*earlier.texts, strict=False), self.records[0], strict=False):
+            if kind(cell) == "code" and " " not in cell.name and len(set(column)) == len(column):
+                return cell.name
+        return None
 
 
 def scrolled_in(

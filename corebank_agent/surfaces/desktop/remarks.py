@@ -11,7 +11,7 @@ from contextlib import suppress
 from Xlib.error import XError
 
 from corebank_agent.screen.snapshot import FIELDS, PART, Node
-from corebank_agent.screen.templates import Bindings, escape
+from corebank_agent.screen.templates import Bindings, with_wildcards
 from corebank_agent.surface.protocol import Remark
 from corebank_agent.surfaces.desktop.atspi import Ref, State
 from corebank_agent.surfaces.desktop.calls import unanswered_calls
@@ -26,7 +26,7 @@ _CALL = Remark("an unanswered call to a server", is_work=True)
 class Remarks:
     def __init__(self, observer: Observer, usual: Iterable[str]) -> None:
         self._observer = observer
-        self._usual = [escape(each).replace(escape("*"), "*") for each in usual]
+        self._usual = [*map(with_wildcards, usual)]
         self._standing: set[tuple[Ref, str]] = set()
         self._at_start: set[str] = set()
 

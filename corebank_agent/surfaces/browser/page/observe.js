@@ -10,6 +10,17 @@ const STRONG_TAGS = new Set(["TH", "DT", "LABEL", "LEGEND", "CAPTION"]);
 
 class TooLarge extends Error {}
 
+function isRed(colour) {
+  const [red, green, blue, opacity = 1] = colour.startsWith("rgb") ? colour.match(/[\d.]+/g).map(Number) : [];
+  return red >= 80 && red > 2 * Math.max(green, blue) && opacity > 0.5;
+}
+
+function alarmOf(element, text) {
+  if (!LETTER.test(text)) return 0;
+  const style = getComputedStyle(element);
+  return isRed(style.color) || isRed(style.backgroundColor) || element.closest("[role=alert]") ? FLAG.alarming : 0;
+}
+
 function shownRows(table) {
   const shown = (element) => !isHidden(element, getComputedStyle(element));
   const groups = new Set([...table.children].filter(shown));
@@ -87,7 +98,7 @@ function layOut() {
     if (element.closest(LIVE)) extra.live = true;
     const role = piece.heading ? "heading" : "text";
     extra.takes = gesturesOf(element);
-    const index = add(element, role, piece.text, "", look.flags, parent, row, col, look.id, Object.values(extra).some(Boolean) ? extra : 0);
+    const index = add(element, role, piece.text, "", look.flags | alarmOf(element, piece.text), parent, row, col, look.id, Object.values(extra).some(Boolean) ? extra : 0);
     if (piece.heading && element.querySelector(CONTROLS)) addLines(linesOf(element, regions, lookOf), index);
     else addParts(element, piece.text, piece.parts, index);
     return index;
@@ -122,8 +133,10 @@ function layOut() {
     const flags = look.flags | (cell.tagName === "TH" ? FLAG.header : 0) | (cell.parentNode.parentNode.tagName === "TFOOT" ? FLAG.footer : 0);
     const index = add(cell, "cell", "", "", flags, table, row, col, look.id, 0);
     const node = nodes[index];
+    const isAlone = !cell.nextElementSibling && !cell.previousElementSibling;
     if (ordinary && !cell.firstElementChild) {
       node[1] = squeeze(cell.textContent);
+      if (isAlone) node[3] |= alarmOf(cell, node[1]);
       addParts(cell, node[1], null, index);
     } else {
       const lines = linesOf(cell, cell.hasAttribute("data-ui") ? regionsOf(cell, []) : [], lookOf);
@@ -131,7 +144,7 @@ function layOut() {
       if (only && only.regions.length === 0) {
         const inner = only.element === cell ? look : lookOf(only.element, look.id);
         node[1] = only.text;
-        node[3] |= inner.flags;
+        node[3] |= inner.flags | (isAlone ? alarmOf(only.element, only.text) : 0);
         node[9] = inner.id;
         addParts(cell, only.text, only.parts, index);
       } else node[1] = addLines(lines, index);

@@ -1,0 +1,101 @@
+"""Stops a run when a page says something new beside an answer that rests on absence, or before a write."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from corebank_agent.capability.schema import Capability, Fill, ReadTable, Screen, Step, TextCheck
+from corebank_agent.control.guarded_session import GuardedSession
+from corebank_agent.errors import Stop
+from corebank_agent.replay.paging.tables import Table
+from corebank_agent.replay.step_inputs import inputs_of
+from corebank_agent.screen import counters, notices
+from corebank_agent.screen.notices import Notice
+from corebank_agent.screen.sentences import shape
+from corebank_agent.screen.snapshot import Frame, Node, Snapshot
+from corebank_agent.screen.templates import with_wildcards
+from corebank_agent.surface.protocol import USUAL_TEXTS
+
+
+class PageNotices:
+    """A screen that was sealed without `notices` is not checked."""
+
+    def __init__(self, capability: Capability, guarded: GuardedSession) -> None:
+        self._screens, self._bindings = capability.screens, guarded.context.bindings
+        self._allowed = [*map(with_wildcards, guarded.session.deployment.usual_texts)]
+        self._unasked: list[Frame] = []
+        self._has_asked = False
+
+    def before(self, step: Step, snapshot: Snapshot) -> None:
+        """What shows before the first input is entered, such as a banner, says nothing of the record."""
+        self._has_asked |= bool(self._screen(step.screen).record)
+        if not self._has_asked:
+            self._unasked += snapshot.frames
+            self._has_asked = isinstance(step.action, Fill) and bool(inputs_of(step.action.value))
+
+    def check_write(self, step: Step, frame: Frame) -> None:
+        if new := self._new(step.screen, notices.alarms_in([frame])):
+            raise self._stop("unexpected_screen", "no new warning before the write", new)
+
+    def check_value(self, step: Step, frame: Frame, text: str) -> None:
+        if counters.is_zero(text) and (new := self._new(step.screen, notices.alarms_in([frame]), True)):
+            raise self._stop("value_pending", f'no new warning beside "{text}"', new)
+
+    def check_outcome(self, code: str, name: str, snapshot: Snapshot) -> None:
+        screen = self._screens[name]
+        own = (each.text for each in (*screen.shows, *screen.record) if isinstance(each, TextCheck))
+        if screen.notices is not None:
+            found = notices.beside_an_outcome(screen, snapshot, self._bindings)
+            if new := self._new(name, found, True, own):
+                raise self._stop("unexpected_screen", f"only the outcome {code}", new)
+
+    def check_table(self, step: Step, table: Table, snapshot: Snapshot) -> None:
+        action, paging, rows = step.action, step.paging, len(table.texts)
+        assert isinstance(action, ReadTable)
+        if table.truncated or self._screen(step.screen).notices is None:
+            return
+        if table.pages is None:
+            found = notices.alarms_in(snapshot.scope(action.scope.frame)[0])
+        else:
+            visible = table.pages.visible
+            place = counters.ListPosition(1, 0, rows)
+            if not visible.rows:
+                # Until an example has shown how it says so, any plain sentence may say that there are none.
+                may_lack_rows = bool(rows) or bool(paging and paging.seen_empty)
+            else:
+                # A list that is shorter than one which was whole has not been cut at a limit.
+                may_lack_rows = table.count == 1 and rows >= (paging.rows if paging else 0)
+            last = visible.records[-1][-1] if visible.records and table.count == 1 else None
+            found = [
+                each
+                for each in notices.beside_a_list(visible.grids)
+                if each.alarming or may_lack_rows or (last and _is_a_later_row(each.node, last))
+                if not counters.counter(each.text, place, ())
+                if rows or not counters.COUNTS_NONE.search(each.text)
+            ]
+        if new := self._new(step.screen, found, not rows, filter(None, [action.absent])):
+            raise self._stop("table_incomplete", f"nothing new beside the list's {rows} rows", new)
+
+    def _new(
+        self, screen: str | None, found: Sequence[Notice], is_empty: bool = False, own: Iterable[str] = ()
+    ) -> Notice | None:
+        """An alarm on every page may still be why an answer `is_empty`."""
+        usual = self._screen(screen).notices
+        if usual is None or not found:
+            return None
+        locale = self._bindings.locale
+        standing = {shape(each.text, locale) for frame in self._unasked for each in notices.notices_in(frame)}
+        told = [e for e in found if (is_empty and e.alarming) or shape(e.text, locale) not in standing]
+        return next(iter(notices.unusual(told, [*usual, *own, *self._allowed], self._bindings)), None)
+
+    def _screen(self, name: str | None) -> Screen:
+        return self._screens[name] if name else Screen()
+
+    def _stop(self, code: str, wanted: str, new: Notice) -> Stop:
+        return Stop(code, wanted, f'"{new.text[:300]}", which discovery did not see', USUAL_TEXTS)
+
+
+def _is_a_later_row(node: Node, cell: Node) -> bool:
+    """As the error is that a server prints in the middle of a table."""
+    table = cell.parent
+    return table is not None and table.role == "table" and table in node.outward() and node.index > cell.index
