@@ -148,14 +148,24 @@ class StepRunner:
         last = self.last_search
         return last[1] if last and last[1].snapshot is snapshot and last[0].same_row(wanted) else None
 
+    def _has_just_found(self, wanted: WantedRow, snapshot: Snapshot) -> bool:
+        """Whether the last search ended on this row, and no page has been loaded since."""
+        if self.last_search is None:
+            return False
+        row, result = self.last_search
+        was, now = ({frame.document for frame in each.frames} for each in (result.snapshot, snapshot))
+        return result.found and row.same_row(wanted) and was == now
+
     async def find_row(
         self, step: Step, wanted: WantedRow, snapshot: Snapshot, check: Check
     ) -> SearchResult | None:
         """Turn to the page of a list that has the row. `check` says why a page is not of this list."""
         unsent = isinstance(step.action, Fill) or any(not each.checked for each in self.filled.fields)
+        # Leaving the page again would close what the last step opened in the row, such as its menu.
+        stays = self._has_just_found(wanted, snapshot)
         see, hooks = partial(self.see, check=check), self._hooks
         found = await search(
-            self.guarded, step, wanted, snapshot, see, hooks.exploring, hooks.remarks, not unsent
+            self.guarded, step, wanted, snapshot, see, hooks.exploring, hooks.remarks, not (unsent or stays)
         )
         self.last_search = (wanted, found) if found else None
         return found

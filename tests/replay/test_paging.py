@@ -1,5 +1,7 @@
 """A table is given whole or not at all, and a row is missing only if no page has it."""
 
+import re
+
 import pytest
 
 from corebank_agent.capability.seal import dump_capability, load_capability, seal
@@ -227,6 +229,21 @@ def test_a_key_that_comes_again_on_a_later_page_is_ambiguous(keyed, run):
 def test_a_look_up_in_a_list_of_one_page_asks_for_nothing_more(keyed, run, site):
     assert ending(run("t.keyed", WORDS, n="1001", key="B1001-3")) == {"amount": "3.50"}
     assert len(site.hits("/list")) == 1
+
+
+@pytest.mark.browser
+def test_a_rows_menu_stays_open_though_the_list_has_more_pages(bench, site, run):
+    def with_menus(asked):
+        menu = "<button onclick='nextElementSibling.hidden = false'>Menü</button>"
+        cell = rf"\g<0><td>{menu}<a hidden href=/detail?b=\1>Öffnen</a></td>"
+        return re.sub(r"<td>(B[^<]*)</td><td>[^<]*</td>", cell, WORDS(asked))
+
+    site.pages["/detail"] = lambda asked: page("Beleg", pairs(Beleg=asked["b"], Text=f"Zu {asked['b']}"))
+    first, later = entries("1004")[0][0], entries("1003")[4][0]
+    task = {"inputs": {"n": "1004", "b": first}, "outputs": {"text": "string"}}
+    moves = [*OPEN, ("click", "Menü"), ("click", "Öffnen"), ("read", "Text", "text")]
+    discover(bench, site, "t.menus", with_menus, task, moves)
+    assert ending(run("t.menus", with_menus, n="1003", b=later)) == {"text": f"Zu {later}"}
 
 
 def test_a_page_that_a_planner_turned_by_hand_is_not_a_step(bench, site, run):

@@ -270,3 +270,23 @@ def test_a_task_can_class_a_control_as_a_read(bench):
     with serve(pages) as site:
         task = READ | {"id": "read.classed", "only_reads": ["Einzelheiten"]}
         assert bench.discover(task, site.url, moves).outputs == {"holder": "Ada Finch"}
+
+
+@pytest.mark.browser
+def test_a_submit_that_only_opens_a_dialog_is_no_write(bench):
+    asks = form(
+        "/save onsubmit='d.showModal(); return false'",
+        pairs(Konto="<input name=n>", Notiz="<input name=t>"),
+        "Buchen",
+    )
+    dialog = "<dialog id=d>Sicher? <button onclick='document.forms[0].submit()'>Ja</button></dialog>"
+    task = NOTE | {"id": "note.dialog", "outputs": {}, "check_with": [{"number": "1002"}]}
+    with serve({"/": page("Notiz", asks + dialog), "/save": "Die Notiz ist gebucht."}) as site:
+        bench.discover(task, site.url, [*NOTE_MOVES, ("click", "Ja")])
+        result = bench.replay("note.dialog", site.url, {"number": "1003", "note": "Paid"})
+        assert [(each.step, each.effect) for each in result.writes] == [("click_ja", "verified")]
+        assert [each["n"] for each in site.hits("/save")] == ["1001", "1003"]
+        # If the dialog is gone one day, the first click's request is not let through as a harmless one.
+        site.pages["/"] = page("Notiz", asks.replace("onsubmit", "title"))
+        result = bench.replay("note.dialog", site.url, {"number": "1003", "note": "Paid"})
+        assert (ending(result), len(site.hits("/save"))) == ("unexpected_request", 2)

@@ -28,7 +28,7 @@ from corebank_agent.discovery.trail import (
 )
 from corebank_agent.errors import Stop, code_info
 from corebank_agent.screen.buttons import closes_a_notice
-from corebank_agent.screen.snapshot import Node
+from corebank_agent.screen.snapshot import Node, Snapshot
 from corebank_agent.screen.view import View
 
 DEFAULT_WAIT, LONGEST_WAIT, POLL_INTERVAL = 10.0, 60.0, 0.25
@@ -73,7 +73,7 @@ class Navigator:
         if isinstance(planned.step.action, EnterRows):
             taken = await self._enter_rows(planned, planned.step.action)
         else:
-            taken = await self.recorder.take(planned, self.trail)
+            taken = await self._take_or_open_dialog(planned)
         taken = replace(taken, decision=self.decisions)
         move_checks.check_answer(taken, self.task, self.recorder.bindings)
         self._waited = False
@@ -83,6 +83,22 @@ class Navigator:
         if _progress(self.trail) >= _progress(self.furthest):
             self.furthest = self.trail
         move_checks.check_sign_on(self.trail, self.task)
+
+    async def _take_or_open_dialog(self, planned: Planned) -> Taken:
+        """A form's button that sends nothing, but brings up another button, only asks before the write."""
+        recorder = self.recorder
+        before = recorder.guarded.session.current()
+        try:
+            return await recorder.take(planned, self.trail)
+        except Stop as stop:
+            if stop.code != "write_not_sent" or stop.outage or recorder.guarded.wrote:
+                raise
+            if not _buttons(await recorder.look()) - _buttons(before):
+                raise
+        self.say("    It sent nothing, and asks first")
+        self.raised.discard(self.decisions)
+        await self.retake(self.trail)
+        return await recorder.take(planned.updated(risk="safe"), self.trail)
 
     async def _enter_rows(self, planned: Planned, action: EnterRows) -> Taken:
         if action.input in placed(self.trail) or has_written(self.trail):
@@ -173,6 +189,12 @@ def unfinished(task: Task, trail: Trail) -> str | None:
 
 def texts_of(view: View) -> list[tuple[str, str]]:
     return [(node.name, node.value) for node in view.snapshot.nodes()]
+
+
+def _buttons(snapshot: Snapshot) -> set[str]:
+    return {
+        node.name for node in snapshot.nodes() if node.role == "button" and any(map(str.isalpha, node.name))
+    }
 
 
 def _progress(trail: Trail) -> tuple[int, int]:

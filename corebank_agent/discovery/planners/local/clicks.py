@@ -116,6 +116,9 @@ def _score(state: SearchState, node: Node) -> float | None:
         return None
     if has_written(state.trail):
         return _score_after_submit(state, node)
+    if writing and _was_asked_first(state):
+        agrees = risk.goes_on(node) or may_write
+        return CONFIRMS if agrees and state.is_new(node) and not BACKWARD.search(node.name) else None
     if writing and risk.is_button(node) and not (state.is_new(node) or state.is_fresh(node.frame)):
         return None
     if not (writing or opens or state.hinted(node.name)) and _has_unknown_effect(state, node):
@@ -126,6 +129,14 @@ def _score(state: SearchState, node: Node) -> float | None:
     if (row := _row_score(state, node)) is not None:
         return row + hint
     return _relevance(state, node) + _context_score(state, node) + state.route_bonus(state, node) + hint
+
+
+def _was_asked_first(state: SearchState) -> bool:
+    """Whether the form's own button was just pressed with every input given, and sent nothing."""
+    last = state.trail[-1] if state.trail else None
+    if last is None or last.node is None or last.step.sends or last.step.loads:
+        return False
+    return last.node.has(SUBMIT) and last.node.extra.get("method") == "post"
 
 
 def _has_unknown_effect(state: SearchState, node: Node) -> bool:
@@ -297,7 +308,9 @@ def _score_after_submit(state: SearchState, node: Node) -> float | None:
     onward = sends and risk.goes_on(node)
     if last.node is not None and risk.looks_like_write(last.node, state.task):
         has_fields = any(each.role == "textbox" for each in node.frame.nodes)
-        return CONFIRMS if onward and not has_fields and last is state.trail[-1] else None
+        # A dialog that asks first lies over the form, which has sent nothing yet.
+        in_a_dialog = state.is_new(node) and not (last.step.sends or last.step.loads or state.is_desktop)
+        return CONFIRMS if onward and (in_a_dialog or not has_fields) and last is state.trail[-1] else None
     reviewed = not asks and risk.echoes_inputs(state.view.snapshot, state.bindings, placed(state.trail))
     onward = onward or (sends and reviewed and bool(_COMMITS.fullmatch(node.name)))
     if not (risk.is_button(node) or onward):
