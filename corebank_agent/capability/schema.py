@@ -346,7 +346,7 @@ class Screen(Model):
     shows: list[Check] = Field(default=[], description="The checks that identify this screen.")
     record: list[Check] = Field(default=[], description="The checks that it shows the requested record.")
     labels: list[str] = Field(default=[], description="Its labels. None of them is ever taken for a value.")
-    notices: list[str] | None = Field(
+    remarks: list[str] | None = Field(
         default=None,
         description="The sentences that a page showed beside its answer or its write. If this is given, "
         "a new one may stop the run.",

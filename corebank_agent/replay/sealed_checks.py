@@ -9,7 +9,7 @@ from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.errors import Stop
 from corebank_agent.replay import load_errors
 from corebank_agent.replay.confirmations import Confirmations
-from corebank_agent.replay.page_notices import PageNotices
+from corebank_agent.replay.page_remarks import PageRemarks
 from corebank_agent.replay.paging.usual_remarks import UsualRemarks
 from corebank_agent.replay.request_patterns import matcher, unawaited
 from corebank_agent.replay.step_runner import StepHooks
@@ -34,7 +34,7 @@ class SealedChecks(StepHooks):
         self._capability, self._guarded, self._confirmations = capability, guarded, confirmations
         self._bindings = guarded.context.bindings
         self.remarks = UsualRemarks(capability.usual_remarks)
-        self.notices = PageNotices(capability, guarded)
+        self.page_remarks = PageRemarks(capability, guarded)
         self._may_fail = matcher(
             [*unawaited(capability.background, capability.unawaited), *capability.may_fail]
         )
@@ -73,9 +73,9 @@ class SealedChecks(StepHooks):
     def before_action(self, step: Step, gesture: Gesture, snapshot: Snapshot) -> Gesture:
         if gesture.node:
             check_ticks(step.ticks, gesture.node.frame)
-        self.notices.before(step, snapshot)
+        self.page_remarks.before(step, snapshot)
         # A person who has handed the run back has seen what the screen says.
         if gesture.node and step.writes and self._guarded.lease.ticket.is_first:
-            self.notices.check_write(step, gesture.node.frame)
+            self.page_remarks.check_write(step, gesture.node.frame)
         self._confirmations.before(step, snapshot, gesture.node)
         return gesture

@@ -161,14 +161,14 @@ class SealedSteps:
         action, done, table = step.action, performed.done, performed.table
         specs, locale = self.capability.outputs, self.runner.bindings.locale
         if isinstance(action, Read) and performed.node:
-            self.checks.notices.check_value(step, performed.node.frame, performed.text)
+            self.checks.page_remarks.check_value(step, performed.node.frame, performed.text)
             value = reading.typed(performed.text, specs[action.output], locale, f"for {action.output}")
             self.outputs[action.output] = value
             self.runner.record_read(step, action.output, performed, value)
         elif isinstance(action, ReadTable) and table:
             for frame in performed.snapshot.scope(action.scope.frame)[0]:
                 check_ticks(step.ticks, frame)
-            self.checks.notices.check_table(step, table, performed.snapshot)
+            self.checks.page_remarks.check_table(step, table, performed.snapshot)
             columns = specs[action.output].columns
             rows = [reading.typed_row(each, columns, locale, n) for n, each in enumerate(table.texts, 1)]
             self.outputs[action.output] = {"rows": rows, "truncated": table.truncated, "pages": table.count}
@@ -209,9 +209,9 @@ class SealedSteps:
 
     def _check_only_outcome(self, step: Step, code: str, name: str, snapshot: Snapshot) -> None:
         """Its message may be about another part of the page, or stand beside an error."""
-        self.checks.notices.check_outcome(code, name, snapshot)
+        self.checks.page_remarks.check_outcome(code, name, snapshot)
         screen, usual = self.capability.screens[name], self.capability.screens.get(step.expect or "")
-        lacked_the_record = screen.notices is not None and usual and set(usual.record) - set(screen.record)
+        lacked_the_record = screen.remarks is not None and usual and set(usual.record) - set(screen.record)
         if lacked_the_record and not self.checks.mismatch(step.expect, snapshot):
             raise Stop("outcome_ambiguous", f"either the outcome {code} or the record", "both")
 

@@ -13,13 +13,13 @@ from corebank_agent.discovery.compile.compiler import Compiler, Unproven
 from corebank_agent.discovery.compile.currencies import inputs_with_currencies, outputs_with_currencies
 from corebank_agent.discovery.compile.dead_ends import without_dead_ends
 from corebank_agent.discovery.compile.generalize import generalized_step, leftover_data_warnings
-from corebank_agent.discovery.compile.notices import seal_notices
 from corebank_agent.discovery.compile.outcomes import learn_outcomes
 from corebank_agent.discovery.compile.proof import Prover, Trial, check_answers, values_of
 from corebank_agent.discovery.compile.read_back.search import ReadBackSearch
 from corebank_agent.discovery.compile.record_data import RecordData
 from corebank_agent.discovery.compile.rehearsal import Rehearsal, rehearse
 from corebank_agent.discovery.compile.reload import loaded_again
+from corebank_agent.discovery.compile.remarks import seal_remarks
 from corebank_agent.discovery.compile.report import report
 from corebank_agent.discovery.compile.risks import settle_risks
 from corebank_agent.discovery.compile.walk import Refusal, Walk
@@ -99,7 +99,7 @@ class CapabilityBuilder:
         outcomes = {code: await self._rehearse_outcome(code, plan, trail) for code in task.outcomes}
         learnt, shown = learn_outcomes(compiler, outcomes)
         if guarantees.holds_requests:  # a desktop program's remarks are learnt as it is watched
-            seal_notices(compiler, shown)
+            seal_remarks(compiler, shown)
         draft = self._draft(compiler, learnt, read_back)
         # No outcome's screen passed for a confirmation, so each of their writes was refused.
         for write in self.writes.made[example:]:

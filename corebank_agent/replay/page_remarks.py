@@ -9,16 +9,16 @@ from corebank_agent.control.guarded_session import GuardedSession
 from corebank_agent.errors import Stop
 from corebank_agent.replay.paging.tables import Table
 from corebank_agent.replay.step_inputs import inputs_of
-from corebank_agent.screen import counters, notices
-from corebank_agent.screen.notices import Notice
+from corebank_agent.screen import counters, remarks
+from corebank_agent.screen.remarks import PageRemark
 from corebank_agent.screen.sentences import shape
 from corebank_agent.screen.snapshot import Frame, Node, Snapshot
 from corebank_agent.screen.templates import with_wildcards
 from corebank_agent.surface.protocol import USUAL_TEXTS
 
 
-class PageNotices:
-    """A screen that was sealed without `notices` is not checked."""
+class PageRemarks:
+    """A screen that was sealed without `remarks` is not checked."""
 
     def __init__(self, capability: Capability, guarded: GuardedSession) -> None:
         self._screens, self._bindings = capability.screens, guarded.context.bindings
@@ -34,28 +34,28 @@ class PageNotices:
             self._has_asked = isinstance(step.action, Fill) and bool(inputs_of(step.action.value))
 
     def check_write(self, step: Step, frame: Frame) -> None:
-        if new := self._new(step.screen, notices.alarms_in([frame])):
+        if new := self._new(step.screen, remarks.alarms_in([frame])):
             raise self._stop("unexpected_screen", "no new warning before the write", new)
 
     def check_value(self, step: Step, frame: Frame, text: str) -> None:
-        if counters.is_zero(text) and (new := self._new(step.screen, notices.alarms_in([frame]), True)):
+        if counters.is_zero(text) and (new := self._new(step.screen, remarks.alarms_in([frame]), True)):
             raise self._stop("value_pending", f'no new warning beside "{text}"', new)
 
     def check_outcome(self, code: str, name: str, snapshot: Snapshot) -> None:
         screen = self._screens[name]
         own = (each.text for each in (*screen.shows, *screen.record) if isinstance(each, TextCheck))
-        if screen.notices is not None:
-            found = notices.beside_an_outcome(screen, snapshot, self._bindings)
+        if screen.remarks is not None:
+            found = remarks.beside_an_outcome(screen, snapshot, self._bindings)
             if new := self._new(name, found, True, own):
                 raise self._stop("unexpected_screen", f"only the outcome {code}", new)
 
     def check_table(self, step: Step, table: Table, snapshot: Snapshot) -> None:
         action, paging, rows = step.action, step.paging, len(table.texts)
         assert isinstance(action, ReadTable)
-        if table.truncated or self._screen(step.screen).notices is None:
+        if table.truncated or self._screen(step.screen).remarks is None:
             return
         if table.pages is None:
-            found = notices.alarms_in(snapshot.scope(action.scope.frame)[0])
+            found = remarks.alarms_in(snapshot.scope(action.scope.frame)[0])
         else:
             visible = table.pages.visible
             place = counters.ListPosition(1, 0, rows)
@@ -68,7 +68,7 @@ class PageNotices:
             last = visible.records[-1][-1] if visible.records and table.count == 1 else None
             found = [
                 each
-                for each in notices.beside_a_list(visible.grids)
+                for each in remarks.beside_a_list(visible.grids)
                 if each.alarming or may_lack_rows or (last and _is_a_later_row(each.node, last))
                 if not counters.counter(each.text, place, ())
                 if rows or not counters.COUNTS_NONE.search(each.text)
@@ -77,21 +77,21 @@ class PageNotices:
             raise self._stop("table_incomplete", f"nothing new beside the list's {rows} rows", new)
 
     def _new(
-        self, screen: str | None, found: Sequence[Notice], is_empty: bool = False, own: Iterable[str] = ()
-    ) -> Notice | None:
+        self, screen: str | None, found: Sequence[PageRemark], is_empty: bool = False, own: Iterable[str] = ()
+    ) -> PageRemark | None:
         """An alarm on every page may still be why an answer `is_empty`."""
-        usual = self._screen(screen).notices
+        usual = self._screen(screen).remarks
         if usual is None or not found:
             return None
         locale = self._bindings.locale
-        standing = {shape(each.text, locale) for frame in self._unasked for each in notices.notices_in(frame)}
+        standing = {shape(each.text, locale) for frame in self._unasked for each in remarks.remarks_in(frame)}
         told = [e for e in found if (is_empty and e.alarming) or shape(e.text, locale) not in standing]
-        return next(iter(notices.unusual(told, [*usual, *own, *self._allowed], self._bindings)), None)
+        return next(iter(remarks.unusual(told, [*usual, *own, *self._allowed], self._bindings)), None)
 
     def _screen(self, name: str | None) -> Screen:
         return self._screens[name] if name else Screen()
 
-    def _stop(self, code: str, wanted: str, new: Notice) -> Stop:
+    def _stop(self, code: str, wanted: str, new: PageRemark) -> Stop:
         return Stop(code, wanted, f'"{new.text[:300]}", which discovery did not see', USUAL_TEXTS)
 
 

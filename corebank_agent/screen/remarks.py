@@ -25,7 +25,7 @@ _WORD = re.compile(r"[^\W\d_]{2,}")
 
 
 @dataclass(frozen=True)
-class Notice:
+class PageRemark:
     """It is `alarming` if it is drawn in red or marked as an alert."""
 
     text: str
@@ -33,17 +33,17 @@ class Notice:
     alarming: bool
 
 
-def notices_in(frame: Frame) -> list[Notice]:
-    return frame.cached("notices", lambda: list(_within(frame.root)) if frame.nodes else [])
+def remarks_in(frame: Frame) -> list[PageRemark]:
+    return frame.cached("remarks", lambda: list(_within(frame.root)) if frame.nodes else [])
 
 
-def alarms_in(frames: Iterable[Frame]) -> list[Notice]:
+def alarms_in(frames: Iterable[Frame]) -> list[PageRemark]:
     """Most pages have none, and are not searched."""
     red = (frame for frame in frames if any(node.has(ALARMING) for node in frame.nodes))
-    return [each for frame in red for each in notices_in(frame) if each.alarming]
+    return [each for frame in red for each in remarks_in(frame) if each.alarming]
 
 
-def beside_a_list(grids: Sequence[Grid]) -> list[Notice]:
+def beside_a_list(grids: Sequence[Grid]) -> list[PageRemark]:
     """Those in the list, or between it and the next title or list. An alarm may be anywhere in its frame."""
     table, last = grids[0].table, grids[-1]
     rows = layout.rows_of(last.table)
@@ -51,12 +51,12 @@ def beside_a_list(grids: Sequence[Grid]) -> list[Notice]:
     above, below = nodes_around(grids, rows.rows[final])
     ending = [node for cell in rows.rows[final] for node in cell.within()]
     near = [node.index for node in (*above, *grids[0].headers(), *ending, *below)]
-    return [e for e in notices_in(table.frame) if e.alarming or min(near) <= e.node.index <= max(near)]
+    return [e for e in remarks_in(table.frame) if e.alarming or min(near) <= e.node.index <= max(near)]
 
 
-def beside_an_outcome(screen: Screen, snapshot: Snapshot, bindings: Bindings) -> list[Notice]:
+def beside_an_outcome(screen: Screen, snapshot: Snapshot, bindings: Bindings) -> list[PageRemark]:
     """Those next to its message or its list, and the alarms in its frames."""
-    found: list[Notice] = []
+    found: list[PageRemark] = []
     for check in (*screen.shows, *screen.record):
         search = Search.of(check.frame, snapshot, bindings, ())
         found += alarms_in(search.frames)
@@ -64,12 +64,12 @@ def beside_an_outcome(screen: Screen, snapshot: Snapshot, bindings: Bindings) ->
             found += beside_a_list([grid])
         for node in search.texts(check.text) if isinstance(check, TextCheck) else ():
             found += [
-                each for each in notices_in(node.frame) if abs(each.node.index - node.index) <= ADJACENT
+                each for each in remarks_in(node.frame) if abs(each.node.index - node.index) <= ADJACENT
             ]
     return list(dict.fromkeys(found))
 
 
-def unusual(found: Sequence[Notice], usual: Iterable[str], bindings: Bindings) -> list[Notice]:
+def unusual(found: Sequence[PageRemark], usual: Iterable[str], bindings: Bindings) -> list[PageRemark]:
     """Those that no template accounts for. A template with no words of its own accounts for only one."""
     left = list(found)
     for template in sorted(usual, key=len, reverse=True):
@@ -79,7 +79,7 @@ def unusual(found: Sequence[Notice], usual: Iterable[str], bindings: Bindings) -
     return left
 
 
-def _within(parent: Node) -> Iterator[Notice]:
+def _within(parent: Node) -> Iterator[PageRemark]:
     """Leaves out the rows of lists, and labels with their values."""
     rows, is_a_list = layout.rows_of(parent), parent.role == "table" and bool(grids_in(parent))
     for number, line in enumerate(rows.rows):
@@ -90,8 +90,8 @@ def _within(parent: Node) -> Iterator[Notice]:
         for box in boxes:
             if len(filled) == 1 or (not is_a_list and _is_a_region(box)):
                 yield from _within(box)
-        if notice := _notice([node for node in filled if node not in boxes], bool(boxes)):
-            yield notice
+        if remark := _remark([node for node in filled if node not in boxes], bool(boxes)):
+            yield remark
 
 
 def _is_plain(node: Node) -> bool:
@@ -102,7 +102,7 @@ def _is_a_region(box: Node) -> bool:
     return box.role == "table" or any(each.role in ("table", "heading") for each in box.within())
 
 
-def _notice(line: Sequence[Node], beside_a_box: bool) -> Notice | None:
+def _remark(line: Sequence[Node], beside_a_box: bool) -> PageRemark | None:
     texts = [node for node in line if node.role in ("text", "cell", "heading") and _WORD.search(node.name)]
     if not texts or (texts[0].role == "cell" and (len(line) > 1 or beside_a_box)):
         return None
@@ -117,5 +117,5 @@ def _notice(line: Sequence[Node], beside_a_box: bool) -> Notice | None:
     if (ends and (" " in text or not text.istitle() or ".." in text)) or (
         is_long and (alarming or not text.istitle())
     ):
-        return Notice(text, first, alarming)
+        return PageRemark(text, first, alarming)
     return None

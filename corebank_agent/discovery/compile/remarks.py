@@ -8,19 +8,19 @@ from corebank_agent.capability.schema import Read, ReadTable, Screen, Step
 from corebank_agent.discovery.compile import screens, tables
 from corebank_agent.discovery.compile.compiler import Compiler
 from corebank_agent.discovery.sample import ScreenSample
-from corebank_agent.screen import counters, empty, notices, reading
-from corebank_agent.screen.notices import Notice
+from corebank_agent.screen import counters, empty, reading, remarks
+from corebank_agent.screen.remarks import PageRemark
 from corebank_agent.screen.sentences import between_numbers
 from corebank_agent.screen.templates import escape, generalize, map_text
 
 _NUMERIC = ("money", "decimal", "integer", "percent")
-Seen = tuple[ScreenSample, Sequence[Notice]]
+Seen = tuple[ScreenSample, Sequence[PageRemark]]
 
 
-def seal_notices(compiler: Compiler, outcomes: Mapping[str, ScreenSample]) -> None:
+def seal_remarks(compiler: Compiler, outcomes: Mapping[str, ScreenSample]) -> None:
     """`outcomes` has the example of each outcome, by its screen's name."""
     for name, seen in outcomes.items():
-        found = notices.beside_an_outcome(compiler.screens[name], seen.snapshot, seen.bindings)
+        found = remarks.beside_an_outcome(compiler.screens[name], seen.snapshot, seen.bindings)
         _add(compiler, name, [(seen, found)])
     for index, step in enumerate(compiler.steps):
         action, samples = step.action, compiler.samples(index)
@@ -35,17 +35,17 @@ def seal_notices(compiler: Compiler, outcomes: Mapping[str, ScreenSample]) -> No
                 compiler.steps[index] = step.replace(paging=step.paging.replace(seen_empty=True))
         elif step.writes or _reads_a_number(compiler, step):
             frame = compiler.plan[index].frame
-            _add(compiler, step.screen, [(each, notices.alarms_in([each.frame(frame)])) for each in samples])
+            _add(compiler, step.screen, [(each, remarks.alarms_in([each.frame(frame)])) for each in samples])
 
 
 def _reads_a_number(compiler: Compiler, step: Step) -> bool:
     return isinstance(step.action, Read) and compiler.task.outputs[step.action.output].type in _NUMERIC
 
 
-def _beside(action: ReadTable, seen: ScreenSample) -> list[Notice]:
+def _beside(action: ReadTable, seen: ScreenSample) -> list[PageRemark]:
     if empty.is_missing(action, seen.snapshot, seen.bindings):
-        return notices.alarms_in([seen.frame(action.scope.frame)])
-    return notices.beside_a_list(
+        return remarks.alarms_in([seen.frame(action.scope.frame)])
+    return remarks.beside_a_list(
         [each for each, _ in reading.find_grid(action, seen.snapshot, seen.bindings)]
     )
 
@@ -60,12 +60,12 @@ def _add(compiler: Compiler, name: str, alike: Sequence[Seen]) -> None:
         generalize([each[nth] for each in others if nth < len(each)])
         for nth in range(max(map(len, others), default=0))
     ]
-    usual = list(screen.notices or ())
+    usual = list(screen.remarks or ())
     new = [text for text in (*dict.fromkeys(shared), *varying) if text not in usual]
-    compiler.screens[name] = screen.replace(notices=[*usual, *new])
+    compiler.screens[name] = screen.replace(remarks=[*usual, *new])
 
 
-def _templates(compiler: Compiler, seen: ScreenSample, found: Sequence[Notice]) -> Iterator[str]:
+def _templates(compiler: Compiler, seen: ScreenSample, found: Sequence[PageRemark]) -> Iterator[str]:
     """A count of one is worded unlike any other, so its words are not kept."""
     names = compiler.data.common_to([seen])
 

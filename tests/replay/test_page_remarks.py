@@ -42,7 +42,7 @@ def rows_of(bench):
         shown = {"1001": note("Ada") + grid(4), "1002": second or note("Omar") + grid(3), "1003": content}
         with site_with(shown) as site:
             if (key := (second, bench.launcher)) not in known:
-                known[key] = f"notices.list{len(known)}"
+                known[key] = f"remarks.list{len(known)}"
                 outputs = {"rows": {"type": "table", "columns": {"beleg": "string", "betrag": "money"}}}
                 moves = [*OPEN, ("read", "Beleg", "rows")]
                 bench.discover(TASK | {"id": known[key], "outputs": outputs}, site.url, moves)
@@ -132,16 +132,16 @@ def test_not_found_and_a_zero_beside_an_error(bench):
         "6": (RED + balance("5.00"), {"balance": "5.00"}),
         "7": ("<p>Das Konto ist ausgeglichen.</p>" + balance("0.00"), {"balance": "0.00"}),
     }
-    task = TASK | {"id": "notices.value", "outputs": {"balance": "money"}}
+    task = TASK | {"id": "remarks.value", "outputs": {"balance": "money"}}
     with site_with(shown | {number: content for number, (content, _) in cases.items()}) as site:
         outcomes = {"outcomes": {"not_found": {"number": "9999"}}}
         bench.discover(task | outcomes, site.url, [*OPEN, ("read", "Saldo", "balance")])
         ends = {
-            number: ending(bench.replay("notices.value", site.url, {"number": number})) for number in cases
+            number: ending(bench.replay("remarks.value", site.url, {"number": number})) for number in cases
         }
         assert ends == {number: end for number, (_, end) in cases.items()}
         (bench.home / "deployments").mkdir(exist_ok=True)
         (bench.home / "deployments/calm.yaml").write_text(
             f"base_url: {site.url}\nusual_texts: [Der Server *]"
         )
-        assert ending(bench.replay("notices.value", None, {"number": "2"}, deployment="calm")) == "not_found"
+        assert ending(bench.replay("remarks.value", None, {"number": "2"}, deployment="calm")) == "not_found"
