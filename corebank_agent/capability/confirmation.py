@@ -54,10 +54,11 @@ class Echo(Model):
 
 
 class EchoedRows(Model):
-    """A list in which the confirmation has a line for each row of a table."""
+    """A list in which the confirmation has a line for each row of a table, or one for the single inputs."""
 
-    input: Name
-    columns: dict[Name, str] = Field(min_length=1, description="The header of each column that it repeats.")
+    input: Name | None = Field(default=None, description="The table.")
+    columns: dict[Name, str] = Field(min_length=1, description="The header of each value that it repeats.")
+    key: Name | None = Field(default=None, description="With no table, the input that the line is found by.")
     results: dict[str, str] = Field(default={}, description="What each line must say under these headers.")
 
 

@@ -101,7 +101,10 @@ def _wording(wording: Wording) -> str:
         words.append(f"does not contradict {' or '.join(echoes)}")
     for each in wording.lists:
         results = "".join(f', with "{text}" under "{header}"' for header, text in each.results.items())
-        words.append(f"lists every row of {{{each.input}}}{results}")
+        if each.input:
+            words.append(f"lists every row of {{{each.input}}}{results}")
+        else:
+            words.append(f"contradicts no input in the row of {{{each.key}}}")
     but = f" but {' or '.join(map(_said, wording.allows))}" if wording.allows else ""
     where = " above or next to that" if wording.amid_data else ""
     labels = " and ".join(f'"{label}"' for label in wording.data)

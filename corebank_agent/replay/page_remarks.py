@@ -25,21 +25,34 @@ class PageRemarks:
         self._allowed = [*map(with_wildcards, guarded.session.deployment.usual_texts)]
         self._unasked: list[Frame] = []
         self._has_asked = False
+        self._last_step = ""
+        self._last_click: Snapshot | None = None
+        self._clicked_on: Snapshot | None = None
+        self.warnings: list[str] = []
+        """The new sentences that did not stop the run, for the caller to see."""
 
-    def before(self, step: Step, snapshot: Snapshot) -> None:
-        """What shows before the first input is entered, such as a banner, says nothing of the record."""
+    def before(self, step: Step, snapshot: Snapshot, node: Node | None, handed_back: bool) -> None:
+        """Call before each action. A person who has `handed_back` the run has seen what the screen says."""
+        # What shows before the first input is entered, such as a banner, says nothing of the record.
         self._has_asked |= bool(self._screen(step.screen).record)
         if not self._has_asked:
             self._unasked += snapshot.frames
             self._has_asked = isinstance(step.action, Fill) and bool(inputs_of(step.action.value))
+        if step.id != self._last_step:  # a step may be begun twice, as after its approval
+            self._clicked_on, self._last_step = self._last_click, step.id
+        self._last_click = None if step.fills else snapshot
+        if node and step.writes and not handed_back:
+            found = remarks.before_a_write(node.frame, self._clicked_on)
+            if new := self._new(step.screen, found):
+                raise self._stop("unexpected_screen", "no new warning before the write", new)
 
-    def check_write(self, step: Step, frame: Frame) -> None:
-        if new := self._new(step.screen, remarks.alarms_in([frame])):
-            raise self._stop("unexpected_screen", "no new warning before the write", new)
-
-    def check_value(self, step: Step, frame: Frame, text: str) -> None:
-        if counters.is_zero(text) and (new := self._new(step.screen, remarks.alarms_in([frame]), True)):
+    def check_value(self, step: Step, frame: Frame, text: str, is_a_number: bool) -> None:
+        """A record may well have a warning of its own, so only a zero is doubted."""
+        is_zero = counters.is_zero(text) and is_a_number
+        new = self._new(step.screen, remarks.alarms_in([frame]), is_zero)
+        if new and is_zero:
             raise self._stop("value_pending", f'no new warning beside "{text}"', new)
+        self._warn(new)
 
     def check_outcome(self, code: str, name: str, snapshot: Snapshot) -> None:
         screen = self._screens[name]
@@ -75,6 +88,12 @@ class PageRemarks:
             ]
         if new := self._new(step.screen, found, not rows, filter(None, [action.absent])):
             raise self._stop("table_incomplete", f"nothing new beside the list's {rows} rows", new)
+        if table.pages and not rows:
+            self._warn(self._new(step.screen, remarks.beside_a_list(table.pages.visible.grids)))
+
+    def _warn(self, new: PageRemark | None) -> None:
+        warning = new and f'The page also said "{new.text[:300]}", which discovery did not see.'
+        self.warnings += [warning] if warning and warning not in self.warnings else []
 
     def _new(
         self, screen: str | None, found: Sequence[PageRemark], is_empty: bool = False, own: Iterable[str] = ()

@@ -121,7 +121,9 @@ class Replay:
                 return run.result("success", outputs={}, would_send=details | {"requests": requests})
             finally:
                 run.step = steps.current
-                run.warnings += map(run.redactor.text, runner.verifier.warnings())
+                run.warnings += map(
+                    run.redactor.text, [*runner.verifier.warnings(), *steps.checks.page_remarks.warnings]
+                )
                 await supervisor.finished()
             runner.pooled.reusable = True
             return self._success(steps.outputs, epoch=guarded.lease.ticket.epoch)

@@ -73,9 +73,6 @@ class SealedChecks(StepHooks):
     def before_action(self, step: Step, gesture: Gesture, snapshot: Snapshot) -> Gesture:
         if gesture.node:
             check_ticks(step.ticks, gesture.node.frame)
-        self.page_remarks.before(step, snapshot)
-        # A person who has handed the run back has seen what the screen says.
-        if gesture.node and step.writes and self._guarded.lease.ticket.is_first:
-            self.page_remarks.check_write(step, gesture.node.frame)
+        self.page_remarks.before(step, snapshot, gesture.node, not self._guarded.lease.ticket.is_first)
         self._confirmations.before(step, snapshot, gesture.node)
         return gesture

@@ -29,6 +29,7 @@ from corebank_agent.replay.sealed_checks import Interrupted, SealedChecks
 from corebank_agent.replay.step_inputs import entered_by, entered_in, lacks_an_input
 from corebank_agent.replay.step_runner import Performed, StepRunner
 from corebank_agent.screen import reading
+from corebank_agent.screen.echoes import NUMERIC
 from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.ticks import check_ticks
 
@@ -161,7 +162,8 @@ class SealedSteps:
         action, done, table = step.action, performed.done, performed.table
         specs, locale = self.capability.outputs, self.runner.bindings.locale
         if isinstance(action, Read) and performed.node:
-            self.checks.page_remarks.check_value(step, performed.node.frame, performed.text)
+            is_a_number = specs[action.output].type in NUMERIC
+            self.checks.page_remarks.check_value(step, performed.node.frame, performed.text, is_a_number)
             value = reading.typed(performed.text, specs[action.output], locale, f"for {action.output}")
             self.outputs[action.output] = value
             self.runner.record_read(step, action.output, performed, value)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import product
+from itertools import groupby, product
 
 from corebank_agent.capability.schema import Anchor, GridAnchor, Hints, LabelAnchor, Scope, Target, TargetName
 from corebank_agent.screen import layout
@@ -23,6 +23,7 @@ from corebank_agent.screen.templates import CAPTURE, Bindings, escape, inputs_in
 LONGEST_KEY = 200
 MOST_WAYS = 12
 MOST_FIXED_WORDS = 2
+_WORD = re.compile(r"[^\W\d]{2,}")
 PLACEHOLDER = "\ue000"  # stands in for an output's value while the text around it becomes a template
 
 
@@ -131,7 +132,9 @@ def _menus_over(node: Node) -> list[Node]:
 
 
 def _label_anchor(relation: layout.Relation, label: Node, bindings: Bindings) -> LabelAnchor:
-    return LabelAnchor(relation=relation, text=bindings.template_of(layout.label_text(label)))
+    text = layout.label_text(label)
+    own = layout.last_sentence(text) if label.name.endswith(":") else text
+    return LabelAnchor(relation=relation, text="* " * (own != text) + bindings.template_of(own))
 
 
 Way = tuple[TargetName | None, Anchor | None, str | None]
@@ -246,6 +249,12 @@ def value_targets(node: Node, snapshot: Snapshot, bindings: Bindings) -> list[Ta
     return []
 
 
+def _without_names(template: str) -> str:
+    """Put `*` for each run of several capitalised words."""
+    runs = ((is_titled, list(run)) for is_titled, run in groupby(template.split(" "), str.istitle))
+    return " ".join("*" if is_titled and len(run) > 1 else " ".join(run) for is_titled, run in runs)
+
+
 def sentence_targets(node: Node, part: str, snapshot: Snapshot, bindings: Bindings) -> list[Target]:
     """Targets for a value that stands inside a sentence, such as the number in "Order 17 was created"."""
     found = re.search(rf"(?<![^\W_]){re.escape(part)}(?![^\W_])", node.name)
@@ -255,4 +264,8 @@ def sentence_targets(node: Node, part: str, snapshot: Snapshot, bindings: Bindin
     name = TargetName(value=template.replace(PLACEHOLDER, f"{{{CAPTURE}}}"), match="template")
     if not re.search(r"[^\W\d]{3}", template) or bindings.capture(name.value, node.name) != part:
         return []
-    return verified("text", [(name, None, None)], node, snapshot, bindings)
+    # If another example's sentence does not fit, a name in it was this record's own.
+    nameless = _without_names(name.value)
+    telling = len(_WORD.findall(nameless.replace(CAPTURE, ""))) > MOST_FIXED_WORDS
+    ways = [(each, None, None) for each in (name, name.replace(value=nameless) if telling else name)]
+    return verified("text", ways, node, snapshot, bindings)

@@ -1,4 +1,4 @@
-"""Compares a table that was entered with the list of its lines on the confirmation."""
+"""Compares what was entered with the lines of a list on the confirmation."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from corebank_agent.capability.confirmation import EchoedRows
 from corebank_agent.capability.schema import InputSpec
 from corebank_agent.errors import Stop
 from corebank_agent.screen import echoes, layout
+from corebank_agent.screen.carried import SHORTEST_TELLING
 from corebank_agent.screen.entered_rows import row_bindings, with_totals
 from corebank_agent.screen.grids import Grid
 from corebank_agent.screen.places import grids
@@ -31,12 +32,14 @@ def summed_up(name: str, of: str, bindings: Bindings) -> Bindings:
 
 
 def echoed_in(after: Snapshot, known: RunHistory) -> Iterator[EchoedRows]:
-    """Each new list that has a line for every row of a table."""
+    """Each new list that has a line for every row of a table, or one line with several of the inputs."""
     bindings, earlier = known.bindings, _texts(known)
     old = {frame for screen in known.screens for frame in screen.frames}
+    lists = [grid for frame in after.frames if frame not in old for grid in grids(frame)]
+    yield from filter(None, (_own_line(_lines(grid), bindings) for grid in lists))
     for name in (name for name in bindings.inputs if bindings.type_of(name) == "table"):
         rows = row_bindings(name, bindings)
-        for grid in (grid for frame in after.frames if frame not in old for grid in grids(frame)):
+        for grid in lists:
             lines = _lines(grid)
             columns = {
                 column: header
@@ -57,12 +60,32 @@ def echoed_in(after: Snapshot, known: RunHistory) -> Iterator[EchoedRows]:
                 yield EchoedRows(input=name, columns=columns, results=results)
 
 
+def _own_line(lines: Sequence[Line], bindings: Bindings) -> EchoedRows | None:
+    telling = [name for name, value in bindings.inputs.items() if len(value) >= SHORTEST_TELLING]
+    shown = [
+        {name: header for name in telling for header, text in line.items() if bindings.is_input(name, text)}
+        for line in lines
+    ]
+    columns = max(shown, key=len, default={})
+    key = next((name for name in columns if sum(name in each for each in shown) == 1), None)
+    fits = key and len(lines) > 1 and len(set(columns.values())) == len(columns) > 1
+    return EchoedRows(columns=columns, key=key) if fits and bindings.type_of(key or "") == "string" else None
+
+
 def mismatch(echoed: EchoedRows, after: Snapshot, known: RunHistory) -> Stop | None:
-    if echoed.input not in known.bindings.inputs:
+    bindings, headers = known.bindings, {*echoed.columns.values(), *echoed.results}
+    if (echoed.input or echoed.key) not in bindings.inputs:
         return None
-    rows, headers = row_bindings(echoed.input, known.bindings), {*echoed.columns.values(), *echoed.results}
     found = (line for frame in after.frames for grid in grids(frame) for line in _lines(grid))
     lines = [each for each in found if headers <= each.keys()]
+    if key := echoed.key:
+        # The line may be on another page of the list, so only one that differs counts against the write.
+        lines = [each for each in lines if bindings.is_input(key, each[echoed.columns[key]])]
+        if lines and _paired([bindings], lines, echoed.columns) == [None]:
+            wanted = listed(bindings.inputs[name] for name in echoed.columns if name in bindings.inputs)
+            return Stop("effect_unconfirmed", f"a line with {wanted}", listed(lines[0].values()))
+        return None
+    rows = row_bindings(echoed.input or "", bindings)
     sound = [each for each in lines if echoed.results.items() <= each.items()]
     for row, line in zip(rows, _paired(rows, sound, echoed.columns), strict=True):
         if line is None:

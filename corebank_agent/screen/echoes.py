@@ -10,7 +10,7 @@ from corebank_agent.capability.times import TIMES
 from corebank_agent.screen.sentences import bare, spells
 from corebank_agent.screen.templates import Bindings, tidy
 
-_NUMERIC = ("money", "decimal", "integer", "percent")
+NUMERIC = ("money", "decimal", "integer", "percent")
 _ASIDE = re.compile(r"\([^()]*\)|\[[^][]*\]")
 _FIGURE = re.compile(r"\d(?:[\d.,'\u2019 ]*\d)?")
 
@@ -25,12 +25,12 @@ def is_just(name: str, text: str, bindings: Bindings) -> bool:
 def holds(name: str, text: str, bindings: Bindings) -> bool:
     """Whether the input is somewhere in `text`, in some spelling or order."""
     text, value, kind = tidy(text), bindings.inputs[name], bindings.type_of(name)
-    known = bindings.specs[name].currency if kind in _NUMERIC else None
+    known = bindings.specs[name].currency if kind in NUMERIC else None
     if known and other_currency(marks_beside(text, value, bindings), known, bindings.locale, loosely=True):
         return False
     if spells(name, text, bindings) or any(found == name for *_, found in bindings.occurrences(text)):
         return True
-    if kind in _NUMERIC:
+    if kind in NUMERIC:
         size = Decimal(value).copy_abs()
         return any(size in _readings(figure) for figure in _FIGURE.findall(text))
     if kind in TIMES:
@@ -61,7 +61,7 @@ def words_beside_number(text: str, bindings: Bindings) -> set[str]:
 
 def is_a_quantity(text: str, bindings: Bindings) -> bool:
     """Whether `text` is a numeric input with at most one word, such as a unit."""
-    numeric = (name for name in bindings.inputs if bindings.type_of(name) in _NUMERIC)
+    numeric = (name for name in bindings.inputs if bindings.type_of(name) in NUMERIC)
     alone = len(_FIGURE.findall(text)) == 1 and len(words_beside_number(text, bindings)) <= 1
     return alone and any(holds(name, text, bindings) for name in numeric)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from corebank_agent.screen.snapshot import PART, Frame, Node, Snapshot
+from corebank_agent.screen.snapshot import FIELDS, PART, Frame, Node, Snapshot
 from corebank_agent.screen.templates import Bindings, tidy
 
 Joined = tuple[Frame, dict[int, int]]
@@ -53,7 +53,8 @@ def _join(frame: Frame, values: Sequence[str]) -> Joined:
 
 def _runs(nodes: Sequence[Node], value: str) -> Iterator[Sequence[Node]]:
     """The neighbouring texts that hold the value only between them."""
-    nodes = [node for node in nodes if node.name or not _is_a_line(node)]  # a blank line holds nothing
+    # A blank line holds nothing, and nor do the icons that float beside a text.
+    nodes = [node for node in nodes if any(each.name or each.role in FIELDS for each in node.within())]
     texts = [tidy(node.name) if _is_a_line(node) else "\n" for node in nodes]
     whole, starts = " ".join(texts), [0]
     for text in texts:

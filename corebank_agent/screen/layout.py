@@ -27,6 +27,7 @@ from corebank_agent.screen.snapshot import (
 from corebank_agent.screen.templates import normalize
 
 LONGEST_LABEL = 80
+_SENTENCE_BREAK = re.compile(r"\w[.!] (?=[^\W\d])")
 LONGEST_JOINER = 5  # such as "to" or "until", between the two ends of a range
 FARTHEST = 60  # cells to the right that can bear on a label
 LARGEST_GROUP = 100  # of radio buttons
@@ -279,10 +280,16 @@ def slot_text(slot: Node) -> str:
     return text_of(found) if found else ""
 
 
+def last_sentence(text: str) -> str:
+    """A message may end in a label, as in "The payment was posted. Receipt number:"."""
+    starts = [found.end() for found in _SENTENCE_BREAK.finditer(text) if text[: found.start()].count(" ") > 2]
+    return text[starts[-1] :] if starts else text
+
+
 def can_label(node: Node) -> bool:
     text = "" if holds_field(node) else slot_text(node)
     return (
-        0 < len(text) <= LONGEST_LABEL
+        0 < len(last_sentence(text) if text.endswith(":") else text) <= LONGEST_LABEL
         and any(map(str.isalpha, text))
         and not any("form" in each.extra for each in node.find("button"))
     )

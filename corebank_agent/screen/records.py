@@ -83,7 +83,7 @@ def totals(rows: Sequence[Row]) -> tuple[set[int], set[int]]:
             labelled = any(kind(cell) == "words" for cell in row) or len(cells) == len(own)
             if (sums and (bold or (odd and labelled and (since > 1 or is_last)))) or (bold and odd):
                 sure.add(number)
-            elif is_last and number > 1 and len(sums) == len(own) and _is_only_labelled(row, own):
+            elif is_last and number > 1 and len(sums) == len(own) and _may_be_a_total(row, own, records):
                 size = max(map(abs, own.values()))
                 if len(addends) >= FEWEST_TELLING and size >= LEAST_TELLING:
                     sure.add(number)
@@ -98,6 +98,16 @@ def totals(rows: Sequence[Row]) -> tuple[set[int], set[int]]:
             group[at] += value
             whole[at] += value
     return sure, unsure
+
+
+def _may_be_a_total(row: Row, amounts: Collection[int], records: Sequence[Row]) -> bool:
+    """A word that the records have in the same column, such as "monthly", marks one more. A unit does not."""
+    repeats = any(
+        cell and above and cell.name == above.name and len(cell.name) > len("USD") and at not in amounts
+        for record in records
+        for at, (cell, above) in enumerate(zip(row, record, strict=True))
+    )
+    return _is_only_labelled(row, amounts) and not repeats
 
 
 def _is_only_labelled(row: Row, amounts: Collection[int]) -> bool:

@@ -9,24 +9,26 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from corebank_agent.capability.schema import NoRowCheck, Screen, TextCheck
 from corebank_agent.screen import layout
 from corebank_agent.screen.grids import Grid, grids_in
 from corebank_agent.screen.pagers import nodes_around
 from corebank_agent.screen.resolver import Search
-from corebank_agent.screen.snapshot import ALARMING, FIELDS, PART, Frame, Node, Snapshot
+from corebank_agent.screen.snapshot import ALARMING, FIELDS, PART, STRUCK, Frame, Node, Snapshot
 from corebank_agent.screen.statements import ENDS_A_SENTENCE
 from corebank_agent.screen.templates import Bindings
 
 FEWEST_WORDS = 3
 ADJACENT = 3  # nodes
+STRUCK_ROW = "a row that is struck out"
 _WORD = re.compile(r"[^\W\d_]{2,}")
 
 
 @dataclass(frozen=True)
 class PageRemark:
-    """It is `alarming` if it is drawn in red or marked as an alert."""
+    """It is `alarming` if it is drawn in red or marked as an alert or a warning."""
 
     text: str
     node: Node
@@ -43,6 +45,15 @@ def alarms_in(frames: Iterable[Frame]) -> list[PageRemark]:
     return [each for frame in red for each in remarks_in(frame) if each.alarming]
 
 
+def before_a_write(frame: Frame, earlier: Snapshot | None) -> list[PageRemark]:
+    """Its alarms, and what the last click has added to the page, as a dialog that asks first does."""
+    was = [each for each in (earlier.frames if earlier else ()) if each.document == frame.document]
+    if not was:
+        return alarms_in([frame])
+    old = {each.text for each in remarks_in(was[0])}
+    return [each for each in remarks_in(frame) if each.alarming or each.text not in old]
+
+
 def beside_a_list(grids: Sequence[Grid]) -> list[PageRemark]:
     """Those in the list, or between it and the next title or list. An alarm may be anywhere in its frame."""
     table, last = grids[0].table, grids[-1]
@@ -51,7 +62,14 @@ def beside_a_list(grids: Sequence[Grid]) -> list[PageRemark]:
     above, below = nodes_around(grids, rows.rows[final])
     ending = [node for cell in rows.rows[final] for node in cell.within()]
     near = [node.index for node in (*above, *grids[0].headers(), *ending, *below)]
-    return [e for e in remarks_in(table.frame) if e.alarming or min(near) <= e.node.index <= max(near)]
+    found = [e for e in remarks_in(table.frame) if e.alarming or min(near) <= e.node.index <= max(near)]
+    struck = (cell for cell in table.children if cell.has(STRUCK) and cell.name)
+    void = (
+        cell
+        for cell in struck
+        if all(e.has(STRUCK) for e in layout.row_of(cell) if e.name and not e.children)
+    )
+    return found + [PageRemark(STRUCK_ROW, cell, True) for cell in islice(void, 1)]
 
 
 def beside_an_outcome(screen: Screen, snapshot: Snapshot, bindings: Bindings) -> list[PageRemark]:
@@ -112,10 +130,14 @@ def _remark(line: Sequence[Node], beside_a_box: bool) -> PageRemark | None:
     labels = first.name.endswith(":") or any(each.name.endswith(":") for each in first.children)
     if not alarming and (labels or first.role == "heading" or any(node.role in FIELDS for node in line)):
         return None
-    ends = text.endswith(("...", "…")) or ENDS_A_SENTENCE.search(text)
-    is_long = len(_WORD.findall(" ".join(node.name for node in texts))) >= FEWEST_WORDS
-    if (ends and (" " in text or not text.istitle() or ".." in text)) or (
-        is_long and (alarming or not text.istitle())
-    ):
-        return PageRemark(text, first, alarming)
-    return None
+    return PageRemark(text, first, alarming) if _is_a_sentence(text, alarming) else None
+
+
+def _is_a_sentence(text: str, alarming: bool) -> bool:
+    """Unlike a name, such as "Acme Tooling, Inc.", it has a word with no capital, or only capitals."""
+    words = _WORD.findall(text)
+    is_a_name = all(word[0].isupper() for word in words) and not text.isupper()
+    ends = ENDS_A_SENTENCE.search(text) is not None
+    return text.endswith(("...", "…")) or (
+        (ends or len(words) >= FEWEST_WORDS) and (alarming or not is_a_name)
+    )

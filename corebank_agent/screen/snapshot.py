@@ -17,7 +17,8 @@ DISABLED, CHECKED, STRONG, PASSWORD, SUBMIT, READONLY = 1, 2, 4, 8, 16, 32
 GUESSED_ROLE, OPENS_ON_HOVER, HEADER, REQUIRED, PART = 64, 128, 256, 512, 1024
 PAIRED = 2048  # the first of the only two things in some element
 FOOTER = 4096  # a cell of its table's foot
-ALARMING = 8192  # a text that is drawn in red, or marked as an alert
+ALARMING = 8192  # a text that is drawn in red, or marked as an alert or a warning
+STRUCK = 16384  # a cell whose text is struck out
 
 ALERTS = "(alert)"  # the name of a frame
 LEFT_OVER = "\ufffc"  # stands in for a text that the last run left on the screen

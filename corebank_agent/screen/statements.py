@@ -122,6 +122,8 @@ def _is_a_sentence(node: Node) -> bool:
 def _is_a_pair(place: Place) -> bool:
     """A message under a title, or one with a link or a time in it, only looks like a label and a value."""
     label, slot = place.label, place.slot
+    if layout.last_sentence(place.label_text) != place.label_text and label.name.endswith(":"):
+        return False
     if _is_a_sentence(label) or any("live" in each.extra for each in slot.outward()):
         return False
     if label.name.endswith(":") or layout.holds_field(slot) or slot.role == label.role == "cell":

@@ -8,15 +8,25 @@ from itertools import product
 
 from corebank_agent.errors import Stop
 from corebank_agent.screen import layout
+from corebank_agent.screen.grids import grid_around
 from corebank_agent.screen.snapshot import CHECKED, DISABLED, Frame, Node
+
+SEVERAL_ROWS = "(more than one row)"
 
 
 def ticks_in(frame: Frame) -> dict[str, bool]:
-    """Those in its form that can be changed, and that have a label of their own."""
-    boxes = [each for each in frame.nodes if each.role in ("checkbox", "radio") and "form" in each.extra]
+    """Those that can be changed, and that have a label of their own. Also `SEVERAL_ROWS`."""
+    boxes = [each for each in frame.nodes if each.role in ("checkbox", "radio")]
+    boxes = [each for each in boxes if "form" in each.extra or not frame.is_desktop]
     names = Counter(map(layout.name_of, boxes))
     usable = ((layout.name_of(each), each) for each in boxes if not each.has(DISABLED))
-    return {name: each.has(CHECKED) for name, each in usable if name and names[name] == 1}
+    found = {name: each.has(CHECKED) for name, each in usable if name and names[name] == 1}
+    rows = {(box.parent, box.row) for each in boxes if each.has(CHECKED) and (box := cell_in_a_list(each))}
+    return found | {SEVERAL_ROWS: len(rows) > 1}
+
+
+def cell_in_a_list(node: Node) -> Node | None:
+    return next((box for box in node.outward() if box.role == "cell" and grid_around(box)), None)
 
 
 def choices_in(frame: Frame) -> dict[str, Node]:

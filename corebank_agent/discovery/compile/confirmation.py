@@ -42,6 +42,12 @@ class ConfirmationLearner:
         new = [each for each in self._fresh if each in self._unexplained]
         new = [each for each in new if each.kind not in ("cell", "field") and self._can_seal(each)]
         values = [] if self.later else [each for each in new if each.kind == "value"]
+        # A receipt that can be loaded again, as after a redirect, shows its status then too.
+        receipts = {each.node.frame for each in self._produced() if each.label and self._is_a_reference(each)}
+        on_it = (each for each in self._fresh if each.node.frame in receipts and not self.later)
+        values = list(
+            dict.fromkeys([*values, *(e for e in on_it if e.kind == "value" and self._can_seal(e))])
+        )
         statuses = list(filter(self._is_a_status, dict.fromkeys([*values, *self._changed()])))
         references = list(filter(self._is_a_reference, values))
         says = [*self._messages(new), *self._produced()] or references or statuses
@@ -57,7 +63,9 @@ class ConfirmationLearner:
         allowed = [each for each in loose if each in near or not (each in its_own or each.stamped)]
         sums = self._sums([each for each in values if each not in says])
         codes = [each for each in values if each not in (*says, *sums) and self._is_a_code(each)]
-        labels = [each.label or "" for each in rest if each.kind == "value" and self._is_a_label(each)]
+        # A list that has only one row some day is then read as labelled values.
+        labelled = (each for each in rest if each.kind in ("value", "cell"))
+        labels = [each.label or "" for each in labelled if self._is_a_label(each)]
         return Wording(
             says=self._said(says),
             shows=[

@@ -120,8 +120,9 @@ def outcome_screen(
     record's data. `ended` is False if the usual steps could continue from this screen.
     """
     checks = _candidates(seen, blocked, others, data or RecordTexts(), ended)
-    # A program that has not answered yet still shows what it showed before it was asked.
-    if seen.snapshot.is_desktop and (unasked := before_any_input(seen.earlier)):
+    # A program or a live search that has not answered yet still shows what it showed before it was asked.
+    only_typed = any(each.step.fills and not each.step.loads for each in seen.earlier[-1:])
+    if (seen.snapshot.is_desktop or only_typed) and (unasked := before_any_input(seen.earlier)):
         checks = (c for c in checks if isinstance(c, NoRowCheck) or not holds(c, unasked, seen.bindings))
     sign = next((check for check in checks if screens.distinguishes(check, [seen], others, hides)), None)
     if sign is None:

@@ -88,6 +88,10 @@ def _find_outcome_screen(compiler: Compiler, code: str, rehearsal: Rehearsal) ->
     differing = set(compiler.task.outcomes[code].inputs)
     first = next((n for n, each in enumerate(compiler.plan) if each.inputs & differing and not each.reads), 0)
     reached = [n for n in sorted(rehearsal.samples) if n > 0 and not keeps_the_screen(compiler.plan[n - 1])]
+    # A search may answer as its box is typed into.
+    at = rehearsal.stopped_at
+    if rehearsal.stop and at > first and at in rehearsal.samples and all(n <= first for n in reached):
+        reached += [at] * compiler.plan[at - 1].step.fills
     for index in reached:
         usual = compiler.screens.get(compiler.steps[index - 1].expect or "")
         if index > first and usual and not all(map(rehearsal.samples[index].passes, usual.shows)):

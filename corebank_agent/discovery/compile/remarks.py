@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from corebank_agent.capability.schema import Read, ReadTable, Screen, Step
+from corebank_agent.capability.schema import Read, ReadTable, Screen
 from corebank_agent.discovery.compile import screens, tables
 from corebank_agent.discovery.compile.compiler import Compiler
 from corebank_agent.discovery.sample import ScreenSample
 from corebank_agent.screen import counters, empty, reading, remarks
 from corebank_agent.screen.remarks import PageRemark
 from corebank_agent.screen.sentences import between_numbers
+from corebank_agent.screen.snapshot import Snapshot
 from corebank_agent.screen.templates import escape, generalize, map_text
 
-_NUMERIC = ("money", "decimal", "integer", "percent")
 Seen = tuple[ScreenSample, Sequence[PageRemark]]
 
 
@@ -33,13 +33,20 @@ def seal_remarks(compiler: Compiler, outcomes: Mapping[str, ScreenSample]) -> No
                 _add(compiler, step.screen, [(each, _beside(action, each))])
             if step.paging and len(full) < len(samples):
                 compiler.steps[index] = step.replace(paging=step.paging.replace(seen_empty=True))
-        elif step.writes or _reads_a_number(compiler, step):
+        elif step.writes:
+            frame = compiler.plan[index].frame
+            found_by_example = [
+                remarks.before_a_write(each.frame(frame), _clicked_on(each)) for each in samples
+            ]
+            _add(compiler, step.screen, list(zip(samples, found_by_example, strict=True)))
+        elif isinstance(action, Read) and not compiler.screens[step.screen].seen_once:
             frame = compiler.plan[index].frame
             _add(compiler, step.screen, [(each, remarks.alarms_in([each.frame(frame)])) for each in samples])
 
 
-def _reads_a_number(compiler: Compiler, step: Step) -> bool:
-    return isinstance(step.action, Read) and compiler.task.outputs[step.action.output].type in _NUMERIC
+def _clicked_on(seen: ScreenSample) -> Snapshot | None:
+    last = next((each for each in reversed(seen.earlier) if not each.planned.reads), None)
+    return last.before if last and not last.step.fills else None
 
 
 def _beside(action: ReadTable, seen: ScreenSample) -> list[PageRemark]:

@@ -37,6 +37,9 @@ def settle_risks(trail: Trail, task: Task, bindings: Bindings, raised: set[int])
             if not (taken.step.sends or taken.step.loads or taken.reached or taken.decision in raised):
                 settled[n] = _with_step(taken, risk="safe")  # it only changed the page
             continue
+        if _only_asked(taken, [trail[each] for each in writes if each > n]) and taken.decision not in raised:
+            settled[n] = _with_step(taken, risk="elevated")
+            continue
         named_so = taken.node is None or looks_like_write(pressed_control(taken.planned, taken.node), task)
         if isinstance(taken.step.action, CallTool) or named_so or taken.decision in raised:
             continue
@@ -44,6 +47,12 @@ def settle_risks(trail: Trail, task: Task, bindings: Bindings, raised: set[int])
         if echoes_inputs(taken.after, bindings, shown) and not _led_to_a_receipt(taken, later):
             settled[n] = _with_step(taken, risk="elevated")
     return _with_needed_checks(settled, bindings)
+
+
+def _only_asked(taken: Taken, later: Sequence[Taken]) -> bool:
+    """Whether a click in a page sent nothing, and the next one did, as when a dialog asks first."""
+    sent = taken.step.sends or taken.step.loads or taken.reached
+    return taken.node is not None and not (sent or taken.node.frame.is_desktop) and bool(later[0].step.sends)
 
 
 def _with_step(taken: Taken, **fields: object) -> Taken:

@@ -1,4 +1,4 @@
-"""Learns how the boxes that no step sets must stand, when a form is sent or a window's list is read."""
+"""Learns how the boxes that no step sets must stand, when a form is sent or a list is read."""
 
 from __future__ import annotations
 
@@ -12,38 +12,59 @@ from corebank_agent.discovery.sample import Samples, ScreenSample
 from corebank_agent.discovery.trail import Taken, Trail
 from corebank_agent.screen import layout
 from corebank_agent.screen.entry_lists import is_nothing
-from corebank_agent.screen.snapshot import Node
-from corebank_agent.screen.ticks import choices_in, ticks_in
+from corebank_agent.screen.snapshot import Frame, Node
+from corebank_agent.screen.ticks import SEVERAL_ROWS, cell_in_a_list, choices_in, ticks_in
 
 
 def usual_ticks(trail: Trail, index: int, samples: Samples, hides: Callable[[str], bool]) -> dict[str, bool]:
-    """Those that were alike for every example. In a record's editor they are the record's own."""
-    taken, frame = trail[index], samples[0].frame(trail[index].planned.frame)
-    fills = (each.node for each in trail[:index] if each.step.fills)
-    filled = [each for each in fills if each and each.frame.document == frame.document]
-    if frame.is_desktop and isinstance(taken.step.action, ReadTable):
-        is_own = any(map(holds_a_record, frame.root.find("checkbox", "radio")))
-    elif taken.step.risk == "safe" or not filled:
+    """Those that were alike for every example."""
+    step, frame = trail[index].step, samples[0].frame(trail[index].planned.frame)
+    here = [each for each in trail[:index] if each.node and each.node.frame.document == frame.document]
+    filled = [each.node for each in here if each.node and each.step.fills]
+    if isinstance(step.action, ReadTable):
+        boxes = _filters(frame, samples)
+    elif step.risk == "safe" or not filled:
         return {}
+    elif by_input := [each for each in here if _ticks_by_input(each, samples[0])]:
+        one_row = len(by_input) == 1 and by_input[0].step.action.type == "check"
+        boxes = {SEVERAL_ROWS} if one_row else set()
     else:
-        is_own = holds_a_record(filled[0]) or not (frame.is_desktop or _is_a_new_entry(filled, samples))
+        boxes = _presets(frame, filled, samples)
     chosen = {layout.name_of(each) for each in filled}
     if any(each.role == "radio" for each in filled):
         chosen |= {layout.name_of(each) for each in frame.root.find("radio")}
-    is_own |= any(_ticks_by_input(each, samples[0]) for each in trail[:index])
-    # A page may have several forms, and only the one that was filled in is sent.
-    forms = {each.extra.get("form") for each in filled}
-    others = (each for each in frame.nodes if "form" in each.extra and each.extra["form"] not in forms)
-    chosen |= set() if frame.is_desktop else set(map(layout.name_of, others))
 
     def standing(seen: ScreenSample) -> dict[str, bool]:
-        boxes = {} if is_own else ticks_in(seen.frame(frame.name))
-        currencies = _currencies(seen, frame.name, chosen) if taken.step.risk != "safe" else ()
-        return boxes | dict.fromkeys(currencies, True)
+        ticks = {name: each for name, each in ticks_in(seen.frame(frame.name)).items() if name in boxes}
+        return ticks | dict.fromkeys(
+            _currencies(seen, frame.name, chosen) if step.risk != "safe" else (), True
+        )
 
     first, *rest = map(standing, samples)
     alike = (each for each in first.items() if all(each in other.items() for other in rest))
-    return {name: ticked for name, ticked in alike if name not in chosen and not hides(name)}
+    return {
+        name: ticked
+        for name, ticked in alike
+        if name not in chosen and not hides(name) and (name, ticked) != (SEVERAL_ROWS, True)
+    }
+
+
+def _filters(frame: Frame, samples: Samples) -> set[str]:
+    """The boxes that may narrow a list. In a record's editor they are the record's own."""
+    boxes = list(frame.root.find("checkbox", "radio"))
+    if not frame.is_desktop:
+        boxes = [each for each in boxes if not (each.extra.get("posts") or cell_in_a_list(each))]
+    is_known = frame.is_desktop or len(samples) > 1
+    return set(map(layout.name_of, boxes)) if is_known and not any(map(holds_a_record, boxes)) else set()
+
+
+def _presets(frame: Frame, filled: Sequence[Node], samples: Samples) -> set[str]:
+    """The boxes that go with the fields that were filled. A page sends one form, and a window any."""
+    if holds_a_record(filled[0]) or not (frame.is_desktop or _is_a_new_entry(filled, samples)):
+        return set()
+    forms = {each.extra.get("form") for each in filled}
+    boxes = frame.root.find("checkbox", "radio")
+    return {layout.name_of(each) for each in boxes if frame.is_desktop or each.extra.get("form") in forms}
 
 
 def _ticks_by_input(taken: Taken, seen: ScreenSample) -> bool:
@@ -53,8 +74,9 @@ def _ticks_by_input(taken: Taken, seen: ScreenSample) -> bool:
 
 
 def _is_a_new_entry(filled: Sequence[Node], samples: Samples) -> bool:
-    """Whether the form came blank, and a second example can show which of its boxes vary."""
-    return len(samples) > 1 and all(is_nothing(each.value) for each in filled if each.role == "textbox")
+    """Whether the form came with no more than an amount, and a second example can show which boxes vary."""
+    typed_into = (each for each in filled if each.role == "textbox")
+    return len(samples) > 1 and all(is_nothing(each.value) or layout.is_figure(each) for each in typed_into)
 
 
 def _currencies(seen: ScreenSample, frame: str, chosen: set[str]) -> Iterator[str]:

@@ -21,6 +21,7 @@ from corebank_agent.surface.calls import split_calls
 _WRITING_CALLS = {"mutation", "write", "save", "create", "insert", "delete", "remove", "unlink", "destroy"}
 # An input alone, or followed by the record's name after a dash or in brackets. Not "{loan} löschen".
 _A_RECORDS_NAME = re.compile(r"\{\w+\}( \(.*\)| [-\u2013] .*)?")
+_OPENS_AN_EDITOR = re.compile(r"\W*(edit|modify|amend)\W*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,8 @@ class ReadClassifier:
             return _sends(filled, payload, carried) and self._is_search_button(move, node, filled)
         if task.writes and risk.opens_the_form(node, task, trail):
             return risk.lacks_an_amount(task, trail)
+        if task.writes and _OPENS_AN_EDITOR.fullmatch(name) and not risk.all_placed(task, trail, planned):
+            return True
         names_the_record = _A_RECORDS_NAME.fullmatch(bindings.template_of(name)) is not None
         greets = len(trail) == sign_on_length(trail) and is_notice(node.frame)
         return names_the_record or greets or any(normalize(name) in _names_in(hint) for hint in task.hints)

@@ -33,8 +33,10 @@ def check(write: NextStep, carries: Sequence[Carried], bindings: Bindings) -> No
         if isinstance(entry.step.action, EnterRows):
             _check_table(ListEntry(entry.step.action, bindings, screen), carries, trail[at + 1 :])
             continue
-        if not isinstance(entry.step.action, Fill) or entry.node is None:
-            continue  # it was picked, by a control that is named for it
+        action = entry.step.action
+        if not isinstance(action, Fill) or entry.node is None or _ticks_its_row(action, name):
+            _check_picked(name, trail, carries)
+            continue
         label = layout.name_of(entry.node)
         if suggestion := unpicked(entry, screen, name, bindings):
             advice = (
@@ -62,6 +64,20 @@ def check_searches(write: Node, screen: Snapshot, trail: Sequence[Taken], bindin
         if apart and risk.is_search(box) and not (sent or _is_shown(name, screen, bindings)):
             wanted = f'the record that {name} names, which was entered in "{layout.name_of(box)}"'
             raise Stop("input_not_sent", wanted, "that the search has not been made", "Nothing was sent.")
+
+
+def _ticks_its_row(action: Fill, name: str) -> bool:
+    """The box may send an id of the application's own."""
+    return action.type == "check" and name in inputs_in(getattr(action.target.anchor, "key", ""))
+
+
+def _check_picked(name: str, trail: Sequence[Taken], carries: Sequence[Carried]) -> None:
+    """A click on what is named for an input has picked it only if something came of that click."""
+    uses = (each for each in trail if name in each.planned.inputs)
+    had_effect = any(each.step.fills or each.step.sends or each.after.since(each.before) for each in uses)
+    if not (had_effect or any(each.input == name for each in carries)):
+        found = "that the step which used it changed nothing, and the request does not hold it"
+        raise Stop("input_not_sent", f"the write to be for {name}", found)
 
 
 def _last_use(name: str, trail: Sequence[Taken]) -> int | None:

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
-from corebank_agent.capability.schema import Anchor, Cell, ListChange, Scope, TextCheck, ValueCheck
+from corebank_agent.capability.schema import Anchor, Cell, Fill, ListChange, Scope, TextCheck, ValueCheck
 from corebank_agent.discovery.trail import Taken, Trail, placed, sign_on_length
+from corebank_agent.replay.step_inputs import inputs_of
 from corebank_agent.screen import describe, layout
 from corebank_agent.screen.conditions import holds, prose_in
 from corebank_agent.screen.grids import Grid, grid_around, signed_text
@@ -52,6 +53,9 @@ class WrittenValues:
         steps = [taken for taken in trail[self.form : last + 1] if not taken.planned.secret]
         self.fills = [taken for taken in steps if taken.step.fills]
         self.inputs = placed([taken for taken in steps if taken in self.fills or not taken.node])
+        values = (each.step.action.value for each in self.fills if isinstance(each.step.action, Fill))
+        self.entered = {name for value in values for name in inputs_of(value)}
+        """The inputs that went into a field, unlike one that only names the field's row."""
         self.constants = {
             each for taken in self.fills if not taken.planned.inputs and (each := _constant(taken)).text
         }
@@ -155,7 +159,7 @@ def values(snapshot: Snapshot, written: WrittenValues, wanted: set[Item]) -> dic
             for cell in (record_cells(frame, 200) if written.edits else ())
             if _shown(layout.slot_text(cell), wanted, bindings)[1]
             for anchor in describe.grid_anchors(cell, bindings, by_input=True)
-            if anchor.column and not set(inputs_in(anchor.key)) & written.inputs
+            if anchor.column and not set(inputs_in(anchor.key)) & written.entered
         ]
         for slot, at, label in anchored:
             text = layout.slot_text(slot)

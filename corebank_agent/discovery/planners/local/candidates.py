@@ -109,7 +109,7 @@ def _is_distinctive(answer: str) -> bool:
 def _labelled(state: SearchState, frame: Frame) -> Iterator[tuple[Node, list[str]]]:
     """Each value on the screen, with the labels that could describe it."""
     for place in places(frame):
-        label, held = place.label_text, layout.holder(place.slot)
+        label, held = layout.last_sentence(place.label_text), layout.holder(place.slot)
         if not (held and held.role in FIELDS and not held.has(READONLY) and risk.is_search(held)):
             yield place.slot, [label, *(f"{title} {label}" for title in sections_around(place.slot)[:1])]
     in_places = {node for place in places(frame) for node in place.slot.within()}
@@ -174,8 +174,16 @@ def _in_messages(state: SearchState, frame: Frame, name: str, spec: TaskOutput) 
                 yield Candidate(IN_A_MESSAGE, state.move("read", node, output=name), said, node.name)
         else:
             numbers = list(filterfalse(state.holds_input, _NUMBER.findall(node.name)))
-            if len(numbers) == 1 and words(name) & words(node.name):
-                yield Candidate(IN_A_MESSAGE, state.move("read", node, numbers[0], output=name), said)
+            introduced = [each for each in numbers if _is_introduced(each, node.name, name)]
+            if len(introduced) == 1 or (len(numbers) == 1 and words(name) & words(node.name)):
+                move = state.move("read", node, (introduced or numbers)[0], output=name)
+                yield Candidate(IN_A_MESSAGE, move, said)
+
+
+def _is_introduced(number: str, text: str, name: str) -> bool:
+    """Whether the word before it is the output's first word, or short for it, as in "SEQ 4411"."""
+    before = re.search(rf"([^\W\d]{{3,}})\W+{re.escape(number)}(?!\w)", text)
+    return before is not None and name.casefold().startswith(before[1].casefold())
 
 
 def _tables(state: SearchState, frame: Frame, name: str, spec: TaskOutput) -> Iterator[Candidate]:

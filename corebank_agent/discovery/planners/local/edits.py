@@ -1,4 +1,4 @@
-"""Suggests the changes that have no form: setting a grid's cell, and dragging the record somewhere."""
+"""Suggests the changes that have no form: setting a grid's cell, ticking a row, and dragging a record."""
 
 from __future__ import annotations
 
@@ -11,18 +11,20 @@ from corebank_agent.discovery.stemming import words
 from corebank_agent.discovery.trail import has_written
 from corebank_agent.screen import layout
 from corebank_agent.screen.places import grids
-from corebank_agent.screen.snapshot import FIELDS, PART, Node
+from corebank_agent.screen.snapshot import CHECKED, DISABLED, FIELDS, PART, READONLY, Node
 from corebank_agent.screen.templates import inputs_in, normalize
 
 # Either may be the write, so the column must be all but named like the input.
 CLOSE_FIT = 0.8
-SETS_A_CELL, DRAGS, BESIDE_A_LINK = 1.0, 1.0, -0.8
+SETS_A_CELL, TICKS, DRAGS, BESIDE_A_LINK = 1.0, 0.45, 1.0, -0.8
+FILLS_ITS_BOX = 1.1  # in a row that has been opened for editing
 MOST_ROWS = 200
 
 
 def edits(state: SearchState) -> Iterator[Suggestion]:
     if state.task.writes and not has_written(state.trail):
         yield from _cells(state)
+        yield from _ticks(state)
         yield from _drags(state)
 
 
@@ -48,10 +50,26 @@ def _cells(state: SearchState) -> Iterator[Suggestion]:
                 )
                 cell = grid.cell(row, header)
                 is_free = cell and key not in _named_in(state, cell) and not any(cell.find("link", *FIELDS))
-                if fit >= CLOSE_FIT and cell and is_free:
-                    said = f'Put {{{name}}} in the cell under "{grid.header_text(header)}"'
+                boxes = list(cell.find("textbox")) if cell else []
+                said = f'Put {{{name}}} in the cell under "{grid.header_text(header)}"'
+                if fit >= CLOSE_FIT and len(boxes) == 1 and not boxes[0].has(READONLY | DISABLED):
+                    yield Suggestion(
+                        (state.move("type", boxes[0], f"{{{name}}}"),), FILLS_ITS_BOX * fit, said
+                    )
+                elif fit >= CLOSE_FIT and cell and is_free:
                     score = SETS_A_CELL * fit + BESIDE_A_LINK * opens
                     yield Suggestion((state.move("type", cell, f"{{{name}}}"),), score, said)
+
+
+def _ticks(state: SearchState) -> Iterator[Suggestion]:
+    """The one box in the row that shows an input which is still unused, as in a queue of approvals."""
+    for grid in (grid for frame in state.view.snapshot.frames for grid in grids(frame)):
+        for row in grid.records()[:MOST_ROWS]:
+            cells = grid.cells(row)
+            boxes = [box for cell in cells for box in cell.find("checkbox", "radio")]
+            named = [name for cell in cells for name in _named_in(state, cell) if name in state.unplaced]
+            if named and len(boxes) == 1 and not boxes[0].has(CHECKED | DISABLED):
+                yield Suggestion((state.move("check", boxes[0]),), TICKS, f"Tick the row of {{{named[0]}}}")
 
 
 def _drags(state: SearchState) -> Iterator[Suggestion]:

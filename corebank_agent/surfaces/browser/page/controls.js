@@ -3,7 +3,7 @@
 const FLAG = {
   disabled: 1, checked: 2, strong: 4, password: 8, submit: 16, readonly: 32,
   guessedRole: 64, opensOnHover: 128, header: 256, required: 512, part: 1024, paired: 2048, footer: 4096,
-  alarming: 8192,
+  alarming: 8192, struck: 16384,
 };
 const UNSEEN = new Set(["SCRIPT", "STYLE", "NOSCRIPT", "TEMPLATE", "HEAD", "NOFRAMES", "IFRAME", "FRAME", "OBJECT", "svg"]);
 const INPUT_ROLES = {

@@ -43,6 +43,13 @@ function isColumn(element, style, outerStyle) {
 // What a drawn grid's table has taken is not laid out again with the rest of that grid, such as its pager.
 const inTables = new Set();
 
+// A text that the page has cut short often has the whole of itself as its tooltip.
+function inFull(text, element) {
+  const start = (text.endsWith("...") || text.endsWith("…")) && text.replace(/ ?(\.{3}|…)$/, "");
+  const whole = start && squeeze(element.closest?.("[title]")?.title || "");
+  return whole && whole.length > start.length && whole.startsWith(start) ? whole : text;
+}
+
 function linesOf(box, outerRegions, lookOf) {
   const lines = [];
   const pieces = [];
@@ -67,7 +74,7 @@ function linesOf(box, outerRegions, lookOf) {
       space ||= /^\s/.test(run) || (/^\d/.test(text) && style.verticalAlign === "super");
       if (!text) return;
       const fields = style.whiteSpaceCollapse === "preserve" ? fieldsOf(run) : [];
-      if (fields.length < 2) put({ ...piece, text });
+      if (fields.length < 2) put({ ...piece, text: inFull(text, piece.element) });
       else {
         for (const field of fields) {
           put({ ...piece, text: field, apart: true });

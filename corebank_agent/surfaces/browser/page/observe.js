@@ -6,9 +6,13 @@ const FEW_NODES = 1000; // past this many, cells that are styled alike are taken
 const LABEL_AND_VALUE = /^([^:\d]{1,40}:)(?:[ :]* |(?=[$€£(\d]))([^ :].*)$/;
 const HEAD_ROWS = 2; // how far down a header that is not marked as one may stand
 const LIVE = "[role=alert],[role=status],[role=alertdialog],[aria-live=assertive],output";
+// Programmers name their styles in English, whatever the page says. This can only make a run more careful.
+const STYLED_AS_AN_ALARM = "[class*=error i],[class*=warning i],[class*=danger i]";
 const STRONG_TAGS = new Set(["TH", "DT", "LABEL", "LEGEND", "CAPTION"]);
 
 class TooLarge extends Error {}
+
+const isStruckOut = (element) => getComputedStyle(element).textDecorationLine.includes("line-through");
 
 function isRed(colour) {
   const [red, green, blue, opacity = 1] = colour.startsWith("rgb") ? colour.match(/[\d.]+/g).map(Number) : [];
@@ -18,7 +22,8 @@ function isRed(colour) {
 function alarmOf(element, text) {
   if (!LETTER.test(text)) return 0;
   const style = getComputedStyle(element);
-  return isRed(style.color) || isRed(style.backgroundColor) || element.closest("[role=alert]") ? FLAG.alarming : 0;
+  const marked = element.closest("[role=alert]") || [element, element.parentElement].some((each) => each?.matches(STYLED_AS_AN_ALARM));
+  return marked || isRed(style.color) || isRed(style.backgroundColor) ? FLAG.alarming : 0;
 }
 
 function shownRows(table) {
@@ -54,7 +59,8 @@ function layOut() {
     let look = looks.get(key);
     if (!look) {
       const strong = STRONG_TAGS.has(element.tagName) || getComputedStyle(element).fontWeight >= 600;
-      looks.set(key, (look = { id: looks.size + 1, flags: strong ? FLAG.strong : 0 }));
+      const struck = [element, ...(element.tagName === "TD" ? [element.parentElement] : [])].some(isStruckOut);
+      looks.set(key, (look = { id: looks.size + 1, flags: (strong ? FLAG.strong : 0) | (struck ? FLAG.struck : 0) }));
     }
     return look;
   }
@@ -135,7 +141,7 @@ function layOut() {
     const node = nodes[index];
     const isAlone = !cell.nextElementSibling && !cell.previousElementSibling;
     if (ordinary && !cell.firstElementChild) {
-      node[1] = squeeze(cell.textContent);
+      node[1] = inFull(squeeze(cell.textContent), cell);
       if (isAlone) node[3] |= alarmOf(cell, node[1]);
       addParts(cell, node[1], null, index);
     } else {
