@@ -56,10 +56,11 @@ class Script:
     async def decide(self, loop):
         view = loop.view
         shown = "\n".join(view.lines())
-        if self.told is not None and (loop.feedback or not self.moves):
+        complains = loop.feedback not in ("", "The screen did not change.")
+        if self.told is not None and (complains or not self.moves):
             self.told.append(loop.feedback)
             return Decision("That is all.", [Move(do="give_up")], view.snapshot.version)
-        assert loop.feedback in ("", "The screen did not change."), f"{loop.feedback}\n{shown}"
+        assert not complains, f"{loop.feedback}\n{shown}"
         if not self.moves:
             return Decision("All is done.", [Move(do="done")], view.snapshot.version)
         verb, name, said, more = (*self.moves.pop(0), None, None)[:4]

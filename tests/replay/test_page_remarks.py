@@ -59,6 +59,7 @@ WHOLE = {
     "a_count_at_its_end": (grid(9) + "<p>Zeige 1 bis 9 von 9 Buchungen.</p>", 9),
     "a_label": (grid(9) + "<p>Hinweis: bitte vor zwölf anrufen.</p>", 9),
     "a_sentence_in_a_row": (grid(9).replace("B-1", "Miete für den Monat Mai."), 9),
+    "a_companys_name": ("<address>ACME Tooling & Sons, Inc.</address>" + grid(9), 9),
     "under_another_title": (grid(9) + "<h3>Notizen</h3><p>Kunde ruft morgen an.</p>", 9),
     "empty_in_its_own_words": (grid(0, spanning("Es gibt keine Buchungen.")), 0),
 }
@@ -82,10 +83,12 @@ CUT = {
     "error_in_the_table": grid(2, spanning("Provider error 80040e31: timeout expired")),
     "red_and_short": RED + grid(2),
     "red_and_empty": RED + grid(0),
+    "styled_as_a_warning": "<div class='alert alert-warning'>Einige Buchungen fehlen.</div>" + grid(2),
+    "struck_out": grid(2).replace("<tr><td>B-2", "<tr style='text-decoration: line-through'><td>B-2"),
 }
 
 
-@pytest.mark.browser("red_and_short", "red_and_empty")
+@pytest.mark.browser("red_and_short", "red_and_empty", "styled_as_a_warning", "struck_out")
 @pytest.mark.parametrize("content", CUT.values(), ids=CUT)
 def test_a_list_beside_a_new_sentence_is_not_whole(rows_of, content):
     assert rows_of(content) == "table_incomplete"
@@ -140,8 +143,36 @@ def test_not_found_and_a_zero_beside_an_error(bench):
             number: ending(bench.replay("remarks.value", site.url, {"number": number})) for number in cases
         }
         assert ends == {number: end for number, (_, end) in cases.items()}
+        (warning,) = bench.replay("remarks.value", site.url, {"number": "6"}).warnings
+        assert "Der Server antwortet nicht." in warning
         (bench.home / "deployments").mkdir(exist_ok=True)
         (bench.home / "deployments/calm.yaml").write_text(
             f"base_url: {site.url}\nusual_texts: [Der Server *]"
         )
         assert ending(bench.replay("remarks.value", None, {"number": "2"}, deployment="calm")) == "not_found"
+
+
+@pytest.mark.browser
+def test_a_live_search_says_not_found_and_a_sentence_gives_its_value(bench):
+    names = {"1001": "Ada Finch", "1002": "Omar Reyes", "1003": "Renée Roy"}
+
+    def found(asked):
+        n = asked["n"]
+        return f"<a href=/show?n={n}>{n}</a>" if n in names else NONE
+
+    def show(asked):
+        n = asked["n"]
+        mail = f"<span title=mail{n}@example.org>mail{n}@ex...</span>"
+        return page(
+            "Konto", pairs(Konto=n, Mail=mail) + f"<p>{names[n]} hat ein Guthaben von {n[-1]}.50 bei uns.</p>"
+        )
+
+    box = "<input oninput=\"fetch('/find?n=' + value).then(r => r.text()).then(t => hits.innerHTML = t)\">"
+    pages = {"/": page("Suche", pairs(Konto=box) + "<div id=hits></div>"), "/find": found, "/show": show}
+    task = TASK | {"id": "remarks.live", "outputs": {"balance": "money", "mail": "string"}}
+    sentence = ("read", "Ada Finch hat ein Guthaben von 1.50 bei uns.", "balance", {"value": "1.50"})
+    with serve(pages) as site:
+        moves = [OPEN[0], ("click", "1001"), sentence, ("read", "Mail", "mail")]
+        bench.discover(task | {"outcomes": {"not_found": {"number": "9999"}}}, site.url, moves)
+        ends = [ending(bench.replay("remarks.live", site.url, {"number": n})) for n in ("1003", "8888")]
+        assert ends == [{"balance": "3.50", "mail": "mail1003@example.org"}, "not_found"]

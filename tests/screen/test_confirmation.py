@@ -357,3 +357,33 @@ def test_a_receipt_must_bear_out_every_line(see, receipt, found):
     learnt = ConfirmationLearner(known, see(bill(2, "$28.00", fuel, INK)), lambda _: False).wording()
     stop = unconfirmed(Confirmation(**dict(learnt)), [see(FORM)], see(receipt), lines(INK, RED_INK, PENS))
     assert found in stop.found if found else stop is None
+
+
+def test_a_receipt_behind_a_redirect_keeps_its_status(aftermath, judge):
+    def receipt(number, status):
+        return RESULT + pairs(Receipt=number, Status=status)
+
+    learnt = aftermath(receipt("R-7001", "Issued"), again=[receipt("R-7001", "Issued")], output="Receipt")
+    assert judge(learnt, receipt("R-7002", "Issued")) is None
+    assert "Declined" in judge(learnt, receipt("R-7002", "Declined"))
+
+
+def test_a_message_that_ends_in_a_label_is_one_sentence(aftermath, judge):
+    def receipt(amount, number):
+        return f"{RESULT}<p>Your payment of {amount} was posted. Receipt number: <b>{number}</b></p>"
+
+    learnt = aftermath(receipt("$25.00", "R-7001"))
+    assert judge(learnt, receipt("$1,250.75", "R-7002")) is None
+    assert "$500.00" in judge(learnt, receipt("$500.00", "R-7002"))
+
+
+def test_the_new_row_of_a_list_must_not_contradict_an_input(aftermath, judge):
+    def receipt(*rows):
+        return f"{RESULT}<p>Your changes are saved.</p>" + listed(
+            ("Payee", "Amount"), ("Cedar Ltd", "1.00"), *rows
+        )
+
+    learnt = aftermath(receipt(("Alder Gas", "25.00")))
+    assert judge(learnt, receipt(("Birch Water", "1,250.75"))) is None
+    assert judge(learnt, receipt(("Dahl Oil", "2.00"))) is None  # it is on another page
+    assert "500.00" in judge(learnt, receipt(("Birch Water", "500.00")))

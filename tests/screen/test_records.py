@@ -176,3 +176,9 @@ def test_a_list_is_tied_to_its_input_by_its_own_rows_and_not_by_a_list_beside_it
     step = Step(id="read", action=ReadTable(type="read_table", output="t", columns={"id": "Beleg"}))
     found = record_checks_for_reads([step], [seen], lambda _: False, None)
     assert {check.at.column for check in found if hasattr(check, "at")} == {"Zahler"}
+
+
+def test_a_last_row_that_repeats_the_records_words_is_no_total(see):
+    rows = ["Miete|monatlich|10,00", "Strom|monatlich|20,00", "Seite|monatlich|30,00"]
+    snapshot = see(table("^Empfänger|Takt|Betrag", *rows))
+    assert records(snapshot, "Empfänger", "Takt", "Betrag") == rows
