@@ -41,13 +41,8 @@ class ConfirmationLearner:
         """Return the confirmation, or None if the write added nothing to the screen."""
         new = [each for each in self._fresh if each in self._unexplained]
         new = [each for each in new if each.kind not in ("cell", "field") and self._can_seal(each)]
-        values = [] if self.later else [each for each in new if each.kind == "value"]
-        # A receipt that can be loaded again, as after a redirect, shows its status then too.
-        receipts = {each.node.frame for each in self._produced() if each.label and self._is_a_reference(each)}
-        on_it = (each for each in self._fresh if each.node.frame in receipts and not self.later)
-        values = list(
-            dict.fromkeys([*values, *(e for e in on_it if e.kind == "value" and self._can_seal(e))])
-        )
+        values = [each for each in dict.fromkeys([*new, *self._on_a_receipt()]) if each.kind == "value"]
+        values = [] if self.later else values
         statuses = list(filter(self._is_a_status, dict.fromkeys([*values, *self._changed()])))
         references = list(filter(self._is_a_reference, values))
         says = [*self._messages(new), *self._produced()] or references or statuses
@@ -91,6 +86,11 @@ class ConfirmationLearner:
             data=list(dict.fromkeys(labels)),
             amid_data=any(not each.stamped for each in its_own),
         )
+
+    def _on_a_receipt(self) -> list[Statement]:
+        """What is new beside the write's reference. After a redirect, a reload shows all that too."""
+        receipts = {each.node.frame for each in self._produced() if each.label and self._is_a_reference(each)}
+        return [each for each in self._fresh if each.node.frame in receipts and self._can_seal(each)]
 
     def _changed(self) -> list[Statement]:
         """The values, such as a status, that the write changed on the same page."""

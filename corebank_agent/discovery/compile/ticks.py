@@ -36,9 +36,8 @@ def usual_ticks(trail: Trail, index: int, samples: Samples, hides: Callable[[str
 
     def standing(seen: ScreenSample) -> dict[str, bool]:
         ticks = {name: each for name, each in ticks_in(seen.frame(frame.name)).items() if name in boxes}
-        return ticks | dict.fromkeys(
-            _currencies(seen, frame.name, chosen) if step.risk != "safe" else (), True
-        )
+        currencies = _currencies(seen, frame.name, chosen) if step.risk != "safe" else ()
+        return ticks | dict.fromkeys(currencies, True)
 
     first, *rest = map(standing, samples)
     alike = (each for each in first.items() if all(each in other.items() for other in rest))
