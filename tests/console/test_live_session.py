@@ -328,3 +328,21 @@ async def test_no_picture_shows_a_secret_as_it_is_typed_or_where_the_page_repeat
         assert lightest - darkest < 20
         await page.evaluate("getSelection().empty(); said.textContent = 'No secret'")
         await until(lambda: has([m for m in bob.heard if m["type"] == "picture"][-1], 0))
+
+
+@run_async
+async def test_a_picture_that_the_browser_never_sent_is_made_up_for(tmp_path, site):
+    def pictures():
+        return [m["jpeg"] for m in bob.heard if m["type"] == "picture"]
+
+    async with live_session_on(tmp_path, site, "/code") as (live, page):
+        bob = Person(live, "bob")
+        await bob.hears("picture")
+        await live.guarded.session.windows[0].send("Page.stopScreencast")
+        await page.evaluate("document.body.style.background = 'blue'")
+
+        def is_blue():
+            pixel = Image.open(io.BytesIO(base64.b64decode(pictures()[-1]))).getpixel((600, 400))
+            return pixel[2] > 200 and sum(pixel) < 330
+
+        await until(is_blue)

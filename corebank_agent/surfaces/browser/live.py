@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -19,6 +20,8 @@ from corebank_agent.surfaces.browser.observer import Observer
 from corebank_agent.surfaces.browser.windows import LiveFrame, Window
 
 FRAME_SECONDS = 0.04
+# The browser may skip the last picture of a burst and then send no more, so a silent stream starts afresh.
+SILENT_SECONDS = 2.0
 _MODIFIERS = {"Alt": 1, "Control": 2, "Meta": 4, "Shift": 8}
 
 
@@ -29,6 +32,9 @@ class BrowserLiveView:
         self._covered: set[int] = set()
         self._unacknowledged: list[int] = []
         self._unchecked: Picture | None = None
+        self._heard_at = 0.0
+        self._shown: Picture | None = None
+        self._was_silent = False
         self._choosers = FileChoosers()
 
     def front(self) -> BrowserWindow:
@@ -45,6 +51,7 @@ class BrowserLiveView:
     ) -> None:
         """This polls `wanted` instead of being cancelled, because a call to the browser must not be."""
         self._show, self._covered, self._covers = show, set(), SecretCovers(secrets)
+        self._shown = None
         while wanted() and not self._session.crashed:
             with suppress(ScreenChanged):
                 await self._keep_up()
@@ -58,12 +65,15 @@ class BrowserLiveView:
                 document = frame.document
                 await frame.window.call(frame, "cover")
                 self._covered.add(document)
+        if self._window and not self._unchecked and time.monotonic() - self._heard_at > SILENT_SECONDS:
+            self._was_silent = True
+            await self._leave()
         front = self._session.windows[-1]
         if self._unchecked or self._covers.outdated or front is not self._window:
             await self._show_if_safe(front)
         if front is not self._window:
             await self._leave()
-            self._window = front
+            self._window, self._heard_at = front, time.monotonic()
             front.cdp.on("Page.screencastFrame", self._arrived)
             try:
                 await front.send("Page.startScreencast", format="jpeg", quality=80)
@@ -82,7 +92,9 @@ class BrowserLiveView:
             if not safe:
                 await self._leave()
         if safe and picture:
-            self._show(picture)
+            if not (self._was_silent and picture == self._shown):
+                self._show(picture)
+            self._shown, self._was_silent = picture, False
 
     def _uncovered(self) -> list[LiveFrame]:
         """The frames that still show the last run's record, and must be blanked before any picture."""
@@ -94,6 +106,7 @@ class BrowserLiveView:
 
     def _arrived(self, event: dict[str, Any]) -> None:
         self._unacknowledged.append(event["sessionId"])
+        self._heard_at = time.monotonic()
         if self._window and not self._uncovered():
             size = event["metadata"]["deviceWidth"], event["metadata"]["deviceHeight"]
             self._unchecked = Picture(event["data"], *size, popup=self._window.is_popup)
